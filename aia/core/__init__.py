@@ -1,0 +1,1 @@
+"""Parts, prices, losses and the one acquisition loop. NumPy only."""

@@ -1,0 +1,1 @@
+"""Training, the model and its file, operating points and evaluation."""

@@ -1,0 +1,1 @@
+"""Which part to buy next, and when to stop."""

@@ -1,0 +1,1 @@
+"""Parts seen to class probabilities."""

@@ -1,0 +1,1 @@
+"""Where and how work runs: processes, the cache, atomic writes, progress."""
