@@ -1,0 +1,135 @@
+"""Parquet, Arrow and tables in memory, which keep their own types."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.errors import UsageError
+from aia.data.blobs import Blob, explained
+from aia.data.cells import strings
+from aia.data.formats.base import Batch, Source
+from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MB, SAMPLE_ROWS
+from aia.data.names import distinct
+
+
+class _Columnar(Source):
+    def __init__(self, name: str, schema: pa.Schema) -> None:
+        names = distinct(schema.names)
+        self._positions = {column: position for position, column in enumerate(names)}
+        # pandas stores an unnamed index as a column, which is no part of the data.
+        super().__init__(name, [column for column in names if not column.startswith("__index_level_")])
+
+    @abstractmethod
+    def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.Table | pa.RecordBatch]: ...
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        row = 1
+        with explained(self.name):
+            for piece in self._pieces([self._positions[name] for name in columns], peek):
+                yield Batch(pa.table(piece.columns, names=columns), np.arange(row, row + len(piece)))
+                row += len(piece)
+
+
+class Parquet(_Columnar):
+    format = "parquet"
+
+    @classmethod
+    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
+        return cls(blob.on_disk(cleanup)) if blob.head().startswith(b"PAR1\x15") else None
+
+    def __init__(self, blob: Blob) -> None:
+        import pyarrow.parquet as pq
+
+        self._blob = blob
+        with blob.open() as file:
+            super().__init__(blob.name, pq.read_schema(file))
+
+    def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
+        import pyarrow.parquet as pq
+
+        # Buffered, so that memory does not grow with the size of a row group.
+        with pq.ParquetFile(self._blob.path, buffer_size=MB, pre_buffer=False) as file:
+            stored = file.schema_arrow.names
+            names = [stored[position] for position in positions]
+            by_name = len(set(stored)) == len(stored)
+            rows = SAMPLE_ROWS if peek else self._batch_rows(file.metadata)
+            for batch in file.iter_batches(rows, columns=names if by_name else None, use_threads=False):
+                yield batch.select(names if by_name else positions)
+
+    @staticmethod
+    def _batch_rows(metadata: Any) -> int:
+        size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        return int(np.clip(BATCH_BYTES * metadata.num_rows // max(size, 1), 1, BATCH_ROWS))
+
+
+class Arrow(_Columnar):
+    """The file form (Feather) and the stream form (Hugging Face data sets)."""
+
+    format = "arrow"
+
+    @classmethod
+    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
+        is_arrow = blob.head().startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))
+        return cls(blob.on_disk(cleanup)) if is_arrow else None
+
+    def __init__(self, blob: Blob) -> None:
+        self._blob = blob
+        self._open = pa.ipc.open_file if blob.head().startswith(b"ARROW1") else pa.ipc.open_stream
+        with blob.open() as file:
+            super().__init__(blob.name, self._open(file).schema)
+
+    def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(self._blob.path)) as file:
+            batches = reader = self._open(file)
+            if isinstance(reader, pa.ipc.RecordBatchFileReader):
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            for batch in batches:
+                selected = batch.select(positions)
+                selected.validate(full=True)  # Arrow trusts the offsets in a file
+                yield selected
+
+
+class InMemory(_Columnar):
+    format = "table"
+
+    def __init__(self, data: Any) -> None:
+        self._table = _as_table(data)
+        super().__init__("<table>", self._table.schema)
+
+    @staticmethod
+    def accepts(data: Any) -> bool:
+        return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__") or _is_pandas(data)
+
+    def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.Table]:
+        yield self._table.select(positions)
+
+
+def _is_pandas(data: Any) -> bool:
+    return hasattr(data, "iloc") and hasattr(data, "columns")
+
+
+def _as_table(data: Any) -> pa.Table:
+    if _is_pandas(data):
+        if any(name is not None for name in data.index.names):
+            data = data.reset_index(allow_duplicates=True)
+        columns = [_pandas_column(series) for _, series in data.items()]
+        return pa.table(columns, names=[str(name) for name in data.columns])
+    try:
+        return pa.table(data)
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f"Cannot read a {type(data).__name__} as data. Pass a table with named columns."
+        ) from error
+
+
+def _pandas_column(series: Any) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):  # objects of mixed types
+        return strings(
+            [None if missing else cell for cell, missing in zip(series, series.isna(), strict=True)]
+        )

@@ -1,0 +1,173 @@
+"""CSV and TSV. Arrow reads the blocks that are beyond doubt, and Python's csv module the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Ints
+from aia.data.cells import uses_decimal_comma
+from aia.data.formats.base import Batch, Row, Source
+from aia.data.formats.header import title_note
+from aia.data.formats.sniff import Reading, sniff
+from aia.data.limits import MAX_RECORD_BYTES
+from aia.data.text import Block, Text
+
+_QUOTE, _LINE_FEED = b'"\n'
+
+
+class Delimited(Source):
+    @classmethod
+    def detect(cls, text: Text) -> Source | None:
+        reading = sniff(text.first_block(), text.blob.suffix)
+        return None if reading is None else cls(text, reading)
+
+    def __init__(self, text: Text, reading: Reading) -> None:
+        layout = reading.layout
+        super().__init__(text.name, layout.columns, text.notes)
+        self.format = "tsv" if reading.dialect.delimiter == "\t" else "csv"
+        self.has_header = layout.header is not None
+        self.decimal_comma = uses_decimal_comma(cell for row in reading.body for cell in row[:200])
+        if layout.titles:
+            self.notes.append(title_note(self.name, reading.rows[: layout.titles]))
+        self._text = text
+        self._dialect = reading.dialect
+        self._header = layout.header
+        self._first_line = 1
+        if self.has_header or layout.titles or text.head().lower().startswith(("sep=", '"sep=')):
+            self._first_line = reading.lines[layout.titles]
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        for batch in self._parse(columns, peek):
+            # Zhang, Zhao and LeCun's corpora, which have no header, write a line break as \n.
+            yield batch if self.has_header else Batch(_unescaped(batch.table), batch.lines, batch.broken)
+
+    def _parse(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        rest = Block(b"", self._first_line)
+        header_due = self.has_header
+        for block in self._text.blocks(peek):
+            block = self._dialect.standard(_after(block, self._first_line - block.first_line))
+            if rest.data:
+                block = Block(rest.data + block.data, rest.first_line)
+            if header_due and block.data:
+                lines = 1 + "".join(self._header or ()).count("\n")
+                block, header_due = _after(block, lines), False
+            # A quote that stays open for longer than any record is a stray one.
+            final = len(rest.data) > MAX_RECORD_BYTES
+            clean = None if final else self._read_clean(block, columns)
+            batch, used = clean or self._read_exactly(block, columns, final)
+            rest = _after(block, used)
+            yield batch
+        if rest.data:
+            yield self._read_exactly(rest, columns, final=True)[0]
+
+    def _read_exactly(self, block: Block, columns: list[str], final: bool) -> tuple[Batch, int]:
+        width = len(self.columns)
+        records, used = self._dialect.split(block, width, final)
+        positions = {name: at for at, name in enumerate(self.columns)}
+        rows: list[tuple[int, Row]] = []
+        for line, cells in records:
+            if isinstance(cells, str):
+                rows.append((line, cells))
+            elif len(cells) < width or "".join(cells[width:]).strip():
+                rows.append((line, f"too {'few' if len(cells) < width else 'many'} fields"))
+            elif width == 1 or cells[:width] != self._header:  # joined files repeat it
+                rows.append((line, {name: cells[positions[name]] for name in columns}))
+        return Batch.of_rows(rows, columns), used
+
+    def _read_clean(self, block: Block, columns: list[str]) -> tuple[Batch, int] | None:
+        """The whole records of a block and their number of lines, unless Arrow might read them otherwise."""
+        from pyarrow import csv
+
+        dialect = self._dialect
+        last_lines = None if dialect.padded else self._record_ends(block)
+        if last_lines is None or not len(last_lines):
+            return None
+        first_lines = np.append(0, last_lines[:-1] + 1)
+        starts, ends = block.starts[first_lines], block.ends[last_lines]
+        filled = ends > starts
+        if self._has_filler(block, starts[filled], ends[filled]):
+            return None
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(pa.py_buffer(block.data)[: ends[-1] + 1]),
+                csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=self.columns),
+                csv.ParseOptions(
+                    delimiter=dialect.delimiter,
+                    quote_char=dialect.quoting != "none" and '"',
+                    newlines_in_values=True,
+                ),
+                csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(columns, pa.string()),
+                    include_columns=columns,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != filled.sum():
+            return None
+        if dialect.delimiter == "\t" and (last_lines > first_lines).any():
+            tabs = block.data.count(b"\t", 0, ends[-1])
+            if tabs != len(table) * (len(self.columns) - 1):  # stray quotes may have joined rows
+                return None
+        return Batch(table, block.first_line + first_lines[filled]), int(last_lines[-1]) + 1
+
+    def _record_ends(self, block: Block) -> Ints | None:
+        """The lines on which a record ends, or None if a quote or a carriage return is out of place."""
+        quoted = self._dialect.quoting != "none" and b'"' in block.data
+        quotes = np.flatnonzero(block.codes == _QUOTE) if quoted else np.empty(0, np.int64)
+        # Before the first byte, index -1 finds the block's last line feed.
+        neighbours = block.codes[np.append(quotes[0::2] - 1, quotes[1::2] + 1)]
+        if not np.isin(neighbours, (ord(self._dialect.delimiter), _QUOTE, _LINE_FEED)).all():
+            return None
+        if (
+            b"\r" in block.data
+            and (quotes.searchsorted(np.flatnonzero(block.codes == ord("\r"))) % 2 == 0).any()
+        ):
+            return None
+        return np.flatnonzero(quotes.searchsorted(block.ends) % 2 == 0)
+
+    def _has_filler(self, block: Block, starts: Ints, ends: Ints) -> bool:
+        """Whether a record is a blank row or the header again. Its two ends rule most records out."""
+        delimiter = self._dialect.delimiter
+        codes = block.codes
+        spaces = np.ones(256, bool)
+        spaces[ord("!") : 128] = False
+        spaces[ord(delimiter)] = True
+        suspects = spaces[codes[starts]] & spaces[codes[ends - 1]]
+        header = delimiter.join(self._header or ()).replace('"', "").encode()
+        if header and len(self.columns) > 1:
+            first = np.where(codes[starts] == _QUOTE, starts + 1, starts)
+            named = np.ones(len(starts), bool)
+            for offset, code in enumerate(header.partition(delimiter.encode())[0][:8]):
+                named &= codes[np.minimum(first + offset, ends)] == code
+            suspects |= named & (ends - starts >= len(header))
+        records = (block.data[start:end] for start, end in zip(starts[suspects], ends[suspects], strict=True))
+        return any(
+            not record.decode().replace(delimiter, "").strip() or record.replace(b'"', b"") == header
+            for record in records
+        )
+
+
+def _after(block: Block, lines: int) -> Block:
+    """The block without its first lines."""
+    if lines <= 0:
+        return block
+    start = block.ends[lines - 1] + 1 if lines <= len(block.ends) else len(block.data)
+    return Block(block.data[start:], block.first_line + lines)
+
+
+def _unescaped(table: pa.Table) -> pa.Table:
+    return pa.table([_with_line_breaks(column) for column in table.columns], names=table.column_names)
+
+
+def _with_line_breaks(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not any(b"\\" in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in column.chunks):
+        return column
+    # A cell without a space is a path or a code rather than prose.
+    prose = pc.match_substring(column, " ")
+    return pc.if_else(
+        prose, pc.replace_substring(pc.replace_substring(column, "\\n", "\n"), '\\"', '"'), column
+    )

@@ -1,0 +1,92 @@
+"""How a line of a CSV file splits into cells."""
+
+import csv
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from aia.data.limits import MAX_RECORD_BYTES
+from aia.data.text import Block
+
+# The separator of a file with one column, where a comma is text.
+NO_DELIMITER = "\x1f"
+
+Split = list[tuple[int, list[str] | str]]
+"""For each record, its first line and its cells, or why it is broken."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quoting: Literal["doubled", "backslash", "none"] = "doubled"
+    """How a quote is written inside quotes; with "none", quotes are just text."""
+    padded: bool = False
+    """Whether spaces follow each delimiter."""
+
+    def standard(self, block: Block) -> Block:
+        """The block with backslash escapes rewritten as doubled quotes, and aligned columns closed up."""
+        if self.quoting == "backslash":
+            data = re.sub(rb'\\([\\"])', lambda escape: b'""' if escape[1] == b'"' else b"\\", block.data)
+            return Block(data, block.first_line)
+        if self.delimiter == " ":
+            lines = (b" ".join(line.split()) for line in block.data.split(b"\n"))
+            return Block(b"\n".join(lines), block.first_line)
+        return block
+
+    def split(self, block: Block, width: int | None, final: bool) -> tuple[Split, int]:
+        """The records that are not blank, and how many lines were used.
+
+        A quote still open at the end waits for the next block, unless this one is `final`. A stray
+        quote spoils its own line only: reading starts again on the next.
+        """
+        if csv.field_size_limit() < 2 * MAX_RECORD_BYTES:
+            csv.field_size_limit(2 * MAX_RECORD_BYTES)
+        lines = block.lines()
+        records: Split = []
+        at = 0
+        while at < len(lines):
+            line, used = lines[at], 1
+            cells: list[str] | str
+            if self.quoting == "none" or '"' not in line:
+                cells = self._unquoted(line)
+            else:
+                quoted, used = self._quoted(lines, at)
+                if quoted is None and at + used > len(lines) and not final:
+                    break
+                if quoted is None or self._swallows_rows(lines[at : at + used], width):
+                    cells, used = self._with_stray_quote(line, width), 1
+                else:
+                    cells = quoted
+            if line.replace(self.delimiter, "").strip():
+                records.append((block.first_line + at, cells))
+            at += used
+        return records, at
+
+    def _unquoted(self, line: str) -> list[str]:
+        cells = line.split(self.delimiter)
+        return [cell.lstrip(" ") for cell in cells] if self.padded else cells
+
+    def _quoted(self, lines: list[str], start: int) -> tuple[list[str] | None, int]:
+        """A record's cells, if its quotes are in order, and the lines read: one too many if they ran out."""
+        feed = (lines[at] + "\n" for at in range(start, len(lines)))
+        reader = csv.reader(feed, delimiter=self.delimiter, skipinitialspace=self.padded, strict=True)
+        try:
+            return next(reader), reader.line_num
+        except csv.Error as error:
+            return None, reader.line_num + ("end of data" in str(error))
+
+    def _swallows_rows(self, lines: list[str], width: int | None) -> bool:
+        """Whether two stray quotes have joined lines that are each a whole row. Texts seldom hold tabs."""
+        tabs = {line.count("\t") + 1 for line in lines if line}
+        return self.delimiter == "\t" and len(lines) > 1 and tabs == {width}
+
+    def _with_stray_quote(self, line: str, width: int | None) -> list[str] | str:
+        """The line with its quotes as text, where that is sure to be right: `"Dune" is great,5`."""
+        cells = self._unquoted(line)
+        paired = self.delimiter == "\t" or all(cell.count('"') % 2 == 0 for cell in cells)
+        if not paired or width not in (None, len(cells)):
+            return "unbalanced quotes"
+        whole = (re.fullmatch(r'"((?:[^"]|"")*)" *', cell) for cell in cells)
+        return [
+            match[1].replace('""', '"') if match else cell for match, cell in zip(whole, cells, strict=True)
+        ]

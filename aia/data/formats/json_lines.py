@@ -1,0 +1,122 @@
+"""One object per line: JSON, or the Python literals of the older Amazon files."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.data.cells import to_text
+from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.data.text import Block, Text
+
+# Not strict: exporters leave raw tabs in strings.
+DECODER = json.JSONDecoder(strict=False)
+_OBJECT_START = re.compile(r"""\s*\{\s*(u?["']|\})""")
+_ARROW_TYPES = {
+    frozenset[type](): pa.string(),
+    frozenset({str}): pa.string(),
+    frozenset({bool}): pa.bool_(),
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({int, float}): pa.float64(),
+}
+
+
+class JsonLines(Keyed):
+    format = "jsonl"
+
+    @classmethod
+    def detect(cls, text: Text) -> Source | None:
+        block = text.first_block()
+        lines = [line for line in block.lines() if line.strip()][:20]
+        objects = sum(bool(_OBJECT_START.match(line)) for line in lines)
+        if 2 * objects < len(lines) and not (objects and text.blob.suffix in (".jsonl", ".ndjson", ".json")):
+            return None
+        return cls(text, _parse(block))
+
+    def __init__(self, text: Text, rows: list[tuple[int, Row]]) -> None:
+        super().__init__(text, rows)
+        self._types = _types(rows, self.columns)
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        types = {name: self._types.get(name, pa.string()) for name in columns}
+        for block in self._text.blocks(peek):
+            batch = _read_clean(block, types)
+            if batch is None:
+                rows = _parse(block)
+                types = _types(rows, columns)  # if a type has changed for good, the next block is fast again
+                batch = Batch.of_rows(rows, columns)
+            yield batch
+
+
+def as_row(value: Any) -> Row:
+    return value if isinstance(value, dict) else "not a JSON object"
+
+
+def _read_clean(block: Block, types: dict[str, pa.DataType | None]) -> Batch | None:
+    """The block through Arrow's reader, or None unless that is sure to agree with `_parse`."""
+    from pyarrow import json as arrow_json
+
+    if not types or any(kind is None for kind in types.values()):
+        return None
+    filled = np.flatnonzero(block.ends > block.starts)
+    # With braces at both ends no object spans lines, so equal counts mean one object on each.
+    first, last = block.codes[block.starts[filled]], block.codes[block.ends[filled] - 1]
+    if (first != ord("{")).any() or (last != ord("}")).any():
+        return None
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(block.data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+            arrow_json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)  # an escape may be half of a surrogate pair
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != len(filled) or any(map(_may_be_rounded, table.columns)):
+        return None
+    cells = {
+        name: table[name] if kind == pa.string() else to_text(table[name]) for name, kind in types.items()
+    }
+    return Batch(pa.table(cells), block.first_line + filled)
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    """Whether a long integer may have lost its spelling among floats."""
+    return pa.types.is_floating(column.type) and bool(pc.any(pc.greater_equal(pc.abs(column), 1e10)).as_py())
+
+
+def _parse(block: Block) -> list[tuple[int, Row]]:
+    with warnings.catch_warnings(action="ignore"):  # Python warns of odd escapes in literals
+        numbered = enumerate(block.lines(), block.first_line)
+        return [(number, _parse_line(line.strip())) for number, line in numbered if line.strip()]
+
+
+def _parse_line(line: str) -> Row:
+    try:
+        return as_row(DECODER.decode(line.removesuffix(",")))
+    except RecursionError:
+        return "nested too deeply"
+    except ValueError:
+        pass
+    try:
+        value = ast.literal_eval(line) if _OBJECT_START.match(line) else None
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        value = None
+    return value if isinstance(value, dict) else "invalid JSON"
+
+
+def _types(rows: list[tuple[int, Row]], columns: list[str]) -> dict[str, pa.DataType | None]:
+    """The type that each column has in these rows; None where it is mixed or nested."""
+    seen: dict[str, set[type]] = {name: set() for name in columns}
+    for _, row in rows:
+        if not isinstance(row, str):
+            for name in row.keys() & seen.keys():
+                seen[name].add(type(row[name]))
+    return {name: _ARROW_TYPES.get(frozenset(kinds - {type(None)})) for name, kinds in seen.items()}

@@ -1,0 +1,58 @@
+"""The SNAP review files: blocks of `review/score: 5.0` lines."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.data.limits import BATCH_ROWS, MAX_RECORD_BYTES, SAMPLE_ROWS
+from aia.data.text import Text
+
+_FIELD = re.compile(r"((?:product|review|beer|wine|user)/\w+): ?(.*)")
+
+
+class Snap(Keyed):
+    format = "snap"
+
+    @classmethod
+    def detect(cls, text: Text) -> Source | None:
+        lines = [line for line in text.head().split("\n", 20)[:20] if line.strip()]
+        return cls(text) if sum(bool(_FIELD.match(line)) for line in lines) > len(lines) / 2 else None
+
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        super().__init__(text, list(islice(self._rows(peek=True), SAMPLE_ROWS)))
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        rows = self._rows(peek)
+        while some := list(islice(rows, SAMPLE_ROWS if peek else BATCH_ROWS // 4)):
+            yield Batch.of_rows(some, columns)
+
+    def _rows(self, peek: bool) -> Iterator[tuple[int, Row]]:
+        """A record ends where a field comes again, or at a blank line before the file's first field."""
+        fields: dict[str, list[str]] = {}
+        value: list[str] = []
+        opening, start, size, after_blank = None, 0, 0, False
+        for block in self._text.blocks(peek):
+            for number, line in enumerate(block.lines(), block.first_line):
+                if field := _FIELD.match(line):
+                    key = field[1]
+                    opening = opening or key
+                    if fields and (key in fields or (after_blank and key == opening)):
+                        yield start, _joined(fields)
+                        fields = {}
+                    if not fields:
+                        start, size = number, 0
+                    value = fields[key] = [field[2]]
+                else:  # the published files have line breaks inside names
+                    value.append(line)
+                after_blank = not line.strip()
+                size += len(line) + 1
+                if size > MAX_RECORD_BYTES:
+                    raise self._text.too_long(start)
+        if fields:
+            yield start, _joined(fields)
+
+
+def _joined(fields: dict[str, list[str]]) -> Row:
+    return {key: "\n".join(lines).strip() for key, lines in fields.items()}

@@ -1,0 +1,104 @@
+"""Excel and OpenDocument workbooks."""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+
+from aia.core.errors import AiaError
+from aia.data.blobs import Blob, explained
+from aia.data.cells import uses_decimal_comma
+from aia.data.formats.base import Batch, Row, Source
+from aia.data.formats.header import find_layout, title_note
+from aia.data.limits import BATCH_ROWS, SAMPLE_ROWS
+from aia.data.names import brief, listing
+
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_KINDS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
+
+Numbered = tuple[int, list[str]]
+
+
+def workbook_kind(blob: Blob) -> str | None:
+    """The kind of workbook that a zip file on disk is, if it is one."""
+    with blob.open() as file, zipfile.ZipFile(file) as archive:
+        kind = next((_KINDS[name] for name in archive.namelist() if name in _KINDS), None)
+        if kind is not None:
+            blob.check_expansion(sum(member.file_size for member in archive.infolist()))
+        return kind
+
+
+class Spreadsheet(Source):
+    @classmethod
+    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
+        if blob.head().startswith(_OLD_EXCEL):
+            return cls(blob.on_disk(cleanup), "xls")
+        kind = workbook_kind(blob) if blob.head().startswith(b"PK\x03\x04") else None
+        return None if kind is None else cls(blob, kind)
+
+    def __init__(self, blob: Blob, kind: str) -> None:
+        self.format = kind
+        self._blob = blob
+        tops = {sheet: list(islice(rows, SAMPLE_ROWS)) for sheet, rows in self._sheets()}
+        grids = {sheet: [cells for _, cells in top] for sheet, top in tops.items() if top}
+        if not grids:
+            raise AiaError(f"{blob.name} is empty: no sheet has any cells.")
+        layouts = {sheet: find_layout(grid) for sheet, grid in grids.items()}
+        # A cover or a sheet of notes may come first.
+        self._sheet = max(grids, key=lambda sheet: (layouts[sheet].familiar, len(grids[sheet])))
+        grid, self._layout = grids[self._sheet], layouts[self._sheet]
+        super().__init__(blob.name, self._layout.columns)
+        self.has_header = self._layout.header is not None
+        self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:200])
+        if others := [sheet for sheet in grids if sheet != self._sheet]:
+            self.notes.append(
+                f'Reading the sheet "{brief(self._sheet)}" of {self.name}, not {listing(others)}.'
+            )
+        if self._layout.titles:
+            self.notes.append(title_note(self.name, grid[: self._layout.titles]))
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        for _, numbered in self._sheets(only=self._sheet):
+            rows = (
+                (number, self._row(cells))
+                for number, cells in islice(numbered, self._layout.first_data_row, None)
+                if len(self.columns) == 1 or cells[: len(self.columns)] != self._layout.header
+            )
+            while some := list(islice(rows, SAMPLE_ROWS if peek else BATCH_ROWS)):
+                yield Batch.of_rows(some, columns)
+
+    def _row(self, cells: list[str]) -> Row:
+        return dict(zip(self.columns, cells, strict=False))
+
+    def _sheets(self, only: str | None = None) -> Iterator[tuple[str, Iterator[Numbered]]]:
+        """Each visible sheet's name, and its rows that are not blank."""
+        from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+        try:
+            with explained(self._blob.name), self._blob.open() as file:
+                book = CalamineWorkbook.from_filelike(file)
+            for about in book.sheets_metadata:
+                shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+                if shown and only in (None, about.name):
+                    sheet = book.get_sheet_by_name(about.name)
+                    if sheet.start is not None:
+                        yield about.name, _numbered(sheet.iter_rows())
+        except CalamineError as error:
+            raise AiaError(
+                f"Cannot read {self._blob.name} as a workbook ({brief(str(error))}). "
+                "Save it again without a password, or as CSV."
+            ) from error
+
+
+def _numbered(rows: Iterator[Sequence[object]]) -> Iterator[Numbered]:
+    for number, values in enumerate(rows, 1):
+        cells = [_cell(value) for value in values]
+        if "".join(cells).strip():
+            yield number, cells
+
+
+def _cell(value: object) -> str:
+    """A cell as a CSV export would spell it. A workbook keeps whole numbers as floats."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,24 @@
+"""The unit in which rows leave a file."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from aia.core.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Records:
+    """Consecutive rows of one source: one for every input row, a broken one being all null."""
+
+    source: str
+    first_row: int
+    """Counted from 0 within the source."""
+    table: pa.Table
+    lines: Ints
+    """The line where each row starts, from 1; the row's number in a format without lines."""
+    broken: dict[int, str]
+    """Position in `table` -> what is wrong with that row."""
+
+    def __len__(self) -> int:
+        return len(self.lines)

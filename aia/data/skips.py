@@ -1,0 +1,65 @@
+"""The account of rows that were not used."""
+
+from collections import Counter
+
+import numpy as np
+
+from aia.core.arrays import Ints
+from aia.core.errors import AiaError
+from aia.data.records import Records
+
+
+class SkipLog:
+    """Counts skipped rows by reason, and remembers where each reason first arose."""
+
+    def __init__(self, strict: bool = False, max_share: float | None = 0.05) -> None:
+        self.strict = strict
+        self.max_share = max_share
+        self._rows = 0
+        self._counts: Counter[str] = Counter()
+        self._malformed: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(self._counts)
+
+    def saw(self, records: Records) -> None:
+        """Count a batch, and log its broken rows."""
+        self._rows += len(records)
+        by_reason: dict[str, list[int]] = {}
+        for position, reason in sorted(records.broken.items()):
+            by_reason.setdefault(reason, []).append(position)
+        for reason, positions in by_reason.items():
+            self.add(records, np.array(positions), reason, malformed=True)
+
+    def add(self, records: Records, positions: Ints, reason: str, *, malformed: bool) -> None:
+        """Log rows of a batch. Only malformed ones count against `max_share`."""
+        if not len(positions):
+            return
+        place = f"{records.source}, line {records.lines[np.min(positions)]}"
+        if self.strict:
+            raise AiaError(f"{place}: {reason}. Fix the row, or leave out --strict to skip such rows.")
+        self._first.setdefault(reason, place)
+        self._counts[reason] += len(positions)
+        if malformed:
+            self._malformed[reason] += len(positions)
+
+    def notices(self) -> list[str]:
+        return [
+            f"Skipped {count:,} row{'s' * (count != 1)}: {reason} (first at {self._first[reason]})."
+            for reason, count in self._counts.items()
+        ]
+
+    def check(self) -> None:
+        """Fail if too many of the rows seen were malformed."""
+        malformed = self._malformed.total()
+        share = malformed / max(self._rows, 1)
+        if self.max_share is None or share <= self.max_share:
+            return
+        [(reason, _)] = self._malformed.most_common(1)
+        raise AiaError(
+            f"{malformed:,} of {self._rows:,} rows ({share:.1%}) are malformed, above the limit of "
+            f"{100 * self.max_share:g}%: {reason}, first at {self._first[reason]}. "
+            "Fix the file, or raise --max-skipped."
+        )

@@ -1,0 +1,145 @@
+"""A text file as blocks of UTF-8 with plain line feeds, however it was saved."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Ints
+from aia.core.errors import AiaError
+from aia.data.blobs import Blob, damaged
+from aia.data.encodings import Mender, wide_encoding
+from aia.data.limits import BLOCK_BYTES, MAX_RECORD_BYTES, MB, SAMPLE_BYTES
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines, each ending in a line feed."""
+
+    data: bytes
+    first_line: int
+
+    @cached_property
+    def codes(self) -> Ints:
+        return np.frombuffer(self.data, np.uint8)
+
+    @cached_property
+    def ends(self) -> Ints:
+        """The position of each line's line feed."""
+        return np.flatnonzero(self.codes == ord("\n"))
+
+    @property
+    def starts(self) -> Ints:
+        return np.append(0, self.ends + 1)[:-1]
+
+    def lines(self) -> list[str]:
+        return self.data.decode().split("\n")[:-1]
+
+    def strings(self) -> pa.Array:
+        """The lines as an Arrow array."""
+        offsets = pa.py_buffer(np.append(0, self.ends + 1).astype(np.int32))
+        return pc.ascii_rtrim(
+            pa.StringArray.from_buffers(len(self.ends), offsets, pa.py_buffer(self.data)), "\n"
+        )
+
+
+class Text:
+    def __init__(self, blob: Blob) -> None:
+        self.blob = blob
+        self.name = blob.name
+        self.notes: list[str] = []
+        self._wide = wide_encoding(blob.head())
+        self._mend = Mender(self._note_encoding)
+        # Old Macs end lines with a carriage return; in any other file a lone one is text.
+        start = next(self._bytes(peek=True), b"")
+        first_break = re.search(rb"\r*\n|\r", start)
+        self._cr_ends_lines = (
+            first_break is not None
+            and first_break[0] == b"\r"
+            and 4 * start.count(b"\r") > start.count(b"\n")
+        )
+
+    def head(self) -> str:
+        """The start of the text, which may end within a line."""
+        return next(self.chunks(peek=True), b"").decode()
+
+    def chunks(self, peek: bool = False) -> Iterator[bytes]:
+        """The text in pieces, cut at the end of a line where there is one."""
+        rest = b""
+        for raw in self._bytes(peek):
+            if self._cr_ends_lines:
+                raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            # No encoding uses these bytes inside a longer character.
+            cut = raw.rfind(b"\n") + 1 or max(raw.rfind(b" "), raw.rfind(b'"'), raw.rfind(b",")) + 1
+            if len(raw) < SAMPLE_BYTES // 4:  # the end of the file
+                cut = 0
+            if cut:
+                yield self._cleaned(rest + memoryview(raw)[:cut])
+                rest = b""
+            rest += raw[cut:]
+            if len(rest) > MAX_RECORD_BYTES:
+                raise self.too_long()
+        if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of DOS
+            yield self._cleaned(rest)
+
+    def blocks(self, peek: bool = False) -> Iterator[Block]:
+        """The text in blocks of whole lines. Peeking gives small ones, and does not use up a pipe."""
+        line, rest = 1, b""
+        for chunk in self.chunks(peek):
+            data = rest + chunk
+            cut = data.rfind(b"\n") + 1
+            if (data.find(b"\n") if cut else len(data)) > MAX_RECORD_BYTES:
+                raise self.too_long(line)
+            if cut:
+                block = Block(data[:cut], line)
+                yield block
+                line += len(block.ends)
+            rest = data[cut:]
+        if rest:
+            yield Block(rest.removesuffix(b"\r") + b"\n", line)
+
+    def first_block(self) -> Block:
+        """Enough lines to recognise a format by."""
+        data = b""
+        for block in self.blocks(peek=True):
+            data += block.data
+            if len(data) > SAMPLE_BYTES / 2 and (data.count(b"\n") > 20 or len(data) > BLOCK_BYTES):
+                break
+        return Block(data, 1)
+
+    def too_long(self, line: int | None = None) -> AiaError:
+        place = self.name if line is None else f"{self.name}, line {line},"
+        return AiaError(
+            f"{place} has a record over the limit of {MAX_RECORD_BYTES // MB} MB. Split or remove it."
+        )
+
+    def _bytes(self, peek: bool) -> Iterator[bytes]:
+        """The file's bytes, in an encoding that agrees with ASCII."""
+        with self.blob.open(peek) as file:
+            pieces = iter(lambda: file.read(SAMPLE_BYTES if peek else BLOCK_BYTES), b"")
+            if self._wide is None:
+                yield from pieces
+                return
+            try:
+                yield from map(str.encode, codecs.iterdecode(pieces, self._wide, "replace"))
+            except UnicodeError as error:
+                raise damaged(self.name, str(error)) from error
+
+    def _cleaned(self, data: bytes) -> bytes:
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n")  # Windows can double the return
+        while data.startswith(codecs.BOM_UTF8):
+            data = data.removeprefix(codecs.BOM_UTF8)
+        if b"\xef" in data:  # files joined by `cat` keep their marks
+            data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
+        return self._mend(data)
+
+    def _note_encoding(self, encoding: str) -> None:
+        self.notes.append(
+            f"{self.name} is not valid UTF-8, and is read as {encoding}. If that is wrong, save it as UTF-8."
+        )
