@@ -30,6 +30,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _DAMAGE = (
     OSError,
     EOFError,
+    UnicodeDecodeError,
+    NotImplementedError,
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,

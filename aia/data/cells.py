@@ -1,7 +1,9 @@
 """Columns of any type as text, labels or numbers."""
 
 import json
+import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -18,6 +20,8 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING_LABELS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
 MISSING_NUMBERS = frozenset({label.lower() for label in MISSING_LABELS} | {"none", "-", "."})
 
+_MAX_NUMBER_CHARS = 50
+_ASCII_DIGITS = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 _PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _COMMA_NUMBER = _PLAIN_NUMBER.replace(r"\.", ",")
 # Either a thousand and something, or one and a fraction.
@@ -51,7 +55,7 @@ def to_labels(column: Column) -> pa.Array:
     ['5', '5', '5', '4.5', '007', 'true', None]
     """
     encoded = to_text(column).dictionary_encode()
-    labels = [_label(cell.strip()) for cell in encoded.dictionary.to_pylist()]
+    labels = [_label(unicodedata.normalize("NFC", cell).strip()) for cell in encoded.dictionary.to_pylist()]
     return pa.array(labels, pa.string()).take(encoded.indices)
 
 
@@ -67,14 +71,14 @@ def to_numbers(column: Column, decimal_comma: bool = False) -> tuple[Floats, Boo
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         numbers = _floats(array)
     else:
-        numbers = _parse_numbers(to_text(array), decimal_comma)
+        numbers = _parse_numbers(to_text(array), decimal_comma and not pa.types.is_decimal(kind))
     bad = np.isinf(numbers)
     return np.where(bad, np.nan, numbers), bad
 
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark."""
-    return bool(np.isfinite(_number(cell, False)) or np.isfinite(_number(cell, True)))
+    return len(cell) < _MAX_NUMBER_CHARS and math.isfinite(_number(cell, decimal_comma="," in cell))
 
 
 def uses_decimal_comma(cells: Iterable[str]) -> bool:
@@ -122,7 +126,7 @@ def _label(cell: str) -> str | None:
         return None
     if cell.lower() in ("true", "false"):
         return cell.lower()
-    number = cell.replace("−", "-")
+    number = cell.translate(_ASCII_DIGITS)
     if not _LABEL_NUMBER.fullmatch(number) or ("," in number and re.fullmatch(_AMBIGUOUS, number)):
         return cell
     digits = f"{Decimal(number.replace(',', '.')):zf}"
@@ -152,7 +156,7 @@ def _parse_numbers(text: pa.Array, decimal_comma: bool) -> Floats:
 
 
 def _number(cell: str, decimal_comma: bool) -> float:
-    cell = cell.strip().replace("−", "-")
+    cell = cell.strip().translate(_ASCII_DIGITS)
     if cell.lower() in MISSING_NUMBERS:
         return np.nan
     if re.fullmatch(_AMBIGUOUS, cell) and ("," in cell) != decimal_comma:

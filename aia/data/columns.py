@@ -2,9 +2,11 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,7 +31,7 @@ def resolve_column(source: Source, wanted: str | int, option: str) -> str:
             f"{source.name} has no column {wanted}. {_its_columns(source)} "
             f"Give {option} a name, or a number from 0 to {len(source.columns) - 1}."
         )
-    if source.has_later(str(wanted)):
+    if source.has_later(str(wanted), thorough=True):
         return str(wanted)
     hint = shlex.quote(brief(_likeliest(source, str(wanted), option)))
     raise AiaError(
@@ -40,7 +42,7 @@ def resolve_column(source: Source, wanted: str | int, option: str) -> str:
 def match_column(source: Source, name: str) -> str | None:
     """The column of this name, whatever its case and spaces."""
     known = _known(source, name)
-    return name if known is None and source.has_later(name) else known
+    return name if known is None and source.has_later(name, thorough=False) else known
 
 
 def find_text_column(source: Source) -> str:
@@ -59,6 +61,9 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     found = _named(columns, LABEL_NAMES)
     if [fold(name) for name in found] == ["y"] and "x" in map(fold, columns):  # a coordinate
         found = []
+    if len(found) > 1:  # a score may be a measurement
+        sample = source.sample()
+        found = [name for name in found if _looks_like_labels(sample[name])] or found
     if not found:
         sample = source.sample()
         found = [name for name in columns if _looks_like_labels(sample[name])]
@@ -103,7 +108,7 @@ def _known(source: Source, name: str) -> str | None:
 
 
 def _without_separators(name: str) -> str:
-    return re.sub(r"[\s_]", "", name.casefold())
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _likeliest(source: Source, wanted: str, option: str) -> str:
@@ -142,7 +147,7 @@ def _may_be_text(column: Column) -> bool:
     if pa.types.is_nested(column.type):
         return False
     numbers, others = to_numbers(column)
-    return bool(others.sum() >= (numbers == numbers).sum())
+    return bool(others.sum() >= np.isfinite(numbers).sum())
 
 
 def _words(column: Column) -> float:
@@ -158,7 +163,7 @@ def _words(column: Column) -> float:
 def _is_varied(column: Column) -> bool:
     """Whether a column is free text rather than a category with a long name."""
     return (
-        bool(pc.count_distinct(to_text(column)).as_py() > len(column) / 10)
+        bool(pc.count_distinct(to_text(column)).as_py() > len(column) / 2)
         or _words(column) >= _CLEAR_PROSE_WORDS
     )
 

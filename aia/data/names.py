@@ -1,6 +1,7 @@
 """What people call their columns."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # Each tuple runs from the surest names to the weakest. Names in one set are equally good.
@@ -24,7 +25,7 @@ def fold(name: str) -> str:
     >>> fold(" Review Text"), fold("review/text")
     ('reviewtext', 'reviewtext')
     """
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_text_name(name: str) -> bool:

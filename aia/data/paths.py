@@ -11,17 +11,18 @@ from aia.core.errors import AiaError, UsageError, nearest
 
 STDIN = "-"
 
-_CLUTTER = re.compile(
-    r"(\.|~\$).*|__MACOSX|_(SUCCESS|metadata|common_metadata|temporary|committed.*|started.*)|Thumbs\.db|desktop\.ini"
-    r"|(read_?me|licen[cs]e|copying|changelog|citation)([-_ ]\w+)?(\.(txt|md|rst|html?|cff|[\d.]+))?"
+_HIDDEN = re.compile(r"(\.|~\$).*|__MACOSX|_temporary", re.DOTALL)
+_SIDE_FILES = re.compile(
+    r"(read_?me([-_ .]\w+)?|licen[cs]e|copying|changelog|citation)(\.(txt|md|rst|html?|cff))?"
+    r"|_(SUCCESS|metadata|common_metadata|committed.*|started.*)|Thumbs\.db|desktop\.ini"
     r"|dataset_(info|dict)\.json|state\.json|dataset-metadata\.json",
     re.IGNORECASE,
 )
 
 
-def is_clutter(name: str) -> bool:
-    """Whether a file or folder is hidden, a README, or left by an operating system or an exporter."""
-    return _CLUTTER.fullmatch(name) is not None
+def is_clutter(path: PurePosixPath) -> bool:
+    """Whether a file is hidden, a README, or left by an operating system or an exporter."""
+    return any(map(_HIDDEN.fullmatch, path.parts)) or _SIDE_FILES.fullmatch(path.name) is not None
 
 
 def expand(data: Any) -> list[str]:
@@ -41,10 +42,10 @@ def walk(folder: Path) -> Iterator[PurePosixPath]:
     seen = set()
     for parent, folders, files in os.walk(folder, onerror=_unreadable, followlinks=True):
         real = Path(parent).resolve()
-        folders[:] = [] if real in seen else sorted(name for name in folders if not is_clutter(name))
+        folders[:] = [] if real in seen else sorted(name for name in folders if not _HIDDEN.fullmatch(name))
         if real not in seen:  # links can loop
             inside = PurePosixPath(Path(parent).relative_to(folder).as_posix())
-            yield from (inside / name for name in sorted(files) if not is_clutter(name))
+            yield from (inside / name for name in sorted(files) if not is_clutter(inside / name))
         seen.add(real)
 
 
@@ -64,7 +65,7 @@ def _matches(name: str) -> list[str]:
     found = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
     if "**" in pattern:  # it matches the files as well as the folders that hold them
         found = [match for match in found if not Path(match).is_dir()]
-    if found := [match for match in found if not is_clutter(Path(match).name)]:
+    if found := [match for match in found if not is_clutter(PurePosixPath(Path(match).name))]:
         return found
     if re.search(r"[*?\[]", name):
         raise AiaError(f"No file matches {name}.")

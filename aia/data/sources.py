@@ -105,9 +105,7 @@ class _Opener:
         if is_zip(blob) and workbook_kind(blob):
             return blob, None
         members = self._archives.members(blob)
-        return blob, {
-            path: member for path, member in members.items() if not any(map(is_clutter, path.parts))
-        }
+        return blob, {path: member for path, member in members.items() if not is_clutter(path)}
 
     def _within(self, name: str, archive: Path, inner: PurePosixPath) -> list[Source]:
         """The file, the folder or the matches of a glob inside an archive."""

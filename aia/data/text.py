@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -66,42 +67,40 @@ class Text:
 
     def head(self) -> str:
         """The start of the text, which may end within a line."""
-        return next(self.chunks(peek=True), b"").decode()
+        return b"".join(islice(self.chunks(peek=True), 2)).decode()
 
     def chunks(self, peek: bool = False) -> Iterator[bytes]:
         """The text in pieces, cut at the end of a line where there is one."""
-        rest = b""
+        rest = bytearray()
         for raw in self._bytes(peek):
             if self._cr_ends_lines:
                 raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             # No encoding uses these bytes inside a longer character.
             cut = raw.rfind(b"\n") + 1 or max(raw.rfind(b" "), raw.rfind(b'"'), raw.rfind(b",")) + 1
-            if len(raw) < SAMPLE_BYTES // 4:  # the end of the file
-                cut = 0
             if cut:
-                yield self._cleaned(rest + memoryview(raw)[:cut])
-                rest = b""
+                yield self._cleaned(bytes(rest) + memoryview(raw)[:cut])
+                rest.clear()
             rest += raw[cut:]
             if len(rest) > MAX_RECORD_BYTES:
                 raise self.too_long()
         if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of DOS
-            yield self._cleaned(rest)
+            yield self._cleaned(bytes(rest))
 
     def blocks(self, peek: bool = False) -> Iterator[Block]:
         """The text in blocks of whole lines. Peeking gives small ones, and does not use up a pipe."""
-        line, rest = 1, b""
+        line, rest = 1, bytearray()
         for chunk in self.chunks(peek):
-            data = rest + chunk
-            cut = data.rfind(b"\n") + 1
-            if (data.find(b"\n") if cut else len(data)) > MAX_RECORD_BYTES:
+            cut = chunk.rfind(b"\n") + 1
+            if len(rest) + (chunk.find(b"\n") if cut else len(chunk)) > MAX_RECORD_BYTES:
                 raise self.too_long(line)
             if cut:
-                block = Block(data[:cut], line)
+                block = Block(bytes(rest) + chunk[:cut], line)
                 yield block
                 line += len(block.ends)
-            rest = data[cut:]
+                rest.clear()
+            rest += chunk[cut:]
         if rest:
-            yield Block(rest.removesuffix(b"\r") + b"\n", line)
+            yield Block(bytes(rest).removesuffix(b"\r") + b"\n", line)
 
     def first_block(self) -> Block:
         """Enough lines to recognise a format by."""
@@ -131,8 +130,9 @@ class Text:
                 raise damaged(self.name, str(error)) from error
 
     def _cleaned(self, data: bytes) -> bytes:
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n")  # Windows can double the return
+        for _ in range(2):  # Windows can double the return
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n")
         while data.startswith(codecs.BOM_UTF8):
             data = data.removeprefix(codecs.BOM_UTF8)
         if b"\xef" in data:  # files joined by `cat` keep their marks

@@ -11,6 +11,7 @@ from aia.data.formats.delimited import Delimited
 from aia.data.formats.fasttext import FastText
 from aia.data.formats.json_array import JsonArray
 from aia.data.formats.json_lines import JsonLines
+from aia.data.formats.json_table import JsonTable
 from aia.data.formats.plain import PlainText
 from aia.data.formats.snap import Snap
 from aia.data.formats.spreadsheet import Spreadsheet
@@ -23,6 +24,7 @@ BINARY_FORMATS: list[Callable[[Blob, ExitStack], Source | None]] = [
 ]
 # From the strictest to the most forgiving.
 TEXT_FORMATS: list[Callable[[Text], Source | None]] = [
+    JsonTable.detect,
     JsonArray.detect,
     JsonLines.detect,
     FastText.detect,
@@ -54,7 +56,7 @@ def recognise(blob: Blob, cleanup: ExitStack) -> Source:
     _check_is_text(text)
     source = next(filter(None, (detect(text) for detect in TEXT_FORMATS)), None) or PlainText(text)
     if not source.columns:
-        raise AiaError(f"{blob.name} has no valid JSON object with fields in its first lines. {_SUPPORTED}")
+        raise AiaError(f"{blob.name} has no records: its first lines hold no valid JSON object with fields.")
     return source
 
 

@@ -1,10 +1,11 @@
 """What every format provides."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from aia.data.names import listing
 from aia.data.records import Records
 from aia.data.text import Text
 
-# What is searched of a pipe stays in memory, to be read again.
-_PIPE_SEARCH_BYTES = 64 * MB
+# How far a quick search for a key goes. What is searched of a pipe stays in memory, to be read again.
+_SEARCH_BYTES = 64 * MB
 
 Row = Mapping[Any, Any] | str
 """A record's values by column, or why it is broken."""
@@ -65,8 +66,8 @@ class Source(ABC):
     def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
         """The rows. With `peek` only the first are wanted, and a pipe must not be used up."""
 
-    def has_later(self, name: str) -> bool:
-        """Whether a column that the first rows lack may come further down."""
+    def has_later(self, name: str, *, thorough: bool) -> bool:
+        """Whether a column that the first rows lack comes further down: anywhere if `thorough`, else soon."""
         return False
 
     def sample(self) -> pa.Table:
@@ -85,15 +86,17 @@ class Source(ABC):
             raise AiaError(
                 f'{self.name} has no column "{min(absent)}". Its columns are: {listing(self.columns)}.'
             )
-        row = 0
+        row, sound = 0, True
         for batch in self.batches(wanted or self.columns[:1], peek=False):
             table, rows = batch.table.select(wanted), len(batch.lines)
-            pieces = max(-(-rows // BATCH_ROWS), -(-table.nbytes // BATCH_BYTES), 1)
-            step = max(-(-rows // pieces), 1)
-            for start in range(0, rows, step):
-                lines = batch.lines[start : start + step]
-                broken = {at - start: why for at, why in batch.broken.items() if start <= at < start + step}
-                yield Records(self.name, row + start, table.slice(start, len(lines)), lines, broken)
+            pieces = max(math.ceil(rows / BATCH_ROWS), math.ceil(table.nbytes / BATCH_BYTES), 1)
+            cuts = {rows * piece // pieces for piece in range(pieces + 1)}
+            if sound and batch.broken:  # so that --strict meets any earlier empty row first
+                cuts.add(min(batch.broken))
+                sound = False
+            for start, end in pairwise(sorted(cuts)):
+                broken = {at - start: why for at, why in batch.broken.items() if start <= at < end}
+                yield Records(self.name, row + start, table[start:end], batch.lines[start:end], broken)
             row += rows
 
 
@@ -107,12 +110,12 @@ class Keyed(Source):
         super().__init__(text.name, [key for key in dict.fromkeys(keys) if isinstance(key, str)], text.notes)
         self._text = text
 
-    def has_later(self, name: str) -> bool:
+    def has_later(self, name: str, *, thorough: bool) -> bool:
         """Searches the bytes for the key, far faster than parsing. Of a pipe it searches the start."""
         spellings = {name, json.dumps(name)[1:-1]}
         forms = ('"{}":', '"{}" :', "'{}':", "\n{}:")
         keys = [form.format(spelling).encode(errors="replace") for form in forms for spelling in spellings]
         chunks = self._text.chunks(peek=True)
-        if self._text.blob.stored_size is None:
-            chunks = islice(chunks, _PIPE_SEARCH_BYTES // SAMPLE_BYTES)
+        if not thorough or self._text.blob.stored_size is None:
+            chunks = islice(chunks, _SEARCH_BYTES // SAMPLE_BYTES)
         return any(key in chunk for chunk in chunks for key in keys)

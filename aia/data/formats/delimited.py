@@ -28,15 +28,13 @@ class Delimited(Source):
         super().__init__(text.name, layout.columns, text.notes)
         self.format = "tsv" if reading.dialect.delimiter == "\t" else "csv"
         self.has_header = layout.header is not None
-        self.decimal_comma = uses_decimal_comma(cell for row in reading.body for cell in row[:200])
+        self.decimal_comma = uses_decimal_comma(cell for row in reading.body for cell in row[:50])
         if layout.titles:
             self.notes.append(title_note(self.name, reading.rows[: layout.titles]))
         self._text = text
         self._dialect = reading.dialect
         self._header = layout.header
-        self._first_line = 1
-        if self.has_header or layout.titles or text.head().lower().startswith(("sep=", '"sep=')):
-            self._first_line = reading.lines[layout.titles]
+        self._first_line = reading.first_line
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
         for batch in self._parse(columns, peek):
@@ -135,8 +133,8 @@ class Delimited(Source):
         codes = block.codes
         spaces = np.ones(256, bool)
         spaces[ord("!") : 128] = False
-        spaces[ord(delimiter)] = True
-        suspects = spaces[codes[starts]] & spaces[codes[ends - 1]]
+        spaces[[ord(delimiter), _QUOTE]] = True
+        suspects = spaces[codes[starts]] & spaces[codes[starts + 1]] & spaces[codes[ends - 1]]
         header = delimiter.join(self._header or ()).replace('"', "").encode()
         if header and len(self.columns) > 1:
             first = np.where(codes[starts] == _QUOTE, starts + 1, starts)
@@ -146,7 +144,7 @@ class Delimited(Source):
             suspects |= named & (ends - starts >= len(header))
         records = (block.data[start:end] for start, end in zip(starts[suspects], ends[suspects], strict=True))
         return any(
-            not record.decode().replace(delimiter, "").strip() or record.replace(b'"', b"") == header
+            self._dialect.is_blank(record.decode()) or record.replace(b'"', b"") == header
             for record in records
         )
 

@@ -57,10 +57,17 @@ class Dialect:
                     cells, used = self._with_stray_quote(line, width), 1
                 else:
                     cells = quoted
-            if line.replace(self.delimiter, "").strip():
+            if not self.is_blank(line) or used > 1:
                 records.append((block.first_line + at, cells))
             at += used
         return records, at
+
+    def is_blank(self, line: str) -> bool:
+        """Whether a line is a spreadsheet's empty row. A lone `""` is not: it is an empty text."""
+        if not line or line[0].isalnum():
+            return not line
+        cells = line.split(self.delimiter)
+        return all(cell.strip() in ("", '""') for cell in cells) and cells != ['""']
 
     def _unquoted(self, line: str) -> list[str]:
         cells = line.split(self.delimiter)

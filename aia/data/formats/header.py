@@ -10,8 +10,11 @@ from aia.data.names import KNOWN_NAMES, brief, distinct, fold
 Cells = Sequence[str]
 
 _MAX_TITLE_ROWS = 30
-_BODY_ROWS = 60
+_BODY_ROWS = 40
 _MAX_NAME_CHARS = 40
+_MAX_QUESTION_CHARS = 80
+# Of a wide table, the columns at each end are enough to judge by.
+_END_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,13 @@ def find_layout(rows: Sequence[Cells]) -> Layout:
     """The layout of a table that starts with these rows, none of them blank."""
     rows = rows[: _MAX_TITLE_ROWS + _BODY_ROWS]
     [(width, _)] = Counter(len(row) for row in reversed(rows)).most_common(1)
-    top = _familiar_header(rows, width)
+    candidates = [at for at, row in enumerate(rows[:_MAX_TITLE_ROWS]) if not _is_title(row, width)] or [0]
+    top = _find_header(rows, candidates)
     if top is not None:
-        return _with_header(rows, top, familiar=True)
-    top = next((at for at, row in enumerate(rows[:_MAX_TITLE_ROWS]) if not _is_title(row, width)), 0)
-    body = [row for row in rows[top + 1 :] if len(row) >= len(rows[top])]
-    if _is_header(rows[top], body):
-        # A title with a comma in it can pass for a header, until the real one follows.
-        while _heads_numbers(rows[top + 1 :]):
-            top += 1
-        return _with_header(rows, top, familiar=False)
+        return _with_header(rows, top)
     # Without a header, a short first row may be broken data: only a lone phrase is a title.
-    titles = next((at for at, row in enumerate(rows[:top]) if _filled(row) > 1 or is_number(row[0])), top)
-    return Layout(titles, _used_width(rows[top:], width), None)
+    titles = next((at for at in range(candidates[0]) if not _is_phrase(rows[at])), candidates[0])
+    return Layout(titles, max(_used_width(rows[titles:], width), min(width, 2)), None)
 
 
 def title_note(name: str, titles: Sequence[Cells]) -> str:
@@ -58,77 +55,60 @@ def title_note(name: str, titles: Sequence[Cells]) -> str:
 
 
 def holds_numbers(column: Cells) -> bool:
-    present = [cell for cell in column if not _is_missing(cell)]
+    present = [cell for cell in column[:_BODY_ROWS] if not _is_missing(cell)]
     return bool(present) and sum(map(is_number, present)) >= 0.8 * len(present)
 
 
-def _familiar_header(rows: Sequence[Cells], width: int) -> int | None:
-    """The row, above any data, that has the most names of texts and labels."""
-    best, most = None, (False, 0)
-    for at, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-        known = [
-            column
-            for column, cell in enumerate(row)
-            if fold(cell[:_MAX_NAME_CHARS]) in KNOWN_NAMES and not _recurs(row, column, rows[at + 1 :])
-        ]
-        has_numbers = any(map(is_number, row))
-        merit = (len(row) >= width and _filled(row) > 1, len(known))
-        if known and not has_numbers and not _is_title(row, 2) and merit > most:
-            best, most = at, merit
-        if len(row) == width and (has_numbers or most[0]) and not _is_title(row, width) and width > 2:
+def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None:
+    """The row most like a header. A title with a comma in it can be a little like one, or like data."""
+    best, most, data_rows = None, 0.0, 0
+    for at in candidates:
+        score = _header_score(rows[at], rows[at + 1 :])
+        if score > max(most, data_rows):
+            best, most = at, score
+        data_rows += score <= 0
+        if data_rows > 1 or (data_rows and best is not None):
             break
-        if len(row) == width and has_numbers and best is not None:
-            break
-    # Unless the row above it names two columns, a lone "y" or "review" further down is data.
-    if best and most[1] < 2 and any(len(row) == width == _filled(row) > 2 for row in rows[:best]):
-        return None
-    return best
+    first = candidates[0]
+    return first if best is None and _may_be_names(rows[first], rows[first + 1 :]) else best
 
 
-def _recurs(row: Cells, column: int, body: Sequence[Cells]) -> bool:
-    """Whether a cell comes again further down its column, other than in a copy of the whole row."""
-    return any(other != row and other[column : column + 1] == row[column : column + 1] for other in body)
-
-
-def _is_title(row: Cells, width: int) -> bool:
-    if len(row) < width - 1 or (len(row) < width and _filled(row) < 2):
-        return True
-    if row[0].startswith("# "):
-        return True
-    lone_phrase = _filled(row) == 1 and bool(row[0].strip()) and not is_number(row[0])
-    return width > 1 and (lone_phrase or (_filled(row) <= 2 and width > 4 and not any(map(is_number, row))))
-
-
-def _is_header(row: Cells, body: Sequence[Cells]) -> bool:
-    names = [cell.strip() for cell in row]
-    if _heads_numbers([row, *body]):
-        return True
+def _header_score(row: Cells, below: Sequence[Cells]) -> float:
+    """Signs that a row names the columns below it, less signs that it belongs to them."""
+    body = [other for other in below if len(other) >= len(row) and other != row][:_BODY_ROWS]
+    numbers = [cell.strip() for cell in row[: 2 * _END_COLUMNS] if is_number(cell)]
+    # Years and steps can name columns, but they count up.
+    counts_up = len(numbers) > 1 and all(map(str.isdecimal, numbers))
+    counts_up = counts_up and [int(cell) - int(numbers[0]) for cell in numbers] == list(range(len(numbers)))
     # pandas numbers the columns that have no names, after a blank for the index.
-    numbered = names[1:] if not names[0] else names
-    if len(numbered) > 1 and numbered == [str(number) for number in range(len(numbered))]:
-        return not any(_recurs(row, at, body) for at in range(len(row))) or len(numbered) > 3 or not names[0]
-    if any(map(is_number, names)) or any(_recurs(row, at, body) for at, name in enumerate(names) if name):
+    score = float(counts_up and numbers[0] == "0" and (len(numbers) > 2 or not row[0]))
+    for at, cell in enumerate(row):
+        at_end = at < _END_COLUMNS or at >= len(row) - _END_COLUMNS
+        if _is_missing(cell) or not (at_end or _is_known(cell)):
+            continue
+        column = [other[at] for other in body]
+        if is_number(cell):
+            score -= not counts_up
+        elif cell in column or (len(cell) > _MAX_QUESTION_CHARS and "?" not in cell[-2:]):
+            score -= 1
+        else:
+            score += _is_known(cell) + holds_numbers(column)
+    return score - 0.5 * _is_spaced(row)
+
+
+def _may_be_names(row: Cells, below: Sequence[Cells]) -> bool:
+    """For a table of words alone, where nothing is sure."""
+    columns = list(zip(*(other for other in below if len(other) >= len(row)), strict=False))
+    if any(map(is_number, row)) or any(
+        cell in column for cell, column in zip(row, columns, strict=False) if cell
+    ):
         return False
-    has_categories = any(len(set(column)) <= len(column) / 5 for column in zip(*body, strict=False))
-    return has_categories or all(
-        len(name) <= _MAX_NAME_CHARS and not name.endswith((".", "!")) for name in names
-    )
+    if any(len(set(column)) <= len(column) / 5 and not holds_numbers(column) for column in columns):
+        return True  # a category would have come again
+    return all(len(cell) <= _MAX_NAME_CHARS and not cell.endswith((".", "!")) for cell in row)
 
 
-def _heads_numbers(rows: Sequence[Cells]) -> bool:
-    """Whether the first row has a word above a column of numbers, and is no data row with one bad cell."""
-    if len(rows) < 2:
-        return False
-    columns = zip(*(row for row in rows[1:_BODY_ROWS] if len(row) >= len(rows[0])), strict=False)
-    numbers = (cell for cell, column in zip(rows[0], columns, strict=False) if holds_numbers(column))
-    above = [cell.strip() for cell in numbers if not _is_missing(cell)]
-    numeric = [cell for cell in above if is_number(cell)]
-    # Years and steps can name columns, but they are whole and rise.
-    steps = [int(cell) for cell in numeric if cell.isdecimal()]
-    return len(numeric) < len(above) and len(steps) == len(numeric) and steps == sorted(set(steps))
-
-
-def _with_header(rows: Sequence[Cells], top: int, familiar: bool) -> Layout:
+def _with_header(rows: Sequence[Cells], top: int) -> Layout:
     header, body = list(rows[top]), rows[top + 1 :]
     # R leaves the column of row names out of the header.
     if len(body) > 1 and all(len(row) == len(header) + 1 and row[-1].strip() for row in body):
@@ -136,7 +116,7 @@ def _with_header(rows: Sequence[Cells], top: int, familiar: bool) -> Layout:
         if all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts):
             header.insert(0, "")
     width = _used_width([header, *body], len(header))
-    return Layout(top, width, header[:width], familiar)
+    return Layout(top, width, header[:width], familiar=sum(map(_is_known, header)) > _is_spaced(header))
 
 
 def _used_width(rows: Sequence[Cells], width: int) -> int:
@@ -146,8 +126,25 @@ def _used_width(rows: Sequence[Cells], width: int) -> int:
     return width
 
 
-def _filled(row: Cells) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+def _is_title(row: Cells, width: int) -> bool:
+    if sum(map(_is_known, row)) > 1:  # rows with unquoted commas can outnumber their header
+        return False
+    return len(row) < width - 1 or (width > 1 and _is_phrase(row))
+
+
+def _is_phrase(row: Cells) -> bool:
+    filled = [cell for cell in row if cell.strip()]
+    is_lone = len(filled) == 1 and not is_number(filled[0]) and (bool(row[0].strip()) or len(row) > 2)
+    return is_lone or (row[0].startswith("# ") and _is_spaced(row))
+
+
+def _is_spaced(row: Cells) -> bool:
+    """Whether a space follows a separator, as in a sentence."""
+    return any(cell.startswith(" ") for cell in row[1:])
+
+
+def _is_known(cell: str) -> bool:
+    return len(cell) <= _MAX_NAME_CHARS and not cell.endswith((".", "!")) and fold(cell) in KNOWN_NAMES
 
 
 def _is_missing(cell: str) -> bool:

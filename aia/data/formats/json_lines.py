@@ -1,7 +1,6 @@
 """One object per line: JSON, or the Python literals of the older Amazon files."""
 
 import ast
-import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -13,10 +12,9 @@ import pyarrow.compute as pc
 
 from aia.data.cells import to_text
 from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.data.formats.json_cursor import DECODER
 from aia.data.text import Block, Text
 
-# Not strict: exporters leave raw tabs in strings.
-DECODER = json.JSONDecoder(strict=False)
 _OBJECT_START = re.compile(r"""\s*\{\s*(u?["']|\})""")
 _ARROW_TYPES = {
     frozenset[type](): pa.string(),

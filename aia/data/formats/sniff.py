@@ -22,7 +22,8 @@ class Reading:
     dialect: Dialect
     layout: Layout
     rows: list[list[str]]
-    lines: list[int]
+    first_line: int
+    """Where the table starts, header included."""
     agreement: float
     """The share of records that have the table's width."""
 
@@ -33,14 +34,14 @@ class Reading:
 
 def sniff(block: Block, suffix: str) -> Reading | None:
     """The best reading of the start of a file, or None if it is prose."""
-    if hint := re.match(rb'"?sep=(.)"?[,;\t]*\n', block.data, re.IGNORECASE):  # written for Excel
+    if hint := re.match(rb'"?sep=([\t -~])"?[,;\t]*\n', block.data, re.IGNORECASE):  # written for Excel
         return _best_quoting(Block(block.data[hint.end() :], 2), hint[1].decode())
     readings = [_best_quoting(block, mark) for mark in _DELIMITERS if mark.encode() in block.data]
     tables = [reading for reading in readings if reading and _is_table(reading, suffix)]
+    tables += filter(None, [_aligned_numbers(block)])
     best = max(tables, key=lambda table: (table.layout.familiar, round(table.agreement, 1)), default=None)
-    if best is not None and best.layout.familiar:
-        return best
-    return _one_named_column(block) or best or _aligned_numbers(block) or _one_column(block, suffix)
+    single = _one_column(block, suffix)
+    return single if best is None or (single and single.layout.familiar > best.layout.familiar) else best
 
 
 def _read(block: Block, dialect: Dialect) -> Reading | None:
@@ -55,15 +56,15 @@ def _read(block: Block, dialect: Dialect) -> Reading | None:
     table = rows[layout.titles :]
     fitting = sum(len(row) >= layout.width and not "".join(row[layout.width :]).strip() for row in table)
     broken = sum(isinstance(cells, str) for _, cells in records)
-    return Reading(dialect, layout, rows, list(sound), fitting / (len(table) + broken))
+    first_line = list(sound)[layout.titles] if layout.first_data_row else block.first_line
+    return Reading(dialect, layout, rows, first_line, fitting / (len(table) + broken))
 
 
 def _best_quoting(block: Block, delimiter: str) -> Reading | None:
     dialects = [Dialect(delimiter)]
-    if re.search(rb'[^\\]\\"[^"]', block.data):
-        # It goes first if no quote is doubled, since a line may split evenly either way.
-        doubles = re.search(rb'[^\\,;\t\n]""[^,;\t\n]', block.data)
-        dialects.insert(1 if doubles else 0, Dialect(delimiter, "backslash"))
+    # Where quotes are doubled, one that follows a backslash is the first of a pair or ends the cell.
+    if re.search(rb'\\"[^"\n' + re.escape(delimiter.encode()) + rb"]", block.data):
+        dialects.insert(0, Dialect(delimiter, "backslash"))
     if delimiter == "\t" and _quotes_are_text(block):
         dialects.insert(0, Dialect(delimiter, "none"))
     if re.search(re.escape(delimiter.encode()) + rb' +"', block.data):
@@ -72,7 +73,8 @@ def _best_quoting(block: Block, delimiter: str) -> Reading | None:
     best = max(readings, key=lambda reading: reading.agreement, default=None)
     header = best.layout.header if best else None
     if best and header and len(header) > 1 and all(name.startswith(" ") for name in header[1:]):
-        return _read(block, replace(best.dialect, padded=True))
+        padded = _read(block, replace(best.dialect, padded=True))
+        return padded and replace(padded, layout=replace(padded.layout, familiar=best.layout.familiar))
     return best
 
 
@@ -108,18 +110,12 @@ def _aligned_numbers(block: Block) -> Reading | None:
     return _read(block, Dialect(" ")) if len(first) > 2 and all(map(is_number, first)) else None
 
 
-def _one_named_column(block: Block) -> Reading | None:
-    first = block.data.lstrip().partition(b"\n")[0].decode()
-    named = len(first) < 20 and not re.search(r"[.!?]", first) and is_text_name(first)
-    return _single(block, has_header=True) if named else None
-
-
 def _one_column(block: Block, suffix: str) -> Reading | None:
-    first = block.data.lstrip().partition(b"\n")[0].decode()
-    is_name = re.fullmatch(r'"?[^\W\d]\w*"?', first) is not None
-    return _single(block, has_header=is_name) if suffix in _TABLE_SUFFIXES else None
-
-
-def _single(block: Block, has_header: bool) -> Reading | None:
-    reading = _read(block, Dialect(NO_DELIMITER))
-    return reading and replace(reading, layout=Layout(0, 1, reading.rows[0][:1] if has_header else None))
+    """A column of texts under a usual name, or in a file that is called a table."""
+    start = len(block.data) - len(block.data.lstrip())
+    first = block.data[start:].partition(b"\n")[0].decode().strip().strip('"')
+    named = re.fullmatch(r"[\w /]{1,20}", first) is not None and is_text_name(first)
+    if not named and suffix not in _TABLE_SUFFIXES:
+        return None
+    layout = Layout(0, 1, [first] if named or first.isidentifier() else None, familiar=named)
+    return Reading(Dialect(NO_DELIMITER), layout, [], 1 + block.data.count(b"\n", 0, start), 1.0)

@@ -1,9 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
+
+import pyarrow as pa
 
 from aia.core.errors import AiaError
 from aia.data.blobs import Blob, explained
@@ -47,9 +49,10 @@ class Spreadsheet(Source):
         # A cover or a sheet of notes may come first.
         self._sheet = max(grids, key=lambda sheet: (layouts[sheet].familiar, len(grids[sheet])))
         grid, self._layout = grids[self._sheet], layouts[self._sheet]
+        self._top = tops[self._sheet]
         super().__init__(blob.name, self._layout.columns)
         self.has_header = self._layout.header is not None
-        self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:200])
+        self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:50])
         if others := [sheet for sheet in grids if sheet != self._sheet]:
             self.notes.append(
                 f'Reading the sheet "{brief(self._sheet)}" of {self.name}, not {listing(others)}.'
@@ -57,18 +60,21 @@ class Spreadsheet(Source):
         if self._layout.titles:
             self.notes.append(title_note(self.name, grid[: self._layout.titles]))
 
+    def sample(self) -> pa.Table:
+        """From the rows that opening read, as loading a sheet is slow."""
+        return Batch.of_rows(list(self._rows(self._top)), self.columns).table
+
     def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
         for _, numbered in self._sheets(only=self._sheet):
-            rows = (
-                (number, self._row(cells))
-                for number, cells in islice(numbered, self._layout.first_data_row, None)
-                if len(self.columns) == 1 or cells[: len(self.columns)] != self._layout.header
-            )
-            while some := list(islice(rows, SAMPLE_ROWS if peek else BATCH_ROWS)):
+            rows = self._rows(numbered)
+            while some := list(islice(rows, BATCH_ROWS)):
                 yield Batch.of_rows(some, columns)
 
-    def _row(self, cells: list[str]) -> Row:
-        return dict(zip(self.columns, cells, strict=False))
+    def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
+        width = len(self.columns)
+        for number, cells in islice(numbered, self._layout.first_data_row, None):
+            if width == 1 or cells[:width] != self._layout.header:
+                yield number, dict(zip(self.columns, cells, strict=False))
 
     def _sheets(self, only: str | None = None) -> Iterator[tuple[str, Iterator[Numbered]]]:
         """Each visible sheet's name, and its rows that are not blank."""

@@ -1,0 +1,60 @@
+from dataclasses import dataclass
+
+import pytest
+
+from aia.data.sources import Source, open_sources
+
+
+@dataclass
+class Contents:
+    source: Source
+    rows: list[tuple]
+    lines: list[int]
+    broken: dict[int, str]
+    """By line."""
+
+
+def contents(source, columns=None):
+    found = Contents(source, [], [], {})
+    for records in source.read(columns or source.columns):
+        assert records.first_row == len(found.rows)
+        assert records.table.column_names == (columns or source.columns)
+        assert len(records.table) == len(records)
+        found.rows += zip(*records.table.to_pydict().values(), strict=True)
+        found.lines += records.lines.tolist()
+        found.broken |= {records.lines[at]: why for at, why in records.broken.items()}
+    return found
+
+
+@pytest.fixture(scope="session")
+def save(tmp_path_factory):
+    """Writes a string or bytes to a new file."""
+
+    def save(content, name="data"):
+        path = tmp_path_factory.mktemp("data") / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def read_all():
+    """Reads every source in some data."""
+
+    def read_all(data, columns=None, **options):
+        with open_sources(data, **options) as sources:
+            return [contents(source, columns) for source in sources]
+
+    return read_all
+
+
+@pytest.fixture(scope="session")
+def read(save, read_all):
+    """Reads a string or bytes as one file."""
+
+    def read(content, name="data", columns=None, **options):
+        [found] = read_all(save(content, name), columns, **options)
+        return found
+
+    return read
