@@ -17,7 +17,8 @@ from aia.data.sources import Source
 
 _PROSE_WORDS = 3
 _CLEAR_PROSE_WORDS = 8
-_FEW_CLASSES = 20
+_FEW_ROWS = 20
+_MANY_NAMES = 100
 
 
 def resolve_column(source: Source, wanted: str | int, option: str) -> str:
@@ -169,14 +170,17 @@ def _is_varied(column: Column) -> bool:
 
 
 def _looks_like_labels(column: Column) -> bool:
-    labels = to_labels(column).drop_null()
-    classes = labels.unique().to_pylist()
-    if not classes or pa.types.is_nested(column.type) or _words(column) >= _CLEAR_PROSE_WORDS:
+    """Whether a column holds a few short values that come again, or could in more rows."""
+    if pa.types.is_nested(column.type):
         return False
-    whole = all(re.fullmatch(r"-?\d{1,3}", label) for label in classes)
-    if len(labels) < _FEW_CLASSES:
-        return whole or len(classes) < len(labels)
-    return len(classes) <= (len(labels) / 2 if whole else min(len(labels) / 2, 5 * _FEW_CLASSES))
+    cells = to_text(column).drop_null()
+    values = cells.unique()
+    if len(cells) >= _FEW_ROWS and len(values) > len(cells) / 2:
+        return False
+    classes = to_labels(values).drop_null().to_pylist()
+    if all(re.fullmatch(r"-?\d{1,3}", label) for label in classes):
+        return bool(classes)
+    return len(values) < len(cells) and len(classes) <= _MANY_NAMES and _words(values) < _CLEAR_PROSE_WORDS
 
 
 def _ambiguous(source: Source, role: str, found: Sequence[str]) -> AiaError:

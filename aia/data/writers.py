@@ -13,7 +13,7 @@ from aia.data.cells import Column, flat, to_text
 from aia.data.json_text import concat, members, text_bytes, to_json
 from aia.data.limits import BATCH_ROWS
 from aia.data.names import listing
-from aia.runtime.atomic import atomic_folder, atomic_write, names_folder
+from aia.runtime.atomic import atomic_folder, atomic_write, names_folder, write_errors
 
 SHARD_ROWS = 1_000_000
 # In a shard's metadata: tells the files that a later run may replace from anyone else's.
@@ -29,7 +29,7 @@ class Writer(Protocol):
 def open_writer(path: str | Path | None, stdout: BinaryIO) -> AbstractContextManager[Writer]:
     """A writer chosen by the name of the output, which appears only when the block ends well."""
     if path is None or str(path) == "-":
-        return closing(_JsonLines(stdout))
+        return _open_stdout(stdout)
     if names_folder(path) or Path(path).is_dir():
         _check_replaceable(Path(path))
         return _open_shards(path)
@@ -126,6 +126,12 @@ class _Shards:
 
 
 _WRITERS: dict[str, Callable[[BinaryIO], Writer]] = {".jsonl": _JsonLines, ".csv": _Csv, ".parquet": _Parquet}
+
+
+@contextmanager
+def _open_stdout(stdout: BinaryIO) -> Iterator[Writer]:
+    with write_errors("standard output"):
+        yield _JsonLines(stdout)
 
 
 @contextmanager

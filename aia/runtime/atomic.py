@@ -14,7 +14,7 @@ from aia.core.errors import AiaError, UsageError
 @contextmanager
 def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` when the block ends well, and vanishes otherwise."""
-    with _explained(path):
+    with write_errors(path):
         if _is_stream(Path(path)):
             with Path(path).open("ab") as stream:
                 yield stream
@@ -35,7 +35,7 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
 @contextmanager
 def atomic_folder(path: str | Path) -> Iterator[Path]:
     """A folder that replaces `path`, and all that is in it, when the block ends well."""
-    with _explained(path):
+    with write_errors(path):
         target = Path(path).resolve()
         draft, old = _beside(target), _beside(target)
         try:
@@ -103,7 +103,8 @@ def _inherit_mode(target: Path, draft: Path) -> None:
 
 
 @contextmanager
-def _explained(path: str | Path) -> Iterator[None]:
+def write_errors(path: str | Path) -> Iterator[None]:
+    """Turn a failure to write into one line. A closed pipe is no failure: the reader has had enough."""
     try:
         yield
     except BrokenPipeError:

@@ -44,6 +44,11 @@ def test_an_ordinary_file_reads_like_a_clean_one(read, content, name):
     assert (found.source.columns, found.rows, found.broken) == (["text", "rating"], ROWS, {})
 
 
+@pytest.mark.parametrize("header", ['"a, b",rating\n', '"a, b","rating"\n'])
+def test_joined_files_repeat_a_quoted_header(read, header):
+    assert read(header + BODY + header + BODY).rows == ROWS * 2
+
+
 def test_lines_count_titles_blanks_and_quoted_breaks(read):
     found = read("Title\n\n" + CLEAN.replace(",5\n", ",5\n\n"))
     assert found.lines == [4, 6, 8]

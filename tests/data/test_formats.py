@@ -90,7 +90,7 @@ def test_a_json_array_gives_lines_and_names_its_fault(read):
 
 def test_fasttext(read):
     found = read(
-        "__label__5 Good,  cheap\n\n__label__1\tBad\n"
+        "__label__5 Good,  cheap\n\n__label__1\t\xa0Bad\n"
         "No label\nLast __label__2\n__label__a __label__b Both\n__label__3\n"
     )
     assert found.rows == [
@@ -137,6 +137,11 @@ def test_plain_lines_are_not_mistaken_for_a_table(read, lines):
 def test_a_table_of_one_column_keeps_its_commas(read, name):
     found = read('Review\n"Good, cheap"\nBad, dear\n""\n', name, plain_text=True)
     assert (found.source.columns, found.rows) == (["Review"], [("Good, cheap",), ("Bad, dear",), ("",)])
+
+
+def test_a_json_file_is_never_plain_lines(read):
+    with pytest.raises(AiaError, match="no valid JSON"):
+        read("// exported today\n" + json.dumps(RECORDS, indent=1), "new.json", plain_text=True)
 
 
 def test_plain_lines_cannot_train(read):

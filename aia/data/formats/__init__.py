@@ -55,7 +55,8 @@ def recognise(blob: Blob, cleanup: ExitStack) -> Source:
     text = Text(blob)
     _check_is_text(text)
     source = next(filter(None, (detect(text) for detect in TEXT_FORMATS)), None) or PlainText(text)
-    if not source.columns:
+    not_json = isinstance(source, PlainText) and blob.suffix in (".json", ".jsonl", ".ndjson")
+    if not_json or not source.columns:
         raise AiaError(f"{blob.name} has no records: its first lines hold no valid JSON object with fields.")
     return source
 

@@ -12,6 +12,7 @@ from aia.data.formats.base import Batch, Row, Source
 from aia.data.formats.header import title_note
 from aia.data.formats.sniff import Reading, sniff
 from aia.data.limits import MAX_RECORD_BYTES
+from aia.data.names import brief
 from aia.data.text import Block, Text
 
 _QUOTE, _LINE_FEED = b'"\n'
@@ -31,6 +32,10 @@ class Delimited(Source):
         self.decimal_comma = uses_decimal_comma(cell for row in reading.body for cell in row[:50])
         if layout.titles:
             self.notes.append(title_note(self.name, reading.rows[: layout.titles]))
+        if layout.width == 1 and self.has_header and not layout.familiar:
+            self.notes.append(
+                f'Taking the first line of {self.name}, "{brief(self.columns[0])}", as a header.'
+            )
         self._text = text
         self._dialect = reading.dialect
         self._header = layout.header
@@ -128,25 +133,15 @@ class Delimited(Source):
         return np.flatnonzero(quotes.searchsorted(block.ends) % 2 == 0)
 
     def _has_filler(self, block: Block, starts: Ints, ends: Ints) -> bool:
-        """Whether a record is a blank row or the header again. Its two ends rule most records out."""
-        delimiter = self._dialect.delimiter
-        codes = block.codes
-        spaces = np.ones(256, bool)
-        spaces[ord("!") : 128] = False
-        spaces[[ord(delimiter), _QUOTE]] = True
-        suspects = spaces[codes[starts]] & spaces[codes[starts + 1]] & spaces[codes[ends - 1]]
-        header = delimiter.join(self._header or ()).replace('"', "").encode()
-        if header and len(self.columns) > 1:
-            first = np.where(codes[starts] == _QUOTE, starts + 1, starts)
-            named = np.ones(len(starts), bool)
-            for offset, code in enumerate(header.partition(delimiter.encode())[0][:8]):
-                named &= codes[np.minimum(first + offset, ends)] == code
-            suspects |= named & (ends - starts >= len(header))
+        """Whether a record is a blank row or the header again. Its ends and length rule most records out."""
+        fills = np.ones(256, bool)
+        fills[ord("!") : 128] = False
+        fills[[ord(self._dialect.delimiter), _QUOTE]] = True
+        suspects = fills[block.codes[[starts, starts + 1, ends - 1]]].all(axis=0)
+        headers = self._dialect.spellings(self._header) if self._header and len(self._header) > 1 else []
+        suspects |= np.isin(ends - starts, [len(header) for header in headers])
         records = (block.data[start:end] for start, end in zip(starts[suspects], ends[suspects], strict=True))
-        return any(
-            self._dialect.is_blank(record.decode()) or record.replace(b'"', b"") == header
-            for record in records
-        )
+        return any(record in headers or self._dialect.is_blank(record.decode()) for record in records)
 
 
 def _after(block: Block, lines: int) -> Block:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,6 +69,15 @@ class Dialect:
             return not line
         cells = line.split(self.delimiter)
         return all(cell.strip() in ("", '""') for cell in cells) and cells != ['""']
+
+    def spellings(self, cells: Sequence[str]) -> list[bytes]:
+        """A row as it is written with the fewest quotes, and with the most."""
+        quoted = ['"' + cell.replace('"', '""') + '"' for cell in cells]
+        special = {self.delimiter, '"', "\n"}
+        minimal = [
+            full if special.intersection(cell) else cell for cell, full in zip(cells, quoted, strict=True)
+        ]
+        return [self.delimiter.join(row).encode() for row in (minimal, quoted)]
 
     def _unquoted(self, line: str) -> list[str]:
         cells = line.split(self.delimiter)

@@ -45,7 +45,7 @@ def _split(lines: pa.Array) -> tuple[pa.Array, pa.Array, list[int]]:
         # fastText takes the label from anywhere in the line. Move it to the front, or put an empty one there.
         moved = pc.replace_substring_regex(lines, rf"^(.*?)\s+({_MARK}\S*)(.*)$", r"\2 \1\3")
         lines = pc.if_else(pc.equal(marks, 0), pc.binary_join_element_wise(_MARK, lines, " "), moved)
-    halves = pc.ascii_split_whitespace(pc.binary_join_element_wise(lines, "", " "), max_splits=1)
+    halves = pc.utf8_split_whitespace(pc.binary_join_element_wise(lines, "", " "), max_splits=1)
     labels = pc.ascii_rtrim(pc.utf8_slice_codeunits(pc.list_element(halves, 0), len(_MARK)), ",")
     texts = pc.ascii_rtrim_whitespace(pc.list_element(halves, 1))
     return labels, texts, pc.indices_nonzero(several).to_pylist()

@@ -117,5 +117,7 @@ def _one_column(block: Block, suffix: str) -> Reading | None:
     named = re.fullmatch(r"[\w /]{1,20}", first) is not None and is_text_name(first)
     if not named and suffix not in _TABLE_SUFFIXES:
         return None
-    layout = Layout(0, 1, [first] if named or first.isidentifier() else None, familiar=named)
+    words = first.split()
+    is_name = named or first.isidentifier() or (len(words) <= 3 and any(map(is_text_name, words)))
+    layout = Layout(0, 1, [first] if is_name else None, familiar=named)
     return Reading(Dialect(NO_DELIMITER), layout, [], 1 + block.data.count(b"\n", 0, start), 1.0)

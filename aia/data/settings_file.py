@@ -1,0 +1,64 @@
+"""Small tables that configure a run, such as prices or a loss matrix. Unlike data, no row may be skipped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.errors import AiaError
+from aia.data.cells import to_numbers, to_text
+from aia.data.columns import match_column
+from aia.data.names import brief, listing
+from aia.data.sources import Source, open_sources
+
+
+@dataclass(frozen=True)
+class SettingsRow:
+    place: str
+    cells: dict[str, str]
+    decimal_comma: bool
+
+    def number(self, column: str) -> float:
+        [number], _ = to_numbers(pa.array([self.cells[column]]), self.decimal_comma)
+        if np.isnan(number):
+            raise self.error(
+                f'{column} is "{brief(self.cells[column])}". Write a plain number, such as 12.5.'
+            )
+        return float(number)
+
+    def error(self, message: str) -> AiaError:
+        return AiaError(f"{self.place}: {message}")
+
+
+def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = ()) -> list[SettingsRow]:
+    """The rows, each with every required and optional column as trimmed text."""
+    with open_sources(data, plain_text=True) as sources:
+        rows = [row for source in sources for row in _rows(source, required, optional)]
+        if not rows:
+            raise AiaError(f"{sources[0].name} has no rows under its header {','.join(required)}.")
+        return rows
+
+
+def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> list[SettingsRow]:
+    found = {name: column for name in (*required, *optional) if (column := match_column(source, name))}
+    if absent := [name for name in required if name not in found]:
+        has = f"Its columns are: {listing(source.columns)}. " if source.has_header else ""
+        raise AiaError(
+            f'{source.name} has no column "{absent[0]}". {has}Start it with the header {",".join(required)}.'
+        )
+    rows = []
+    for records in source.read(list(found.values())):
+        if records.broken:
+            position, reason = min(records.broken.items())
+            raise AiaError(f"{source.name}, line {records.lines[position]}: {reason}. Fix the row.")
+        columns = {
+            name: to_text(records.table[column]).fill_null("").to_pylist() for name, column in found.items()
+        }
+        for position, line in enumerate(records.lines):
+            cells = dict.fromkeys(optional, "") | {
+                name: texts[position].strip() for name, texts in columns.items()
+            }
+            rows.append(SettingsRow(f"{source.name}, line {line}", cells, source.decimal_comma))
+    return rows
