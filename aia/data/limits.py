@@ -10,7 +10,6 @@ SAMPLE_BYTES = MB // 8
 
 MAX_RECORD_BYTES = 32 * MB
 MAX_COLUMNS = 100_000
-MAX_PARTS = 10_000
 # Layers of compression and archives around a file: data.csv.gz in a .tar.gz has three.
 MAX_LAYERS = 6
 # What has to be unpacked whole may grow this many times, once it is past FREE_UNPACK_BYTES.
