@@ -1,0 +1,45 @@
+"""Amounts that a user gives either outright or as a percentage."""
+
+import math
+from dataclasses import dataclass
+
+from aia.core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Amount:
+    value: float
+    is_share: bool
+
+    @staticmethod
+    def parse(given: str | float, option: str) -> "Amount":
+        """
+        >>> Amount.parse("40%", "--spend"), Amount.parse(12.5, "--spend")
+        (Amount(value=0.4, is_share=True), Amount(value=12.5, is_share=False))
+        """
+        text = str(given).strip()
+        is_share = text.endswith("%")
+        try:
+            value = float(text.removesuffix("%"))
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < math.inf or (is_share and value > 100):
+            raise UsageError(
+                f'{option} cannot be "{given}". Give an amount such as 12.5, or a share from 0% to 100%.'
+            )
+        return Amount(value / 100 if is_share else value, is_share)
+
+    def __str__(self) -> str:
+        return f"{100 * self.value:g}%" if self.is_share else f"{self.value:g}"
+
+
+def parse_share(given: str | float, option: str) -> float:
+    """A share that must carry its percent sign, since 1 could mean 1% or 100%."""
+    text = str(given).strip()
+    try:
+        share = float(text.removesuffix("%")) / 100
+    except ValueError:
+        share = math.nan
+    if not text.endswith("%") or not 0 <= share <= 1:
+        raise UsageError(f'{option} cannot be "{given}". Give a share from 0% to 100%, with the % sign.')
+    return share

@@ -1,0 +1,102 @@
+"""The shape of items whose parts are groups of numeric columns: table cells, patch scores, channel scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, offsets_of
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+
+_QUANTILES = np.linspace(0, 1, 65)
+# Rarer categories get no indicator of their own. Codes are in order of frequency.
+_MOST_INDICATORS = 24
+
+
+@storable("layout")
+@dataclass(frozen=True)
+class Layout:
+    """Columns stand part after part.
+
+    Evidence is every column's value, then a flag for each part. An unbought value is NaN and its flag 0;
+    a value that was bought but is missing is NaN with flag 1.
+    """
+
+    widths: Ints  # columns in each part
+    categories: Ints  # of each column; 0 for a number
+    quantiles: Floats  # of each column, on training rows
+
+    @staticmethod
+    def fit(widths: Ints, categories: Ints, values: Floats) -> "Layout":
+        known = [column[~np.isnan(column)] for column in values.T]
+        quantiles = [np.quantile(column, _QUANTILES) if len(column) else 0 * _QUANTILES for column in known]
+        return Layout(widths, categories, np.array(quantiles))
+
+    @property
+    def parts(self) -> int:
+        return len(self.widths)
+
+    @property
+    def columns(self) -> int:
+        return len(self.categories)
+
+    @cached_property
+    def part_of_column(self) -> Ints:
+        return np.repeat(np.arange(self.parts), self.widths)
+
+    @cached_property
+    def columns_of_part(self) -> Ints:
+        """A row for each part. A narrow part repeats its last column, so all parts have one width."""
+        steps = np.minimum(np.arange(self.widths.max()), self.widths[:, None] - 1)
+        columns: Ints = offsets_of(self.widths)[:-1, None] + steps
+        return columns
+
+    def blank(self, count: int) -> Floats:
+        evidence = np.zeros((count, self.columns + self.parts), np.float32)
+        evidence[:, : self.columns] = np.nan
+        return evidence
+
+    def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
+        return self._fill(evidence.copy(), np.arange(len(parts)), parts, content)
+
+    def evidence(self, subsets: Subsets) -> Floats:
+        return self._fill(self.blank(len(subsets.rows)), *subsets.contents())
+
+    def values(self, evidence: Floats) -> Floats:
+        return evidence[:, : self.columns]
+
+    def flags(self, evidence: Floats) -> Floats:
+        return evidence[:, self.columns : self.columns + self.parts]
+
+    def scaled(self, evidence: Floats) -> Floats:
+        """Values for linear models: numbers as ranks from -1 to 1, categories as indicators, 0 where unknown."""
+        values = self.values(evidence)
+        numbers, ranks = self._ranks
+        features = np.zeros((len(values), len(numbers)), np.float32)
+        for place, (column, (knots, levels)) in enumerate(zip(numbers, ranks, strict=True)):
+            known = np.flatnonzero(~np.isnan(values[:, column]))
+            if len(known):
+                features[known, place] = np.interp(values[known, column], knots, levels)
+        columns, codes = self._indicators
+        return np.hstack([features, values[:, columns] == codes], dtype=np.float32)
+
+    def _fill(self, evidence: Floats, rows: Ints, parts: Ints, content: Floats) -> Floats:
+        evidence[rows[:, None], self.columns_of_part[parts]] = content
+        evidence[rows, self.columns + parts] = 1
+        return evidence
+
+    @cached_property
+    def _ranks(self) -> tuple[Ints, list[tuple[Floats, Floats]]]:
+        numbers = np.flatnonzero(self.categories == 0)
+        ranks: list[tuple[Floats, Floats]] = []
+        for quantiles in self.quantiles[numbers]:
+            knots, tied = np.unique(quantiles, return_inverse=True)
+            ranks.append((knots, np.bincount(tied, 2 * _QUANTILES - 1) / np.bincount(tied)))
+        return numbers, ranks
+
+    @cached_property
+    def _indicators(self) -> tuple[Ints, Ints]:
+        counts = np.minimum(self.categories, _MOST_INDICATORS)
+        columns = np.repeat(np.arange(self.columns), counts)
+        return columns, np.arange(len(columns)) - offsets_of(counts)[columns]

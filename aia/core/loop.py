@@ -1,0 +1,101 @@
+"""The one acquisition loop (He et al., Algorithm 1), and the ways to keep what it did."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, offsets_of, owners, ranges
+from aia.core.market import SearchSpace
+from aia.core.state import NOTHING, STOP, Policy, State
+
+
+def acquire(space: SearchSpace, policy: Policy, state: State) -> Iterator[tuple[Ints, State, Ints]]:
+    """Run every episode until it stops. Each step yields the episodes still going, their state and actions."""
+    episodes = np.arange(len(state))
+    while True:
+        actions = policy(state)
+        yield episodes, state, actions
+        going = np.flatnonzero(actions != STOP)
+        if not len(going):
+            return
+        if len(going) < len(state):
+            episodes, state, actions = episodes[going], state.take(going), actions[going]
+        state = space.step(state, actions)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where each episode ended."""
+
+    belief: Floats
+    spent: Floats
+    count: Ints
+
+
+def finish(space: SearchSpace, policy: Policy, start: State) -> Outcome:
+    outcome = Outcome(start.belief.copy(), start.spent.copy(), start.count.copy())
+    for episodes, state, _ in acquire(space, policy, start):
+        outcome.belief[episodes] = state.belief
+        outcome.spent[episodes] = state.spent
+        outcome.count[episodes] = state.count
+    return outcome
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Whole episodes, end to end: an entry for each state, from the start to the stop."""
+
+    offsets: Ints
+    beliefs: Floats
+    spent: Floats
+    parts: Ints  # bought from this state; NOTHING at the stop
+    prices: Floats
+    hints: Floats
+
+    @property
+    def counts(self) -> Ints:
+        return np.diff(self.offsets) - 1
+
+    @property
+    def episodes(self) -> Ints:
+        """The episode that each state belongs to."""
+        return owners(self.counts + 1)
+
+    def outcome(self, counts: Ints | None = None) -> Outcome:
+        """Where the episodes ended, or would have after so many purchases."""
+        counts = self.counts if counts is None else counts
+        ends = self.offsets[:-1] + counts
+        return Outcome(self.beliefs[ends], self.spent[ends], counts)
+
+    def bought(self, counts: Ints) -> Ints:
+        """The first so many parts of each episode, end to end."""
+        return self.parts[ranges(self.offsets[:-1], counts)]
+
+
+def record(space: SearchSpace, policy: Policy, start: State) -> Paths:
+    steps = []
+    for episodes, state, actions in acquire(space, policy, start):
+        slot = np.arange(len(state)), actions - 1
+        parts = np.where(actions == STOP, NOTHING, state.offer.parts[slot])
+        prices = np.where(actions == STOP, 0.0, state.offer.prices[slot])
+        steps.append((episodes, state.belief, state.spent, parts, prices, state.offer.hints))
+    episodes, *columns = (np.concatenate(column) for column in zip(*steps, strict=True))
+    by_episode = np.argsort(episodes, kind="stable")
+    return Paths(offsets_of(np.bincount(episodes)), *(column[by_episode] for column in columns))
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Every state that a policy visited, in full, step after step."""
+
+    episodes: Ints
+    states: State
+    actions: Ints
+    steps: Ints  # offsets of each step's states
+
+
+def visit(space: SearchSpace, policy: Policy, start: State) -> Visits:
+    episodes, states, actions = zip(*acquire(space, policy, start), strict=True)
+    steps = offsets_of(np.array([len(step) for step in episodes]))
+    return Visits(np.concatenate(episodes), State.concatenate(list(states)), np.concatenate(actions), steps)

@@ -1,0 +1,130 @@
+"""Task losses, and the objective that trades them against cost (He et al., equation 1)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.storage import storable
+
+SMALLEST_PROBABILITY = 1e-7
+
+
+def safe_log(probabilities: Floats) -> Floats:
+    logs: Floats = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
+    return logs
+
+
+def entropy(belief: Floats) -> Floats:
+    entropies: Floats = -np.einsum("nk,nk->n", belief, safe_log(belief))
+    return entropies
+
+
+def divergence(belief: Floats, base: Floats) -> Floats:
+    """KL(belief || base) for each row."""
+    divergences: Floats = np.einsum("nk,nk->n", belief, safe_log(belief) - safe_log(base))
+    return divergences
+
+
+class Loss(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def span(self) -> float:
+        """The range of the loss. A "point" is 1% of it."""
+
+    def stakes(self, classes: int) -> Floats:
+        """How much a mistake on each true class matters."""
+
+    def answers(self, belief: Floats) -> Ints:
+        """The class with the least expected loss."""
+
+    def expected(self, belief: Floats) -> Floats:
+        """The loss of that answer if the belief is right."""
+
+    def observed(self, belief: Floats, labels: Ints) -> Floats: ...
+
+    def against(self, belief: Floats, truth: Floats) -> Floats:
+        """The mean observed loss when the label is drawn from `truth`."""
+
+
+@storable("matrix-loss")
+@dataclass(frozen=True)
+class MatrixLoss:
+    """A loss for each true class (rows) and answer (columns).
+
+    >>> missed_is_worse = MatrixLoss("custom", np.array([[0.0, 1.0], [10.0, 0.0]]), 10.0)
+    >>> missed_is_worse.answers(np.array([[0.8, 0.2], [0.95, 0.05]])).tolist()
+    [1, 0]
+    """
+
+    name: str
+    matrix: Floats
+    span: float
+
+    def stakes(self, classes: int) -> Floats:
+        regrets: Floats = (self.matrix - self.matrix.min(axis=1, keepdims=True)).sum(axis=1)
+        return regrets
+
+    def answers(self, belief: Floats) -> Ints:
+        answers: Ints = (belief @ self.matrix).argmin(axis=1)
+        return answers
+
+    def expected(self, belief: Floats) -> Floats:
+        least: Floats = (self.matrix.T @ belief.T).min(axis=0)
+        return least
+
+    def observed(self, belief: Floats, labels: Ints) -> Floats:
+        return self.matrix[labels, self.answers(belief)]
+
+    def against(self, belief: Floats, truth: Floats) -> Floats:
+        losses: Floats = np.einsum("nk,nk->n", truth, self.matrix.T[self.answers(belief)])
+        return losses
+
+
+@storable("log-loss")
+@dataclass(frozen=True)
+class LogLoss:
+    """Unbounded, so its span is taken as the loss of a uniform guess."""
+
+    span: float
+    name: str = "log"
+
+    def stakes(self, classes: int) -> Floats:
+        return np.ones(classes)
+
+    def answers(self, belief: Floats) -> Ints:
+        answers: Ints = belief.argmax(axis=1)
+        return answers
+
+    def expected(self, belief: Floats) -> Floats:
+        return entropy(belief)
+
+    def observed(self, belief: Floats, labels: Ints) -> Floats:
+        return -safe_log(belief[np.arange(len(labels)), labels])
+
+    def against(self, belief: Floats, truth: Floats) -> Floats:
+        losses: Floats = -np.einsum("nk,nk->n", truth, safe_log(belief))
+        return losses
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Task loss + lambda x cost / full cost, for the rows of one batch, in units of the loss's span."""
+
+    loss: Loss
+    lam: float
+    labels: Ints
+    full_costs: Floats
+    # A calibrated belief given the whole item can stand in for its label: the same mean, and less noise.
+    soft_labels: Floats | None = None
+
+    def __call__(self, rows: Ints, belief: Floats, spent: Floats) -> Floats:
+        if self.soft_labels is None:
+            task = self.loss.observed(belief, self.labels[rows])
+        else:
+            # Half of the belief so far makes the signal smoother; on its own it would reward overconfidence.
+            task = self.loss.against(belief, (belief + self.soft_labels[rows]) / 2)
+        return (task + self.lam * spent / self.full_costs[rows]) / self.loss.span

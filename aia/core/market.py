@@ -1,0 +1,73 @@
+"""The search space of He et al., section 4: where episodes start, and what an action leads to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.orders import Order
+from aia.core.parts import Items, Predictor
+from aia.core.state import NOTHING, Chooser, Offer, State
+
+# Sums of prices such as 0.1 + 0.2 must fit a budget of 0.3.
+ROUNDING = 1e-9
+_PEEKED_CELLS = 4_000_000
+
+
+class SearchSpace(Protocol):
+    def start(self, rows: Ints) -> State: ...
+
+    def step(self, state: State, actions: Ints) -> State:
+        """The state after each row buys a part. No action is STOP."""
+
+
+def peek(space: SearchSpace, state: State, slots: Bools) -> Iterator[tuple[Ints, Ints, State]]:
+    """For training: what each marked slot would lead to. Yields episodes, actions and the states after them."""
+    episodes, actions = np.nonzero(slots)
+    at_once = max(1, _PEEKED_CELLS // (1 + state.evidence.shape[1] + state.acquired.shape[1]))
+    for first in range(0, len(episodes), at_once):
+        some = slice(first, first + at_once)
+        yield episodes[some], actions[some] + 1, space.step(state.take(episodes[some]), actions[some] + 1)
+
+
+@dataclass(frozen=True)
+class Market:
+    """Sells the parts of a batch of items. With a chooser, only the part that it picks is on offer."""
+
+    items: Items
+    predictor: Predictor
+    order: Order
+    chooser: Chooser | None = None
+    budgets: Floats | None = None
+
+    def start(self, rows: Ints) -> State:
+        acquired = np.zeros((len(rows), self.items.sizes[rows].max(initial=1)), bool)
+        evidence = self.predictor.blank(rows)
+        for part in self.items.free_parts:
+            acquired[:, part] = True
+            evidence = self._observe(evidence, rows, np.full(len(rows), part))
+        return self._state(rows, acquired, evidence, np.zeros(len(rows)), np.zeros(len(rows), np.int64))
+
+    def step(self, state: State, actions: Ints) -> State:
+        episodes = np.arange(len(state))
+        parts = state.offer.parts[episodes, actions - 1]
+        acquired = state.acquired.copy()
+        acquired[episodes, parts] = True
+        evidence = self._observe(state.evidence, state.rows, parts)
+        spent = state.spent + state.offer.prices[episodes, actions - 1]
+        return self._state(state.rows, acquired, evidence, spent, state.count + 1)
+
+    def _observe(self, evidence: Floats, rows: Ints, parts: Ints) -> Floats:
+        return self.predictor.observe(evidence, parts, self.items.content(rows, parts))
+
+    def _state(self, rows: Ints, acquired: Bools, evidence: Floats, spent: Floats, count: Ints) -> State:
+        parts = self.order.on_offer(acquired, self.items.sizes[rows])
+        buyable = parts != NOTHING
+        prices = np.where(buyable, self.items.prices(rows, parts * buyable, acquired), 0.0)
+        if self.budgets is not None:
+            buyable &= spent[:, None] + prices <= self.budgets[rows, None] * (1 + ROUNDING)
+        offer = Offer(parts, prices, buyable, np.empty((len(rows), 0)))
+        state = State(rows, acquired, evidence, self.predictor.probabilities(evidence), spent, count, offer)
+        return state if self.chooser is None else replace(state, offer=offer.narrowed(*self.chooser(state)))

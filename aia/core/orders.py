@@ -1,0 +1,66 @@
+"""Which parts are on offer. A slot means the same thing for every item, so a policy can learn about it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Ints
+from aia.core.state import NOTHING
+from aia.core.storage import storable
+
+
+class Order(Protocol):
+    @property
+    def slots(self) -> int: ...
+
+    def on_offer(self, acquired: Bools, sizes: Ints) -> Ints:
+        """The part in each slot of each row, or NOTHING."""
+
+
+@storable("sequential")
+@dataclass(frozen=True)
+class Sequential:
+    """One slot: the first part not yet acquired."""
+
+    @property
+    def slots(self) -> int:
+        return 1
+
+    def on_offer(self, acquired: Bools, sizes: Ints) -> Ints:
+        first = acquired.argmin(axis=1)
+        exhausted = (first >= sizes) | acquired[np.arange(len(first)), first]
+        return np.where(exhausted, NOTHING, first)[:, None]
+
+
+@storable("free")
+@dataclass(frozen=True)
+class Free:
+    """A slot for each part, where all items have the same parts."""
+
+    slots: int
+
+    def on_offer(self, acquired: Bools, sizes: Ints) -> Ints:
+        return np.where(acquired, NOTHING, np.arange(self.slots))
+
+
+@storable("jumps")
+@dataclass(frozen=True)
+class Jumps:
+    """Free choice where items differ in length: a slot for each part near either end, and one for the rest."""
+
+    opening: int = 4
+    closing: int = 3
+
+    @property
+    def slots(self) -> int:
+        return self.opening + self.closing + 1
+
+    def on_offer(self, acquired: Bools, sizes: Ints) -> Ints:
+        later = acquired.copy()
+        later[:, : self.opening] = True
+        opening = np.broadcast_to(np.arange(self.opening), (len(sizes), self.opening))
+        closing = sizes[:, None] - 1 - np.arange(self.closing)
+        parts = np.hstack([opening, closing, Sequential().on_offer(later, sizes)])
+        exists = (parts >= 0) & (parts < sizes[:, None])
+        return np.where(exists & ~np.take_along_axis(acquired, parts * exists, axis=1), parts, NOTHING)

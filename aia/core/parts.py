@@ -1,0 +1,87 @@
+"""Items as sets of priced parts, and what answers from them."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Sparse content: a run of feature ids for each part."""
+
+    ids: Ints
+    offsets: Ints
+
+
+class Items(Protocol):
+    """A batch of items. A part is addressed by its item's row and its position in the item."""
+
+    @property
+    def sizes(self) -> Ints:
+        """How many parts each item has."""
+
+    @property
+    def full_costs(self) -> Floats:
+        """What each item costs when every part is bought."""
+
+    @property
+    def free_parts(self) -> Ints:
+        """The parts that are known from the start."""
+
+    def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
+        """The price of several parts of each row, given those that the row already holds."""
+
+    def content(self, rows: Ints, parts: Ints) -> Any:
+        """One part of each row, as ``Bags`` or a row of numbers. Only now is the part computed."""
+
+
+class Predictor(Protocol):
+    """Answers from the parts seen so far, which it sums up in one row of *evidence* for each item."""
+
+    def blank(self, rows: Ints) -> Floats:
+        """The evidence before any part is seen."""
+
+    def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
+        """New evidence, with one more part in each row."""
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        """A distribution over the classes for each row."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Items with their true classes."""
+
+    items: Items
+    labels: Ints
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def rows(self) -> Ints:
+        return np.arange(len(self))
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """Partial inputs to learn from: rows of a batch, which may repeat, and the parts that each shows."""
+
+    batch: Batch
+    rows: Ints
+    acquired: Bools
+
+    @property
+    def labels(self) -> Ints:
+        return self.batch.labels[self.rows]
+
+    def take(self, chosen: Ints | slice) -> "Subsets":
+        return Subsets(self.batch, self.rows[chosen], self.acquired[chosen])
+
+    def contents(self) -> tuple[Ints, Ints, Any]:
+        """Every part shown, in subset order: its subset, its position and its content."""
+        subsets, parts = np.nonzero(self.acquired)
+        return subsets, parts, self.batch.items.content(self.rows[subsets], parts)

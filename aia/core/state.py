@@ -1,0 +1,76 @@
+"""All that a policy may know: what was acquired, what it suggests, and the prices on offer."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+
+# Action 0 stops. Action j buys the part in slot j - 1 of the offer.
+STOP = 0
+NOTHING = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """The parts that each row can buy next, one to a slot."""
+
+    parts: Ints  # NOTHING in an empty slot
+    prices: Floats
+    buyable: Bools  # on offer, and within the budget
+    hints: Floats  # what a chooser expects of the part it picked; no columns otherwise
+
+    def take(self, chosen: Ints) -> "Offer":
+        arrays: tuple[np.ndarray, ...] = self.parts, self.prices, self.buyable, self.hints
+        return Offer(*(field.take(chosen, 0) for field in arrays))
+
+    def narrowed(self, slots: Ints, hints: Floats) -> "Offer":
+        """Only the given slot of each row."""
+        at = np.arange(len(slots)), slots
+        return Offer(self.parts[at][:, None], self.prices[at][:, None], self.buyable[at][:, None], hints)
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """A batch of episodes at one moment each. Several may be about the same item."""
+
+    rows: Ints
+    acquired: Bools
+    evidence: Floats
+    belief: Floats
+    spent: Floats
+    count: Ints  # parts bought; free parts are not counted
+    offer: Offer
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Ints) -> "State":
+        rows, acquired, evidence, belief, spent, count = (field.take(chosen, 0) for field in self._arrays())
+        return State(rows, acquired, evidence, belief, spent, count, self.offer.take(chosen))
+
+    @staticmethod
+    def concatenate(states: "list[State]") -> "State":
+        arrays = (np.concatenate(field) for field in zip(*(state._arrays() for state in states), strict=True))
+        rows, acquired, evidence, belief, spent, count = arrays
+        offer = Offer(*(np.concatenate([getattr(s.offer, name) for s in states]) for name in Offer.__slots__))
+        return State(rows, acquired, evidence, belief, spent, count, offer)
+
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self.rows, self.acquired, self.evidence, self.belief, self.spent, self.count
+
+
+def allowed(state: State) -> Bools:
+    """The action set of each row: stopping, and every part on offer that the budget still covers."""
+    return np.concatenate([np.ones((len(state), 1), bool), state.offer.buyable], axis=1)
+
+
+class Policy(Protocol):
+    def __call__(self, state: State) -> Ints:
+        """An allowed action for each row."""
+
+
+class Chooser(Protocol):
+    def __call__(self, state: State) -> tuple[Ints, Floats]:
+        """The slot to buy from next, buyable if any is, and hints for the policy that may stop instead."""

@@ -1,0 +1,74 @@
+"""An on-disk shuffle.
+
+Rows carry a random key and are written in runs, each sorted by it. Any range of keys is then a random
+sample of the whole corpus, read with one slice of each run, whatever order the rows came in.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Ints
+from aia.core.errors import AiaError
+
+KEY = "key"
+KEY_LIMIT = 1 << 62
+_SKETCH_SIZE = 200_000
+
+
+@contextmanager
+def scratch_folder(parent: Path | None) -> Iterator[Path]:
+    try:
+        if parent is not None:
+            parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="aia-", dir=parent)
+    except OSError as error:
+        raise _unwritable(parent or Path(tempfile.gettempdir()), error) from error
+    with scratch as folder:
+        yield Path(folder)
+
+
+def write_run(path: Path, table: pa.Table) -> None:
+    try:
+        with pa.ipc.new_file(str(path), table.schema) as writer:
+            writer.write_table(table.sort_by(KEY).combine_chunks())
+    except OSError as error:
+        raise _unwritable(path.parent, error) from error
+
+
+@dataclass(frozen=True)
+class Cache:
+    runs: tuple[Path, ...]
+    rows: int
+
+    def sketch(self) -> Ints:
+        """Evenly spaced keys in order; all of them, for a modest corpus."""
+        stride = max(1, self.rows // _SKETCH_SIZE)
+        return np.sort(np.concatenate([_mapped(run)[KEY].to_numpy()[::stride].copy() for run in self.runs]))
+
+    def read(self, low: int, high: int) -> pa.Table:
+        """The rows with low <= key < high, in order of key."""
+        pieces = []
+        for run in self.runs:
+            table = _mapped(run)
+            first, last = np.searchsorted(table[KEY].to_numpy(), [low, high])
+            # A copy, so that the run's pages are let go at once.
+            pieces.append(table.take(np.arange(first, last)))
+        return pa.concat_tables(pieces).sort_by(KEY)
+
+
+def _mapped(run: Path) -> pa.Table:
+    with pa.memory_map(str(run)) as file:
+        return pa.ipc.open_file(file).read_all()
+
+
+def _unwritable(folder: Path, error: OSError) -> AiaError:
+    cause = error.strerror or error
+    return AiaError(
+        f"Cannot write the training cache in {folder}: {cause}. Name another folder with --cache-dir."
+    )

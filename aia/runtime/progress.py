@@ -1,0 +1,28 @@
+"""How the library tells of its work without printing: notices are logged, and progress goes to a callback."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+log = logging.getLogger("aia")
+log.addHandler(logging.NullHandler())
+
+Advance = Callable[[int], object]
+# Given a stage's name, its total if known, and its unit.
+Watcher = Callable[[str, int | None, str], AbstractContextManager[Advance]]
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching(watcher: Watcher | None) -> Iterator[None]:
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def stage(name: str, total: int | None = None, unit: str = "rows") -> AbstractContextManager[Advance]:
+    watcher = _watcher.get()
+    return watcher(name, total, unit) if watcher else nullcontext(lambda done: None)

@@ -1,0 +1,48 @@
+"""VW's cost-sensitive one-against-all reduction over dense features."""
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.vw import lines
+from aia.vw.workspace import CONSTANT_ID, Workspace, stride_bits
+
+_FNV_PRIME = 16777619
+_MOST_BITS = 23
+
+
+class CostSensitive:
+    """Regresses each action's cost on the features, and on all products of the first `quadratic` of them."""
+
+    def __init__(self, actions: int, features: int, quadratic: int, rate: float, search: str = "") -> None:
+        """With `search` flags, the same reduction runs beneath VW's own learning to search."""
+        self.quadratic = quadratic
+        terms = 1 + features + quadratic * (quadratic + 1) // 2
+        # Spare rows keep hashed terms apart.
+        row_bits = max(terms.bit_length(), min(terms.bit_length() + 7, _MOST_BITS - stride_bits(actions)))
+        reduction = f"--search {actions} {search}" if search else f"--csoaa {actions}"
+        # Features come scaled. VW's own normalising gives enormous weights to any that start out near zero.
+        stored = f"{reduction} -q ss --adaptive --invariant"
+        self.workspace = Workspace(actions, row_bits, stored, f"--indexing 1 -l {rate}")
+        self._ids = self._term_ids(features)
+
+    def examples(self, features: Floats) -> pa.Array:
+        """Unlabelled example strings."""
+        crossed, plain = features[:, : self.quadratic], features[:, self.quadratic :]
+        return lines.join("|s", lines.value_features(crossed), "|e", lines.value_features(plain))
+
+    def labelled(self, features: Floats, costs: Floats, allowed: Bools) -> pa.Array:
+        return lines.join(lines.cost_labels(costs, allowed), self.examples(features))
+
+    def learn(self, labelled: pa.Array) -> None:
+        self.workspace.learn(labelled)
+
+    def weights(self) -> Floats:
+        """A column for each action. Rows: the bias, each feature, then the products i <= j."""
+        return self.workspace.weights(self._ids)
+
+    def _term_ids(self, features: int) -> Ints:
+        crossed = self.workspace.native.hash_space("s") + np.arange(self.quadratic)
+        plain = self.workspace.native.hash_space("e") + np.arange(features - self.quadratic)
+        first, second = np.triu_indices(self.quadratic)
+        return np.concatenate([[CONSTANT_ID], crossed, plain, crossed[first] * _FNV_PRIME ^ crossed[second]])

@@ -1,0 +1,74 @@
+"""VW example strings. They hold only numbers, so nothing in a user's text can be taken for syntax."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
+from aia.core.errors import AiaError
+
+
+def id_features(ids: Ints, offsets: Ints) -> pa.Array:
+    """
+    >>> id_features(np.array([7, 8, 9]), np.array([0, 2, 2, 3])).to_pylist()
+    ['7 8', '', '9']
+    """
+    return _join_runs(_text(ids), offsets)
+
+
+def value_features(values: Floats) -> pa.Array:
+    """Each row's non-zero values, named by column.
+
+    >>> value_features(np.array([[0.5, 0.0, -2.0]])).to_pylist()
+    ['0:0.5 2:-2']
+    """
+    values = _finite(values)
+    _, columns = np.nonzero(values)
+    names = pa.array([f"{column}:" for column in range(values.shape[1])], pa.string())
+    pairs = pc.binary_join_element_wise(names.take(columns), _text(values[values != 0]), "")
+    return _join_runs(pairs, offsets_of(np.count_nonzero(values, axis=1)))
+
+
+def class_labels(labels: Ints) -> pa.Array:
+    return _text(labels + 1)
+
+
+def cost_labels(costs: Floats, allowed: Bools) -> pa.Array:
+    """The allowed actions with their costs, in hexadecimal, the only form that VW parses exactly.
+
+    >>> cost_labels(np.array([[0.5, 9.0, 0.0]]), np.array([[True, False, True]])).to_pylist()
+    ['1:0x800000p-24 3:0x000000p-24']
+    """
+    _, actions = np.nonzero(allowed)
+    pairs = pc.binary_join_element_wise(_text(actions + 1), _hexadecimal(_finite(costs[allowed])), ":")
+    return _join_runs(pairs, offsets_of(allowed.sum(axis=1)))
+
+
+def join(*pieces: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*pieces, " ")
+
+
+def _hexadecimal(values: Floats) -> pa.Array:
+    fractions, exponents = np.frexp(np.abs(values))
+    nibbles = (fractions * (1 << 24)).astype(np.int32)[:, None] >> np.arange(20, -1, -4) & 15
+    digits = np.frombuffer(b"0123456789abcdef", np.uint8)[nibbles]
+    offsets = np.arange(0, digits.size + 1, 6, dtype=np.int32)
+    mantissas = pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(digits))
+    signs = pa.array(["0x", "-0x"]).take((values < 0).view(np.int8))
+    return pc.binary_join_element_wise(signs, mantissas, "p", _text(exponents - 24), "")
+
+
+def _finite(values: Floats) -> Floats:
+    # One NaN or infinity would silently ruin every weight that it touches.
+    single = values.astype(np.float32, copy=False)
+    if not np.isfinite(single).all():
+        raise AiaError("Training met a value that is not a finite number. Check the prices and the loss.")
+    return single
+
+
+def _text(numbers: Ints | Floats) -> pa.Array:
+    return pc.cast(pa.array(numbers), pa.string())
+
+
+def _join_runs(words: pa.Array, offsets: Ints) -> pa.Array:
+    return pc.binary_join(pa.ListArray.from_arrays(offsets.astype(np.int32), words), " ")

@@ -1,0 +1,62 @@
+"""A VW workspace that learns from many lines at a time and gives up its weights as arrays."""
+
+import tempfile
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pylibvw
+from vowpalwabbit import Workspace as PyWorkspace
+
+from aia.core.arrays import Floats, Ints
+
+CONSTANT_ID = 11650396
+_LINES_PER_PARSE = 64
+
+
+def stride_bits(labels: int) -> int:
+    """VW keeps a feature's weights for all labels side by side, in a run of this many bits."""
+    return (labels - 1).bit_length()
+
+
+class Workspace:
+    """`stored` are the options that VW keeps in a saved model; `repeated` must be given again on loading."""
+
+    def __init__(self, labels: int, row_bits: int, stored: str, repeated: str = "") -> None:
+        self.labels = labels
+        self.row_bits = row_bits
+        self._repeated = f"--quiet {repeated}"
+        # Without --per_model_save_load a copy of the workspace would not go on learning exactly.
+        bits = row_bits + stride_bits(labels)
+        self.native = PyWorkspace(f"{stored} -b {bits} --per_model_save_load {self._repeated}")
+
+    def learn(self, lines: pa.Array) -> None:
+        # The wrapper's learn(str) costs more than a small example's update, so call the binding beneath it.
+        native, learn = self.native, pylibvw.vw.learn
+        parse, release = native._parse, native._finish_example
+        texts = lines.to_pylist()
+        for first in range(0, len(texts), _LINES_PER_PARSE):
+            for example in parse("\n".join(texts[first : first + _LINES_PER_PARSE])):
+                learn(native, example)
+                release(example)
+
+    def weights(self, ids: Ints) -> Floats:
+        """A row for each feature id, and a column for each label."""
+        rows = ids.astype(np.int64) & ((1 << self.row_bits) - 1)
+        cells = (rows[:, None] << stride_bits(self.labels)) + np.arange(self.labels)
+        weights = map(pylibvw.vw.get_weight, repeat(self.native), cells.ravel().tolist(), repeat(0))
+        return np.fromiter(weights, np.float32, cells.size).reshape(cells.shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and worker processes get the learner through VW's own file. Model files never hold it."""
+        with tempfile.TemporaryDirectory(prefix="aia-") as folder:
+            self.native.save(Path(folder, "vw"))
+            return {**self.__dict__, "native": Path(folder, "vw").read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        with tempfile.TemporaryDirectory(prefix="aia-") as folder:
+            Path(folder, "vw").write_bytes(state["native"])
+            self.native = PyWorkspace(self._repeated, arg_list=["-i", str(Path(folder, "vw"))])
