@@ -30,7 +30,9 @@ _NOT_DATA = {
 
 
 @contextmanager
-def open_sources(data: Any, *, rereadable: bool = False, plain_text: bool = False) -> Iterator[list[Source]]:
+def open_sources(
+    data: Any, *, rereadable: bool = False, plain_text: bool = False, image_set: str | None = None
+) -> Iterator[list[Source]]:
     """The sources in `data`: a path, a glob or "-", a sequence of them, an Arrow table or a data frame.
 
     `rereadable` copies pipes to disk, so that they can be read twice. `plain_text` also accepts

@@ -1,0 +1,96 @@
+"""What a task is: the way that a record becomes priced parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Ints
+from aia.core.layout import Layout
+from aia.core.orders import Order
+from aia.core.parts import Items
+from aia.data.sources import Source
+from aia.runtime.executor import Executor
+
+MAX_PARTS = 20_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A row for each record, in the task's own columns, and the rows that cannot be used, by reason."""
+
+    table: pa.Table
+    unusable: dict[str, Bools] = field(default_factory=dict)
+    # These count against --max-skipped.
+    malformed: dict[str, Bools] = field(default_factory=dict)
+    # For the user. Each is said once, however many batches repeat it.
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TaskContext:
+    """What a task is fitted on."""
+
+    sources: list[Source]
+    # None where the data has no labels, which only `aia inspect` allows.
+    label: str | None
+    # The columns that cannot be parts, each with what it is instead.
+    reserved: dict[str, str]
+    seed: int
+    executor: Executor
+    cache_dir: Path | None
+    # False for `aia inspect`, which should learn and compute nothing costly.
+    for_training: bool
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def content(self) -> str:
+        """What its parts hold, which decides the predictors that it can have."""
+
+    @property
+    def layout(self) -> Layout | None:
+        """The columns of each part, where all items have the same parts."""
+
+    @property
+    def part_names(self) -> tuple[str, ...] | None: ...
+
+    @property
+    def unit(self) -> str:
+        """What prices count, for people: "sentences", or "" where it is the user's own currency."""
+
+    @property
+    def cheapest_price(self) -> float:
+        """Of the parts that are not free."""
+
+    @property
+    def default_order(self) -> str: ...
+
+    def shipped(self) -> "Task":
+        """The task as the model keeps it, without anything that served only the training rows."""
+
+    def order(self, name: str) -> Order: ...
+
+    def locate(self, source: Source, text: str | int | None) -> list[str]:
+        """The columns to read from a source, in the order that `prepare` expects."""
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared: ...
+
+    def items(self, prepared: pa.Table) -> Items: ...
+
+    def fingerprints(self, prepared: pa.Table) -> Ints:
+        """A hash of each item's content."""
+
+    def as_table(self, item: Any) -> pa.Table:
+        """One item, given from Python or on the command line, as a table of one record."""
+
+    def show(self, prepared: pa.Table) -> list[list[str]]:
+        """Every part of every item, for people."""
+
+    def describe(self) -> dict[str, Any]:
+        """The task's settings, for `aia inspect`."""

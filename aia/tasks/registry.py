@@ -1,0 +1,44 @@
+"""The tasks that --task can name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from aia.data.columns import holds_text
+from aia.data.sources import Source
+from aia.tasks.base import Task
+from aia.tasks.table.task import TableTask
+from aia.tasks.text.task import TextTask, text_columns
+
+
+@dataclass(frozen=True)
+class TaskKind:
+    # Given a TaskContext, and those of its options that the user gave.
+    fit: Callable[..., Task]
+    options: tuple[str, ...]
+    suits: Callable[[Source], bool]
+    # Columns known to be the input, given --text, and so not the label.
+    inputs: Callable[[Source, str | int | None], list[str]] = lambda source, text: []
+    # The options that --paper stands for.
+    published: dict[str, str] = field(default_factory=dict)
+
+
+# Without --task, the first that suits the data is taken.
+TASKS = {
+    "text": TaskKind(
+        TextTask.fit,
+        ("text", "splitter", "cost_unit", "tokenizer"),
+        holds_text,
+        text_columns,
+        {"splitter": "punkt"},
+    ),
+    "table": TaskKind(TableTask.fit, ("costs",), lambda source: True),
+}
+
+
+TASK_OPTIONS = {option for kind in TASKS.values() for option in kind.options}
+
+
+def infer_task(source: Source, given_options: set[str]) -> str:
+    """An option that only one task has settles it; otherwise the data does."""
+    fitting = [name for name, kind in TASKS.items() if given_options & set(kind.options)] or list(TASKS)
+    return next((name for name in fitting if TASKS[name].suits(source)), fitting[0])

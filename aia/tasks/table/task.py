@@ -1,0 +1,184 @@
+"""A row of a table is its cells, alone or in priced groups."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats, Ints
+from aia.core.errors import AiaError, UsageError, nearest
+from aia.core.layout import Layout
+from aia.core.orders import Free, Order, Sequential
+from aia.core.storage import storable
+from aia.core.tariff import Tariff
+from aia.data.cells import strings
+from aia.data.columns import match_column
+from aia.data.names import brief, listing
+from aia.data.sources import Source
+from aia.runtime.progress import log, stage
+from aia.tasks import dense
+from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.price_list import PriceList
+from aia.tasks.table.columns import ColumnSurvey, TableColumn
+
+MAX_TABLE_PARTS = 2_000
+_QUANTILE_CELLS = 4_000_000
+
+
+@storable("table-task")
+@dataclass(frozen=True)
+class TableTask:
+    part_names: tuple[str, ...]
+    columns: tuple[TableColumn, ...]
+    layout: Layout
+    tariff: Tariff
+    unit: str
+
+    name = "table"
+    content = "columns"
+    default_order = "free"
+
+    @staticmethod
+    def fit(context: TaskContext, costs: Any = None) -> "TableTask":
+        sources = context.sources
+        prices = _price_list(sources[0], context.reserved, costs)
+        names = [name for part in prices.columns.values() for name in part]
+        columns, sample = _survey(sources, names)
+        if categories := [column.name for column in columns if column.categories is not None]:
+            log.info(f"Columns read as categories: {listing(categories, 12)}.")
+        widths = np.array([len(part) for part in prices.columns.values()])
+        layout = Layout.fit(widths, np.array([len(column.categories or ()) for column in columns]), sample)
+        return TableTask(
+            tuple(prices.columns), columns, layout, prices.tariff, "columns" if costs is None else ""
+        )
+
+    @property
+    def cheapest_price(self) -> float:
+        return float(self.tariff.costs[self.tariff.costs > 0].min())
+
+    def shipped(self) -> "TableTask":
+        return self
+
+    def order(self, name: str) -> Order:
+        return Sequential() if name == "sequential" else Free(self.layout.parts)
+
+    def locate(self, source: Source, text: str | int | None) -> list[str]:
+        if text is not None:
+            raise UsageError("--text does not apply to a table model. Leave it out.")
+        return _locate(source, [column.name for column in self.columns])
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
+        values, malformed, remarks = [], {}, []
+        for column, cells in zip(self.columns, columns, strict=True):
+            encoded, strange = column.encode(cells, source.decimal_comma)
+            values.append(encoded)
+            if strange.any() and column.categories is None:
+                malformed[f'not a number in column "{brief(column.name)}"'] = strange
+            elif strange.any():
+                remarks.append(
+                    f'Column "{brief(column.name)}" has rare or new categories, which count as missing.'
+                )
+        return Prepared(pa.table({"values": dense.pack(np.column_stack(values))}), {}, malformed, remarks)
+
+    def items(self, prepared: pa.Table) -> dense.DenseItems:
+        return dense.DenseItems(dense.unpack(prepared["values"]), self.layout, self.tariff)
+
+    def fingerprints(self, prepared: pa.Table) -> Ints:
+        return dense.fingerprints(dense.unpack(prepared["values"]))
+
+    def as_table(self, item: Any) -> pa.Table:
+        if not isinstance(item, Mapping):
+            raise UsageError(
+                "This model reads a table, so an item is a dict of cells. From the shell, use --data FILE --row N."
+            )
+        return pa.table({str(name): strings([cell]) for name, cell in item.items()})
+
+    def show(self, prepared: pa.Table) -> list[list[str]]:
+        shown = []
+        for values in dense.unpack(prepared["values"]):
+            cells = iter(zip(self.columns, values, strict=True))
+            parts = (list(islice(cells, width)) for width in self.layout.widths)
+            shown.append([_show(part) for part in parts])
+        return shown
+
+    def describe(self) -> dict[str, Any]:
+        return {"prices": dict(zip(self.part_names, self.tariff.costs.tolist(), strict=True))}
+
+
+def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> PriceList:
+    available = [name for name in source.columns if name not in reserved]
+    if costs is None:
+        # pandas writes the row's number under no name, and in a sorted file that gives the label away.
+        index = ("0", "Unnamed: 0") if source.has_header and "1" not in source.columns else ()
+        prices = PriceList.one_each([name for name in available if name not in index])
+        for name in filter(re.compile(r"(?i)(^|[\W_])id$").search, prices.columns):
+            log.warning(f'The column "{name}" looks like an id. To leave it out, list the others in --costs.')
+    else:
+        prices = PriceList.read(costs, available, reserved)
+    used = {name for part in prices.columns.values() for name in part}
+    if left_out := [name for name in available if name not in used]:
+        why = "being row numbers" if costs is None else "having no price"
+        log.info(f"Columns left out, {why}: {listing(left_out, 12)}.")
+    if not used:
+        raise AiaError(f"{source.name} has no column besides its label. There is nothing to learn from.")
+    if len(prices.columns) > MAX_TABLE_PARTS:
+        raise AiaError(
+            f"{len(prices.columns):,} parts are above the limit of {MAX_TABLE_PARTS:,}. "
+            "Join columns into parts with a columns pattern in --costs."
+        )
+    return prices
+
+
+def _locate(source: Source, names: list[str]) -> list[str]:
+    found = [match_column(source, name) for name in names]
+    if None in found:
+        name = names[found.index(None)]
+        closest = nearest(name, source.columns)
+        raise AiaError(
+            f'{source.name} has no column "{name}", which the model can buy. The nearest is "{closest}".'
+        )
+    return [column for column in found if column is not None]
+
+
+def _survey(sources: list[Source], names: list[str]) -> tuple[tuple[TableColumn, ...], Floats]:
+    """Each column's kind, and an even sample of the rows."""
+    surveys = [ColumnSurvey(name) for name in names]
+    kept: list[tuple[pa.Table, bool]] = []
+    room, stride = max(_QUANTILE_CELLS // len(names), 1000), 1
+    with stage("Surveying columns") as advance:
+        for source in sources:
+            located = _locate(source, names)
+            for records in source.read(located):
+                for survey, name in zip(surveys, located, strict=True):
+                    survey.add(records.table[name], source.decimal_comma)
+                kept.append((_every(records.table.select(located), stride), source.decimal_comma))
+                if sum(len(table) for table, _ in kept) > room:
+                    kept, stride = [(_every(table, 2), comma) for table, comma in kept], 2 * stride
+                advance(len(records))
+    columns = tuple(survey.column() for survey in surveys)
+    sample = [
+        np.column_stack(
+            [column.encode(cells, comma)[0] for column, cells in zip(columns, table.columns, strict=True)]
+        )
+        for table, comma in kept
+    ]
+    return columns, np.concatenate([np.empty((0, len(names))), *sample]).astype(np.float32)
+
+
+def _every(table: pa.Table, stride: int) -> pa.Table:
+    return table.take(np.arange(0, len(table), stride))
+
+
+def _show(cells: list[tuple[TableColumn, float]]) -> str:
+    def text(column: TableColumn, value: float) -> str:
+        if np.isnan(value):
+            return "missing"
+        return f"{value:.6g}" if column.categories is None else column.categories[int(value)]
+
+    if len(cells) == 1:
+        return text(*cells[0])
+    return ", ".join(f"{column.name}={text(column, value)}" for column, value in cells)

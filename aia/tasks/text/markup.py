@@ -1,0 +1,47 @@
+"""The HTML that review sites leave in their text."""
+
+import html
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.tasks.text.utf8 import rewrite, texts_at, unpack
+
+# Only real tags go: "<3" and "a<b and c>d" are text.
+_ATTRIBUTES = r"""(?:\s+[\w-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
+_BLOCK_TAG = r"(?i)</?(?:br|p|div|li|ul|ol|hr|h[1-6]|blockquote|tr|table)" + _ATTRIBUTES
+_INLINE_TAG = r"(?i)</?(?:a|b|i|u|em|strong|span|font|img|input|sup|sub|td|video)" + _ATTRIBUTES
+_ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,9});")
+
+
+def strip_markup(texts: pa.Array) -> pa.Array:
+    r"""Turn block tags into paragraph breaks, drop inline tags and decode entities.
+
+    >>> strip_markup(pa.array(["A&amp;B<br /><i>I</i> <3 it"])).to_pylist()
+    ['A&B\n\nI <3 it']
+    """
+    data, offsets = unpack(texts)
+    raw = np.frombuffer(data, np.uint8)
+    tagged = texts_at(np.flatnonzero(raw == ord(">")), offsets)
+    escaped = texts_at(np.flatnonzero(raw == ord("&")), offsets)
+    if escaped.any():
+        escaped &= texts_at(np.flatnonzero(raw == ord(";")), offsets)
+    if tagged.any():
+        texts = rewrite(texts, tagged, _without_tags)
+    if escaped.any():
+        texts = rewrite(texts, escaped, _without_entities)
+    return texts
+
+
+def _without_tags(texts: pa.Array) -> pa.Array:
+    # By far the most common tag; a plain replacement is much cheaper than the pattern.
+    texts = pc.replace_substring(texts, "<br />", "\n\n")
+    texts = pc.replace_substring_regex(texts, _BLOCK_TAG, "\n\n")
+    return pc.replace_substring_regex(texts, _INLINE_TAG, "")
+
+
+def _without_entities(texts: pa.Array) -> pa.Array:
+    decoded = [_ENTITY.sub(lambda match: html.unescape(match[0]), text) for text in texts.to_pylist()]
+    return pa.array(decoded, pa.string())

@@ -1,0 +1,72 @@
+"""What a sentence costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Ints
+from aia.core.errors import AiaError
+from aia.core.storage import storable
+from aia.runtime.extras import require
+from aia.tasks.text.utf8 import byte_table, translate, unpack
+
+UNITS = {"parts": "sentences", "chars": "characters", "words": "words", "tokens": "tokens"}
+_SPACES = byte_table({1: b" \t\n\r\v\f"})
+
+
+@storable("sentence-pricing")
+@dataclass(frozen=True)
+class Pricing:
+    unit: str
+    # The tokenizer's own JSON, so that a model prices as it did in training and needs no download.
+    tokenizer: bytes = b""
+
+    @staticmethod
+    def by_tokens(name: str) -> "Pricing":
+        tokenizers = require("tokenizers", "tokens", "--cost-unit tokens")
+        path = Path(name, "tokenizer.json") if Path(name).is_dir() else Path(name)
+        try:
+            if path.is_file():
+                return Pricing("tokens", tokenizers.Tokenizer.from_file(str(path)).to_str().encode())
+            return Pricing("tokens", tokenizers.Tokenizer.from_pretrained(name).to_str().encode())
+        except Exception as error:  # the library raises plain Exception, and the hub's client many kinds
+            raise AiaError(
+                f'Cannot load the tokenizer "{name}" ({type(error).__name__}). '
+                "Give --tokenizer a tokenizer.json file, or a Hugging Face name such as openai-community/gpt2."
+            ) from error
+
+    def __call__(self, sentences: pa.Array) -> Ints:
+        """No sentence is free."""
+        counts: Ints = np.ones(len(sentences), np.int32)
+        if self.unit == "chars":
+            counts = pc.utf8_length(sentences).to_numpy()
+        elif self.unit == "words":
+            counts = _words(sentences)
+        elif self.unit == "tokens":
+            encoded = self._tokenizer.encode_batch(sentences.to_pylist(), add_special_tokens=False)
+            counts = np.array([len(sentence.ids) for sentence in encoded])
+        return np.maximum(counts, 1).astype(np.int32)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        tokenizer = require("tokenizers", "tokens", "This model").Tokenizer.from_str(self.tokenizer.decode())
+        if hasattr(tokenizer, "compile"):  # from version 1; transformers still pins an earlier one
+            tokenizer.padding = tokenizer.truncation = None
+            return tokenizer.compile()
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer
+
+
+def _words(sentences: pa.Array) -> Ints:
+    data, offsets = unpack(sentences)
+    spaces = translate(data, _SPACES)
+    gaps = np.flatnonzero(spaces[1:] < spaces[:-1])
+    # Sentences are trimmed, so each has one word more than it has gaps.
+    words: Ints = np.diff(np.searchsorted(gaps, offsets)) + 1
+    return words

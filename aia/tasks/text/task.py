@@ -1,0 +1,163 @@
+"""A text is its sentences."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
+from aia.core.errors import UsageError
+from aia.core.orders import Jumps, Order, Sequential
+from aia.core.parts import Bags
+from aia.core.storage import storable
+from aia.data.cells import to_text
+from aia.data.columns import find_text_column, match_column, resolve_column
+from aia.data.sources import Source
+from aia.tasks.base import MAX_PARTS, Prepared, TaskContext
+from aia.tasks.text.fast_splitter import FastSplitter
+from aia.tasks.text.markup import strip_markup
+from aia.tasks.text.ngrams import ngrams
+from aia.tasks.text.pricing import UNITS, Pricing
+from aia.tasks.text.punkt import PunktSplitter
+from aia.tasks.text.utf8 import unpack
+
+_PUNKT_SAMPLE_CHARACTERS = 4_000_000
+# The splitter makes several passes over its bytes, which is quickest while they fit the processor's cache.
+_TEXTS_AT_ONCE = 2048
+
+
+def text_columns(source: Source, text: str | int | None) -> list[str]:
+    return [find_text_column(source) if text is None else resolve_column(source, text, "--text")]
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """A batch of texts. Its sentences stand end to end, and are featurised only when bought."""
+
+    sentences: pa.Array
+    sentence_prices: Ints
+    offsets: Ints
+    free_parts = np.empty(0, np.int64)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def full_costs(self) -> Floats:
+        return np.diff(offsets_of(self.sentence_prices)[self.offsets]).astype(np.float64)
+
+    def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
+        return self.sentence_prices[self.offsets[rows, None] + parts].astype(np.float64)
+
+    def content(self, rows: Ints, parts: Ints) -> Bags:
+        return ngrams(self.sentences.take(self.offsets[rows] + parts))
+
+
+@storable("text-task")
+@dataclass(frozen=True)
+class TextTask:
+    column: str
+    splitter: FastSplitter | PunktSplitter
+    pricing: Pricing
+
+    name = "text"
+    content = "bags"
+    layout = None
+    part_names = None
+    cheapest_price = 1.0
+    default_order = "sequential"
+
+    @staticmethod
+    def fit(
+        context: TaskContext,
+        text: str | int | None = None,
+        splitter: str = "fast",
+        cost_unit: str = "parts",
+        tokenizer: str | None = None,
+    ) -> "TextTask":
+        if (cost_unit == "tokens") != (tokenizer is not None):
+            raise UsageError("--cost-unit tokens and --tokenizer NAME go together. Give both, or neither.")
+        sources, reserved = context.sources, context.reserved
+        [column] = text_columns(sources[0], text)
+        if column in reserved:
+            raise UsageError(
+                f'"{column}" cannot be both the text and {reserved[column]}. Check --text and --label.'
+            )
+        task = TextTask(
+            column, FastSplitter(), Pricing.by_tokens(tokenizer) if tokenizer else Pricing(cost_unit)
+        )
+        if splitter == "punkt":
+            return replace(task, splitter=PunktSplitter.fit(lambda: task._sample(sources, text)))
+        return task
+
+    @property
+    def unit(self) -> str:
+        return UNITS[self.pricing.unit]
+
+    def shipped(self) -> "TextTask":
+        return self
+
+    def order(self, name: str) -> Order:
+        return Sequential() if name == "sequential" else Jumps()
+
+    def locate(self, source: Source, text: str | int | None) -> list[str]:
+        remembered = match_column(source, self.column) if text is None else None
+        return [remembered] if remembered else text_columns(source, text)
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
+        texts = to_text(columns[0]).fill_null("")
+        slices = (
+            texts[first : first + _TEXTS_AT_ONCE] for first in range(0, len(texts) or 1, _TEXTS_AT_ONCE)
+        )
+        split = pa.concat_arrays([self.splitter.split(strip_markup(some)) for some in slices])
+        offsets = split.offsets.to_numpy()
+        prices = pa.ListArray.from_arrays(offsets, self.pricing(split.values))
+        size_in_bytes = np.diff(unpack(split.values)[1][offsets])
+        unusable = {
+            "empty text": size_in_bytes == 0,
+            f"more than {MAX_PARTS:,} sentences": np.diff(offsets) > MAX_PARTS,
+        }
+        return Prepared(pa.table({"sentences": split, "prices": prices}), unusable)
+
+    def items(self, prepared: pa.Table) -> Sentences:
+        sentences, prices = prepared["sentences"].combine_chunks(), prepared["prices"].combine_chunks()
+        offsets = sentences.offsets.to_numpy().astype(np.int64)
+        return Sentences(sentences.flatten(), prices.flatten().to_numpy(), offsets - offsets[0])
+
+    def fingerprints(self, prepared: pa.Table) -> Ints:
+        items = self.items(prepared)
+        data, offsets = unpack(items.sentences)
+        bounds = offsets[items.offsets].tolist()
+        return np.array([zlib.crc32(data[start:end]) for start, end in pairwise(bounds)], np.int64)
+
+    def as_table(self, item: Any) -> pa.Table:
+        if not isinstance(item, str):
+            raise UsageError(
+                f"This model reads text, so an item must be a string, not {type(item).__name__}."
+            )
+        return pa.table({self.column: [item.encode(errors="replace").decode()]})
+
+    def show(self, prepared: pa.Table) -> list[list[str]]:
+        sentences: list[list[str]] = prepared["sentences"].to_pylist()
+        return sentences
+
+    def describe(self) -> dict[str, Any]:
+        splitter = "fast" if isinstance(self.splitter, FastSplitter) else "punkt"
+        return {"text_column": self.column, "splitter": splitter, "cost_unit": self.pricing.unit}
+
+    def _sample(self, sources: list[Source], text: str | int | None) -> list[str]:
+        texts: list[str] = []
+        room = _PUNKT_SAMPLE_CHARACTERS
+        for records in (records for source in sources for records in source.read(self.locate(source, text))):
+            for one in strip_markup(to_text(records.table[0]).drop_null()).to_pylist():
+                texts.append(one)
+                room -= len(one)
+                if room <= 0:
+                    return texts
+        return texts
