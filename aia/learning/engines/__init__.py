@@ -1,0 +1,4 @@
+"""Lines 3 to 20 of Algorithm 2 of He et al., on VW's csoaa reduction or inside VW's own search.
+
+Given one episode at a time, the two engines learn the same weights to the last bit.
+"""

@@ -1,0 +1,111 @@
+"""Roll-ins, roll-outs and updates inside VW's own search, one episode at a time."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Bools, Ints
+from aia.core.losses import Objective
+from aia.core.market import SearchSpace
+from aia.core.state import State, allowed
+from aia.learning.engines.base import Setup
+from aia.policies.reference import Reference
+from aia.policies.selector import selector_inputs
+from aia.vw.search import Prefix, search_flags, search_task
+
+
+class SearchEngine:
+    def __init__(self, setup: Setup, example: State) -> None:
+        self.learner = setup.learner(example, search_flags(setup.rollout, setup.mixing_decay))
+        self._features = setup.features
+        self._one_slot = example.offer.parts.shape[1] == 1
+        self._open = ExitStack()
+        self._task = self._open.enter_context(search_task(self.learner, mixed=setup.mixing_decay is not None))
+
+    def episodes_at_once(self, seen: int) -> int:
+        # With one slot all episodes take the same actions, so their states are worth computing together.
+        return int(np.clip(seen // 8, 1, 64)) if self._one_slot else 1
+
+    def learn(self, space: SearchSpace, start: State, objective: Objective) -> Bools:
+        root = _Node(start, np.arange(len(start)), Reference(space, objective), self._examples)
+        nodes: dict[Prefix, _Node] = {(): root}
+        acquired = np.empty_like(start.acquired)
+        for number in range(len(start)):
+            episode = _Episode(nodes, number)
+            node, place = episode.at(self._task.learn_episode(episode))
+            acquired[number] = node.state.acquired[place]
+        return acquired
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _examples(self, state: State) -> list[str]:
+        examples: list[str] = self.learner.examples(selector_inputs(self._features, state)[0]).to_pylist()
+        return examples
+
+
+@dataclass
+class _Node:
+    """The states that one sequence of actions leads to, for all the episodes in which it is allowed."""
+
+    state: State
+    episodes: Ints
+    reference: Reference
+    describe: Callable[[State], list[str]]
+
+    def child(self, action: int) -> "_Node":
+        able = np.flatnonzero(allowed(self.state)[:, action])
+        after = self.reference.space.step(self.state.take(able), np.full(len(able), action))
+        return _Node(after, self.episodes[able], self.reference, self.describe)
+
+    @cached_property
+    def places(self) -> dict[int, int]:
+        return {episode: place for place, episode in enumerate(self.episodes.tolist())}
+
+    @cached_property
+    def examples(self) -> list[str]:
+        return self.describe(self.state)
+
+    @cached_property
+    def allowed(self) -> list[list[int]]:
+        return [[action for action, legal in enumerate(row) if legal] for row in allowed(self.state).tolist()]
+
+    @cached_property
+    def reference_actions(self) -> list[int]:
+        return list(self.reference(self.state).tolist())
+
+    @cached_property
+    def losses(self) -> list[float]:
+        return list(self.reference.objective(self.state.rows, self.state.belief, self.state.spent).tolist())
+
+
+@dataclass(frozen=True)
+class _Episode:
+    nodes: dict[Prefix, _Node]
+    number: int
+
+    def at(self, prefix: Prefix) -> tuple[_Node, int]:
+        # VW walks every run from the start, so the parent is always there.
+        if prefix not in self.nodes:
+            self.nodes[prefix] = self.nodes[prefix[:-1]].child(prefix[-1])
+        node = self.nodes[prefix]
+        return node, node.places[self.number]
+
+    def example(self, prefix: Prefix) -> str:
+        node, place = self.at(prefix)
+        return node.examples[place]
+
+    def allowed(self, prefix: Prefix) -> list[int]:
+        node, place = self.at(prefix)
+        return node.allowed[place]
+
+    def reference(self, prefix: Prefix) -> int:
+        node, place = self.at(prefix)
+        return node.reference_actions[place]
+
+    def loss(self, prefix: Prefix) -> float:
+        node, place = self.at(prefix)
+        return node.losses[place]

@@ -1,0 +1,61 @@
+"""The best order that is the same for every item: greedy forward selection by gain per cost."""
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.losses import safe_log
+from aia.core.market import Market, peek
+from aia.core.parts import Batch, Predictor
+from aia.core.state import State
+from aia.learning.problem import Problem
+from aia.policies.baselines import FixedOrder
+from aia.runtime.progress import stage
+
+# Measuring every candidate at every step is quadratic in the parts. A part's gain mostly shrinks as others
+# are bought, so between these steps only the front runners are measured again.
+_FULL_ROUNDS = (0, 1, 2, 4, 8)
+_FRONT_RUNNERS = 6
+_MEASURED_STEPS = 32
+_MOST_ROWS = 3000
+_MOST_PEEKS = 200_000
+
+
+def forward_selection(problem: Problem, batch: Batch, predictor: Predictor) -> FixedOrder:
+    market = Market(batch.items, predictor, problem.order)
+    rows = int(np.clip(_MOST_PEEKS // problem.order.slots, 500, _MOST_ROWS))
+    state = market.start(problem.rng("fixed order").permutation(len(batch))[:rows])
+    stakes = problem.loss.stakes(len(problem.prior))
+    rates = np.zeros(problem.order.slots)
+    waiting = np.flatnonzero(state.offer.buyable.any(axis=0))
+    chosen: list[int] = []
+
+    steps = min(len(waiting), _MEASURED_STEPS)
+    with stage("Finding the best fixed order", steps, "parts") as advance:
+        for step in range(steps):
+            measured = waiting if step in _FULL_ROUNDS else waiting[:_FRONT_RUNNERS]
+            rates[measured] = _gain_per_cost(market, state, measured, batch.labels, stakes)
+            best = measured[rates[measured].argmax()]
+            chosen.append(best)
+            waiting = waiting[waiting != best]
+            waiting = waiting[np.argsort(-rates[waiting], kind="stable")]
+            able = state.offer.buyable[:, best]
+            bought = market.step(state.take(np.flatnonzero(able)), np.full(able.sum(), best + 1))
+            state = State.concatenate([bought, state.take(np.flatnonzero(~able))])
+            advance(1)
+    ranked = np.array([*chosen, *waiting], np.int64)
+    return FixedOrder(np.concatenate([ranked, np.setdiff1d(np.arange(problem.order.slots), ranked)]))
+
+
+def _gain_per_cost(market: Market, state: State, slots: Ints, labels: Ints, stakes: Floats) -> Floats:
+    """The fall in log loss, which is smoother than the task's loss, weighted by what is at stake."""
+    marked = np.zeros_like(state.offer.buyable)
+    marked[:, slots] = state.offer.buyable[:, slots]
+    gains = np.zeros(marked.shape)
+    for episodes, actions, after in peek(market, state, marked):
+        truth = labels[after.rows]
+        rise = safe_log(after.belief[np.arange(len(after)), truth]) - safe_log(state.belief[episodes, truth])
+        gains[episodes, actions - 1] = stakes[truth] * rise
+    gain, cost = gains.sum(axis=0)[slots], (state.offer.prices * marked).sum(axis=0)[slots]
+    # Of parts that bring nothing, the cheap ones should still come first.
+    rates: Floats = np.where(gain > 0, gain / np.maximum(cost, 1e-12), -cost)
+    return rates

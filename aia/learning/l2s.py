@@ -1,0 +1,82 @@
+"""Algorithm 2 of He et al.: learning to search for information, for one lambda."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.market import Market, SearchSpace
+from aia.core.parts import Batch, Subsets
+from aia.learning.engines.base import Engine, Setup
+from aia.learning.engines.csoaa import CsoaaEngine
+from aia.learning.engines.search import SearchEngine
+from aia.learning.problem import Problem
+from aia.predictors.base import Learner
+
+ENGINES: dict[str, Callable[..., Engine]] = {"csoaa": CsoaaEngine, "search": SearchEngine}
+_VW_DEFAULT_RATE = 0.5
+_RATE = 0.025
+# A mixed roll-in has all but left the reference by the end: its share is then e to the minus this.
+_MIXING_FOLDS = 8
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Rows to learn from, and the space that their episodes run in."""
+
+    batch: Batch
+    space: SearchSpace
+    soft_labels: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Course:
+    """What one selector is trained on. With a `learner`, the predictor is trained jointly."""
+
+    lessons: Callable[[np.random.Generator], Iterator[Lesson]]
+    passes: int
+    rows: int
+    learner: Learner | None = None
+
+
+def train_selector(problem: Problem, course: Course, lam: float) -> Floats:
+    """Returns the weights of the average policy. A learner is fine-tuned from the end of the first pass."""
+    rng = problem.rng("selector")
+    sample = next(course.lessons(rng))
+    # The reference is of use only with the true label.
+    soft = problem.search.rollout == "learn"
+    engine = ENGINES[problem.search.engine](
+        _setup(problem, course), sample.space.start(sample.batch.rows[:1])
+    )
+    total, seen = np.zeros(engine.learner.weights().shape), 0
+
+    with closing(engine):
+        for epoch in range(course.passes):
+            for lesson in course.lessons(rng):
+                objective = problem.objective(lesson.batch, lam, lesson.soft_labels if soft else None)
+                waiting = rng.permutation(len(lesson.batch))
+                while len(waiting):
+                    rows, waiting = np.split(waiting, [engine.episodes_at_once(seen)])
+                    space = _with_current_predictor(lesson.space, course.learner)
+                    acquired = engine.learn(space, space.start(rows), objective)  # lines 3-12 and 20
+                    if course.learner and epoch > 0:
+                        course.learner.learn(Subsets(lesson.batch, rows, acquired))  # line 14
+                    total += len(rows) * engine.learner.weights()
+                    seen += len(rows)
+    return total / seen  # line 22
+
+
+def _setup(problem: Problem, course: Course) -> Setup:
+    mixed = problem.search.rollin == "mix"
+    decay = min(0.5, _MIXING_FOLDS / (course.passes * course.rows)) if mixed else None
+    rate = _VW_DEFAULT_RATE if problem.published else _RATE
+    return Setup(problem.features, problem.search.rollout, decay, rate, problem.seed)
+
+
+def _with_current_predictor(space: SearchSpace, learner: Learner | None) -> SearchSpace:
+    if learner is None:
+        return space
+    assert isinstance(space, Market)
+    return replace(space, predictor=learner.predictor())

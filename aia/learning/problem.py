@@ -1,0 +1,107 @@
+"""What a training method is given, and what it gives back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.layout import Layout
+from aia.core.losses import Loss, Objective
+from aia.core.orders import Order
+from aia.core.parts import Batch, Predictor
+from aia.core.state import Chooser
+from aia.policies.families import LearnedFamily
+from aia.policies.features import StateFeatures
+from aia.predictors.base import Learner, Shape
+from aia.predictors.registry import MakeLearner
+from aia.runtime.executor import Executor
+
+
+class Rows(Protocol):
+    """Training rows on disk. They stand in a random order that keeps duplicates and groups together."""
+
+    def __len__(self) -> int: ...
+
+    def split(self, *shares: float) -> "list[Rows]":
+        """Consecutive pieces, none empty: one for each share, and the rest."""
+
+    def load(self) -> Batch:
+        """All of them in memory, in their order."""
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        """One shuffled pass."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How selectors are trained. No lambdas means a sweep over the whole frontier."""
+
+    engine: str
+    rollin: str
+    rollout: str
+    lambdas: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Anytime:
+    """The settings of Karayev et al. The defaults are their dynamic, non-myopic policy."""
+
+    budget: float
+    gamma: float = 1.0
+    state: str = "dynamic"
+    exploration: str = "softmax"
+    setup_cost: float = 0.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    order: Order
+    layout: Layout | None
+    loss: Loss
+    prior: Floats
+    # Means over the training items.
+    full_cost: float
+    parts: float
+    make_learner: MakeLearner
+    search: Search
+    anytime: Anytime | None
+    # Every setting as the paper gives it.
+    published: bool
+    seed: int
+    executor: Executor
+
+    @property
+    def free_choice(self) -> bool:
+        return self.order.slots > 1
+
+    @property
+    def features(self) -> StateFeatures:
+        return StateFeatures(self.prior, self.loss, self.full_cost / self.parts, self.layout, self.published)
+
+    def with_lambdas(self, *lambdas: float) -> "Problem":
+        return replace(self, search=replace(self.search, lambdas=lambdas))
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream of its own for each purpose, so that no result depends on what ran before or where."""
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def learner(self, rows: int) -> Learner:
+        return self.make_learner(Shape(len(self.prior), rows, self.layout, self.seed, self.executor.jobs))
+
+    def objective(self, batch: Batch, lam: float, soft_labels: Floats | None = None) -> Objective:
+        full_costs = batch.items.full_costs if self.published else np.full(len(batch), self.full_cost)
+        return Objective(self.loss, lam, batch.labels, full_costs, soft_labels)
+
+
+@dataclass(frozen=True)
+class Trained:
+    predictors: tuple[Predictor, ...]
+    learned: LearnedFamily
+    # The best order that is the same for all items, where there is a choice.
+    fixed_order: Chooser | None
+    # Rows to measure the policies on, and a stand-in for each predictor that has not seen them.
+    validation: Batch
+    held_out: tuple[Predictor, ...]
+    static_predictors: tuple[int, ...] = ()

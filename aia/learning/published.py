@@ -1,0 +1,101 @@
+"""`--paper`: the protocol of He et al., section 6."""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.loop import record
+from aia.core.market import Market
+from aia.core.parts import Batch, Predictor, Subsets
+from aia.core.replay import Replay
+from aia.core.state import Chooser
+from aia.learning.fixed_order import forward_selection
+from aia.learning.l2s import Course, Lesson, train_selector
+from aia.learning.pretraining import show, teach
+from aia.learning.problem import Problem, Rows, Trained
+from aia.learning.roles import validation_share
+from aia.learning.subsets import all_prefixes, along_paths, prefixes_of, random_prefixes, random_subsets
+from aia.learning.sweep import lambdas_to_train, prohibitive_lambda
+from aia.policies.baselines import FirstParts
+from aia.policies.families import Selectors
+from aia.predictors.base import Learner
+from aia.runtime.progress import stage
+
+_PRETRAINING_SHARE = 1 / 9
+_PASSES = 2
+_STATIC_PREDICTORS = 10
+
+
+def train_published(problem: Problem, rows: Rows) -> Trained:
+    # The paper's third set is its test set. Here a small one places the operating points instead.
+    held_back, training = rows.split(validation_share(rows))
+    pretraining, searching = training.split(_PRETRAINING_SHARE)
+    validation = held_back.load()
+
+    learner = problem.learner(len(training))
+    rng = problem.rng("pre-training")
+    if problem.free_choice:
+        teach(learner, pretraining, random_subsets, rng, "predictor")
+    else:
+        show(learner, (all_prefixes(batch, rng) for batch in pretraining.batches(rng)))
+
+    # The baselines get every row that learning to search gets.
+    general = problem.learner(len(training))
+    sampler = random_subsets if problem.free_choice else random_prefixes
+    teach(general, training, sampler, problem.rng("baselines"), "baselines' predictor")
+    baseline = general.predictor()
+    sample = next(searching.batches(rng))
+    order = forward_selection(problem, sample, baseline) if problem.free_choice else None
+    prohibitive = prohibitive_lambda(
+        problem, sample, Replay.of(Market(sample.items, baseline, problem.order, order)).paths
+    )
+
+    lambdas = lambdas_to_train(problem, prohibitive)
+    counts = range(1, min(_STATIC_PREDICTORS, sample.items.sizes.max()) + 1)
+    predictors: list[Predictor] = [baseline]
+    weights = []
+    with stage("Learning to search", len(lambdas), "lambdas") as advance:
+        for learned, tuned in problem.executor.map(
+            partial(_joint, problem, searching, learner), lambdas.tolist()
+        ):
+            weights.append(learned)
+            predictors.append(tuned)
+            advance(1)
+    with stage("Training static predictors", len(counts), "predictors") as advance:
+        for static in problem.executor.map(partial(_static, problem, training, order, baseline), counts):
+            predictors.append(static)
+            advance(1)
+
+    positions = tuple(range(1, len(predictors)))
+    own, statics = positions[: len(lambdas)], positions[len(lambdas) :]
+    selectors = Selectors(
+        problem.features, lambdas, np.array(weights), own, None, problem.full_cost, prohibitive
+    )
+    return Trained(tuple(predictors), selectors, order, validation, tuple(predictors), statics)
+
+
+def _joint(problem: Problem, rows: Rows, pretrained: Learner, lam: float) -> tuple[Floats, Predictor]:
+    learner = copy.deepcopy(pretrained)
+
+    def lessons(rng: np.random.Generator) -> Iterator[Lesson]:
+        for batch in rows.batches(rng):
+            yield Lesson(batch, Market(batch.items, learner.predictor(), problem.order))
+
+    return train_selector(problem, Course(lessons, _PASSES, len(rows), learner), lam), learner.predictor()
+
+
+def _static(problem: Problem, rows: Rows, order: Chooser | None, guide: Predictor, count: int) -> Predictor:
+    def first_parts(batch: Batch) -> Subsets:
+        if order is None:
+            return prefixes_of(batch, batch.rows, np.minimum(batch.items.sizes, count))
+        market = Market(batch.items, guide, problem.order, order)
+        paths = record(market, FirstParts(count), market.start(batch.rows))
+        return along_paths(batch, paths, paths.counts)
+
+    learner = problem.learner(len(rows))
+    rng = problem.rng("static")
+    show(learner, (first_parts(batch) for _ in range(learner.passes) for batch in rows.batches(rng)))
+    return learner.predictor()

@@ -1,0 +1,28 @@
+"""Parts in their own order: a calibrated predictor, and selectors that decide only when to stop."""
+
+from aia.core.market import Market
+from aia.core.replay import Replay
+from aia.learning.l2s import Lesson
+from aia.learning.pretraining import fine_tune, fit_predictor
+from aia.learning.problem import Problem, Rows, Trained
+from aia.learning.roles import Roles
+from aia.learning.subsets import random_prefixes
+from aia.learning.sweep import prohibitive_lambda, sweep
+
+
+def train_sequential(problem: Problem, rows: Rows) -> Trained:
+    roles = Roles.assign(rows)
+    fit = fit_predictor(problem, roles, random_prefixes)
+    replay = Replay.of(Market(roles.policy.items, fit.held_out, problem.order))
+    selectors = sweep(
+        problem,
+        Lesson(roles.policy, replay, replay.paths.outcome().belief),
+        prohibitive_lambda(problem, roles.policy, replay.paths),
+    )
+    if roles.folds is not None:
+        return Trained((fit.predictor(),), selectors, None, roles.validation, (fit.held_out,))
+    if fit.learner.online:
+        # The selectors are done with their rows, so the predictor can have them.
+        fine_tune(fit.learner, roles.policy, random_prefixes, problem.rng("fine-tuning"))
+    predictors = (fit.predictor(),)
+    return Trained(predictors, selectors, None, roles.validation, predictors)

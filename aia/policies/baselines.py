@@ -1,0 +1,74 @@
+"""The simple rules that a learned policy has to beat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, scramble
+from aia.core.losses import Loss
+from aia.core.replay import keep_buying
+from aia.core.state import STOP, State
+from aia.core.storage import storable
+
+
+@storable("fixed-order")
+@dataclass(frozen=True)
+class FixedOrder:
+    """A chooser that takes the first slot that it can buy from, in one order for all items."""
+
+    slots: Ints
+
+    def __call__(self, state: State) -> tuple[Ints, Floats]:
+        return self.slots[state.offer.buyable[:, self.slots].argmax(axis=1)], state.offer.hints
+
+
+@storable("random-order")
+@dataclass(frozen=True)
+class RandomOrder:
+    seed: int
+
+    def __call__(self, state: State) -> tuple[Ints, Floats]:
+        draws = _draws(state, self.seed, state.offer.parts.shape[1])
+        return np.where(state.offer.buyable, draws, -1).argmax(axis=1), state.offer.hints
+
+
+@dataclass(frozen=True)
+class FirstParts:
+    count: float
+
+    def __call__(self, state: State) -> Ints:
+        return np.where(state.count < self.count, keep_buying(state), STOP)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Stops once it is confident enough. Confidence is 1 less the expected loss as a share of its span,
+    which for the zero-one loss is the leading probability."""
+
+    loss: Loss
+    confidence: float
+
+    def __call__(self, state: State) -> Ints:
+        sure = 1 - self.loss.expected(state.belief) / self.loss.span >= self.confidence
+        return np.where(sure, STOP, keep_buying(state))
+
+
+@dataclass(frozen=True)
+class RandomStop:
+    """Buys one part, then tosses a coin before each further one."""
+
+    chance: float
+    seed: int
+
+    def __call__(self, state: State) -> Ints:
+        tired = (_draws(state, self.seed, 1)[:, 0] < self.chance) & (state.count > 0)
+        return np.where(tired, STOP, keep_buying(state))
+
+
+def _draws(state: State, seed: int, width: int) -> Floats:
+    """Uniform numbers that depend on the row, the step and the seed alone."""
+    moments = scramble(
+        scramble(state.rows.astype(np.uint64) + np.uint64(seed << 32)) + state.count.astype(np.uint64)
+    )
+    draws: Floats = scramble(np.add.outer(moments, np.arange(width, dtype=np.uint64))) / 2.0**64
+    return draws

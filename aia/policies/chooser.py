@@ -1,0 +1,52 @@
+"""The first stage of the two-stage method: which part is worth the most for its price."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.state import State
+from aia.core.storage import storable
+from aia.policies.features import StateFeatures
+
+# A part that has become free is still compared with the others by its worth.
+_LEAST_PRICE = 1e-3
+
+
+def tilted(belief: Floats, stakes: Floats) -> Floats:
+    """The belief with each class weighted by what is at stake on it."""
+    weighted: Floats = belief * stakes + 1e-12
+    weighted /= weighted.sum(axis=1, keepdims=True)
+    return weighted
+
+
+def chooser_inputs(features: StateFeatures, state: State) -> Floats:
+    """No part is worth much once the answer is certain, so everything is scaled by the doubt that is left."""
+    belief = tilted(state.belief, features.loss.stakes(len(features.prior)))
+    doubt = 1 - (belief**2).sum(axis=1, keepdims=True)
+    progress = np.log1p(state.count)[:, None] / 2
+    seen = np.hstack([np.ones_like(doubt), belief, doubt, progress, features.of_holdings(state)])
+    inputs: Floats = (doubt * seen).astype(np.float32)
+    return inputs
+
+
+def relative(prices: Floats, features: StateFeatures) -> Floats:
+    return (prices / features.typical_price).clip(_LEAST_PRICE)
+
+
+@storable("learned-chooser")
+@dataclass(frozen=True)
+class LearnedChooser:
+    """A part is worth the information that it brings or, if that is more, its share by price of what it
+    brings together with the next one or two."""
+
+    features: StateFeatures
+    # For each length of look-ahead, from the bias and the inputs to each slot's worth.
+    weights: Floats
+
+    def __call__(self, state: State) -> tuple[Ints, Floats]:
+        inputs = chooser_inputs(self.features, state).astype(np.float64)
+        worths = (self.weights[:, :1] + inputs @ self.weights[:, 1:]).max(axis=0)
+        rates = worths / relative(state.offer.prices, self.features)
+        slots = np.where(state.offer.buyable, rates, -np.inf).argmax(axis=1)
+        return slots, np.sqrt(np.maximum(worths[np.arange(len(state)), slots], 0))[:, None]

@@ -1,0 +1,140 @@
+"""Policies that differ in one setting, from buying little to buying everything."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.losses import Loss
+from aia.core.replay import keep_buying
+from aia.core.state import Chooser, Policy
+from aia.core.storage import storable
+from aia.policies.baselines import FirstParts, RandomOrder, RandomStop, Threshold
+from aia.policies.features import StateFeatures
+from aia.policies.selector import Selector
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A complete way to acquire. The predictor is a position among the model's predictors."""
+
+    policy: Policy
+    chooser: Chooser | None = None
+    predictor: int = 0
+
+
+class Family(Protocol):
+    @property
+    def continuous(self) -> bool:
+        """Whether a setting between two others gives a policy between theirs."""
+
+    def settings(self) -> Floats:
+        """A few that span the family, from the cheapest."""
+
+    def plan(self, setting: float) -> Plan: ...
+
+
+class LearnedFamily(Family, Protocol):
+    def trained_settings(self) -> list[float]: ...
+
+    def everything(self) -> Plan:
+        """Buys in the learned order and never stops early."""
+
+
+@storable("selectors")
+@dataclass(frozen=True)
+class Selectors:
+    """A selector for each trained lambda.
+
+    Predicted costs are linear in the weights, so between two lambdas the weights are interpolated. Beyond
+    the ends, the price of the next part is charged for the difference; below zero, that is a reward.
+    """
+
+    features: StateFeatures
+    lambdas: Floats  # rising
+    weights: Floats
+    predictors: tuple[int, ...]
+    chooser: Chooser | None
+    full_cost: float
+    # The lambda at which not even the first part is worth its price.
+    prohibitive: float
+
+    continuous = True
+
+    def settings(self) -> Floats:
+        beyond = self.prohibitive * np.array([4, 1, 0, -0.02, -0.2, -4])
+        outside = (beyond > self.lambdas[-1]) | (beyond < self.lambdas[0])
+        return np.unique(np.concatenate([self.lambdas, beyond[outside]]))[::-1]
+
+    def trained_settings(self) -> list[float]:
+        return list(self.lambdas.tolist())
+
+    def plan(self, setting: float) -> Plan:
+        place = float(np.interp(setting, self.lambdas, np.arange(len(self.lambdas))))
+        below, above = int(np.floor(place)), int(np.ceil(place))
+        weights = self.weights[below] + (place - below) * (self.weights[above] - self.weights[below])
+        untrained = setting - np.clip(setting, self.lambdas[0], self.lambdas[-1])
+        surcharge = float(untrained / self.full_cost / self.features.loss.span)
+        return Plan(Selector(self.features, weights, surcharge), self.chooser, self.predictors[round(place)])
+
+    def everything(self) -> Plan:
+        if self.weights.shape[2] == 2:
+            return Plan(keep_buying, self.chooser)
+        return Plan(Selector(self.features, self.weights[len(self.lambdas) // 2], may_stop=False))
+
+
+@storable("static")
+@dataclass(frozen=True)
+class Static:
+    """The first k parts of a fixed order. `predictors[k - 1]`, where there is one, was trained for that k."""
+
+    chooser: Chooser | None
+    most_parts: int
+    predictors: tuple[int, ...] = ()
+
+    continuous = False
+
+    def settings(self) -> Floats:
+        spaced = np.geomspace(1, self.most_parts, 32).round()
+        return np.unique(np.concatenate([np.arange(min(self.most_parts, 25) + 1), spaced]))
+
+    def plan(self, setting: float) -> Plan:
+        own = 1 <= setting <= len(self.predictors)
+        return Plan(FirstParts(setting), self.chooser, self.predictors[int(setting) - 1] if own else 0)
+
+
+@storable("thresholds")
+@dataclass(frozen=True)
+class Thresholds:
+    chooser: Chooser | None
+    loss: Loss
+
+    continuous = True
+
+    def settings(self) -> Floats:
+        return np.array([0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.99, 0.999, 0.9999, 1.0])
+
+    def plan(self, setting: float) -> Plan:
+        return Plan(Threshold(self.loss, setting), self.chooser)
+
+
+@storable("random")
+@dataclass(frozen=True)
+class Random:
+    """About k parts: in a random order where there is a choice, otherwise with a random stop."""
+
+    free_choice: bool
+    most_parts: int
+    seed: int
+
+    continuous = False
+
+    def settings(self) -> Floats:
+        return np.unique(np.append(np.geomspace(1, self.most_parts, 12).round(), 0))
+
+    def plan(self, setting: float) -> Plan:
+        if self.free_choice:
+            return Plan(FirstParts(setting), RandomOrder(self.seed))
+        at_an_end = setting in (0, self.most_parts)
+        return Plan(FirstParts(setting) if at_an_end else RandomStop(1 / setting, self.seed))

@@ -1,0 +1,48 @@
+"""Policies that see the true label. They teach and they bound; they cannot be used to predict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.loop import Outcome, Paths
+from aia.core.losses import Objective, safe_log
+from aia.core.market import SearchSpace, peek
+from aia.core.state import STOP, State
+
+# Small enough to decide only between parts whose immediate losses are equal.
+_TIE_BREAK = 1e-7
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The greedy reference of He et al., section 4: the action with the lowest immediate loss."""
+
+    space: SearchSpace
+    objective: Objective
+    # For the bound: never give up while the answer can still improve, within this many parts.
+    patience: float = 0
+
+    def __call__(self, state: State) -> Ints:
+        objective = self.objective
+        losses = np.full((len(state), 1 + state.offer.parts.shape[1]), np.inf)
+        losses[:, STOP] = objective(state.rows, state.belief, state.spent)
+        # The objective is never negative, so where it is zero nothing is gained by looking further.
+        open_ended = state.offer.buyable & (losses[:, :1] > 0)
+        for episodes, actions, after in peek(self.space, state, open_ended):
+            doubt = -safe_log(after.belief[np.arange(len(after)), objective.labels[after.rows]])
+            losses[episodes, actions] = objective(after.rows, after.belief, after.spent) + _TIE_BREAK * (
+                1 + doubt
+            )
+        losses[open_ended.any(axis=1) & (state.count < self.patience), STOP] = np.inf
+        best: Ints = losses.argmin(axis=1)
+        return best
+
+
+def best_in_hindsight(paths: Paths, objective: Objective) -> Outcome:
+    """Each path, stopped where the objective is lowest."""
+    episodes = paths.episodes
+    losses: Floats = objective(episodes, paths.beliefs, paths.spent)
+    lowest = np.minimum.reduceat(losses, paths.offsets[:-1])
+    candidates = np.where(losses == lowest[episodes], np.arange(len(losses)), len(losses))
+    return paths.outcome(np.minimum.reduceat(candidates, paths.offsets[:-1]) - paths.offsets[:-1])

@@ -1,0 +1,48 @@
+"""The information selector of He et al.: it predicts the cost of every action and takes the cheapest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.state import STOP, State, allowed
+from aia.policies.features import StateFeatures
+
+
+def selector_inputs(features: StateFeatures, state: State) -> tuple[Floats, int]:
+    """The selector's features, and how many of them, from the first, are also multiplied with each other."""
+    crossed = features.of_belief(state)
+    if state.offer.parts.shape[1] == 1:
+        return crossed, crossed.shape[1]
+    return np.hstack([crossed, features.of_holdings(state)]), crossed.shape[1]
+
+
+@dataclass(frozen=True)
+class Selector:
+    features: StateFeatures
+    weights: Floats  # as `CostSensitive.weights` lays them out
+    # Added to an action's cost for each unit of its price, to reach a lambda that was not trained for.
+    surcharge: float = 0.0
+    may_stop: bool = True
+
+    def __call__(self, state: State) -> Ints:
+        costs = self.costs(state)
+        costs[:, 1:] += self.surcharge * state.offer.prices
+        legal = allowed(state)
+        if not self.may_stop:
+            legal[:, STOP] = ~state.offer.buyable.any(axis=1)
+        # Like VW, break ties towards the lowest action, which is to stop.
+        actions: Ints = np.where(legal, costs, np.inf).argmin(axis=1)
+        return actions
+
+    def costs(self, state: State) -> Floats:
+        inputs, quadratic = selector_inputs(self.features, state)
+        # In double precision, so that the size of a batch does not tip a close decision.
+        inputs = inputs.astype(np.float64)
+        linear, actions = 1 + inputs.shape[1], self.weights.shape[1]
+        pairs = np.zeros((quadratic, quadratic, actions))
+        pairs[np.tri(quadratic, dtype=bool).T] = self.weights[linear:]
+        crossed = inputs[:, :quadratic]
+        halfway = (crossed @ pairs.reshape(quadratic, -1)).reshape(len(state), quadratic, actions)
+        costs: Floats = self.weights[0] + inputs @ self.weights[1:linear] + (crossed[:, None] @ halfway)[:, 0]
+        return costs

@@ -1,0 +1,50 @@
+"""What training needs of a predictor."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from aia.core.arrays import Floats
+from aia.core.layout import Layout
+from aia.core.parts import Predictor, Subsets
+
+
+class Scorer(Predictor, Protocol):
+    """A predictor that a calibration head can be fitted on."""
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        """The evidence of whole subsets at once."""
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        """The head's inputs: blocks with a score for each class, the main one first, and other columns."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a learner is built for."""
+
+    classes: int
+    rows: int
+    layout: Layout | None
+    seed: int
+    jobs: int
+
+
+class Learner(Protocol):
+    """A predictor in training."""
+
+    @property
+    def online(self) -> bool:
+        """Whether `predictor` is cheap enough to call after every few episodes, as fine-tuning does."""
+
+    @property
+    def passes(self) -> int:
+        """How many subsets of each row it should be shown."""
+
+    @property
+    def whole_share(self) -> float:
+        """The share of those that should be the whole item."""
+
+    def learn(self, subsets: Subsets) -> None: ...
+
+    def predictor(self) -> Scorer:
+        """What has been learned so far. It is valid until `predictor` is called again."""

@@ -1,0 +1,34 @@
+"""What all predictors over a layout of columns have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.layout import Layout
+from aia.core.losses import safe_log
+from aia.core.parts import Subsets
+
+
+@dataclass(frozen=True)
+class DensePredictor(ABC):
+    layout: Layout
+
+    @abstractmethod
+    def probabilities(self, evidence: Floats) -> Floats: ...
+
+    def blank(self, rows: Ints) -> Floats:
+        return self.layout.blank(len(rows))
+
+    def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
+        return self.layout.observe(evidence, parts, content)
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        return self.layout.evidence(subsets)
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        logs = safe_log(self.probabilities(evidence))
+        logs -= logs.mean(axis=1, keepdims=True)
+        seen = np.log1p(self.layout.flags(evidence).sum(axis=1, keepdims=True)) / np.log1p(self.layout.parts)
+        return [logs, logs * seen], seen

@@ -1,0 +1,55 @@
+"""VW's one-against-all on columns, with a flag for each observed part and zeros for the rest (He et al., 3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.layout import Layout
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.predictors.dense import DensePredictor
+from aia.vw.oaa import OneAgainstAll, oaa_probabilities, rows_clear_of_bias
+
+_RATE = 0.5
+_EXAMPLES = 60_000
+# Hinges at these ranks let a linear model bend, which lab values with a normal range need.
+_KNOTS = (-0.9, -0.5, 0.0, 0.5, 0.8, 0.9)
+
+
+def _features(layout: Layout, evidence: Floats) -> Floats:
+    scaled, flags = layout.scaled(evidence), layout.flags(evidence)
+    ranks = scaled[:, : np.count_nonzero(layout.categories == 0)]
+    hinges = [np.minimum(ranks - knot, 0) if knot < 0 else np.maximum(ranks - knot, 0) for knot in _KNOTS]
+    missing = np.isnan(layout.values(evidence)) * flags[:, layout.part_of_column]
+    return np.hstack([flags, scaled, missing, *hinges], dtype=np.float32)
+
+
+@storable("linear-predictor")
+@dataclass(frozen=True)
+class LinearPredictor(DensePredictor):
+    weights: Floats
+    bias: Floats
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return oaa_probabilities(_features(self.layout, evidence) @ self.weights + self.bias)
+
+
+class LinearLearner:
+    online = True
+    whole_share = 0.2
+
+    def __init__(self, shape: Shape) -> None:
+        assert shape.layout is not None
+        self._layout = shape.layout
+        self._width = _features(shape.layout, shape.layout.blank(0)).shape[1]
+        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, 40))
+        self._learner = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _RATE)
+
+    def learn(self, subsets: Subsets) -> None:
+        self._learner.learn_values(_features(self._layout, self._layout.evidence(subsets)), subsets.labels)
+
+    def predictor(self) -> LinearPredictor:
+        weights, bias = self._learner.export()
+        return LinearPredictor(self._layout, weights[: self._width], bias)

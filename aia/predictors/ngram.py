@@ -1,0 +1,85 @@
+"""VW's one-against-all on unigrams and bigrams (He et al., section 6.1)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, offsets_of
+from aia.core.parts import Bags, Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.vw.oaa import OneAgainstAll, oaa_probabilities
+from aia.vw.workspace import stride_bits
+
+_ROW_BITS = 19
+_MOST_BITS = 24
+_RATE = 0.4
+_IDS_IN_A_SENTENCE = 30
+
+
+@storable("ngram-predictor")
+@dataclass(frozen=True)
+class NgramPredictor:
+    """Linear, so a set of sentences scores the sum of their scores.
+
+    Evidence: that sum, the opening sentence's scores, the sentences read and their length.
+    """
+
+    weights: Floats
+    bias: Floats
+
+    def blank(self, rows: Ints) -> Floats:
+        return np.zeros((len(rows), 2 * len(self.bias) + 2), np.float32)
+
+    def observe(self, evidence: Floats, parts: Ints, content: Bags) -> Floats:
+        return evidence + self._contributions(parts, content)
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        owners, parts, bags = subsets.contents()
+        evidence = self.blank(subsets.rows)
+        np.add.at(evidence, owners, self._contributions(parts, bags))
+        return evidence
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return oaa_probabilities(evidence[:, : len(self.bias)] + self.bias)
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        classes = len(self.bias)
+        total, opening = evidence[:, :classes], evidence[:, classes : 2 * classes]
+        read, length = evidence[:, -2:-1], evidence[:, -1:] + 0.1
+        count = np.maximum(read, 1)
+        blocks = [total / np.sqrt(length), total, total / count, opening]
+        return blocks, np.hstack([1 / count, np.log(count), np.log(length), read == 0], dtype=np.float32)
+
+    def _contributions(self, parts: Ints, bags: Bags) -> Floats:
+        from scipy.sparse import csr_array
+
+        rows = len(self.weights)
+        ones = np.ones(len(bags.ids), np.float32)
+        counts = csr_array(
+            (ones, bags.ids & (rows - 1), bags.offsets.astype(np.int32)), shape=(len(parts), rows)
+        )
+        scores = counts @ self.weights
+        lengths = np.diff(bags.offsets)[:, None] / _IDS_IN_A_SENTENCE
+        return np.hstack(
+            [scores, scores * (parts == 0)[:, None], np.ones_like(lengths), lengths], dtype=np.float32
+        )
+
+
+class NgramLearner:
+    online = True
+    whole_share = 0.6
+
+    def __init__(self, shape: Shape) -> None:
+        # Once rows are plentiful, a fresh row teaches more than a second look at an old one.
+        self.passes = 3 if shape.rows < 15_000 else 2 if shape.rows < 80_000 else 1
+        row_bits = min(_ROW_BITS, _MOST_BITS - stride_bits(shape.classes), shape.rows.bit_length() + 8)
+        self._learner = OneAgainstAll(shape.classes, row_bits, _RATE)
+
+    def learn(self, subsets: Subsets) -> None:
+        _, _, bags = subsets.contents()
+        offsets = bags.offsets[offsets_of(subsets.acquired.sum(axis=1))]
+        self._learner.learn_bags(bags.ids, offsets, subsets.labels)
+
+    def predictor(self) -> NgramPredictor:
+        return NgramPredictor(*self._learner.export())

@@ -1,0 +1,70 @@
+"""Cross-fitting: each row of one batch is answered by the predictor that was trained without it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, offsets_of, ranges
+from aia.core.parts import Bags, Subsets
+from aia.predictors.base import Scorer
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Evidence is that of the row's own predictor, and then the row's fold."""
+
+    scorers: list[Scorer]
+    folds: Ints
+
+    def blank(self, rows: Ints) -> Floats:
+        return self._marked(self.scorers[0].blank(rows), self.folds[rows])
+
+    def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
+        def observe(scorer: Scorer, own: Ints) -> Floats:
+            return scorer.observe(evidence[own, :-1], parts[own], _take(content, own))
+
+        return self._marked(self._by_fold(evidence[:, -1], observe), evidence[:, -1])
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        folds = self.folds[subsets.rows]
+        return self._marked(
+            self._by_fold(folds, lambda scorer, own: scorer.summarise(subsets.take(own))), folds
+        )
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return self._by_fold(evidence[:, -1], lambda scorer, own: scorer.probabilities(evidence[own, :-1]))
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        widths: list[int] = []
+
+        def joined(scorer: Scorer, own: Ints) -> Floats:
+            blocks, others = scorer.signals(evidence[own, :-1])
+            widths[:] = [block.shape[1] for block in blocks]
+            return np.hstack([*blocks, others])
+
+        signals = self._by_fold(evidence[:, -1], joined)
+        *blocks, others = np.split(signals, np.cumsum(widths), axis=1)
+        return blocks, others
+
+    def _by_fold(self, folds: Ints | Floats, compute: Callable[[Scorer, Ints], Floats]) -> Floats:
+        present = np.unique(folds).astype(int) if len(folds) else [0]
+        members = [np.flatnonzero(folds == fold) for fold in present]
+        results = np.concatenate(
+            [compute(self.scorers[f], own) for f, own in zip(present, members, strict=True)]
+        )
+        in_order = np.empty_like(results)
+        in_order[np.concatenate(members)] = results
+        return in_order
+
+    @staticmethod
+    def _marked(evidence: Floats, folds: Ints | Floats) -> Floats:
+        return np.hstack([evidence, folds[:, None]], dtype=evidence.dtype)
+
+
+def _take(content: Any, chosen: Ints) -> Any:
+    if not isinstance(content, Bags):
+        return content[chosen]
+    sizes = np.diff(content.offsets)[chosen]
+    return Bags(content.ids[ranges(content.offsets[chosen], sizes)], offsets_of(sizes))

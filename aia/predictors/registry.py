@@ -1,0 +1,17 @@
+"""The predictors that --predictor can name."""
+
+from collections.abc import Callable
+
+from aia.predictors.base import Learner, Shape
+from aia.predictors.classical import CLASSICAL
+from aia.predictors.linear import LinearLearner
+from aia.predictors.ngram import NgramLearner
+from aia.predictors.trees import TreeLearner
+
+MakeLearner = Callable[[Shape], Learner]
+
+# By what a task's parts hold. The first of each kind is the default; the papers' is "linear".
+LEARNERS: dict[str, dict[str, MakeLearner]] = {
+    "bags": {"linear": NgramLearner},
+    "columns": {"trees": TreeLearner, "linear": LinearLearner, **CLASSICAL},
+}

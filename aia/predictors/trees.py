@@ -1,0 +1,97 @@
+"""Boosted trees (LightGBM) that answer from any subset of the columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.layout import Layout
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.predictors.dense import DensePredictor
+
+_EXAMPLES = 100_000
+_MOST_PASSES = 40
+# LightGBM holds its examples in memory. Rows arrive shuffled, so those that fit are a random sample.
+_MOST_CELLS = 100_000_000
+_MOST_EXAMPLES = 1_000_000
+_BELOW_ANY_NUMBER = -1e30
+
+
+def _features(layout: Layout, evidence: Floats) -> Floats:
+    """NaN means unbought. A value that was bought but is missing gets a value of its own."""
+    values = layout.values(evidence)
+    missing = np.isnan(values) & (layout.flags(evidence)[:, layout.part_of_column] > 0)
+    stand_in = np.where(layout.categories > 0, layout.categories, _BELOW_ANY_NUMBER).astype(np.float32)
+    return np.where(missing, stand_in, values)
+
+
+@storable("tree-predictor")
+@dataclass(frozen=True)
+class TreePredictor(DensePredictor):
+    trees: bytes  # LightGBM's text format
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        # A team of threads costs more to wake than a few rows cost to score.
+        threads = 1 if len(evidence) < 256 else 0
+        found: Floats = self._booster.predict(_features(self.layout, evidence), num_threads=threads)
+        return np.column_stack([1 - found, found]) if found.ndim == 1 else found
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.trees.decode())
+
+
+class TreeLearner:
+    online = False
+    whole_share = 0.1
+
+    def __init__(self, shape: Shape) -> None:
+        assert shape.layout is not None
+        self._shape, self._layout = shape, shape.layout
+        self._room = min(_MOST_EXAMPLES, _MOST_CELLS // shape.layout.columns)
+        self.passes = int(np.clip(min(_EXAMPLES, self._room) // shape.rows, 1, _MOST_PASSES))
+        self._features: list[Floats] = []
+        self._labels: list[Ints] = []
+
+    def learn(self, subsets: Subsets) -> None:
+        if self._room > 0:
+            self._features.append(_features(self._layout, self._layout.evidence(subsets)))
+            self._labels.append(subsets.labels)
+            self._room -= len(subsets.rows)
+
+    def predictor(self) -> TreePredictor:
+        import lightgbm
+
+        shape = self._shape
+        objective = {"objective": "multiclass", "num_class": shape.classes}
+        parameters = {
+            **({"objective": "binary"} if shape.classes == 2 else objective),
+            "learning_rate": 0.1,
+            # Every row is shown many times, so it is the distinct rows that say how much a tree may learn.
+            "num_leaves": int(np.clip(np.sqrt(shape.rows) / 1.5, 4, 64)),
+            "min_data_in_leaf": max(2 * self.passes, 20),
+            "lambda_l2": 1.0 * self.passes,
+            "feature_fraction_bynode": 0.5,
+            "max_bin": 127,
+            "seed": shape.seed % 2**31,
+            "num_threads": shape.jobs,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+        data = lightgbm.Dataset(
+            np.concatenate(self._features),
+            np.concatenate(self._labels),
+            categorical_feature=np.flatnonzero(self._layout.categories > 2).tolist(),
+            params=parameters,
+        )
+        rounds = int(np.clip(3 * np.sqrt(shape.rows), 40, 200) / np.sqrt(shape.classes - 1) ** 0.5)
+        trees = lightgbm.train(parameters, data, rounds).model_to_string()
+        # The record of the parameters names the number of threads, which must not change a model.
+        return TreePredictor(self._layout, trees.partition("\nparameters:")[0].encode())
