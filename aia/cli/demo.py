@@ -1,0 +1,52 @@
+"""aia demo"""
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, option, section
+from aia.cli.terminal import reporting
+
+_TEST_SHARE = 0.2
+
+
+@click.command(cls=Command, short_help="Train, evaluate and explain on real film reviews.")
+@section(
+    "Other", option("-o", "--output", metavar="MODEL", help="Also keep the model in this file."), shared.QUIET
+)
+def demo(output: str | None, quiet: bool) -> None:
+    """Train on 20,000 IMDb reviews, show the frontier on 5,000 others, and explain one of them.
+
+    The reviews (Maas et al., 2011) come with the demo extra.
+    """
+    import numpy as np
+
+    from aia.data.imdb import imdb_reviews
+    from aia.model import operations
+    from aia.model.choice import choose
+    from aia.model.explanation import explain
+    from aia.model.file import write_model
+    from aia.model.options import TrainOptions
+    from aia.model.training import fit
+    from aia.report.evaluation import render_evaluation
+    from aia.report.explanation import render_explanation
+    from aia.runtime.atomic import check_output
+
+    if output is not None:
+        check_output(output, [])
+    reviews = imdb_reviews()
+    test, training = np.split(
+        np.random.default_rng(0).permutation(len(reviews)), [int(_TEST_SHARE * len(reviews))]
+    )
+    click.echo(f"Learning how much of a film review to read, from {len(training):,} IMDb reviews.\n")
+    with reporting(quiet):
+        model = fit(reviews.take(training), TrainOptions())
+        choice = choose(model)
+        report = operations.evaluate(model, choice, reviews.take(test)).to_dict()
+    click.echo(f"\n{render_evaluation(report)}")
+
+    review = reviews.slice(test[0], 1)
+    click.echo(f"\nOne review, step by step. Its true label is {review['sentiment'][0]}.")
+    click.echo(render_explanation(explain(model, choice, operations.one_row(model, review, 0))))
+    if output is not None:
+        write_model(model, output)
+    click.echo("\nNext, on your own reviews: aia train FILE -o model.aia")

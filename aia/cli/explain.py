@@ -1,0 +1,62 @@
+"""aia explain"""
+
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, option, section
+from aia.cli.terminal import echo_json, reporting
+from aia.core.errors import UsageError
+
+
+@click.command(cls=Command, short_help="Follow one item step by step.")
+@click.argument("model")
+@click.argument("item", metavar="[TEXT]", required=False)
+@section(
+    "An item from a file",
+    option("--data", metavar="FILE", help="Take the item from this file."),
+    option("--row", type=click.IntRange(0), metavar="N", help="Its row, counted from 0.  [default: 0]"),
+    shared.TEXT,
+)
+@section(shared.POINT_TITLE, *shared.POINT)
+@section("Other", shared.JSON, shared.QUIET)
+def explain(
+    model: str,
+    item: str | None,
+    data: str | None,
+    row: int | None,
+    text: str | None,
+    as_json: bool,
+    quiet: bool,
+    **point: Any,
+) -> None:
+    """Show what MODEL buys for one item, at what price, and how its answer moves.
+
+    \b
+    aia explain reviews.aia "Slow start. Then I could not put it down."
+    aia explain tests.aia --data patients.csv --row 7
+    """
+    from aia.model import explanation, operations
+    from aia.model.choice import announce, choose
+    from aia.model.file import read_model
+    from aia.report.explanation import render_explanation
+
+    if (item is None) == (data is None) or (data is None and (row, text) != (None, None)):
+        raise UsageError("Give either a text, or --data FILE with --row N.")
+    fitted = read_model(model)
+    choice = choose(fitted, **point)
+    if data is None:
+        given = sys.stdin.buffer.read().decode(errors="replace") if item == "-" else item
+        prepared = operations.usable_row(operations.one_item(fitted, given), 0, "The text")
+    with reporting(quiet):
+        if data is not None:
+            prepared = operations.one_row(fitted, data, row or 0, text)
+        announce(fitted, choice)
+    explained = explanation.explain(fitted, choice, prepared)
+    if as_json:
+        echo_json(asdict(explained))
+    else:
+        click.echo(render_explanation(explained))

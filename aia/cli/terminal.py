@@ -1,0 +1,53 @@
+"""Notices and progress bars on stderr."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from aia.runtime.progress import Advance, log, watching
+
+# Where stderr is a log file, a bar would be noise; a line now and then still shows that work goes on.
+_SECONDS_BETWEEN_LINES = 15
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(
+            ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr
+        )
+
+
+@contextmanager
+def _bar(name: str, total: int | None, unit: str) -> Iterator[Advance]:
+    from tqdm import tqdm
+
+    pace = (
+        {"delay": 0.3}
+        if sys.stderr.isatty()
+        else dict.fromkeys(("delay", "mininterval"), _SECONDS_BETWEEN_LINES)
+    )
+    with tqdm(desc=name, total=total, unit=f" {unit}", unit_scale=unit == "rows", leave=False, **pace) as bar:
+        yield bar.update
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator[None]:
+    handler = _Notices()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with watching(None if quiet else _bar):
+            yield
+    finally:
+        log.removeHandler(handler)
+
+
+def echo_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2, allow_nan=False))

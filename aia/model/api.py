@@ -1,0 +1,123 @@
+"""The Python API."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from aia.model import operations
+from aia.model.choice import choose
+from aia.model.evaluation import Evaluation
+from aia.model.file import read_model, write_model
+from aia.model.fitted import Fitted
+from aia.model.options import TrainOptions
+from aia.model.prediction import Answer, answer_chunk, as_answer
+from aia.model.training import fit
+
+
+class Model:
+    """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`.
+
+    `lam`, `spend` and `budget` pick a point on the frontier, as `--lambda`, `--spend` and `--budget` do.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+
+    @property
+    def labels(self) -> list[int] | list[str]:
+        return self._fitted.classes.values.copy()
+
+    def save(self, path: str | Path) -> None:
+        """Write one file. An existing file is replaced only once the new one is whole."""
+        write_model(self._fitted, path)
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        lam: float | None = None,
+        spend: str | float | None = None,
+        budget: str | float | None = None,
+        text: str | int | None = None,
+        image_set: str | None = None,
+        keep: str | Sequence[str | int] = (),
+        with_text: bool = False,
+        strict: bool = False,
+        max_skipped: str | None = None,
+    ) -> pa.Table:
+        """A row for every row of `data`, in order."""
+        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget)
+        kept = [keep] if isinstance(keep, str) else keep
+        tables = operations.predict(
+            self._fitted,
+            choice,
+            data,
+            text=text,
+            image_set=image_set,
+            keep=kept,
+            with_text=with_text,
+            strict=strict,
+            max_skipped=max_skipped,
+        )
+        return pa.concat_tables(list(tables), promote_options="permissive")
+
+    def predict_one(
+        self,
+        item: Any,
+        *,
+        lam: float | None = None,
+        spend: str | float | None = None,
+        budget: str | float | None = None,
+    ) -> Answer:
+        """The answer for a text, or for a dict of a table row's cells."""
+        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget)
+        return as_answer(
+            answer_chunk(self._fitted, choice, operations.one_item(self._fitted, item)).to_pylist()[0]
+        )
+
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        lam: float | None = None,
+        spend: str | float | None = None,
+        budget: str | float | None = None,
+        text: str | int | None = None,
+        image_set: str | None = None,
+        label: str | int | None = None,
+        min_parts: int | None = None,
+        max_parts: int | None = None,
+        strict: bool = False,
+        max_skipped: str = "5%",
+    ) -> Evaluation:
+        """The frontier beside the baselines, on labelled rows."""
+        return operations.evaluate(
+            self._fitted,
+            choose(self._fitted, lam=lam, spend=spend, budget=budget),
+            data,
+            text=text,
+            image_set=image_set,
+            label=label,
+            min_parts=min_parts,
+            max_parts=max_parts,
+            strict=strict,
+            max_skipped=max_skipped,
+        )
+
+    def __repr__(self) -> str:
+        task, rows = self._fitted.task.name, self._fitted.training["rows"]
+        return f"<aia.Model: {task}, {len(self.labels)} classes, {rows:,} training rows>"
+
+
+def train(data: Any, **options: Any) -> Model:
+    """Learn the predictor and the whole frontier from a path, a list of paths, an Arrow table or a data frame.
+
+    The options are those of `aia train`, with underscores; `--lambda` is `lam`.
+    """
+    return Model(fit(data, TrainOptions.of(options)))
+
+
+def load(path: str | Path) -> Model:
+    return Model(read_model(path))

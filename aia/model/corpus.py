@@ -1,0 +1,152 @@
+"""The training rows: read once into the cache, then served in any role and in shuffled order."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Ints, ranges, scramble
+from aia.core.errors import AiaError
+from aia.core.parts import Batch
+from aia.data.cells import to_labels
+from aia.data.labels import MAX_CLASSES
+from aia.learning.problem import Rows
+from aia.model.classes import Classes
+from aia.model.reading import Chunk, count_labels
+from aia.runtime.cache import KEY, KEY_LIMIT, Cache, write_run
+from aia.runtime.progress import stage
+from aia.tasks.base import Task
+
+_LABEL = "label"
+_RUN_BYTES = 48 << 20
+_RUN_ROWS = 1 << 17
+_BLOCK_ROWS = 1 << 14
+_BATCH_ROWS = 2048
+# Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
+_COPIES_KEPT_TOGETHER = 8
+
+
+@dataclass(frozen=True)
+class Corpus:
+    cache: Cache
+    label_counts: dict[str, int]
+    total_cost: float
+    total_parts: int
+
+
+def ingest(chunks: Iterable[Chunk], task: Task, seed: int, folder: Path) -> Corpus:
+    """A chunk's one extra column, if it has any, is the group."""
+    counts: Counter[str] = Counter()
+    runs: list[Path] = []
+    waiting: list[pa.Table] = []
+    total_cost, total_parts, grouped = 0.0, 0, False
+
+    def flush() -> None:
+        runs.append(folder / f"run-{len(runs)}.arrow")
+        write_run(runs[-1], _keyed(pa.concat_tables(waiting), seed, grouped))
+        waiting.clear()
+
+    with stage("Reading") as advance:
+        for chunk in chunks:
+            advance(len(chunk.records))
+            if not len(chunk.used):
+                continue
+            counts.update(count_labels(chunk.labels))
+            if len(counts) > MAX_CLASSES:
+                raise AiaError(
+                    f"The labels of {chunk.records.source} take more than {MAX_CLASSES:,} values, the limit, so the "
+                    "column looks like an id or a measurement. Name the right one with --label."
+                )
+            items = task.items(chunk.prepared)
+            total_cost += float(items.full_costs.sum())
+            total_parts += int(items.sizes.sum()) - len(items.free_parts) * len(chunk.used)
+            grouped = bool(chunk.extra)
+            identities = _identities(chunk, task)
+            waiting.append(
+                chunk.prepared.append_column(_LABEL, chunk.labels).append_column(KEY, pa.array(identities))
+            )
+            if sum(table.nbytes for table in waiting) >= _RUN_BYTES or sum(map(len, waiting)) >= _RUN_ROWS:
+                flush()
+        if waiting:
+            flush()
+    return Corpus(Cache(tuple(runs), counts.total()), dict(counts), total_cost, total_parts)
+
+
+def _identities(chunk: Chunk, task: Task) -> Ints:
+    """What must stay together: a row's group, or where it has none, its content."""
+    identities = task.fingerprints(chunk.prepared).copy()
+    for column in chunk.extra.values():
+        groups = to_labels(column).take(chunk.used).to_pylist()
+        named = [place for place, group in enumerate(groups) if group is not None]
+        identities[named] = [zlib.crc32(groups[place].encode()) for place in named]
+    return identities
+
+
+def _keyed(table: pa.Table, seed: int, grouped: bool) -> pa.Table:
+    identities = table[KEY].to_numpy().view(np.uint64)
+    keys = scramble(identities ^ scramble(np.array([seed + 1], np.uint64)))
+    if not grouped:
+        # Copies are dealt out in a scrambled order, since the file's may follow the label.
+        by_identity = np.lexsort((scramble(np.arange(len(keys), dtype=np.uint64)), identities))
+        _, copies = np.unique(identities, return_counts=True)
+        keys[by_identity] += (ranges(0 * copies, copies) // _COPIES_KEPT_TOGETHER).astype(np.uint64)
+    keys = scramble(keys) % np.uint64(KEY_LIMIT)
+    return table.set_column(table.column_names.index(KEY), KEY, pa.array(keys.astype(np.int64)))
+
+
+@dataclass(frozen=True)
+class CachedRows:
+    """The rows whose keys lie from the first of `marks`, evenly spaced keys of theirs, up to `end`."""
+
+    cache: Cache
+    task: Task
+    classes: Classes
+    marks: Ints
+    end: int
+    rows_per_mark: float
+
+    @staticmethod
+    def of(cache: Cache, task: Task, classes: Classes) -> "CachedRows":
+        marks = cache.sketch()
+        return CachedRows(cache, task, classes, marks, KEY_LIMIT, cache.rows / len(marks))
+
+    def __len__(self) -> int:
+        return round(len(self.marks) * self.rows_per_mark)
+
+    def split(self, *shares: float) -> list[Rows]:
+        keys, firsts = np.unique(self.marks, return_index=True)
+        if len(keys) <= len(shares):
+            raise AiaError(
+                "The rows are nearly all alike or in one group, so none can be held out. "
+                "Give more varied rows, or a finer --group."
+            )
+        bounds = [0]
+        for made, share in enumerate(np.cumsum(shares)):
+            wanted = np.searchsorted(firsts, share * len(self.marks))
+            bounds.append(int(np.clip(wanted, bounds[-1] + 1, len(keys) - len(shares) + made)))
+        places = [*firsts[bounds].tolist(), len(self.marks)]
+        ends = [*keys[bounds[1:]].tolist(), self.end]
+        return [
+            replace(self, marks=self.marks[a:b], end=end)
+            for (a, b), end in zip(pairwise(places), ends, strict=True)
+        ]
+
+    def load(self) -> Batch:
+        return self._batch(self.cache.read(int(self.marks[0]), self.end))
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        starts = np.unique(self.marks[:: max(1, round(_BLOCK_ROWS / self.rows_per_mark))]).tolist()
+        blocks = list(pairwise([*starts, self.end]))
+        for block in rng.permutation(len(blocks)):
+            table = self.cache.read(*blocks[block]).combine_chunks()
+            shuffled = rng.permutation(len(table))
+            for first in range(0, len(table), _BATCH_ROWS):
+                yield self._batch(table.take(shuffled[first : first + _BATCH_ROWS]))
+
+    def _batch(self, table: pa.Table) -> Batch:
+        return Batch(self.task.items(table), self.classes.encode(table[_LABEL]))

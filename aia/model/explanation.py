@@ -1,0 +1,64 @@
+"""One item, step by step."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from aia.core.arrays import Floats
+from aia.model.choice import Choice
+from aia.model.fitted import Fitted
+from aia.model.prediction import run
+
+
+@dataclass(frozen=True)
+class Belief:
+    label: int | str
+    confidence: float
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Step:
+    part: int | str
+    content: str
+    price: float
+    belief: Belief
+
+
+@dataclass(frozen=True)
+class Explanation:
+    known: dict[int | str, str]
+    start: Belief
+    steps: list[Step]
+    unbought: dict[int | str, str]
+    cost: float
+    full_cost: float
+    unit: str
+
+
+def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
+    items = model.task.items(prepared)
+    paths = run(model, choice, items)
+    [shown] = model.task.show(prepared)
+    names: list[int | str] = list(model.task.part_names or range(len(shown)))
+    bought, free = paths.bought(paths.counts).tolist(), items.free_parts.tolist()
+    start, *beliefs = (_belief(model, belief) for belief in paths.beliefs)
+    acquired = {*bought, *free}
+    return Explanation(
+        known={names[part]: shown[part] for part in free},
+        start=start,
+        steps=[
+            Step(names[part], shown[part], float(price), belief)
+            for part, price, belief in zip(bought, paths.prices, beliefs, strict=False)
+        ],
+        unbought={names[part]: content for part, content in enumerate(shown) if part not in acquired},
+        cost=round(float(paths.spent[-1]), 9),
+        full_cost=float(items.full_costs[0]),
+        unit=model.task.unit,
+    )
+
+
+def _belief(model: Fitted, belief: Floats) -> Belief:
+    [answer] = model.loss.answers(belief[None])
+    probabilities = dict(zip(model.classes.names, belief.astype(float).round(6).tolist(), strict=True))
+    return Belief(model.classes.values[answer], probabilities[model.classes.names[answer]], probabilities)

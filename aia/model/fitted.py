@@ -1,0 +1,26 @@
+"""Everything that training learns and a model file holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from aia.core.losses import Loss
+from aia.core.orders import Order
+from aia.core.parts import Predictor
+from aia.core.storage import storable
+from aia.model.classes import Classes
+from aia.model.frontier import Frontier
+from aia.tasks.base import Task
+
+
+@storable("model")
+@dataclass(frozen=True)
+class Fitted:
+    task: Task
+    label_column: str
+    classes: Classes
+    loss: Loss
+    order: Order
+    predictors: tuple[Predictor, ...]
+    frontier: Frontier
+    # How it was trained and on what, as plain values for `aia inspect`.
+    training: dict[str, Any]

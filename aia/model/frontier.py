@@ -1,0 +1,122 @@
+"""A model's operating points, as measured on validation rows, and the ways to pick one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats
+from aia.core.storage import storable
+from aia.policies.families import Family, LearnedFamily, Plan
+
+LEARNED = "learned"
+EVERYTHING = "everything"
+# A "point" is this share of the loss's span.
+ONE_POINT = 0.01
+_HAIR = 1e-9
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    policy: str
+    setting: float | None
+    cost: float
+    loss: float
+
+
+@storable("curve")
+@dataclass(frozen=True)
+class Curve:
+    """One family on the validation rows, in order of cost."""
+
+    name: str
+    settings: Floats
+    costs: Floats
+    losses: Floats
+    # Whether the costs between each point and the next are reached by the settings between theirs.
+    smooth: Bools
+
+    def at_cost(self, cost: float) -> OperatingPoint:
+        """The point of that cost, or else the dearest below it."""
+        below, towards_next = self.place(cost)
+        setting, cost, loss = (
+            float(values[below] + towards_next * (values[min(below + 1, len(values) - 1)] - values[below]))
+            for values in (self.settings, self.costs, self.losses)
+        )
+        return OperatingPoint(self.name, setting, cost, loss)
+
+    def place(self, cost: float) -> tuple[int, float]:
+        below = max(0, int(np.searchsorted(self.costs, cost * (1 + _HAIR), side="right")) - 1)
+        if not self.smooth[below] or cost <= self.costs[below]:
+            return below, 0.0
+        return below, float((cost - self.costs[below]) / (self.costs[below + 1] - self.costs[below]))
+
+    def at_setting(self, setting: float) -> OperatingPoint:
+        rising = np.argsort(self.settings)
+        cost, loss = (
+            np.interp(setting, self.settings[rising], values[rising]) for values in (self.costs, self.losses)
+        )
+        return OperatingPoint(self.name, setting, float(cost), float(loss))
+
+
+@storable("frontier")
+@dataclass(frozen=True)
+class Frontier:
+    learned: LearnedFamily
+    baselines: dict[str, Family]
+    curves: dict[str, Curve]
+    # From each of these costs up to the next, the family that the model runs.
+    steps: Floats
+    winners: tuple[str, ...]
+    # Of acquiring everything, on the validation rows.
+    full_cost: float
+    full_loss: float
+    span: float
+    # The cap that an anytime policy was trained for. Its setting is the cost at which it is interrupted.
+    budget: float | None
+
+    def family(self, name: str) -> Family:
+        return self.learned if name == LEARNED else self.baselines[name]
+
+    def plan(self, point: OperatingPoint) -> Plan:
+        return (
+            self.learned.everything()
+            if point.setting is None
+            else self.family(point.policy).plan(point.setting)
+        )
+
+    @property
+    def everything(self) -> OperatingPoint:
+        return OperatingPoint(EVERYTHING, None, self.full_cost, self.full_loss)
+
+    def points(self) -> list[OperatingPoint]:
+        return [*(self.at_cost(cost) for cost in self.steps if cost < self.full_cost), self.everything]
+
+    def at_cost(self, cost: float) -> OperatingPoint:
+        if cost >= self.full_cost * (1 - _HAIR):
+            return self.everything
+        step = max(0, int(np.searchsorted(self.steps, cost * (1 + _HAIR), side="right")) - 1)
+        return self.curves[self.winners[step]].at_cost(cost)
+
+    def default(self) -> OperatingPoint:
+        """The cheapest point within one point of the best loss."""
+        if self.budget is not None:
+            return self.curves[LEARNED].at_setting(self.budget)
+        points = self.points()
+        good_enough = min(point.loss for point in points) + ONE_POINT * self.span
+        return min(
+            (point for point in points if point.loss <= good_enough + _HAIR), key=lambda point: point.cost
+        )
+
+    def at_lambda(self, lam: float, substitute: bool) -> OperatingPoint:
+        """The policy learned for this lambda, unless another point's objective is lower by more than noise."""
+
+        def objective(point: OperatingPoint) -> float:
+            return point.loss + lam * point.cost / self.full_cost
+
+        learned = self.curves[LEARNED].at_setting(lam)
+        best = min(self.points(), key=objective)
+        return (
+            best
+            if substitute and objective(best) < objective(learned) - ONE_POINT * self.span / 2
+            else learned
+        )

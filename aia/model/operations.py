@@ -1,0 +1,98 @@
+"""What can be done with a fitted model and some data. The Python API and the command line both call these."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.errors import AiaError, UsageError
+from aia.data.skips import SkipLog
+from aia.data.sources import open_sources
+from aia.model.choice import Choice, announce
+from aia.model.evaluation import Evaluation, Evaluator
+from aia.model.fitted import Fitted
+from aia.model.options import check_sizes
+from aia.model.prediction import answer_chunk
+from aia.model.reading import Chunk, Reader, skip_log
+from aia.runtime.executor import serial_linear_algebra
+from aia.runtime.progress import stage
+
+
+def predict(
+    model: Fitted,
+    choice: Choice,
+    data: Any,
+    *,
+    text: str | int | None = None,
+    image_set: str | None = None,
+    keep: Sequence[str | int] = (),
+    with_text: bool = False,
+    strict: bool = False,
+    max_skipped: str | None = None,
+) -> Iterator[pa.Table]:
+    """Tables of answers, in input order; at least one, so that even no rows have their columns."""
+    if with_text and "text_column" not in model.task.describe():
+        raise UsageError(
+            f"--with-text does not apply to a {model.task.name} model. Use --keep COLUMN instead."
+        )
+    reader = Reader(
+        model.task, skip_log(strict, max_skipped), text, extra=[(name, "--keep") for name in keep]
+    )
+    with open_sources(data, plain_text=True, image_set=image_set) as sources, stage("Predicting") as advance:
+        chunks = reader.chunks(sources)
+        announce(model, choice)
+        for chunk in chunks:
+            yield answer_chunk(model, choice, chunk, with_text)
+            advance(len(chunk.records))
+
+
+def evaluate(
+    model: Fitted,
+    choice: Choice,
+    data: Any,
+    *,
+    text: str | int | None = None,
+    image_set: str | None = None,
+    label: str | int | None = None,
+    min_parts: int | None = None,
+    max_parts: int | None = None,
+    strict: bool = False,
+    max_skipped: str = "5%",
+) -> Evaluation:
+    check_sizes(min_parts, max_parts)
+    skips = skip_log(strict, max_skipped)
+    reader = Reader(model.task, skips, text, label, model.label_column, (), min_parts, max_parts)
+    evaluator = Evaluator(model, choice)
+    with open_sources(data, image_set=image_set) as sources, serial_linear_algebra():
+        evaluator.add(reader.chunks(sources))
+        if not evaluator.rows:
+            raise reader.nothing_usable(sources)
+    announce(model, choice)
+    return evaluator.result(skips.counts, reader.filtered)
+
+
+def one_item(model: Fitted, item: Any) -> Chunk:
+    with open_sources(model.task.as_table(item)) as sources:
+        [source] = sources
+        source.name = "The item"
+        return next(Reader(model.task, SkipLog(max_share=None)).chunks(sources))
+
+
+def one_row(
+    model: Fitted, data: Any, row: int, text: str | int | None = None, image_set: str | None = None
+) -> pa.Table:
+    """A row of a file, prepared. Rows count from 0, as in the output of `predict`."""
+    rows = 0
+    with open_sources(data, plain_text=True, image_set=image_set) as sources:
+        for chunk in Reader(model.task, SkipLog(max_share=None), text).chunks(sources):
+            if row < rows + len(chunk.records):
+                return usable_row(chunk, row - rows, f"Row {row} of {chunk.records.source}")
+            rows += len(chunk.records)
+    raise AiaError(f"There is no row {row}: the data has {rows:,} rows, counted from 0.")
+
+
+def usable_row(chunk: Chunk, position: int, name: str) -> pa.Table:
+    if chunk.reasons and chunk.reasons[position]:
+        raise AiaError(f"{name} cannot be scored: {chunk.reasons[position]}.")
+    return chunk.prepared.slice(int(np.searchsorted(chunk.used, position)), 1)

@@ -1,0 +1,42 @@
+"""Many plans on one batch of items, without doing their shared work twice."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.loop import Outcome, Paths, finish, record
+from aia.core.market import Market, SearchSpace
+from aia.core.orders import Order
+from aia.core.parts import Items, Predictor
+from aia.core.replay import Replay
+from aia.policies.families import Plan
+
+
+@dataclass
+class Runs:
+    items: Items
+    order: Order
+    predictors: tuple[Predictor, ...]
+    budgets: Floats | None = None
+    _replays: dict[tuple[int, int], Replay] = field(default_factory=dict)
+
+    def market(self, plan: Plan) -> Market:
+        return Market(self.items, self.predictors[plan.predictor], self.order, plan.chooser, self.budgets)
+
+    def outcome(self, plan: Plan) -> Outcome:
+        space = self._space(plan)
+        return finish(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
+
+    def paths(self, plan: Plan) -> Paths:
+        space = self._space(plan)
+        return record(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
+
+    def _space(self, plan: Plan) -> SearchSpace:
+        if plan.chooser is None and self.order.slots > 1:
+            return self.market(plan)
+        # Choosers belong to the model, which outlives this object, so their ids are stable.
+        key = plan.predictor, id(plan.chooser)
+        if key not in self._replays:
+            self._replays[key] = Replay.of(self.market(plan))
+        return self._replays[key]

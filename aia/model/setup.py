@@ -1,0 +1,105 @@
+"""Settles what the user left open: the task, the columns and the algorithm."""
+
+from pathlib import Path
+from typing import Any
+
+from aia.core.amounts import Amount
+from aia.core.errors import UsageError
+from aia.data.columns import find_label_column, resolve_column
+from aia.data.sources import Source
+from aia.learning.problem import Anytime
+from aia.model.options import TrainOptions, check_choice, flag
+from aia.predictors.registry import LEARNERS, MakeLearner
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log
+from aia.tasks.base import Task, TaskContext
+from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
+
+_SEARCH_OPTIONS = ("lam", "engine", "rollin", "rollout")
+_ANYTIME_OPTIONS = ("gamma", "state", "exploration", "setup_cost")
+
+
+def find_label(source: Source, options: TrainOptions) -> str:
+    if options.label is not None:
+        return resolve_column(source, options.label, "--label")
+    inputs = TASKS[_task_name(source, options)].inputs(source, options.text)
+    return find_label_column(source, exclude=[*_group(source, options), *inputs])
+
+
+def fit_task(
+    sources: list[Source], options: TrainOptions, label: str | None, for_training: bool = True
+) -> Task:
+    first = sources[0]
+    name, given = _task_name(first, options), options.given(TASK_OPTIONS)
+    kind = TASKS[name]
+    for option in sorted(given.keys() - set(kind.options)):
+        raise UsageError(f"{flag(option)} does not apply to --task {name}. Leave it out, or change the task.")
+    reserved = _group(first, options) | ({} if label is None else {label: "the label"})
+    cache_dir = Path(options.cache_dir) if options.cache_dir else None
+    executor = Executor.with_jobs(options.jobs)
+    context = TaskContext(sources, label, reserved, options.seed, executor, cache_dir, for_training)
+    task = kind.fit(context, **(kind.published | given if options.paper else given))
+
+    text = task.describe().get("text_column")
+    found = [f"task {name}", f'text in "{text}"' if text else f"{len(task.part_names or ())} parts"]
+    log.info(
+        f"{first.name}: {first.format}; {', '.join(found)}" + (f', label in "{label}".' if label else ".")
+    )
+    return task
+
+
+def learners_for(task: Task) -> dict[str, MakeLearner]:
+    return LEARNERS[task.content]
+
+
+def algorithm_settings(task: Task, options: TrainOptions) -> dict[str, Any]:
+    order = options.order or task.default_order
+    method = options.method or ("l2s" if options.paper or order == "sequential" else "two-stage")
+    if method != "l2s" and order == "sequential":
+        raise UsageError(f"--method {method} chooses among parts, so it needs --order free.")
+    if method == "two-stage" and options.paper:
+        raise UsageError("--method two-stage is in neither paper, so it does not go with --paper.")
+    _check_method_options(method, options)
+    check_choice("predictor", options.predictor, learners_for(task))
+    usual = "logistic" if method == "anytime" else "linear" if options.paper else None
+    return {
+        "order": order,
+        "method": method,
+        "predictor": options.predictor
+        or (usual if usual in learners_for(task) else next(iter(learners_for(task)))),
+        "engine": options.engine or ("search" if options.paper else "csoaa"),
+        "rollin": options.rollin or "learn",
+        "rollout": options.rollout or ("ref" if options.paper else "learn"),
+        "paper": options.paper,
+        "seed": int(options.seed),
+    }
+
+
+def anytime_settings(options: TrainOptions, full_cost: float) -> Anytime | None:
+    if options.budget is None:
+        return None
+    budget = Amount.parse(options.budget, "--budget")
+    cap = budget.value * (full_cost if budget.is_share else 1)
+    if options.setup_cost is not None and options.setup_cost >= cap:
+        raise UsageError(
+            f"--setup-cost {options.setup_cost:g} leaves nothing of --budget {budget}. Lower it."
+        )
+    return Anytime(cap, **options.given(_ANYTIME_OPTIONS))
+
+
+def _check_method_options(method: str, options: TrainOptions) -> None:
+    if method == "anytime" and options.budget is None:
+        raise UsageError("--method anytime trains for a cap on each item's cost. Give it with --budget.")
+    foreign = _SEARCH_OPTIONS if method == "anytime" else ("budget", *_ANYTIME_OPTIONS)
+    for option, value in options.given(foreign).items():
+        if value != ():
+            hint = " Give it to predict or eval instead." if option == "budget" else " Leave it out."
+            raise UsageError(f"{flag(option)} does not apply to training with --method {method}.{hint}")
+
+
+def _task_name(source: Source, options: TrainOptions) -> str:
+    return options.task or infer_task(source, set(options.given(TASK_OPTIONS)))
+
+
+def _group(source: Source, options: TrainOptions) -> dict[str, str]:
+    return {} if options.group is None else {resolve_column(source, options.group, "--group"): "the group"}

@@ -1,0 +1,120 @@
+"""`aia eval` for people."""
+
+from typing import Any
+
+import numpy as np
+
+from aia.data.names import brief, listing
+from aia.report.text import amount, percent, table
+
+Point = dict[str, Any]
+_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
+_CURVES = ("aia", "learned", "static", "threshold", "random", "reference")
+_MOST_LABELS = 20
+_MOST_PARTS = 12
+_MOST_PATHS = 5
+
+
+def at_cost(curve: list[Point], cost: float, field: str) -> float:
+    """Curves are compared at equal cost, by linear interpolation."""
+    return float(np.interp(cost, [point["cost"] for point in curve], [point[field] for point in curve]))
+
+
+def render_evaluation(report: dict[str, Any]) -> str:
+    sections = [_summary(report), _frontier(report), _by_label(report), _purchases(report)]
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def _summary(report: dict[str, Any]) -> list[str]:
+    shows_loss = report["loss"] != "zero-one"
+    header = [
+        "",
+        "cost an item",
+        "share",
+        "accuracy",
+        "95% interval",
+        "macro-F1",
+        *[f"{report['loss']} loss"] * shows_loss,
+    ]
+    rows = [
+        [
+            name,
+            amount(point["cost"], report["unit"]),
+            f"{point['cost_fraction']:.0%}",
+            percent(point["accuracy"]),
+            "-".join(map(percent, point["accuracy_interval"])),
+            percent(point["macro_f1"]),
+            *[f"{point['loss']:.4f}"] * shows_loss,
+        ]
+        for name, point in (("Chosen point", report["chosen"]), ("Everything", report["full"]))
+    ]
+    return [f"{report['rows']:,} rows", *table([header, *rows])]
+
+
+def _frontier(report: dict[str, Any]) -> list[str]:
+    curves, full_cost = report["curves"], report["full"]["cost"]
+    # Below the cheapest purchase there is nothing to compare; above a budget, nothing is reached.
+    costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
+    shares = [share for share in _SHARES if 0.7 * costs[0] <= share * full_cost <= 1.05 * costs[-1]]
+
+    def cell(name: str, cost: float) -> str:
+        if report["loss"] != "zero-one":
+            return f"{at_cost(curves[name], cost, 'loss'):.4f}"
+        return f"{percent(at_cost(curves[name], cost, 'accuracy'))}/{percent(at_cost(curves[name], cost, 'macro_f1'))}"
+
+    def margin(cost: float) -> str:
+        widths = [{**point, "half": np.ptp(point["accuracy_interval"]) / 2} for point in curves["aia"]]
+        return f"±{percent(at_cost(widths, cost, 'half'))}"
+
+    plain = report["loss"] == "zero-one"
+    rows = [["share", "cost", *_CURVES, *["95%"] * plain]]
+    for share in shares or [costs[-1] / full_cost]:
+        cost = share * full_cost
+        rows.append(
+            [f"{share:.0%}", amount(cost), *(cell(name, cost) for name in _CURVES), *[margin(cost)] * plain]
+        )
+    measure = "Accuracy/macro-F1" if plain else f"Mean {report['loss']} loss"
+    return [
+        f"{measure} at equal cost",
+        *table(rows, left=()),
+        "  aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
+        "  The reference sees the label, so it is a bound and not a rival.",
+    ]
+
+
+def _by_label(report: dict[str, Any]) -> list[str]:
+    labels = list(report["chosen"]["by_label"].items())
+    rows = [
+        [
+            brief(name, 30),
+            f"{own['rows']:,}",
+            percent(own["recall"]),
+            amount(own["cost"]),
+            f"{own['cost_fraction']:.0%}",
+        ]
+        for name, own in labels[:_MOST_LABELS]
+    ]
+    more = [f"  and {len(labels) - _MOST_LABELS} more in --json"] * (len(labels) > _MOST_LABELS)
+    return [
+        "At the chosen point, by true label",
+        *table([["label", "rows", "recall", "cost", "share"], *rows]),
+        *more,
+    ]
+
+
+def _purchases(report: dict[str, Any]) -> list[str]:
+    parts, paths = report["purchases"]["parts"], report["purchases"]["paths"]
+    if all(path["parts"] == list(range(len(path["parts"]))) for path in paths):
+        return []  # reading from the start says no more than the cost did
+    bought = [[f"{share:.1%}", brief(name)] for name, share in list(parts.items())[:_MOST_PARTS]]
+    routes = [
+        [f"{path['share']:.1%}", listing(map(str, path["parts"]), 8).replace(", ", " > ") or "(nothing)"]
+        for path in paths[:_MOST_PATHS]
+    ]
+    return [
+        "How often each part is bought",
+        *table(bought, left=(1,)),
+        "",
+        "The most common paths",
+        *table(routes, left=(1,)),
+    ]

@@ -1,0 +1,45 @@
+"""`aia explain` for people."""
+
+from aia.data.names import brief
+from aia.model.explanation import Belief, Explanation
+from aia.report.text import amount, table
+
+_WIDTH = 70
+_MOST_UNBOUGHT = 8
+
+
+def render_explanation(explanation: Explanation) -> str:
+    rows = [["part", "price", "answer", "confidence", "content"]]
+    rows += [
+        [_name(part), "free", "", "", brief(content, _WIDTH)] for part, content in explanation.known.items()
+    ]
+    rows.append(["start", "", *_belief(explanation.start), ""])
+    rows += [
+        [_name(step.part), amount(step.price), *_belief(step.belief), brief(step.content, _WIDTH)]
+        for step in explanation.steps
+    ]
+    final = explanation.steps[-1].belief if explanation.steps else explanation.start
+    label, confidence = _belief(final)
+    lines = [
+        *table(rows, left=(0, 2, 4)),
+        "",
+        f"Answer: {label}, with {confidence} confidence, for {amount(explanation.cost)} of "
+        f"{amount(explanation.full_cost, explanation.unit)} ({explanation.cost / explanation.full_cost:.0%}).",
+    ]
+    unbought = list(explanation.unbought.items())
+    if unbought:
+        lines += ["", "Not acquired"]
+        lines += table(
+            [[_name(part), brief(content, _WIDTH)] for part, content in unbought[:_MOST_UNBOUGHT]],
+            left=(0, 1),
+        )
+        lines += [f"  and {len(unbought) - _MOST_UNBOUGHT} more"] * (len(unbought) > _MOST_UNBOUGHT)
+    return "\n".join(lines)
+
+
+def _name(part: int | str) -> str:
+    return brief(str(part), 30)
+
+
+def _belief(belief: Belief) -> tuple[str, str]:
+    return brief(str(belief.label), 30), f"{belief.confidence:.0%}"
