@@ -82,6 +82,11 @@ POINT = (
         metavar="AMOUNT",
         help="Never more than this on one item (30, or 50% of its own full cost).",
     ),
+    option(
+        "--accuracy",
+        metavar="SHARE",
+        help="With a hierarchy: back off to coarser labels to stay this accurate.",
+    ),
 )
 POINT_TITLE = "Point on the frontier (default: the cheapest within one point of the best)"
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +13,7 @@ import click
 from aia.runtime.progress import Advance, log, watching
 
 # Where stderr is a log file, a bar would be noise; a line now and then still shows that work goes on.
-_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_LINES = 10
 
 
 class _Notices(logging.Handler):
@@ -28,13 +29,24 @@ class _Notices(logging.Handler):
 def _bar(name: str, total: int | None, unit: str) -> Iterator[Advance]:
     from tqdm import tqdm
 
-    pace = (
-        {"delay": 0.3}
-        if sys.stderr.isatty()
-        else dict.fromkeys(("delay", "mininterval"), _SECONDS_BETWEEN_LINES)
-    )
-    with tqdm(desc=name, total=total, unit=f" {unit}", unit_scale=unit == "rows", leave=False, **pace) as bar:
+    with tqdm(
+        desc=name, total=total, unit=f" {unit}", unit_scale=unit == "rows", leave=False, delay=0.2
+    ) as bar:
         yield bar.update
+
+
+@contextmanager
+def _lines(name: str, total: int | None, unit: str) -> Iterator[Advance]:
+    done, last_line = 0, time.monotonic()
+
+    def advance(more: int) -> None:
+        nonlocal done, last_line
+        done += more
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            click.echo(f"{name}: {done:,}{f' of {total:,}' if total else ''} {unit}", err=True)
+
+    yield advance
 
 
 @contextmanager
@@ -43,7 +55,7 @@ def reporting(quiet: bool) -> Iterator[None]:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        with watching(None if quiet else _bar):
+        with watching(None if quiet else _bar if sys.stderr.isatty() else _lines):
             yield
     finally:
         log.removeHandler(handler)

@@ -16,7 +16,8 @@ from aia.data.sources import Source, open_sources
 
 @dataclass(frozen=True)
 class SettingsRow:
-    place: str
+    source: str
+    line: int
     cells: dict[str, str]
     decimal_comma: bool
 
@@ -29,7 +30,7 @@ class SettingsRow:
         return float(number)
 
     def error(self, message: str) -> AiaError:
-        return AiaError(f"{self.place}: {message}")
+        return AiaError(f"{self.source}, line {self.line}: {message}")
 
 
 def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = ()) -> list[SettingsRow]:
@@ -60,5 +61,5 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
             cells = dict.fromkeys(optional, "") | {
                 name: texts[position].strip() for name, texts in columns.items()
             }
-            rows.append(SettingsRow(f"{source.name}, line {line}", cells, source.decimal_comma))
+            rows.append(SettingsRow(source.name, int(line), cells, source.decimal_comma))
     return rows

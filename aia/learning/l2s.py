@@ -72,7 +72,9 @@ def _setup(problem: Problem, course: Course) -> Setup:
     mixed = problem.search.rollin == "mix"
     decay = min(0.5, _MIXING_FOLDS / (course.passes * course.rows)) if mixed else None
     rate = _VW_DEFAULT_RATE if problem.published else _RATE
-    return Setup(problem.features, problem.search.rollout, decay, rate, problem.seed)
+    return Setup(
+        problem.features, problem.search.rollout, decay, problem.search.uniform_costs, rate, problem.seed
+    )
 
 
 def _with_current_predictor(space: SearchSpace, learner: Learner | None) -> SearchSpace:

@@ -42,6 +42,8 @@ class Search:
     rollin: str
     rollout: str
     lambdas: tuple[float, ...]
+    # As in DAgger, on the csoaa engine: an action is either the best or costs 1.
+    uniform_costs: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from aia.model.training import fit
 class Model:
     """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`.
 
-    `lam`, `spend` and `budget` pick a point on the frontier, as `--lambda`, `--spend` and `--budget` do.
+    `lam`, `spend`, `budget` and `accuracy` pick a point on the frontier, as they do on the command line.
     """
 
     def __init__(self, fitted: Fitted) -> None:
@@ -40,6 +40,7 @@ class Model:
         lam: float | None = None,
         spend: str | float | None = None,
         budget: str | float | None = None,
+        accuracy: str | None = None,
         text: str | int | None = None,
         image_set: str | None = None,
         keep: str | Sequence[str | int] = (),
@@ -48,7 +49,7 @@ class Model:
         max_skipped: str | None = None,
     ) -> pa.Table:
         """A row for every row of `data`, in order."""
-        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget)
+        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget, accuracy=accuracy)
         kept = [keep] if isinstance(keep, str) else keep
         tables = operations.predict(
             self._fitted,
@@ -70,9 +71,10 @@ class Model:
         lam: float | None = None,
         spend: str | float | None = None,
         budget: str | float | None = None,
+        accuracy: str | None = None,
     ) -> Answer:
         """The answer for a text, or for a dict of a table row's cells."""
-        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget)
+        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget, accuracy=accuracy)
         return as_answer(
             answer_chunk(self._fitted, choice, operations.one_item(self._fitted, item)).to_pylist()[0]
         )
@@ -84,6 +86,7 @@ class Model:
         lam: float | None = None,
         spend: str | float | None = None,
         budget: str | float | None = None,
+        accuracy: str | None = None,
         text: str | int | None = None,
         image_set: str | None = None,
         label: str | int | None = None,
@@ -95,7 +98,7 @@ class Model:
         """The frontier beside the baselines, on labelled rows."""
         return operations.evaluate(
             self._fitted,
-            choose(self._fitted, lam=lam, spend=spend, budget=budget),
+            choose(self._fitted, lam=lam, spend=spend, budget=budget, accuracy=accuracy),
             data,
             text=text,
             image_set=image_set,

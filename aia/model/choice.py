@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.amounts import Amount
-from aia.core.arrays import Floats
+from aia.core.amounts import Amount, parse_share
+from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.parts import Items
 from aia.model.fitted import Fitted
@@ -20,14 +20,24 @@ _NOTICEABLE_SHORTFALL = 0.02
 @dataclass(frozen=True)
 class Choice:
     point: OperatingPoint
-    budget: Amount | None
     # Why this point, for the user.
     reason: str
+    budget: Amount | None = None
+    # To be kept by backing off in the hierarchy.
+    accuracy: float | None = None
 
     def budgets(self, items: Items) -> Floats | None:
         if self.budget is None:
             return None
         return self.budget.value * (items.full_costs if self.budget.is_share else np.ones(len(items.sizes)))
+
+    def hedge(self, model: Fitted, belief: Floats) -> Ints | None:
+        """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
+        if model.hedging is None or self.accuracy is None:
+            return None
+        return model.hedging.hierarchy.hedge(
+            belief, model.hedging.caution(self.point, self.budget, self.accuracy)
+        )
 
 
 def choose(
@@ -36,28 +46,48 @@ def choose(
     lam: float | None = None,
     spend: str | float | None = None,
     budget: str | float | None = None,
+    accuracy: str | None = None,
 ) -> Choice:
     if lam is not None and spend is not None:
         raise UsageError(
             "--lambda and --spend each pick a point. Give one of them; --budget can go with either."
         )
-    cap = None if budget is None else _amount(model, budget, "--budget")
-    frontier = model.frontier
-    if lam is not None:
-        check_lambda(lam)
-        if frontier.budget is not None:
-            raise UsageError("An anytime model has no lambda. Use --budget or --spend.")
-        return Choice(
-            frontier.at_lambda(lam, substitute=not model.training["paper"]), cap, f"for --lambda {lam:g}"
+    if accuracy is not None and model.hedging is None:
+        raise UsageError(
+            "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
         )
-    if spend is None:
-        trained_for = "the budget that it was trained for" if frontier.budget is not None else None
-        return Choice(frontier.default(), cap, trained_for or "the cheapest within one point of the best")
-    amount = _amount(model, spend, "--spend")
-    cost = amount.value * (frontier.full_cost if amount.is_share else 1)
-    point = frontier.at_cost(cost)
-    short = point.cost < min(cost, frontier.full_cost) - _NOTICEABLE_SHORTFALL * frontier.full_cost
-    return Choice(point, cap, f"the best within --spend {amount}" if short else f"for --spend {amount}")
+    return Choice(
+        *(
+            _for_spend(model, spend)
+            if spend is not None
+            else _for_lambda(model, lam)
+            if lam is not None
+            else _default(model)
+        ),
+        None if budget is None else _amount(model, budget, "--budget"),
+        None if accuracy is None else parse_share(accuracy, "--accuracy"),
+    )
+
+
+def _default(model: Fitted) -> tuple[OperatingPoint, str]:
+    if model.frontier.budget is not None:
+        return model.frontier.default(), f"up to the {model.frontier.budget:g} that it was trained for"
+    return model.frontier.default(), "the cheapest within one point of the best"
+
+
+def _for_lambda(model: Fitted, lam: float) -> tuple[OperatingPoint, str]:
+    check_lambda(lam)
+    if model.frontier.budget is not None:
+        raise UsageError("An anytime model has no lambda. Use --budget or --spend.")
+    return model.frontier.at_lambda(lam, substitute=not model.training["paper"]), f"for --lambda {lam:g}"
+
+
+def _for_spend(model: Fitted, spend: str | float) -> tuple[OperatingPoint, str]:
+    amount, full_cost = _amount(model, spend, "--spend"), model.frontier.full_cost
+    cost = amount.value * (full_cost if amount.is_share else 1)
+    point = model.frontier.at_cost(cost)
+    short = point.cost < min(cost, full_cost) - _NOTICEABLE_SHORTFALL * full_cost
+    return point, f"the nearest below --spend {amount}" if short else f"for --spend {amount}"
 
 
 def announce(model: Fitted, choice: Choice) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.loop import Outcome, Paths, record
+from aia.core.anytime_curve import AnytimeCurve
+from aia.core.arrays import Floats
+from aia.core.loop import Paths, record
 from aia.core.losses import Objective
-from aia.core.market import Market
-from aia.core.metrics import Tally, wilson_interval
 from aia.core.parts import Batch
 from aia.core.replay import keep_buying
 from aia.data.labels import unseen_label_warning
@@ -22,16 +22,15 @@ from aia.model.frontier import LEARNED, Frontier, OperatingPoint
 from aia.model.purchases import Purchases
 from aia.model.reading import Chunk
 from aia.model.runs import Runs
+from aia.model.scoring import Score
 from aia.policies.families import Plan
 from aia.policies.reference import Reference, best_in_hindsight
 from aia.runtime.progress import log, stage
 
 SCHEMA = 1
-# Where a family has a point at any cost, the shares of the full cost that it is shown at.
-_SHARES = np.array([0, 1, 2, 3.5, 5, 7.5, 10, 12.5, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90]) / 100
 _REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
 _REFERENCE_PATIENCE = 12
-_MOST_PARTS_AT_ONCE = 400_000
+_MOST_BELIEFS_AT_ONCE = 2_000_000
 _REFERENCE = "reference"
 
 Key = tuple[str, float | None]
@@ -76,30 +75,28 @@ class Evaluator:
         self._curves = _curve_keys(model.frontier)
         self._chosen = _key(choice.point)
         keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
-        self._tallies = {key: Tally.empty(len(model.classes)) for key in keys}
+        self._scores = {key: Score(model, *key) for key in keys}
         # Unlike the curves, this one is free of the budget.
-        self._full = Tally.empty(len(model.classes))
+        self._full = Score(model, *_key(model.frontier.everything))
         self._purchases = Purchases(model.task.part_names)
+        self._anytime = AnytimeCurve()
         self._unseen: Counter[str] = Counter()
 
     @property
     def rows(self) -> int:
-        return int(self._full.rows.sum())
+        return self._full.rows
 
     def add(self, chunks: Iterable[Chunk]) -> None:
         task, classes = self._model.task, self._model.classes
+        size = max(1, int(_MOST_BELIEFS_AT_ONCE / self._model.training["mean_parts"] / len(classes)))
         with stage("Evaluating") as advance:
             for chunk in chunks:
                 assert chunk.labels is not None
                 labels = classes.encode(chunk.labels)
                 self._unseen.update(chunk.labels.filter(pa.array(labels == len(classes))).to_pylist())
-                size = max(
-                    1, int(_MOST_PARTS_AT_ONCE / self._model.training["mean_parts"] / len(classes) * 5)
-                )
                 for first in range(0, len(labels), size):
-                    self._add(
-                        Batch(task.items(chunk.prepared[first : first + size]), labels[first : first + size])
-                    )
+                    some = slice(first, first + size)
+                    self._add(Batch(task.items(chunk.prepared[some]), labels[some]))
                 advance(len(chunk.records))
         if self._unseen:
             log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
@@ -107,10 +104,8 @@ class Evaluator:
     def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
         curves = {}
         for name, keys in self._curves.items():
-            points = (self._point(key, self._tallies[key]) for key in keys)
-            curves[name] = sorted(
-                {point["cost"]: point for point in points}.values(), key=lambda point: point["cost"]
-            )
+            by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
+            curves[name] = [by_cost[cost] for cost in sorted(by_cost)]
         return Evaluation({
             "schema": SCHEMA,
             "rows": self.rows,
@@ -119,75 +114,56 @@ class Evaluator:
             "unseen_labels": dict(self._unseen),
             "loss": self._model.loss.name,
             "unit": self._model.task.unit,
-            "full": self._point(_key(self._model.frontier.everything), self._full),
-            "chosen": self._point(self._chosen, self._tallies[self._chosen]),
+            "promised_accuracy": self._choice.accuracy,
+            "full": self._full.point(),
+            "chosen": self._scores[self._chosen].point(),
             "curves": curves,
+            "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),
         })  # fmt: skip
 
     def _add(self, batch: Batch) -> None:
-        model, frontier = self._model, self._model.frontier
-        runs = Runs(batch.items, model.order, model.predictors, self._choice.budgets(batch.items))
+        model, frontier, choice = self._model, self._model.frontier, self._choice
+        runs = Runs(batch.items, model.order, model.predictors, choice.budgets(batch.items))
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
-        self._count(self._full, batch, uncapped.outcome(frontier.learned.everything()))
-        self._purchases.add(runs.paths(frontier.plan(self._choice.point)))
+        full = uncapped.outcome(frontier.learned.everything())
+        self._full.add(
+            batch, full, replace(choice, point=frontier.everything, budget=None).hedge(model, full.belief)
+        )
+
+        paths = runs.paths(frontier.plan(choice.point))
+        self._purchases.add(paths)
+        wrong = model.loss.answers(paths.beliefs) != batch.labels[paths.episodes]
+        self._anytime.add(paths, wrong, self._horizons(runs, paths))
 
         # To the reference, a label that the model cannot give is as good as any other.
         known = np.minimum(batch.labels, len(model.classes) - 1)
         objective = Objective(model.loss, 0.0, known, np.full(len(batch), frontier.full_cost))
-        foresight = self._reference_paths(runs, objective)
-        for (policy, setting), tally in self._tallies.items():
+        foresight = _reference_paths(runs, objective)
+        for (policy, setting), score in self._scores.items():
             if policy == _REFERENCE:
-                assert setting is not None
-                outcome = best_in_hindsight(foresight, replace(objective, lam=setting))
-            else:
-                outcome = runs.outcome(frontier.plan(OperatingPoint(policy, setting, 0, 0)))
-            self._count(tally, batch, outcome)
+                score.add(batch, best_in_hindsight(foresight, replace(objective, lam=setting or 0)), None)
+                continue
+            point = OperatingPoint(policy, setting, 0, 0)
+            outcome = runs.outcome(frontier.plan(point))
+            score.add(batch, outcome, replace(choice, point=point).hedge(model, outcome.belief))
 
-    def _reference_paths(self, runs: Runs, objective: Objective) -> Paths:
-        if runs.order.slots == 1:
-            return runs.paths(Plan(keep_buying))
-        market: Market = runs.market(Plan(keep_buying))
-        greedy = Reference(market, replace(objective, lam=1e-3 * objective.loss.span), _REFERENCE_PATIENCE)
-        return record(market, greedy, market.start(np.arange(len(objective.labels))))
-
-    def _count(self, tally: Tally, batch: Batch, outcome: Outcome) -> None:
-        loss, last = self._model.loss, len(self._model.classes) - 1
-        losses = np.where(
-            batch.labels > last, loss.span, loss.observed(outcome.belief, np.minimum(batch.labels, last))
-        )
-        tally.add(batch.labels, loss.answers(outcome.belief), losses, outcome.spent, batch.items.full_costs)
-
-    def _point(self, key: Key, tally: Tally) -> dict[str, Any]:
-        rows, right = tally.rows.sum(), tally.right.sum()
-        by_label = {
-            name: {
-                "rows": int(tally.rows[code]),
-                "recall": float(tally.right[code] / tally.rows[code]),
-                **_costs(tally, code),
-            }
-            for code, name in enumerate(self._model.classes.names)
-            if tally.rows[code]
-        }
-        return {
-            "policy": key[0],
-            "setting": key[1],
-            "accuracy": float(right / rows),
-            "accuracy_interval": list(wilson_interval(right, rows)),
-            "macro_f1": tally.macro_f1,
-            "loss": tally.loss / float(rows),
-            **_costs(tally, slice(None)),
-            "by_label": by_label,
-        }
+    def _horizons(self, runs: Runs, paths: Paths) -> Floats:
+        """The cost up to which the anytime curve runs: the cap, the trained budget or the full cost."""
+        if runs.budgets is not None:
+            return runs.budgets
+        trained = self._model.frontier.budget
+        if trained is None or self._choice.point != self._model.frontier.default():
+            return runs.items.full_costs
+        return np.full(len(paths.counts), trained)
 
 
-def _costs(tally: Tally, classes: int | slice) -> dict[str, float]:
-    rows, spent = np.sum(tally.rows[classes]), np.sum(tally.spent[classes])
-    return {
-        "cost": round(float(spent / rows), 9),
-        "cost_fraction": round(float(spent / np.sum(tally.full_cost[classes])), 9),
-        "mean_item_fraction": round(float(np.sum(tally.item_fractions[classes]) / rows), 9),
-    }
+def _reference_paths(runs: Runs, objective: Objective) -> Paths:
+    if runs.order.slots == 1:
+        return runs.paths(Plan(keep_buying))
+    market = runs.market(Plan(keep_buying))
+    greedy = Reference(market, replace(objective, lam=1e-3 * objective.loss.span), _REFERENCE_PATIENCE)
+    return record(market, greedy, market.start(np.arange(len(objective.labels))))
 
 
 def _key(point: OperatingPoint) -> Key:
@@ -195,23 +171,14 @@ def _key(point: OperatingPoint) -> Key:
 
 
 def _curve_keys(frontier: Frontier) -> dict[str, list[Key]]:
-    costs, everything = _SHARES * frontier.full_cost, _key(frontier.everything)
-
-    def spread(name: str) -> list[Key]:
-        return [_key(frontier.curves[name].at_cost(cost)) for cost in costs]
-
-    def listed(name: str) -> list[Key]:
-        return [(name, float(setting)) for setting in frontier.family(name).settings()]
-
+    everything = _key(frontier.everything)
+    curves: dict[str, list[Key]] = {
+        name: [(name, setting) for setting in frontier.shown_settings(name)]
+        for name in (LEARNED, *frontier.baselines)
+    }
     return {
-        "aia": [*(_key(frontier.at_cost(cost)) for cost in costs), everything],
-        LEARNED: [
-            *spread(LEARNED),
-            *((LEARNED, lam) for lam in frontier.learned.trained_settings()),
-            everything,
-        ],
-        "static": [everything, *listed("static")],
-        "threshold": [*spread("threshold"), ("threshold", 1.0)],
-        "random": listed("random"),
+        "aia": [*(_key(frontier.at_cost(cost)) for cost in frontier.shown_costs()), everything],
+        **curves,
+        LEARNED: [*curves[LEARNED], everything],
         _REFERENCE: [(_REFERENCE, lam * frontier.span) for lam in _REFERENCE_LAMBDAS],
     }

@@ -34,6 +34,7 @@ class Explanation:
     cost: float
     full_cost: float
     unit: str
+    node: str | None
 
 
 def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
@@ -43,6 +44,7 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
     names: list[int | str] = list(model.task.part_names or range(len(shown)))
     bought, free = paths.bought(paths.counts).tolist(), items.free_parts.tolist()
     start, *beliefs = (_belief(model, belief) for belief in paths.beliefs)
+    nodes = choice.hedge(model, paths.outcome().belief)
     acquired = {*bought, *free}
     return Explanation(
         known={names[part]: shown[part] for part in free},
@@ -55,6 +57,7 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
         cost=round(float(paths.spent[-1]), 9),
         full_cost=float(items.full_costs[0]),
         unit=model.task.unit,
+        node=None if nodes is None or not model.hedging else model.hedging.hierarchy.nodes[nodes[0]],
     )
 
 

@@ -16,6 +16,10 @@ from typing import Any
 
 import numpy as np
 
+# Importing the registries is what makes every storable class known.
+import aia.learning.methods
+import aia.predictors.registry
+import aia.tasks.registry  # noqa: F401
 from aia.core.errors import AiaError
 from aia.core.storage import STORABLE
 from aia.model.fitted import Fitted

@@ -9,6 +9,7 @@ from aia.core.parts import Predictor
 from aia.core.storage import storable
 from aia.model.classes import Classes
 from aia.model.frontier import Frontier
+from aia.model.hedging import Hedging
 from aia.tasks.base import Task
 
 
@@ -22,5 +23,6 @@ class Fitted:
     order: Order
     predictors: tuple[Predictor, ...]
     frontier: Frontier
+    hedging: Hedging | None
     # How it was trained and on what, as plain values for `aia inspect`.
     training: dict[str, Any]

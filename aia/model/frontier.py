@@ -13,6 +13,10 @@ EVERYTHING = "everything"
 # A "point" is this share of the loss's span.
 ONE_POINT = 0.01
 _HAIR = 1e-9
+_SHOWN_SHARES = (
+    np.array([0, 1, 2, 3.5, 5, 7.5, 10, 12.5, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90]) / 100
+)
+_MOST_JUMPS = 12
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ class Curve:
             for values in (self.settings, self.costs, self.losses)
         )
         return OperatingPoint(self.name, setting, cost, loss)
+
+    def setting_at(self, cost: float) -> float:
+        return self.at_cost(cost).setting or 0.0
 
     def place(self, cost: float) -> tuple[int, float]:
         below = max(0, int(np.searchsorted(self.costs, cost * (1 + _HAIR), side="right")) - 1)
@@ -90,6 +97,21 @@ class Frontier:
 
     def points(self) -> list[OperatingPoint]:
         return [*(self.at_cost(cost) for cost in self.steps if cost < self.full_cost), self.everything]
+
+    def shown_costs(self) -> Floats:
+        """Enough costs to draw the frontier: a grid, and the points from which it jumps."""
+        learned = self.curves[LEARNED]
+        jumps = np.flatnonzero(~learned.smooth[:-1])[:_MOST_JUMPS]
+        return np.unique(
+            [*(_SHOWN_SHARES * self.full_cost), *learned.costs[jumps], *learned.costs[jumps + 1]]
+        )
+
+    def shown_settings(self, name: str) -> list[float]:
+        family = self.family(name)
+        if name not in self.curves or (name != LEARNED and not family.continuous):
+            return list(family.settings().tolist())
+        ends = self.learned.trained_settings() if name == LEARNED else [family.settings()[-1]]
+        return [*(self.curves[name].setting_at(cost) for cost in self.shown_costs()), *map(float, ends)]
 
     def at_cost(self, cost: float) -> OperatingPoint:
         if cost >= self.full_cost * (1 - _HAIR):

@@ -32,7 +32,9 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "unit": model.task.unit,
         "loss": model.loss.name,
         **model.training,
-        "lambdas": frontier.learned.trained_settings(),
+        "hierarchy": list(model.hedging.hierarchy.nodes[len(model.classes) :]) if model.hedging else None,
+        "budget": frontier.budget,
+        "lambdas": frontier.learned.trained_settings() if frontier.budget is None else [],
         "default_point": asdict(frontier.default()),
         "frontier": [
             asdict(point) | {"cost_fraction": point.cost / frontier.full_cost} for point in frontier.points()

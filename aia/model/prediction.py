@@ -31,6 +31,7 @@ class Answer:
     total_parts: int | None
     cost: float | None
     full_cost: float | None
+    node: str | None = None
     skipped: str | None = None
 
 
@@ -44,6 +45,8 @@ def answer_chunk(model: Fitted, choice: Choice, chunk: Chunk, with_text: bool = 
     items = model.task.items(chunk.prepared)
     paths = run(model, choice, items)
     answers = _answers(model, items, paths)
+    if model.hedging and (nodes := choice.hedge(model, paths.outcome().belief)) is not None:
+        answers["node"] = pa.array(model.hedging.hierarchy.nodes).take(nodes)
     if with_text:
         answers["text_read"] = _text_read(model.task.show(chunk.prepared), paths)
     table = pa.table(answers)

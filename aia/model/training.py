@@ -16,6 +16,8 @@ from aia.model.classes import Classes
 from aia.model.corpus import CachedRows, Corpus, ingest
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED, Frontier
+from aia.model.hedging import calibrate_hedging
+from aia.model.hierarchy_file import Tree
 from aia.model.loss_option import plan_loss
 from aia.model.options import TrainOptions
 from aia.model.reading import Reader, skip_log
@@ -30,6 +32,7 @@ MIN_ROWS = 10
 
 def fit(data: Any, options: TrainOptions) -> Fitted:
     make_loss = plan_loss(options.loss)
+    tree = None if options.hierarchy is None else Tree.read(options.hierarchy)
     skips = skip_log(options.strict, options.max_skipped)
     with (
         scratch_folder(Path(options.cache_dir) if options.cache_dir else None) as folder,
@@ -47,6 +50,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             if not corpus.cache.rows:
                 raise reader.nothing_usable(sources)
         classes = _classes(corpus, label)
+        hierarchy = tree.over(classes) if tree else None
         counts = np.array([corpus.label_counts[name] for name in classes.names])
         problem = Problem(
             order=task.order(settings["order"]),
@@ -56,7 +60,13 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             full_cost=corpus.total_cost / corpus.cache.rows,
             parts=corpus.total_parts / corpus.cache.rows,
             make_learner=learners_for(task)[settings["predictor"]],
-            search=Search(settings["engine"], settings["rollin"], settings["rollout"], options.lambdas),
+            search=Search(
+                settings["engine"],
+                settings["rollin"],
+                settings["rollout"],
+                options.lambdas,
+                options.uniform_costs,
+            ),
             anytime=anytime_settings(options, corpus.total_cost / corpus.cache.rows),
             published=options.paper,
             seed=options.seed,
@@ -64,6 +74,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         )
         trained = METHODS[settings["method"]](problem, CachedRows.of(corpus.cache, task, classes))
         frontier = measure_frontier(problem, trained)
+        hedging = calibrate_hedging(hierarchy, problem, trained, frontier) if hierarchy else None
     _announce_substitutes(frontier)
     record = settings | {
         "rows": corpus.cache.rows,
@@ -74,7 +85,15 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         "mean_full_cost": problem.full_cost,
     }
     return Fitted(
-        task.shipped(), label, classes, problem.loss, problem.order, trained.predictors, frontier, record
+        task.shipped(),
+        label,
+        classes,
+        problem.loss,
+        problem.order,
+        trained.predictors,
+        frontier,
+        hedging,
+        record,
     )
 
 

@@ -14,6 +14,9 @@ from aia.policies.baselines import FirstParts, RandomOrder, RandomStop, Threshol
 from aia.policies.features import StateFeatures
 from aia.policies.selector import Selector
 
+# New items may be longer than any that training saw.
+_ALL_PARTS = 1e6
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -97,7 +100,7 @@ class Static:
 
     def settings(self) -> Floats:
         spaced = np.geomspace(1, self.most_parts, 32).round()
-        return np.unique(np.concatenate([np.arange(min(self.most_parts, 25) + 1), spaced]))
+        return np.unique([*range(min(self.most_parts, 25) + 1), *spaced, _ALL_PARTS])
 
     def plan(self, setting: float) -> Plan:
         own = 1 <= setting <= len(self.predictors)
@@ -131,10 +134,10 @@ class Random:
     continuous = False
 
     def settings(self) -> Floats:
-        return np.unique(np.append(np.geomspace(1, self.most_parts, 12).round(), 0))
+        return np.unique([0, *np.geomspace(1, self.most_parts, 12).round(), _ALL_PARTS])
 
     def plan(self, setting: float) -> Plan:
         if self.free_choice:
             return Plan(FirstParts(setting), RandomOrder(self.seed))
-        at_an_end = setting in (0, self.most_parts)
+        at_an_end = setting in (0, _ALL_PARTS)
         return Plan(FirstParts(setting) if at_an_end else RandomStop(1 / setting, self.seed))

@@ -21,7 +21,14 @@ def at_cost(curve: list[Point], cost: float, field: str) -> float:
 
 
 def render_evaluation(report: dict[str, Any]) -> str:
-    sections = [_summary(report), _frontier(report), _by_label(report), _purchases(report)]
+    sections = [
+        _summary(report),
+        _frontier(report),
+        _anytime(report),
+        _hedging(report),
+        _by_label(report),
+        _purchases(report),
+    ]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
@@ -80,6 +87,46 @@ def _frontier(report: dict[str, Any]) -> list[str]:
         "  aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
         "  The reference sees the label, so it is a bound and not a rival.",
     ]
+
+
+def _anytime(report: dict[str, Any]) -> list[str]:
+    anytime = report["anytime"]
+    moments = anytime["curve"][::10]
+    rows = [
+        ["cost", *(amount(at["cost"]) for at in moments)],
+        ["error", *(percent(at["error"]) for at in moments)],
+    ]
+    return [
+        "If the chosen point is interrupted",
+        *table(rows),
+        f"  Area {anytime['area']:.3f} ({anytime['area_interpolated']:.3f} interpolated), "
+        f"final error {anytime['final_error']:.3f}.",
+    ]
+
+
+def _hedging(report: dict[str, Any]) -> list[str]:
+    if report["promised_accuracy"] is None:
+        return []
+    curve = report["curves"]["aia"]
+    points = [report["chosen"], *curve[:: max(1, len(curve) // 6)]]
+    levels = range(len(points[0]["hedged"]["levels"]))
+    rows = [
+        ["", "cost", "accuracy", "specificity", *(f"level {level}" if level else "root" for level in levels)]
+    ]
+    rows += [
+        [
+            "chosen" * (point is points[0]),
+            amount(point["cost"]),
+            percent(point["accuracy"]),
+            f"{point['specificity']:.3f}",
+            *(f"{share:.0%}" for share in point["hedged"]["levels"]),
+        ]
+        for point in points
+    ]
+    title = (
+        f"Hedged to {report['promised_accuracy']:.1%}: accuracy counts any node above the true label as right"
+    )
+    return [title, *table(rows)]
 
 
 def _by_label(report: dict[str, Any]) -> list[str]:

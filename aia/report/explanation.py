@@ -26,6 +26,8 @@ def render_explanation(explanation: Explanation) -> str:
         f"Answer: {label}, with {confidence} confidence, for {amount(explanation.cost)} of "
         f"{amount(explanation.full_cost, explanation.unit)} ({explanation.cost / explanation.full_cost:.0%}).",
     ]
+    if explanation.node is not None:
+        lines.append(f"To keep the promised accuracy: {brief(explanation.node)}.")
     unbought = list(explanation.unbought.items())
     if unbought:
         lines += ["", "Not acquired"]

@@ -45,7 +45,7 @@ class PriceList:
         prices = np.array([_prices(row) for row in rows])
         if not prices[:, 0].any():
             raise AiaError(
-                f"{rows[0].place}: every part is free, so there is nothing to choose. Give some a price."
+                f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
             )
         return PriceList(parts, Tariff(prices[:, 0], np.array(groups), prices[:, 1]))
 

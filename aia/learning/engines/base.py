@@ -18,6 +18,7 @@ class Setup:
     rollout: str  # "ref" or "learn"
     # With a mixed roll-in, the reference's share falls by this fraction with each episode.
     mixing_decay: float | None
+    uniform_costs: bool
     rate: float
     seed: int
 

@@ -31,6 +31,8 @@ class CsoaaEngine:
         costs = deviation_costs(
             space, path, reference if self._setup.rollout == "ref" else selector, objective
         )
+        if self._setup.uniform_costs:
+            costs = np.sign(costs)
 
         in_time_order = np.argsort(path.episodes, kind="stable")
         # Where stopping is the only action there is nothing to learn, and its zero cost would bias the rest.

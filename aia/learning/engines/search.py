@@ -19,6 +19,7 @@ from aia.vw.search import Prefix, search_flags, search_task
 
 class SearchEngine:
     def __init__(self, setup: Setup, example: State) -> None:
+        assert not setup.uniform_costs, "VW's search works out the costs itself"
         self.learner = setup.learner(example, search_flags(setup.rollout, setup.mixing_decay))
         self._features = setup.features
         self._one_slot = example.offer.parts.shape[1] == 1

@@ -50,10 +50,12 @@ class Sentences:
 
     @cached_property
     def full_costs(self) -> Floats:
-        return np.diff(offsets_of(self.sentence_prices)[self.offsets]).astype(np.float64)
+        totals: Floats = np.diff(offsets_of(self.sentence_prices)[self.offsets]).astype(np.float64)
+        return totals
 
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
-        return self.sentence_prices[self.offsets[rows, None] + parts].astype(np.float64)
+        prices: Floats = self.sentence_prices[self.offsets[rows, None] + parts].astype(np.float64)
+        return prices
 
     def content(self, rows: Ints, parts: Ints) -> Bags:
         return ngrams(self.sentences.take(self.offsets[rows] + parts))
