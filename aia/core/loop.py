@@ -68,8 +68,9 @@ class Paths:
         ends = self.offsets[:-1] + counts
         return Outcome(self.beliefs[ends], self.spent[ends], counts)
 
-    def bought(self, counts: Ints) -> Ints:
-        """The first so many parts of each episode, end to end."""
+    def bought(self, counts: Ints | None = None) -> Ints:
+        """The parts of each episode, or the first so many, end to end."""
+        counts = self.counts if counts is None else counts
         return self.parts[ranges(self.offsets[:-1], counts)]
 
 

@@ -1,55 +1,94 @@
 """Learns the chooser: VW regresses each part's worth on the state, from purchases tried on training rows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
-from aia.core.loop import acquire
-from aia.core.losses import divergence
+from aia.core.loop import acquire, record
+from aia.core.losses import divergence, safe_log
 from aia.core.market import Market, peek
 from aia.core.parts import Batch, Predictor
 from aia.core.state import STOP, Chooser, State
 from aia.learning.problem import Problem
+from aia.policies.baselines import FirstParts
 from aia.policies.chooser import LearnedChooser, chooser_inputs, relative, tilted
 from aia.runtime.progress import stage
 from aia.vw.csoaa import CostSensitive
 
 HORIZON = 24
-_LOOK_AHEAD = 3
 # A longer plan has to promise clearly more, or noise would have cheap, useless parts bought on the way.
 _LOOK_AHEAD_DISCOUNT = 0.8
-_EXPLORATION = 0.2
-_TRIALS = 500_000
+_EXPLORATION = 0.1
 _MOST_STATES = 20_000
 _FEWEST_STATES = 6_000
+_STATES_PER_ROW = 12
 _RATE = 0.1
-_UPDATES = 40_000
+_UPDATES = 50_000
+_MOST_PASSES = 8
+_JUDGED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Round:
+    """One round of policy iteration."""
+
+    name: str
+    # Purchases tried, which is where the time goes.
+    trials: int
+    look_ahead: int = 3
 
 
 def learn_chooser(
-    problem: Problem, batch: Batch, predictor: Predictor, guide: Chooser, name: str
+    problem: Problem, batch: Batch, predictor: Predictor, guide: Chooser, round: Round
 ) -> LearnedChooser:
-    """One round of policy iteration, on the states that `guide` reaches with some exploration."""
-    rng = problem.rng(name)
+    """Learns on the states that `guide` reaches, with some exploration."""
+    rng = problem.rng(round.name)
     market = Market(batch.items, predictor, problem.order)
-    count = int(np.clip(_TRIALS // problem.order.slots, _FEWEST_STATES, min(_MOST_STATES, 20 * len(batch))))
-    states = _explore(market, batch, guide, count, rng)
-    inputs = chooser_inputs(problem.features, states)
+    count = np.clip(round.trials // problem.order.slots, _FEWEST_STATES, _MOST_STATES)
+    states = _explore(market, batch, guide, min(count, _STATES_PER_ROW * len(batch)), rng)
+    inputs, buyable = chooser_inputs(problem.features, states), states.offer.buyable
 
-    chooser = None
-    with stage(f"Learning the {name}", _LOOK_AHEAD, "horizons") as advance:
-        for length in range(1, min(_LOOK_AHEAD, problem.order.slots) + 1):
+    choosers: list[LearnedChooser] = []
+    lengths = range(1, min(round.look_ahead, problem.order.slots) + 1)
+    with stage(f"Learning the {round.name}", len(lengths), "horizons") as advance:
+        for length in lengths:
             # A trial of a longer plan takes more work, so there are fewer.
-            tried = states.offer.buyable & (
-                rng.random(states.offer.buyable.shape) < _TRIALS / length**2 / states.offer.buyable.sum()
-            )
-            worths = _worths(problem, market, states, tried, chooser, length)
-            weights = _LOOK_AHEAD_DISCOUNT ** (length - 1) * _regress(inputs, worths, tried, rng)[None]
-            chooser = LearnedChooser(
-                problem.features, np.concatenate([chooser.weights, weights]) if chooser else weights
-            )
+            tried = buyable & (rng.random(buyable.shape) < round.trials / length**2 / buyable.sum())
+            worths = _worths(problem, market, states, tried, choosers[-1:] * (length - 1))
+            weights = _LOOK_AHEAD_DISCOUNT ** (length - 1) * _regress(inputs, worths, tried, rng)
+            shorter = choosers[-1].weights if choosers else []
+            choosers.append(LearnedChooser(problem.features, np.array([*shorter, weights])))
             advance(1)
-    assert chooser is not None
-    return chooser
+    return _shortest_that_suffices(problem, market, batch, choosers)
+
+
+def _shortest_that_suffices(
+    problem: Problem, market: Market, batch: Batch, choosers: list[LearnedChooser]
+) -> LearnedChooser:
+    """The best of several noisy worths is noisier still, so look-ahead is kept only where it clearly pays."""
+    if len(choosers) == 1:
+        return choosers[0]
+    rows = batch.rows[:_JUDGED_ROWS]
+    stakes = problem.loss.stakes(len(problem.prior))[batch.labels[rows]]
+    patience = min(problem.full_cost / 4, HORIZON / 3 * problem.features.typical_price)
+
+    def early_gains(chooser: Chooser) -> Floats:
+        guided = replace(market, chooser=chooser)
+        paths = record(guided, FirstParts(HORIZON), guided.start(rows))
+        logs = safe_log(paths.beliefs[np.arange(len(paths.beliefs)), batch.labels[rows][paths.episodes]])
+        gains = np.diff(logs, prepend=0) * np.exp(-paths.spent / patience)
+        gains[paths.offsets[:-1]] = 0
+        totals: Floats = stakes * np.add.reduceat(gains, paths.offsets[:-1])
+        return totals
+
+    best, best_gains = choosers[0], early_gains(choosers[0])
+    for chooser in choosers[1:]:
+        gains = early_gains(chooser)
+        if (gains - best_gains).mean() > 2 * (gains - best_gains).std() / np.sqrt(len(rows)):
+            best, best_gains = chooser, gains
+    return best
 
 
 def _explore(market: Market, batch: Batch, guide: Chooser, count: int, rng: np.random.Generator) -> State:
@@ -74,17 +113,16 @@ def _explore(market: Market, batch: Batch, guide: Chooser, count: int, rng: np.r
 
 
 def _worths(
-    problem: Problem, market: Market, states: State, tried: Bools, chooser: Chooser | None, length: int
+    problem: Problem, market: Market, states: State, tried: Bools, followers: Sequence[Chooser]
 ) -> Floats:
-    """Buy each tried part, then let the chooser go on. The part gets its share, by price, of the information."""
+    """Buy each tried part, then one for each follower. The part gets its share, by price, of the information."""
     stakes = problem.loss.stakes(len(problem.prior))
     before = tilted(states.belief, stakes)
     worths = np.zeros(tried.shape)
     for origins, actions, after in peek(market, states, tried):
         belief, spent = after.belief.copy(), after.spent.copy()
         going = np.arange(len(after))
-        for _ in range(length - 1):
-            assert chooser is not None
+        for chooser in followers:
             able = np.flatnonzero(after.offer.buyable.any(axis=1))
             after, going = after.take(able), going[able]
             after = market.step(after, chooser(after)[0] + 1)
@@ -105,7 +143,7 @@ def _regress(inputs: Floats, worths: Floats, tried: Bools, rng: np.random.Genera
     useful = np.flatnonzero(tried.any(axis=1))
     lines = learner.labelled(inputs[useful], -worths[useful] / scale, tried[useful])
     order = np.concatenate(
-        [rng.permutation(len(useful)) for _ in range(min(-(-_UPDATES // len(useful)), 20))]
+        [rng.permutation(len(useful)) for _ in range(min(-(-_UPDATES // len(useful)), _MOST_PASSES))]
     )
     snapshots = []
     for piece in np.array_split(order, 8):

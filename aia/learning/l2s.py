@@ -17,7 +17,8 @@ from aia.predictors.base import Learner
 
 ENGINES: dict[str, Callable[..., Engine]] = {"csoaa": CsoaaEngine, "search": SearchEngine}
 _VW_DEFAULT_RATE = 0.5
-_RATE = 0.025
+# For each unit of the loss that there is to save, since VW's steps do not shrink with the costs.
+_RATE = 0.05
 # A mixed roll-in has all but left the reference by the end: its share is then e to the minus this.
 _MIXING_FOLDS = 8
 
@@ -71,7 +72,8 @@ def train_selector(problem: Problem, course: Course, lam: float) -> Floats:
 def _setup(problem: Problem, course: Course) -> Setup:
     mixed = problem.search.rollin == "mix"
     decay = min(0.5, _MIXING_FOLDS / (course.passes * course.rows)) if mixed else None
-    rate = _VW_DEFAULT_RATE if problem.published else _RATE
+    at_stake = max(problem.loss.expected(problem.prior[None])[0] / problem.loss.span, 0.01)
+    rate = _VW_DEFAULT_RATE if problem.published else _RATE * at_stake
     return Setup(
         problem.features, problem.search.rollout, decay, problem.search.uniform_costs, rate, problem.seed
     )

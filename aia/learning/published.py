@@ -93,7 +93,7 @@ def _static(problem: Problem, rows: Rows, order: Chooser | None, guide: Predicto
             return prefixes_of(batch, batch.rows, np.minimum(batch.items.sizes, count))
         market = Market(batch.items, guide, problem.order, order)
         paths = record(market, FirstParts(count), market.start(batch.rows))
-        return along_paths(batch, paths, paths.counts)
+        return along_paths(batch, batch.rows, paths)
 
     learner = problem.learner(len(rows))
     rng = problem.rng("static")

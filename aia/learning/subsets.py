@@ -39,12 +39,11 @@ def random_counts(sizes: Ints, whole_share: float, rng: np.random.Generator) -> 
     return np.where(rng.random(len(sizes)) < whole_share, sizes, np.minimum(counts, sizes))
 
 
-def along_paths(batch: Batch, paths: Paths, counts: Ints) -> Subsets:
-    """The first so many purchases of each row."""
-    acquired = np.zeros((len(batch), batch.items.sizes.max()), bool)
-    counts = np.minimum(counts, paths.counts)
-    acquired[owners(counts), paths.bought(counts)] = True
-    return _with_free_parts(batch, batch.rows, acquired)
+def along_paths(batch: Batch, rows: Ints, paths: Paths) -> Subsets:
+    """What each row's path has acquired by its end."""
+    acquired = np.zeros((len(rows), batch.items.sizes.max()), bool)
+    acquired[owners(paths.counts), paths.bought()] = True
+    return _with_free_parts(batch, rows, acquired)
 
 
 def nothing_bought(batch: Batch) -> Subsets:

@@ -17,7 +17,7 @@ from aia.runtime.progress import stage
 
 _LAMBDAS = 12
 _EPISODES = 5_000
-_MOST_PASSES = 30
+_MOST_PASSES = 10
 
 
 def prohibitive_lambda(problem: Problem, batch: Batch, paths: Paths) -> float:

@@ -42,7 +42,7 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
     paths = run(model, choice, items)
     [shown] = model.task.show(prepared)
     names: list[int | str] = list(model.task.part_names or range(len(shown)))
-    bought, free = paths.bought(paths.counts).tolist(), items.free_parts.tolist()
+    bought, free = paths.bought().tolist(), items.free_parts.tolist()
     start, *beliefs = (_belief(model, belief) for belief in paths.beliefs)
     nodes = choice.hedge(model, paths.outcome().belief)
     acquired = {*bought, *free}

@@ -16,7 +16,6 @@ _HAIR = 1e-9
 _SHOWN_SHARES = (
     np.array([0, 1, 2, 3.5, 5, 7.5, 10, 12.5, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90]) / 100
 )
-_MOST_JUMPS = 12
 
 
 @dataclass(frozen=True)
@@ -96,15 +95,17 @@ class Frontier:
         return OperatingPoint(EVERYTHING, None, self.full_cost, self.full_loss)
 
     def points(self) -> list[OperatingPoint]:
-        return [*(self.at_cost(cost) for cost in self.steps if cost < self.full_cost), self.everything]
+        """Those that were measured, not interpolated."""
+        steps = zip(self.steps, self.winners, strict=True)
+        measured = [cost for cost, name in steps if cost in self.curves[name].costs and cost < self.full_cost]
+        return [*map(self.at_cost, measured), self.everything]
 
     def shown_costs(self) -> Floats:
-        """Enough costs to draw the frontier: a grid, and the points from which it jumps."""
+        """Enough costs to draw the frontier: a grid, and the corners where the learned curve bends."""
         learned = self.curves[LEARNED]
-        jumps = np.flatnonzero(~learned.smooth[:-1])[:_MOST_JUMPS]
-        return np.unique(
-            [*(_SHOWN_SHARES * self.full_cost), *learned.costs[jumps], *learned.costs[jumps + 1]]
-        )
+        slopes = np.geomspace(1e-3, 30, 24)[:, None] * self.span / self.full_cost
+        corners = learned.costs[(learned.losses + slopes * learned.costs).argmin(axis=1)]
+        return np.union1d(_SHOWN_SHARES * self.full_cost, corners)
 
     def shown_settings(self, name: str) -> list[float]:
         family = self.family(name)

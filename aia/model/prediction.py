@@ -102,6 +102,6 @@ def _acquired(items: Items, paths: Paths) -> tuple[Ints, Ints]:
 
 def _text_read(shown: list[list[str]], paths: Paths) -> pa.Array:
     """In the order of the text, whatever the order of reading."""
-    read = np.split(paths.bought(paths.counts), offsets_of(paths.counts)[1:-1])
+    read = np.split(paths.bought(), offsets_of(paths.counts)[1:-1])
     texts = [" ".join(parts[part] for part in sorted(own)) for parts, own in zip(shown, read, strict=False)]
     return pa.array(texts, pa.string())

@@ -21,7 +21,7 @@ class Purchases:
         self._paths: Counter[tuple[int, ...]] = Counter()
 
     def add(self, paths: Paths) -> None:
-        bought, offsets = paths.bought(paths.counts).tolist(), offsets_of(paths.counts).tolist()
+        bought, offsets = paths.bought().tolist(), offsets_of(paths.counts).tolist()
         self._rows += len(paths.counts)
         self._parts.update(bought)
         self._paths.update(tuple(bought[start:end]) for start, end in pairwise(offsets))

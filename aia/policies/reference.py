@@ -27,8 +27,8 @@ class Reference:
         objective = self.objective
         losses = np.full((len(state), 1 + state.offer.parts.shape[1]), np.inf)
         losses[:, STOP] = objective(state.rows, state.belief, state.spent)
-        # The objective is never negative, so where it is zero nothing is gained by looking further.
-        open_ended = state.offer.buyable & (losses[:, :1] > 0)
+        # No loss is negative, so where the answer's is zero nothing is gained by looking further.
+        open_ended = state.offer.buyable & (objective(state.rows, state.belief, 0 * state.spent) > 0)[:, None]
         for episodes, actions, after in peek(self.space, state, open_ended):
             doubt = -safe_log(after.belief[np.arange(len(after)), objective.labels[after.rows]])
             losses[episodes, actions] = objective(after.rows, after.belief, after.spent) + _TIE_BREAK * (

@@ -13,8 +13,8 @@ from aia.core.storage import storable
 from aia.predictors.base import Shape
 from aia.predictors.dense import DensePredictor
 
-_EXAMPLES = 100_000
-_MOST_PASSES = 40
+_EXAMPLES = 75_000
+_MOST_PASSES = 24
 # LightGBM holds its examples in memory. Rows arrive shuffled, so those that fit are a random sample.
 _MOST_CELLS = 100_000_000
 _MOST_EXAMPLES = 1_000_000
@@ -72,9 +72,9 @@ class TreeLearner:
         objective = {"objective": "multiclass", "num_class": shape.classes}
         parameters = {
             **({"objective": "binary"} if shape.classes == 2 else objective),
-            "learning_rate": 0.1,
+            "learning_rate": 0.2,
             # Every row is shown many times, so it is the distinct rows that say how much a tree may learn.
-            "num_leaves": int(np.clip(np.sqrt(shape.rows) / 1.5, 4, 64)),
+            "num_leaves": int(np.clip(np.sqrt(shape.rows) / 2.5, 4, 48)),
             "min_data_in_leaf": max(2 * self.passes, 20),
             "lambda_l2": 1.0 * self.passes,
             "feature_fraction_bynode": 0.5,
@@ -91,7 +91,7 @@ class TreeLearner:
             categorical_feature=np.flatnonzero(self._layout.categories > 2).tolist(),
             params=parameters,
         )
-        rounds = int(np.clip(3 * np.sqrt(shape.rows), 40, 200) / np.sqrt(shape.classes - 1) ** 0.5)
+        rounds = int(np.clip(1.2 * np.sqrt(shape.rows), 20, 100) / np.sqrt(shape.classes - 1) ** 0.5)
         trees = lightgbm.train(parameters, data, rounds).model_to_string()
         # The record of the parameters names the number of threads, which must not change a model.
         return TreePredictor(self._layout, trees.partition("\nparameters:")[0].encode())
