@@ -1,0 +1,127 @@
+"""The five policies of Karayev et al., section 4, trained and scored on parts that are rows of numbers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aia.core.anytime_curve import AnytimeCurve, areas
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.layout import Layout
+from aia.core.loop import Paths, record
+from aia.core.market import Market
+from aia.core.orders import Free
+from aia.core.parts import Batch, Predictor
+from aia.core.replay import keep_buying
+from aia.core.state import Chooser, State
+from aia.core.tariff import Tariff
+from aia.experiments.results import Estimate
+from aia.learning.anytime.iteration import ITERATIONS, Training
+from aia.learning.anytime.mdp import Mdp
+from aia.learning.problem import Anytime
+from aia.policies.baselines import RandomOrder
+from aia.predictors.base import Shape
+from aia.predictors.classical import CLASSICAL
+from aia.tasks.dense import DenseItems
+
+RANDOM, OURS = "random", "dynamic-non-myopic"
+# The state and gamma of each learned policy.
+LEARNED = {
+    "static-greedy": ("static", 0.0),
+    "static-non-myopic": ("static", 1.0),
+    "dynamic-greedy": ("dynamic", 0.0),
+    OURS: ("dynamic", 1.0),
+}
+POLICIES = (RANDOM, *LEARNED)
+MEASURES = ("area", "area_interpolated", "final_error")
+_QUICK_ITERATIONS = 6
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Batch
+    test: Batch
+    layout: Layout
+    classes: int
+
+    @staticmethod
+    def of(values: Floats, labels: Ints, is_test: Bools, widths: Ints, costs: Floats) -> "Split":
+        """Columns stand part after part; `widths` and `costs` have an entry for each part."""
+        values = values.astype(np.float32)
+        layout = Layout.fit(widths, np.zeros(values.shape[1], np.int64), values[~is_test])
+        train, test = (
+            Batch(DenseItems(values[rows], layout, Tariff.flat(costs)), labels[rows]) for rows in (~is_test, is_test)
+        )
+        return Split(train, test, layout, int(labels.max()) + 1)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A trained policy with its classifier, and its episodes on the test rows."""
+
+    chooser: Chooser
+    classifier: Predictor
+    budget: float
+    test: Batch
+
+    def paths(self, batch: Batch) -> Paths:
+        order, budgets = Free(int(batch.items.sizes[0])), np.full(len(batch), self.budget)
+        market = Market(batch.items, self.classifier, order, self.chooser, budgets)
+        return record(market, keep_buying, market.start(batch.rows))
+
+    def scores(self) -> "Scores":
+        paths = self.paths(self.test)
+        wrong = paths.beliefs.argmax(axis=1) != self.test.labels[paths.episodes]
+        budgets, curve = np.full(len(self.test), self.budget), AnytimeCurve()
+        curve.add(paths, wrong, budgets)
+        by_row = np.array([*areas(paths, wrong, budgets), wrong[paths.offsets[1:] - 1]])
+        points = curve.summary()["curve"]
+        return Scores(by_row, *(np.array([point[axis] for point in points]) for axis in ("cost", "error")))
+
+
+@dataclass(frozen=True)
+class Scores:
+    by_row: Floats  # for each of MEASURES
+    costs: Floats
+    errors: Floats
+
+    def __getitem__(self, measure: str) -> Estimate:
+        rows = self.by_row[MEASURES.index(measure)]
+        return Estimate.of_share(rows.sum(), len(rows)) if measure == "final_error" else Estimate.of_mean(rows)
+
+    def lead_over(self, other: "Scores") -> Estimate:
+        """How much lower the interpolated area is, compared row by row."""
+        return Estimate.of_mean((other.by_row - self.by_row)[MEASURES.index("area_interpolated")])
+
+
+@dataclass(frozen=True)
+class Contest:
+    """What the policies have in common. The predictor is a name in `CLASSICAL`."""
+
+    split: Split
+    budget: float
+    seed: int
+    quick: bool = False
+    predictor: str = "logistic"
+
+    def five_policies(self) -> dict[str, Trial]:
+        return {name: self.trial(name) for name in POLICIES}
+
+    def trial(self, policy: str) -> Trial:
+        if policy == RANDOM:
+            return self.given(RandomOrder(self.seed))
+        state, gamma = LEARNED[policy]
+        training = self._training(Anytime(self.budget, gamma, state))
+        return self._finished(training, training.run(_QUICK_ITERATIONS if self.quick else ITERATIONS))
+
+    def given(self, chooser: Chooser) -> Trial:
+        """A policy that is not learned still gets a classifier for its own states."""
+        return self._finished(self._training(Anytime(self.budget)), chooser)
+
+    def _training(self, settings: Anytime) -> Training:
+        split = self.split
+        learner = CLASSICAL[self.predictor](Shape(split.classes, len(split.train), split.layout, self.seed, 1))
+        mdp = Mdp(split.train, Free(split.layout.parts), split.layout, settings)
+        return Training.with_learner(mdp, learner, np.random.default_rng(self.seed))
+
+    def _finished(self, training: Training, chooser: Chooser) -> Trial:
+        return Trial(chooser, training.fit_classifier_to(chooser), self.budget, self.split.test)

@@ -1,0 +1,126 @@
+"""What an experiment is given, and what it finds: measured values, and the paper's claims judged by them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.metrics import wilson_interval
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+HELD, NOT_HELD, NOT_COMPARABLE = "held", "not held", "not comparable"
+
+
+@dataclass(frozen=True)
+class Run:
+    data: tuple[Path, ...]
+    seed: int
+    quick: bool
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A measured value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of_mean(samples: Floats | Sequence[float]) -> "Estimate":
+        """Student's interval. Give differences, row by row, to compare two methods.
+
+        >>> str(Estimate.of_mean([1.0, 2.0, 3.0]))
+        '2.000 (-0.484 to 4.484)'
+        """
+        from scipy.stats import sem, t
+
+        mean, spread = float(np.mean(samples)), float(t.ppf(0.975, len(samples) - 1) * sem(samples))
+        return Estimate(mean, mean - spread, mean + spread)
+
+    @staticmethod
+    def of_share(successes: float, trials: float) -> "Estimate":
+        return Estimate(float(successes / trials), *wilson_interval(successes, trials))
+
+    @staticmethod
+    def exact(value: float) -> "Estimate":
+        return Estimate(value, value, value)
+
+    def __str__(self) -> str:
+        if self.low == self.high:
+            return f"{self.value:.6g}"
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The verdict follows from the estimate and the rule; an experiment never states one itself."""
+
+    text: str
+    paper: float | None
+    ours: Estimate
+    verdict: str
+    rule: str
+
+    @staticmethod
+    def within(
+        text: str, paper: float | None, ours: Estimate, low: float = -math.inf, high: float = math.inf
+    ) -> "Claim":
+        """For a level that should be reached."""
+        ends = [f"{word} {end:.6g}" for word, end in (("at least", low), ("at most", high)) if math.isfinite(end)]
+        verdict = HELD if low <= ours.value <= high else NOT_HELD
+        return Claim(text, paper, ours, verdict, f"Holds if ours is {' and '.join(ends)}.")
+
+    @staticmethod
+    def positive(text: str, paper: float | None, lead: Estimate) -> "Claim":
+        """For "A beats B". A lead that chance could explain does not count."""
+        return Claim(text, paper, lead, HELD if lead.low > 0 else NOT_HELD, "Holds if the whole interval is above 0.")
+
+    @staticmethod
+    def not_negative(text: str, paper: float | None, lead: Estimate) -> "Claim":
+        """For "A is no worse than B"."""
+        verdict = HELD if lead.high >= 0 else NOT_HELD
+        return Claim(text, paper, lead, verdict, "Holds unless the whole interval is below 0.")
+
+    @staticmethod
+    def not_comparable(text: str, paper: float | None, ours: Estimate, why: str) -> "Claim":
+        return Claim(text, paper, ours, NOT_COMPARABLE, why)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | float | Estimate | None]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its file, without the extension
+    caption: str
+    figure: "Figure"
+
+
+@dataclass(frozen=True)
+class Results:
+    setting: str  # what was run, in a sentence or two
+    claims: list[Claim]
+    departures: list[str]
+    # The experiment's own keys in results.json. Estimates and NumPy values may stand anywhere in it.
+    measured: dict[str, Any]
+    tables: list[Table] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+
+
+def shown(cell: str | float | Estimate | None) -> str:
+    """
+    >>> shown(None), shown(0.25), shown(13)
+    ('', '0.25', '13')
+    """
+    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)

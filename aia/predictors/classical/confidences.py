@@ -1,0 +1,60 @@
+"""For columns that already are class confidences (Karayev et al., section 4.3): no classifier is trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.errors import AiaError
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.predictors.classical.window import Examples, WindowLearner
+from aia.predictors.dense import DensePredictor
+
+_TINY = 1e-12
+
+
+@storable("confidence-predictor")
+@dataclass(frozen=True)
+class ConfidencePredictor(DensePredictor):
+    """An unobserved confidence is its mean. A class's confidences are added up, and the sums normalised."""
+
+    means: Floats
+    columns: Ints  # a row for each run of columns, with each class's column in it
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        values = self.layout.values(evidence)
+        filled = np.maximum(np.where(np.isnan(values), self.means, values), _TINY)
+        sums: Floats = filled[:, self.columns].sum(axis=1)
+        sums /= sums.sum(axis=1, keepdims=True)
+        return sums
+
+
+class ConfidenceLearner(WindowLearner):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        if self.layout.columns % shape.classes or self.layout.categories.any():
+            raise AiaError(
+                f"--predictor confidences needs a column of numbers for each of the {shape.classes} classes, or "
+                f"several runs of them, but there are {self.layout.columns} columns, "
+                f"{np.count_nonzero(self.layout.categories)} of them categories. Try --predictor logistic."
+            )
+
+    def fit(self, examples: Examples) -> ConfidencePredictor:
+        from scipy.optimize import linear_sum_assignment
+
+        values, classes = examples.values, self.shape.classes
+        if (values < 0).any():
+            raise AiaError(
+                f"--predictor confidences needs values of 0 or more, but the data holds {np.nanmin(values):g}. "
+                "Give probabilities, or try --predictor logistic."
+            )
+        means = np.nansum(values, axis=0) / np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1)
+        # Names cannot be relied on, so each class is matched with the column that rises most on its rows.
+        rises = np.zeros((classes, self.layout.columns))
+        np.add.at(rises, examples.labels, np.nan_to_num(values - means))
+        columns = [
+            first + linear_sum_assignment(rises[:, first : first + classes], maximize=True)[1]
+            for first in range(0, self.layout.columns, classes)
+        ]
+        return ConfidencePredictor(self.layout, means.astype(np.float32), np.array(columns))

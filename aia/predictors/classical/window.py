@@ -1,0 +1,56 @@
+"""What the classical learners share: they keep their latest examples, and fit all of them at once."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.parts import Batch, Subsets
+from aia.core.layout import Layout
+from aia.predictors.base import Scorer, Shape
+
+_EXAMPLES = 16_000
+_MOST_CELLS = 20_000_000
+_MOST_PASSES = 20
+
+
+def whole_values(layout: Layout, batch: Batch, rows: Ints) -> Floats:
+    """Every column of the given rows. Training has no budget, so it may look at them all."""
+    return layout.values(layout.evidence(Subsets(batch, rows, np.ones((len(rows), layout.parts), bool))))
+
+
+@dataclass(frozen=True)
+class Examples:
+    values: Floats  # also of the parts that were not acquired
+    acquired: Bools
+    labels: Ints
+
+
+class WindowLearner(ABC):
+    online = False
+    whole_share = 0.1
+    # Whether the fit depends on which parts were acquired, and so on the policy.
+    follows_policy = False
+
+    def __init__(self, shape: Shape) -> None:
+        assert shape.layout is not None
+        self.shape, self.layout = shape, shape.layout
+        self.room = min(max(_EXAMPLES, min(shape.rows, 5 * _EXAMPLES)), _MOST_CELLS // shape.layout.columns)
+        self.passes = int(np.clip(self.room // shape.rows, 1, _MOST_PASSES)) if self.follows_policy else 1
+        self._window: deque[Examples] = deque()
+
+    @abstractmethod
+    def fit(self, examples: Examples) -> Scorer: ...
+
+    def learn(self, subsets: Subsets) -> None:
+        values = whole_values(self.layout, subsets.batch, subsets.rows)
+        self._window.append(Examples(values, subsets.acquired, subsets.labels))
+        while sum(len(some.labels) for some in self._window) - len(self._window[0].labels) >= self.room:
+            self._window.popleft()
+
+    def predictor(self) -> Scorer:
+        columns = zip(*((some.values, some.acquired, some.labels) for some in self._window), strict=True)
+        values, acquired, labels = (np.concatenate(column)[-self.room :] for column in columns)
+        return self.fit(Examples(values, acquired, labels))
