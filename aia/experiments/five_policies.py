@@ -1,6 +1,6 @@
 """The five policies of Karayev et al., section 4, trained and scored on parts that are rows of numbers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from aia.core.market import Market
 from aia.core.orders import Free
 from aia.core.parts import Batch, Predictor
 from aia.core.replay import keep_buying
-from aia.core.state import Chooser, State
+from aia.core.state import Chooser
 from aia.core.tariff import Tariff
 from aia.experiments.results import Estimate
 from aia.learning.anytime.iteration import ITERATIONS, Training
@@ -40,6 +40,7 @@ _QUICK_ITERATIONS = 6
 class Split:
     train: Batch
     test: Batch
+    test_rows: Ints  # their places in the whole data
     layout: Layout
     classes: int
 
@@ -49,9 +50,10 @@ class Split:
         values = values.astype(np.float32)
         layout = Layout.fit(widths, np.zeros(values.shape[1], np.int64), values[~is_test])
         train, test = (
-            Batch(DenseItems(values[rows], layout, Tariff.flat(costs)), labels[rows]) for rows in (~is_test, is_test)
+            Batch(DenseItems(values[rows], layout, Tariff.flat(costs)), labels[rows])
+            for rows in (~is_test, is_test)
         )
-        return Split(train, test, layout, int(labels.max()) + 1)
+        return Split(train, test, np.flatnonzero(is_test), layout, int(labels.max()) + 1)
 
 
 @dataclass(frozen=True)
@@ -61,36 +63,50 @@ class Trial:
     chooser: Chooser
     classifier: Predictor
     budget: float
-    test: Batch
+    split: Split
 
     def paths(self, batch: Batch) -> Paths:
-        order, budgets = Free(int(batch.items.sizes[0])), np.full(len(batch), self.budget)
+        order, budgets = Free(self.split.layout.parts), np.full(len(batch), self.budget)
         market = Market(batch.items, self.classifier, order, self.chooser, budgets)
         return record(market, keep_buying, market.start(batch.rows))
 
     def scores(self) -> "Scores":
-        paths = self.paths(self.test)
-        wrong = paths.beliefs.argmax(axis=1) != self.test.labels[paths.episodes]
-        budgets, curve = np.full(len(self.test), self.budget), AnytimeCurve()
+        test = self.split.test
+        paths = self.paths(test)
+        wrong = paths.beliefs.argmax(axis=1) != test.labels[paths.episodes]
+        budgets, curve = np.full(len(test), self.budget), AnytimeCurve()
         curve.add(paths, wrong, budgets)
         by_row = np.array([*areas(paths, wrong, budgets), wrong[paths.offsets[1:] - 1]])
         points = curve.summary()["curve"]
-        return Scores(by_row, *(np.array([point[axis] for point in points]) for axis in ("cost", "error")))
+        return Scores(
+            by_row,
+            self.split.test_rows,
+            *(np.array([point[axis] for point in points]) for axis in ("cost", "error")),
+        )
 
 
 @dataclass(frozen=True)
 class Scores:
     by_row: Floats  # for each of MEASURES
+    rows: Ints
+    # The error if interrupted at each cost.
     costs: Floats
     errors: Floats
 
+    @staticmethod
+    def pooled(splits: "list[Scores]") -> "Scores":
+        by_row, rows = np.hstack([own.by_row for own in splits]), np.hstack([own.rows for own in splits])
+        return Scores(by_row, rows, splits[0].costs, np.mean([own.errors for own in splits], axis=0))
+
     def __getitem__(self, measure: str) -> Estimate:
-        rows = self.by_row[MEASURES.index(measure)]
-        return Estimate.of_share(rows.sum(), len(rows)) if measure == "final_error" else Estimate.of_mean(rows)
+        values, distinct = self.by_row[MEASURES.index(measure)], len(np.unique(self.rows))
+        if measure == "final_error":
+            return Estimate.of_share(values.mean() * distinct, distinct)
+        return Estimate.of_mean(values, self.rows)
 
     def lead_over(self, other: "Scores") -> Estimate:
         """How much lower the interpolated area is, compared row by row."""
-        return Estimate.of_mean((other.by_row - self.by_row)[MEASURES.index("area_interpolated")])
+        return Estimate.of_mean((other.by_row - self.by_row)[MEASURES.index("area_interpolated")], self.rows)
 
 
 @dataclass(frozen=True)
@@ -106,6 +122,9 @@ class Contest:
     def five_policies(self) -> dict[str, Trial]:
         return {name: self.trial(name) for name in POLICIES}
 
+    def scores(self) -> dict[str, Scores]:
+        return {name: trial.scores() for name, trial in self.five_policies().items()}
+
     def trial(self, policy: str) -> Trial:
         if policy == RANDOM:
             return self.given(RandomOrder(self.seed))
@@ -119,9 +138,11 @@ class Contest:
 
     def _training(self, settings: Anytime) -> Training:
         split = self.split
-        learner = CLASSICAL[self.predictor](Shape(split.classes, len(split.train), split.layout, self.seed, 1))
+        learner = CLASSICAL[self.predictor](
+            Shape(split.classes, len(split.train), split.layout, self.seed, 1)
+        )
         mdp = Mdp(split.train, Free(split.layout.parts), split.layout, settings)
         return Training.with_learner(mdp, learner, np.random.default_rng(self.seed))
 
     def _finished(self, training: Training, chooser: Chooser) -> Trial:
-        return Trial(chooser, training.fit_classifier_to(chooser), self.budget, self.split.test)
+        return Trial(chooser, training.fit_classifier_to(chooser), self.budget, self.split)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.core.metrics import wilson_interval
 
 if TYPE_CHECKING:
@@ -33,15 +33,21 @@ class Estimate:
     high: float
 
     @staticmethod
-    def of_mean(samples: Floats | Sequence[float]) -> "Estimate":
+    def of_mean(samples: Floats | Sequence[float], items: Ints | None = None) -> "Estimate":
         """Student's interval. Give differences, row by row, to compare two methods.
+
+        Where repeated splits test an item more than once, `items` names each sample's, and it counts once.
 
         >>> str(Estimate.of_mean([1.0, 2.0, 3.0]))
         '2.000 (-0.484 to 4.484)'
         """
-        from scipy.stats import sem, t
+        from scipy.stats import t
 
-        mean, spread = float(np.mean(samples)), float(t.ppf(0.975, len(samples) - 1) * sem(samples))
+        mean = float(np.mean(samples))
+        item = np.arange(len(samples)) if items is None else np.unique(items, return_inverse=True)[1]
+        deviations = np.bincount(item, np.subtract(samples, mean))
+        count = len(deviations)
+        spread = float(t.ppf(0.975, count - 1) * np.sqrt(count * deviations.var(ddof=1)) / len(samples))
         return Estimate(mean, mean - spread, mean + spread)
 
     @staticmethod
@@ -54,7 +60,7 @@ class Estimate:
 
     def __str__(self) -> str:
         if self.low == self.high:
-            return f"{self.value:.6g}"
+            return f"{self.value:.7g}"
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
@@ -73,20 +79,24 @@ class Claim:
         text: str, paper: float | None, ours: Estimate, low: float = -math.inf, high: float = math.inf
     ) -> "Claim":
         """For a level that should be reached."""
-        ends = [f"{word} {end:.6g}" for word, end in (("at least", low), ("at most", high)) if math.isfinite(end)]
+        ends = [
+            f"{word} {end:.7g}" for word, end in (("at least", low), ("at most", high)) if math.isfinite(end)
+        ]
         verdict = HELD if low <= ours.value <= high else NOT_HELD
         return Claim(text, paper, ours, verdict, f"Holds if ours is {' and '.join(ends)}.")
 
     @staticmethod
     def positive(text: str, paper: float | None, lead: Estimate) -> "Claim":
         """For "A beats B". A lead that chance could explain does not count."""
-        return Claim(text, paper, lead, HELD if lead.low > 0 else NOT_HELD, "Holds if the whole interval is above 0.")
+        return Claim(
+            text, paper, lead, HELD if lead.low > 0 else NOT_HELD, "Holds if the whole interval is above 0."
+        )
 
     @staticmethod
-    def not_negative(text: str, paper: float | None, lead: Estimate) -> "Claim":
-        """For "A is no worse than B"."""
-        verdict = HELD if lead.high >= 0 else NOT_HELD
-        return Claim(text, paper, lead, verdict, "Holds unless the whole interval is below 0.")
+    def not_below(text: str, paper: float | None, ours: Estimate, level: float = 0.0) -> "Claim":
+        """For "A is no worse than B", and for a promise that is kept within sampling error."""
+        verdict = HELD if ours.high >= level else NOT_HELD
+        return Claim(text, paper, ours, verdict, f"Holds unless the whole interval is below {level:g}.")
 
     @staticmethod
     def not_comparable(text: str, paper: float | None, ours: Estimate, why: str) -> "Claim":
@@ -123,4 +133,4 @@ def shown(cell: str | float | Estimate | None) -> str:
     >>> shown(None), shown(0.25), shown(13)
     ('', '0.25', '13')
     """
-    return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    return "" if cell is None else f"{cell:.7g}" if isinstance(cell, float) else str(cell)

@@ -15,4 +15,8 @@ def train_l2s(problem: Problem, rows: Rows) -> Trained:
     return train_one_selector(problem, rows) if problem.free_choice else train_sequential(problem, rows)
 
 
-METHODS: dict[str, Callable[[Problem, Rows], Trained]] = {"l2s": train_l2s, "two-stage": train_two_stage, "anytime": train_anytime}
+METHODS: dict[str, Callable[[Problem, Rows], Trained]] = {
+    "l2s": train_l2s,
+    "two-stage": train_two_stage,
+    "anytime": train_anytime,
+}

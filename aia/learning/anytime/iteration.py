@@ -10,7 +10,7 @@ from aia.core.replay import keep_buying
 from aia.core.state import Chooser
 from aia.learning.anytime.exploration import Explorer, explorer
 from aia.learning.anytime.mdp import Mdp
-from aia.learning.anytime.ridge import FIRST_PENALTY, FOLDS, ridge_per_action
+from aia.learning.anytime.ridge import FIRST_PENALTY, FOLDS, ridge_per_action, state_worths
 from aia.learning.anytime.samples import Samples, subsets_visited
 from aia.learning.subsets import random_subsets
 from aia.policies.anytime import ActionValues
@@ -20,7 +20,7 @@ from aia.runtime.progress import stage
 ITERATIONS = 16
 _KEPT_BATCHES = 8
 _EPISODES = 3_200
-_STATES = 16_000
+_STATES = 8_000
 _FEWEST_EPISODES = 100
 _VALIDATION_EPISODES = 200
 _REPEATED_SHARE = 0.95
@@ -34,7 +34,6 @@ class Training:
     classifier: Predictor
     learner: WindowLearner | None
     rng: np.random.Generator
-    _shared_penalty: float = FIRST_PENALTY
     _penalty: float = FIRST_PENALTY
 
     @staticmethod
@@ -52,7 +51,7 @@ class Training:
                 samples = [*samples, self._gather_samples(policy, iteration / iterations)][-_KEPT_BATCHES:]
                 self._update_classifier(samples[-1])
                 samples = [batch.rewarded_by(self.mdp, self.classifier) for batch in samples]
-                previous, policy = policy, self._update_policy(samples)
+                previous, policy = policy, self._update_policy(samples, policy)
                 advance(1)
                 # While the first, random batch is kept, a policy that repeats itself has not settled.
                 if previous and iteration >= _KEPT_BATCHES and self._same_episodes(previous, policy):
@@ -84,23 +83,21 @@ class Training:
             self.learner.learn(subsets_visited(self.mdp, newest.visits, share, self.rng))
             self.classifier = self.learner.predictor()
 
-    def _update_policy(self, samples: list[Samples]) -> ActionValues:
-        """Most of a return is the worth of the state, whatever the action. That is fitted once, on all samples,
-        so that the noise of fitting it for each action does not drown the differences between them."""
-        features, slots, returns, rows = (
-            np.concatenate([getattr(batch, field) for batch in samples])
-            for field in ("features", "slots", "returns", "rows")
+    def _update_policy(self, samples: list[Samples], previous: ActionValues | None) -> ActionValues:
+        features = np.concatenate([batch.features for batch in samples])
+        slots = np.concatenate([batch.slots for batch in samples])
+        returns = np.concatenate([batch.returns for batch in samples]).astype(np.float32)
+        advantages = returns - state_worths(features, slots, returns, previous and previous.theta)
+        folds = np.concatenate([batch.rows for batch in samples]) % FOLDS
+        theta, self._penalty = ridge_per_action(
+            features, slots, advantages, folds, self.mdp.order.slots, self._penalty
         )
-        folds, count = rows % FOLDS, self.mdp.order.slots
-        shared, self._shared_penalty = ridge_per_action(
-            features, 0 * slots, returns, folds, 1, self._shared_penalty
-        )
-        advantages = (returns - features @ shared[:, 0].astype(np.float32)).astype(np.float32)
-        own, self._penalty = ridge_per_action(features, slots, advantages, folds, count, self._penalty)
-        return ActionValues(self.mdp.features, shared + own)
+        return ActionValues(self.mdp.features, theta)
 
     def _same_episodes(self, old: ActionValues, new: ActionValues) -> bool:
-        visits = self.mdp.run(Explorer(old, self.rng), self.classifier, self.mdp.batch.rows[:_VALIDATION_EPISODES])
+        visits = self.mdp.run(
+            Explorer(old, self.rng), self.classifier, self.mdp.batch.rows[:_VALIDATION_EPISODES]
+        )
         strayed = np.bincount(visits.episodes, Explorer(new, self.rng)(visits.states) != visits.actions)
         return bool(np.mean(strayed == 0) >= _REPEATED_SHARE)
 

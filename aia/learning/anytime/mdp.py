@@ -16,7 +16,7 @@ from aia.core.state import STOP, Chooser, Policy
 from aia.learning.problem import Anytime
 from aia.policies.anytime import AnytimeFeatures, ObservedBelief, ObservedValues
 from aia.predictors.classical.standardiser import Standardiser
-from aia.predictors.classical.window import whole_values
+from aia.predictors.classical.window import whole_evidence
 
 _STANDARDISED_ROWS = 5_000
 
@@ -39,10 +39,14 @@ class Mdp:
             return AnytimeFeatures(budget, None)
         if self.layout is None:
             return AnytimeFeatures(budget, ObservedBelief(self.typical_price))
-        values = whole_values(self.layout, self.batch, self.batch.rows[:_STANDARDISED_ROWS])
+        values = self.layout.values(
+            whole_evidence(self.layout, self.batch, self.batch.rows[:_STANDARDISED_ROWS])
+        )
         return AnytimeFeatures(budget, ObservedValues(self.layout, Standardiser.fit(self.layout, values)))
 
-    def run(self, policy: Policy, classifier: Predictor, rows: Ints, chooser: Chooser | None = None) -> Visits:
+    def run(
+        self, policy: Policy, classifier: Predictor, rows: Ints, chooser: Chooser | None = None
+    ) -> Visits:
         """An episode for each row, under the hard budget."""
         budgets = np.full(len(self.batch), self.settings.budget)
         market = Market(self.batch.items, classifier, self.order, chooser, budgets)

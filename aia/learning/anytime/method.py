@@ -24,18 +24,26 @@ def train_anytime(problem: Problem, rows: Rows) -> Trained:
     learner = problem.learner(len(roles.predictor))
     if isinstance(learner, WindowLearner):
         batch = roles.policy if roles.folds is not None else _at_most(roles.predictor, _MOST_ROWS)
-        training = Training.with_learner(Mdp(batch, problem.order, problem.layout, problem.anytime), learner, rng)
+        training = Training.with_learner(
+            Mdp(batch, problem.order, problem.layout, problem.anytime), learner, rng
+        )
         # The classifier of Algorithm 1 will know only the policy's subsets, and cannot judge other orders.
         general = training.classifier
     else:
         # Trees and n-grams are sure of the rows that they were trained on, which would falsify the rewards.
         general = fit_predictor(problem, roles, random_subsets, "first predictor").held_out
-        training = Training(Mdp(roles.policy, problem.order, problem.layout, problem.anytime), general, None, rng)
+        training = Training(
+            Mdp(roles.policy, problem.order, problem.layout, problem.anytime), general, None, rng
+        )
     _check_budget(training.mdp, general)
     order = forward_selection(problem, roles.policy, general)
-    family = Interruptions(WithinBudget(training.run(), order), float(roles.validation.items.full_costs.max()))
+    family = Interruptions(
+        WithinBudget(training.run(), order), float(roles.validation.items.full_costs.max())
+    )
 
-    fit = fit_predictor(problem, roles, visited(problem, general, family.plan(budget), Plan(Interrupted(budget), order)))
+    fit = fit_predictor(
+        problem, roles, visited(problem, general, family.plan(budget), Plan(Interrupted(budget), order))
+    )
     return Trained((fit.predictor(),), family, order, roles.validation, (fit.held_out,))
 
 

@@ -1,6 +1,7 @@
 """One ridge regression for each action, with a tied, cross-validated penalty (section 3.3)."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,32 +10,36 @@ from aia.core.arrays import Floats, Ints
 FOLDS = 3
 _STEP = 4.0
 _LOWEST, FIRST_PENALTY, _HIGHEST = _STEP**-2, _STEP**3, _STEP**9
+_SHARED_PENALTY = 1.0
+_SHARED_SAMPLES = 20_000
 
 
 class _Regression:
     """The normal equations of one action, fold by fold."""
 
     def __init__(self, features: Floats, targets: Floats, folds: Ints) -> None:
+        """The samples are sorted by fold."""
         self.basis = None
         if len(features) < features.shape[1]:
             # The solution lies in the span of the samples, which for a wide table is far smaller.
             self.basis, triangle = np.linalg.qr(features.T)
             features = triangle.T
-        pieces = [(features[folds == fold], targets[folds == fold]) for fold in range(FOLDS)]
-        self.grams = np.array([x.T @ x for x, _ in pieces], np.float64)
-        self.moments = np.array([y @ x for x, y in pieces], np.float64)
+        pieces = [slice(*ends) for ends in pairwise(np.searchsorted(folds, range(FOLDS + 1)))]
+        grams = np.array([features[piece].T @ features[piece] for piece in pieces], np.float64)
+        moments = np.array([targets[piece] @ features[piece] for piece in pieces], np.float64)
+        self.gram, self.moment = grams.sum(axis=0), moments.sum(axis=0)
+        self.folds = list(zip(grams, moments, strict=True))
 
     def held_out_error(self, penalty: float) -> float:
         """The squared error, less the sum of squared targets, which no penalty changes."""
-        gram, moment = self.grams.sum(axis=0), self.moments.sum(axis=0)
         error = 0.0
-        for held_gram, held_moment in zip(self.grams, self.moments, strict=True):
-            weights = _solve(gram - held_gram, moment - held_moment, penalty)
-            error += weights @ (held_gram @ weights - 2 * held_moment)
+        for gram, moment in self.folds:
+            weights = _solve(self.gram - gram, self.moment - moment, penalty)
+            error += weights @ (gram @ weights - 2 * moment)
         return error
 
     def weights(self, penalty: float) -> Floats:
-        weights = _solve(self.grams.sum(axis=0), self.moments.sum(axis=0), penalty)
+        weights = _solve(self.gram.copy(), self.moment, penalty)
         return weights if self.basis is None else self.basis @ weights
 
 
@@ -42,8 +47,13 @@ def ridge_per_action(
     features: Floats, actions: Ints, targets: Floats, folds: Ints, count: int, penalty: float
 ) -> tuple[Floats, float]:
     """A column of weights for each of `count` actions, and their penalty, searched downhill from the given one."""
-    taken = {action: np.flatnonzero(actions == action) for action in np.unique(actions)}
-    regressions = {action: _Regression(features[own], targets[own], folds[own]) for action, own in taken.items()}
+    in_order = np.argsort(actions * FOLDS + folds, kind="stable")
+    taken = np.split(in_order, np.bincount(actions, minlength=count).cumsum()[:-1])
+    regressions = {
+        action: _Regression(features.take(own, 0), targets[own], folds[own])
+        for action, own in enumerate(taken)
+        if len(own)
+    }
 
     @cache
     def error(penalty: float) -> float:
@@ -56,6 +66,19 @@ def ridge_per_action(
     for action, regression in regressions.items():
         theta[:, action] = regression.weights(penalty)
     return theta, penalty
+
+
+def state_worths(features: Floats, actions: Ints, returns: Floats, theta: Floats | None) -> Floats:
+    """What each state returns whatever the action, by one regression over all actions.
+
+    That is most of a return. Taking it out moves all Q values of a state alike, whereas the noise of fitting it
+    anew for each action would drown their differences. The actions' own shares, as last fitted in `theta`, are
+    set aside first: a policy's state gives its action away, and would get the credit for it.
+    """
+    some = slice(None, None, 1 + len(returns) // _SHARED_SAMPLES)
+    x = np.ascontiguousarray(features[some])
+    y = returns[some] - (0 if theta is None else np.einsum("nd,nd->n", x, theta.T[actions[some]]))
+    return features @ _solve((x.T @ x).astype(np.float64), y @ x, _SHARED_PENALTY).astype(features.dtype)
 
 
 def _solve(gram: Floats, moment: Floats, penalty: float) -> Floats:

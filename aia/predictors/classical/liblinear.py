@@ -32,7 +32,10 @@ def fit_weights(features: Floats, labels: Ints, classes: int, c: float) -> Float
     contested = np.flatnonzero((counts > 0) & (counts < len(labels)))
     # A large constant leaves the bias all but unpenalised.
     model = LogisticRegression(C=c, solver="liblinear", tol=_TOLERANCE, intercept_scaling=3, random_state=0)
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
+    with (
+        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", ConvergenceWarning)
         for label in contested:
             model.fit(sparse, labels == label)
@@ -73,7 +76,9 @@ class PenaltySearch:
             return total
 
         for step in self._directions:
-            while _LOWEST <= self._power + step <= _HIGHEST and log_loss(self._power + step) < log_loss(self._power):
+            while _LOWEST <= self._power + step <= _HIGHEST and log_loss(self._power + step) < log_loss(
+                self._power
+            ):
                 self._power += step
         # Later searches look one way each, in turn.
         self._directions = (-self._directions[-1],)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
-from aia.core.parts import Batch, Subsets
 from aia.core.layout import Layout
+from aia.core.parts import Batch, Subsets
 from aia.predictors.base import Scorer, Shape
 
 _EXAMPLES = 16_000
@@ -16,9 +16,9 @@ _MOST_CELLS = 20_000_000
 _MOST_PASSES = 20
 
 
-def whole_values(layout: Layout, batch: Batch, rows: Ints) -> Floats:
-    """Every column of the given rows. Training has no budget, so it may look at them all."""
-    return layout.values(layout.evidence(Subsets(batch, rows, np.ones((len(rows), layout.parts), bool))))
+def whole_evidence(layout: Layout, batch: Batch, rows: Ints) -> Floats:
+    """Every part of the given rows. Training has no budget, so it may look at them all."""
+    return layout.evidence(Subsets(batch, rows, np.ones((len(rows), layout.parts), bool)))
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class WindowLearner(ABC):
     def fit(self, examples: Examples) -> Scorer: ...
 
     def learn(self, subsets: Subsets) -> None:
-        values = whole_values(self.layout, subsets.batch, subsets.rows)
+        values = self.layout.values(whole_evidence(self.layout, subsets.batch, subsets.rows))
         self._window.append(Examples(values, subsets.acquired, subsets.labels))
         while sum(len(some.labels) for some in self._window) - len(self._window[0].labels) >= self.room:
             self._window.popleft()

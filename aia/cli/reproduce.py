@@ -1,0 +1,77 @@
+"""aia reproduce"""
+
+from pathlib import Path
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, option, section
+from aia.cli.terminal import reporting
+from aia.core.errors import UsageError
+from aia.experiments.registry import EXPERIMENTS
+from aia.report.text import table
+
+
+@click.command(cls=Command, short_help="Run one experiment of a paper, and judge its claims.")
+@click.argument("name", type=click.Choice(list(EXPERIMENTS)), required=False, metavar="NAME")
+@click.argument("more_data", nargs=-1, metavar="")
+@section(
+    "Experiment",
+    option("--list", "listing", is_flag=True, help="Show the experiments and the data that each needs."),
+    option(
+        "--data", multiple=True, metavar="PATH...", help="The experiment's data, unless it makes its own."
+    ),
+    option(
+        "--seed",
+        type=click.IntRange(0, 2**31 - 1),
+        default=0,
+        metavar="N",
+        help="Fixes the result.",
+        show_default=True,
+    ),
+    option("--quick", is_flag=True, help="Less data and training: a trial of the command, not of the paper."),
+)
+@section(
+    "Output",
+    option("-o", "--output", metavar="DIR", help="Where the files go.  [default: NAME-results]"),
+    shared.QUIET,
+)
+def reproduce(
+    name: str | None,
+    more_data: tuple[str, ...],
+    listing: bool,
+    data: tuple[str, ...],
+    seed: int,
+    quick: bool,
+    output: str | None,
+    quiet: bool,
+) -> None:
+    """Run the experiment NAME, and write results.json, the figures and report.html.
+
+    \b
+    Example:
+      aia reproduce orthants -o orthants-results
+    """
+    if listing:
+        click.echo(_experiments())
+        return
+    if name is None:
+        raise UsageError(f"Name an experiment: {', '.join(EXPERIMENTS)}. See: aia reproduce --list")
+    if more_data and not data:
+        raise UsageError(f"Unexpected argument {more_data[0]}. To give data, put --data before it.")
+
+    from aia.experiments import runner
+    from aia.experiments.results import Run
+
+    folder = Path(output or f"{name}-results")
+    with reporting(quiet):
+        results = runner.reproduce(name, Run(tuple(map(Path, data + more_data)), seed, quick), folder)
+    click.echo(f"{runner.summary(results)}\nReport: {folder / 'report.html'}")
+
+
+def _experiments() -> str:
+    rows = []
+    for name, experiment in EXPERIMENTS.items():
+        data = click.wrap_text(f"Data: {experiment.data or 'generated.'}", 96).splitlines()
+        rows += [(name, experiment.summary), *(("", line) for line in (experiment.paper, *data, ""))]
+    return "\n".join(table(rows[:-1], left=(0, 1)))

@@ -1,0 +1,108 @@
+"""Runs an experiment, and writes its results.json, figures and report.html."""
+
+import json
+import shlex
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aia.core.errors import AiaError, UsageError
+from aia.experiments.registry import EXPERIMENTS
+from aia.experiments.results import HELD, NOT_COMPARABLE, NOT_HELD, Results, Run, shown
+from aia.report.figures.style import png
+from aia.report.templates import render
+from aia.report.text import table
+from aia.runtime.atomic import atomic_write, check_output, write_errors
+from aia.runtime.executor import serial_linear_algebra
+
+SCHEMA = 1
+
+
+def reproduce(name: str, run: Run, folder: Path) -> Results:
+    """Other files in the folder are left alone."""
+    _check_data(name, run.data)
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"Cannot write into {folder}: it is a file. Name a folder with -o.")
+    with write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    check_output(folder / "results.json", run.data)
+
+    started = time.process_time()
+    with serial_linear_algebra():
+        results: Results = import_module(f"aia.experiments.{name}").run(run)
+    for file, content in _files(name, run, results, time.process_time() - started).items():
+        with atomic_write(folder / file) as stream:
+            stream.write(content)
+    return results
+
+
+def summary(results: Results) -> str:
+    rows = [(claim.verdict, claim.text, shown(claim.paper), shown(claim.ours)) for claim in results.claims]
+    lines = table([("Verdict", "Claim", "Paper", "Ours (95% interval)"), *rows], left=(0, 1, 3))
+    return "\n".join([results.setting, "", *lines, "", f"Claims: {_tally(results)}."])
+
+
+def _check_data(name: str, paths: Sequence[Path]) -> None:
+    experiment = EXPERIMENTS[name]
+    if experiment.data is None:
+        if paths:
+            raise UsageError(f"{name} generates its own data. Leave out --data.")
+        return
+    if not paths:
+        raise UsageError(f"{name} needs --data PATH. {experiment.data}")
+    if len(paths) > 1 and not experiment.several_paths:
+        raise UsageError(f"{name} takes one path after --data, not {len(paths)}. {experiment.data}")
+    for path in paths:
+        if not path.exists():
+            raise AiaError(f"There is no {path}. {experiment.data}")
+
+
+def _files(name: str, run: Run, results: Results, cpu_seconds: float) -> dict[str, bytes]:
+    pictures = {plot.name: png(plot.figure) for plot in results.plots}
+    data = ["--data", *map(str, run.data)] if run.data else []
+    command = shlex.join(["aia", "reproduce", name, *data, "--seed", str(run.seed), *["--quick"] * run.quick])
+    record = {
+        "schema": SCHEMA,
+        "experiment": name,
+        "paper": EXPERIMENTS[name].paper,
+        "seed": run.seed,
+        "quick": run.quick,
+        "cpu_seconds": round(cpu_seconds, 1),
+        "setting": results.setting,
+        "claims": results.claims,
+        "departures": results.departures,
+        **results.measured,
+    }
+    page = render(
+        "experiment.html",
+        experiment=EXPERIMENTS[name],
+        command=command,
+        quick=run.quick,
+        cpu_seconds=cpu_seconds,
+        results=results,
+        tally=_tally(results),
+        pictures=pictures,
+        shown=shown,
+    )
+    return {
+        "results.json": json.dumps(record, indent=1, default=_plain, allow_nan=False).encode(),
+        **{f"{name}.png": picture for name, picture in pictures.items()},
+        "report.html": page.encode(errors="backslashreplace"),
+    }
+
+
+def _tally(results: Results) -> str:
+    counts = Counter(claim.verdict for claim in results.claims)
+    return ", ".join(
+        f"{counts[verdict]} {verdict}" for verdict in (HELD, NOT_HELD, NOT_COMPARABLE) if counts[verdict]
+    )
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else asdict(value)

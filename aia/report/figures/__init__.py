@@ -1,0 +1,1 @@
+"""Figures, as matplotlib objects. `style.canvas` starts one and `style.png` renders it."""

@@ -1,0 +1,62 @@
+"""The one look of all figures: Okabe and Ito's colours, which stay apart for colour-blind readers, and a
+dash and a marker for each, so that they stay apart in grey too."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY, BLACK = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#777777", "#000000",
+)  # fmt: skip
+_SERIES = (
+    (BLUE, "-", "o"),
+    (VERMILION, "--", "s"),
+    (GREEN, "-.", "^"),
+    (ORANGE, (0, (3, 1, 1, 1, 1, 1)), "v"),
+    (GREY, ":", "D"),
+    (BLACK, (0, (1, 3)), "x"),
+    (PURPLE, (0, (6, 2)), "P"),
+    (SKY, (0, (2, 2)), "*"),
+)
+_STYLE: dict[Any, Any] = {
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 11,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "lines.markersize": 5,
+    # Labels come from users' data, where "$5 or $10" is not a formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "savefig.dpi": 130,
+}
+
+
+def series(place: int, marker: bool = False) -> dict[str, Any]:
+    """Arguments for `plot`. The first is the strongest, for the method under study."""
+    colour, dash, shape = _SERIES[place % len(_SERIES)]
+    look = {"color": colour, "linestyle": dash, "marker": shape if marker else None}
+    return look | ({"linewidth": 2.4, "zorder": 3} if place == 0 else {})
+
+
+@contextmanager
+def canvas(width: float = 7.5, height: float = 4.2) -> Iterator[Figure]:
+    """Draw inside the block. It leaves pyplot and the caller's own settings alone."""
+    with matplotlib.rc_context(_STYLE):
+        yield Figure((width, height), layout="constrained")
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    # Tick labels are made only now.
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(buffer, format="png", metadata={"Software": None})
+    return buffer.getvalue()

@@ -1,0 +1,19 @@
+"""Self-contained HTML pages. A template extends page.html, and every value in it is escaped."""
+
+import base64
+from typing import Any
+
+
+def render(template: str, **values: Any) -> str:
+    """In a template, `picture | data_url` embeds the bytes of a PNG."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("aia.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["data_url"] = lambda png: "data:image/png;base64," + base64.b64encode(png).decode()
+    return environment.get_template(template).render(values)
