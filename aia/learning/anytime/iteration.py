@@ -87,7 +87,7 @@ class Training:
         features = np.concatenate([batch.features for batch in samples])
         slots = np.concatenate([batch.slots for batch in samples])
         returns = np.concatenate([batch.returns for batch in samples]).astype(np.float32)
-        advantages = returns - state_worths(features, slots, returns, previous and previous.theta)
+        advantages = returns - state_worths(features, slots, returns, previous.theta if previous else None)
         folds = np.concatenate([batch.rows for batch in samples]) % FOLDS
         theta, self._penalty = ridge_per_action(
             features, slots, advantages, folds, self.mdp.order.slots, self._penalty

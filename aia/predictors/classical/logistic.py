@@ -39,8 +39,8 @@ class LogisticLearner(WindowLearner):
 
     def __init__(self, shape: Shape, classifiers: int = 1, gaussian: bool = False) -> None:
         super().__init__(shape)
-        self._classifiers, self._gaussian = classifiers, gaussian
-        self._search = PenaltySearch(shape.classes)
+        self._gaussian = gaussian
+        self._searches = [PenaltySearch(shape.classes) for _ in range(classifiers)]
 
     def fit(self, examples: Examples) -> LogisticPredictor:
         standardiser = Standardiser.fit(self.layout, examples.values)
@@ -48,15 +48,15 @@ class LogisticLearner(WindowLearner):
         covariance = covariance_of(whole) if self._gaussian else None
         observed = examples.acquired[:, self.layout.part_of_column[standardiser.columns]]
         features = _imputed(np.where(observed, whole, np.nan), covariance)
-        c = self._search(features, examples.labels, fingerprints(examples.values))
 
         firsts, _, counts = distinct(examples.acquired)
-        subsets = examples.acquired[firsts[np.argsort(-counts, kind="stable")[: self._classifiers]]]
+        subsets = examples.acquired[firsts[np.argsort(-counts, kind="stable")[: len(self._searches)]]]
         nearest = nearest_subset(examples.acquired, subsets)
-        weights = [
-            fit_weights(features[nearest == place], examples.labels[nearest == place], self.shape.classes, c)
-            for place in range(len(subsets))
-        ]
+        items, weights = fingerprints(examples.values), []
+        for place, search in enumerate(self._searches[: len(subsets)]):
+            own = np.flatnonzero(nearest == place)
+            x, y = features[own], examples.labels[own]
+            weights.append(fit_weights(x, y, self.shape.classes, search(x, y, items[own])))
         return LogisticPredictor(self.layout, standardiser, covariance, subsets, np.array(weights))
 
 

@@ -41,10 +41,10 @@ _STYLE: dict[Any, Any] = {
 
 
 def series(place: int, marker: bool = False) -> dict[str, Any]:
-    """Arguments for `plot`. The first is the strongest, for the method under study."""
+    """Arguments for `plot`. The first is the strongest, for the method under study; others show on top of it."""
     colour, dash, shape = _SERIES[place % len(_SERIES)]
     look = {"color": colour, "linestyle": dash, "marker": shape if marker else None}
-    return look | ({"linewidth": 2.4, "zorder": 3} if place == 0 else {})
+    return look | ({"linewidth": 3.4} if place == 0 else {})
 
 
 @contextmanager
