@@ -58,7 +58,7 @@ def learn_chooser(
             tried = buyable & (rng.random(buyable.shape) < round.trials / length**2 / buyable.sum())
             worths = _worths(problem, market, states, tried, choosers[-1:] * (length - 1))
             weights = _LOOK_AHEAD_DISCOUNT ** (length - 1) * _regress(inputs, worths, tried, rng)
-            shorter = choosers[-1].weights if choosers else []
+            shorter: Floats | list[Floats] = choosers[-1].weights if choosers else []
             choosers.append(LearnedChooser(problem.features, np.array([*shorter, weights])))
             advance(1)
     return _shortest_that_suffices(problem, market, batch, choosers)

@@ -1,6 +1,7 @@
 """A VW workspace that learns from many lines at a time and gives up its weights as arrays."""
 
 import tempfile
+import weakref
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ class Workspace:
         self._repeated = f"--quiet {repeated}"
         # Without --per_model_save_load a copy of the workspace would not go on learning exactly.
         bits = row_bits + stride_bits(labels)
-        self.native = PyWorkspace(f"{stored} -b {bits} --per_model_save_load {self._repeated}")
+        self._open(f"{stored} -b {bits} --per_model_save_load".split())
 
     def learn(self, lines: pa.Array) -> None:
         # The wrapper's learn(str) costs more than a small example's update, so call the binding beneath it.
@@ -59,4 +60,9 @@ class Workspace:
         self.__dict__.update(state)
         with tempfile.TemporaryDirectory(prefix="aia-") as folder:
             Path(folder, "vw").write_bytes(state["native"])
-            self.native = PyWorkspace(self._repeated, arg_list=["-i", str(Path(folder, "vw"))])
+            self._open(["-i", str(Path(folder, "vw"))])
+
+    def _open(self, arguments: list[str]) -> None:
+        self.native = PyWorkspace(self._repeated, arg_list=arguments)
+        # Left to the interpreter's shutdown, the wrapper's own clean-up fails with a traceback.
+        weakref.finalize(self, self.native.finish)

@@ -1,0 +1,38 @@
+import os
+
+# Several test processes share the cores, and threads that spin while they wait would starve each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+import aia
+from tests.support import PRICES, patients, reviews
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def text_model():
+    return aia.train(reviews(1500), jobs=1)
+
+
+@pytest.fixture(scope="session")
+def table_model():
+    return aia.train(patients(600), costs=PRICES, jobs=1)
+
+
+@pytest.fixture(scope="session")
+def text_model_file(text_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "text.aia"
+    text_model.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def table_model_file(table_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "table.aia"
+    table_model.save(path)
+    return path

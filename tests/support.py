@@ -1,0 +1,76 @@
+"""Small generated data sets whose structure the tests know."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data folder is not here")
+
+OPINIONS = {
+    1: ["awful", "dreadful", "filthy", "unbearable"],
+    3: ["average", "passable", "ordinary", "middling"],
+    5: ["superb", "delightful", "spotless", "wonderful"],
+}
+THINGS = ["room", "view", "staff", "pool", "bed", "lobby", "lift", "garden", "bar", "street"]
+PRICES = pa.table({
+    "part": ["age", "ward", "screen", "confirm", "panel"],
+    "cost": [0, 1, 5, 20, 8],
+    "columns": [None, None, None, None, "panel_*"],
+    "group": [None, None, "blood", "blood", None],
+    "cost_after_group": [None, None, 3, 18, None],
+})  # fmt: skip
+
+
+def reviews(count, seed=0, opinions=OPINIONS, telling=0.45, sizes=(4, 9)):
+    """Some sentences give the rating away, a few mislead, and the rest say nothing."""
+    rng = np.random.default_rng(seed)
+    labels = list(opinions)
+    ratings = [labels[place] for place in rng.integers(len(labels), size=count)]
+
+    def sentence(rating):
+        thing, other = rng.choice(THINGS, 2)
+        if rng.random() > telling:
+            return f"We saw the {thing} by the {other} on day {rng.integers(30)} there."
+        meant = rating if rng.random() < 0.92 else labels[rng.integers(len(labels))]
+        return f"The {thing} was {rng.choice(opinions[meant])}."
+
+    texts = [" ".join(sentence(rating) for _ in range(rng.integers(*sizes))) for rating in ratings]
+    return pa.table({"id": np.arange(count), "text": texts, "rating": ratings})
+
+
+def patients(count, seed=0):
+    """A cheap screen clears most patients; only a dear test settles the rest."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(count) < 0.25
+    return pa.table({
+        "age": rng.integers(20, 90, count),
+        "ward": rng.choice(["north", "south", "east"], count),
+        "screen": np.where(ill, 3, np.where(rng.random(count) < 0.35, 3, 0)) + rng.normal(0, 0.4, count),
+        "confirm": 4 * ill + rng.normal(0, 0.7, count),
+        "panel_a": pa.array(rng.normal(size=count), mask=rng.random(count) < 0.2),
+        "panel_b": rng.random(count) < 0.5,
+        "diagnosis": np.where(ill, "ill", "well"),
+    })  # fmt: skip
+
+
+def accuracy(answers, truth):
+    return np.mean(np.array(answers["label"].to_pylist()) == np.array(truth.to_pylist()))
+
+
+def at_share(curve, share, field="accuracy"):
+    return np.interp(share, [point["cost_fraction"] for point in curve], [point[field] for point in curve])
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "aia", *map(str, arguments)]
+
+
+def run_aia(*arguments, stdin="", **settings):
+    return subprocess.run(
+        command(*arguments), input=stdin, capture_output=True, text=True, check=False, **settings
+    )
