@@ -173,7 +173,7 @@ def _policy_claims(scores: dict[str, ByBudget]) -> list[Claim]:
 def _hedging_claims(hedged: dict[str, Hedged]) -> list[Claim]:
     claims = []
     for kind, own in hedged.items():
-        lowest, half = own.lowest_accuracy(), BUDGET // 2
+        lowest, half = own.lowest_accuracy(), own.last_cost // 2
         claims += [
             Claim.not_below(f"Hedged, {kind}: lowest accuracy at any cost", PROMISE, lowest, PROMISE),
             Claim.positive(
@@ -215,13 +215,14 @@ def _hedging_json(hedged: Hedged) -> list[dict[str, Any]]:
 def _hedging_plots(hedges: dict[str, Hedged]) -> list[Plot]:
     ours = hedges[_NORMALISED]
     curves = {name: own.curves() for name, own in hedges.items()}
-    shares = {f"Cost {cost}": ours.shares(cost) for cost in (1, BUDGET // 4, BUDGET // 2, BUDGET)}
+    last = ours.last_cost
+    shares = {f"Cost {cost}": ours.shares(cost) for cost in (1, last // 4, last // 2, last)}
     return [
         Plot(
             "specificity-against-cost",
             "Hedged answers of the dynamic non-myopic policy, as in Figure 5b: calibrated at each cost for either kind "
-            "of columns, and with the paper's one lambda on row-normalised columns.",
-            specificity_against_cost(np.arange(len(ours.answers)) * 1.0, curves, PROMISE),
+            "of columns, and with one lambda, calibrated on whole row-normalised rows.",
+            specificity_against_cost(np.arange(last + 1.0), curves, PROMISE),
         ),
         Plot(
             "hierarchy",

@@ -27,7 +27,7 @@ class Hedged:
 
     @staticmethod
     def of(hierarchy: Hierarchy, runs: Sequence[tuple[Split, Trial]], at_each_cost: bool) -> "Hedged":
-        """DARTS is calibrated on the training rows: at each cost or, as in the paper, once on whole rows."""
+        """DARTS is calibrated on the training rows: at each cost, or once on whole rows."""
         answers = []
         for split, trial in runs:
             labels, tested = split.train.labels, _beliefs_by_cost(trial, split.test)
@@ -45,6 +45,10 @@ class Hedged:
         return Hedged(
             hierarchy, np.hstack(answers), labels, np.concatenate([split.test_rows for split, _ in runs])
         )
+
+    @property
+    def last_cost(self) -> int:
+        return len(self.answers) - 1
 
     @property
     def right(self) -> Bools:

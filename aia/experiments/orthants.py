@@ -9,8 +9,8 @@ from aia.experiments.results import Claim, Estimate, Results, Run
 from aia.runtime.progress import stage
 
 BUDGET = 13
-_OTHER_BUDGETS = (3, 24)
-_ROWS, _QUICK_ROWS = (16_000, 4_000), (2_000, 1_000)
+_OTHER_BUDGETS, _QUICK_OTHER_BUDGETS = (3, 24), (3,)
+_ROWS, _QUICK_ROWS = (16_000, 4_000), (1_000, 1_000)
 _OPTIMAL = "optimal"
 # Interpolated area and final error, from the authors' figure.
 _PUBLISHED = {
@@ -26,11 +26,12 @@ _RIVAL_CLASSIFIERS = ("logistic-gaussian", "logistic-3", "logistic-6", "naive-ba
 
 def run(given: Run) -> Results:
     train, test = _QUICK_ROWS if given.quick else _ROWS
+    other_budgets = _QUICK_OTHER_BUDGETS if given.quick else _OTHER_BUDGETS
     contest = Contest(orthants(train, test, "loose", given.seed), BUDGET, given.seed, given.quick)
     strict_contest = replace(contest, split=orthants(train, test, "strict", given.seed))
 
     with stage(
-        "Comparing policies", 2 + len(_OTHER_BUDGETS) + len(_RIVAL_CLASSIFIERS), "comparisons"
+        "Comparing policies", 2 + len(other_budgets) + len(_RIVAL_CLASSIFIERS), "comparisons"
     ) as advance:
         trials = contest.five_policies() | {_OPTIMAL: contest.given(Optimal())}
         scores = {name: trial.scores() for name, trial in trials.items()}
@@ -38,7 +39,7 @@ def run(given: Run) -> Results:
         strict = strict_contest.scores() | {_OPTIMAL: strict_contest.given(Optimal()).scores()}
         advance(1)
         by_budget: dict[float, dict[str, Scores]] = {BUDGET: scores}
-        for budget in _OTHER_BUDGETS:
+        for budget in other_budgets:
             by_budget[budget] = replace(contest, budget=budget).scores()
             advance(1)
         classifiers = {"logistic": scores[OURS]}

@@ -29,14 +29,17 @@ def reproduce(name: str, run: Run, folder: Path) -> Results:
     _check_data(name, run.data)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"Cannot write into {folder}: it is a file. Name a folder with -o.")
-    with write_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    check_output(folder / "results.json", run.data)
+    # The folder is made only once there are results, so until then the part of it that exists is checked.
+    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    check_output(existing / "results.json", [])
 
     started = time.process_time()
     with serial_linear_algebra():
         results: Results = import_module(f"aia.experiments.{name}").run(run)
-    for file, content in _files(name, run, results, time.process_time() - started).items():
+    files = _files(name, run, results, time.process_time() - started)
+    with write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    for file, content in files.items():
         with atomic_write(folder / file) as stream:
             stream.write(content)
     return results

@@ -13,7 +13,8 @@ _FOLDS = 3
 _SEARCH_EXAMPLES = 3_000
 # C is a power of ten between these.
 _LOWEST, _FIRST, _HIGHEST = -4, -1, 2
-_TOLERANCE = 1e-3
+# LIBLINEAR's own default.
+_TOLERANCE = 1e-2
 
 
 def fit_weights(features: Floats, labels: Ints, classes: int, c: float) -> Floats:
@@ -50,15 +51,18 @@ def class_probabilities(features: Floats, weights: Floats) -> Floats:
     return sigmoids
 
 
-class PenaltySearch:
-    """Cross-validates C on a sample. It walks downhill from its last choice, which seldom has far to move."""
+class Penalty:
+    """C, cross-validated on a sample. A search walks downhill from its last choice, which seldom has far to move."""
 
     def __init__(self, classes: int) -> None:
         self._classes = classes
         self._power = _FIRST
-        self._directions: tuple[int, ...] = (1, -1)
 
-    def __call__(self, features: Floats, labels: Ints, items: Ints) -> float:
+    @property
+    def c(self) -> float:
+        return 10.0**self._power
+
+    def search(self, features: Floats, labels: Ints, items: Ints) -> None:
         """`items` is a hash of each example's item, which keeps its subsets in one fold."""
         # Whole items rather than scattered examples, so that each is repeated as often as in the full fit.
         share = min(1.0, _SEARCH_EXAMPLES / len(labels))
@@ -75,11 +79,8 @@ class PenaltySearch:
                 total -= safe_log(found[np.arange(len(found)), labels[held]]).sum()
             return total
 
-        for step in self._directions:
+        for step in (1, -1):
             while _LOWEST <= self._power + step <= _HIGHEST and log_loss(self._power + step) < log_loss(
                 self._power
             ):
                 self._power += step
-        # Later searches look one way each, in turn.
-        self._directions = (-self._directions[-1],)
-        return 10.0**self._power

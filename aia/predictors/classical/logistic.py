@@ -8,7 +8,7 @@ from aia.core.arrays import Bools, Floats, Ints
 from aia.core.storage import storable
 from aia.predictors.base import Shape
 from aia.predictors.classical.gaussian import covariance_of, distinct, gaussian_imputed
-from aia.predictors.classical.liblinear import PenaltySearch, class_probabilities, fit_weights
+from aia.predictors.classical.liblinear import Penalty, class_probabilities, fit_weights
 from aia.predictors.classical.standardiser import Standardiser, mean_imputed
 from aia.predictors.classical.window import Examples, WindowLearner
 from aia.predictors.dense import DensePredictor
@@ -40,7 +40,8 @@ class LogisticLearner(WindowLearner):
     def __init__(self, shape: Shape, classifiers: int = 1, gaussian: bool = False) -> None:
         super().__init__(shape)
         self._gaussian = gaussian
-        self._searches = [PenaltySearch(shape.classes) for _ in range(classifiers)]
+        self._penalties = [Penalty(shape.classes) for _ in range(classifiers)]
+        self._searched_at = 0
 
     def fit(self, examples: Examples) -> LogisticPredictor:
         standardiser = Standardiser.fit(self.layout, examples.values)
@@ -50,13 +51,18 @@ class LogisticLearner(WindowLearner):
         features = _imputed(np.where(observed, whole, np.nan), covariance)
 
         firsts, _, counts = distinct(examples.acquired)
-        subsets = examples.acquired[firsts[np.argsort(-counts, kind="stable")[: len(self._searches)]]]
+        subsets = examples.acquired[firsts[np.argsort(-counts, kind="stable")[: len(self._penalties)]]]
         nearest = nearest_subset(examples.acquired, subsets)
+        # The search costs more than the fit, so it waits until half of the examples are new.
+        if outdated := self.seen - self._searched_at >= len(examples.labels) / 2:
+            self._searched_at = self.seen
         items, weights = fingerprints(examples.values), []
-        for place, search in enumerate(self._searches[: len(subsets)]):
+        for place, penalty in enumerate(self._penalties[: len(subsets)]):
             own = np.flatnonzero(nearest == place)
             x, y = features[own], examples.labels[own]
-            weights.append(fit_weights(x, y, self.shape.classes, search(x, y, items[own])))
+            if outdated:
+                penalty.search(x, y, items[own])
+            weights.append(fit_weights(x, y, self.shape.classes, penalty.c))
         return LogisticPredictor(self.layout, standardiser, covariance, subsets, np.array(weights))
 
 

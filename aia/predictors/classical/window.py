@@ -11,7 +11,9 @@ from aia.core.layout import Layout
 from aia.core.parts import Batch, Subsets
 from aia.predictors.base import Scorer, Shape
 
-_EXAMPLES = 16_000
+# Few rows are shown several times, in different subsets.
+_ENOUGH_EXAMPLES = 8_000
+_MOST_EXAMPLES = 100_000
 _MOST_CELLS = 20_000_000
 _MOST_PASSES = 20
 
@@ -37,8 +39,10 @@ class WindowLearner(ABC):
     def __init__(self, shape: Shape) -> None:
         assert shape.layout is not None
         self.shape, self.layout = shape, shape.layout
-        self.room = min(max(_EXAMPLES, min(shape.rows, 5 * _EXAMPLES)), _MOST_CELLS // shape.layout.columns)
-        self.passes = int(np.clip(self.room // shape.rows, 1, _MOST_PASSES)) if self.follows_policy else 1
+        wanted = max(shape.rows, min(_MOST_PASSES * shape.rows, _ENOUGH_EXAMPLES))
+        self.room = min(wanted, _MOST_EXAMPLES, _MOST_CELLS // shape.layout.columns)
+        self.passes = max(1, self.room // shape.rows) if self.follows_policy else 1
+        self.seen = 0
         self._window: deque[Examples] = deque()
 
     @abstractmethod
@@ -47,6 +51,7 @@ class WindowLearner(ABC):
     def learn(self, subsets: Subsets) -> None:
         values = self.layout.values(whole_evidence(self.layout, subsets.batch, subsets.rows))
         self._window.append(Examples(values, subsets.acquired, subsets.labels))
+        self.seen += len(values)
         while sum(len(some.labels) for some in self._window) - len(self._window[0].labels) >= self.room:
             self._window.popleft()
 

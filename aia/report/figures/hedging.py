@@ -42,11 +42,13 @@ def answers_on_hierarchy(hierarchy: Hierarchy, shares: Mapping[str, Floats]) -> 
             axes.add_collection(LineCollection(edges, colors="#cccccc", linewidths=0.6))
             axes.scatter(*places.T, s=_LARGEST_NODE * share, c=colours, linewidths=0, zorder=3)
             for node in range(leaves, len(places)):
-                beside = 4 + np.sqrt(_LARGEST_NODE * share[node]) / 2, 2
+                above = 0, 3 + np.sqrt(_LARGEST_NODE * share[node]) / 2
                 text = f"{hierarchy.nodes[node]} {share[node]:.0%}"
-                axes.annotate(text, tuple(places[node]), beside, textcoords="offset points", fontsize=9)
+                axes.annotate(
+                    text, tuple(places[node]), above, textcoords="offset points", ha="center", fontsize=8
+                )
             axes.set_title(f"{title}: {share[:leaves].sum():.1%} of answers at the leaves", loc="left")
-            axes.set(xlim=(-1, leaves + 2), ylim=(places[:, 1].min() - 0.2, 0.6))
+            axes.set(xlim=(-1, leaves + 2), ylim=(places[:, 1].min() - 0.2, 0.8))
             axes.set_axis_off()
     return figure
 
