@@ -13,7 +13,7 @@ def test_the_rule_says_how_many_expensive_parts_hold_the_label(rule, informative
 
 
 def test_the_optimal_policy_has_the_derived_areas():
-    scores = Contest(orthants(2000, 20_000, "strict", 0), 13, 0).given(Optimal()).scores()
+    scores = Contest(orthants(8000, 20_000, "strict", 0), 13, 0).given(Optimal()).scores()
     assert scores.by_row.mean(axis=1) == pytest.approx([0.489, 0.315, 0], abs=0.008)
 
 
