@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,21 +15,29 @@ from aia.core.errors import UsageError
 
 @click.command(cls=Command, short_help="Follow one item step by step.")
 @click.argument("model")
-@click.argument("item", metavar="[TEXT]", required=False)
+@click.argument("item", metavar="[TEXT|IMAGE]", required=False)
 @section(
     "An item from a file",
     option("--data", metavar="FILE", help="Take the item from this file."),
     option("--row", type=click.IntRange(0), metavar="N", help="Its row, counted from 0.  [default: 0]"),
     shared.TEXT,
+    shared.IMAGE_SET,
 )
 @section(shared.POINT_TITLE, *shared.POINT)
-@section("Other", shared.JSON, shared.QUIET)
+@section(
+    "Other",
+    option("--plot", metavar="FILE.png", help="Draw an image with its parts numbered in order."),
+    shared.JSON,
+    shared.QUIET,
+)
 def explain(
     model: str,
     item: str | None,
     data: str | None,
     row: int | None,
     text: str | None,
+    image_set: str | None,
+    plot: str | None,
     as_json: bool,
     quiet: bool,
     **point: Any,
@@ -38,24 +47,39 @@ def explain(
     \b
     aia explain reviews.aia "Slow start. Then I could not put it down."
     aia explain tests.aia --data patients.csv --row 7
+    aia explain people.aia street.jpg --plot looked.png
     """
     from aia.model import explanation, operations
     from aia.model.choice import announce, choose
     from aia.model.file import read_model
     from aia.report.explanation import render_explanation
+    from aia.runtime.atomic import atomic_write, check_output
+    from aia.tasks.picture import Pictured
 
-    if (item is None) == (data is None) or (data is None and (row, text) != (None, None)):
-        raise UsageError("Give either a text, or --data FILE with --row N.")
+    if (item is None) == (data is None) or (data is None and (row, text, image_set) != (None, None, None)):
+        raise UsageError("Give either a text or an image, or --data FILE with --row N.")
     fitted = read_model(model)
+    if plot is not None:
+        if not isinstance(fitted.task, Pictured):
+            raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
+        if not plot.lower().endswith(".png"):
+            raise UsageError(f"--plot writes a PNG picture, so {plot} should end in .png.")
+        check_output(plot, map(Path, filter(None, (model, item, data))))
     choice = choose(fitted, **point)
     if data is None:
         given = sys.stdin.buffer.read().decode(errors="replace") if item == "-" else item
-        prepared = operations.usable_row(operations.one_item(fitted, given), 0, "The text")
+        prepared = operations.usable_row(operations.one_item(fitted, given), 0, "The item")
     with reporting(quiet):
         if data is not None:
-            prepared = operations.one_row(fitted, data, row or 0, text)
+            prepared = operations.one_row(fitted, data, row or 0, text, image_set)
         announce(fitted, choice)
     explained = explanation.explain(fitted, choice, prepared)
+    if plot is not None and isinstance(fitted.task, Pictured):
+        from aia.report.figures.picture import explained_picture
+        from aia.report.figures.style import png
+
+        with atomic_write(plot) as file:
+            file.write(png(explained_picture(explained, fitted.task.picture(prepared))))
     if as_json:
         echo_json(asdict(explained))
     else:

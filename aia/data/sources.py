@@ -2,20 +2,24 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from aia.core.errors import AiaError, UsageError
+from aia.data import links
 from aia.data.archives import Archives, Tree, is_tar, is_zip
 from aia.data.blobs import Blob, explained
 from aia.data.formats import EmptyFile, recognise
 from aia.data.formats.base import Source
 from aia.data.formats.columnar import InMemory
 from aia.data.formats.documents import Documents
+from aia.data.formats.pictures import IMAGE_SUFFIXES, Pictures
 from aia.data.formats.plain import PlainText
 from aia.data.formats.spreadsheet import workbook_kind
+from aia.data.formats.voc import Voc
+from aia.data.images import holds_images
 from aia.data.names import listing
 from aia.data.paths import STDIN, expand, is_clutter, split_archive, walk
 
@@ -23,10 +27,12 @@ __all__ = ["Source", "input_files", "open_sources"]
 
 # Passed over in a folder or an archive. Any other file there has to be readable, so that none is lost.
 _NOT_DATA = {
-    ".aia", ".bib", ".crc", ".db", ".doc", ".docx", ".gif", ".htm", ".html", ".ini", ".ipynb", ".jpeg",
-    ".jpg", ".lock", ".log", ".md", ".md5", ".names", ".pdf", ".pkl", ".png", ".py", ".r", ".rst", ".sh",
-    ".sha256", ".sqlite", ".svg", ".toml", ".xml", ".yaml", ".yml",
+    ".aia", ".bib", ".crc", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".lock", ".log",
+    ".md", ".md5", ".names", ".pdf", ".pkl", ".py", ".r", ".rst", ".sh", ".sha256", ".sqlite", ".svg",
+    ".toml", ".xml", ".yaml", ".yml",
 }  # fmt: skip
+# With this many images for each other file, the images are the data rather than its illustrations.
+_IMAGES_TO_A_FILE = 10
 
 
 @contextmanager
@@ -36,17 +42,19 @@ def open_sources(
     """The sources in `data`: a path, a glob or "-", a sequence of them, an Arrow table or a data frame.
 
     `rereadable` copies pipes to disk, so that they can be read twice. `plain_text` also accepts
-    a text per line.
+    a text per line. `image_set` names the split of a VOCdevkit.
     """
     if InMemory.accepts(data):
+        _check_image_set(image_set, [])
         yield [InMemory(data)]
         return
     names = expand(data)
     if names.count(STDIN) > 1:
         raise UsageError("Standard input (-) can be named only once.")
     with ExitStack() as cleanup:
-        opener = _Opener(cleanup, rereadable)
+        opener = _Opener(cleanup, rereadable, image_set)
         sources = [source for name in names for source in opener.named(name)]
+        _check_image_set(image_set, sources)
         for source in sources:
             if isinstance(source, PlainText) and not plain_text:
                 raise AiaError(
@@ -72,10 +80,16 @@ def input_files(data: Any) -> list[Path]:
     return files
 
 
+def _check_image_set(image_set: str | None, sources: list[Source]) -> None:
+    if image_set is not None and not any(isinstance(source, Voc) for source in sources):
+        raise UsageError("--image-set names a split of a VOCdevkit, and this data is none. Leave it out.")
+
+
 class _Opener:
-    def __init__(self, cleanup: ExitStack, rereadable: bool) -> None:
+    def __init__(self, cleanup: ExitStack, rereadable: bool, image_set: str | None) -> None:
         self._cleanup = cleanup
         self._rereadable = rereadable
+        self._image_set = image_set
         self._archives = Archives(cleanup)
 
     def named(self, name: str) -> list[Source]:
@@ -92,11 +106,24 @@ class _Opener:
                 blob = Blob.of_file(name, path)
             else:
                 blob = Blob.of_pipe(name, self._cleanup.enter_context(path.open("rb")))
-        return self._file(blob.on_disk(self._cleanup) if self._rereadable else blob)
+        return self._file(
+            blob.on_disk(self._cleanup) if self._rereadable else blob, links.on_disk(path.parent)
+        )
 
-    def _file(self, blob: Blob) -> list[Source]:
+    def _file(self, blob: Blob, follow: links.Follow) -> list[Source]:
         blob, members = self._unpacked(blob)
-        return [recognise(blob, self._cleanup)] if members is None else self._tree(blob.name, members)
+        if members is not None:
+            return self._tree(blob.name, members)
+        source = recognise(blob, self._cleanup)
+        if not isinstance(source, Pictures):
+            source.follow = follow
+        return [source]
+
+    def _member(self, files: Tree, path: PurePosixPath) -> list[Source]:
+        blob = files[path]
+        return self._file(
+            blob, links.on_disk(blob.path.parent) if blob.path else links.within(files, path.parent)
+        )
 
     def _unpacked(self, blob: Blob) -> tuple[Blob, Tree | None]:
         """The bytes without their compression, and their members if they are an archive."""
@@ -118,25 +145,37 @@ class _Opener:
             path.relative_to(inner): blob for path, blob in members.items() if inner in path.parents
         }:
             return self._tree(name, below)
-        if matches := [blob for path, blob in members.items() if path == inner or path.match(str(inner))]:
-            return [source for blob in matches for source in self._file(blob)]
+        if matches := [path for path in members if path == inner or path.match(str(inner))]:
+            return [source for path in matches for source in self._member(members, path)]
         raise AiaError(f"{archive} does not hold {inner}. It holds: {listing(map(str, members), 10)}.")
 
     def _tree(self, name: str, files: Tree) -> list[Source]:
         """The sources in a folder or an archive."""
-        data = {path: blob for path, blob in files.items() if blob.suffix not in _NOT_DATA}
+        if devkits := Voc.find(name, files, self._image_set):
+            return devkits
+        images = {path: blob for path, blob in files.items() if path.suffix.lower() in IMAGE_SUFFIXES}
+        data = {
+            path: blob for path, blob in files.items() if blob.suffix not in _NOT_DATA and path not in images
+        }
         sources: list[Source] = []
+        used: set[PurePosixPath] = set()
         if documents := self._documents(data):
-            used = set(documents)
-            sources += _by_class_folder(name, documents)
+            used.update(documents)
+            sources += _by_class_folder(name, documents, Documents)
+        elif len(images) > _IMAGES_TO_A_FILE * len(data) and not any(
+            self._lists_images(files, p) for p in data
+        ):
+            used.update(images := _in_leaves(images))
+            sources += _by_class_folder(name, images, Pictures)
         else:
-            used = set()
-            for path, blob in data.items():
+            for path in data:
                 try:
-                    sources += self._file(blob)
+                    sources += self._member(files, path)
                     used.add(path)
                 except EmptyFile:  # such as an empty shard
                     continue
+            if images and any(map(holds_images, sources)):
+                used.update(images)
         passed = listing((str(path) for path in files if path not in used), 5)
         if not sources:
             raise AiaError(f"{name} holds no data{f', only {passed}' if passed else ''}.")
@@ -144,12 +183,16 @@ class _Opener:
             sources[0].notes.append(f"Passed over in {name}, as empty or not data: {passed}.")
         return sources
 
+    def _lists_images(self, files: Tree, path: PurePosixPath) -> bool:
+        try:
+            return any(map(holds_images, self._member(files, path)))
+        except AiaError:
+            return False
+
     def _documents(self, files: Tree) -> Tree:
         """The .txt files that are one text each, if that is what these files mainly are."""
         texts = {path: blob for path, blob in files.items() if path.suffix.lower() == ".txt"}
-        # Lists and notes may lie beside the class folders.
-        upper = {above for folder in {path.parent for path in texts} for above in folder.parents}
-        leaves = {path: blob for path, blob in texts.items() if path.parent not in upper}
+        leaves = _in_leaves(texts)
         if len(leaves) < 2 or len(leaves) <= len(files) - len(texts):
             return {}
         probes = list(leaves.values())[:: max(len(leaves) // 5, 1)]
@@ -162,12 +205,18 @@ class _Opener:
             return True
 
 
-def _by_class_folder(name: str, documents: Tree) -> list[Source]:
+def _in_leaves(files: Tree) -> Tree:
+    """Lists, notes and figures may lie beside the class folders."""
+    upper = {above for folder in {path.parent for path in files} for above in folder.parents}
+    return {path: blob for path, blob in files.items() if path.parent not in upper}
+
+
+def _by_class_folder(name: str, documents: Tree, read: Callable[[str, Tree], Source]) -> list[Source]:
     """One source for each folder that holds class folders, such as `train` and `test`."""
     groups: dict[PurePosixPath, Tree] = defaultdict(dict)
     for path, blob in documents.items():
         groups[path.parent.parent][PurePosixPath(*path.parts[-2:])] = blob
     return [
-        Documents(f"{name.rstrip('/')}/{folder}" if folder.parts else name, files)
+        read(f"{name.rstrip('/')}/{folder}" if folder.parts else name, files)
         for folder, files in groups.items()
     ]

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 from aia.predictors.base import Learner, Shape
 from aia.predictors.classical import CLASSICAL
+from aia.predictors.embedding import EmbeddingLearner
 from aia.predictors.linear import LinearLearner
 from aia.predictors.ngram import NgramLearner
+from aia.predictors.pooled import PooledLearner
 from aia.predictors.trees import TreeLearner
 
 MakeLearner = Callable[[Shape], Learner]
@@ -13,5 +15,7 @@ MakeLearner = Callable[[Shape], Learner]
 # By what a task's parts hold. The first of each kind is the default; the papers' is "linear".
 LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
-    "columns": {"trees": TreeLearner, "linear": LinearLearner, **CLASSICAL},
+    "columns": {"trees": TreeLearner, "linear": LinearLearner, "pooled": PooledLearner, **CLASSICAL},
+    "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": LinearLearner, **CLASSICAL},
+    "vectors": {"logistic": EmbeddingLearner},
 }

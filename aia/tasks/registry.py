@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aia.data.columns import holds_text
+from aia.data.images import find_image_column, holds_images
 from aia.data.sources import Source
 from aia.tasks.base import Task
+from aia.tasks.encoded.task import fit_text
+from aia.tasks.image.fitting import fit_images
 from aia.tasks.table.task import TableTask
-from aia.tasks.text.task import TextTask, text_columns
+from aia.tasks.text.task import text_columns
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,15 @@ class TaskKind:
 
 # Without --task, the first that suits the data is taken.
 TASKS = {
+    "image": TaskKind(
+        fit_images,
+        ("encoder", "part_type", "grid", "tune", "costs"),
+        holds_images,
+        lambda source, text: [find_image_column(source)],
+    ),
     "text": TaskKind(
-        TextTask.fit,
-        ("text", "splitter", "cost_unit", "tokenizer"),
+        fit_text,
+        ("text", "splitter", "cost_unit", "tokenizer", "encoder"),
         holds_text,
         text_columns,
         {"splitter": "punkt"},

@@ -12,6 +12,7 @@ from aia.data.formats.fasttext import FastText
 from aia.data.formats.json_array import JsonArray
 from aia.data.formats.json_lines import JsonLines
 from aia.data.formats.json_table import JsonTable
+from aia.data.formats.pictures import Pictures
 from aia.data.formats.plain import PlainText
 from aia.data.formats.snap import Snap
 from aia.data.formats.spreadsheet import Spreadsheet
@@ -21,6 +22,7 @@ BINARY_FORMATS: list[Callable[[Blob, ExitStack], Source | None]] = [
     Parquet.detect,
     Arrow.detect,
     Spreadsheet.detect,
+    Pictures.detect,
 ]
 # From the strictest to the most forgiving.
 TEXT_FORMATS: list[Callable[[Text], Source | None]] = [

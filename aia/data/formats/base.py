@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
+from aia.data import links
 from aia.data.cells import strings
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, MB, SAMPLE_BYTES, SAMPLE_ROWS
 from aia.data.names import listing
@@ -53,6 +55,10 @@ class Source(ABC):
     decimal_comma = False
     open_ended = False
     """Whether later rows may bring columns that the first ones lack."""
+    tags: Sequence[str] = ()
+    """Columns of 1 and 0 that say, between them, which classes a row shows."""
+    batch_rows = BATCH_ROWS
+    """The most that `read` gives at once. A reader whose rows swell, as paths do into images, lowers it."""
 
     def __init__(self, name: str, columns: list[str], notes: list[str] | None = None) -> None:
         if len(columns) > MAX_COLUMNS:
@@ -61,6 +67,7 @@ class Source(ABC):
         self.columns = columns
         self.notes = [] if notes is None else notes
         """Things to announce. Reading adds one if it meets a new encoding late in the file."""
+        self.follow = links.on_disk(Path())
 
     @abstractmethod
     def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
@@ -89,7 +96,7 @@ class Source(ABC):
         row, sound = 0, True
         for batch in self.batches(wanted or self.columns[:1], peek=False):
             table, rows = batch.table.select(wanted), len(batch.lines)
-            pieces = max(math.ceil(rows / BATCH_ROWS), math.ceil(table.nbytes / BATCH_BYTES), 1)
+            pieces = max(math.ceil(rows / self.batch_rows), math.ceil(table.nbytes / BATCH_BYTES), 1)
             cuts = {rows * piece // pieces for piece in range(pieces + 1)}
             if sound and batch.broken:  # so that --strict meets any earlier empty row first
                 cuts.add(min(batch.broken))

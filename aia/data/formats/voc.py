@@ -1,0 +1,98 @@
+"""A PASCAL VOC folder: a row for each image of a split, and a column of 1 and 0 for each class."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from xml.etree import ElementTree
+
+from aia.core.errors import AiaError, UsageError
+from aia.data.blobs import Blob
+from aia.data.formats.base import Batch, Row, Source
+from aia.data.limits import MAX_RECORD_BYTES
+from aia.data.names import listing
+
+Files = Mapping[PurePosixPath, Blob]
+
+_IMAGES, _ANNOTATIONS, _SETS = map(PurePosixPath, ("JPEGImages", "Annotations", "ImageSets/Main"))
+_OWN_COLUMNS = ("image", "difficult")
+
+
+class Voc(Source):
+    """`difficult` names an image's classes whose every object is marked difficult. They count as present."""
+
+    format = "voc"
+
+    @classmethod
+    def find(cls, name: str, files: Files, image_set: str | None) -> list[Source]:
+        """One for each year's folder among these files."""
+        folders = {path.parent for path in files}
+        roots = sorted(
+            folder.parent
+            for folder in folders
+            if folder.name == _IMAGES.name and folders & {folder.parent / _ANNOTATIONS, folder.parent / _SETS}
+        )
+        return [
+            cls(f"{name.rstrip('/')}/{root}" if root.parts else name, _below(files, root), image_set)
+            for root in roots
+        ]
+
+    def __init__(self, name: str, files: Files, image_set: str | None) -> None:
+        lists = {path.stem: blob for path, blob in _below(files, _SETS).items() if path.suffix == ".txt"}
+        # Beside `val` lie `person_val` and its like.
+        sets = [stem for stem in lists if not any(stem.endswith(f"_{other}") for other in lists)]
+        listed = {stem.removesuffix(f"_{own}") for stem in lists for own in sets if stem.endswith(f"_{own}")}
+        images = {path.stem: _IMAGES / path for path in _below(files, _IMAGES)}
+        if image_set is None and len(sets) > 1:
+            raise UsageError(f"{name} has the image sets {listing(sets)}. Name one with --image-set.")
+        if image_set is not None and image_set not in sets:
+            raise AiaError(f'{name} has no image set "{image_set}". It has: {listing(sets) or "none"}.')
+        ids = _ids(lists[image_set or sets[0]]) if sets else list(images)
+
+        self._images = [str(images.get(id, _IMAGES / f"{id}.jpg")) for id in ids]
+        self._objects = [_objects(files.get(_ANNOTATIONS / f"{id}.xml")) for id in ids]
+        found = listed.union(*(objects for objects in self._objects if isinstance(objects, dict)))
+        self.tags = sorted(found.difference(_OWN_COLUMNS))
+        super().__init__(name, ["image", *self.tags, "difficult"])
+        self.follow = lambda cell: files.get(PurePosixPath(cell))
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+        yield Batch.of_rows(list(enumerate(map(self._row, self._images, self._objects), 1)), columns)
+
+    def _row(self, image: str, objects: dict[str, bool] | str | None) -> Row:
+        if not isinstance(objects, dict):
+            return objects or {"image": image}
+        difficult = ",".join(sorted(name for name, hard in objects.items() if hard))
+        return {tag: int(tag in objects) for tag in self.tags} | {"image": image, "difficult": difficult}
+
+
+def _below(files: Files, folder: PurePosixPath) -> Files:
+    depth = len(folder.parts)
+    return {
+        PurePosixPath(*p.parts[depth:]): blob for p, blob in files.items() if p.parts[:depth] == folder.parts
+    }
+
+
+def _read(blob: Blob) -> bytes:
+    with blob.open() as file:
+        return file.read(MAX_RECORD_BYTES)
+
+
+def _ids(blob: Blob) -> list[str]:
+    return [
+        line.split()[0] for line in _read(blob).decode("utf-8-sig", "replace").splitlines() if line.strip()
+    ]
+
+
+def _objects(annotation: Blob | None) -> dict[str, bool] | str | None:
+    """For each class present, whether all its objects are difficult; or what is wrong with the file."""
+    if annotation is None:
+        return None
+    try:
+        root = ElementTree.fromstring(_read(annotation))
+    except (ElementTree.ParseError, ValueError, LookupError):
+        return "invalid XML"
+    objects: dict[str, bool] = {}
+    # Direct children only: a person's `part` elements have names of their own.
+    for element in root.findall("object"):
+        if name := element.findtext("name", "").strip():
+            objects[name] = objects.get(name, True) and element.findtext("difficult", "").strip() == "1"
+    return objects

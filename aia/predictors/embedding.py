@@ -1,0 +1,97 @@
+"""A logistic regression on the mean of the parts' embeddings."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, offsets_of, softmax
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+
+_EXAMPLES = 15_000
+_MOST_EXAMPLES = 200_000
+_MOST_PASSES = 8
+# For each distinct row, on embeddings of length 1.
+_INVERSE_PENALTY = 3.0
+
+
+@storable("embedding-predictor")
+@dataclass(frozen=True)
+class EmbeddingPredictor:
+    """Evidence: the sum of the parts' scores, the opening part's scores, and the number of parts."""
+
+    weights: Floats
+    bias: Floats
+
+    def blank(self, rows: Ints) -> Floats:
+        return np.zeros((len(rows), 2 * len(self.bias) + 1), np.float32)
+
+    def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
+        return evidence + self._contributions(parts, content)
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        return _sums(subsets, self._contributions(*subsets.contents()[1:]))
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return softmax(self.signals(evidence)[0][0])
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        total, opening = np.split(evidence[:, :-1], 2, axis=1)
+        count = np.maximum(evidence[:, -1:], 1)
+        blocks = [total / count + self.bias, total / np.sqrt(count), opening]
+        return blocks, np.hstack([1 / count, np.log(count), evidence[:, -1:] == 0], dtype=np.float32)
+
+    def _contributions(self, parts: Ints, vectors: Floats) -> Floats:
+        scores = vectors @ self.weights
+        return np.hstack([scores, scores * (parts == 0)[:, None], np.ones((len(parts), 1))], dtype=np.float32)
+
+
+class EmbeddingLearner:
+    online = False
+    whole_share = 0.5
+
+    def __init__(self, shape: Shape) -> None:
+        self._classes, self._room = shape.classes, _MOST_EXAMPLES
+        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
+        self._means: list[Floats] = []
+        self._labels: list[Ints] = []
+
+    def learn(self, subsets: Subsets) -> None:
+        # Rows arrive shuffled, so those that fit in memory are a random sample.
+        if self._room > 0:
+            counts = np.maximum(subsets.acquired.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+            self._means.append(_sums(subsets, subsets.contents()[2]) / counts)
+            self._labels.append(subsets.labels)
+            self._room -= len(subsets.rows)
+
+    def predictor(self) -> EmbeddingPredictor:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        # An empty example of every class, since a fold may lack a rare one.
+        empty = np.zeros((self._classes, self._means[0].shape[1]), np.float32)
+        means, labels = (
+            np.concatenate([*self._means, empty]),
+            np.concatenate([*self._labels, range(len(empty))]),
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted = LogisticRegression(C=_INVERSE_PENALTY / self.passes, max_iter=60).fit(means, labels)
+        weights, bias = fitted.coef_.T, fitted.intercept_
+        if self._classes == 2:
+            weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
+        return EmbeddingPredictor(weights.astype(np.float32), bias.astype(np.float32))
+
+
+def _sums(subsets: Subsets, values: Floats) -> Floats:
+    """Of each subset's own rows of `values`."""
+    from scipy.sparse import csr_array
+
+    members = (
+        np.ones(len(values), np.float32),
+        np.arange(len(values)),
+        offsets_of(subsets.acquired.sum(axis=1)),
+    )
+    sums: Floats = csr_array(members, shape=(len(subsets.rows), len(values))) @ values
+    return sums

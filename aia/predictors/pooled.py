@@ -1,0 +1,164 @@
+"""For parts that each score the same classes, such as patches: a logistic regression on their pooled scores.
+
+Trees have to learn anew for every part what a score means. Here all parts share that, and differ only in how
+far they are trusted, so a few thousand rows are enough.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, offsets_of, softmax
+from aia.core.errors import UsageError
+from aia.core.layout import Layout
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.predictors.dense import DensePredictor
+
+_EXAMPLES = 16_000
+_MOST_PASSES = 12
+_MOST_CELLS = 30_000_000
+# Each counts as so many rows' pull: towards equal trust, and towards each class heeding only its own score.
+_TRUST_PENALTY = 1.0
+_MIXING_PENALTY = 30.0
+_STEPS = 40
+_BLOCKS = 4
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The parts that some rows hold, row after row, with their scores in standard units."""
+
+    rows: Ints
+    parts: Ints
+    scores: Floats
+    offsets: Ints
+
+    @staticmethod
+    def of(layout: Layout, evidence: Floats) -> "_Seen":
+        rows, parts = np.nonzero(layout.flags(evidence))
+        scores = layout.values(evidence).reshape(len(evidence), layout.parts, layout.widths[0])[rows, parts]
+        quantiles = layout.quantiles.reshape(layout.parts, layout.widths[0], -1)[..., 1:-1]
+        centres, spreads = quantiles.mean(axis=2), quantiles.std(axis=2).mean(axis=0) + 1e-6
+        scores = np.nan_to_num((scores - centres.astype(np.float32)[parts]) / spreads.astype(np.float32))
+        return _Seen(rows, parts, scores, offsets_of(np.bincount(rows, minlength=len(evidence))))
+
+    @cached_property
+    def peaks(self) -> Floats:
+        """One patch that shows a person settles it, however many do not."""
+        peaks = np.zeros((len(self.offsets) - 1, self.scores.shape[1]), np.float32)
+        some = np.flatnonzero(np.diff(self.offsets))
+        peaks[some] = np.maximum.reduceat(self.scores, self.offsets[some])
+        return peaks
+
+    def pooled(self, trust: Floats) -> tuple[Floats, Floats, Floats]:
+        """The inputs of the regression; the scores' weighted means; and the sum of the weights."""
+        from scipy.sparse import csr_array
+
+        count, weights = len(self.offsets) - 1, trust.astype(np.float32)[self.parts]
+        total = np.bincount(self.rows, weights, count)[:, None].astype(np.float32)
+        members = csr_array((weights, np.arange(len(weights)), self.offsets), shape=(count, len(weights)))
+        means = members @ self.scores / np.maximum(total, 1e-9)
+        # The more is seen, the more the same mean says, and the less the same peak.
+        seen = np.log1p(total) - 1
+        plain = np.hstack([means, self.peaks, np.ones_like(seen)])
+        return np.hstack([plain, plain * seen]), means, total
+
+
+@storable("pooled-predictor")
+@dataclass(frozen=True)
+class PooledPredictor(DensePredictor):
+    trust: Floats  # in each part
+    weights: Floats
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return softmax(_Seen.of(self.layout, evidence).pooled(self.trust)[0] @ self.weights)
+
+
+class PooledLearner:
+    online = False
+    whole_share = 0.1
+
+    def __init__(self, shape: Shape) -> None:
+        layout = shape.layout
+        assert layout is not None
+        if np.ptp(layout.widths) or layout.categories.any():
+            raise UsageError(
+                "--predictor pooled needs parts that each hold the same numeric scores, in the same order. "
+                "Group the columns so in --costs, or choose another predictor."
+            )
+        self._shape, self._layout = shape, layout
+        self._room = _MOST_CELLS // layout.columns
+        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
+        self._evidence: list[Floats] = []
+        self._labels: list[Ints] = []
+
+    def learn(self, subsets: Subsets) -> None:
+        # Rows arrive shuffled, so those that fit in memory are a random sample.
+        if self._room > 0:
+            self._evidence.append(self._layout.evidence(subsets))
+            self._labels.append(subsets.labels)
+            self._room -= len(subsets.rows)
+
+    def predictor(self) -> PooledPredictor:
+        seen = _Seen.of(self._layout, np.concatenate(self._evidence))
+        truth = np.eye(self._shape.classes, dtype=np.float32)[np.concatenate(self._labels)]
+        return PooledPredictor(self._layout, *_fit(seen, truth, self._layout.parts, self.passes))
+
+
+def _fit(seen: _Seen, truth: Floats, parts: int, passes: int) -> tuple[Floats, Floats]:
+    """The weights are a multiple of the plain reading for each block of inputs, plus a penalised rest."""
+    from scipy.optimize import minimize
+
+    readings = _plain_readings(seen.pooled(np.ones(parts))[1], truth)
+    width, shape = seen.scores.shape[1], readings.shape[1:]
+    penalties = np.full((shape[0], 1), _MIXING_PENALTY * passes)
+    penalties[[2 * width, -1]] = 0.1
+
+    def unpack(flat: Floats) -> tuple[Floats, Floats, Floats]:
+        log_trust, multiples, rest = np.split(flat, [parts, parts + _BLOCKS])
+        rest = rest.reshape(shape)
+        return log_trust, rest, (np.tensordot(multiples, readings, 1) + rest).astype(np.float32)
+
+    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        log_trust, rest, weights = unpack(flat * units)
+        trust = np.exp(log_trust.clip(-10, 10))
+        inputs, means, total = seen.pooled(trust)
+        beliefs = softmax(inputs @ weights)
+        errors = beliefs - truth
+        by_weight = inputs.T @ errors
+        by_plain, by_scaled = np.split(errors @ weights.T, 2, axis=1)
+        by_mean = (by_plain[:, :width] + by_scaled[:, :width] * inputs[:, -1:]) / np.maximum(total, 1e-9)
+        by_total = np.einsum("ij,ij->i", by_scaled, inputs[:, : 2 * width + 1]) / (1 + total[:, 0])
+        by_total -= np.einsum("ij,ij->i", by_mean, means)
+        by_member = np.einsum("ij,ij->i", by_mean[seen.rows], seen.scores) + by_total[seen.rows]
+        pull = _TRUST_PENALTY * passes * log_trust
+        loss = -np.log(np.einsum("ij,ij->i", beliefs, truth) + 1e-30).sum(dtype=np.float64)
+        loss += ((penalties * rest**2).sum() + pull @ log_trust) / 2
+        gradient = np.concatenate([
+            trust * np.bincount(seen.parts, by_member, parts) + pull,
+            np.tensordot(readings, by_weight, 2),
+            (by_weight + penalties * rest).ravel(),
+        ])  # fmt: skip
+        return loss / len(truth), gradient * units / len(truth)
+
+    # A part's trust shows in few rows, and so has to move in larger steps.
+    units = np.concatenate([np.full(parts, np.sqrt(parts)), np.ones(_BLOCKS + np.prod(shape))])
+    start = np.zeros(len(units))
+    start[parts] = 1
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+    log_trust, _, weights = unpack(found.x * units)
+    return np.exp(log_trust.clip(-10, 10)), weights
+
+
+def _plain_readings(means: Floats, truth: Floats) -> Floats:
+    """For each block of inputs, the weights by which every class heeds the one score that follows it best."""
+    width, classes = means.shape[1], np.arange(truth.shape[1])
+    agreement = (means - means.mean(axis=0)).T @ truth / (means.std(axis=0)[:, None] + 1e-9)
+    own = np.abs(agreement).argmax(axis=0)
+    readings = np.zeros((_BLOCKS, 2 * (2 * width + 1), len(classes)))
+    for reading, first in zip(readings, (0, width, 2 * width + 1, 3 * width + 1), strict=True):
+        reading[first + own, classes] = np.sign(agreement[own, classes])
+    return readings

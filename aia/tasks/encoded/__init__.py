@@ -1,0 +1,1 @@
+"""Texts whose sentences are embedded by a neural encoder."""

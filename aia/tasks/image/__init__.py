@@ -1,0 +1,1 @@
+"""Images to patches or feature channels."""

@@ -1,0 +1,166 @@
+"""Feature channels (Karayev et al., section 4.2): ways to describe a whole image, at very different costs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.storage import storable
+from aia.runtime.part_cache import content_key
+from aia.runtime.progress import stage
+from aia.tasks.image import descriptors
+from aia.tasks.image.album import Album
+from aia.tasks.image.features import Describer, Workshop
+from aia.tasks.image.network import Network
+from aia.tasks.image.pixels import Pixels
+from aia.tasks.image.probes import FOLDS, Probe, fit_svm
+from aia.tasks.image.scoring import Examples, completed, in_slices
+from aia.tasks.picture import Box
+
+NETWORK = "network"
+NETWORK_SIDE = 160
+_WORDS = 128
+_VOCABULARY_IMAGES = 60
+_VECTORS_OF_AN_IMAGE = 200
+_LEVELS = (1, 2, 3)
+_MOST_IMAGES = 20_000
+# A clock that ticks coarsely must not make a channel free.
+_LEAST_SECONDS = 1e-5
+
+WHOLE: dict[str, Callable[[Pixels], Floats]] = {
+    "tiny-image": descriptors.tiny_image,
+    "colour": descriptors.colour,
+    "lines": descriptors.lines,
+    "hog": descriptors.hog,
+    "lbp": descriptors.lbp,
+    "gist": descriptors.gist,
+    "lbp-fourier": descriptors.lbp_fourier,
+}
+LOCAL: dict[str, Callable[[Pixels], descriptors.Local]] = {
+    "self-similarity": descriptors.self_similarity,
+    "textons": descriptors.textons,
+    "dense-sift": descriptors.dense_sift,
+    "sparse-sift": descriptors.sparse_sift,
+    "hog-words": descriptors.hog_blocks,
+}
+CLASSICAL = (*WHOLE, *LOCAL)
+
+
+@storable("image-descriptor")
+@dataclass(frozen=True)
+class Descriptor:
+    name: str
+
+    @property
+    def recipe(self) -> str:
+        return self.name
+
+    def __call__(self, images: list[Pixels]) -> Floats:
+        return np.array([WHOLE[self.name](pixels) for pixels in images], np.float32)
+
+
+@storable("image-words")
+@dataclass(frozen=True)
+class BagOfWords:
+    name: str
+    words: Floats
+
+    @staticmethod
+    def fit(name: str, images: list[Pixels]) -> "BagOfWords":
+        from sklearn.cluster import MiniBatchKMeans
+        from threadpoolctl import threadpool_limits
+
+        rng = np.random.default_rng(0)
+        found = (LOCAL[name](pixels)[0] for pixels in images)
+        vectors = np.concatenate([rng.permutation(own)[:_VECTORS_OF_AN_IMAGE] for own in found])
+        vectors = np.unique(vectors.astype(np.float32), axis=0)
+        if len(vectors) <= _WORDS:
+            return BagOfWords(name, np.pad(vectors, [(0, _WORDS - len(vectors)), (0, 0)]))
+        with threadpool_limits(1):  # threads would change the order of the sums
+            clusters = MiniBatchKMeans(_WORDS, n_init=1, random_state=0, reassignment_ratio=0).fit(vectors)
+        return BagOfWords(name, clusters.cluster_centers_)
+
+    @property
+    def recipe(self) -> str:
+        return f"{self.name}-{content_key(self.words.tobytes()) % 16**12:012x}"
+
+    def __call__(self, images: list[Pixels]) -> Floats:
+        lengths = (self.words**2).sum(axis=1) / 2
+        bags = []
+        for vectors, places in map(LOCAL[self.name], images):
+            nearest = (vectors.astype(np.float32) @ self.words.T - lengths).argmax(axis=1)
+            bags.append(descriptors.pyramid(nearest, places, _WORDS, _LEVELS))
+        return np.array(bags, np.float32)
+
+
+@storable("image-channels")
+@dataclass(frozen=True)
+class Channels:
+    describers: dict[str, Describer]
+    probes: tuple[Probe, ...]
+    seconds: Floats
+
+    @staticmethod
+    def fit(
+        names: Sequence[str], network: Network | None, examples: Examples, workshop: Workshop
+    ) -> tuple["Channels", Floats]:
+        """An SVM for each channel. Also gives the examples' scores, cross-fitted."""
+        album = examples.album
+        # The same images at any seed, so that the cache serves all seeds.
+        sample = [album.pixels(place) for place in range(min(len(album), _VOCABULARY_IMAGES))]
+        describers = {name: _describer(name, network, sample) for name in names}
+        caches = workshop.features(album, list(describers.values()))
+        seconds = [max(np.median(cache.seconds(album.keys)), _LEAST_SECONDS) for cache in caches]
+
+        learned = examples.sample(_MOST_IMAGES)
+        some = examples.take(learned)
+        train = partial(fit_svm, targets=some.targets, folds=some.folds(FOLDS))
+        probes, margins = [], []
+        with stage("Training the channels' SVMs", len(names), "channels") as advance:
+            for probe, held_out in workshop.executor.map(
+                train, (cache.get(some.album.keys) for cache in caches)
+            ):
+                probes.append(probe)
+                margins.append(held_out)
+                advance(1)
+        channels = Channels(describers, tuple(probes), np.array([float(f"{own:.2g}") for own in seconds]))
+        return channels, completed(np.stack(margins, axis=1), learned, channels, album, workshop)
+
+    @property
+    def parts(self) -> dict[str, str]:
+        return dict.fromkeys(self.describers, "the whole image")
+
+    @property
+    def boxes(self) -> dict[str, Box]:
+        return {}
+
+    def __call__(self, images: list[Pixels], parts: Ints) -> Floats:
+        scores = np.empty((len(parts), len(self.probes[0].bias)), np.float32)
+        for part, (describer, probe) in enumerate(zip(self.describers.values(), self.probes, strict=True)):
+            if len(own := np.flatnonzero(parts == part)):
+                scores[own] = probe(describer([images[place] for place in own]))
+        return scores
+
+    def every_part(self, album: Album, workshop: Workshop) -> Floats:
+        caches = workshop.features(album, list(self.describers.values()))
+        scores = [
+            np.concatenate([probe(cache.get(keys)) for keys in in_slices(album.keys)])
+            for probe, cache in zip(self.probes, caches, strict=True)
+        ]
+        return np.stack(scores, axis=1)
+
+    def describe(self) -> dict[str, Any]:
+        network = self.describers.get(NETWORK)
+        return {
+            "part_type": "channels",
+            **({"encoder": network.name} if isinstance(network, Network) else {}),
+        }
+
+
+def _describer(name: str, network: Network | None, sample: list[Pixels]) -> Describer:
+    if name == NETWORK and network:
+        return network
+    return BagOfWords.fit(name, sample) if name in LOCAL else Descriptor(name)

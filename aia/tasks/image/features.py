@@ -1,0 +1,104 @@
+"""Features of many images, each computed once: in parallel, and into the cache."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats
+from aia.core.storage import storable
+from aia.runtime.executor import Executor
+from aia.runtime.part_cache import PartCache
+from aia.runtime.progress import stage
+from aia.tasks.image import descriptors
+from aia.tasks.image.album import Album
+from aia.tasks.image.grid import Grid
+from aia.tasks.image.pixels import Pixels, decode
+
+# Raise it whenever a change to the code changes any feature.
+_EDITION = "images-1"
+_IMAGES_AT_ONCE = 64
+
+
+class Describer(Protocol):
+    @property
+    def recipe(self) -> str:
+        """Names all that the features depend on, besides the image."""
+
+    def __call__(self, images: list[Pixels]) -> Floats:
+        """A row for each image."""
+
+
+@storable("classical-patch")
+@dataclass(frozen=True)
+class ClassicalPatch:
+    """What describes a patch where there is no network: its edges, its texture and its colours."""
+
+    recipe = "classical"
+
+    def __call__(self, images: list[Pixels]) -> Floats:
+        return np.array([descriptors.patch(pixels) for pixels in images], np.float32)
+
+
+@dataclass(frozen=True)
+class EveryPatch:
+    """The features of all of an image's patches, end to end."""
+
+    describer: Describer
+    grid: Grid
+
+    @property
+    def recipe(self) -> str:
+        return f"{self.describer.recipe}-{self.grid}"
+
+    def __call__(self, images: list[Pixels]) -> Floats:
+        patches = [self.grid.cut(pixels, part) for pixels in images for part in range(len(self.grid))]
+        return self.describer(patches).reshape(len(images), -1)
+
+
+@dataclass(frozen=True)
+class Workshop:
+    executor: Executor
+    folder: Path
+
+    def place(self, recipe: str) -> Path:
+        return self.folder / _EDITION / recipe
+
+    def features(self, album: Album, describers: Sequence[Describer]) -> list[PartCache]:
+        """A cache for each describer that holds every image of the album."""
+        caches = [PartCache(self.place(describer.recipe)) for describer in describers]
+        absent = ~np.column_stack([cache.holds(album.keys) for cache in caches])
+        waiting = np.flatnonzero(absent.any(axis=1))
+        if not len(waiting):
+            return caches
+        pieces = [waiting[at : at + _IMAGES_AT_ONCE] for at in range(0, len(waiting), _IMAGES_AT_ONCE)]
+        work = (([album.file(image) for image in piece], absent[piece]) for piece in pieces)
+        with stage("Computing parts", len(waiting), "images") as advance:
+            for piece, results in zip(
+                pieces, self.executor.map(partial(_describe, describers), work), strict=True
+            ):
+                for which, (values, seconds) in results.items():
+                    keys = album.keys[piece[absent[piece, which]]]
+                    caches[which].put(keys, values, np.full(len(keys), seconds))
+                advance(len(piece))
+        return caches
+
+
+def _describe(
+    describers: Sequence[Describer], piece: tuple[list[bytes], Bools]
+) -> dict[int, tuple[Floats, float]]:
+    """By describer, the features that are wanted of it, and its CPU seconds for one image."""
+    files, wanted = piece
+    images = list(map(decode, files))
+    results = {}
+    for which in np.flatnonzero(wanted.any(axis=0)).tolist():
+        own = [images[place] for place in np.flatnonzero(wanted[:, which])]
+        describers[which](own[:1])  # imports and filter banks are no part of the price
+        start = time.process_time()
+        values = describers[which](own)
+        results[which] = values, (time.process_time() - start) / len(own)
+    return results

@@ -1,0 +1,122 @@
+"""From the options of --task image to a fitted task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.errors import AiaError, UsageError
+from aia.core.layout import Layout
+from aia.core.tariff import Tariff
+from aia.data.names import listing
+from aia.runtime.extras import require
+from aia.runtime.part_cache import cache_folder
+from aia.runtime.progress import log
+from aia.tasks.base import TaskContext
+from aia.tasks.image.album import image_column
+from aia.tasks.image.channels import CLASSICAL, NETWORK, NETWORK_SIDE, Channels, Descriptor
+from aia.tasks.image.features import ClassicalPatch, Workshop
+from aia.tasks.image.grid import Grid
+from aia.tasks.image.network import DEFAULT_ENCODER, Network, can_run_networks
+from aia.tasks.image.patches import Patches, input_side
+from aia.tasks.image.probes import Probe
+from aia.tasks.image.scoring import Examples, PartScorer
+from aia.tasks.image.task import ImageTask
+from aia.tasks.image.tuning import fit_whole_network
+from aia.tasks.price_list import PriceList
+
+NO_ENCODER = "none"
+_LAYOUT_IMAGES = 5_000
+
+
+def fit_images(
+    context: TaskContext,
+    encoder: str | None = None,
+    part_type: str = "patches",
+    grid: str | None = None,
+    tune: str | None = None,
+    costs: Any = None,
+) -> ImageTask:
+    for module in ("PIL", "skimage"):
+        require(module, "image", "--task image")
+    if part_type == "channels" and (grid or tune):
+        raise UsageError(f"{'--grid' if grid else '--tune'} is for patches, not channels. Leave it out.")
+    if tune and encoder == NO_ENCODER:
+        raise UsageError(f"--tune needs a network, so it does not go with --encoder {NO_ENCODER}.")
+    if encoder is None and not tune and not can_run_networks():
+        if context.for_training:
+            log.info('Using classical descriptors only. For a network too, run: pip install ".[neural]"')
+        encoder = NO_ENCODER
+    encoder = None if encoder == NO_ENCODER else encoder or DEFAULT_ENCODER
+    if part_type == "channels":
+        return _fit_channels(context, encoder, costs)
+    return _fit_patches(context, encoder, Grid.parse(grid or "5x5"), tune == "network", costs)
+
+
+def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: bool, costs: Any) -> ImageTask:
+    tariff, unit = Tariff.flat(np.ones(len(grid))), "patches"
+    if costs is not None:
+        priced, tariff = _prices(costs, grid.names)
+        if absent := [name for name in grid.names if name not in priced]:
+            raise AiaError(f"--costs has no price for the patches {listing(absent, 6)}. Give each one a row.")
+        unit = ""
+    if not context.for_training:
+        return _task(context, Patches(grid, ClassicalPatch(), Probe(np.zeros(1), np.zeros(1))), tariff, unit)
+
+    network = Network.pretrained(encoder, input_side(grid)) if encoder else None
+    examples, workshop = Examples.gather(context), _workshop(context)
+    if network and whole:
+        patches, scores = fit_whole_network(grid, network, examples, workshop)
+    else:
+        patches, scores = Patches.fit(grid, network or ClassicalPatch(), examples, workshop)
+    return _task(context, patches, tariff, unit, scores).knowing(examples.album, scores)
+
+
+def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> ImageTask:
+    names, tariff = [*CLASSICAL, NETWORK] if encoder else list(CLASSICAL), None
+    if costs is not None:
+        offered, (names, tariff) = names, _prices(costs, names)
+        if left_out := [name for name in offered if name not in names]:
+            log.info(f"Channels left out, having no price: {listing(left_out)}.")
+    if not context.for_training:
+        unmeasured = Tariff.flat(np.ones(len(names)))
+        blank = Channels({name: Descriptor(name) for name in names}, (), unmeasured.costs)
+        return _task(context, blank, tariff or unmeasured, "" if tariff else "channels")
+
+    network = Network.pretrained(encoder, NETWORK_SIDE) if encoder and NETWORK in names else None
+    examples = Examples.gather(context)
+    channels, scores = Channels.fit(names, network, examples, _workshop(context))
+    task = _task(
+        context, channels, tariff or Tariff.flat(channels.seconds), "" if tariff else "seconds", scores
+    )
+    return task.knowing(examples.album, scores)
+
+
+def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], Tariff]:
+    """The parts that the file prices, in their own order."""
+    prices = PriceList.read(costs, names, {})
+    if joined := [part for part, members in prices.columns.items() if members != [part]]:
+        raise AiaError(
+            f'--costs joins parts into "{joined[0]}". For images, give each part a row of its own.'
+        )
+    listed, tariff = list(prices.columns), prices.tariff
+    priced = [name for name in names if name in listed]
+    rows = [listed.index(name) for name in priced]
+    return priced, Tariff(tariff.costs[rows], tariff.groups[rows], tariff.costs_after_group[rows])
+
+
+def _workshop(context: TaskContext) -> Workshop:
+    return Workshop(context.executor, cache_folder(context.cache_dir))
+
+
+def _task(
+    context: TaskContext, scorer: PartScorer, tariff: Tariff, unit: str, scores: Floats | None = None
+) -> ImageTask:
+    """Without scores, it can only say how the data would be read."""
+    sample = np.zeros((1, len(scorer.parts), 1)) if scores is None else scores[:_LAYOUT_IMAGES]
+    count, parts, classes = sample.shape
+    layout = Layout.fit(
+        np.full(parts, classes), np.zeros(parts * classes, np.int64), sample.reshape(count, -1)
+    )
+    return ImageTask(image_column(context.sources[0]), scorer, layout, tariff, unit)

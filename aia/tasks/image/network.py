@@ -1,0 +1,127 @@
+"""A timm network without its last layer. The model keeps its weights, and so needs no download later."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.errors import AiaError
+from aia.core.storage import storable
+from aia.data.names import brief
+from aia.runtime.extras import require
+from aia.tasks.image.pixels import Pixels
+
+DEFAULT_ENCODER = "resnet18.a1_in1k"
+# Activations of this many input pixels still fit the processor's cache.
+_PIXELS_AT_ONCE = 300_000
+_STRIDE = 32
+
+
+def can_run_networks() -> bool:
+    return find_spec("timm") is not None
+
+
+@storable("image-network")
+@dataclass(frozen=True)
+class Network:
+    name: str
+    architecture: str
+    arguments: str  # of the architecture, as JSON
+    side: int  # of its input
+    mean: Floats
+    deviation: Floats
+    weights: dict[str, Floats]
+
+    @staticmethod
+    def pretrained(name: str, side: int) -> "Network":
+        """`side` is the input's size, where the architecture leaves a choice."""
+        timm = require("timm", "neural", "--encoder")
+        folder, arguments = Path(name), {}
+        try:
+            if folder.is_dir():
+                arguments = json.loads((folder / "config.json").read_bytes()).get("model_args", {})
+            address = f"local-dir:{name}" if folder.is_dir() else name
+            if "/" in name and ":" not in address:
+                address = f"hf-hub:{name}"
+            module = timm.create_model(address, pretrained=True, num_classes=0)
+        except Exception as error:  # timm, torch and the hub's client each raise their own
+            raise AiaError(
+                f'Cannot load the encoder "{name}" ({brief(str(error), 80)}). Give a timm model such as '
+                f"{DEFAULT_ENCODER}, a folder with its config.json and weights, or none."
+            ) from error
+        about = module.pretrained_cfg
+        native = about["input_size"][-1]
+        side = native if about.get("fixed_input_size") else min(-(-side // _STRIDE) * _STRIDE, native)
+        mean, deviation = (255 * np.array(about[key], np.float32) for key in ("mean", "std"))
+        blank = Network(name, about["architecture"], json.dumps(arguments), side, mean, deviation, {})
+        return blank.with_weights_of(module)
+
+    @cached_property
+    def recipe(self) -> str:
+        digest = hashlib.sha256(self.mean.tobytes() + self.deviation.tobytes() + self.arguments.encode())
+        for weights in self.weights.values():
+            digest.update(weights.tobytes())
+        return f"{self.architecture}-{self.side}-{digest.hexdigest()[:12]}"
+
+    def __call__(self, images: list[Pixels]) -> Floats:
+        module = self._frozen
+        import torch
+
+        at_once = max(1, _PIXELS_AT_ONCE // self.side**2)
+        with torch.inference_mode():
+            batches = (images[first : first + at_once] for first in range(0, len(images), at_once))
+            features: Floats = torch.cat([module(self.inputs(batch)) for batch in batches]).numpy()
+        return features
+
+    def inputs(self, images: list[Pixels]) -> Any:
+        import torch
+
+        planes = torch.from_numpy((np.stack(images) - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        shrinking = max(planes.shape[2:]) > self.side
+        return torch.nn.functional.interpolate(planes, self.side, mode="bilinear", antialias=shrinking)
+
+    def module(self) -> Any:
+        timm = require("timm", "neural", "This model")
+        import torch
+
+        try:
+            # A model file may name an architecture, but not an address to fetch code or weights from.
+            if self.architecture not in timm.list_models():
+                raise ValueError("it is not among timm's models")
+            module = timm.models.model_entrypoint(self.architecture)(
+                **json.loads(self.arguments) | {"pretrained": False, "num_classes": 0}
+            )
+            module.load_state_dict({name: torch.tensor(values) for name, values in self.weights.items()})
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise AiaError(
+                f'Cannot build the network "{self.name}" with timm {timm.__version__} '
+                f"({brief(str(error), 80)}). Upgrade timm, or train with another --encoder."
+            ) from error
+        return module.to(memory_format=torch.channels_last).eval()
+
+    def with_weights_of(self, module: Any) -> "Network":
+        weights = {name: values.contiguous().numpy().copy() for name, values in module.state_dict().items()}
+        return replace(self, weights=weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker process builds its own module."""
+        return {name: value for name, value in vars(self).items() if name != "_frozen"}
+
+    @cached_property
+    def _frozen(self) -> Any:
+        module = self.module()
+        import torch
+        from torch.fx.experimental.optimization import fuse
+
+        # Folding normalisation into the convolutions saves a sixth. timm's own norm layers hold an
+        # activation too; `fuse` leaves those alone, and some architectures cannot be traced at all.
+        with suppress(Exception):
+            module = fuse(module).to(memory_format=torch.channels_last)
+        return module

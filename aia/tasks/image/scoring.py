@@ -1,0 +1,94 @@
+"""What the two kinds of part have in common: each turns pixels into a score for every class."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.errors import AiaError
+from aia.data.labels import MAX_CLASSES
+from aia.tasks.base import TaskContext
+from aia.tasks.image.album import Album
+from aia.tasks.image.features import Workshop
+from aia.tasks.image.pixels import Pixels
+from aia.tasks.picture import Box
+
+_FEWEST_IMAGES = 10
+_IMAGES_AT_ONCE = 512
+
+
+class PartScorer(Protocol):
+    @property
+    def parts(self) -> dict[str, str]:
+        """Each part's name, and what it is, for people."""
+
+    @property
+    def boxes(self) -> dict[str, Box]: ...
+
+    def __call__(self, images: list[Pixels], parts: Ints) -> Floats:
+        """The scores of one part of each image. No other part is computed."""
+
+    def every_part(self, album: Album, workshop: Workshop) -> Floats:
+        """Images by parts by classes, through the cache."""
+
+    def describe(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled images for the parts' classifiers to learn from."""
+
+    album: Album
+    # Images by classes. An image can show several.
+    targets: Bools
+    # Random, but one for all images of a group.
+    draws: Ints
+
+    @staticmethod
+    def gather(context: TaskContext) -> "Examples":
+        label, tags = context.label, context.sources[0].tags
+        assert label is not None
+        group = next((name for name in context.reserved if name != label), None)
+        classes = [label, *(tag for tag in tags if tag != label)] if label in tags else [label]
+        album = Album.gather(context.sources, [*classes, *filter(None, [group])], context.executor)
+        album = album.take(np.array([cell is not None for cell in album.columns[label]], bool))
+        names, codes = np.unique(np.array(album.columns[label], str), return_inverse=True)
+        if len(album) < _FEWEST_IMAGES or not 2 <= len(names) <= MAX_CLASSES:
+            raise AiaError(
+                f'{context.sources[0].name} has {len(album):,} distinct readable images with a label in "{label}", '
+                f"of {len(names):,} classes. Training needs {_FEWEST_IMAGES} or more, of 2 to {MAX_CLASSES:,} "
+                "classes. See how it is read with: aia inspect DATA"
+            )
+        if label in tags:
+            targets = np.array([album.columns[name] for name in classes]).T == "1"
+        else:
+            # Of two classes, one score says it all.
+            targets = codes[:, None] == np.arange(len(names) == 2, len(names))
+        return Examples(album, targets, album.draws(context.seed, group))
+
+    def take(self, chosen: Ints | Bools) -> "Examples":
+        return Examples(self.album.take(chosen), self.targets[chosen], self.draws[chosen])
+
+    def folds(self, count: int) -> Ints:
+        folds: Ints = np.unique(self.draws, return_inverse=True)[1] % count
+        return folds
+
+    def sample(self, most: int) -> Bools:
+        """At most so many, so that their features fit in memory."""
+        return np.isin(np.arange(len(self.draws)), np.argsort(self.draws, kind="stable")[:most])
+
+
+def in_slices(keys: Ints) -> list[Ints]:
+    return [keys[first : first + _IMAGES_AT_ONCE] for first in range(0, len(keys), _IMAGES_AT_ONCE)]
+
+
+def completed(
+    held_out: Floats, learned: Bools, scorer: PartScorer, album: Album, workshop: Workshop
+) -> Floats:
+    """Scores for every image, none by a classifier that learned from it."""
+    scores = np.empty((len(album), *held_out.shape[1:]), np.float32)
+    scores[learned] = held_out
+    if not learned.all():
+        scores[~learned] = scorer.every_part(album.take(~learned), workshop)
+    return scores

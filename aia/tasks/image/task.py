@@ -1,0 +1,188 @@
+"""An image is its patches, or its feature channels."""
+
+import io
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.errors import UsageError
+from aia.core.layout import Layout
+from aia.core.orders import Free, Order, Sequential
+from aia.core.storage import storable
+from aia.core.tariff import Tariff
+from aia.data.cells import to_text
+from aia.data.images import image_files
+from aia.data.names import brief
+from aia.data.sources import Source
+from aia.runtime.extras import require
+from aia.runtime.part_cache import content_key
+from aia.tasks.base import Prepared
+from aia.tasks.dense import DenseItems, unpack
+from aia.tasks.image.album import Album, image_column, read
+from aia.tasks.image.features import Workshop
+from aia.tasks.image.pixels import SIDE, BadImage, Pixels, decode
+from aia.tasks.image.scoring import PartScorer
+from aia.tasks.picture import Picture
+
+Content = TypeVar("Content", Pixels, Floats)
+
+_SHAPE = SIDE, SIDE, 3
+_FILES_NAMED = 3
+
+
+def pixels_of(prepared: pa.Table) -> Pixels:
+    pixels: Pixels = prepared["pixels"].combine_chunks().flatten().to_numpy().reshape(-1, *_SHAPE)
+    return pixels
+
+
+@dataclass(frozen=True)
+class Images(DenseItems):
+    """A part is computed when it is first bought, together with those that the other images buy then."""
+
+    pixels: Pixels
+    scorer: PartScorer
+    computed: Bools
+
+    def content(self, rows: Ints, parts: Ints) -> Floats:
+        wanted = np.zeros_like(self.computed)
+        wanted[rows, parts] = True
+        images, fresh = np.nonzero(wanted & ~self.computed)
+        if len(images):
+            scores = self.scorer([self.pixels[image] for image in images], fresh)
+            self.values[images[:, None], self.layout.columns_of_part[fresh]] = scores
+            self.computed[images, fresh] = True
+        return super().content(rows, parts)
+
+
+@storable("image-task")
+@dataclass(frozen=True)
+class ImageTask:
+    column: str
+    scorer: PartScorer
+    layout: Layout
+    tariff: Tariff
+    unit: str
+
+    name = "image"
+    content = "scores"
+    default_order = "free"
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        return tuple(self.scorer.parts)
+
+    @property
+    def cheapest_price(self) -> float:
+        return float(self.tariff.costs[self.tariff.costs > 0].min())
+
+    def shipped(self) -> "ImageTask":
+        return ImageTask(self.column, self.scorer, self.layout, self.tariff, self.unit)
+
+    def knowing(self, album: Album, scores: Floats) -> "ScoredImageTask":
+        known = dict(zip(album.keys.tolist(), scores.reshape(len(album), -1), strict=True))
+        return ScoredImageTask(self.column, self.scorer, self.layout, self.tariff, self.unit, known)
+
+    def cached(self, sources: Sequence[Source], workshop: Workshop) -> "ScoredImageTask":
+        """For evaluating on the same images again and again: their every part, through the cache."""
+        album = Album.gather(sources, [], workshop.executor)
+        return self.knowing(album, self.scorer.every_part(album, workshop))
+
+    def order(self, name: str) -> Order:
+        return Sequential() if name == "sequential" else Free(self.layout.parts)
+
+    def locate(self, source: Source, text: str | int | None) -> list[str]:
+        if text is not None:
+            raise UsageError("--text does not apply to an image model. Leave it out.")
+        return [image_column(source, self.column)]
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
+        return _load(columns[0], source, "pixels", np.zeros(_SHAPE, np.uint8), decode)
+
+    def items(self, prepared: pa.Table) -> DenseItems:
+        values = np.full((len(prepared), self.layout.columns), np.nan, np.float32)
+        computed = np.zeros((len(prepared), self.layout.parts), bool)
+        return Images(values, self.layout, self.tariff, pixels_of(prepared), self.scorer, computed)
+
+    def fingerprints(self, prepared: pa.Table) -> Ints:
+        keys: Ints = prepared["identity"].to_numpy()
+        return keys
+
+    def as_table(self, item: Any) -> pa.Table:
+        if isinstance(item, str | os.PathLike):
+            return pa.table({self.column: [os.fspath(item)]})
+        return pa.table({self.column: [item if isinstance(item, bytes) else _as_file(item)]})
+
+    def show(self, prepared: pa.Table) -> list[list[str]]:
+        return [list(self.scorer.parts.values())] * len(prepared)
+
+    def picture(self, prepared: pa.Table) -> Picture:
+        return Picture(pixels_of(prepared)[0], self.scorer.boxes)
+
+    def describe(self) -> dict[str, Any]:
+        prices = dict(zip(self.part_names, self.tariff.costs.tolist(), strict=True))
+        counted = self.unit in ("patches", "channels")
+        return {
+            "image_column": self.column,
+            **self.scorer.describe(),
+            **({} if counted else {"prices": prices}),
+        }
+
+
+@dataclass(frozen=True)
+class ScoredImageTask(ImageTask):
+    """For images whose every part is computed already. No model keeps it."""
+
+    known: dict[int, Floats] = field(repr=False)
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
+        def scores(data: bytes) -> Floats:
+            if (key := content_key(data)) in self.known:
+                return self.known[key]
+            decode(data)  # which says what is wrong with it, unless it only lacks a label
+            return np.zeros(self.layout.columns)
+
+        return _load(columns[0], source, "scores", np.zeros(self.layout.columns, np.float32), scores)
+
+    def items(self, prepared: pa.Table) -> DenseItems:
+        return DenseItems(unpack(prepared["scores"]), self.layout, self.tariff)
+
+
+def _load(
+    cells: pa.ChunkedArray, source: Source, name: str, blank: Content, convert: Callable[[bytes], Content]
+) -> Prepared:
+    """Each image's key, and a column of what `convert` makes of its file."""
+    contents, keys = np.zeros((len(cells), blank.size), blank.dtype), np.zeros(len(cells), np.int64)
+    malformed: dict[str, Bools] = {}
+    remarks = []
+    for place, file in enumerate(image_files(cells, source)):
+        try:
+            data = read(file)
+            contents[place], keys[place] = convert(data).ravel(), content_key(data)
+        except BadImage as error:
+            malformed.setdefault(str(error), np.zeros(len(cells), bool))[place] = True
+            # A row's number says little in a folder.
+            if file is not None:
+                remarks.append(f"{brief(file.name, 200)} is {error}.")
+            elif cell := to_text(cells[place : place + 1])[0].as_py():
+                remarks.append(f"There is no file {brief(cell, 200)}.")
+    column = pa.FixedSizeListArray.from_arrays(pa.array(contents.ravel()), blank.size)
+    return Prepared(pa.table({name: column, "identity": keys}), {}, malformed, remarks[:_FILES_NAMED])
+
+
+def _as_file(item: Any) -> bytes:
+    """A Pillow image or an array of pixels, as a file would hold it."""
+    pillow = require("PIL.Image", "image", "Reading images")
+    file = io.BytesIO()
+    try:
+        (pillow.fromarray(item) if isinstance(item, np.ndarray) else item).save(file, "TIFF")
+    except (AttributeError, TypeError, ValueError, OSError) as error:
+        raise UsageError(
+            "This model reads images, so an item is a path, a file's bytes, a Pillow image or an array of "
+            f"8-bit pixels, not this {type(item).__name__}."
+        ) from error
+    return file.getvalue()
