@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.core.market import Market, SearchSpace
 from aia.core.parts import Batch, Subsets
+from aia.core.replay import Replay, keep_buying
+from aia.core.state import State
 from aia.learning.engines.base import Engine, Setup
 from aia.learning.engines.csoaa import CsoaaEngine
 from aia.learning.engines.search import SearchEngine
@@ -30,6 +32,15 @@ class Lesson:
     batch: Batch
     space: SearchSpace
     soft_labels: Floats | None = None
+
+    @property
+    def buys_first_part(self) -> bool:
+        """Whether episodes start after one purchase; see `AfterOnePart`."""
+        return isinstance(self.space, Replay) and not len(self.batch.items.free_parts)
+
+    def start(self, space: SearchSpace, rows: Ints) -> State:
+        state = space.start(rows)
+        return space.step(state, keep_buying(state)) if self.buys_first_part else state
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ def train_selector(problem: Problem, course: Course, lam: float) -> Floats:
                 while len(waiting):
                     rows, waiting = np.split(waiting, [engine.episodes_at_once(seen)])
                     space = _with_current_predictor(lesson.space, course.learner)
-                    acquired = engine.learn(space, space.start(rows), objective)  # lines 3-12 and 20
+                    acquired = engine.learn(space, lesson.start(space, rows), objective)  # lines 3-12 and 20
                     if course.learner and epoch > 0:
                         course.learner.learn(Subsets(lesson.batch, rows, acquired))  # line 14
                     total += len(rows) * engine.learner.weights()

@@ -1,6 +1,6 @@
 """Training the predictor on partial inputs, and calibrating it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from aia.learning.roles import FOLDS, Roles
 from aia.learning.subsets import Sampler, nothing_bought
 from aia.predictors.base import Learner, Scorer
 from aia.predictors.head import Calibrated, Head
+from aia.predictors.ngram import NgramPredictor
 from aia.predictors.out_of_fold import OutOfFold
 from aia.runtime.progress import stage
 
@@ -25,19 +26,20 @@ class Fit:
     head: Head
     # Answers for the policy and validation rows, having seen none of them.
     held_out: Predictor
+    final: Callable[[], Scorer]
 
     def predictor(self) -> Predictor:
-        return Calibrated(self.learner.predictor(), self.head)
+        return Calibrated(self.final(), self.head)
 
 
 def fit_predictor(problem: Problem, roles: Roles, sampler: Sampler, name: str = "predictor") -> Fit:
-    """The learner of the result has been shown its rows; `Fit.predictor` gives what the model ships."""
+    """`Fit.predictor` gives what the model ships, and does the last of the work only if it is called."""
     rng = problem.rng(name)
     learner = problem.learner(len(roles.predictor))
     scorer: Scorer
     if roles.folds is None:
         teach(learner, roles.predictor, sampler, rng, name)
-        scorer = learner.predictor()
+        scorer, final = learner.predictor(), learner.predictor
     else:
         shown = [
             _shuffled(sampler(roles.policy, learner.whole_share, rng), rng) for _ in range(learner.passes)
@@ -49,10 +51,17 @@ def fit_predictor(problem: Problem, roles: Roles, sampler: Sampler, name: str = 
                 show(partial, (some.take(np.flatnonzero(roles.folds[some.rows] != fold)) for some in shown))
                 scorers.append(partial.predictor())
                 advance(1)
-        show(learner, shown)
         scorer = OutOfFold(scorers, roles.folds)
+
+        def final() -> Scorer:
+            # Sums of word weights grow with more training, which would shift every calibrated threshold.
+            if bags := [scorer for scorer in scorers if isinstance(scorer, NgramPredictor)]:
+                return NgramPredictor.mean(bags)
+            show(learner, shown)
+            return learner.predictor()
+
     head = _fit_head(scorer, roles.policy, sampler, rng)
-    return Fit(learner, head, Calibrated(scorer, head))
+    return Fit(learner, head, Calibrated(scorer, head), final)
 
 
 def teach(learner: Learner, rows: Rows, sampler: Sampler, rng: np.random.Generator, name: str) -> None:

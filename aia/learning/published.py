@@ -72,7 +72,7 @@ def train_published(problem: Problem, rows: Rows) -> Trained:
     positions = tuple(range(1, len(predictors)))
     own, statics = positions[: len(lambdas)], positions[len(lambdas) :]
     selectors = Selectors(
-        problem.features, lambdas, np.array(weights), own, None, problem.full_cost, prohibitive
+        problem.features, lambdas, np.array(weights), own, None, problem.full_cost, prohibitive, False
     )
     return Trained(tuple(predictors), selectors, order, validation, tuple(predictors), statics)
 

@@ -50,7 +50,14 @@ def sweep(problem: Problem, lesson: Lesson, prohibitive: float, chooser: Chooser
             advance(1)
     shared = (0,) * len(lambdas)
     return Selectors(
-        problem.features, lambdas, np.array(weights), shared, chooser, problem.full_cost, prohibitive
+        problem.features,
+        lambdas,
+        np.array(weights),
+        shared,
+        chooser,
+        problem.full_cost,
+        prohibitive,
+        lesson.buys_first_part,
     )
 
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +31,9 @@ SCHEMA = 1
 _REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
 _REFERENCE_PATIENCE = 12
 _MOST_BELIEFS_AT_ONCE = 2_000_000
+_MOST_ROWS_AT_ONCE = 16_384
+_MOST_BYTES_AT_ONCE = 256 << 20
+_LABEL = "label"
 _REFERENCE = "reference"
 
 Key = tuple[str, float | None]
@@ -87,17 +90,17 @@ class Evaluator:
         return self._full.rows
 
     def add(self, chunks: Iterable[Chunk]) -> None:
-        task, classes = self._model.task, self._model.classes
-        size = max(1, int(_MOST_BELIEFS_AT_ONCE / self._model.training["mean_parts"] / len(classes)))
+        size = max(
+            1, int(_MOST_BELIEFS_AT_ONCE / self._model.training["mean_parts"] / len(self._model.classes))
+        )
         with stage("Evaluating") as advance:
-            for chunk in chunks:
-                assert chunk.labels is not None
-                labels = classes.encode(chunk.labels)
-                self._unseen.update(chunk.labels.filter(pa.array(labels == len(classes))).to_pylist())
-                for first in range(0, len(labels), size):
-                    some = slice(first, first + size)
-                    self._add(Batch(task.items(chunk.prepared[some]), labels[some]))
-                advance(len(chunk.records))
+            for table in _rebatched(chunks, min(size, _MOST_ROWS_AT_ONCE)):
+                labels = self._model.classes.encode(table[_LABEL])
+                self._unseen.update(
+                    table[_LABEL].filter(pa.array(labels == len(self._model.classes))).to_pylist()
+                )
+                self._add(Batch(self._model.task.items(table), labels))
+                advance(len(table))
         if self._unseen:
             log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
 
@@ -156,6 +159,19 @@ class Evaluator:
         if trained is None or self._choice.point != self._model.frontier.default():
             return runs.items.full_costs
         return np.full(len(paths.counts), trained)
+
+
+def _rebatched(chunks: Iterable[Chunk], size: int) -> Iterator[pa.Table]:
+    """Batches of one size, so that the random baseline does not depend on how the files were cut up."""
+    waiting: list[pa.Table] = []
+    for chunk in chunks:
+        waiting.append(chunk.prepared.append_column(_LABEL, chunk.labels))
+        while sum(map(len, waiting)) >= size or sum(table.nbytes for table in waiting) > _MOST_BYTES_AT_ONCE:
+            rows = pa.concat_tables(waiting)
+            waiting = [rows[size:]] if len(rows) > size else []
+            yield rows[:size]
+    if sum(map(len, waiting)):
+        yield pa.concat_tables(waiting)
 
 
 def _reference_paths(runs: Runs, objective: Objective) -> Paths:

@@ -28,7 +28,9 @@ def measure_frontier(problem: Problem, trained: Trained) -> Frontier:
     most_parts = int(batch.items.sizes.max()) - len(batch.items.free_parts)
     simple: dict[str, Family] = {
         "static": Static(trained.fixed_order, most_parts, trained.static_predictors),
-        "threshold": Thresholds(trained.fixed_order, problem.loss),
+        "threshold": Thresholds(
+            trained.fixed_order, problem.loss, buys_first_part=not len(batch.items.free_parts)
+        ),
     }
 
     curves, row_losses = {}, {}

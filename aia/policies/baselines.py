@@ -7,7 +7,7 @@ import numpy as np
 from aia.core.arrays import Floats, Ints, scramble
 from aia.core.losses import Loss
 from aia.core.replay import keep_buying
-from aia.core.state import STOP, State
+from aia.core.state import STOP, Policy, State
 from aia.core.storage import storable
 
 
@@ -38,6 +38,17 @@ class FirstParts:
 
     def __call__(self, state: State) -> Ints:
         return np.where(state.count < self.count, keep_buying(state), STOP)
+
+
+@dataclass(frozen=True)
+class AfterOnePart:
+    """Before anything is known all items look alike, so a policy would stop for all of them or for none,
+    and its cost would leap from nothing to several parts. Buying the first closes that gap."""
+
+    policy: Policy
+
+    def __call__(self, state: State) -> Ints:
+        return np.where(state.count == 0, keep_buying(state), self.policy(state))
 
 
 @dataclass(frozen=True)

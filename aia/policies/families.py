@@ -10,7 +10,7 @@ from aia.core.losses import Loss
 from aia.core.replay import keep_buying
 from aia.core.state import Chooser, Policy
 from aia.core.storage import storable
-from aia.policies.baselines import FirstParts, RandomOrder, RandomStop, Threshold
+from aia.policies.baselines import AfterOnePart, FirstParts, RandomOrder, RandomStop, Threshold
 from aia.policies.features import StateFeatures
 from aia.policies.selector import Selector
 
@@ -62,6 +62,7 @@ class Selectors:
     full_cost: float
     # The lambda at which not even the first part is worth its price.
     prohibitive: float
+    buys_first_part: bool
 
     continuous = True
 
@@ -78,8 +79,11 @@ class Selectors:
         below, above = int(np.floor(place)), int(np.ceil(place))
         weights = self.weights[below] + (place - below) * (self.weights[above] - self.weights[below])
         untrained = setting - np.clip(setting, self.lambdas[0], self.lambdas[-1])
+        toll = 0 if self.features.published else setting / self.full_cost
         surcharge = float(untrained / self.full_cost / self.features.loss.span)
-        return Plan(Selector(self.features, weights, surcharge), self.chooser, self.predictors[round(place)])
+        selector = Selector(self.features, weights, surcharge, toll=toll)
+        policy = AfterOnePart(selector) if self.buys_first_part else selector
+        return Plan(policy, self.chooser, self.predictors[round(place)])
 
     def everything(self) -> Plan:
         if self.weights.shape[2] == 2:
@@ -112,6 +116,7 @@ class Static:
 class Thresholds:
     chooser: Chooser | None
     loss: Loss
+    buys_first_part: bool
 
     continuous = True
 
@@ -119,7 +124,8 @@ class Thresholds:
         return np.array([0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.99, 0.999, 0.9999, 1.0])
 
     def plan(self, setting: float) -> Plan:
-        return Plan(Threshold(self.loss, setting), self.chooser)
+        threshold = Threshold(self.loss, setting)
+        return Plan(AfterOnePart(threshold) if self.buys_first_part else threshold, self.chooser)
 
 
 @storable("random")

@@ -28,6 +28,13 @@ class NgramPredictor:
     weights: Floats
     bias: Floats
 
+    @staticmethod
+    def mean(predictors: "list[NgramPredictor]") -> "NgramPredictor":
+        weights = sum(predictor.weights for predictor in predictors) / np.float32(len(predictors))
+        return NgramPredictor(
+            np.asarray(weights), np.mean([predictor.bias for predictor in predictors], axis=0)
+        )
+
     def blank(self, rows: Ints) -> Floats:
         return np.zeros((len(rows), 2 * len(self.bias) + 2), np.float32)
 

@@ -19,9 +19,9 @@ from tests.support import reviews
 
 
 @pytest.fixture(scope="module")
-def parser():
+def parse():
     with Workspace("--csoaa 3 --quiet --strict_parse --noconstant --indexing 1") as workspace:
-        yield workspace
+        yield workspace.example  # hypothesis would take the workspace for a test runner
 
 
 @pytest.fixture(scope="module")
@@ -75,18 +75,18 @@ def test_cost_weights_are_laid_out_as_vw_applies_them():
 
 
 @given(st.text())
-def test_any_text_reaches_vw_as_its_ids_and_nothing_else(parser, text):
+def test_any_text_reaches_vw_as_its_ids_and_nothing_else(parse, text):
     bags = ngrams(pa.array([text]))
     [line] = lines.id_features(bags.ids, bags.offsets).to_pylist()
     assert set(line) <= set("0123456789 ")
-    example = parser.example(f"1:0 | {line}")
+    example = parse(f"1:0 | {line}")
     assert [value for _, value in example.iter_features()] == [1.0] * len(bags.ids)
 
 
 @given(st.lists(st.floats(-1e6, 1e6, width=32, allow_subnormal=False), min_size=3, max_size=3))
-def test_vw_reads_costs_back_exactly(parser, costs):
+def test_vw_reads_costs_back_exactly(parse, costs):
     [label] = lines.cost_labels(np.array([costs]), np.ones((1, 3), bool)).to_pylist()
-    example = parser.example(f"{label} | 1")
+    example = parse(f"{label} | 1")
     assert [example.get_costsensitive_cost(action) for action in range(3)] == costs
 
 
