@@ -33,7 +33,13 @@ from aia.core.errors import UsageError
         "--tokenizer", metavar="NAME", help="For --cost-unit tokens: a Hugging Face name or a tokenizer.json."
     ),
 )
-@section("Tables", shared.COSTS)
+@section(
+    "Tables and series",
+    shared.COSTS,
+    option(
+        "--window", type=int, metavar="N", help="The steps of a series in one part.  [default: by its length]"
+    ),
+)
 @section(
     "Images and encoders",
     option(

@@ -41,6 +41,8 @@ class Market:
     order: Order
     chooser: Chooser | None = None
     budgets: Floats | None = None
+    # Parts that have turned out not to be had, as wide as a state's `acquired`.
+    withheld: Bools | None = None
 
     def start(self, rows: Ints) -> State:
         acquired = np.zeros((len(rows), self.items.sizes[rows].max(initial=1)), bool)
@@ -51,19 +53,26 @@ class Market:
         return self._state(rows, acquired, evidence, np.zeros(len(rows)), np.zeros(len(rows), np.int64))
 
     def step(self, state: State, actions: Ints) -> State:
-        episodes = np.arange(len(state))
-        parts = state.offer.parts[episodes, actions - 1]
+        slot = np.arange(len(state)), actions - 1
+        return self.receive(state, state.offer.parts[slot], state.offer.prices[slot])
+
+    def receive(self, state: State, parts: Ints, prices: Floats, counted: bool = True) -> State:
+        """The state after each row gets a part, on offer or not."""
         acquired = state.acquired.copy()
-        acquired[episodes, parts] = True
+        acquired[np.arange(len(state)), parts] = True
         evidence = self._observe(state.evidence, state.rows, parts)
-        spent = state.spent + state.offer.prices[episodes, actions - 1]
-        return self._state(state.rows, acquired, evidence, spent, state.count + 1)
+        return self._state(state.rows, acquired, evidence, state.spent + prices, state.count + counted)
+
+    def requote(self, state: State) -> State:
+        """The same state with today's offer, once prices or parts have changed."""
+        return self._state(state.rows, state.acquired, state.evidence, state.spent, state.count)
 
     def _observe(self, evidence: Floats, rows: Ints, parts: Ints) -> Floats:
         return self.predictor.observe(evidence, parts, self.items.content(rows, parts))
 
     def _state(self, rows: Ints, acquired: Bools, evidence: Floats, spent: Floats, count: Ints) -> State:
-        parts = self.order.on_offer(acquired, self.items.sizes[rows])
+        gone = acquired if self.withheld is None else acquired | self.withheld
+        parts = self.order.on_offer(gone, self.items.sizes[rows])
         buyable = parts != NOTHING
         prices = np.where(buyable, self.items.prices(rows, parts * buyable, acquired), 0.0)
         if self.budgets is not None:

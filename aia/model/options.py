@@ -12,7 +12,7 @@ from aia.core.errors import UsageError, nearest
 
 # The command line lists these too, so this module imports nothing heavy.
 CHOICES = {
-    "task": ("text", "table", "image"),
+    "task": ("text", "table", "image", "series"),
     "part_type": ("patches", "channels"),
     "tune": ("last-layer", "network"),
     "splitter": ("fast", "punkt"),
@@ -25,7 +25,7 @@ CHOICES = {
     "rollin": ("learn", "mix"),
     "rollout": ("ref", "learn"),
 }
-_AT_LEAST = {"min_parts": 1, "max_parts": 1, "seed": 0, "jobs": 1}
+_AT_LEAST = {"min_parts": 1, "max_parts": 1, "window": 1, "seed": 0, "jobs": 1}
 _LARGEST_SEED = 2**32 - 1
 
 
@@ -53,11 +53,12 @@ class TrainOptions:
     grid: str | None = None
     tune: str | None = None
     image_set: str | None = None
+    window: int | None = None
     costs: Any = None
     loss: Any = "zero-one"
     order: str | None = None
     method: str | None = None
-    predictor: str | None = None
+    predictor: Any = None
     engine: str | None = None
     rollin: str | None = None
     rollout: str | None = None

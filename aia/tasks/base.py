@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
@@ -13,6 +13,7 @@ from aia.core.orders import Order
 from aia.core.parts import Items
 from aia.data.sources import Source
 from aia.runtime.executor import Executor
+from aia.tasks.live import LiveItem
 
 MAX_PARTS = 20_000
 
@@ -94,3 +95,9 @@ class Task(Protocol):
 
     def describe(self) -> dict[str, Any]:
         """The task's settings, for `aia inspect`."""
+
+
+@runtime_checkable
+class LiveTask(Protocol):
+    def live(self) -> LiveItem:
+        """A new item for an episode."""

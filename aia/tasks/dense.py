@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats, Ints, scramble
 from aia.core.layout import Layout
-from aia.core.tariff import Tariff
+from aia.core.tariff import Prices
 
 
 @dataclass(frozen=True)
 class DenseItems:
     values: Floats
     layout: Layout
-    tariff: Tariff
+    tariff: Prices
 
     @cached_property
     def sizes(self) -> Ints:

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats
+from aia.core.errors import AiaError
 from aia.core.storage import storable
-from aia.data.cells import to_labels, to_numbers
+from aia.data.cells import strings, to_labels, to_numbers
+from aia.data.names import brief, listing
 
 _MOST_CATEGORIES = 250
 _MOST_COUNTED = 20_000
@@ -35,6 +38,22 @@ class TableColumn:
         codes = pc.index_in(labels, pa.array(self.categories, pa.string()))
         unknown = pc.and_(pc.is_valid(labels), pc.is_null(codes))
         return codes.cast(pa.float64()).to_numpy(zero_copy_only=False), unknown.to_numpy(zero_copy_only=False)
+
+    def read(self, cell: Any) -> float:
+        """One cell from a caller, who can be asked again."""
+        [value], [strange] = self.encode(pa.chunked_array([strings([cell])]), decimal_comma=False)
+        if strange and self.categories is None:
+            raise AiaError(f'"{self.name}" must be a number, not "{brief(str(cell))}".')
+        if strange and len(self.categories or ()) < _MOST_CATEGORIES:
+            raise AiaError(
+                f'"{self.name}" cannot be "{brief(str(cell))}". It is one of: {listing(self.categories or ())}.'
+            )
+        return float(value)
+
+    def decode(self, value: float) -> float | str | None:
+        if value != value:
+            return None
+        return float(value) if self.categories is None else self.categories[int(value)]
 
 
 class ColumnSurvey:

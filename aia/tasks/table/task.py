@@ -14,7 +14,7 @@ from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.layout import Layout
 from aia.core.orders import Free, Order, Sequential
 from aia.core.storage import storable
-from aia.core.tariff import Tariff
+from aia.core.tariff import Prices
 from aia.data.cells import strings
 from aia.data.columns import match_column
 from aia.data.names import brief, listing
@@ -22,6 +22,7 @@ from aia.data.sources import Source
 from aia.runtime.progress import log, stage
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.live import LiveParts
 from aia.tasks.price_list import PriceList
 from aia.tasks.table.columns import ColumnSurvey, TableColumn
 
@@ -35,7 +36,7 @@ class TableTask:
     part_names: tuple[str, ...]
     columns: tuple[TableColumn, ...]
     layout: Layout
-    tariff: Tariff
+    tariff: Prices
     unit: str
 
     name = "table"
@@ -96,6 +97,31 @@ class TableTask:
                 "This model reads a table, so an item is a dict of cells. From the shell, use --data FILE --row N."
             )
         return pa.table({str(name): strings([cell]) for name, cell in item.items()})
+
+    def live(self) -> LiveParts:
+        return LiveParts(self.layout.parts, self.tariff, self._read_part)
+
+    def cells(self, evidence: Floats) -> list[dict[str, Any]]:
+        """The bought cells of each row by column: a number, a category, or None where it is missing."""
+        values, bought = (
+            self.layout.values(evidence),
+            self.layout.flags(evidence)[:, self.layout.part_of_column],
+        )
+        rows: list[dict[str, Any]] = [{} for _ in evidence]
+        for place, column in enumerate(self.columns):
+            holders = np.flatnonzero(bought[:, place])
+            for row, value in zip(holders.tolist(), values[holders, place].tolist(), strict=True):
+                rows[row][column.name] = column.decode(value)
+        return rows
+
+    def _read_part(self, part: int, value: Any) -> Floats:
+        columns = [self.columns[place] for place in self.layout.columns_of_part[part]]
+        names = list(dict.fromkeys(column.name for column in columns))
+        if value is None or (len(names) == 1 and not isinstance(value, Mapping)):
+            value = dict.fromkeys(names, value)
+        if not isinstance(value, Mapping) or set(value) != set(names):
+            raise AiaError(f'"{self.part_names[part]}" needs an object with the keys {listing(names)}.')
+        return np.array([[column.read(value[column.name]) for column in columns]], np.float32)
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         shown = []
@@ -175,9 +201,8 @@ def _every(table: pa.Table, stride: int) -> pa.Table:
 
 def _show(cells: list[tuple[TableColumn, float]]) -> str:
     def text(column: TableColumn, value: float) -> str:
-        if np.isnan(value):
-            return "missing"
-        return f"{value:.6g}" if column.categories is None else column.categories[int(value)]
+        cell = column.decode(value)
+        return "missing" if cell is None else cell if isinstance(cell, str) else f"{cell:.6g}"
 
     if len(cells) == 1:
         return text(*cells[0])

@@ -20,6 +20,7 @@ from aia.data.columns import find_text_column, match_column, resolve_column
 from aia.data.sources import Source
 from aia.tasks.base import MAX_PARTS, Prepared, TaskContext
 from aia.tasks.text.fast_splitter import FastSplitter
+from aia.tasks.text.live import LiveText
 from aia.tasks.text.markup import strip_markup
 from aia.tasks.text.ngrams import ngrams
 from aia.tasks.text.pricing import UNITS, Pricing
@@ -144,6 +145,9 @@ class TextTask:
                 f"This model reads text, so an item must be a string, not {type(item).__name__}."
             )
         return pa.table({self.column: [item.encode(errors="replace").decode()]})
+
+    def live(self) -> LiveText:
+        return LiveText(self.pricing, ngrams)
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         sentences: list[list[str]] = prepared["sentences"].to_pylist()

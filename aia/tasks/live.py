@@ -1,0 +1,62 @@
+"""One item whose parts do not exist until a caller supplies them."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.tariff import Prices
+
+
+class LiveItem(Protocol):
+    @property
+    def most_parts(self) -> int | None:
+        """None where an item can be of any length."""
+
+    @property
+    def may_end(self) -> bool:
+        """Whether an item can turn out to have fewer parts than that."""
+
+    @property
+    def free_parts(self) -> Ints: ...
+
+    @property
+    def priced_by_content(self) -> bool:
+        """Whether a part's price is known only once it has been supplied."""
+
+    def supply(self, part: int, value: Any) -> None:
+        """Raises AiaError, and changes nothing, if the value cannot be this part's."""
+
+    def content(self, part: int) -> Any:
+        """As `Items.content` gives it for one row."""
+
+    def prices(self, parts: Ints, acquired: Bools) -> Floats:
+        """As `Items.prices` gives them."""
+
+    def full_cost(self, parts: int) -> float | None:
+        """Of an item of so many parts, if that can be known."""
+
+
+class LiveParts:
+    """A live item with a fixed set of priced parts. `read` turns a part's value into its content."""
+
+    may_end = False
+    priced_by_content = False
+
+    def __init__(self, count: int, tariff: Prices, read: Callable[[int, Any], Any]) -> None:
+        self.most_parts, self.free_parts = count, tariff.free_parts
+        self._tariff, self._read = tariff, read
+        self._contents: dict[int, Any] = {}
+
+    def supply(self, part: int, value: Any) -> None:
+        self._contents[part] = self._read(part, value)
+
+    def content(self, part: int) -> Any:
+        return self._contents[part]
+
+    def prices(self, parts: Ints, acquired: Bools) -> Floats:
+        return np.take_along_axis(self._tariff.prices(acquired), parts, axis=1)
+
+    def full_cost(self, parts: int) -> float | None:
+        return self._tariff.full_cost
