@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from aia.core.errors import AiaError, nearest
-from aia.core.tariff import NO_GROUP, CostFunction, Prices, Tariff
+from aia.core.tariff import NO_GROUP, Tariff
 from aia.data.settings_file import SettingsRow, read_settings
 
 
 @dataclass(frozen=True)
 class PriceList:
     columns: dict[str, list[str]]  # of each part
-    tariff: Prices
+    tariff: Tariff
 
     @staticmethod
     def one_each(columns: Sequence[str]) -> "PriceList":
@@ -24,8 +24,6 @@ class PriceList:
     @staticmethod
     def read(costs: Any, columns: Sequence[str], reserved: dict[str, str]) -> "PriceList":
         """`reserved` are the columns that cannot be bought, each with what it is instead."""
-        if callable(costs):
-            return PriceList({column: [column] for column in columns}, CostFunction.of(costs, tuple(columns)))
         rows = read_settings(costs, ("part", "cost"), ("columns", "group", "cost_after_group"))
         parts: dict[str, list[str]] = {}
         owners: dict[str, str] = {}

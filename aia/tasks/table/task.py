@@ -14,7 +14,7 @@ from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.layout import Layout
 from aia.core.orders import Free, Order, Sequential
 from aia.core.storage import storable
-from aia.core.tariff import Prices
+from aia.core.tariff import CostFunction, Prices
 from aia.data.cells import strings
 from aia.data.columns import match_column
 from aia.data.names import brief, listing
@@ -46,16 +46,15 @@ class TableTask:
     @staticmethod
     def fit(context: TaskContext, costs: Any = None) -> "TableTask":
         sources = context.sources
-        prices = _price_list(sources[0], context.reserved, costs)
+        prices = _price_list(sources[0], context.reserved, None if callable(costs) else costs)
+        tariff = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.tariff
         names = [name for part in prices.columns.values() for name in part]
         columns, sample = _survey(sources, names)
         if categories := [column.name for column in columns if column.categories is not None]:
             log.info(f"Columns read as categories: {listing(categories, 12)}.")
         widths = np.array([len(part) for part in prices.columns.values()])
         layout = Layout.fit(widths, np.array([len(column.categories or ()) for column in columns]), sample)
-        return TableTask(
-            tuple(prices.columns), columns, layout, prices.tariff, "columns" if costs is None else ""
-        )
+        return TableTask(tuple(prices.columns), columns, layout, tariff, "columns" if costs is None else "")
 
     @property
     def cheapest_price(self) -> float:
