@@ -7,10 +7,12 @@ from aia.core.errors import AiaError
 
 if TYPE_CHECKING:
     from aia.model.api import Model, load, train
+    from aia.model.episode import Episode
     from aia.model.evaluation import Evaluation
     from aia.model.prediction import Answer
+    from aia.predictors.own import Predictor
 
-__all__ = ["AiaError", "Answer", "Evaluation", "Model", "load", "train"]
+__all__ = ["AiaError", "Answer", "Episode", "Evaluation", "Model", "Predictor", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,16 +13,7 @@ from aia.cli.terminal import echo_json, reporting
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section(shared.POINT_TITLE, *shared.POINT)
-@section(
-    "Data",
-    shared.TEXT,
-    shared.LABEL,
-    shared.IMAGE_SET,
-    shared.MIN_PARTS,
-    shared.MAX_PARTS,
-    shared.STRICT,
-    shared.MAX_SKIPPED,
-)
+@section("Data", *shared.LABELLED_DATA)
 @section("Other", shared.JSON, shared.QUIET)
 def evaluate(model: str, data: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
     """Measure MODEL on the labelled rows of DATA, beside the baselines at equal cost.

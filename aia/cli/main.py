@@ -7,6 +7,8 @@ from types import FrameType
 
 import click
 
+from aia.cli.ask import ask
+from aia.cli.calibrate import calibrate
 from aia.cli.demo import demo
 from aia.cli.evaluate import evaluate
 from aia.cli.explain import explain
@@ -26,7 +28,7 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[demo, train, evaluate, predict, explain, inspect, reproduce],
+    commands=[demo, train, evaluate, predict, explain, ask, calibrate, inspect, reproduce],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="aia-toolkit", prog_name="aia")

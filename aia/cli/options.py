@@ -67,6 +67,7 @@ COSTS = option(
 )
 PART_TYPE = choice("part_type", "What an image is divided into.", "patches")
 IMAGE_SET = option("--image-set", metavar="NAME", help="The split of a VOCdevkit, such as train or val.")
+LABELLED_DATA = (TEXT, LABEL, IMAGE_SET, MIN_PARTS, MAX_PARTS, STRICT, MAX_SKIPPED)
 JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
 QUIET = option("-q", "--quiet", is_flag=True, help="Show no progress. Notices and warnings remain.")
 
@@ -77,6 +78,11 @@ POINT = (
         help="This much an item on average (12.5), or this share of the whole bill (40%).",
     ),
     option("--lambda", "lam", type=float, metavar="L", help="Minimise loss + L x cost / full cost."),
+    option(
+        "--max-drop",
+        metavar="SHARE",
+        help="With 95% confidence, at most this much worse than acquiring everything.",
+    ),
     option(
         "--budget",
         metavar="AMOUNT",

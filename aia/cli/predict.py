@@ -53,7 +53,7 @@ def predict(model: str, data: tuple[str, ...], output: str | None, quiet: bool, 
     if output is not None:
         check_output(output, [Path(model), *input_files(data)])
     fitted = read_model(model)
-    choice = choose(fitted, **take_point(options))
     with reporting(quiet), open_writer(output, sys.stdout.buffer) as writer:
+        choice = choose(fitted, **take_point(options))
         for answers in operations.predict(fitted, choice, data, **options):
             writer.write(answers)

@@ -1,6 +1,5 @@
 """aia train"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,7 +7,6 @@ import click
 from aia.cli import options as shared
 from aia.cli.options import Command, choice, option, section
 from aia.cli.terminal import reporting
-from aia.core.errors import UsageError
 
 
 @click.command(cls=Command, short_help="Learn a predictor and its whole cost-accuracy frontier.")
@@ -124,21 +122,11 @@ def train(data: tuple[str, ...], output: str, quiet: bool, **options: Any) -> No
     aia train reviews.jsonl.gz -o reviews.aia
     aia train patients.csv --label diagnosis --costs prices.csv -o tests.aia
     """
-    from aia.data.sources import input_files
-    from aia.model.file import write_model
-    from aia.model.inspection import inspect_model
+    from aia.cli.models import check_model_output, save_and_show
     from aia.model.options import TrainOptions
     from aia.model.training import fit
-    from aia.report.inspection import render_frontier
-    from aia.runtime.atomic import check_output, names_folder
-    from aia.runtime.progress import log
 
     settings = TrainOptions.of(options)
-    if output == "-" or names_folder(output):
-        raise UsageError(f"A model is one file, so -o cannot be {output}. Give a name such as model.aia.")
-    check_output(output, [*input_files(data), *map(Path, settings.files())])
+    check_model_output(output, data, settings.files())
     with reporting(quiet):
-        model = fit(data, settings)
-        write_model(model, output)
-        log.info(f"Wrote {output}, trained on {model.training['rows']:,} rows.")
-    click.echo("\n".join(render_frontier(inspect_model(model))))
+        save_and_show(fit(data, settings), output)

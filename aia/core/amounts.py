@@ -2,8 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from aia.core.errors import UsageError
+
+if TYPE_CHECKING:  # the command line checks amounts before it loads NumPy
+    from aia.core.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Amount:
                 f'{option} cannot be "{given}". Give an amount such as 12.5, or a share from 0% to 100%.'
             )
         return Amount(value / 100 if is_share else value, is_share)
+
+    def of(self, full_costs: "Floats") -> "Floats":
+        """The amount for each item."""
+        return self.value * full_costs if self.is_share else self.value + 0 * full_costs
 
     def __str__(self) -> str:
         return f"{100 * self.value:g}%" if self.is_share else f"{self.value:g}"

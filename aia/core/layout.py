@@ -81,6 +81,12 @@ class Layout:
         columns, codes = self._indicators
         return np.hstack([features, values[:, columns] == codes], dtype=np.float32)
 
+    def filled(self, evidence: Floats) -> Floats:
+        """He et al., section 3: a flag for each part and zeros for what is unbought; and flags for missing cells."""
+        flags = self.flags(evidence)
+        missing = np.isnan(self.values(evidence)) * flags[:, self.part_of_column]
+        return np.hstack([self.scaled(evidence), flags, missing], dtype=np.float32)
+
     def _fill(self, evidence: Floats, rows: Ints, parts: Ints, content: Floats) -> Floats:
         evidence[rows[:, None], self.columns_of_part[parts]] = content
         evidence[rows, self.columns + parts] = 1

@@ -14,6 +14,8 @@ class Bags:
 
     ids: Ints
     offsets: Ints
+    # The Arrow strings that the ids were made from, for a predictor that wants them instead.
+    texts: Any
 
 
 class Items(Protocol):

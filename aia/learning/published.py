@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from aia.core.arrays import Floats
+from aia.core.errors import UsageError
 from aia.core.loop import record
 from aia.core.market import Market
 from aia.core.parts import Batch, Predictor, Subsets
@@ -30,6 +31,10 @@ _STATIC_PREDICTORS = 10
 
 
 def train_published(problem: Problem, rows: Rows) -> Trained:
+    if not problem.learner(len(rows)).online:
+        raise UsageError(
+            "--paper fine-tunes the predictor after each episode, which only --predictor linear can do."
+        )
     # The paper's third set is its test set. Here a small one places the operating points instead.
     held_back, training = rows.split(validation_share(rows))
     pretraining, searching = training.split(_PRETRAINING_SHARE)

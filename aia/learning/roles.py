@@ -9,10 +9,11 @@ from aia.core.parts import Batch
 from aia.learning.problem import Rows
 
 FOLDS = 5
-CROSS_FITTED_BELOW = 15_000
+CROSS_FITTED_BELOW = 12_000
 # A share of the rows, and a cap: the policies have few weights, and the predictor can use all the rest.
 _POLICY = 0.12, 12_000
 _VALIDATION = 0.08, 12_000
+_CERTIFICATE = 0.1, 20_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Roles:
             return Roles(rows, everything, everything, owners(np.array([len(fold) for fold in folds])))
         policy, validation, predictor = rows.split(_capped(rows, *_POLICY), validation_share(rows))
         return Roles(predictor, policy.load(), validation.load())
+
+
+def set_aside_for_certificate(rows: Rows) -> tuple[Rows | None, Rows]:
+    """Rows that nothing is trained or chosen on, and the rest. Small data cannot spare any."""
+    if len(rows) * (1 - _CERTIFICATE[0]) < CROSS_FITTED_BELOW:
+        return None, rows
+    aside, rest = rows.split(_capped(rows, *_CERTIFICATE))
+    return aside, rest
 
 
 def validation_share(rows: Rows) -> float:

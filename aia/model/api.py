@@ -1,25 +1,28 @@
 """The Python API."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from aia.model import operations
+from aia.model.calibration import calibrate
 from aia.model.choice import choose
+from aia.model.episode import Episode
 from aia.model.evaluation import Evaluation
 from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
 from aia.model.options import TrainOptions
 from aia.model.prediction import Answer, answer_chunk, as_answer
 from aia.model.training import fit
+from aia.predictors.own import Predictor
 
 
 class Model:
     """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`.
 
-    `lam`, `spend`, `budget` and `accuracy` pick a point on the frontier, as they do on the command line.
+    `lam`, `spend`, `budget`, `max_drop` and `accuracy` pick a point on the frontier, as they do on the command line.
     """
 
     def __init__(self, fitted: Fitted) -> None:
@@ -40,6 +43,7 @@ class Model:
         lam: float | None = None,
         spend: str | float | None = None,
         budget: str | float | None = None,
+        max_drop: str | None = None,
         accuracy: str | None = None,
         text: str | int | None = None,
         image_set: str | None = None,
@@ -49,7 +53,9 @@ class Model:
         max_skipped: str | None = None,
     ) -> pa.Table:
         """A row for every row of `data`, in order."""
-        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget, accuracy=accuracy)
+        choice = choose(
+            self._fitted, lam=lam, spend=spend, budget=budget, max_drop=max_drop, accuracy=accuracy
+        )
         kept = [keep] if isinstance(keep, str) else keep
         tables = operations.predict(
             self._fitted,
@@ -71,10 +77,13 @@ class Model:
         lam: float | None = None,
         spend: str | float | None = None,
         budget: str | float | None = None,
+        max_drop: str | None = None,
         accuracy: str | None = None,
     ) -> Answer:
         """The answer for a text, or for a dict of a table row's cells."""
-        choice = choose(self._fitted, lam=lam, spend=spend, budget=budget, accuracy=accuracy)
+        choice = choose(
+            self._fitted, lam=lam, spend=spend, budget=budget, max_drop=max_drop, accuracy=accuracy
+        )
         return as_answer(
             answer_chunk(self._fitted, choice, operations.one_item(self._fitted, item)).to_pylist()[0]
         )
@@ -86,6 +95,7 @@ class Model:
         lam: float | None = None,
         spend: str | float | None = None,
         budget: str | float | None = None,
+        max_drop: str | None = None,
         accuracy: str | None = None,
         text: str | int | None = None,
         image_set: str | None = None,
@@ -98,7 +108,7 @@ class Model:
         """The frontier beside the baselines, on labelled rows."""
         return operations.evaluate(
             self._fitted,
-            choose(self._fitted, lam=lam, spend=spend, budget=budget, accuracy=accuracy),
+            choose(self._fitted, lam=lam, spend=spend, budget=budget, max_drop=max_drop, accuracy=accuracy),
             data,
             text=text,
             image_set=image_set,
@@ -108,6 +118,33 @@ class Model:
             strict=strict,
             max_skipped=max_skipped,
         )
+
+    def start(
+        self,
+        *,
+        known: Mapping[Any, Any] | None = None,
+        total_parts: int | None = None,
+        lam: float | None = None,
+        spend: str | float | None = None,
+        budget: str | float | None = None,
+        max_drop: str | None = None,
+        accuracy: str | None = None,
+    ) -> Episode:
+        """A live episode. `known` parts are free; `total_parts` is a text's or a series' length, if known."""
+        choice = choose(
+            self._fitted, lam=lam, spend=spend, budget=budget, max_drop=max_drop, accuracy=accuracy
+        )
+        return Episode(self._fitted, choice, known or {}, total_parts)
+
+    def calibrate(
+        self, data: Any, *, budget: str | float | Sequence[str | float] = (), **options: Any
+    ) -> "Model":
+        """A copy whose operating points and certificates are measured on fresh labelled rows.
+
+        `budget` names caps to certify `max_drop` under. The other options are the data options of `evaluate`.
+        """
+        caps = [budget] if isinstance(budget, str | int | float) else budget
+        return Model(calibrate(self._fitted, data, budget=caps, **options))
 
     def __repr__(self) -> str:
         task, rows = self._fitted.task.name, self._fitted.training["rows"]
@@ -122,5 +159,6 @@ def train(data: Any, **options: Any) -> Model:
     return Model(fit(data, TrainOptions.of(options)))
 
 
-def load(path: str | Path) -> Model:
-    return Model(read_model(path))
+def load(path: str | Path, *, predictor: Predictor | Any = None, costs: Any = None) -> Model:
+    """A model file never holds your own predictor or cost function, so those are passed again here."""
+    return Model(read_model(path, {"predictor": predictor, "costs": costs}))

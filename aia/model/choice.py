@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.parts import Items
+from aia.model.certificate import cap_key
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED, OperatingPoint
 from aia.model.options import check_lambda
@@ -27,9 +26,7 @@ class Choice:
     accuracy: float | None = None
 
     def budgets(self, items: Items) -> Floats | None:
-        if self.budget is None:
-            return None
-        return self.budget.value * (items.full_costs if self.budget.is_share else np.ones(len(items.sizes)))
+        return None if self.budget is None else self.budget.of(items.full_costs)
 
     def hedge(self, model: Fitted, belief: Floats) -> Ints | None:
         """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
@@ -46,27 +43,47 @@ def choose(
     lam: float | None = None,
     spend: str | float | None = None,
     budget: str | float | None = None,
+    max_drop: str | None = None,
     accuracy: str | None = None,
 ) -> Choice:
-    if lam is not None and spend is not None:
+    if sum(option is not None for option in (lam, spend, max_drop)) > 1:
         raise UsageError(
-            "--lambda and --spend each pick a point. Give one of them; --budget can go with either."
+            "--lambda, --spend and --max-drop each pick a point. Give one of them; --budget goes with any."
         )
     if accuracy is not None and model.hedging is None:
         raise UsageError(
             "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
         )
-    return Choice(
-        *(
-            _for_spend(model, spend)
-            if spend is not None
-            else _for_lambda(model, lam)
-            if lam is not None
-            else _default(model)
-        ),
-        None if budget is None else _amount(model, budget, "--budget"),
-        None if accuracy is None else parse_share(accuracy, "--accuracy"),
-    )
+    cap = None if budget is None else _amount(model, budget, "--budget")
+    if spend is not None:
+        point, reason = _for_spend(model, spend)
+    elif lam is not None:
+        point, reason = _for_lambda(model, lam)
+    elif max_drop is not None:
+        point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
+    else:
+        point, reason = _default(model)
+    return Choice(point, reason, cap, None if accuracy is None else parse_share(accuracy, "--accuracy"))
+
+
+def _for_drop(model: Fitted, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:
+    asked = f"--max-drop {100 * drop:g}%"
+    certificate = model.certificates.get(cap_key(cap))
+    if certificate and (point := certificate.cheapest(drop)) and (point.setting is not None or cap):
+        return point, f"certified for {asked} on {certificate.rows:,} rows"
+    if certificate is None:
+        advice = f"None was measured under this cap: run aia calibrate --budget {cap}."
+    else:
+        has = f"{certificate.rows:,}" if certificate.valid else "no"
+        needed = certificate.rows_needed(drop)
+        would = (
+            f"about {needed:,} fresh ones would do, with aia calibrate"
+            if needed
+            else "more would hardly help"
+        )
+        advice = f"The model has {has} calibration rows; {would}."
+    log.warning(f"No point can be certified for {asked}. {advice}")
+    return model.frontier.everything, f"for want of a certificate for {asked}"
 
 
 def _default(model: Fitted) -> tuple[OperatingPoint, str]:

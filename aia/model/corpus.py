@@ -27,6 +27,7 @@ _RUN_BYTES = 48 << 20
 _RUN_ROWS = 1 << 17
 _BLOCK_ROWS = 1 << 14
 _BATCH_ROWS = 2048
+_SAMPLE_SIZE = 256
 # Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
 _COPIES_KEPT_TOGETHER = 8
 
@@ -37,6 +38,9 @@ class Corpus:
     label_counts: dict[str, int]
     total_cost: float
     total_parts: int
+    # The lowest hashes of the rows' content, which are the same for the same rows in any file.
+    sample: Ints
+    mostly_distinct: bool
 
 
 def ingest(chunks: Iterable[Chunk], task: Task, seed: int, folder: Path) -> Corpus:
@@ -44,7 +48,9 @@ def ingest(chunks: Iterable[Chunk], task: Task, seed: int, folder: Path) -> Corp
     counts: Counter[str] = Counter()
     runs: list[Path] = []
     waiting: list[pa.Table] = []
-    total_cost, total_parts, grouped = 0.0, 0, False
+    total_cost, total_parts, distinct, grouped = 0.0, 0, 0, False
+
+    sample: Ints = np.empty(0, np.int64)
 
     def flush() -> None:
         runs.append(folder / f"run-{len(runs)}.arrow")
@@ -66,7 +72,11 @@ def ingest(chunks: Iterable[Chunk], task: Task, seed: int, folder: Path) -> Corp
             total_cost += float(items.full_costs.sum())
             total_parts += int(items.sizes.sum()) - len(items.free_parts) * len(chunk.used)
             grouped = bool(chunk.extra)
-            identities = _identities(chunk, task)
+            fingerprints = task.fingerprints(chunk.prepared)
+            hashes = scramble(fingerprints.view(np.uint64)).view(np.int64)
+            sample = np.union1d(sample, hashes)[:_SAMPLE_SIZE]
+            distinct += len(np.unique(hashes))
+            identities = _identities(chunk, fingerprints)
             waiting.append(
                 chunk.prepared.append_column(_LABEL, chunk.labels).append_column(KEY, pa.array(identities))
             )
@@ -74,12 +84,19 @@ def ingest(chunks: Iterable[Chunk], task: Task, seed: int, folder: Path) -> Corp
                 flush()
         if waiting:
             flush()
-    return Corpus(Cache(tuple(runs), counts.total()), dict(counts), total_cost, total_parts)
+    return Corpus(
+        Cache(tuple(runs), counts.total()),
+        dict(counts),
+        total_cost,
+        total_parts,
+        sample,
+        distinct > 0.9 * counts.total(),
+    )
 
 
-def _identities(chunk: Chunk, task: Task) -> Ints:
+def _identities(chunk: Chunk, fingerprints: Ints) -> Ints:
     """What must stay together: a row's group, or where it has none, its content."""
-    identities = task.fingerprints(chunk.prepared).copy()
+    identities = fingerprints.copy()
     for column in chunk.extra.values():
         groups = to_labels(column).take(chunk.used).to_pylist()
         named = [place for place, group in enumerate(groups) if group is not None]

@@ -18,9 +18,11 @@ import numpy as np
 
 # Importing the registries is what makes every storable class known.
 import aia.learning.methods
+import aia.predictors.own
 import aia.predictors.registry
 import aia.tasks.registry  # noqa: F401
-from aia.core.errors import AiaError
+from aia.core.errors import AiaError, UsageError
+from aia.core.external import External
 from aia.core.storage import STORABLE
 from aia.model.fitted import Fitted
 from aia.runtime.atomic import atomic_write
@@ -59,14 +61,16 @@ def write_model(model: Fitted, path: str | Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def read_model(path: str | Path) -> Fitted:
+def read_model(path: str | Path, own: dict[str, Any] | None = None) -> Fitted:
+    """`own` are the user's objects, by option. Without it, a model that needs some fails only when it is run."""
     try:
         if not looks_like_model(path):
             raise AiaError(f"{path} is not an aia model. Make one with: aia train DATA -o MODEL")
         with zipfile.ZipFile(path) as archive:
             manifest = _manifest(archive, path)
             members = {name: _member(archive, name, **entry) for name, entry in manifest["files"].items()}
-        model = _decode(manifest["model"], members)
+        built: dict[str, Any] = {}
+        model = _decode(manifest["model"], members, built)
         if not isinstance(model, Fitted):
             raise TypeError("not a model")
     except _DAMAGE as error:
@@ -75,7 +79,18 @@ def read_model(path: str | Path) -> Fitted:
         ) from error
     except OSError as error:
         raise AiaError(f"Cannot read the model {path}: {error.strerror or error}.") from error
+    if own is not None:
+        _bind([value for value in built.values() if isinstance(value, External)], own)
     return model
+
+
+def _bind(externals: list[External], own: dict[str, Any]) -> None:
+    for external in externals:
+        external.bind(own.get(external.option))
+        external.value  # noqa: B018  (raises if it is missing)
+    for option in own.keys() - {external.option for external in externals}:
+        if own[option] is not None:
+            raise UsageError(f"This model holds its {option}, so load() takes none.")
 
 
 def looks_like_model(path: str | Path) -> bool:
@@ -146,9 +161,8 @@ def _store(data: bytes, suffix: str, members: dict[str, bytes]) -> dict[str, str
     return {"file": name}
 
 
-def _decode(node: Any, members: dict[str, Any], built: dict[str, Any] | None = None) -> Any:
+def _decode(node: Any, members: dict[str, Any], built: dict[str, Any]) -> Any:
     """Equal objects are built once, so that those which were shared before saving are shared again."""
-    built = {} if built is None else built
     if isinstance(node, list):
         return tuple(_decode(element, members, built) for element in node)
     if not isinstance(node, dict):

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from aia.core.arrays import Ints
 from aia.core.losses import Loss
 from aia.core.orders import Order
 from aia.core.parts import Predictor
 from aia.core.storage import storable
+from aia.model.certificate import Certificate
 from aia.model.classes import Classes
 from aia.model.frontier import Frontier
 from aia.model.hedging import Hedging
@@ -24,5 +26,9 @@ class Fitted:
     predictors: tuple[Predictor, ...]
     frontier: Frontier
     hedging: Hedging | None
+    # By the cap that each holds under.
+    certificates: dict[str, Certificate]
+    # The lowest hashes of the training rows, by which `aia calibrate` knows them again.
+    training_sample: Ints
     # How it was trained and on what, as plain values for `aia inspect`.
     training: dict[str, Any]

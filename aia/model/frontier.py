@@ -18,6 +18,7 @@ _SHOWN_SHARES = (
 )
 
 
+@storable("operating-point")
 @dataclass(frozen=True)
 class OperatingPoint:
     policy: str

@@ -14,9 +14,8 @@ from aia.core.amounts import Amount
 from aia.core.arrays import Floats, Ints
 from aia.core.hierarchy import Hierarchy
 from aia.core.storage import storable
-from aia.learning.problem import Problem, Trained
 from aia.model.frontier import EVERYTHING, LEARNED, Frontier, OperatingPoint
-from aia.model.runs import Runs
+from aia.model.runs import Bench
 from aia.runtime.progress import stage
 
 _BISECTIONS = 25
@@ -68,10 +67,8 @@ class Hedging:
         return float(self.cautions[enough[0]]) if len(enough) else _ONLY_THE_ROOT
 
 
-def calibrate_hedging(
-    hierarchy: Hierarchy, problem: Problem, trained: Trained, frontier: Frontier
-) -> Hedging:
-    batch = trained.validation
+def calibrate_hedging(hierarchy: Hierarchy, bench: Bench, frontier: Frontier) -> Hedging:
+    batch = bench.batch
     settings = {
         name: _thinned(np.unique(frontier.shown_settings(name))) for name in (LEARNED, *frontier.baselines)
     }
@@ -98,7 +95,7 @@ def calibrate_hedging(
     with stage("Calibrating the hedge", len(kinds) * caps.shape[1], "caps") as advance:
         for kind, scale in enumerate(kinds):
             for place, cap in enumerate(caps[kind]):
-                runs = Runs(batch.items, problem.order, trained.held_out, cap * scale)
+                runs = bench.capped(cap * scale)
                 for name, own in plans.items():
                     # Where all items cost the same, both kinds of cap are one.
                     right[name][kind:, place] = [count_right(runs.outcome(plan).belief) for plan in own]

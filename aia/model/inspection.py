@@ -35,6 +35,9 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "hierarchy": list(model.hedging.hierarchy.nodes[len(model.classes) :]) if model.hedging else None,
         "budget": frontier.budget,
         "lambdas": frontier.learned.trained_settings() if frontier.budget is None else [],
+        "calibration_rows": max(
+            certificate.rows * certificate.valid for certificate in model.certificates.values()
+        ),
         "default_point": asdict(frontier.default()),
         "frontier": [
             asdict(point) | {"cost_fraction": point.cost / frontier.full_cost} for point in frontier.points()

@@ -106,6 +106,11 @@ class TrainOptions:
             return ()
         return (self.lam,) if isinstance(self.lam, int | float | str) else tuple(self.lam)
 
+    @property
+    def own_objects(self) -> bool:
+        """Whether training calls the user's own code, which may not survive a trip to another process."""
+        return callable(self.costs) or not isinstance(self.predictor, str | None)
+
     def files(self) -> list[str]:
         """The options that may name a file which training reads."""
         return [

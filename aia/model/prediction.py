@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Ints, offsets_of, ranges
+from aia.core.arrays import Floats, Ints, offsets_of, ranges
 from aia.core.loop import Paths, record
 from aia.core.market import Market
 from aia.core.parts import Items
@@ -65,6 +65,31 @@ def answer_chunk(model: Fitted, choice: Choice, chunk: Chunk, with_text: bool = 
     if chunk.extra:
         columns["kept"] = pa.StructArray.from_arrays(list(map(flat, chunk.extra.values())), list(chunk.extra))
     return pa.table(columns)
+
+
+def answer_of(
+    model: Fitted,
+    choice: Choice,
+    belief: Floats,
+    parts: list[Any],
+    size: int | None,
+    cost: float,
+    full_cost: float | None,
+) -> Answer:
+    """For one belief, as a row of `answer_chunk` would have it."""
+    [code] = model.loss.answers(belief)
+    probabilities = belief[0].astype(np.float64).round(_DECIMALS).tolist()
+    nodes = choice.hedge(model, belief)
+    return Answer(
+        label=model.classes.values[code],
+        confidence=probabilities[code],
+        probabilities=dict(zip(model.classes.names, probabilities, strict=True)),
+        parts=parts,
+        total_parts=size,
+        cost=round(float(cost), _COST_DECIMALS),
+        full_cost=full_cost,
+        node=model.hedging.hierarchy.nodes[nodes[0]] if model.hedging and nodes is not None else None,
+    )
 
 
 def as_answer(row: dict[str, Any]) -> Answer:

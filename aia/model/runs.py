@@ -1,14 +1,16 @@
 """Many plans on one batch of items, without doing their shared work twice."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from aia.core.arrays import Floats
 from aia.core.loop import Outcome, Paths, finish, record
+from aia.core.losses import Loss
 from aia.core.market import Market, SearchSpace
 from aia.core.orders import Order
-from aia.core.parts import Items, Predictor
+from aia.core.parts import Batch, Items, Predictor
 from aia.core.replay import Replay
 from aia.policies.families import Plan
 
@@ -40,3 +42,23 @@ class Runs:
         if key not in self._replays:
             self._replays[key] = Replay.of(self.market(plan))
         return self._replays[key]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Labelled rows to measure policies on, and predictors that have not seen them."""
+
+    batch: Batch
+    order: Order
+    predictors: tuple[Predictor, ...]
+    loss: Loss
+
+    @cached_property
+    def runs(self) -> Runs:
+        return self.capped(None)
+
+    def capped(self, budgets: Floats | None) -> Runs:
+        return Runs(self.batch.items, self.order, self.predictors, budgets)
+
+    def losses(self, outcome: Outcome) -> Floats:
+        return self.loss.observed(outcome.belief, self.batch.labels)

@@ -1,20 +1,26 @@
 """Settles what the user left open: the task, the columns and the algorithm."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from aia.core.amounts import Amount
 from aia.core.errors import UsageError
+from aia.core.external import External
 from aia.data.columns import find_label_column, resolve_column
 from aia.data.sources import Source
 from aia.learning.problem import Anytime
+from aia.model.classes import Classes
 from aia.model.options import TrainOptions, check_choice, flag
+from aia.predictors.own import OwnLearner, OwnPredictor, check_own
 from aia.predictors.registry import LEARNERS, MakeLearner
+from aia.predictors.views import view_of
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Task, TaskContext
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
 
+OWN = "your own"
 _SEARCH_OPTIONS = ("lam", "engine", "rollin", "rollout")
 _ANYTIME_OPTIONS = ("gamma", "state", "exploration", "setup_cost")
 
@@ -34,6 +40,8 @@ def fit_task(
     kind = TASKS[name]
     for option in sorted(given.keys() - set(kind.options)):
         raise UsageError(f"{flag(option)} does not apply to --task {name}. Leave it out, or change the task.")
+    if callable(options.costs) and name != "table":
+        raise UsageError(f"A cost function applies to tables. For --task {name}, give a table of prices.")
     reserved = _group(first, options) | ({} if label is None else {label: "the label"})
     cache_dir = Path(options.cache_dir) if options.cache_dir else None
     executor = Executor.with_jobs(options.jobs)
@@ -48,8 +56,11 @@ def fit_task(
     return task
 
 
-def learners_for(task: Task) -> dict[str, MakeLearner]:
-    return LEARNERS[task.content]
+def learner_for(task: Task, classes: Classes, name: str, options: TrainOptions) -> MakeLearner:
+    if name != OWN:
+        return LEARNERS[task.content][name]
+    template = OwnPredictor(External.of("predictor", options.predictor), view_of(task), tuple(classes.values))
+    return partial(OwnLearner, template)
 
 
 def algorithm_settings(task: Task, options: TrainOptions) -> dict[str, Any]:
@@ -60,13 +71,10 @@ def algorithm_settings(task: Task, options: TrainOptions) -> dict[str, Any]:
     if method == "two-stage" and options.paper:
         raise UsageError("--method two-stage is in neither paper, so it does not go with --paper.")
     _check_method_options(method, options)
-    check_choice("predictor", options.predictor, learners_for(task))
-    usual = "logistic" if method == "anytime" else "linear" if options.paper else None
     return {
         "order": order,
         "method": method,
-        "predictor": options.predictor
-        or (usual if usual in learners_for(task) else next(iter(learners_for(task)))),
+        "predictor": _predictor_name(task, method, options),
         "engine": options.engine or ("search" if options.paper else "csoaa"),
         "rollin": options.rollin or "learn",
         "rollout": options.rollout or ("ref" if options.paper else "learn"),
@@ -85,6 +93,22 @@ def anytime_settings(options: TrainOptions, full_cost: float) -> Anytime | None:
             f"--setup-cost {options.setup_cost:g} leaves nothing of --budget {budget}. Lower it."
         )
     return Anytime(cap, **options.given(_ANYTIME_OPTIONS))
+
+
+def _predictor_name(task: Task, method: str, options: TrainOptions) -> str:
+    learners = LEARNERS[task.content]
+    if options.predictor is None:
+        usual = "logistic" if method == "anytime" else "linear" if options.paper else None
+        return usual if usual in learners else next(iter(learners))
+    if isinstance(options.predictor, str):
+        check_choice("predictor", options.predictor, learners)
+        return options.predictor
+    check_own(options.predictor)
+    if options.paper and method == "l2s":
+        raise UsageError(
+            "paper=True trains a predictor for each lambda, so it cannot take your own. Leave one out."
+        )
+    return OWN
 
 
 def _check_method_options(method: str, options: TrainOptions) -> None:

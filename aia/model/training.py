@@ -12,6 +12,8 @@ from aia.data.names import brief, listing
 from aia.data.sources import open_sources
 from aia.learning.methods import METHODS
 from aia.learning.problem import Problem, Search
+from aia.learning.roles import set_aside_for_certificate
+from aia.model.certificate import cap_key, certify
 from aia.model.classes import Classes
 from aia.model.corpus import CachedRows, Corpus, ingest
 from aia.model.fitted import Fitted
@@ -21,8 +23,10 @@ from aia.model.hierarchy_file import Tree
 from aia.model.loss_option import plan_loss
 from aia.model.options import TrainOptions
 from aia.model.reading import Reader, skip_log
-from aia.model.setup import algorithm_settings, anytime_settings, find_label, fit_task, learners_for
-from aia.model.validation import measure_frontier
+from aia.model.runs import Bench
+from aia.model.setup import OWN, algorithm_settings, anytime_settings, find_label, fit_task, learner_for
+from aia.model.validation import baselines_for, measure_frontier
+from aia.predictors.own import hand_back
 from aia.runtime.cache import scratch_folder
 from aia.runtime.executor import Executor, serial_linear_algebra
 from aia.runtime.progress import log
@@ -52,48 +56,58 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         classes = _classes(corpus, label)
         hierarchy = tree.over(classes) if tree else None
         counts = np.array([corpus.label_counts[name] for name in classes.names])
+        prior, full_cost = counts / counts.sum(), corpus.total_cost / corpus.cache.rows
+        engine, rollin, rollout = (settings[name] for name in ("engine", "rollin", "rollout"))
         problem = Problem(
             order=task.order(settings["order"]),
             layout=task.layout,
-            loss=make_loss(classes, counts / counts.sum()),
-            prior=counts / counts.sum(),
-            full_cost=corpus.total_cost / corpus.cache.rows,
+            loss=make_loss(classes, prior),
+            prior=prior,
+            full_cost=full_cost,
             parts=corpus.total_parts / corpus.cache.rows,
-            make_learner=learners_for(task)[settings["predictor"]],
-            search=Search(
-                settings["engine"],
-                settings["rollin"],
-                settings["rollout"],
-                options.lambdas,
-                options.uniform_costs,
-            ),
-            anytime=anytime_settings(options, corpus.total_cost / corpus.cache.rows),
+            make_learner=learner_for(task, classes, settings["predictor"], options),
+            search=Search(engine, rollin, rollout, options.lambdas, options.uniform_costs),
+            anytime=anytime_settings(options, full_cost),
             published=options.paper,
             seed=options.seed,
-            executor=Executor.with_jobs(options.jobs),
+            executor=Executor.with_jobs(1 if options.own_objects else options.jobs),
         )
-        trained = METHODS[settings["method"]](problem, CachedRows.of(corpus.cache, task, classes))
-        frontier = measure_frontier(problem, trained)
-        hedging = calibrate_hedging(hierarchy, problem, trained, frontier) if hierarchy else None
+        aside, rows = set_aside_for_certificate(CachedRows.of(corpus.cache, task, classes))
+        trained = METHODS[settings["method"]](problem, rows)
+
+        bench = Bench(trained.validation, problem.order, trained.held_out, problem.loss)
+        budget = problem.anytime.budget if problem.anytime else None
+        frontier = measure_frontier(
+            bench, trained.learned, baselines_for(problem, trained), budget, not options.paper
+        )
+        hedging = calibrate_hedging(hierarchy, bench, frontier) if hierarchy else None
+        if aside is not None:
+            bench = Bench(aside.load(), problem.order, trained.predictors, problem.loss)
+        certificate = certify(frontier, bench, valid=aside is not None)
+    if settings["predictor"] == OWN:
+        hand_back(trained.predictors[0], options.predictor)
     _announce_substitutes(frontier)
-    record = settings | {
-        "rows": corpus.cache.rows,
-        "skipped": skips.counts,
-        "labels": dict(zip(classes.names, counts.tolist(), strict=True)),
-        "validation_rows": len(trained.validation),
-        "mean_parts": problem.parts,
-        "mean_full_cost": problem.full_cost,
-    }
     return Fitted(
-        task.shipped(),
-        label,
-        classes,
-        problem.loss,
-        problem.order,
-        trained.predictors,
-        frontier,
-        hedging,
-        record,
+        task=task.shipped(),
+        label_column=label,
+        classes=classes,
+        loss=problem.loss,
+        order=problem.order,
+        predictors=trained.predictors,
+        frontier=frontier,
+        hedging=hedging,
+        certificates={cap_key(None): certificate},
+        # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.
+        training_sample=corpus.sample if corpus.mostly_distinct else corpus.sample[:0],
+        training=settings
+        | {
+            "rows": corpus.cache.rows,
+            "skipped": skips.counts,
+            "labels": dict(zip(classes.names, counts.tolist(), strict=True)),
+            "validation_rows": len(trained.validation),
+            "mean_parts": problem.parts,
+            "mean_full_cost": problem.full_cost,
+        },
     )
 
 

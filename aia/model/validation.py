@@ -7,11 +7,12 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.learning.problem import Problem, Trained
 from aia.model.frontier import LEARNED, Curve, Frontier
-from aia.model.runs import Runs
-from aia.policies.families import Family, Random, Static, Thresholds
+from aia.model.runs import Bench
+from aia.policies.families import Family, LearnedFamily, Random, Static, Thresholds
 from aia.runtime.progress import stage
 
 _BISECTIONS = 7
+_SIMPLE_RULES = ("static", "threshold")
 
 
 @dataclass(frozen=True)
@@ -21,22 +22,25 @@ class _Measured:
     losses: Floats  # of each row
 
 
-def measure_frontier(problem: Problem, trained: Trained) -> Frontier:
-    batch = trained.validation
-    runs = Runs(batch.items, problem.order, trained.held_out)
-    full_cost = float(batch.items.full_costs.mean())
-    most_parts = int(batch.items.sizes.max()) - len(batch.items.free_parts)
-    simple: dict[str, Family] = {
+def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
+    items = trained.validation.items
+    most_parts = int(items.sizes.max()) - len(items.free_parts)
+    return {
         "static": Static(trained.fixed_order, most_parts, trained.static_predictors),
-        "threshold": Thresholds(
-            trained.fixed_order, problem.loss, buys_first_part=not len(batch.items.free_parts)
-        ),
+        "threshold": Thresholds(trained.fixed_order, problem.loss, buys_first_part=not len(items.free_parts)),
+        "random": Random(problem.free_choice, most_parts, problem.seed),
     }
 
+
+def measure_frontier(
+    bench: Bench, learned: LearnedFamily, baselines: dict[str, Family], budget: float | None, substitute: bool
+) -> Frontier:
+    full_cost = float(bench.batch.items.full_costs.mean())
+    candidates = {LEARNED: learned, **{name: baselines[name] for name in _SIMPLE_RULES}}
     curves, row_losses = {}, {}
-    with stage("Measuring the frontier", 1 + len(simple), "policies") as advance:
-        for name, family in {LEARNED: trained.learned, **simple}.items():
-            points = _trace(family, runs, problem, trained, full_cost)
+    with stage("Measuring the frontier", len(candidates), "policies") as advance:
+        for name, family in candidates.items():
+            points = _trace(family, bench, full_cost)
             costs = np.array([point.cost for point in points])
             smooth = family.continuous & (np.diff(costs) <= 2 * _resolution(costs[:-1], full_cost))
             row_losses[name] = np.array([point.losses for point in points])
@@ -47,30 +51,21 @@ def measure_frontier(problem: Problem, trained: Trained) -> Frontier:
             advance(1)
 
     steps = np.unique(np.concatenate([curve.costs for curve in curves.values()]))
-    winners = tuple(LEARNED if problem.published else _winner(cost, curves, row_losses) for cost in steps)
-    full_loss = float(
-        problem.loss.observed(runs.outcome(trained.learned.everything()).belief, batch.labels).mean()
-    )
-    budget = problem.anytime.budget if problem.anytime else None
-    baselines = {**simple, "random": Random(problem.free_choice, most_parts, problem.seed)}
-    return Frontier(
-        trained.learned, baselines, curves, steps, winners, full_cost, full_loss, problem.loss.span, budget
-    )
+    winners = tuple(_winner(cost, curves, row_losses) if substitute else LEARNED for cost in steps)
+    full_loss = float(bench.losses(bench.runs.outcome(learned.everything())).mean())
+    return Frontier(learned, baselines, curves, steps, winners, full_cost, full_loss, bench.loss.span, budget)
 
 
 def _resolution(cost: Floats | float, full_cost: float) -> Floats | float:
     return 0.004 * full_cost + 0.06 * cost
 
 
-def _trace(
-    family: Family, runs: Runs, problem: Problem, trained: Trained, full_cost: float
-) -> list[_Measured]:
+def _trace(family: Family, bench: Bench, full_cost: float) -> list[_Measured]:
     """Points of rising cost, close enough together to interpolate wherever the family has no jump."""
 
     def measure(setting: float) -> _Measured:
-        outcome = runs.outcome(family.plan(setting))
-        losses = problem.loss.observed(outcome.belief, trained.validation.labels)
-        return _Measured(float(setting), float(outcome.spent.mean()), losses)
+        outcome = bench.runs.outcome(family.plan(setting))
+        return _Measured(float(setting), float(outcome.spent.mean()), bench.losses(outcome))
 
     def between(cheap: _Measured, dear: _Measured, depth: int) -> list[_Measured]:
         if not depth or dear.cost - cheap.cost <= _resolution(cheap.cost, full_cost):

@@ -19,11 +19,10 @@ _KNOTS = (-0.9, -0.5, 0.0, 0.5, 0.8, 0.9)
 
 
 def _features(layout: Layout, evidence: Floats) -> Floats:
-    scaled, flags = layout.scaled(evidence), layout.flags(evidence)
-    ranks = scaled[:, : np.count_nonzero(layout.categories == 0)]
+    filled = layout.filled(evidence)
+    ranks = filled[:, : np.count_nonzero(layout.categories == 0)]
     hinges = [np.minimum(ranks - knot, 0) if knot < 0 else np.maximum(ranks - knot, 0) for knot in _KNOTS]
-    missing = np.isnan(layout.values(evidence)) * flags[:, layout.part_of_column]
-    return np.hstack([flags, scaled, missing, *hinges], dtype=np.float32)
+    return np.hstack([filled, *hinges], dtype=np.float32)
 
 
 @storable("linear-predictor")

@@ -67,4 +67,6 @@ def _take(content: Any, chosen: Ints) -> Any:
     if not isinstance(content, Bags):
         return content[chosen]
     sizes = np.diff(content.offsets)[chosen]
-    return Bags(content.ids[ranges(content.offsets[chosen], sizes)], offsets_of(sizes))
+    return Bags(
+        content.ids[ranges(content.offsets[chosen], sizes)], offsets_of(sizes), content.texts.take(chosen)
+    )

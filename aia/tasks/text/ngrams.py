@@ -55,7 +55,7 @@ def ngrams(sentences: pa.Array) -> Bags:
     ids = np.empty((len(hashes), 2), np.int32)
     ids[:, 0] = (hashes * _ODD[1]) >> np.uint64(33)
     ids[:, 1] = ((previous[:-1] * _ODD[2] + hashes) * _ODD[1]) >> np.uint64(33)
-    return Bags(ids.ravel(), 2 * firsts)
+    return Bags(ids.ravel(), 2 * firsts, sentences)
 
 
 def _normalise(sentences: pa.Array) -> pa.Array:

@@ -1,0 +1,115 @@
+"""aia ask"""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, option, section
+from aia.cli.terminal import reporting
+from aia.core.errors import AiaError, UsageError
+
+if TYPE_CHECKING:
+    from aia.model.episode import Episode
+
+_HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop to answer now."
+
+
+@click.command(cls=Command, short_help="Acquire live: it names a part, and you supply it.")
+@click.argument("model")
+@section(shared.POINT_TITLE, *shared.POINT)
+@section(
+    "At the prompt",
+    option("--known", metavar="PART=VALUE", multiple=True, help="A part already at hand, free. Repeatable."),
+    option("--total-parts", type=int, metavar="N", help="The length of the text or series, if it is known."),
+    option(
+        "--currency", default="$", show_default=True, metavar="SIGN", help="Shown before your own prices."
+    ),
+)
+@section(
+    "Other",
+    option("--json", "as_json", is_flag=True, help="Exchange JSON lines until end of input."),
+    shared.QUIET,
+)
+def ask(
+    model: str,
+    known: tuple[str, ...],
+    total_parts: int | None,
+    currency: str,
+    as_json: bool,
+    quiet: bool,
+    **point: Any,
+) -> None:
+    """Run MODEL where the parts do not exist yet. It names the part that it wants, and you supply it.
+
+    \b
+    aia ask tests.aia --known age=61
+    aia ask tests.aia --json --budget 30
+    """
+    from aia.model.choice import announce, choose
+    from aia.model.dialogue import Dialogue
+    from aia.model.episode import Episode
+    from aia.model.file import read_model
+
+    if as_json and (known or total_parts is not None):
+        raise UsageError(
+            'With --json, each episode gives these itself: {"start": {"known": {...}, "total_parts": N}}.'
+        )
+    if wrong := [entry for entry in known if "=" not in entry]:
+        raise UsageError(f'--known cannot be "{wrong[0]}". Write PART=VALUE.')
+    fitted = read_model(model)
+    with reporting(quiet):
+        choice = choose(fitted, **point)
+        announce(fitted, choice)
+    if as_json:
+        dialogue = Dialogue(fitted, choice)
+        for line in filter(bytes.strip, sys.stdin.buffer):
+            click.echo(json.dumps(dialogue.reply(line)))
+    else:
+        at_hand = {part: _typed(value) for part, _, value in (entry.partition("=") for entry in known)}
+        _converse(Episode(fitted, choice, at_hand, total_parts), fitted.task.unit, currency)
+
+
+def _converse(episode: "Episode", unit: str, currency: str) -> None:
+    from aia.data.names import brief
+    from aia.report.text import amount
+
+    def money(cost: float) -> str:
+        return amount(cost, unit) if unit else f"{currency}{amount(cost)}"
+
+    def standing() -> str:
+        answer = episode.answer()
+        hedged = f", or safely {brief(answer.node)}" if answer.node else ""
+        return f"{brief(str(answer.label))} ({answer.confidence or 0:.0%}){hedged}, for {money(answer.cost or 0)}"
+
+    signals = {"/skip": episode.unavailable, "/stop": episode.stop, "/end": episode.end}
+    click.echo(_HELP, err=True)
+    while (part := episode.next_part()) is not None:
+        name = brief(part) if isinstance(part, str) else f"Part {part}"
+        price = "" if episode.price is None else f" {money(episode.price) if episode.price else 'free'}"
+        click.echo(f"So far: {standing()}\n{name}?{price} > ", nl=False, err=True)
+        line = sys.stdin.buffer.readline().decode(errors="replace")
+        try:
+            if not line:
+                click.echo(err=True)
+                episode.end()
+            elif line.strip() in signals:
+                signals[line.strip()]()
+            elif not line.strip():
+                click.echo(_HELP, err=True)
+            else:
+                episode.observe(_typed(line))
+        except AiaError as error:
+            click.echo(f"{error} Try again.", err=True)
+    click.echo(f"Answer: {standing()}.")
+
+
+def _typed(line: str) -> Any:
+    """A part of several values is typed as JSON. Anything else stays as it was typed."""
+    text = line.strip()
+    try:
+        return None if text == "?" else json.loads(text) if text.startswith(("{", "[")) else text
+    except (ValueError, RecursionError):
+        return text

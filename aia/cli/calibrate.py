@@ -1,0 +1,42 @@
+"""aia calibrate"""
+
+from typing import Any
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, option, section
+from aia.cli.terminal import reporting
+
+
+@click.command(cls=Command, short_help="Redo the operating points and certificates on fresh rows.")
+@click.argument("model")
+@click.argument("data", nargs=-1, required=True)
+@section(
+    "Output",
+    option("-o", "--output", required=True, metavar="NEW", help="The model file to write."),
+    option(
+        "--budget",
+        metavar="AMOUNT",
+        multiple=True,
+        help="Also certify --max-drop under this cap. Repeatable.",
+    ),
+)
+@section("Data", *shared.LABELLED_DATA)
+@section("Other", shared.QUIET)
+def calibrate(model: str, data: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:
+    """Measure MODEL's operating points again on DATA, labelled rows that it has never seen.
+
+    Nothing is retrained. Afterwards --spend, --max-drop and --accuracy hold for rows like these.
+
+    \b
+    aia calibrate reviews.aia last-month.csv -o reviews-now.aia
+    """
+    from aia.cli.models import check_model_output, save_and_show
+    from aia.model import calibration
+    from aia.model.file import read_model
+
+    check_model_output(output, data, [model])
+    fitted = read_model(model)
+    with reporting(quiet):
+        save_and_show(calibration.calibrate(fitted, data, **options), output)

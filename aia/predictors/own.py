@@ -1,0 +1,130 @@
+"""A user's own model as the predictor: anything with the `Predictor` protocol, or a scikit-learn classifier."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aia.core.arrays import Floats, Ints
+from aia.core.errors import AiaError, UsageError
+from aia.core.external import External
+from aia.core.losses import safe_log
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.predictors.views import ColumnView, SentenceView
+
+_EXAMPLES = 20_000
+_MOST_EXAMPLES = 500_000
+_MOST_PASSES = 12
+
+
+@runtime_checkable
+class Predictor(Protocol):
+    """Any model that can answer from some of an item's parts.
+
+    It may also have `fit(items, labels)`. Training then calls that, on copies too, with partial items like
+    those that the policy will show it. Without `fit` it is used as it is.
+    """
+
+    def probabilities(self, items: Sequence[Mapping[Any, Any]]) -> ArrayLike:
+        """A row for each item and a column for each label, in sorted order.
+
+        An item holds only what was acquired, which may be nothing: a table's cells by column name (None
+        where one is missing), or a text's sentences by position.
+        """
+
+
+def check_own(model: Any) -> None:
+    if isinstance(model, type) or not (isinstance(model, Predictor) or hasattr(model, "predict_proba")):
+        raise UsageError(
+            "A predictor is a name, an object with probabilities(items), or a scikit-learn classifier with "
+            f"predict_proba; this is {model!r:.60}."
+        )
+
+
+@storable("own-predictor")
+@dataclass(frozen=True)
+class OwnPredictor:
+    model: External
+    view: ColumnView | SentenceView
+    labels: tuple[int | str, ...]
+
+    def blank(self, rows: Ints) -> Floats:
+        return self.view.blank(len(rows))
+
+    def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
+        return self.view.observe(evidence, parts, content)
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        return self.view.summarise(subsets)
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        model, shape = self.model.value, (len(evidence), len(self.labels))
+        if not len(evidence):
+            return np.empty(shape)
+        if isinstance(model, Predictor):
+            found = np.asarray(model.probabilities(self.view.items(evidence)), np.float64)
+        elif not set(getattr(model, "classes_", [None])) <= set(self.labels):
+            raise AiaError(
+                "This classifier is not fitted to the model's labels. Pass the one that train() fitted."
+            )
+        else:
+            # A fold may lack a rare class.
+            found = np.zeros(shape)
+            found[:, list(map(self.labels.index, model.classes_))] = model.predict_proba(
+                self.view.inputs(evidence)
+            )
+        if found.shape != shape or not (found >= 0).all() or not np.allclose(found.sum(axis=1), 1, atol=0.01):
+            raise AiaError(
+                f"The predictor must give {shape[0]} rows of {shape[1]} probabilities that sum to 1, and gave an "
+                f"array of shape {found.shape} that is not that."
+            )
+        return found
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        logs = safe_log(0.999 * self.probabilities(evidence) + 0.001 / len(self.labels))
+        logs -= logs.mean(axis=1, keepdims=True)
+        counts = self.view.counts(evidence)[:, None]
+        return [logs, logs / (1 + counts)], np.hstack([1 / (1 + counts), counts == 0])
+
+
+class OwnLearner:
+    online = False
+    whole_share = 0.25
+
+    def __init__(self, template: OwnPredictor, shape: Shape) -> None:
+        self._template = template
+        self._trainable = hasattr(template.model.value, "fit")
+        self._room = _MOST_EXAMPLES * self._trainable
+        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES)) if self._trainable else 1
+        self._evidence: list[Floats] = []
+        self._labels: list[Ints] = []
+
+    def learn(self, subsets: Subsets) -> None:
+        if self._room > 0:
+            self._evidence.append(self._template.summarise(subsets))
+            self._labels.append(subsets.labels)
+            self._room -= len(subsets.rows)
+
+    def predictor(self) -> OwnPredictor:
+        template = self._template
+        if not self._trainable:
+            return template
+        model, evidence = copy.deepcopy(template.model.value), np.concatenate(self._evidence)
+        labels = np.array(template.labels)[np.concatenate(self._labels)]
+        if isinstance(model, Predictor):
+            model.fit(template.view.items(evidence), labels.tolist())  # type: ignore[attr-defined]
+        else:
+            model.fit(template.view.inputs(evidence), labels)
+        return replace(template, model=External.of("predictor", model))
+
+
+def hand_back(shipped: Any, model: Any) -> None:
+    """Leave the user's own object fitted as the shipped copy is, since it is what they will pass to `load`."""
+    own: OwnPredictor = shipped.scorer
+    if own.model.value is not model:
+        vars(model).update(vars(own.model.value))

@@ -1,0 +1,123 @@
+"""aia as a scikit-learn classifier."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from aia.data.cells import strings
+from aia.model.api import train
+
+__all__ = ["AcquisitionClassifier"]
+
+_LABEL = "__label__"
+
+
+class AcquisitionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Classifies each row of `X` from as few of its columns as it needs, or each string from few sentences.
+
+    Parameters
+    ----------
+    estimator : a classifier with `predict_proba`, an `aia.Predictor`, or the name of a built-in predictor
+    costs : a price for each column, as a list or a dict by name; or anything that `aia.train` takes
+    spend, budget, lam : the point on the frontier. They can be changed with `set_params` after `fit`.
+    options : a dict of further options for `aia.train`
+    random_state : the seed
+
+    Attributes
+    ----------
+    model_ : the `aia.Model`
+    classes_ : the labels, sorted
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        costs: Any = None,
+        spend: str | float | None = None,
+        budget: str | float | None = None,
+        lam: float | None = None,
+        options: dict[str, Any] | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.costs = costs
+        self.spend = spend
+        self.budget = budget
+        self.lam = lam
+        self.options = options
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike) -> "AcquisitionClassifier":
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        check_consistent_length(X, y)
+        # Codes, so that labels such as "NA", True or 2.0 come back exactly as they were given.
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        table = self._table(X, reset=True)
+        settings = {"task": "text" if _is_text(X) else "table", "seed": self.random_state, "jobs": 1}
+        settings |= {"costs": self._costs(table.column_names), "predictor": clone(self.estimator, safe=False)}
+        self.model_ = train(
+            table.append_column(_LABEL, pa.array(codes)), label=_LABEL, **settings | (self.options or {})
+        )
+        return self
+
+    def acquire(self, X: Any) -> pa.Table:
+        """The table of `Model.predict`, with each row's parts and cost. Its labels are places in `classes_`."""
+        check_is_fitted(self)
+        table = self._table(X, reset=False)
+        if _is_text(X):
+            # Every row needs an answer, and a text of nothing gets the one for no evidence.
+            table = pa.table(
+                {"text": [text if text and text.strip() else "." for text in table[0].to_pylist()]}
+            )
+        return self.model_.predict(table, spend=self.spend, budget=self.budget, lam=self.lam, strict=True)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        places = self.acquire(X)["label"].to_numpy()
+        labels: NDArray[Any] = self.classes_[places]
+        return labels
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        found = self.acquire(X)["probabilities"].combine_chunks()
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, np.array(self.model_.labels)] = np.column_stack(found.flatten())
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _table(self, X: Any, reset: bool) -> pa.Table:
+        if _is_text(X):
+            return pa.table({"text": strings(list(X))})
+        cells = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(cells.shape[1])])
+        columns = [
+            strings(column.tolist()) if cells.dtype == object else pa.array(column) for column in cells.T
+        ]
+        return pa.table(columns, list(names))
+
+    def _costs(self, names: list[str]) -> Any:
+        if isinstance(self.costs, dict):
+            return pa.table({"part": list(self.costs), "cost": list(self.costs.values())})
+        if isinstance(self.costs, list | tuple | np.ndarray):
+            if len(self.costs) != len(names):
+                raise ValueError(f"costs has {len(self.costs)} prices, and X has {len(names)} columns.")
+            return pa.table({"part": names, "cost": np.asarray(self.costs, float)})
+        return self.costs
+
+
+def _is_text(X: Any) -> bool:
+    return (
+        not hasattr(X, "toarray")
+        and len(getattr(X, "shape", "1")) == 1
+        and isinstance(next(iter(X), None), str)
+    )
