@@ -105,19 +105,24 @@ class Interruptions:
     """One policy, interrupted at any cost."""
 
     chooser: WithinBudget
+    # The predictor to use up to the budget.
+    predictor: int
     dearest_item: float
 
     continuous = True
 
     def settings(self) -> Floats:
-        budget = self.chooser.learned.features.budget
-        return np.unique(np.append(np.linspace(0, budget, 9), np.linspace(0, self.dearest_item, 9)))
+        return np.unique(np.append(np.linspace(0, self._budget, 9), np.linspace(0, self.dearest_item, 9)))
 
     def trained_settings(self) -> list[float]:
-        return [self.chooser.learned.features.budget]
+        return [self._budget]
 
     def plan(self, setting: float) -> Plan:
-        return Plan(Interrupted(setting), self.chooser)
+        return Plan(Interrupted(setting), self.chooser, self.predictor if setting <= self._budget else 0)
 
     def everything(self) -> Plan:
         return Plan(keep_buying, self.chooser)
+
+    @property
+    def _budget(self) -> float:
+        return self.chooser.learned.features.budget

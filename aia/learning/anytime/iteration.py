@@ -21,7 +21,9 @@ ITERATIONS = 16
 _KEPT_BATCHES = 8
 _EPISODES = 3_200
 _STATES = 16_000
-_FEWEST_EPISODES = 100
+# Every kept state has a cell for each part and column, so a wide table gets fewer.
+_MOST_CELLS = 4_000_000
+_FEWEST_EPISODES = 20
 _VALIDATION_EPISODES = 200
 _REPEATED_SHARE = 0.95
 
@@ -96,14 +98,20 @@ class Training:
 
     def _same_episodes(self, old: ActionValues, new: ActionValues) -> bool:
         visits = self.mdp.run(
-            Explorer(old, self.rng), self.classifier, self.mdp.batch.rows[:_VALIDATION_EPISODES]
+            Explorer(old, self.rng),
+            self.classifier,
+            self.mdp.batch.rows[: min(_VALIDATION_EPISODES, self._episodes)],
         )
         strayed = np.bincount(visits.episodes, Explorer(new, self.rng)(visits.states) != visits.actions)
         return bool(np.mean(strayed == 0) >= _REPEATED_SHARE)
 
     def _draw_rows(self) -> Ints:
         """Few rows are used several times: other actions on the same item still teach something new."""
+        return np.resize(self.rng.permutation(len(self.mdp.batch)), self._episodes)
+
+    @property
+    def _episodes(self) -> int:
         mdp = self.mdp
         steps = min(mdp.settings.budget / mdp.typical_price, float(mdp.batch.items.sizes.mean()))
-        count = int(np.clip(_STATES / (1 + steps), _FEWEST_EPISODES, _EPISODES))
-        return np.resize(self.rng.permutation(len(mdp.batch)), count)
+        states = min(_STATES, _MOST_CELLS / (mdp.order.slots + (mdp.layout.columns if mdp.layout else 0)))
+        return int(np.clip(states / (1 + steps), _FEWEST_EPISODES, _EPISODES))

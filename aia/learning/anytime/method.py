@@ -1,50 +1,74 @@
 """--method anytime: Algorithm 1 on the training rows, then a calibrated predictor for the policy that it found."""
 
+import numpy as np
+
 from aia.core.errors import UsageError
+from aia.core.loop import record
 from aia.core.market import ROUNDING, Market
-from aia.core.parts import Batch, Predictor
+from aia.core.parts import Batch, Predictor, Subsets
+from aia.core.replay import keep_buying
 from aia.learning.anytime.iteration import Training
 from aia.learning.anytime.mdp import Mdp
 from aia.learning.fixed_order import forward_selection
 from aia.learning.free_choice import visited
 from aia.learning.pretraining import fit_predictor
-from aia.learning.problem import Problem, Rows, Trained
+from aia.learning.problem import Anytime, Problem, Rows, Trained
 from aia.learning.roles import Roles
-from aia.learning.subsets import random_subsets
-from aia.policies.anytime import Interrupted, Interruptions, WithinBudget
+from aia.learning.subsets import Sampler, along_paths, random_subsets
+from aia.policies.anytime import ActionValues, Interrupted, Interruptions, WithinBudget
 from aia.policies.families import Plan
 from aia.predictors.classical.window import WindowLearner
 
 _MOST_ROWS = 20_000
+_SMALLER_BUDGETS = 0.2
 
 
 def train_anytime(problem: Problem, rows: Rows) -> Trained:
     assert problem.anytime is not None
-    budget, roles, rng = problem.anytime.budget, Roles.assign(rows), problem.rng("anytime")
-    learner = problem.learner(len(roles.predictor))
-    if isinstance(learner, WindowLearner):
-        batch = roles.policy if roles.folds is not None else _at_most(roles.predictor, _MOST_ROWS)
-        training = Training.with_learner(
-            Mdp(batch, problem.order, problem.layout, problem.anytime), learner, rng
-        )
-        # The classifier of Algorithm 1 will know only the policy's subsets, and cannot judge other orders.
-        general = training.classifier
-    else:
-        # Trees and n-grams are sure of the rows that they were trained on, which would falsify the rewards.
-        general = fit_predictor(problem, roles, random_subsets, "first predictor").held_out
-        training = Training(
-            Mdp(roles.policy, problem.order, problem.layout, problem.anytime), general, None, rng
-        )
+    roles = Roles.assign(rows)
+    training = _prepare(problem, problem.anytime, roles)
+    # Algorithm 1 will fit the classifier to the policy's subsets. Only this first one can judge any order.
+    general = training.classifier
     _check_budget(training.mdp, general)
     order = forward_selection(problem, roles.policy, general)
-    family = Interruptions(
-        WithinBudget(training.run(), order), float(roles.validation.items.full_costs.max())
-    )
+    chooser = WithinBudget(training.run(), order)
 
-    fit = fit_predictor(
-        problem, roles, visited(problem, general, family.plan(budget), Plan(Interrupted(budget), order))
-    )
-    return Trained((fit.predictor(),), family, order, roles.validation, (fit.held_out,))
+    until = Interrupted(problem.anytime.budget)
+    fits = [
+        fit_predictor(problem, roles, visited(problem, general, Plan(until, chooser), Plan(until, order)))
+    ]
+    if training.learner is not None:
+        # A linear classifier cannot serve the baselines' subsets without doing worse on the policy's own.
+        fits.append(
+            fit_predictor(
+                problem, roles, _own_states(problem, general, chooser.learned), "policy's classifier"
+            )
+        )
+    family = Interruptions(chooser, len(fits) - 1, float(roles.validation.items.full_costs.max()))
+    predictors, held_out = tuple(fit.predictor() for fit in fits), tuple(fit.held_out for fit in fits)
+    return Trained(predictors, family, order, roles.validation, held_out)
+
+
+def _prepare(problem: Problem, settings: Anytime, roles: Roles) -> Training:
+    learner, rng = problem.learner(len(roles.predictor)), problem.rng("anytime")
+    if isinstance(learner, WindowLearner):
+        batch = roles.policy if roles.folds is not None else _at_most(roles.predictor, _MOST_ROWS)
+        return Training.with_learner(Mdp(batch, problem.order, problem.layout, settings), learner, rng)
+    # Trees and n-grams are sure of the rows that they were trained on, which would falsify the rewards.
+    held_out = fit_predictor(problem, roles, random_subsets, "first predictor").held_out
+    return Training(Mdp(roles.policy, problem.order, problem.layout, settings), held_out, None, rng)
+
+
+def _own_states(problem: Problem, guide: Predictor, policy: ActionValues) -> Sampler:
+    """A state on each row's path. Some paths run under a smaller budget, as a user's may."""
+
+    def sample(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
+        shares = np.minimum(rng.random(len(batch)) / _SMALLER_BUDGETS, 1)
+        market = Market(batch.items, guide, problem.order, policy, shares * policy.features.budget)
+        paths = record(market, keep_buying, market.start(batch.rows))
+        return along_paths(batch, paths, rng.integers(paths.counts.clip(1)) + 1)
+
+    return sample
 
 
 def _at_most(rows: Rows, most: int) -> Batch:
