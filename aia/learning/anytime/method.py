@@ -3,7 +3,7 @@
 import numpy as np
 
 from aia.core.errors import UsageError
-from aia.core.loop import record
+from aia.core.loop import visit
 from aia.core.market import ROUNDING, Market
 from aia.core.parts import Batch, Predictor, Subsets
 from aia.core.replay import keep_buying
@@ -14,7 +14,7 @@ from aia.learning.free_choice import visited
 from aia.learning.pretraining import fit_predictor
 from aia.learning.problem import Anytime, Problem, Rows, Trained
 from aia.learning.roles import Roles
-from aia.learning.subsets import Sampler, along_paths, random_subsets
+from aia.learning.subsets import Sampler, random_subsets
 from aia.policies.anytime import ActionValues, Interrupted, Interruptions, WithinBudget
 from aia.policies.families import Plan
 from aia.predictors.classical.window import WindowLearner
@@ -60,13 +60,13 @@ def _prepare(problem: Problem, settings: Anytime, roles: Roles) -> Training:
 
 
 def _own_states(problem: Problem, guide: Predictor, policy: ActionValues) -> Sampler:
-    """A state on each row's path. Some paths run under a smaller budget, as a user's may."""
+    """Draws from the states on the policy's paths. Some run under a smaller budget, as a user's may."""
 
     def sample(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
         shares = np.minimum(rng.random(len(batch)) / _SMALLER_BUDGETS, 1)
         market = Market(batch.items, guide, problem.order, policy, shares * policy.features.budget)
-        paths = record(market, keep_buying, market.start(batch.rows))
-        return along_paths(batch, paths, rng.integers(paths.counts.clip(1)) + 1)
+        states = visit(market, keep_buying, market.start(batch.rows)).states
+        return Subsets(batch, states.rows, states.acquired).take(rng.permutation(len(states))[: len(batch)])
 
     return sample
 
