@@ -21,11 +21,13 @@ TEXT_CASES = {
     "text-one-selector": {"order": "free", "method": "l2s", "rollout": "ref"},
     "text-anytime": {"order": "free", "method": "anytime", "budget": 3, "lam": None},
 }
+# These take only columns of class scores, and are checked on such data beside their tasks.
+FOR_CLASS_SCORES = ("confidences", "pooled")
 TABLE_CASES = {
     **{
         f"table-{name}": {"predictor": name, "order": "sequential"}
         for name in LEARNERS["columns"]
-        if name != "confidences"
+        if name not in FOR_CLASS_SCORES
     },
     "table-two-stage": {},
     "table-one-selector": {"method": "l2s", "predictor": "linear", "loss": "log"},
@@ -109,9 +111,9 @@ def with_unbought_changed(case, answers):
     for number, (row, answer) in enumerate(zip(case.test.to_pylist(), answers, strict=True)):
         if case.is_text:
             parts = case.parts_of(number).items()
-            swap = str.maketrans("aeiousr", "eioaurs")
             row["text"] = " ".join(
-                text if at in answer["parts"] else text.translate(swap) for at, text in parts
+                text if at in answer["parts"] else text.replace(" was ", " not ").replace(" saw ", " ate ")
+                for at, text in parts
             )
         else:
             other = {

@@ -25,7 +25,10 @@ def exact_p_value(rows: int, total: float, squares: float, drop: float) -> float
     high = betaincinv(better + 1, rows - better, 1 - 3 * _NUISANCE_LEVEL / 4) if better < rows else 1.0
     chances = np.linspace(low, high, _NUISANCE_POINTS).clip(0, (1 - drop) / 2)[:, None]
     betters = np.arange(binom.ppf(1e-12, rows, chances.min()), binom.isf(1e-12, rows, chances.max()) + 1)
-    few_worse = binom.cdf(betters + round(total), rows - betters, (chances + drop) / (1 - chances))
+    # Outcomes are ranked by their shortfall from the drop, in standard deviations under the hypothesis.
+    spread = np.sqrt((2 * betters + rows * drop + 1) / (2 * better + rows * drop + 1))
+    most_worse = np.floor(betters + rows * drop + (total - rows * drop) * spread + 1e-9)
+    few_worse = binom.cdf(most_worse, rows - betters, (chances + drop) / (1 - chances))
     return float((binom.pmf(betters, rows, chances) * few_worse).sum(axis=1).max()) + _NUISANCE_LEVEL
 
 

@@ -1,5 +1,6 @@
 """Boosted trees (LightGBM) that answer from any subset of the columns."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,14 @@ _MOST_PASSES = 24
 _MOST_CELLS = 100_000_000
 _MOST_EXAMPLES = 1_000_000
 _BELOW_ANY_NUMBER = -1e30
+
+
+def _lightgbm() -> Any:
+    # By default its threads spin while they wait, which on a busy machine is slower than one thread alone.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    import lightgbm
+
+    return lightgbm
 
 
 def _features(layout: Layout, evidence: Floats) -> Floats:
@@ -42,9 +51,7 @@ class TreePredictor(DensePredictor):
 
     @cached_property
     def _booster(self) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.trees.decode())
+        return _lightgbm().Booster(model_str=self.trees.decode())
 
 
 class TreeLearner:
@@ -66,9 +73,7 @@ class TreeLearner:
             self._room -= len(subsets.rows)
 
     def predictor(self) -> TreePredictor:
-        import lightgbm
-
-        shape = self._shape
+        lightgbm, shape = _lightgbm(), self._shape
         objective = {"objective": "multiclass", "num_class": shape.classes}
         parameters = {
             **({"objective": "binary"} if shape.classes == 2 else objective),
