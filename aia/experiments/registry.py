@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+HE = "He, Mineiro and Karampatziakis, Active Information Acquisition, 2016"
 KARAYEV = "Karayev, Fritz and Darrell, Anytime Recognition of Objects and Scenes, CVPR 2014"
 
 
@@ -20,8 +21,20 @@ _ILSVRC65 = (
     "Download test/support/ilsvrc65_clf_outputs_val.mat from github.com/sergeyk/anytime_recognition, and give that "
     "file or its folder. A folder with ilsvrc65.parquet and ilsvrc65-hierarchy.csv also works."
 )
+_VOC2007 = (
+    "Download VOCtrainval_06-Nov-2007.tar from the PASCAL VOC site, and give that file or the folder VOCdevkit, "
+    "with JPEGImages, Annotations and ImageSets/Main in VOC2007."
+)
+_SCENE15 = (
+    "Download the fifteen scene categories from Svetlana Lazebnik's page, and give that archive or its folder, "
+    "with a folder of images for each class."
+)
 
 EXPERIMENTS = {
+    "tbdl": Experiment("TB;DL: a person or not, from a few patches", f"{HE}, section 6.2", _VOC2007),
     "orthants": Experiment("Anytime policies on synthetic orthants", f"{KARAYEV}, section 4.1"),
+    "scene15": Experiment(
+        "Anytime policies on the channels of Scene-15", f"{KARAYEV}, section 4.2", _SCENE15
+    ),
     "ilsvrc65": Experiment("Anytime policies and hedging on ILSVRC-65", f"{KARAYEV}, section 4.3", _ILSVRC65),
 }

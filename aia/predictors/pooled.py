@@ -16,6 +16,7 @@ from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
 from aia.predictors.dense import DensePredictor
+from aia.vw.oaa import OneAgainstAll, oaa_probabilities, rows_clear_of_bias
 
 _EXAMPLES = 16_000
 _MOST_PASSES = 12
@@ -25,6 +26,27 @@ _TRUST_PENALTY = 1.0
 _MIXING_PENALTY = 30.0
 _STEPS = 40
 _BLOCKS = 4
+_ONLINE_EXAMPLES = 8_000
+_ONLINE_RATE = 0.5
+
+
+@storable("score-units")
+@dataclass(frozen=True)
+class Units:
+    """A score's usual value in each part, and its spread over all parts."""
+
+    centres: Floats
+    spreads: Floats
+
+    @staticmethod
+    def of(layout: Layout) -> "Units":
+        if np.ptp(layout.widths) or layout.categories.any():
+            raise UsageError(
+                "--predictor pooled needs parts that each hold the same numeric scores, in the same order. "
+                "Group the columns so in --costs, or choose another predictor."
+            )
+        quantiles = layout.quantiles.reshape(layout.parts, layout.widths[0], -1)[..., 1:-1].astype(np.float32)
+        return Units(quantiles.mean(axis=2), quantiles.std(axis=2).mean(axis=0) + np.float32(1e-6))
 
 
 @dataclass(frozen=True)
@@ -37,20 +59,23 @@ class _Seen:
     offsets: Ints
 
     @staticmethod
-    def of(layout: Layout, evidence: Floats) -> "_Seen":
-        rows, parts = np.nonzero(layout.flags(evidence))
+    def of(layout: Layout, units: Units, evidence: Floats) -> "_Seen":
+        rows, parts = np.divmod(np.flatnonzero(layout.flags(evidence) > 0), layout.parts)
         scores = layout.values(evidence).reshape(len(evidence), layout.parts, layout.widths[0])[rows, parts]
-        quantiles = layout.quantiles.reshape(layout.parts, layout.widths[0], -1)[..., 1:-1]
-        centres, spreads = quantiles.mean(axis=2), quantiles.std(axis=2).mean(axis=0) + 1e-6
-        scores = np.nan_to_num((scores - centres.astype(np.float32)[parts]) / spreads.astype(np.float32))
+        scores -= units.centres.take(parts, 0)
+        scores /= units.spreads
+        scores[np.isnan(scores)] = 0
         return _Seen(rows, parts, scores, offsets_of(np.bincount(rows, minlength=len(evidence))))
 
     @cached_property
     def peaks(self) -> Floats:
         """One patch that shows a person settles it, however many do not."""
         peaks = np.zeros((len(self.offsets) - 1, self.scores.shape[1]), np.float32)
-        some = np.flatnonzero(np.diff(self.offsets))
-        peaks[some] = np.maximum.reduceat(self.scores, self.offsets[some])
+        # Rows of one size at a time, which is several times as fast as `reduceat`.
+        sizes = np.diff(self.offsets)
+        for size in np.unique(sizes[sizes > 0]):
+            own = np.flatnonzero(sizes == size)
+            peaks[own] = self.scores.take(self.offsets[own] + np.arange(size)[:, None], 0).max(axis=0)
         return peaks
 
     def pooled(self, trust: Floats) -> tuple[Floats, Floats, Floats]:
@@ -70,11 +95,12 @@ class _Seen:
 @storable("pooled-predictor")
 @dataclass(frozen=True)
 class PooledPredictor(DensePredictor):
+    units: Units
     trust: Floats  # in each part
     weights: Floats
 
     def probabilities(self, evidence: Floats) -> Floats:
-        return softmax(_Seen.of(self.layout, evidence).pooled(self.trust)[0] @ self.weights)
+        return softmax(_Seen.of(self.layout, self.units, evidence).pooled(self.trust)[0] @ self.weights)
 
 
 class PooledLearner:
@@ -84,12 +110,7 @@ class PooledLearner:
     def __init__(self, shape: Shape) -> None:
         layout = shape.layout
         assert layout is not None
-        if np.ptp(layout.widths) or layout.categories.any():
-            raise UsageError(
-                "--predictor pooled needs parts that each hold the same numeric scores, in the same order. "
-                "Group the columns so in --costs, or choose another predictor."
-            )
-        self._shape, self._layout = shape, layout
+        self._shape, self._layout, self._units = shape, layout, Units.of(layout)
         self._room = _MOST_CELLS // layout.columns
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
         self._evidence: list[Floats] = []
@@ -103,9 +124,46 @@ class PooledLearner:
             self._room -= len(subsets.rows)
 
     def predictor(self) -> PooledPredictor:
-        seen = _Seen.of(self._layout, np.concatenate(self._evidence))
+        seen = _Seen.of(self._layout, self._units, np.concatenate(self._evidence))
         truth = np.eye(self._shape.classes, dtype=np.float32)[np.concatenate(self._labels)]
-        return PooledPredictor(self._layout, *_fit(seen, truth, self._layout.parts, self.passes))
+        return PooledPredictor(self._layout, self._units, *_fit(seen, truth, self._layout.parts, self.passes))
+
+
+@storable("online-pooled-predictor")
+@dataclass(frozen=True)
+class OnlinePooledPredictor(DensePredictor):
+    units: Units
+    weights: Floats
+    bias: Floats
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return oaa_probabilities(_evenly_pooled(self.layout, self.units, evidence) @ self.weights + self.bias)
+
+
+class OnlinePooledLearner:
+    """VW's one-against-all on the same inputs with all parts trusted alike, which can be fine-tuned."""
+
+    online = True
+    whole_share = 0.1
+
+    def __init__(self, shape: Shape) -> None:
+        assert shape.layout is not None
+        self._layout, self._units = shape.layout, Units.of(shape.layout)
+        self._width = _evenly_pooled(self._layout, self._units, self._layout.blank(1)).shape[1]
+        self.passes = int(np.clip(_ONLINE_EXAMPLES // shape.rows, 1, _MOST_PASSES))
+        self._learner = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _ONLINE_RATE)
+
+    def learn(self, subsets: Subsets) -> None:
+        inputs = _evenly_pooled(self._layout, self._units, self._layout.evidence(subsets))
+        self._learner.learn_values(inputs, subsets.labels)
+
+    def predictor(self) -> OnlinePooledPredictor:
+        weights, bias = self._learner.export()
+        return OnlinePooledPredictor(self._layout, self._units, weights[: self._width], bias)
+
+
+def _evenly_pooled(layout: Layout, units: Units, evidence: Floats) -> Floats:
+    return _Seen.of(layout, units, evidence).pooled(np.ones(layout.parts))[0]
 
 
 def _fit(seen: _Seen, truth: Floats, parts: int, passes: int) -> tuple[Floats, Floats]:
@@ -123,7 +181,7 @@ def _fit(seen: _Seen, truth: Floats, parts: int, passes: int) -> tuple[Floats, F
         return log_trust, rest, (np.tensordot(multiples, readings, 1) + rest).astype(np.float32)
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-        log_trust, rest, weights = unpack(flat * units)
+        log_trust, rest, weights = unpack(flat * steps)
         trust = np.exp(log_trust.clip(-10, 10))
         inputs, means, total = seen.pooled(trust)
         beliefs = softmax(inputs @ weights)
@@ -142,14 +200,14 @@ def _fit(seen: _Seen, truth: Floats, parts: int, passes: int) -> tuple[Floats, F
             np.tensordot(readings, by_weight, 2),
             (by_weight + penalties * rest).ravel(),
         ])  # fmt: skip
-        return loss / len(truth), gradient * units / len(truth)
+        return loss / len(truth), gradient * steps / len(truth)
 
     # A part's trust shows in few rows, and so has to move in larger steps.
-    units = np.concatenate([np.full(parts, np.sqrt(parts)), np.ones(_BLOCKS + np.prod(shape))])
-    start = np.zeros(len(units))
+    steps = np.concatenate([np.full(parts, np.sqrt(parts)), np.ones(_BLOCKS + np.prod(shape))])
+    start = np.zeros(len(steps))
     start[parts] = 1
     found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
-    log_trust, _, weights = unpack(found.x * units)
+    log_trust, _, weights = unpack(found.x * steps)
     return np.exp(log_trust.clip(-10, 10)), weights
 
 

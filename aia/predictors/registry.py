@@ -7,7 +7,7 @@ from aia.predictors.classical import CLASSICAL
 from aia.predictors.embedding import EmbeddingLearner
 from aia.predictors.linear import LinearLearner
 from aia.predictors.ngram import NgramLearner
-from aia.predictors.pooled import PooledLearner
+from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
 from aia.predictors.trees import TreeLearner
 
 MakeLearner = Callable[[Shape], Learner]
@@ -16,6 +16,6 @@ MakeLearner = Callable[[Shape], Learner]
 LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
     "columns": {"trees": TreeLearner, "linear": LinearLearner, "pooled": PooledLearner, **CLASSICAL},
-    "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": LinearLearner, **CLASSICAL},
+    "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": OnlinePooledLearner, **CLASSICAL},
     "vectors": {"logistic": EmbeddingLearner},
 }

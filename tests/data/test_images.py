@@ -96,6 +96,7 @@ def test_paths_start_at_the_list_and_stay_within_an_archive(tmp_path):
     ("content", "expected"),
     [
         ("photo,label\na.png,x\nb.png,y\n", True),
+        ("photo, label\na.png, x\nb.png, y\n", True),
         ("a.png,x\nb.png,y\nc.png,x\n", True),
         ("photo,site,label\na.png,1,x\nb.png,2,y\n", True),
         ("photo,age,label\nabsent.png,1,x\ngone.png,2,y\n", False),

@@ -62,6 +62,16 @@ def test_changing_an_unbought_patch_changes_nothing(model, photos):
     assert model.predict_one(pixels, lam=0.02) != before
 
 
+def test_a_live_episode_agrees_with_predict(model, photos):
+    image, episode = photos / "test/flat/0.png", model.start()
+    episode.next_part()
+    with pytest.raises(aia.AiaError, match="needs an image or its path, but got no image file"):
+        episode.observe("absent.png")
+    while episode.next_part() is not None:
+        episode.observe(image)
+    assert episode.answer() == model.predict_one(image)
+
+
 def test_a_saved_model_answers_the_same(model, model_file, photos):
     assert aia.load(model_file).predict(photos / "test") == model.predict(photos / "test")
 

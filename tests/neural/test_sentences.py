@@ -51,6 +51,13 @@ def test_an_unread_sentence_is_never_embedded(model):
     )
 
 
+def test_a_live_episode_reads_one_sentence(model):
+    episode = model.start(lam=0.3)
+    assert episode.next_part() == 0
+    episode.observe("The hotel was fantastic.")
+    assert episode.next_part() is None and episode.answer().label == "good"
+
+
 def test_a_saved_model_answers_the_same(model, reviews, tmp_path):
     model.save(tmp_path / "model.aia")
     assert aia.load(tmp_path / "model.aia").predict(reviews[:20]) == model.predict(reviews[:20])

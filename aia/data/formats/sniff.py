@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from aia.data.cells import is_number
 from aia.data.formats.dialect import NO_DELIMITER, Dialect
 from aia.data.formats.header import Layout, find_layout, holds_numbers
+from aia.data.formats.pictures import IMAGE_SUFFIXES
 from aia.data.names import is_text_name
 from aia.data.text import Block
 
@@ -98,6 +99,8 @@ def _is_table(reading: Reading, suffix: str) -> bool:
     if suffix not in _TABLE_SUFFIXES and (len(rows) < 2 or layout.titles >= len(rows)):
         return False
     if delimiter == "\t" or any(map(holds_numbers, zip(*reading.body, strict=False))):
+        return True
+    if any(cell.strip().lower().endswith(IMAGE_SUFFIXES) for row in reading.body[:1] for cell in row[:-1]):
         return True
     # In prose a space follows a comma or a semicolon.
     spaced = sum(cell.startswith(" ") for row in rows for cell in row[1:])

@@ -16,6 +16,7 @@ from aia.runtime.part_cache import PartCache, cache_folder, content_key
 from aia.runtime.progress import stage
 from aia.tasks.base import Prepared, Task, TaskContext
 from aia.tasks.encoded.encoder import SentenceEncoder
+from aia.tasks.text.live import LiveText
 from aia.tasks.text.task import Sentences, TextTask
 
 _SENTENCES_IN_A_PIECE = 1024
@@ -102,6 +103,9 @@ class EncodedTextTask:
 
     def as_table(self, item: Any) -> pa.Table:
         return self.text.as_table(item)
+
+    def live(self) -> LiveText:
+        return LiveText(self.text.pricing, lambda sentences: self.encoder(sentences.to_pylist()))
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         return self.text.show(prepared)

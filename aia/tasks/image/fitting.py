@@ -1,13 +1,13 @@
 """From the options of --task image to a fitted task."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError, UsageError
-from aia.core.layout import Layout
 from aia.core.tariff import Tariff
 from aia.data.names import listing
 from aia.runtime.extras import require
@@ -18,6 +18,7 @@ from aia.tasks.image.album import image_column
 from aia.tasks.image.channels import CLASSICAL, NETWORK, NETWORK_SIDE, Channels, Descriptor
 from aia.tasks.image.features import ClassicalPatch, Workshop
 from aia.tasks.image.grid import Grid
+from aia.tasks.image.layout import ScoreLayout
 from aia.tasks.image.network import DEFAULT_ENCODER, Network, can_run_networks
 from aia.tasks.image.patches import Patches, input_side
 from aia.tasks.image.probes import Probe
@@ -27,7 +28,6 @@ from aia.tasks.image.tuning import fit_whole_network
 from aia.tasks.price_list import PriceList
 
 NO_ENCODER = "none"
-_LAYOUT_IMAGES = 5_000
 
 
 def fit_images(
@@ -44,14 +44,22 @@ def fit_images(
         raise UsageError(f"{'--grid' if grid else '--tune'} is for patches, not channels. Leave it out.")
     if tune and encoder == NO_ENCODER:
         raise UsageError(f"--tune needs a network, so it does not go with --encoder {NO_ENCODER}.")
-    if encoder is None and not tune and not can_run_networks():
-        if context.for_training:
-            log.info('Using classical descriptors only. For a network too, run: pip install ".[neural]"')
-        encoder = NO_ENCODER
-    encoder = None if encoder == NO_ENCODER else encoder or DEFAULT_ENCODER
+    if encoder is None and not tune:
+        encoder = usual_encoder()
+    else:
+        encoder = None if encoder == NO_ENCODER else encoder or DEFAULT_ENCODER
     if part_type == "channels":
         return _fit_channels(context, encoder, costs)
     return _fit_patches(context, encoder, Grid.parse(grid or "5x5"), tune == "network", costs)
+
+
+def usual_encoder() -> str | None:
+    if can_run_networks():
+        return DEFAULT_ENCODER
+    log.info(
+        'Using classical descriptors only. For a network too, run in the aia checkout: pip install ".[neural]"'
+    )
+    return None
 
 
 def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: bool, costs: Any) -> ImageTask:
@@ -70,7 +78,7 @@ def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: b
         patches, scores = fit_whole_network(grid, network, examples, workshop)
     else:
         patches, scores = Patches.fit(grid, network or ClassicalPatch(), examples, workshop)
-    return _task(context, patches, tariff, unit, scores).knowing(examples.album, scores)
+    return _knowing(_task(context, patches, tariff, unit), examples, scores)
 
 
 def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> ImageTask:
@@ -87,10 +95,8 @@ def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> Imag
     network = Network.pretrained(encoder, NETWORK_SIDE) if encoder and NETWORK in names else None
     examples = Examples.gather(context)
     channels, scores = Channels.fit(names, network, examples, _workshop(context))
-    task = _task(
-        context, channels, tariff or Tariff.flat(channels.seconds), "" if tariff else "seconds", scores
-    )
-    return task.knowing(examples.album, scores)
+    task = _task(context, channels, tariff or Tariff.flat(channels.seconds), "" if tariff else "seconds")
+    return _knowing(task, examples, scores)
 
 
 def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], Tariff]:
@@ -110,13 +116,11 @@ def _workshop(context: TaskContext) -> Workshop:
     return Workshop(context.executor, cache_folder(context.cache_dir))
 
 
-def _task(
-    context: TaskContext, scorer: PartScorer, tariff: Tariff, unit: str, scores: Floats | None = None
-) -> ImageTask:
-    """Without scores, it can only say how the data would be read."""
-    sample = np.zeros((1, len(scorer.parts), 1)) if scores is None else scores[:_LAYOUT_IMAGES]
-    count, parts, classes = sample.shape
-    layout = Layout.fit(
-        np.full(parts, classes), np.zeros(parts * classes, np.int64), sample.reshape(count, -1)
-    )
+def _task(context: TaskContext, scorer: PartScorer, tariff: Tariff, unit: str) -> ImageTask:
+    """It has learned nothing, and can only say how the data would be read."""
+    layout = ScoreLayout.of(np.zeros((1, len(scorer.parts), 1)), 1)
     return ImageTask(image_column(context.sources[0]), scorer, layout, tariff, unit)
+
+
+def _knowing(task: ImageTask, examples: Examples, scores: Floats) -> ImageTask:
+    return replace(task, layout=ScoreLayout.of(scores, examples.leading)).knowing(examples.album, scores)

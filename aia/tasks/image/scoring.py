@@ -42,6 +42,8 @@ class Examples:
     album: Album
     # Images by classes. An image can show several.
     targets: Bools
+    # How many of the classes, from the first, are the label's.
+    leading: int
     # Random, but one for all images of a group.
     draws: Ints
 
@@ -65,10 +67,12 @@ class Examples:
         else:
             # Of two classes, one score says it all.
             targets = codes[:, None] == np.arange(len(names) == 2, len(names))
-        return Examples(album, targets, album.draws(context.seed, group))
+        return Examples(
+            album, targets, 1 if label in tags else targets.shape[1], album.draws(context.seed, group)
+        )
 
     def take(self, chosen: Ints | Bools) -> "Examples":
-        return Examples(self.album.take(chosen), self.targets[chosen], self.draws[chosen])
+        return Examples(self.album.take(chosen), self.targets[chosen], self.leading, self.draws[chosen])
 
     def folds(self, count: int) -> Ints:
         folds: Ints = np.unique(self.draws, return_inverse=True)[1] % count

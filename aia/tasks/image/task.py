@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats, Ints
-from aia.core.errors import UsageError
+from aia.core.errors import AiaError, UsageError
 from aia.core.layout import Layout
 from aia.core.orders import Free, Order, Sequential
 from aia.core.storage import storable
 from aia.core.tariff import Tariff
 from aia.data.cells import to_text
+from aia.data.formats.columnar import InMemory
 from aia.data.images import image_files
 from aia.data.names import brief
 from aia.data.sources import Source
@@ -27,6 +28,7 @@ from aia.tasks.image.album import Album, image_column, read
 from aia.tasks.image.features import Workshop
 from aia.tasks.image.pixels import SIDE, BadImage, Pixels, decode
 from aia.tasks.image.scoring import PartScorer
+from aia.tasks.live import LiveParts
 from aia.tasks.picture import Picture
 
 Content = TypeVar("Content", Pixels, Floats)
@@ -116,6 +118,22 @@ class ImageTask:
         if isinstance(item, str | os.PathLike):
             return pa.table({self.column: [os.fspath(item)]})
         return pa.table({self.column: [item if isinstance(item, bytes) else _as_file(item)]})
+
+    def live(self) -> LiveParts:
+        return LiveParts(self.layout.parts, self.tariff, self._read_part)
+
+    def _read_part(self, part: int, image: Any) -> Floats:
+        """The caller supplies the whole image, and only this part of it is computed."""
+        if image is None:
+            return np.full((1, self.layout.widths[part]), np.nan, np.float32)
+        source = InMemory(table := self.as_table(image))
+        try:
+            pixels = decode(read(image_files(table[self.column], source)[0]))
+        except BadImage as error:
+            raise AiaError(
+                f'"{self.part_names[part]}" needs an image or its path, but got {error}.'
+            ) from error
+        return self.scorer([pixels], np.array([part]))
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         return [list(self.scorer.parts.values())] * len(prepared)

@@ -1,0 +1,73 @@
+"""VOC 2007 as patch scores: is there a person in the image?"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats
+from aia.core.errors import AiaError
+from aia.core.tariff import Tariff
+from aia.data.sources import open_sources
+from aia.experiments.registry import EXPERIMENTS
+from aia.experiments.results import Run
+from aia.experiments.scored_images import Scored, examples_of, workshop
+from aia.tasks.image.album import Album
+from aia.tasks.image.features import ClassicalPatch, EveryPatch
+from aia.tasks.image.fitting import usual_encoder
+from aia.tasks.image.grid import Grid
+from aia.tasks.image.layout import ScoreLayout
+from aia.tasks.image.network import Network
+from aia.tasks.image.patches import Patches, input_side
+
+GRID = Grid(5, 5)
+_LABEL = "person"
+_QUICK_IMAGES = 400
+
+
+@dataclass(frozen=True)
+class People:
+    train: Scored
+    test: Scored
+    # The test images whose only persons are marked difficult.
+    hard: Bools
+    # What the patch classifier's last layer reads, for the training and the test images.
+    penultimate: tuple[Floats, Floats]
+    encoder: str | None
+
+
+def load(path: Path, run: Run) -> People:
+    shop, encoder = workshop(), usual_encoder()
+    try:
+        with open_sources(path, image_set="val") as sources:
+            if _LABEL not in sources[0].tags:
+                raise AiaError(f'{path} has no class "{_LABEL}".')
+    except AiaError as error:
+        raise AiaError(
+            f"{path} is no VOCdevkit with a person class and a val set. {EXPERIMENTS['tbdl'].data}"
+        ) from error
+    with open_sources(path, image_set="train") as training, open_sources(path, image_set="val") as testing:
+        examples, album = (
+            examples_of(training, _LABEL, run.seed),
+            Album.gather(testing, [_LABEL, "difficult"], shop.executor),
+        )
+        if run.quick:
+            examples, album = (
+                examples.take(np.arange(len(examples.album))[:_QUICK_IMAGES]),
+                album.take(np.arange(len(album))[:_QUICK_IMAGES]),
+            )
+        examples = examples.take(np.argsort(examples.draws))
+        describer = Network.pretrained(encoder, input_side(GRID)) if encoder else ClassicalPatch()
+        patches, scores = Patches.fit(GRID, describer, examples, shop)
+        test_scores = patches.every_part(album, shop)
+        [cache] = shop.features(album, [EveryPatch(describer, GRID)])
+
+    layout, tariff = ScoreLayout.of(scores, examples.leading), Tariff.flat(np.ones(len(GRID)))
+    train, test = (cache.get(own.keys).reshape(len(own), len(GRID), -1) for own in (examples.album, album))
+    return People(
+        Scored(scores, examples.targets[:, 0].astype(np.int64), layout, tariff),
+        Scored(test_scores, (np.array(album.columns[_LABEL]) == "1").astype(np.int64), layout, tariff),
+        np.array([_LABEL in (names or "").split(",") for names in album.columns["difficult"]]),
+        (train, test),
+        encoder,
+    )
