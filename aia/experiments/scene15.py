@@ -20,7 +20,7 @@ from aia.tasks.image.layout import ScoreLayout
 
 # Shares of the cost of all channels. The paper's 5 seconds are a sixth of its 29.6.
 BUDGET = 1 / 6
-_BUDGETS = (1 / 12, BUDGET, 1 / 3, 2 / 3)
+_BUDGETS = (1 / 12, BUDGET, 1 / 3)
 _TEST_SHARE = 0.4
 _CLASSICAL, _WITH_NETWORK = "classical channels", "with the network"
 _UNIT = "(CPU milliseconds)"

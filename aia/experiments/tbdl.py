@@ -20,8 +20,6 @@ _PAPER_LAMBDAS = (3.5, 2.0, 1.0, 0.0)
 # Between 1 and 0 lies most of our frontier.
 _LAMBDAS = (3.5, 2.0, 1.0, 0.25, 0.0)
 _FINE_LAMBDAS = (0.7, 0.5, 0.35, 0.17, 0.1, 0.05, 0.02)
-# Below 0 a patch is rewarded, which carries the default method's curve on to all 25.
-_REWARDS = (-0.02, -0.05, -0.1, -0.3)
 # Patches and accuracy, from the vector figures of the workshop version.
 _PAPER_DYNAMIC = {1.2: 0.718, 2: 0.7485, 3.2: 0.7565, 5.2: 0.762, 8.9: 0.7828, 14.7: 0.7882, 19.6: 0.7895}
 _PAPER_STATIC = {1: 0.7022, 2: 0.7313, 3: 0.7395, 5: 0.759, 9: 0.7712, 21: 0.7675, 25: 0.7612}
@@ -54,9 +52,7 @@ def compare(data: People, given: Run) -> Results:
         return train_published(data.train.problem(search, True, given.seed), data.train)
 
     curves = {
-        DEFAULT: _curve(
-            data, data.train.by_default_method((*_LAMBDAS, *_FINE_LAMBDAS), given.seed), _REWARDS
-        ),
+        DEFAULT: _curve(data, data.train.by_default_method((*_LAMBDAS, *_FINE_LAMBDAS), given.seed)),
         PUBLISHED: _curve(data, published("ref")),
         OWN_ROLLOUTS: _curve(data, published("learn")),
         UNIFORM: _curve(data, published("ref", uniform_costs=True)),
@@ -94,9 +90,9 @@ def compare(data: People, given: Run) -> Results:
     )
 
 
-def _curve(data: People, trained: Trained, untrained: tuple[float, ...] = ()) -> Curve:
+def _curve(data: People, trained: Trained) -> Curve:
     curve = {}
-    for lam in sorted([*trained.learned.trained_settings(), *untrained], reverse=True):
+    for lam in reversed(trained.learned.trained_settings()):
         paths = data.test.paths(trained, trained.learned.plan(lam))
         bought = np.bincount(paths.bought(paths.counts), minlength=len(GRID)).reshape(GRID.rows, GRID.columns)
         curve[lam] = Point(data.test.right(paths), paths.counts.astype(float), bought / len(data.test))

@@ -11,7 +11,7 @@ from aia.report.figures.style import BLUE, GREY, ORANGE, canvas
 from aia.report.text import amount
 from aia.tasks.picture import Picture
 
-_VEIL = 0.65
+_DIMMED = 0.35
 _MOST_NAMED_STEPS = 30
 
 
@@ -32,7 +32,7 @@ def _draw_image(axes: Axes, explanation: Explanation, picture: Picture) -> None:
     marks = dict.fromkeys(explanation.known, "free")
     marks |= {step.part: str(number) for number, step in enumerate(explanation.steps, 1)}
     clear = picture.pixels / 255
-    shown = _VEIL + (1 - _VEIL) * clear if picture.boxes else clear
+    shown = _DIMMED * clear if picture.boxes else clear
     for part, (top, left, bottom, right) in picture.boxes.items():
         if part in marks:
             shown[top:bottom, left:right] = clear[top:bottom, left:right]
