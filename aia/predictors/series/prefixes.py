@@ -1,0 +1,121 @@
+"""Answers from the start of a series, with a classifier for each of several lengths."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, softmax
+from aia.core.layout import Layout
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.base import Shape
+from aia.predictors.dense import DensePredictor
+from aia.predictors.series.features import fill_gaps
+from aia.predictors.series.process import Process
+
+_MOST_LENGTHS = 32
+# Rows arrive shuffled, so those that fit are a random sample.
+_MOST_ROWS = 3_000
+# A length that fewer of the series reach would be learned worse than the one before it.
+_LEAST_SHARE = 0.2
+
+
+@storable("prefix-predictor")
+@dataclass(frozen=True)
+class PrefixPredictor(DensePredictor):
+    """The evidence ends with the class scores, so that a step between two lengths computes nothing."""
+
+    processes: tuple[Process, ...]
+
+    def blank(self, rows: Ints) -> Floats:
+        return self._unscored(super().blank(rows))
+
+    def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
+        after = super().observe(evidence, parts, content)
+        stages = self._stages(after)
+        # Live, a part can also fill a gap before the latest.
+        changed = (stages != self._stages(evidence)) | (parts <= self._last_parts[stages])
+        return self._scored(after, np.where(changed, stages, -1))
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        evidence = self._unscored(super().summarise(subsets))
+        return self._scored(evidence, self._stages(evidence))
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        return softmax(evidence[:, -self._classes :].astype(np.float64))
+
+    @property
+    def _classes(self) -> int:
+        return int(self.processes[0].weights.shape[1])
+
+    @cached_property
+    def _last_parts(self) -> Ints:
+        return self.layout.part_of_column[[process.steps - 1 for process in self.processes]]
+
+    def _stages(self, evidence: Floats) -> Ints:
+        """The longest process that each row has reached, or -1."""
+        return np.searchsorted(self._last_parts, _reached(self.layout, evidence)) - 1
+
+    def _unscored(self, evidence: Floats) -> Floats:
+        return np.pad(evidence, ((0, 0), (0, self._classes)))
+
+    def _scored(self, evidence: Floats, stages: Ints) -> Floats:
+        for stage in np.unique(stages[stages >= 0]):
+            process, rows = self.processes[stage], np.flatnonzero(stages == stage)
+            prefixes = evidence[rows, : process.steps]
+            scores = process.scores(fill_gaps(prefixes))
+            evidence[rows, -self._classes :] = scores * ~np.isnan(prefixes).all(axis=1, keepdims=True)
+        return evidence
+
+
+class PrefixLearner:
+    """It is shown each series once and whole, and cuts the prefixes itself."""
+
+    online = False
+    passes = 1
+    whole_share = 1.0
+
+    def __init__(self, shape: Shape) -> None:
+        assert shape.layout is not None
+        self._shape, self._layout = shape, shape.layout
+        self._room = _MOST_ROWS
+        self._evidence: list[Floats] = []
+        self._labels: list[Ints] = []
+
+    def learn(self, subsets: Subsets) -> None:
+        if self._room > 0:
+            subsets = subsets.take(slice(self._room))
+            self._evidence.append(self._layout.evidence(subsets))
+            self._labels.append(subsets.labels)
+            self._room -= len(subsets.rows)
+
+    def predictor(self) -> PrefixPredictor:
+        layout, evidence, labels = self._layout, np.concatenate(self._evidence), np.concatenate(self._labels)
+        sizes = _reached(layout, evidence)
+        processes = []
+        for parts in _lengths(int(np.quantile(sizes, 1 - _LEAST_SHARE))).tolist():
+            rows, steps = np.flatnonzero(sizes >= parts), layout.widths[:parts].sum()
+            # The same filters at every length and in every fold keep the scores alike.
+            rng = np.random.default_rng(self._shape.seed)
+            processes.append(
+                Process.fit(fill_gaps(evidence[rows, :steps]), labels[rows], self._shape.classes, rng)
+            )
+        return PrefixPredictor(layout, tuple(processes))
+
+
+def _reached(layout: Layout, evidence: Floats) -> Ints:
+    """The number of parts up to the latest that was acquired."""
+    reached: Ints = ((layout.flags(evidence) > 0) * np.arange(1, layout.parts + 1)).max(axis=1)
+    return reached
+
+
+def _lengths(parts: int) -> Ints:
+    """Every number of parts or, where that is too many, more of the early ones.
+
+    >>> _lengths(4).tolist(), _lengths(200)[[0, 1, 2, -2, -1]].tolist()
+    ([1, 2, 3, 4], [1, 2, 3, 188, 200])
+    """
+    count = min(parts, _MOST_LENGTHS)
+    lengths: Ints = np.arange(1, count + 1) + ((parts - count) * np.linspace(0, 1, count) ** 2).astype(int)
+    return lengths

@@ -1,0 +1,66 @@
+"""Cells to steps: a row of numbers for each series, NaN where a step is missing or the series has ended."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Bools, Floats, Ints, owners, ranges
+from aia.data.cells import Column, flat, strings, to_numbers, to_text
+
+_LARGEST = float(np.finfo(np.float32).max)
+_NUMBER = r"(?:[-+.0-9][-+.0-9eE]*|null|NaN|nan|\?)"
+# In brackets, or so many that it cannot be a number with separators.
+_SEQUENCE = rf"^\s*(?:\[\s*{_NUMBER}(?:[\s,]+{_NUMBER})*\s*\]|{_NUMBER}(?:[\s,]+{_NUMBER}){{4,}})\s*$"
+
+
+def holds_sequences(column: Column) -> bool:
+    """Whether the cells are whole series: lists of numbers, or the same written out."""
+    cells = to_text(column[:20]).drop_null()
+    return bool(pc.match_substring_regex(cells, _SEQUENCE).true_count > len(cells) / 2)
+
+
+def read_steps(columns: Sequence[Column], decimal_comma: bool) -> tuple[Floats, Bools]:
+    """From a column for each step, or one column of whole series. Also marks the rows with a bad cell.
+
+    >>> values, bad = read_steps([pa.array(["[1, null, 3]", "4 5", "6, high"])], False)
+    >>> values.tolist(), bad.tolist()
+    ([[1.0, nan, 3.0], [4.0, 5.0, nan], [6.0, nan, nan]], [False, False, True])
+    """
+    if len(columns) == 1:
+        values, bad = _from_sequences(flat(columns[0]))
+    else:
+        cells = [to_numbers(column, decimal_comma) for column in columns]
+        values, bad = (np.column_stack(field) for field in zip(*cells, strict=True))
+    bad |= np.abs(values) > _LARGEST
+    return np.where(bad, np.nan, values).astype(np.float32), np.count_nonzero(bad, axis=1) > 0
+
+
+def as_sequence(cells: Sequence[Any]) -> pa.Array:
+    """Python values as a column of one series, to be read like any other."""
+    return pa.ListArray.from_arrays([0, len(cells)], strings(cells))
+
+
+def lengths_of(values: Floats) -> Ints:
+    """A series ends with its last number."""
+    lengths: Ints = (~np.isnan(values) * np.arange(1, values.shape[1] + 1)).max(axis=1, initial=0)
+    return lengths
+
+
+def to_width(values: Floats, steps: int) -> Floats:
+    """Cut, or padded with NaN."""
+    padding = max(steps - values.shape[1], 0)
+    return np.pad(values[:, :steps], ((0, 0), (0, padding)), constant_values=np.nan)
+
+
+def _from_sequences(column: pa.Array) -> tuple[Floats, Bools]:
+    if not isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        column = pc.split_pattern_regex(pc.utf8_trim(to_text(column), "[] \t\r\n"), r"\s*,\s*|\s+")
+    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
+    values = np.full((len(sizes), sizes.max(initial=0)), np.nan)
+    bad = np.zeros(values.shape, bool)
+    places = owners(sizes), ranges(0 * sizes, sizes)
+    values[places], bad[places] = to_numbers(column.flatten())
+    return values, bad

@@ -1,0 +1,168 @@
+"""A series is its steps, alone or in windows, in the order of time."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats, Ints, offsets_of
+from aia.core.errors import AiaError, UsageError
+from aia.core.layout import Layout
+from aia.core.orders import Order, Sequential
+from aia.core.storage import storable
+from aia.core.tariff import Tariff
+from aia.data.cells import strings
+from aia.data.sources import Source
+from aia.runtime.progress import stage
+from aia.tasks import dense
+from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.series.columns import SeriesColumns
+from aia.tasks.series.delay import read_delay_costs
+from aia.tasks.series.live import LiveSeries
+from aia.tasks.series.steps import as_sequence, lengths_of, read_steps, to_width
+
+MAX_SERIES_PARTS = 2_000
+_USUAL_PARTS = 32
+_QUANTILE_CELLS = 4_000_000
+
+
+class SeriesItems(dense.DenseItems):
+    """A short last window costs as much as a full one, since its price would otherwise foretell the end."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.searchsorted(offsets_of(self.layout.widths), lengths_of(self.values))
+
+    @cached_property
+    def full_costs(self) -> Floats:
+        return np.append(0, self.tariff.costs.cumsum())[self.sizes]
+
+
+@storable("series-task")
+@dataclass(frozen=True)
+class SeriesTask:
+    columns: SeriesColumns
+    # As long as the longest training series.
+    layout: Layout
+    tariff: Tariff
+    unit: str
+
+    name = "series"
+    content = "steps"
+    default_order = "sequential"
+    part_names = None
+
+    @staticmethod
+    def fit(context: TaskContext, window: int | None = None, costs: Any = None) -> "SeriesTask":
+        first = context.sources[0]
+        columns = SeriesColumns.find(first, context.reserved)
+        sample = _survey(context.sources, columns)
+        window = window or math.ceil(sample.shape[1] / _USUAL_PARTS)
+        widths = _widths(first.name, sample.shape[1], window)
+        layout = Layout.fit(widths, np.zeros(sample.shape[1], np.int64), sample)
+        if costs is None:
+            return SeriesTask(columns, layout, Tariff.flat(widths.astype(float)), "steps")
+        names = columns.names[: layout.columns : window] if first.has_header and columns.names[1:] else ()
+        return SeriesTask(columns, layout, Tariff.flat(read_delay_costs(costs, len(widths), names)), "")
+
+    @property
+    def cheapest_price(self) -> float:
+        return float(self.tariff.costs[self.tariff.costs > 0].min())
+
+    def shipped(self) -> "SeriesTask":
+        return self
+
+    def order(self, name: str) -> Order:
+        if name != "sequential":
+            raise UsageError("The steps of a series arrive in order. To choose among them, use --task table.")
+        return Sequential()
+
+    def locate(self, source: Source, text: str | int | None) -> list[str]:
+        if text is not None:
+            raise UsageError("--text does not apply to a series model. Leave it out.")
+        return self.columns.locate(source)
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
+        values, bad = read_steps(columns, source.decimal_comma)
+        steps, remarks = self.layout.columns, []
+        if (lengths_of(values) > steps).any():
+            remarks.append(f"Steps after the first {steps:,} are not read: no training series was longer.")
+        values = to_width(values, steps)
+        items = SeriesItems(values, self.layout, self.tariff)
+        return Prepared(
+            pa.table({"values": dense.pack(values)}),
+            {"empty series": items.sizes == 0, "no step that has a price": items.full_costs == 0},
+            {"a step that is not a number": bad},
+            remarks,
+        )
+
+    def items(self, prepared: pa.Table) -> SeriesItems:
+        return SeriesItems(dense.unpack(prepared["values"]), self.layout, self.tariff)
+
+    def fingerprints(self, prepared: pa.Table) -> Ints:
+        return dense.fingerprints(dense.unpack(prepared["values"]))
+
+    def as_table(self, item: Any) -> pa.Table:
+        if isinstance(item, Mapping):
+            return pa.table({str(name): strings([cell]) for name, cell in item.items()})
+        if not isinstance(item, Iterable):
+            raise UsageError("This model reads a series, so an item is a list of numbers.")
+        return pa.table({"series": strings([item]) if isinstance(item, str) else as_sequence(list(item))})
+
+    def live(self) -> LiveSeries:
+        return LiveSeries(self.layout, self.tariff)
+
+    def show(self, prepared: pa.Table) -> list[list[str]]:
+        values, window = dense.unpack(prepared["values"]), self.layout.widths[0]
+        return [
+            [_show(series[first : min(first + window, length)]) for first in range(0, length, window)]
+            for series, length in zip(values, lengths_of(values), strict=True)
+        ]
+
+    def describe(self) -> dict[str, Any]:
+        prices = {} if self.unit else {"prices": self.tariff.costs.tolist()}
+        return {"steps": self.layout.columns, "window": int(self.layout.widths[0]), **prices}
+
+
+def _survey(sources: list[Source], columns: SeriesColumns) -> Floats:
+    """A sample of the series, as wide as the longest of all."""
+    kept: list[Floats] = []
+    longest, room = 0, _QUANTILE_CELLS
+    with stage("Measuring the series") as advance:
+        for source in sources:
+            located = columns.locate(source)
+            for records in source.read(located):
+                values, bad = read_steps([records.table[name] for name in located], source.decimal_comma)
+                longest = max(longest, int(lengths_of(values[~bad]).max(initial=0)))
+                if room > 0:
+                    kept.append(values)
+                    room -= values.size
+                advance(len(records))
+    if longest < 2:
+        raise AiaError(f"{sources[0].name} has no series of two steps or more. There is nothing to wait for.")
+    return np.concatenate([to_width(values, longest) for values in kept])
+
+
+def _widths(name: str, steps: int, window: int) -> Ints:
+    """
+    >>> _widths("ecg.tsv", 10, 4).tolist()
+    [4, 4, 2]
+    """
+    if window >= steps:
+        raise UsageError(
+            f"--window {window} leaves one part: the longest series in {name} has {steps:,} steps. Lower it."
+        )
+    if steps > window * MAX_SERIES_PARTS:
+        raise UsageError(
+            f"{name} has a series of {steps:,} steps, and the limit is {MAX_SERIES_PARTS:,} parts. "
+            "Raise --window, or leave it out."
+        )
+    return np.diff([*range(0, steps, window), steps])
+
+
+def _show(window: Floats) -> str:
+    return " ".join("missing" if np.isnan(value) else f"{value:.4g}" for value in window)
