@@ -8,6 +8,7 @@ from aia.predictors.embedding import EmbeddingLearner
 from aia.predictors.linear import LinearLearner
 from aia.predictors.ngram import NgramLearner
 from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
+from aia.predictors.series import SERIES_LEARNERS
 from aia.predictors.trees import TreeLearner
 
 MakeLearner = Callable[[Shape], Learner]
@@ -17,5 +18,6 @@ LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
     "columns": {"trees": TreeLearner, "linear": LinearLearner, "pooled": PooledLearner, **CLASSICAL},
     "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": OnlinePooledLearner, **CLASSICAL},
+    "steps": SERIES_LEARNERS,
     "vectors": {"logistic": EmbeddingLearner},
 }
