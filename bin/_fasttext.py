@@ -1,12 +1,15 @@
 """fastText as the benchmarks' peer, given the same care as aia."""
 
 import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import fasttext
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.json
 
 FIXED = {"dim": 10, "wordNgrams": 2, "bucket": 2_000_000, "verbose": 0}
 # Lower case, with the marks that carry feeling kept as words of their own and the rest as spaces.
@@ -57,3 +60,28 @@ def tune(reviews: pa.Table, folder: Path) -> dict[str, float]:
     return max(
         grid, key=lambda settings: np.mean(predict(fit(folder / "tuning.txt", settings), lines)[0] == truth)
     )
+
+
+def _batches(path: str) -> Iterator[pa.Table]:
+    options = pyarrow.json.ReadOptions(block_size=8 << 20)
+    return (pa.Table.from_batches([batch]) for batch in pyarrow.json.open_json(path, options))
+
+
+def main(verb: str, data: str, model: str, output: str) -> None:
+    """Whole jobs on a JSON Lines file: `train DATA MODEL SCRATCH` and `predict DATA MODEL OUTPUT`."""
+    with Path(output).open("w") as file:
+        if verb == "train":
+            file.writelines(map(example_lines, _batches(data)))
+        else:
+            loaded = fasttext.load_model(model)
+            for reviews in _batches(data):
+                labels, confidences = loaded.predict(normalise(reviews["text"].combine_chunks()).to_pylist())
+                file.writelines(
+                    f"{label[0]} {sure[0]:.4f}\n" for label, sure in zip(labels, confidences, strict=True)
+                )
+    if verb == "train":
+        fit(Path(output), {"epoch": 5, "lr": 0.2}).save_model(model)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

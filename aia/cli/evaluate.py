@@ -14,7 +14,7 @@ from aia.cli.terminal import echo_json, reporting
 @click.argument("data", nargs=-1, required=True)
 @section(shared.POINT_TITLE, *shared.POINT)
 @section("Data", *shared.LABELLED_DATA)
-@section("Other", shared.JSON, shared.QUIET)
+@section("Other", shared.JSON, shared.JOBS, shared.SCHEDULER, shared.QUIET)
 def evaluate(model: str, data: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
     """Measure MODEL on the labelled rows of DATA, beside the baselines at equal cost.
 

@@ -68,6 +68,10 @@ COSTS = option(
 PART_TYPE = choice("part_type", "What an image is divided into.", "patches")
 IMAGE_SET = option("--image-set", metavar="NAME", help="The split of a VOCdevkit, such as train or val.")
 LABELLED_DATA = (TEXT, LABEL, IMAGE_SET, MIN_PARTS, MAX_PARTS, STRICT, MAX_SKIPPED)
+JOBS = option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]")
+SCHEDULER = option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, whose workers share your files."
+)
 JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
 QUIET = option("-q", "--quiet", is_flag=True, help="Show no progress. Notices and warnings remain.")
 

@@ -107,12 +107,14 @@ from aia.cli.terminal import reporting
         metavar="N",
         help="The same seed gives the same model.",
     ),
-    option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]"),
+    shared.JOBS,
+    shared.SCHEDULER,
     option(
         "--cache-dir",
         metavar="DIR",
         help="Where the rows are kept during training.  [default: the temp folder]",
     ),
+    option("--resume", is_flag=True, help="Go on from where the same command was stopped."),
     shared.QUIET,
 )
 def train(data: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:

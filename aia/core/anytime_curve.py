@@ -47,6 +47,11 @@ class AnytimeCurve:
         moments = np.ceil(shares * _INTERVALS * (1 - 2 * ROUNDING)).astype(np.int64).clip(0, _INTERVALS)
         self._changes += np.bincount(moments, changes, _INTERVALS + 1)
 
+    def absorb(self, other: "AnytimeCurve") -> None:
+        self._rows += other._rows
+        self._sums += other._sums
+        self._changes += other._changes
+
     def summary(self) -> dict[str, Any]:
         area, interpolated, final_error, budget = (self._sums / self._rows).tolist()
         costs, errors = np.linspace(0, budget, _INTERVALS + 1), self._changes.cumsum() / self._rows

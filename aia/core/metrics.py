@@ -47,6 +47,10 @@ class Tally:
         self.item_fractions += np.bincount(labels, spent / full_costs, size)
         self.loss += float(losses.sum())
 
+    def absorb(self, other: "Tally") -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
     @property
     def macro_f1(self) -> float:
         """Over the classes that are either true or answered somewhere."""

@@ -45,6 +45,13 @@ class SkipLog:
         if malformed:
             self._malformed[reason] += len(positions)
 
+    def absorb(self, later: "SkipLog") -> None:
+        """Add the account of rows that come after these."""
+        self._rows += later._rows
+        self._counts += later._counts
+        self._malformed += later._malformed
+        self._first = later._first | self._first
+
     def notices(self) -> list[str]:
         return [
             f"Skipped {count:,} row{'s' * (count != 1)}: {reason} (first at {self._first[reason]})."

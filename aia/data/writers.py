@@ -1,6 +1,6 @@
 """Tables of results, written as JSON Lines, CSV or Parquet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -115,7 +115,7 @@ class _Shards:
             self._schema = table.schema.with_metadata({_SHARD_MARK: b"1"})
         if self._shard is None or self._rows >= SHARD_ROWS:
             self._open.close()
-            path = self._folder / f"part-{self._count:05}.parquet"
+            path = _shard_path(self._folder, self._count)
             self._shard = self._open.enter_context(_open_file(path, _Parquet))
             self._count, self._rows = self._count + 1, 0
         self._shard.write(_conformed(table, self._schema).replace_schema_metadata(self._schema.metadata))
@@ -142,10 +142,29 @@ def _open_file(path: str | Path, make: Callable[[BinaryIO], Writer]) -> Iterator
 
 @contextmanager
 def _open_shards(path: str | Path) -> Iterator[Writer]:
+    with shard_folder(path) as folder, closing(_Shards(folder)) as writer:
+        yield writer
+
+
+@contextmanager
+def shard_folder(path: str | Path) -> Iterator[Path]:
+    """A draft of the folder `path` to write shards into, which takes its place when the block ends well."""
+    _check_replaceable(Path(path))
     with atomic_folder(path) as folder:
-        with closing(_Shards(folder)) as writer:
-            yield writer
+        yield folder
+        for leftover in folder.glob(".*"):  # of a worker that was lost
+            leftover.unlink(missing_ok=True)
         _check_replaceable(Path(path))  # someone may have put a file there meanwhile
+
+
+def write_shard(folder: Path, number: int, tables: Iterable[pa.Table]) -> None:
+    with _open_file(_shard_path(folder, number), _Parquet) as writer:
+        for table in tables:
+            writer.write(table.replace_schema_metadata({_SHARD_MARK: b"1"}))
+
+
+def _shard_path(folder: Path, number: int) -> Path:
+    return folder / f"part-{number:05}.parquet"
 
 
 def _check_replaceable(folder: Path) -> None:

@@ -1,21 +1,21 @@
 """Training the predictor on partial inputs, and calibrating it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from aia.core.parts import Batch, Predictor, Subsets
-from aia.learning.problem import Problem, Rows
+from aia.learning.problem import Problem
 from aia.learning.roles import FOLDS, Roles
 from aia.learning.subsets import Sampler, nothing_bought
+from aia.learning.teaching import show, slices, teach
 from aia.predictors.base import Learner, Scorer
 from aia.predictors.head import Calibrated, Head
 from aia.predictors.ngram import NgramPredictor
 from aia.predictors.out_of_fold import OutOfFold
 from aia.runtime.progress import stage
 
-_SUBSETS_AT_ONCE = 2048
 _HEAD_EXAMPLES = 24_000
 _HEAD_WHOLE_SHARE = 0.15
 
@@ -35,12 +35,12 @@ class Fit:
 def fit_predictor(problem: Problem, roles: Roles, sampler: Sampler, name: str = "predictor") -> Fit:
     """`Fit.predictor` gives what the model ships, and does the last of the work only if it is called."""
     rng = problem.rng(name)
-    learner = problem.learner(len(roles.predictor))
     scorer: Scorer
     if roles.folds is None:
-        teach(learner, roles.predictor, sampler, rng, name)
+        learner = teach(problem, roles.predictor, sampler, name)
         scorer, final = learner.predictor(), learner.predictor
     else:
+        learner = problem.learner(len(roles.predictor))
         shown = [
             _shuffled(sampler(roles.policy, learner.whole_share, rng), rng) for _ in range(learner.passes)
         ]
@@ -64,27 +64,8 @@ def fit_predictor(problem: Problem, roles: Roles, sampler: Sampler, name: str = 
     return Fit(learner, head, Calibrated(scorer, head), final)
 
 
-def teach(learner: Learner, rows: Rows, sampler: Sampler, rng: np.random.Generator, name: str) -> None:
-    with stage(f"Training the {name}", learner.passes * len(rows)) as advance:
-        for _ in range(learner.passes):
-            for batch in rows.batches(rng):
-                show(learner, [sampler(batch, learner.whole_share, rng)])
-                advance(len(batch))
-
-
 def fine_tune(learner: Learner, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> None:
     show(learner, (_shuffled(sampler(batch, learner.whole_share, rng), rng) for _ in range(learner.passes)))
-
-
-def show(learner: Learner, shown: Iterable[Subsets]) -> None:
-    for subsets in shown:
-        for some in _slices(subsets):
-            learner.learn(some)
-
-
-def _slices(subsets: Subsets) -> Iterator[Subsets]:
-    for first in range(0, len(subsets.rows), _SUBSETS_AT_ONCE):
-        yield subsets.take(slice(first, first + _SUBSETS_AT_ONCE))
 
 
 def _shuffled(subsets: Subsets, rng: np.random.Generator) -> Subsets:
@@ -94,5 +75,5 @@ def _shuffled(subsets: Subsets, rng: np.random.Generator) -> Subsets:
 def _fit_head(scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> Head:
     draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)), 2, 6))
     shown = [nothing_bought(batch), *(sampler(batch, _HEAD_WHOLE_SHARE, rng) for _ in range(draws))]
-    evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in _slices(subsets)])
+    evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in slices(subsets)])
     return Head.fit(*scorer.signals(evidence), np.concatenate([subsets.labels for subsets in shown]))

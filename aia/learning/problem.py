@@ -1,7 +1,7 @@
 """What a training method is given, and what it gives back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +16,7 @@ from aia.policies.families import LearnedFamily
 from aia.policies.features import StateFeatures
 from aia.predictors.base import Learner, Shape
 from aia.predictors.registry import MakeLearner
+from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
 
 
@@ -29,6 +30,9 @@ class Rows(Protocol):
 
     def load(self) -> Batch:
         """All of them in memory, in their order."""
+
+    def blocks(self) -> "list[Rows]":
+        """Pieces that each fit in memory."""
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         """One shuffled pass."""
@@ -73,6 +77,7 @@ class Problem:
     published: bool
     seed: int
     executor: Executor
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     @property
     def free_choice(self) -> bool:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -15,11 +16,11 @@ from aia.core.replay import Replay
 from aia.core.state import Chooser
 from aia.learning.fixed_order import forward_selection
 from aia.learning.l2s import Course, Lesson, train_selector
-from aia.learning.pretraining import show, teach
 from aia.learning.problem import Problem, Rows, Trained
 from aia.learning.roles import validation_share
 from aia.learning.subsets import all_prefixes, along_paths, prefixes_of, random_prefixes, random_subsets
 from aia.learning.sweep import lambdas_to_train, prohibitive_lambda
+from aia.learning.teaching import teach
 from aia.policies.baselines import FirstParts
 from aia.policies.families import Selectors
 from aia.predictors.base import Learner
@@ -40,19 +41,15 @@ def train_published(problem: Problem, rows: Rows) -> Trained:
     pretraining, searching = training.split(_PRETRAINING_SHARE)
     validation = held_back.load()
 
-    learner = problem.learner(len(training))
-    rng = problem.rng("pre-training")
     if problem.free_choice:
-        teach(learner, pretraining, random_subsets, rng, "predictor")
+        learner = teach(problem, pretraining, random_subsets, "predictor")
     else:
-        show(learner, (all_prefixes(batch, rng) for batch in pretraining.batches(rng)))
+        learner = teach(problem, pretraining, all_prefixes, "predictor", passes=1)
 
     # The baselines get every row that learning to search gets.
-    general = problem.learner(len(training))
     sampler = random_subsets if problem.free_choice else random_prefixes
-    teach(general, training, sampler, problem.rng("baselines"), "baselines' predictor")
-    baseline = general.predictor()
-    sample = next(searching.batches(rng))
+    baseline = teach(problem, training, sampler, "baseline predictor").predictor()
+    sample = next(searching.batches(problem.rng("sample")))
     order = forward_selection(problem, sample, baseline) if problem.free_choice else None
     prohibitive = prohibitive_lambda(
         problem, sample, Replay.of(Market(sample.items, baseline, problem.order, order)).paths
@@ -83,24 +80,25 @@ def train_published(problem: Problem, rows: Rows) -> Trained:
 
 
 def _joint(problem: Problem, rows: Rows, pretrained: Learner, lam: float) -> tuple[Floats, Predictor]:
+    if finished := problem.checkpoints.load(f"lambda {lam}"):
+        return cast(tuple[Floats, Predictor], finished)
     learner = copy.deepcopy(pretrained)
 
     def lessons(rng: np.random.Generator) -> Iterator[Lesson]:
         for batch in rows.batches(rng):
             yield Lesson(batch, Market(batch.items, learner.predictor(), problem.order))
 
-    return train_selector(problem, Course(lessons, _PASSES, len(rows), learner), lam), learner.predictor()
+    learned = train_selector(problem, Course(lessons, _PASSES, len(rows), learner), lam), learner.predictor()
+    problem.checkpoints.save(f"lambda {lam}", learned)
+    return learned
 
 
 def _static(problem: Problem, rows: Rows, order: Chooser | None, guide: Predictor, count: int) -> Predictor:
-    def first_parts(batch: Batch) -> Subsets:
+    def first_parts(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
         if order is None:
             return prefixes_of(batch, batch.rows, np.minimum(batch.items.sizes, count))
         market = Market(batch.items, guide, problem.order, order)
         paths = record(market, FirstParts(count), market.start(batch.rows))
         return along_paths(batch, batch.rows, paths)
 
-    learner = problem.learner(len(rows))
-    rng = problem.rng("static")
-    show(learner, (first_parts(batch) for _ in range(learner.passes) for batch in rows.batches(rng)))
-    return learner.predictor()
+    return teach(problem, rows, first_parts, f"static predictor {count}").predictor()

@@ -18,7 +18,7 @@ def random_prefixes(batch: Batch, whole_share: float, rng: np.random.Generator) 
     return prefixes_of(batch, batch.rows, lengths)
 
 
-def all_prefixes(batch: Batch, rng: np.random.Generator) -> Subsets:
+def all_prefixes(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
     sizes = batch.items.sizes
     shuffled = rng.permutation(sizes.sum())
     return prefixes_of(batch, owners(sizes)[shuffled], ranges(np.ones_like(sizes), sizes)[shuffled])

@@ -51,6 +51,7 @@ class Model:
         with_text: bool = False,
         strict: bool = False,
         max_skipped: str | None = None,
+        jobs: int | None = None,
     ) -> pa.Table:
         """A row for every row of `data`, in order."""
         choice = choose(
@@ -67,6 +68,7 @@ class Model:
             with_text=with_text,
             strict=strict,
             max_skipped=max_skipped,
+            jobs=jobs,
         )
         return pa.concat_tables(list(tables), promote_options="permissive")
 
@@ -104,6 +106,8 @@ class Model:
         max_parts: int | None = None,
         strict: bool = False,
         max_skipped: str = "5%",
+        jobs: int | None = None,
+        scheduler: str | None = None,
     ) -> Evaluation:
         """The frontier beside the baselines, on labelled rows."""
         return operations.evaluate(
@@ -117,6 +121,8 @@ class Model:
             max_parts=max_parts,
             strict=strict,
             max_skipped=max_skipped,
+            jobs=jobs,
+            scheduler=scheduler,
         )
 
     def start(

@@ -19,7 +19,7 @@ from aia.model.options import check_sizes
 from aia.model.reading import Chunk, Reader, count_labels, skip_log
 from aia.model.runs import Bench
 from aia.model.validation import measure_frontier
-from aia.runtime.cache import scratch_folder
+from aia.runtime.checkpoints import run_folder
 from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.progress import log
 
@@ -49,10 +49,10 @@ def calibrate(
     reader = Reader(
         model.task, skip_log(strict, max_skipped), text, label, model.label_column, (), min_parts, max_parts
     )
-    with scratch_folder(None) as folder, serial_linear_algebra():
+    with run_folder(None, None, "", resume=False) as folder, serial_linear_algebra():
         with open_sources(data, image_set=image_set) as sources:
             corpus = ingest(
-                _of_known_labels(model, reader.chunks(sources)), model.task, model.training["seed"], folder
+                model.task, model.training["seed"], folder, 0, _of_known_labels(model, reader.chunks(sources))
             )
             if not corpus.cache.rows:
                 raise reader.nothing_usable(sources)

@@ -1,10 +1,11 @@
 """The training rows: read once into the cache, then served in any role and in shuffled order."""
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ _LABEL = "label"
 _RUN_BYTES = 48 << 20
 _RUN_ROWS = 1 << 17
 _BLOCK_ROWS = 1 << 14
+_ROWS_IN_A_SLICE = 64
 _BATCH_ROWS = 2048
 _SAMPLE_SIZE = 256
 # Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
@@ -40,58 +42,71 @@ class Corpus:
     total_parts: int
     # The lowest hashes of the rows' content, which are the same for the same rows in any file.
     sample: Ints
-    mostly_distinct: bool
+    # Counted within each chunk.
+    distinct_rows: int
+
+    @property
+    def mostly_distinct(self) -> bool:
+        return self.distinct_rows > 0.9 * self.cache.rows
+
+    @staticmethod
+    def joined(shards: "Iterable[Corpus]") -> "Corpus":
+        runs: list[Path] = []
+        counts: Counter[str] = Counter()
+        total_cost, total_parts, distinct = 0.0, 0, 0
+        sample: Ints = np.empty(0, np.int64)
+        for shard in shards:
+            runs += shard.cache.runs
+            counts.update(shard.label_counts)
+            total_cost, total_parts = total_cost + shard.total_cost, total_parts + shard.total_parts
+            sample, distinct = np.union1d(sample, shard.sample)[:_SAMPLE_SIZE], distinct + shard.distinct_rows
+            if len(counts) > MAX_CLASSES:
+                raise AiaError(
+                    f"The labels take more than {MAX_CLASSES:,} values, the limit, so their column looks like an id "
+                    "or a measurement. Name the right one with --label."
+                )
+        return Corpus(
+            Cache(tuple(runs), counts.total()), dict(counts), total_cost, total_parts, sample, distinct
+        )
 
 
-def ingest(chunks: Iterable[Chunk], task: Task, seed: int, folder: Path) -> Corpus:
+def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chunk]) -> Corpus:
     """A chunk's one extra column, if it has any, is the group."""
-    counts: Counter[str] = Counter()
-    runs: list[Path] = []
+    names = (folder / f"run-{shard}-{number}.arrow" for number in count())
     waiting: list[pa.Table] = []
-    total_cost, total_parts, distinct, grouped = 0.0, 0, 0, False
+    grouped = False
 
-    sample: Ints = np.empty(0, np.int64)
-
-    def flush() -> None:
-        runs.append(folder / f"run-{len(runs)}.arrow")
-        write_run(runs[-1], _keyed(pa.concat_tables(waiting), seed, grouped))
+    def flush() -> tuple[Path, ...]:
+        if not waiting:
+            return ()
+        write_run(run := next(names), _keyed(pa.concat_tables(waiting), seed, grouped))
         waiting.clear()
+        return (run,)
 
-    with stage("Reading") as advance:
+    def pieces() -> Iterator[Corpus]:
+        nonlocal grouped
         for chunk in chunks:
             advance(len(chunk.records))
             if not len(chunk.used):
                 continue
-            counts.update(count_labels(chunk.labels))
-            if len(counts) > MAX_CLASSES:
-                raise AiaError(
-                    f"The labels of {chunk.records.source} take more than {MAX_CLASSES:,} values, the limit, so the "
-                    "column looks like an id or a measurement. Name the right one with --label."
-                )
-            items = task.items(chunk.prepared)
-            total_cost += float(items.full_costs.sum())
-            total_parts += int(items.sizes.sum()) - len(items.free_parts) * len(chunk.used)
-            grouped = bool(chunk.extra)
-            fingerprints = task.fingerprints(chunk.prepared)
-            hashes = scramble(fingerprints.view(np.uint64)).view(np.int64)
-            sample = np.union1d(sample, hashes)[:_SAMPLE_SIZE]
-            distinct += len(np.unique(hashes))
-            identities = _identities(chunk, fingerprints)
-            waiting.append(
-                chunk.prepared.append_column(_LABEL, chunk.labels).append_column(KEY, pa.array(identities))
+            items, fingerprints, grouped = (
+                task.items(chunk.prepared),
+                task.fingerprints(chunk.prepared),
+                bool(chunk.extra),
             )
-            if sum(table.nbytes for table in waiting) >= _RUN_BYTES or sum(map(len, waiting)) >= _RUN_ROWS:
-                flush()
-        if waiting:
-            flush()
-    return Corpus(
-        Cache(tuple(runs), counts.total()),
-        dict(counts),
-        total_cost,
-        total_parts,
-        sample,
-        distinct > 0.9 * counts.total(),
-    )
+            keys = pa.array(_identities(chunk, fingerprints))
+            waiting.append(chunk.prepared.append_column(_LABEL, chunk.labels).append_column(KEY, keys))
+            full = sum(table.nbytes for table in waiting) >= _RUN_BYTES or sum(map(len, waiting)) >= _RUN_ROWS
+            parts = int(items.sizes.sum()) - len(items.free_parts) * len(chunk.used)
+            hashes = np.unique(scramble(fingerprints.view(np.uint64)).view(np.int64))
+            cache = Cache(flush() if full else (), len(chunk.used))
+            yield Corpus(
+                cache, count_labels(chunk.labels), float(items.full_costs.sum()), parts, hashes, len(hashes)
+            )
+
+    with stage("Reading") as advance:
+        corpus = Corpus.joined(pieces())
+    return replace(corpus, cache=replace(corpus.cache, runs=corpus.cache.runs + flush()))
 
 
 def _identities(chunk: Chunk, fingerprints: Ints) -> Ints:
@@ -146,24 +161,33 @@ class CachedRows:
         for made, share in enumerate(np.cumsum(shares)):
             wanted = np.searchsorted(firsts, share * len(self.marks))
             bounds.append(int(np.clip(wanted, bounds[-1] + 1, len(keys) - len(shares) + made)))
-        places = [*firsts[bounds].tolist(), len(self.marks)]
-        ends = [*keys[bounds[1:]].tolist(), self.end]
-        return [
-            replace(self, marks=self.marks[a:b], end=end)
-            for (a, b), end in zip(pairwise(places), ends, strict=True)
-        ]
+        return list(self._cut(keys[bounds], firsts[bounds]))
 
     def load(self) -> Batch:
         return self._batch(self.cache.read(int(self.marks[0]), self.end))
 
+    def blocks(self) -> list[Rows]:
+        return list(self._blocks())
+
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
-        starts = np.unique(self.marks[:: max(1, round(_BLOCK_ROWS / self.rows_per_mark))]).tolist()
-        blocks = list(pairwise([*starts, self.end]))
-        for block in rng.permutation(len(blocks)):
-            table = self.cache.read(*blocks[block]).combine_chunks()
+        blocks = self._blocks()
+        for place in rng.permutation(len(blocks)):
+            table = self.cache.read(int(blocks[place].marks[0]), blocks[place].end).combine_chunks()
             shuffled = rng.permutation(len(table))
             for first in range(0, len(table), _BATCH_ROWS):
                 yield self._batch(table.take(shuffled[first : first + _BATCH_ROWS]))
+
+    def _blocks(self) -> "list[CachedRows]":
+        # A block is a slice of every run, and too thin a slice costs more to find than to read.
+        size = max(_BLOCK_ROWS, _ROWS_IN_A_SLICE * len(self.cache.runs))
+        starts = np.unique(self.marks[:: math.ceil(size / self.rows_per_mark)])
+        return self._cut(starts, np.searchsorted(self.marks, starts))
+
+    def _cut(self, starts: Ints, places: Ints) -> "list[CachedRows]":
+        bounds = zip(
+            pairwise([*places.tolist(), len(self.marks)]), [*starts[1:].tolist(), self.end], strict=True
+        )
+        return [replace(self, marks=self.marks[first:last], end=end) for (first, last), end in bounds]
 
     def _batch(self, table: pa.Table) -> Batch:
         return Batch(self.task.items(table), self.classes.encode(table[_LABEL]))

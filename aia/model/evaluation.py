@@ -25,6 +25,7 @@ from aia.model.runs import Runs
 from aia.model.scoring import Score
 from aia.policies.families import Plan
 from aia.policies.reference import Reference, best_in_hindsight
+from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 
 SCHEMA = 1
@@ -89,22 +90,26 @@ class Evaluator:
     def rows(self) -> int:
         return self._full.rows
 
-    def add(self, chunks: Iterable[Chunk]) -> None:
+    def add(self, chunks: Iterable[Chunk], executor: Executor) -> None:
         size = max(
             1, int(_MOST_BELIEFS_AT_ONCE / self._model.training["mean_parts"] / len(self._model.classes))
         )
         with stage("Evaluating") as advance:
-            for table in _rebatched(chunks, min(size, _MOST_ROWS_AT_ONCE)):
-                labels = self._model.classes.encode(table[_LABEL])
-                self._unseen.update(
-                    table[_LABEL].filter(pa.array(labels == len(self._model.classes))).to_pylist()
-                )
-                self._add(Batch(self._model.task.items(table), labels))
-                advance(len(table))
-        if self._unseen:
-            log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
+            for part in executor.overlap(self._of_table, _rebatched(chunks, min(size, _MOST_ROWS_AT_ONCE))):
+                self.absorb(part)
+                advance(part.rows)
+
+    def absorb(self, other: "Evaluator") -> None:
+        for key, score in self._scores.items():
+            score.absorb(other._scores[key])
+        self._full.absorb(other._full)
+        self._purchases.absorb(other._purchases)
+        self._anytime.absorb(other._anytime)
+        self._unseen += other._unseen
 
     def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
+        if self._unseen:
+            log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
         curves = {}
         for name, keys in self._curves.items():
             by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
@@ -124,6 +129,13 @@ class Evaluator:
             "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),
         })  # fmt: skip
+
+    def _of_table(self, table: pa.Table) -> "Evaluator":
+        classes, part = self._model.classes, Evaluator(self._model, self._choice)
+        labels = classes.encode(table[_LABEL])
+        part._unseen.update(table[_LABEL].filter(pa.array(labels == len(classes))).to_pylist())
+        part._add(Batch(self._model.task.items(table), labels))
+        return part
 
     def _add(self, batch: Batch) -> None:
         model, frontier, choice = self._model, self._model.frontier, self._choice

@@ -32,3 +32,8 @@ class Fitted:
     training_sample: Ints
     # How it was trained and on what, as plain values for `aia inspect`.
     training: dict[str, Any]
+
+    @property
+    def calls_own_code(self) -> bool:
+        """A user's predictor or cost function need not be safe to call from several threads."""
+        return bool(self.training["own_code"])

@@ -14,6 +14,7 @@ from aia.model.fitted import Fitted
 from aia.model.options import TrainOptions
 from aia.model.reading import Reader, count_labels, skip_log
 from aia.model.setup import find_label, fit_task
+from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 
 
@@ -49,7 +50,7 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
     """Reads every row, as training would. A file without labels is described as `predict` would read it."""
     with open_sources(data, rereadable=True, plain_text=True, image_set=options.image_set) as sources:
         label = _label_if_any(sources[0], options)
-        task = fit_task(sources, options, label, for_training=False)
+        task = fit_task(sources, options, label, Executor(), for_training=False)
         reader = Reader(task, skip_log(options.strict, None), options.text, options.label, label)
         labels: Counter[str] = Counter()
         rows = parts = 0

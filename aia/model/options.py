@@ -74,7 +74,9 @@ class TrainOptions:
     hierarchy: Any = None
     seed: int = 0
     jobs: int | None = None
+    scheduler: str | None = None
     cache_dir: str | Path | None = None
+    resume: bool = False
 
     @staticmethod
     def of(given: dict[str, Any]) -> "TrainOptions":

@@ -28,6 +28,11 @@ class Purchases:
         if len(self._paths) > _MOST_PATHS:
             self._paths = Counter(dict(self._paths.most_common(_MOST_PATHS // 10)))
 
+    def absorb(self, other: "Purchases") -> None:
+        self._rows += other._rows
+        self._parts += other._parts
+        self._paths = Counter(dict((self._paths + other._paths).most_common(_MOST_PATHS)))
+
     def summary(self) -> dict[str, Any]:
         """Shares of the rows. Free parts are not purchases."""
         parts = self._parts.most_common(None if self._names else _MOST_POSITIONS)

@@ -14,8 +14,9 @@ from aia.data.columns import find_label_column, match_column, resolve_column
 from aia.data.records import Records
 from aia.data.skips import SkipLog
 from aia.data.sources import Source
+from aia.runtime.executor import Executor
 from aia.runtime.progress import log
-from aia.tasks.base import Task
+from aia.tasks.base import Prepared, Task
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,34 @@ class Chunk:
     reasons: list[str | None] | None
 
 
+@dataclass(frozen=True)
+class Account:
+    """What a worker's reader has to report."""
+
+    skips: SkipLog
+    filtered: int
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The columns to read from one source."""
+
+    source: Source
+    columns: list[str]
+    label: str | None
+    extra: dict[str, str]
+
+    def read(self) -> Iterator[Records]:
+        wanted = [*self.columns, *filter(None, [self.label]), *self.extra.values()]
+        records = None
+        for records in self.source.read(wanted):
+            yield records
+        if records is None:
+            nothing = pa.table(dict.fromkeys(wanted, pa.array([], pa.string())))
+            yield Records(self.source.name, 0, nothing, np.empty(0, np.int64), {})
+
+
 @dataclass
 class Reader:
     task: Task
@@ -45,30 +74,42 @@ class Reader:
     min_parts: int | None = None
     max_parts: int | None = None
     filtered: int = 0
-    _said: set[str] = field(default_factory=set)
+    _said: dict[str, None] = field(default_factory=dict)
 
-    def chunks(self, sources: Sequence[Source]) -> Iterator[Chunk]:
+    def chunks(
+        self, sources: Sequence[Source], executor: Executor | None = None, conclude: bool = True
+    ) -> Iterator[Chunk]:
         """At least one for each source. A wrong column in any of them comes to light before the first."""
-        return self._chunks([(source, *self._columns(source)) for source in sources])
+        plans = [_Plan(source, *self._columns(source)) for source in sources]
 
-    def _chunks(self, plans: list[tuple[Source, list[str], str | None, dict[str, str]]]) -> Iterator[Chunk]:
-        for source, columns, label, extra in plans:
-            self._say(source.notes)
-            wanted = [*columns, *filter(None, [label]), *extra.values()]
-            records = None
-            for records in source.read(wanted):
-                yield self._chunk(records, source, columns, label, extra)
-            if records is None:
-                nothing = pa.table(dict.fromkeys(wanted, pa.array([], pa.string())))
-                yield self._chunk(
-                    Records(source.name, 0, nothing, np.empty(0, np.int64), {}), source, columns, label, extra
-                )
-            self._say(source.notes)
+        def generate() -> Iterator[Chunk]:
+            batches = ((plan, records) for plan in plans for records in plan.read())
+            for plan, records, prepared in (executor or Executor()).overlap(self._prepare, batches):
+                self._say(plan.source.notes)
+                yield self._chunk(plan, records, prepared)
+            if conclude:
+                self.conclude()
+
+        return generate()
+
+    def conclude(self) -> None:
         for notice in self.skips.notices():
             log.warning(notice)
         self.skips.check()
         if self.filtered:
             log.info(f"Left out {self.filtered:,} items outside --min-parts and --max-parts.")
+
+    def fresh(self) -> "Reader":
+        """The same reader with nothing on its account, for a worker."""
+        return replace(self, skips=SkipLog(self.skips.strict, self.skips.max_share), filtered=0, _said={})
+
+    def account(self) -> Account:
+        return Account(self.skips, self.filtered, list(self._said))
+
+    def absorb(self, account: Account) -> None:
+        self.skips.absorb(account.skips)
+        self.filtered += account.filtered
+        self._say(account.notices)
 
     def nothing_usable(self, sources: Sequence[Source]) -> AiaError:
         name = sources[0].name if len(sources) == 1 else "The data"
@@ -94,12 +135,13 @@ class Reader:
             {str(wanted): resolve_column(source, wanted, flag) for wanted, flag in self.extra},
         )
 
-    def _chunk(
-        self, records: Records, source: Source, columns: list[str], label: str | None, extra: dict[str, str]
-    ) -> Chunk:
-        prepared = self.task.prepare([records.table[name] for name in columns], source)
+    def _prepare(self, batch: tuple[_Plan, Records]) -> tuple[_Plan, Records, Prepared]:
+        plan, records = batch
+        return plan, records, self.task.prepare([records.table[name] for name in plan.columns], plan.source)
+
+    def _chunk(self, plan: _Plan, records: Records, prepared: Prepared) -> Chunk:
         self._say(prepared.remarks)
-        labels = None if label is None else to_labels(records.table[label])
+        labels = None if plan.label is None else to_labels(records.table[plan.label])
         unusable = dict(prepared.unusable)
         if labels is not None:
             unusable["no label"] = labels.is_null().to_numpy(zero_copy_only=False)
@@ -114,7 +156,7 @@ class Reader:
         if len(used) < len(records):
             table, labels = table.take(used), None if labels is None else labels.take(used)
         return Chunk(
-            records, used, table, labels, {name: records.table[c] for name, c in extra.items()}, reasons
+            records, used, table, labels, {name: records.table[c] for name, c in plan.extra.items()}, reasons
         )
 
     def _account(
@@ -142,7 +184,7 @@ class Reader:
     def _say(self, notices: list[str]) -> None:
         for notice in notices:
             if notice not in self._said:
-                self._said.add(notice)
+                self._said[notice] = None
                 log.info(notice)
 
 

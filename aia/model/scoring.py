@@ -35,6 +35,11 @@ class Score:
             self._answered_nodes += np.bincount(nodes, minlength=len(self._answered_nodes))
             self._right_nodes += np.bincount(nodes, right, len(self._right_nodes))
 
+    def absorb(self, other: "Score") -> None:
+        self._tally.absorb(other._tally)
+        self._answered_nodes += other._answered_nodes
+        self._right_nodes += other._right_nodes
+
     def point(self) -> dict[str, Any]:
         tally, rows = self._tally, self.rows
         right = float(self._right_nodes.sum() if self._model.hedging else tally.right.sum())

@@ -33,7 +33,11 @@ def find_label(source: Source, options: TrainOptions) -> str:
 
 
 def fit_task(
-    sources: list[Source], options: TrainOptions, label: str | None, for_training: bool = True
+    sources: list[Source],
+    options: TrainOptions,
+    label: str | None,
+    executor: Executor,
+    for_training: bool = True,
 ) -> Task:
     first = sources[0]
     name, given = _task_name(first, options), options.given(TASK_OPTIONS)
@@ -44,7 +48,6 @@ def fit_task(
         raise UsageError(f"A cost function applies to tables. For --task {name}, give a table of prices.")
     reserved = _group(first, options) | ({} if label is None else {label: "the label"})
     cache_dir = Path(options.cache_dir) if options.cache_dir else None
-    executor = Executor.with_jobs(options.jobs)
     context = TaskContext(sources, label, reserved, options.seed, executor, cache_dir, for_training)
     task = kind.fit(context, **(kind.published | given if options.paper else given))
 

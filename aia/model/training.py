@@ -1,7 +1,6 @@
 """From data and options to a fitted model."""
 
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,26 +8,24 @@ import numpy as np
 from aia.core.errors import AiaError
 from aia.data.labels import label_warnings
 from aia.data.names import brief, listing
-from aia.data.sources import open_sources
 from aia.learning.methods import METHODS
 from aia.learning.problem import Problem, Search
 from aia.learning.roles import set_aside_for_certificate
 from aia.model.certificate import cap_key, certify
 from aia.model.classes import Classes
-from aia.model.corpus import CachedRows, Corpus, ingest
+from aia.model.corpus import CachedRows, Corpus
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED, Frontier
 from aia.model.hedging import calibrate_hedging
 from aia.model.hierarchy_file import Tree
+from aia.model.intake import taken_in
 from aia.model.loss_option import plan_loss
 from aia.model.options import TrainOptions
-from aia.model.reading import Reader, skip_log
 from aia.model.runs import Bench
-from aia.model.setup import OWN, algorithm_settings, anytime_settings, find_label, fit_task, learner_for
+from aia.model.setup import OWN, anytime_settings, learner_for
 from aia.model.validation import baselines_for, measure_frontier
 from aia.predictors.own import hand_back
-from aia.runtime.cache import scratch_folder
-from aia.runtime.executor import Executor, serial_linear_algebra
+from aia.runtime.executor import executing, serial_linear_algebra
 from aia.runtime.progress import log
 
 MIN_ROWS = 10
@@ -37,22 +34,12 @@ MIN_ROWS = 10
 def fit(data: Any, options: TrainOptions) -> Fitted:
     make_loss = plan_loss(options.loss)
     tree = None if options.hierarchy is None else Tree.read(options.hierarchy)
-    skips = skip_log(options.strict, options.max_skipped)
     with (
-        scratch_folder(Path(options.cache_dir) if options.cache_dir else None) as folder,
+        executing(1 if options.own_objects else options.jobs, options.scheduler) as executor,
         serial_linear_algebra(),
+        taken_in(data, options, executor) as (intake, checkpoints),
     ):
-        with open_sources(data, rereadable=True, image_set=options.image_set) as sources:
-            label = find_label(sources[0], options)
-            task = fit_task(sources, options, label)
-            settings = algorithm_settings(task, options)
-            group = [] if options.group is None else [(options.group, "--group")]
-            reader = Reader(
-                task, skips, options.text, options.label, label, group, options.min_parts, options.max_parts
-            )
-            corpus = ingest(reader.chunks(sources), task, options.seed, folder)
-            if not corpus.cache.rows:
-                raise reader.nothing_usable(sources)
+        task, label, settings, corpus = intake.task, intake.label, intake.settings, intake.corpus
         classes = _classes(corpus, label)
         hierarchy = tree.over(classes) if tree else None
         counts = np.array([corpus.label_counts[name] for name in classes.names])
@@ -70,7 +57,8 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             anytime=anytime_settings(options, full_cost),
             published=options.paper,
             seed=options.seed,
-            executor=Executor.with_jobs(1 if options.own_objects else options.jobs),
+            executor=executor,
+            checkpoints=checkpoints,
         )
         aside, rows = set_aside_for_certificate(CachedRows.of(corpus.cache, task, classes))
         trained = METHODS[settings["method"]](problem, rows)
@@ -101,8 +89,9 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         training_sample=corpus.sample if corpus.mostly_distinct else corpus.sample[:0],
         training=settings
         | {
+            "own_code": options.own_objects,
             "rows": corpus.cache.rows,
-            "skipped": skips.counts,
+            "skipped": intake.skipped,
             "labels": dict(zip(classes.names, counts.tolist(), strict=True)),
             "validation_rows": len(trained.validation),
             "mean_parts": problem.parts,

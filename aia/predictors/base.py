@@ -1,11 +1,12 @@
 """What training needs of a predictor."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from aia.core.arrays import Floats
 from aia.core.layout import Layout
 from aia.core.parts import Predictor, Subsets
+from aia.vw.oaa import OneAgainstAll
 
 
 class Scorer(Predictor, Protocol):
@@ -48,3 +49,10 @@ class Learner(Protocol):
 
     def predictor(self) -> Scorer:
         """What has been learned so far. It is valid until `predictor` is called again."""
+
+
+@runtime_checkable
+class Mergeable(Protocol):
+    """A learner whose copies can learn from different rows, and then be made one again."""
+
+    vw: OneAgainstAll

@@ -44,11 +44,11 @@ class LinearLearner:
         self._layout = shape.layout
         self._width = _features(shape.layout, shape.layout.blank(0)).shape[1]
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, 40))
-        self._learner = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _RATE)
+        self.vw = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _RATE)
 
     def learn(self, subsets: Subsets) -> None:
-        self._learner.learn_values(_features(self._layout, self._layout.evidence(subsets)), subsets.labels)
+        self.vw.learn_values(_features(self._layout, self._layout.evidence(subsets)), subsets.labels)
 
     def predictor(self) -> LinearPredictor:
-        weights, bias = self._learner.export()
+        weights, bias = self.vw.export()
         return LinearPredictor(self._layout, weights[: self._width], bias)

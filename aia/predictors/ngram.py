@@ -81,12 +81,12 @@ class NgramLearner:
         # Once rows are plentiful, a fresh row teaches more than a second look at an old one.
         self.passes = 3 if shape.rows < 15_000 else 2 if shape.rows < 80_000 else 1
         row_bits = min(_ROW_BITS, _MOST_BITS - stride_bits(shape.classes), shape.rows.bit_length() + 8)
-        self._learner = OneAgainstAll(shape.classes, row_bits, _RATE)
+        self.vw = OneAgainstAll(shape.classes, row_bits, _RATE)
 
     def learn(self, subsets: Subsets) -> None:
         _, _, bags = subsets.contents()
         offsets = bags.offsets[offsets_of(subsets.acquired.sum(axis=1))]
-        self._learner.learn_bags(bags.ids, offsets, subsets.labels)
+        self.vw.learn_bags(bags.ids, offsets, subsets.labels)
 
     def predictor(self) -> NgramPredictor:
-        return NgramPredictor(*self._learner.export())
+        return NgramPredictor(*self.vw.export())

@@ -4,9 +4,7 @@ Rows carry a random key and are written in runs, each sorted by it. Any range of
 sample of the whole corpus, read with one slice of each run, whatever order the rows came in.
 """
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,24 +19,15 @@ KEY_LIMIT = 1 << 62
 _SKETCH_SIZE = 200_000
 
 
-@contextmanager
-def scratch_folder(parent: Path | None) -> Iterator[Path]:
-    try:
-        if parent is not None:
-            parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix="aia-", dir=parent)
-    except OSError as error:
-        raise _unwritable(parent or Path(tempfile.gettempdir()), error) from error
-    with scratch as folder:
-        yield Path(folder)
-
-
 def write_run(path: Path, table: pa.Table) -> None:
+    # Under a name of its own until it is whole, since a worker that seems lost may still be writing.
+    draft = path.with_suffix(f".{secrets.token_hex(4)}")
     try:
-        with pa.ipc.new_file(str(path), table.schema) as writer:
+        with pa.ipc.new_file(str(draft), table.schema) as writer:
             writer.write_table(table.sort_by(KEY).combine_chunks())
+        draft.replace(path)
     except OSError as error:
-        raise _unwritable(path.parent, error) from error
+        raise unwritable(path.parent, error) from error
 
 
 @dataclass(frozen=True)
@@ -67,7 +56,7 @@ def _mapped(run: Path) -> pa.Table:
         return pa.ipc.open_file(file).read_all()
 
 
-def _unwritable(folder: Path, error: OSError) -> AiaError:
+def unwritable(folder: Path, error: OSError) -> AiaError:
     cause = error.strerror or error
     return AiaError(
         f"Cannot write the training cache in {folder}: {cause}. Name another folder with --cache-dir."

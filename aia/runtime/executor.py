@@ -1,9 +1,14 @@
-"""Independent pieces of work, run here or in worker processes. Results come in order either way."""
+"""Independent pieces of work, run here, in worker processes or on a cluster. Results come in order."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from aia.runtime.cluster import Cluster, connect
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -12,17 +17,12 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Executor:
     jobs: int = 1
-
-    @staticmethod
-    def with_jobs(jobs: int | None) -> "Executor":
-        """By default, one job for each core that this process may use."""
-        if jobs is None:
-            from joblib import cpu_count
-
-            jobs = cpu_count()
-        return Executor(jobs)
+    cluster: Cluster | None = None
 
     def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        """For long pieces, which are worth sending to another process."""
+        if self.cluster:
+            return self.cluster.map(work, pieces)
         if self.jobs == 1:
             return map(work, pieces)
         from joblib import Parallel, delayed, parallel_config
@@ -32,6 +32,36 @@ class Executor:
             parallel = Parallel(self.jobs, return_as="generator", batch_size=1, max_nbytes=None)
         results: Iterator[Result] = parallel(delayed(work)(piece) for piece in pieces)
         return results
+
+    def overlap(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        """For a stream of batches, in threads: NumPy and Arrow release the GIL, and nothing is copied."""
+        if self.jobs == 1:
+            yield from map(work, pieces)
+            return
+        running: deque[Future[Result]] = deque()
+        with ThreadPoolExecutor(self.jobs) as threads:
+            for piece in pieces:
+                running.append(threads.submit(work, piece))
+                if len(running) > self.jobs:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker does its own piece itself."""
+        return Executor, ()
+
+
+@contextmanager
+def executing(jobs: int | None, scheduler: str | None = None) -> Iterator[Executor]:
+    """By default, one job for each core that this process may use."""
+    if jobs is None:
+        jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if scheduler is None:
+        yield Executor(jobs)
+        return
+    with connect(scheduler) as cluster:
+        yield Executor(jobs, cluster)
 
 
 def serial_linear_algebra() -> AbstractContextManager[object]:

@@ -1,13 +1,17 @@
 """VW's one-against-all reduction, with a NumPy copy of its weights kept in step."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.vw import lines
-from aia.vw.workspace import CONSTANT_ID, Workspace
+from aia.vw.workspace import CONSTANT_ID, GRADIENTS, LARGEST, WEIGHT, Workspace
 
 _EXPORT_ROWS = 1 << 15
+# All that a learner has learned: a table for each of WEIGHT, GRADIENTS and LARGEST.
+Snapshot = Floats
 
 
 def oaa_probabilities(scores: Floats) -> Floats:
@@ -22,6 +26,22 @@ def rows_clear_of_bias(features: int) -> int:
     return next(bits for bits in range(4, 32) if CONSTANT_ID % (1 << bits) >= features)
 
 
+def merge(start: Snapshot, ends: Iterable[Snapshot]) -> Snapshot:
+    """One learner from copies that set out together. VW's own merge loses weights above 18 bits.
+
+    Each copy's change to a weight counts by the gradient that it saw there. So a word that only one copy met
+    keeps its whole change, and a word that all met gets their mean.
+    """
+    change, seen, largest = np.zeros(start[WEIGHT].shape), np.zeros(start[WEIGHT].shape), start[LARGEST]
+    for end in ends:
+        gradients = end[GRADIENTS] - start[GRADIENTS]
+        change += gradients * (end[WEIGHT] - start[WEIGHT])
+        seen += gradients
+        largest = np.maximum(largest, end[LARGEST])
+    np.divide(change, seen, out=change, where=seen > 0)
+    return np.array([start[WEIGHT] + change, start[GRADIENTS] + seen, largest], np.float32)
+
+
 class OneAgainstAll:
     def __init__(self, classes: int, row_bits: int, rate: float) -> None:
         repeated = f"--loss_function logistic --indexing 1 -l {rate}"
@@ -29,6 +49,9 @@ class OneAgainstAll:
         self._mask = (1 << row_bits) - 1
         self._table = np.zeros((1 << row_bits, classes), np.float32)
         self._stale = np.zeros(1 << row_bits, bool)
+        # A restored snapshot is written into VW row by row, as examples come to need it.
+        self._base: Snapshot | None = None
+        self._unwritten = np.zeros(1 << row_bits, bool)
 
     def learn_bags(self, ids: Ints, offsets: Ints, labels: Ints) -> None:
         rows = ids & self._mask
@@ -41,13 +64,32 @@ class OneAgainstAll:
 
     def export(self) -> tuple[Floats, Floats]:
         """The weight table and the bias. Only rows that changed are read, and the table is updated in place."""
-        stale = np.flatnonzero(self._stale)
-        for first in range(0, len(stale), _EXPORT_ROWS):
-            rows = stale[first : first + _EXPORT_ROWS]
+        for rows in _in_pieces(self._stale):
             self._table[rows] = self.workspace.weights(rows)
-        self._stale[stale] = False
+            self._stale[rows] = False
         return self._table, self._table[CONSTANT_ID & self._mask].copy()
+
+    def snapshot(self) -> Snapshot:
+        """Of a learner that has not been exported since it was made or restored."""
+        snapshot = np.zeros((3, *self._table.shape), np.float32) if self._base is None else self._base.copy()
+        for rows in _in_pieces(self._stale):
+            snapshot[:, rows] = [self.workspace.weights(rows, offset) for offset in range(3)]
+        return snapshot
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._base, self._unwritten = snapshot, snapshot[GRADIENTS].any(axis=1)
+        self._table[:], self._stale[:] = snapshot[WEIGHT], False
 
     def _learn(self, features: pa.Array, labels: Ints) -> None:
         self._stale[CONSTANT_ID & self._mask] = True
+        if self._base is not None:
+            for rows in _in_pieces(self._stale & self._unwritten):
+                for offset, table in enumerate(self._base):
+                    self.workspace.set_weights(rows, table[rows], offset)
+                self._unwritten[rows] = False
         self.workspace.learn(lines.join(lines.class_labels(labels), "|", features))
+
+
+def _in_pieces(marked: Bools) -> Iterator[Ints]:
+    rows = np.flatnonzero(marked)
+    return (rows[first : first + _EXPORT_ROWS] for first in range(0, len(rows), _EXPORT_ROWS))

@@ -2,6 +2,7 @@
 
 import tempfile
 import weakref
+from collections import deque
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from vowpalwabbit import Workspace as PyWorkspace
 from aia.core.arrays import Floats, Ints
 
 CONSTANT_ID = 11650396
+# What VW keeps for each cell: the weight, its sum of squared gradients, and its feature's largest value.
+WEIGHT, GRADIENTS, LARGEST = range(3)
 _LINES_PER_PARSE = 64
 
 
@@ -43,12 +46,21 @@ class Workspace:
                 learn(native, example)
                 release(example)
 
-    def weights(self, ids: Ints) -> Floats:
+    def weights(self, ids: Ints, offset: int = WEIGHT) -> Floats:
         """A row for each feature id, and a column for each label."""
-        rows = ids.astype(np.int64) & ((1 << self.row_bits) - 1)
-        cells = (rows[:, None] << stride_bits(self.labels)) + np.arange(self.labels)
-        weights = map(pylibvw.vw.get_weight, repeat(self.native), cells.ravel().tolist(), repeat(0))
+        cells = self._cells(ids)
+        weights = map(pylibvw.vw.get_weight, repeat(self.native), cells.ravel().tolist(), repeat(offset))
         return np.fromiter(weights, np.float32, cells.size).reshape(cells.shape)
+
+    def set_weights(self, ids: Ints, values: Floats, offset: int) -> None:
+        cells = self._cells(ids).ravel().tolist()
+        deque(
+            map(pylibvw.vw.set_weight, repeat(self.native), cells, repeat(offset), values.ravel().tolist()), 0
+        )
+
+    def _cells(self, ids: Ints) -> Ints:
+        rows = ids.astype(np.int64) & ((1 << self.row_bits) - 1)
+        return (rows[:, None] << stride_bits(self.labels)) + np.arange(self.labels)
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and worker processes get the learner through VW's own file. Model files never hold it."""

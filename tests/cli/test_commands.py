@@ -200,7 +200,7 @@ def test_an_interrupted_run_leaves_the_old_model(folder, tmp_path, how):
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0
     assert model.read_text() == "old"
-    assert how == signal.SIGKILL or not list((tmp_path / "cache").iterdir())
+    assert how == signal.SIGKILL or not list((tmp_path / "cache").glob("*/*"))
 
 
 def restore_interrupts():

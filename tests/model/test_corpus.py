@@ -21,7 +21,7 @@ def cached(text_model, tmp_path):
         task = text_model._fitted.task
         with open_sources(data) as sources:
             found = corpus.ingest(
-                Reader(task, SkipLog(), label="rating", extra=group).chunks(sources), task, 0, tmp_path
+                task, 0, tmp_path, 0, Reader(task, SkipLog(), label="rating", extra=group).chunks(sources)
             )
         return corpus.CachedRows.of(found.cache, task, Classes.of(found.label_counts))
 

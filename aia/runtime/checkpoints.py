@@ -1,0 +1,134 @@
+"""The folder in which a training run keeps its rows and its progress, so that it can be resumed."""
+
+import hashlib
+import os
+import pickle
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aia.core.errors import AiaError
+from aia.runtime.atomic import atomic_write
+from aia.runtime.cache import unwritable
+from aia.runtime.progress import log
+
+_SUFFIX = ".checkpoint"
+_INPUTS = "inputs"
+# Saving may take a thirtieth of the time.
+_WORK_PER_SAVE = 30
+_FIRST_SAVE_SECONDS = 0.5
+_ABANDONED_AFTER_SECONDS = 14 * 24 * 3600
+
+
+@dataclass
+class Checkpoints:
+    """Pickles, so only ever read from a folder that nobody else can write to. Without one, nothing is kept."""
+
+    folder: Path | None = None
+    _due: float = field(default_factory=lambda: time.monotonic() + _FIRST_SAVE_SECONDS)
+
+    def load(self, name: str) -> Any:
+        if self.folder is None or not self._path(name).exists():
+            return None
+        return pickle.loads(self._path(name).read_bytes())
+
+    def save(self, name: str, value: Any) -> None:
+        if self.folder is not None:
+            began = time.monotonic()
+            with atomic_write(self._path(name)) as file:
+                pickle.dump(value, file)
+            self._due = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - began)
+
+    def save_if_due(self, name: str, value: Any) -> None:
+        if time.monotonic() >= self._due:
+            self.save(name, value)
+
+    def _path(self, name: str) -> Path:
+        assert self.folder is not None
+        return self.folder / (name.replace(" ", "-") + _SUFFIX)
+
+
+@contextmanager
+def run_folder(parent: Path | None, identity: str | None, inputs: str, resume: bool) -> Iterator[Path]:
+    """A folder for the run of this `identity`, or a nameless one. It goes, unless a stopped run can resume from it.
+
+    `inputs` describes the state of the files read; what was kept from other ones is dropped.
+    """
+    with ExitStack() as held:
+        try:
+            home = _private_folder(parent)
+            _clear_abandoned(home)
+            folder = _claim(home, identity, held)
+            stamp = folder / _INPUTS
+            usable = stamp.exists() and stamp.read_text() == inputs and any(folder.glob(f"*{_SUFFIX}"))
+            if resume:
+                log.info(
+                    "Resuming."
+                    if usable
+                    else "There is no checkpoint for these inputs and options. Starting afresh."
+                )
+            if not (resume and usable):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                stamp.write_text(inputs)
+        except OSError as error:
+            raise unwritable(parent or Path(tempfile.gettempdir()), error) from error
+        finished = False
+        try:
+            yield folder
+            finished = True
+        finally:
+            if finished or identity is None or not any(folder.glob(f"*{_SUFFIX}")):
+                shutil.rmtree(folder, ignore_errors=True)
+            else:
+                log.info(f"Progress is kept in {folder}. To go on, run the same command with --resume.")
+
+
+def check_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise AiaError(
+            f"The training cache needs {needed / 1e9:.2g} GB or more, and {folder.parent} has {free / 1e9:.2g} GB. "
+            "Name another folder with --cache-dir."
+        )
+
+
+def _private_folder(parent: Path | None) -> Path:
+    user = os.getuid() if hasattr(os, "getuid") else None
+    home = (parent or Path(tempfile.gettempdir())).resolve() / f"aia-runs-{user or 0}"
+    home.parent.mkdir(parents=True, exist_ok=True)
+    home.mkdir(mode=0o700, exist_ok=True)
+    status = home.lstat()
+    if user is not None and (status.st_uid != user or status.st_mode & 0o022):
+        raise AiaError(
+            f"Others can write to {home}, so it cannot hold checkpoints. Remove it, or name another --cache-dir."
+        )
+    return home
+
+
+def _claim(home: Path, identity: str | None, held: ExitStack) -> Path:
+    from filelock import FileLock, Timeout
+
+    if identity is not None:
+        folder = home / hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
+        lock = folder.with_suffix(".lock")
+        try:
+            held.enter_context(FileLock(lock, timeout=0))
+        except Timeout:
+            pass  # the same run is going on elsewhere, and keeps its folder to itself
+        else:
+            held.callback(lock.unlink, missing_ok=True)
+            return folder
+    return Path(tempfile.mkdtemp(dir=home))
+
+
+def _clear_abandoned(home: Path) -> None:
+    for folder in home.iterdir():
+        with suppress(OSError):  # another run may be clearing it too
+            if folder.is_dir() and time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(folder)

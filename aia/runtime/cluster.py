@@ -1,0 +1,94 @@
+"""Work on a Dask cluster. Dask schedules it, and runs again what a lost worker held."""
+
+import logging
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aia.core.errors import AiaError
+from aia.runtime.extras import require
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+_SECONDS_TO_CONNECT = 4
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+
+    @property
+    def workers(self) -> int:
+        return max(1, len(self.client.nthreads()))
+
+    def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        # Sent once, however large a model it holds. Unlike scattered data, a task's result can be made anew.
+        shared = self._submit(_same, work)
+        running: deque[Any] = deque()
+        most = 2 * sum(self.client.nthreads().values())
+        for piece in pieces:
+            running.append(self._submit(_call, shared, _Sealed(piece)))
+            if len(running) > most:
+                yield _result(running.popleft())
+        while running:
+            yield _result(running.popleft())
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about the model's size
+            return self.client.submit(function, *arguments, pure=False)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    distributed = require("distributed", "cluster", "--scheduler")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise AiaError(
+            f"Cannot reach a Dask scheduler at {address}. Check the address, which looks like tcp://HOST:8786."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+        except TimeoutError as error:
+            raise AiaError(
+                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+            ) from error
+        yield Cluster(client)
+
+
+class _Sealed:
+    """Dask looks inside tuples and lists for tasks of its own."""
+
+    def __init__(self, piece: Any) -> None:
+        self.piece = piece
+
+
+def _same(work: Callable[[Piece], Result]) -> Callable[[Piece], Result]:
+    return work
+
+
+def _call(work: Callable[[Any], Result], sealed: _Sealed) -> Result:
+    return work(sealed.piece)
+
+
+def _result(future: Any) -> Any:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker as error:
+        raise AiaError(
+            "One piece of work ended several workers in turn. They may need more memory."
+        ) from error
+    except CancelledError as error:
+        raise AiaError("The connection to the scheduler was lost. Run again once it is back.") from error
+    except ModuleNotFoundError as error:
+        raise AiaError(
+            f"A worker lacks {error.name}. Install the same aia and extras on every worker."
+        ) from error

@@ -1,0 +1,101 @@
+"""A real scheduler and two workers, each in a process of its own."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+
+import pyarrow.parquet as pq
+import pytest
+
+import aia
+from tests.support import command, reviews, run_aia
+
+distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder, processes = tmp_path_factory.mktemp("dask"), []
+
+    def start(*arguments):
+        line = [sys.executable, "-m", "dask", *arguments, *LOCAL, "--scheduler-file", "scheduler.json"]
+        processes.append(subprocess.Popen(line, cwd=folder, stderr=subprocess.DEVNULL))
+
+    try:
+        start("scheduler", "--port", "0")
+        for _ in range(2):
+            start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", ".")
+        with distributed.Client(scheduler_file=str(folder / "scheduler.json"), timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_training_on_shards_is_as_accurate_as_on_one_machine(cluster, corpus, tmp_path):
+    address, test = cluster[0].scheduler.address, reviews(4000, seed=9, sizes=(2, 5))
+    merged = aia.train(corpus, lam=0.1, scheduler=address, cache_dir=tmp_path)
+    single = aia.train(corpus, lam=0.1)
+    assert merged._fitted.training == single._fitted.training
+    assert (
+        merged._fitted.predictors[0].scorer.weights.tobytes()
+        != single._fitted.predictors[0].scorer.weights.tobytes()
+    )
+    assert merged.evaluate(test).full["accuracy"] > single.evaluate(test).full["accuracy"] - 0.005
+
+
+def test_eval_adds_up_the_shards(cluster, corpus, text_model_file):
+    files = sorted(corpus.iterdir())[2:4]
+    done = run_aia("eval", text_model_file, *files, "--json", "--scheduler", cluster[0].scheduler.address)
+    shared, local = json.loads(done.stdout), aia.load(text_model_file).evaluate(files).to_dict()
+    assert (shared["rows"], shared["skipped"]) == (39_999, {"empty text": 1})
+    assert [shared[name] for name in ("full", "chosen")] == [local[name] for name in ("full", "chosen")]
+    assert "3.parquet, line 10001" in done.stderr
+
+
+def test_what_workers_cannot_read_is_refused(cluster, text_model):
+    with pytest.raises(aia.AiaError, match="it must be files"):
+        text_model.evaluate(reviews(20), scheduler=cluster[0].scheduler.address)
+
+
+def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(
+    cluster, corpus, text_model, text_model_file, tmp_path
+):
+    client, workers = cluster
+    arguments = (
+        "--spend",
+        "100%",
+        "--keep",
+        "id",
+        "-o",
+        f"{tmp_path}/out/",
+        "--scheduler",
+        client.scheduler.address,
+    )
+    with subprocess.Popen(command("predict", text_model_file, ".", *arguments), cwd=corpus) as process:
+        # A hidden draft of a shard means that its worker is in mid-file.
+        while not (list(tmp_path.glob(".out*/part-*")) and list(tmp_path.glob(".out*/.part-*"))):
+            assert process.poll() is None
+            time.sleep(0.005)
+        workers[0].kill()
+    assert process.returncode == 0
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        f"part-0000{n}.parquet" for n in range(6)
+    ]
+    written, expected = pq.read_table(tmp_path / "out"), text_model.predict(corpus, spend="100%", keep="id")
+    assert written.drop_columns("source").to_pydict() == expected.drop_columns("source").to_pydict()
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(text_model_file, corpus):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        done = run_aia(
+            "eval", text_model_file, corpus, "--scheduler", f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        )
+    assert done.returncode == 1
+    assert [line[:37] for line in done.stderr.splitlines()] == ["Error: Cannot reach a Dask scheduler "]
