@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from aia.data.cells import strings
+from aia.data.cells import strings, to_labels
 from aia.model.api import train
 
 __all__ = ["AcquisitionClassifier"]
@@ -32,6 +33,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     ----------
     model_ : the `aia.Model`
     classes_ : the labels, sorted
+    label_names_ : what `model_` calls each of them
     """
 
     def __init__(
@@ -57,18 +59,29 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         check_consistent_length(X, y)
-        # Codes, so that labels such as "NA", True or 2.0 come back exactly as they were given.
         self.classes_, codes = np.unique(y, return_inverse=True)
+        # Labels such as "NA", or "5" beside "5.0", would not survive being read, so codes stand in for them.
+        names = to_labels(strings(self.classes_.tolist())).to_pylist()
+        if None in names or len(set(names)) < len(names):
+            options = self.options or {}
+            if "hierarchy" in options or options.get("loss", "log") not in ("zero-one", "balanced", "log"):
+                raise ValueError(
+                    f"A loss or hierarchy cannot refer to the labels {self.classes_}. Rename them."
+                )
+            names = list(map(str, range(len(names))))
+        self.label_names_ = names
         table = self._table(X, reset=True)
         settings = {"task": "text" if _is_text(X) else "table", "seed": self.random_state, "jobs": 1}
         settings |= {"costs": self._costs(table.column_names), "predictor": clone(self.estimator, safe=False)}
         self.model_ = train(
-            table.append_column(_LABEL, pa.array(codes)), label=_LABEL, **settings | (self.options or {})
+            table.append_column(_LABEL, pa.array(names).take(codes)),
+            label=_LABEL,
+            **settings | (self.options or {}),
         )
         return self
 
     def acquire(self, X: Any) -> pa.Table:
-        """The table of `Model.predict`, with each row's parts and cost. Its labels are places in `classes_`."""
+        """The table of `Model.predict`, with each row's parts and cost."""
         check_is_fitted(self)
         table = self._table(X, reset=False)
         if _is_text(X):
@@ -79,14 +92,15 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return self.model_.predict(table, spend=self.spend, budget=self.budget, lam=self.lam, strict=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        places = self.acquire(X)["label"].to_numpy()
+        places = pc.index_in(
+            self.acquire(X)["label"].cast(pa.string()), pa.array(self.label_names_)
+        ).to_numpy()
         labels: NDArray[Any] = self.classes_[places]
         return labels
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         found = self.acquire(X)["probabilities"].combine_chunks()
-        probabilities = np.zeros((len(found), len(self.classes_)))
-        probabilities[:, np.array(self.model_.labels)] = np.column_stack(found.flatten())
+        probabilities = np.column_stack([found.field(name) for name in self.label_names_])
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
 
@@ -106,12 +120,10 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return pa.table(columns, list(names))
 
     def _costs(self, names: list[str]) -> Any:
-        if isinstance(self.costs, dict):
-            return pa.table({"part": list(self.costs), "cost": list(self.costs.values())})
         if isinstance(self.costs, list | tuple | np.ndarray):
             if len(self.costs) != len(names):
                 raise ValueError(f"costs has {len(self.costs)} prices, and X has {len(names)} columns.")
-            return pa.table({"part": names, "cost": np.asarray(self.costs, float)})
+            return dict(zip(names, self.costs, strict=True))
         return self.costs
 
 

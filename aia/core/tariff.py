@@ -44,6 +44,8 @@ class Tariff:
     costs: Floats
     groups: Ints
     costs_after_group: Floats
+    # Whether the parts can be bought only in this order.
+    in_order: bool = False
 
     @staticmethod
     def flat(costs: Floats) -> "Tariff":
@@ -60,7 +62,8 @@ class Tariff:
         for members in self._members:
             costs, after = self.costs[members], self.costs_after_group[members]
             opened_for_free = (costs == 0).any()
-            total += after[costs > 0].sum() + (0 if opened_for_free else (costs - after).max())
+            fees = (costs - after)[: 1 if self.in_order else None]
+            total += after[costs > 0].sum() + (0 if opened_for_free else fees.max())
         return round(float(total), 9)
 
     def prices(self, acquired: Bools) -> Floats:

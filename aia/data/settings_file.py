@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.errors import AiaError
-from aia.data.cells import to_numbers, to_text
+from aia.core.errors import AiaError, nearest
+from aia.data.cells import to_text
 from aia.data.columns import match_column
 from aia.data.names import brief, listing
+from aia.data.quantities import to_quantities
 from aia.data.sources import Source, open_sources
+from aia.runtime.progress import log
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class SettingsRow:
     decimal_comma: bool
 
     def number(self, column: str) -> float:
-        [number], _ = to_numbers(pa.array([self.cells[column]]), self.decimal_comma)
+        [number], _ = to_quantities(pa.array([self.cells[column]]), self.decimal_comma)
         if np.isnan(number):
             raise self.error(
                 f'{column} is "{brief(self.cells[column])}". Write a plain number, such as 12.5.'
@@ -48,6 +50,11 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
         has = f"Its columns are: {listing(source.columns)}. " if source.has_header else ""
         raise AiaError(
             f'{source.name} has no column "{absent[0]}". {has}Start it with the header {",".join(required)}.'
+        )
+    unused = [name for name in optional if name not in found]
+    for column in (column for column in source.columns if unused and column not in found.values()):
+        log.warning(
+            f'{source.name}: the column "{brief(column)}" is not used. The nearest is "{nearest(column, unused)}".'
         )
     rows = []
     for records in source.read(list(found.values())):

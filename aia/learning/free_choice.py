@@ -41,7 +41,7 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     fit = refit(better, chooser, "predictor")
 
     replay = Replay.of(Market(roles.policy.items, fit.held_out, problem.order, chooser))
-    lesson = Lesson(roles.policy, replay, replay.paths.outcome().belief)
+    lesson = Lesson.along(replay, roles.policy)
     selectors = sweep(problem, lesson, prohibitive_lambda(problem, roles.policy, replay.paths), chooser)
     return Trained((fit.predictor(),), selectors, order, roles.validation, (fit.held_out,))
 
@@ -55,7 +55,10 @@ def train_one_selector(problem: Problem, rows: Rows) -> Trained:
     prohibitive, soft_labels = prohibitive_lambda(problem, roles.policy, fixed), fixed.outcome().belief
 
     def lesson(predictor: Predictor) -> Lesson:
-        return Lesson(roles.policy, Market(roles.policy.items, predictor, problem.order), soft_labels)
+        items = roles.policy.items
+        return Lesson(
+            Market(items, predictor, problem.order), roles.policy.labels, items.full_costs, soft_labels
+        )
 
     scout = sweep(problem.with_lambdas(prohibitive / 30), lesson(rough), prohibitive).plan(prohibitive / 30)
     fit = fit_predictor(problem, roles, visited(problem, rough, scout, Plan(keep_buying, order)))

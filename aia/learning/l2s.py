@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.market import Market, SearchSpace
 from aia.core.parts import Batch, Subsets
 from aia.core.replay import Replay, keep_buying
@@ -29,14 +29,18 @@ _MIXING_FOLDS = 8
 class Lesson:
     """Rows to learn from, and the space that their episodes run in."""
 
-    batch: Batch
     space: SearchSpace
+    labels: Ints
+    full_costs: Floats
     soft_labels: Floats | None = None
+    # Whether episodes start after one purchase; see `AfterOnePart`.
+    buys_first_part: bool = False
 
-    @property
-    def buys_first_part(self) -> bool:
-        """Whether episodes start after one purchase; see `AfterOnePart`."""
-        return isinstance(self.space, Replay) and not len(self.batch.items.free_parts)
+    @staticmethod
+    def along(replay: Replay, batch: Batch) -> "Lesson":
+        """When to stop along recorded paths. It holds none of the items' content."""
+        whole = replay.paths.outcome().belief
+        return Lesson(replay, batch.labels, batch.items.full_costs, whole, not len(batch.items.free_parts))
 
     def start(self, space: SearchSpace, rows: Ints) -> State:
         state = space.start(rows)
@@ -59,22 +63,22 @@ def train_selector(problem: Problem, course: Course, lam: float) -> Floats:
     sample = next(course.lessons(rng))
     # The reference is of use only with the true label.
     soft = problem.search.rollout == "learn"
-    engine = ENGINES[problem.search.engine](
-        _setup(problem, course), sample.space.start(sample.batch.rows[:1])
-    )
+    engine = ENGINES[problem.search.engine](_setup(problem, course), sample.space.start(np.arange(1)))
     total, seen = np.zeros(engine.learner.weights().shape), 0
 
     with closing(engine):
         for epoch in range(course.passes):
             for lesson in course.lessons(rng):
-                objective = problem.objective(lesson.batch, lam, lesson.soft_labels if soft else None)
-                waiting = rng.permutation(len(lesson.batch))
+                objective = problem.objective(
+                    lesson.labels, lesson.full_costs, lam, lesson.soft_labels if soft else None
+                )
+                waiting = rng.permutation(len(lesson.labels))
                 while len(waiting):
                     rows, waiting = np.split(waiting, [engine.episodes_at_once(seen)])
                     space = _with_current_predictor(lesson.space, course.learner)
                     acquired = engine.learn(space, lesson.start(space, rows), objective)  # lines 3-12 and 20
                     if course.learner and epoch > 0:
-                        course.learner.learn(Subsets(lesson.batch, rows, acquired))  # line 14
+                        _fine_tune(course.learner, lesson, rows, acquired)  # line 14
                     total += len(rows) * engine.learner.weights()
                     seen += len(rows)
     return total / seen  # line 22
@@ -95,3 +99,8 @@ def _with_current_predictor(space: SearchSpace, learner: Learner | None) -> Sear
         return space
     assert isinstance(space, Market)
     return replace(space, predictor=learner.predictor())
+
+
+def _fine_tune(learner: Learner, lesson: Lesson, rows: Ints, acquired: Bools) -> None:
+    assert isinstance(lesson.space, Market)
+    learner.learn(Subsets(Batch(lesson.space.items, lesson.labels), rows, acquired))

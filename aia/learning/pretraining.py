@@ -73,7 +73,7 @@ def _shuffled(subsets: Subsets, rng: np.random.Generator) -> Subsets:
 
 
 def _fit_head(scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> Head:
-    draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)), 2, 6))
+    draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)) - 1, 1, 6))
     shown = [nothing_bought(batch), *(sampler(batch, _HEAD_WHOLE_SHARE, rng) for _ in range(draws))]
     evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in slices(subsets)])
     return Head.fit(*scorer.signals(evidence), np.concatenate([subsets.labels for subsets in shown]))

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.core.layout import Layout
 from aia.core.losses import Loss, Objective
 from aia.core.orders import Order
@@ -97,9 +97,9 @@ class Problem:
     def learner(self, rows: int) -> Learner:
         return self.make_learner(Shape(len(self.prior), rows, self.layout, self.seed, self.executor.jobs))
 
-    def objective(self, batch: Batch, lam: float, soft_labels: Floats | None = None) -> Objective:
-        full_costs = batch.items.full_costs if self.published else np.full(len(batch), self.full_cost)
-        return Objective(self.loss, lam, batch.labels, full_costs, soft_labels)
+    def objective(self, labels: Ints, own_costs: Floats, lam: float, soft_labels: Floats | None) -> Objective:
+        full_costs = own_costs if self.published else np.full(len(labels), self.full_cost)
+        return Objective(self.loss, lam, labels, full_costs, soft_labels)
 
 
 @dataclass(frozen=True)

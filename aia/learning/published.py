@@ -86,7 +86,9 @@ def _joint(problem: Problem, rows: Rows, pretrained: Learner, lam: float) -> tup
 
     def lessons(rng: np.random.Generator) -> Iterator[Lesson]:
         for batch in rows.batches(rng):
-            yield Lesson(batch, Market(batch.items, learner.predictor(), problem.order))
+            yield Lesson(
+                Market(batch.items, learner.predictor(), problem.order), batch.labels, batch.items.full_costs
+            )
 
     learned = train_selector(problem, Course(lessons, _PASSES, len(rows), learner), lam), learner.predictor()
     problem.checkpoints.save(f"lambda {lam}", learned)

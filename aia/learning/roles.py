@@ -11,7 +11,7 @@ from aia.learning.problem import Rows
 FOLDS = 5
 CROSS_FITTED_BELOW = 12_000
 # A share of the rows, and a cap: the policies have few weights, and the predictor can use all the rest.
-_POLICY = 0.12, 12_000
+_POLICY = 0.12, 8_000
 _VALIDATION = 0.08, 12_000
 _CERTIFICATE = 0.1, 20_000
 

@@ -1,8 +1,10 @@
 """Parts in their own order: a calibrated predictor, and selectors that decide only when to stop."""
 
+from contextlib import nullcontext
+
 from aia.core.market import Market
 from aia.core.replay import Replay
-from aia.learning.l2s import Lesson
+from aia.learning.l2s import Lesson, train_selector
 from aia.learning.pretraining import fine_tune, fit_predictor
 from aia.learning.problem import Problem, Rows, Trained
 from aia.learning.roles import Roles
@@ -12,11 +14,13 @@ from aia.learning.sweep import prohibitive_lambda, sweep
 
 def train_sequential(problem: Problem, rows: Rows) -> Trained:
     roles = Roles.assign(rows)
-    fit = fit_predictor(problem, roles, random_prefixes)
+    # VW keeps one core busy here, so the workers of the sweep can start on the others.
+    with problem.executor.warming_up(train_selector) if roles.folds is None else nullcontext():
+        fit = fit_predictor(problem, roles, random_prefixes)
     replay = Replay.of(Market(roles.policy.items, fit.held_out, problem.order))
     selectors = sweep(
         problem,
-        Lesson(roles.policy, replay, replay.paths.outcome().belief),
+        Lesson.along(replay, roles.policy),
         prohibitive_lambda(problem, roles.policy, replay.paths),
     )
     if roles.folds is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.loop import Paths
 from aia.core.parts import Batch
+from aia.core.replay import Replay
 from aia.core.state import Chooser
 from aia.learning.l2s import Course, Lesson, train_selector
 from aia.learning.problem import Problem
@@ -37,12 +38,12 @@ def lambdas_to_train(problem: Problem, prohibitive: float) -> Floats:
 
 
 def sweep(problem: Problem, lesson: Lesson, prohibitive: float, chooser: Chooser | None = None) -> Selectors:
-    rows = len(lesson.batch)
+    rows = len(lesson.labels)
     course = Course(partial(_only, lesson), int(np.clip(round(_EPISODES / rows), 1, _MOST_PASSES)), rows)
     lambdas = lambdas_to_train(problem, prohibitive)
     # Along recorded paths a selector trains in less time than a worker process takes to start.
-    quick = problem.search.engine == "csoaa" and (chooser is not None or not problem.free_choice)
-    executor = Executor() if quick else problem.executor
+    quick = problem.search.engine == "csoaa" and isinstance(lesson.space, Replay)
+    executor = Executor() if quick and not problem.executor.warm else problem.executor
     weights = []
     with stage("Learning when to stop", len(lambdas), "lambdas") as advance:
         for learned in executor.map(partial(train_selector, problem, course), lambdas.tolist()):

@@ -13,7 +13,7 @@ from aia.model.episode import Episode
 from aia.model.evaluation import Evaluation
 from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
-from aia.model.options import TrainOptions
+from aia.model.options import TrainOptions, listed
 from aia.model.prediction import Answer, answer_chunk, as_answer
 from aia.model.training import fit
 from aia.predictors.own import Predictor
@@ -47,7 +47,7 @@ class Model:
         accuracy: str | None = None,
         text: str | int | None = None,
         image_set: str | None = None,
-        keep: str | Sequence[str | int] = (),
+        keep: str | int | Sequence[str | int] | None = None,
         with_text: bool = False,
         strict: bool = False,
         max_skipped: str | None = None,
@@ -57,7 +57,7 @@ class Model:
         choice = choose(
             self._fitted, lam=lam, spend=spend, budget=budget, max_drop=max_drop, accuracy=accuracy
         )
-        kept = [keep] if isinstance(keep, str) else keep
+        kept = listed(keep)
         tables = operations.predict(
             self._fitted,
             choice,
@@ -143,14 +143,13 @@ class Model:
         return Episode(self._fitted, choice, known or {}, total_parts)
 
     def calibrate(
-        self, data: Any, *, budget: str | float | Sequence[str | float] = (), **options: Any
+        self, data: Any, *, budget: str | float | Sequence[str | float] | None = None, **options: Any
     ) -> "Model":
         """A copy whose operating points and certificates are measured on fresh labelled rows.
 
         `budget` names caps to certify `max_drop` under. The other options are the data options of `evaluate`.
         """
-        caps = [budget] if isinstance(budget, str | int | float) else budget
-        return Model(calibrate(self._fitted, data, budget=caps, **options))
+        return Model(calibrate(self._fitted, data, budget=listed(budget), **options))
 
     def __repr__(self) -> str:
         task, rows = self._fitted.task.name, self._fitted.training["rows"]

@@ -5,23 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from aia.core.amounts import Amount
+from aia.core.arrays import Ints
 from aia.core.errors import AiaError
-from aia.data.labels import unseen_label_warning
 from aia.data.sources import open_sources
 from aia.model.certificate import cap_key, certify
-from aia.model.corpus import CachedRows, Corpus, ingest
+from aia.model.corpus import SAMPLE_SIZE, CachedRows, Corpus, ingest
 from aia.model.fitted import Fitted
 from aia.model.hedging import calibrate_hedging
 from aia.model.options import check_sizes
-from aia.model.reading import Chunk, Reader, count_labels, skip_log
+from aia.model.reading import Chunk, Reader, skip_log
 from aia.model.runs import Bench
 from aia.model.validation import measure_frontier
 from aia.runtime.checkpoints import run_folder
 from aia.runtime.executor import serial_linear_algebra
-from aia.runtime.progress import log
 
 _FEWEST_ROWS = 10
 _MOST_ROWS = 50_000
@@ -43,16 +41,21 @@ def calibrate(
     strict: bool = False,
     max_skipped: str = "5%",
 ) -> Fitted:
-    """`budget` lists the caps to certify under, besides none."""
+    """`budget` lists the caps to certify under, besides none and those that the model has."""
     check_sizes(min_parts, max_parts)
-    caps = [None, *(Amount.parse(cap, "--budget") for cap in budget)]
+    kept = [cap for cap in model.certificates if cap != cap_key(None)]
+    caps = [None, *(Amount.parse(cap, "--budget") for cap in (*kept, *budget))]
     reader = Reader(
         model.task, skip_log(strict, max_skipped), text, label, model.label_column, (), min_parts, max_parts
     )
     with run_folder(None, None, "", resume=False) as folder, serial_linear_algebra():
         with open_sources(data, image_set=image_set) as sources:
             corpus = ingest(
-                model.task, model.training["seed"], folder, 0, _of_known_labels(model, reader.chunks(sources))
+                model.task,
+                model.training["seed"],
+                folder,
+                0,
+                _of_known_labels(model, reader.chunks(sources), reader),
             )
             if not corpus.cache.rows:
                 raise reader.nothing_usable(sources)
@@ -70,23 +73,28 @@ def calibrate(
             hedging=model.hedging and calibrate_hedging(model.hedging.hierarchy, bench, frontier),
             # Of the old points, since the new ones were chosen on these very rows.
             certificates={cap_key(cap): certify(old, bench, cap) for cap in caps},
+            training_sample=_with_rows_of(model, corpus),
             training=model.training | {"validation_rows": len(batch)},
         )
 
 
-def _of_known_labels(model: Fitted, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    unseen: dict[str, int] = {}
+def _of_known_labels(model: Fitted, chunks: Iterable[Chunk], reader: Reader) -> Iterator[Chunk]:
     for chunk in chunks:
         assert chunk.labels is not None
         known = model.classes.encode(chunk.labels) < len(model.classes)
-        for name, count in count_labels(chunk.labels.filter(pa.array(~known))).items():
-            unseen[name] = unseen.get(name, 0) + count
+        reader.skips.add(
+            chunk.records, chunk.used[~known], "a label that training never saw", malformed=False
+        )
         kept = np.flatnonzero(known)
         yield replace(
             chunk, used=chunk.used[kept], prepared=chunk.prepared.take(kept), labels=chunk.labels.take(kept)
         )
-    if unseen:
-        log.warning(f"{unseen_label_warning(unseen)} Their rows are left out.")
+
+
+def _with_rows_of(model: Fitted, corpus: Corpus) -> Ints:
+    return np.union1d(model.training_sample, corpus.sample[: SAMPLE_SIZE * corpus.mostly_distinct])[
+        :SAMPLE_SIZE
+    ]
 
 
 def _check_fresh(model: Fitted, corpus: Corpus) -> None:
@@ -100,6 +108,6 @@ def _check_fresh(model: Fitted, corpus: Corpus) -> None:
     shared = np.isin(comparable, model.training_sample).sum()
     if shared >= _FEWEST_SHARED and shared > _MOST_OVERLAP * len(comparable):
         raise AiaError(
-            f"About {shared / len(comparable):.0%} of these rows were in the training data, so a certificate "
-            "from them would not hold. Calibrate on rows that the model has never seen."
+            f"About {shared / len(comparable):.0%} of these rows were used to train or calibrate this model, so a "
+            "certificate from them would not hold. Use other rows, or the model as it was before them."
         )

@@ -63,7 +63,13 @@ def choose(
         point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
     else:
         point, reason = _default(model)
-    return Choice(point, reason, cap, None if accuracy is None else parse_share(accuracy, "--accuracy"))
+    promise = None if accuracy is None else parse_share(accuracy, "--accuracy")
+    if model.hedging and promise is not None and not model.hedging.can_promise(promise):
+        log.warning(
+            f"{model.hedging.rows:,} validation rows cannot support --accuracy {accuracy}, so every node is the root. "
+            "Ask for less, or give aia calibrate more rows."
+        )
+    return Choice(point, reason, cap, promise)
 
 
 def _for_drop(model: Fitted, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:
@@ -112,6 +118,11 @@ def announce(model: Fitted, choice: Choice) -> None:
     cap = f", at most {choice.budget} an item" if choice.budget else ""
     if point.setting is None:
         log.info(f"Acquiring everything ({choice.reason}){cap}.")
+        return
+    if point.cost == 0:
+        log.warning(
+            f"This point ({choice.reason}) buys nothing. The next costs {model.frontier.cheapest_purchase():.3g}."
+        )
         return
     rule = (
         "the learned policy"

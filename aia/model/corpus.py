@@ -29,7 +29,7 @@ _RUN_ROWS = 1 << 17
 _BLOCK_ROWS = 1 << 14
 _ROWS_IN_A_SLICE = 64
 _BATCH_ROWS = 2048
-_SAMPLE_SIZE = 256
+SAMPLE_SIZE = 256
 # Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
 _COPIES_KEPT_TOGETHER = 8
 
@@ -59,7 +59,7 @@ class Corpus:
             runs += shard.cache.runs
             counts.update(shard.label_counts)
             total_cost, total_parts = total_cost + shard.total_cost, total_parts + shard.total_parts
-            sample, distinct = np.union1d(sample, shard.sample)[:_SAMPLE_SIZE], distinct + shard.distinct_rows
+            sample, distinct = np.union1d(sample, shard.sample)[:SAMPLE_SIZE], distinct + shard.distinct_rows
             if len(counts) > MAX_CLASSES:
                 raise AiaError(
                     f"The labels take more than {MAX_CLASSES:,} values, the limit, so their column looks like an id "
@@ -154,7 +154,7 @@ class CachedRows:
         keys, firsts = np.unique(self.marks, return_index=True)
         if len(keys) <= len(shares):
             raise AiaError(
-                "The rows are nearly all alike or in one group, so none can be held out. "
+                "Too few groups, or different rows, to hold some out: training needs five or more. "
                 "Give more varied rows, or a finer --group."
             )
         bounds = [0]

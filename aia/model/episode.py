@@ -207,6 +207,6 @@ def _total_parts(model: Fitted, item: LiveItem, given: int | None) -> int | None
         return None if item.may_end else item.most_parts
     if not item.may_end:
         raise UsageError("Every item of this model has the same parts, so total_parts does not apply.")
-    if not isinstance(given, int) or isinstance(given, bool) or not 1 <= given <= MAX_PARTS:
+    if not isinstance(given, int | np.integer) or isinstance(given, bool) or not 1 <= given <= MAX_PARTS:
         raise UsageError(f"total_parts cannot be {given!r}. Give a whole number from 1 to {MAX_PARTS:,}.")
-    return min(given, item.most_parts or given)
+    return int(min(given, item.most_parts or given))

@@ -199,7 +199,7 @@ def _key(point: OperatingPoint) -> Key:
 
 
 def _curve_keys(frontier: Frontier) -> dict[str, list[Key]]:
-    everything = _key(frontier.everything)
+    everything, nothing = _key(frontier.everything), ("static", 0.0)
     curves: dict[str, list[Key]] = {
         name: [(name, setting) for setting in frontier.shown_settings(name)]
         for name in (LEARNED, *frontier.baselines)
@@ -207,6 +207,8 @@ def _curve_keys(frontier: Frontier) -> dict[str, list[Key]]:
     return {
         "aia": [*(_key(frontier.at_cost(cost)) for cost in frontier.shown_costs()), everything],
         **curves,
-        LEARNED: [*curves[LEARNED], everything],
+        # These buy at least one part, so the point that buys nothing is borrowed to compare them below that.
+        LEARNED: [nothing, *curves[LEARNED], everything],
+        "threshold": [nothing, *curves["threshold"]],
         _REFERENCE: [(_REFERENCE, lam * frontier.span) for lam in _REFERENCE_LAMBDAS],
     }

@@ -28,7 +28,7 @@ class Fitted:
     hedging: Hedging | None
     # By the cap that each holds under.
     certificates: dict[str, Certificate]
-    # The lowest hashes of the training rows, by which `aia calibrate` knows them again.
+    # The lowest hashes of the rows that trained or calibrated it, by which `aia calibrate` knows them again.
     training_sample: Ints
     # How it was trained and on what, as plain values for `aia inspect`.
     training: dict[str, Any]

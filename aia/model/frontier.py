@@ -101,6 +101,9 @@ class Frontier:
         measured = [cost for cost, name in steps if cost in self.curves[name].costs and cost < self.full_cost]
         return [*map(self.at_cost, measured), self.everything]
 
+    def cheapest_purchase(self) -> float:
+        return min(point.cost for point in self.points() if point.cost > 0)
+
     def shown_costs(self) -> Floats:
         """Enough costs to draw the frontier: a grid, and the corners where the learned curve bends."""
         learned = self.curves[LEARNED]

@@ -57,6 +57,9 @@ class Hedging:
     settings: dict[str, Floats]
     right: dict[str, Ints]
 
+    def can_promise(self, accuracy: float) -> bool:
+        return bool(accuracy_bound(self.rows, self.rows) > accuracy)
+
     def caution(self, point: OperatingPoint, budget: Amount | None, accuracy: float) -> float:
         """Between the measured settings and caps, the most cautious of the neighbours."""
         kind = int(budget is not None and budget.is_share)

@@ -1,7 +1,7 @@
 """The options of training, checked before any work is done."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -104,9 +104,7 @@ class TrainOptions:
 
     @property
     def lambdas(self) -> tuple[float, ...]:
-        if self.lam is None:
-            return ()
-        return (self.lam,) if isinstance(self.lam, int | float | str) else tuple(self.lam)
+        return tuple(float(lam) if isinstance(lam, Real) else lam for lam in listed(self.lam))
 
     @property
     def own_objects(self) -> bool:
@@ -121,6 +119,17 @@ class TrainOptions:
 
     def given(self, names: Collection[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+def listed(given: Any) -> list[Any]:
+    """An option that can be repeated, given as nothing, one value or several."""
+    return (
+        []
+        if given is None
+        else list(given)
+        if isinstance(given, Iterable) and not isinstance(given, str)
+        else [given]
+    )
 
 
 def check_choice(option: str, value: str | None, choices: Collection[str]) -> None:

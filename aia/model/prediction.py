@@ -36,6 +36,16 @@ class Answer:
 
 
 def run(model: Fitted, choice: Choice, items: Items) -> Paths:
+    if not len(items.sizes):
+        none = np.empty(0, np.int64)
+        return Paths(
+            offsets_of(none),
+            np.empty((0, len(model.classes))),
+            np.empty(0),
+            none,
+            np.empty(0),
+            np.empty((0, 0)),
+        )
     plan = model.frontier.plan(choice.point)
     market = Market(items, model.predictors[plan.predictor], model.order, plan.chooser, choice.budgets(items))
     return record(market, plan.policy, market.start(np.arange(len(items.sizes))))

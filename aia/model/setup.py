@@ -48,7 +48,16 @@ def fit_task(
         raise UsageError(f"A cost function applies to tables. For --task {name}, give a table of prices.")
     reserved = _group(first, options) | ({} if label is None else {label: "the label"})
     cache_dir = Path(options.cache_dir) if options.cache_dir else None
-    context = TaskContext(sources, label, reserved, options.seed, executor, cache_dir, for_training)
+    context = TaskContext(
+        sources,
+        label,
+        reserved,
+        options.seed,
+        executor,
+        cache_dir,
+        for_training,
+        options.order == "sequential",
+    )
     task = kind.fit(context, **(kind.published | given if options.paper else given))
 
     text = task.describe().get("text_column")

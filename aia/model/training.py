@@ -60,6 +60,10 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             executor=executor,
             checkpoints=checkpoints,
         )
+        if hierarchy and problem.loss.name not in ("zero-one", "log"):
+            log.warning(
+                "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
+            )
         aside, rows = set_aside_for_certificate(CachedRows.of(corpus.cache, task, classes))
         trained = METHODS[settings["method"]](problem, rows)
 
@@ -120,7 +124,13 @@ def _announce_substitutes(frontier: Frontier) -> None:
     shares = np.append(frontier.steps, frontier.full_cost) / frontier.full_cost
     spans: dict[str, list[str]] = {}
     place = 0
-    for name, run in groupby(frontier.winners):
+    cheapest = frontier.curves[LEARNED].costs[0]
+    # Below its own cheapest point the learned policy was not beaten, only absent.
+    beaten_by = (
+        name if cost >= cheapest else LEARNED
+        for cost, name in zip(frontier.steps, frontier.winners, strict=True)
+    )
+    for name, run in groupby(beaten_by):
         start, place = place, place + len(list(run))
         low, high = f"{100 * shares[start]:.0f}", f"{shares[place]:.0%}"
         spans.setdefault(name, []).append(high if f"{low}%" == high else f"{low}-{high}")

@@ -59,7 +59,7 @@ def _summary(report: dict[str, Any]) -> list[str]:
 
 
 def _frontier(report: dict[str, Any]) -> list[str]:
-    curves, full_cost = report["curves"], report["full"]["cost"]
+    curves, full_cost = report["curves"], report["full"]["cost"] / report["full"]["cost_fraction"]
     # Below the cheapest purchase there is nothing to compare; above a budget, nothing is reached.
     costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
     shares = [share for share in _SHARES if 0.7 * costs[0] <= share * full_cost <= 1.05 * costs[-1]]

@@ -4,8 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from aia.runtime.cluster import Cluster, connect
@@ -14,10 +14,26 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Executor:
     jobs: int = 1
     cluster: Cluster | None = None
+    # Whether worker processes are up already.
+    warm: bool = False
+
+    @staticmethod
+    def with_jobs(jobs: int | None) -> "Executor":
+        """By default, one job for each core that this process may use."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return Executor(jobs or cores or 1)
+
+    @contextmanager
+    def warming_up(self, work: Callable[..., object]) -> Iterator[None]:
+        """Starts the workers, and has them import `work`, while the block runs."""
+        with ThreadPoolExecutor(1) as thread:
+            started = thread.submit(lambda: list(self.map(callable, [work] * self.jobs)))
+            yield
+            self.warm = all(started.result())
 
     def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
         """For long pieces, which are worth sending to another process."""
@@ -54,14 +70,8 @@ class Executor:
 
 @contextmanager
 def executing(jobs: int | None, scheduler: str | None = None) -> Iterator[Executor]:
-    """By default, one job for each core that this process may use."""
-    if jobs is None:
-        jobs = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if scheduler is None:
-        yield Executor(jobs)
-        return
-    with connect(scheduler) as cluster:
-        yield Executor(jobs, cluster)
+    with connect(scheduler) if scheduler else nullcontext() as cluster:
+        yield replace(Executor.with_jobs(jobs), cluster=cluster)
 
 
 def serial_linear_algebra() -> AbstractContextManager[object]:

@@ -44,6 +44,8 @@ class TaskContext:
     cache_dir: Path | None
     # False for `aia inspect`, which should learn and compute nothing costly.
     for_training: bool
+    # Whether the user asked for the parts in their own order.
+    sequential: bool = False
 
 
 class Task(Protocol):

@@ -6,9 +6,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from aia.core.errors import AiaError, nearest
 from aia.core.tariff import NO_GROUP, Tariff
+from aia.data.cells import strings
 from aia.data.settings_file import SettingsRow, read_settings
 
 
@@ -24,6 +26,8 @@ class PriceList:
     @staticmethod
     def read(costs: Any, columns: Sequence[str], reserved: dict[str, str]) -> "PriceList":
         """`reserved` are the columns that cannot be bought, each with what it is instead."""
+        if isinstance(costs, dict):
+            costs = pa.table({"part": strings(list(costs)), "cost": strings(list(costs.values()))})
         rows = read_settings(costs, ("part", "cost"), ("columns", "group", "cost_after_group"))
         parts: dict[str, list[str]] = {}
         owners: dict[str, str] = {}

@@ -99,10 +99,21 @@ def test_calibrate_makes_spend_hold_on_other_data(text_model, text_model_file, t
 
 
 def test_the_training_rows_cannot_certify(text_model):
-    with pytest.raises(aia.AiaError, match="were in the training data"):
+    with pytest.raises(aia.AiaError, match="were used to train"):
         text_model.calibrate(reviews(1500)[:600])
 
 
 def test_max_drop_needs_its_percent_sign(calibrated):
     with pytest.raises(aia.AiaError, match="with the % sign"):
         calibrated.predict(FRESH, max_drop="1")
+
+
+def test_calibrating_again_keeps_the_caps_and_needs_other_rows(calibrated):
+    assert set(calibrated.calibrate(reviews(300, seed=11), budget="50%")._fitted.certificates) == {
+        "none",
+        "1",
+        "5",
+        "50%",
+    }
+    with pytest.raises(aia.AiaError, match="were used to train or calibrate"):
+        calibrated.calibrate(FRESH)

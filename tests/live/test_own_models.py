@@ -3,6 +3,7 @@
 import zipfile
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
@@ -117,3 +118,10 @@ def test_the_estimator_takes_a_frame_and_changes_its_point_without_refitting():
     assert estimator.score(X, y) > 0.95
     assert np.array_equal(estimator.classes_[estimator.predict_proba(X).argmax(axis=1)], estimator.predict(X))
     assert np.max(estimator.set_params(budget=3).acquire(X)["cost"]) <= 3
+
+
+def test_the_estimators_loss_speaks_of_the_real_labels():
+    X, y = np.zeros((60, 1)) + np.arange(60)[:, None] % 7, np.tile([1, 1, 1, 2, 10], 12)
+    loss = pa.table({"true": [2, 2], "predicted": [1, 10], "loss": [50, 50]})
+    estimator = AcquisitionClassifier("linear", budget=0, options={"lam": 0.1, "loss": loss}).fit(X, y)
+    assert set(estimator.predict(X)) == {2}

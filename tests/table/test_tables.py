@@ -9,7 +9,9 @@ import pytest
 import aia
 from aia.core.tariff import Tariff
 from aia.model.classes import Classes
+from aia.model.inspection import inspect_data
 from aia.model.loss_option import plan_loss
+from aia.model.options import TrainOptions
 from tests.support import PRICES, accuracy, patients
 
 TEST = patients(1000, seed=1)
@@ -110,9 +112,6 @@ def test_a_column_that_turns_to_words_far_down_is_not_misread(tmp_path):
     (tmp_path / "d.csv").write_text(
         "size,label\n" + "".join(f"{n % 3},{n % 2}\n" for n in range(20_000)) + "big,1\n" * 900
     )
-    from aia.model.inspection import inspect_data
-    from aia.model.options import TrainOptions
-
     facts = inspect_data(tmp_path / "d.csv", TrainOptions())
     assert (facts["rows"], facts["skipped"]) == (20_900, {})
 
@@ -150,3 +149,43 @@ def test_a_bad_settings_file_is_explained(tmp_path, option, content, message):
 def test_a_distance_needs_numbers():
     with pytest.raises(aia.AiaError, match="needs labels that are numbers"):
         aia.train(patients(50), loss="absolute")
+
+
+def test_no_usable_row_is_no_crash(table_model):
+    assert table_model.predict(TEST[:0]).column_names == table_model.predict(TEST[:1]).column_names
+    [row] = TEST[:1].to_pylist()
+    assert table_model.predict_one(row | {"screen": "pending"}).skipped == 'not a number in column "screen"'
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "parts"),
+    [(",0,1,label", lambda n: n, ["0.1", "1"]), ("0,30,60,label", lambda n: n / 7, ["0", "30", "60"])],
+)
+def test_only_a_real_index_is_left_out(tmp_path, header, first, parts):
+    (tmp_path / "d.csv").write_text(
+        header + "".join(f"\n{first(n)},{n % 3}.5,{n % 7}.5,{n // 25}" for n in range(50))
+    )
+    assert list(inspect_data(tmp_path / "d.csv", TrainOptions())["prices"]) == parts
+
+
+def test_money_is_a_number():
+    incomes = np.random.default_rng(0).integers(20_000, 70_000, 200)
+    data = pa.table({"income": [f"${income:,}" for income in incomes], "label": incomes > 45_000})
+    model = aia.train(data, costs={"income": "$2.50"}, **QUICK)
+    answers = [model.predict_one({"income": income}) for income in ("$30,500", 61_000)]
+    assert [(answer.label, answer.cost) for answer in answers] == [("false", 2.5), ("true", 2.5)]
+
+
+def test_in_a_given_order_the_full_cost_is_that_orders():
+    prices = pa.table(
+        {"part": ["screen", "confirm"], "cost": [2, 10], "group": ["a", "a"], "cost_after_group": [1, 1]}
+    )
+    answer = aia.train(patients(60), costs=prices, order="sequential", **QUICK).predict(
+        TEST[:1], spend="100%"
+    )
+    assert answer["cost"].to_pylist() == answer["full_cost"].to_pylist() == [3]
+
+
+def test_a_misspelt_column_of_prices_is_pointed_out(caplog):
+    inspect_data(patients(20), TrainOptions(costs=PRICES.rename_columns({"cost_after_group": "cost_after"})))
+    assert '"cost_after" is not used. The nearest is "cost_after_group"' in caplog.text

@@ -72,6 +72,7 @@ def test_every_curve_is_sorted_and_the_baselines_reach_the_full_cost(report):
     for name, curve in report["curves"].items():
         costs = [point["cost"] for point in curve]
         assert costs == sorted(costs)
+        assert costs[0] == 0
         assert name == "reference" or curve[-1]["cost_fraction"] == 1
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from aia.data.cells import MISSING_NUMBERS, is_number
 from aia.data.names import KNOWN_NAMES, brief, distinct, fold
@@ -81,6 +82,15 @@ def _header_score(row: Cells, below: Sequence[Cells]) -> float:
     counts_up = len(numbers) > 1 and all(map(str.isdecimal, numbers))
     counts_up = counts_up and [int(cell) - int(numbers[0]) for cell in numbers] == list(range(len(numbers)))
     # pandas numbers the columns that have no names, after a blank for the index.
+    # So do times of measurement, beside a label's name.
+    rising = (
+        len(numbers) > 1
+        and all(map(str.isdecimal, numbers))
+        and all(int(a) < int(b) for a, b in pairwise(numbers))
+    )
+    names_steps = counts_up or (
+        rising and any(_is_known(cell) and not _recurs(row, cell, body) for cell in row)
+    )
     score = float(counts_up and numbers[0] == "0" and (len(numbers) > 2 or not row[0]))
     for at, cell in enumerate(row):
         at_end = at < _END_COLUMNS or at >= len(row) - _END_COLUMNS
@@ -88,12 +98,16 @@ def _header_score(row: Cells, below: Sequence[Cells]) -> float:
             continue
         column = [other[at] for other in body]
         if is_number(cell):
-            score -= not counts_up
+            score -= not names_steps
         elif cell in column or (len(cell) > _MAX_QUESTION_CHARS and "?" not in cell[-2:]):
             score -= 1
         else:
             score += _is_known(cell) + holds_numbers(column)
     return score - 0.5 * _is_spaced(row)
+
+
+def _recurs(row: Cells, cell: str, body: Sequence[Cells]) -> bool:
+    return any(other[row.index(cell)] == cell for other in body)
 
 
 def _may_be_names(row: Cells, below: Sequence[Cells]) -> bool:

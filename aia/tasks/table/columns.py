@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from aia.core.arrays import Bools, Floats
 from aia.core.errors import AiaError
 from aia.core.storage import storable
-from aia.data.cells import strings, to_labels, to_numbers
+from aia.data.cells import strings, to_labels
 from aia.data.names import brief, listing
+from aia.data.quantities import to_quantities
 
 _MOST_CATEGORIES = 250
 _MOST_COUNTED = 20_000
@@ -32,7 +33,7 @@ class TableColumn:
     def encode(self, cells: pa.ChunkedArray, decimal_comma: bool) -> tuple[Floats, Bools]:
         """Numbers or category codes, NaN where missing; and the cells that are not of the column's kind."""
         if self.categories is None:
-            numbers, words = to_numbers(cells, decimal_comma)
+            numbers, words = to_quantities(cells, decimal_comma)
             return np.clip(numbers, -_LARGEST, _LARGEST), words
         labels = to_labels(cells)
         codes = pc.index_in(labels, pa.array(self.categories, pa.string()))
@@ -65,7 +66,7 @@ class ColumnSurvey:
         self._counts: Counter[str] = Counter()
 
     def add(self, cells: pa.ChunkedArray, decimal_comma: bool) -> None:
-        numbers, words = to_numbers(cells, decimal_comma)
+        numbers, words = to_quantities(cells, decimal_comma)
         present = int(np.count_nonzero(~np.isnan(numbers)))
         is_boolean = pa.types.is_boolean(cells.type)
         self._numbers += 0 if is_boolean else present
@@ -78,6 +79,10 @@ class ColumnSurvey:
         for value in pc.value_counts(to_labels(cells).drop_null()).to_pylist():
             if len(self._counts) < _MOST_COUNTED or value["values"] in self._counts:
                 self._counts[value["values"]] += value["counts"]
+
+    def looks_like_no_category(self) -> bool:
+        """Names, dates or numbers with a unit, say."""
+        return self.column().categories is not None and len(self._counts) > max(_FEW_VALUES, self._words / 2)
 
     def column(self) -> TableColumn:
         mostly_words = self._words > self._numbers

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -14,8 +14,8 @@ from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.layout import Layout
 from aia.core.orders import Free, Order, Sequential
 from aia.core.storage import storable
-from aia.core.tariff import CostFunction, Prices
-from aia.data.cells import strings
+from aia.core.tariff import CostFunction, Prices, Tariff
+from aia.data.cells import strings, to_numbers
 from aia.data.columns import match_column
 from aia.data.names import brief, listing
 from aia.data.sources import Source
@@ -48,6 +48,8 @@ class TableTask:
         sources = context.sources
         prices = _price_list(sources[0], context.reserved, None if callable(costs) else costs)
         tariff = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.tariff
+        if isinstance(tariff, Tariff):
+            tariff = replace(tariff, in_order=context.sequential)
         names = [name for part in prices.columns.values() for name in part]
         columns, sample = _survey(sources, names)
         if categories := [column.name for column in columns if column.categories is not None]:
@@ -131,15 +133,20 @@ class TableTask:
         return shown
 
     def describe(self) -> dict[str, Any]:
-        return {"prices": dict(zip(self.part_names, self.tariff.costs.tolist(), strict=True))}
+        first = last = self.tariff.costs
+        if isinstance(self.tariff, Tariff):
+            last = self.tariff.costs_after_group
+        discounted = {self.part_names[part]: float(last[part]) for part in np.flatnonzero(last != first)}
+        return {
+            "prices": dict(zip(self.part_names, first.tolist(), strict=True)),
+            "prices_after_group": discounted,
+        }
 
 
 def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> PriceList:
     available = [name for name in source.columns if name not in reserved]
     if costs is None:
-        # pandas writes the row's number under no name, and in a sorted file that gives the label away.
-        index = ("0", "Unnamed: 0") if source.has_header and "1" not in source.columns else ()
-        prices = PriceList.one_each([name for name in available if name not in index])
+        prices = PriceList.one_each([name for name in available if not _is_index(source, name)])
         for name in filter(re.compile(r"(?i)(^|[\W_])id$").search, prices.columns):
             log.warning(f'The column "{name}" looks like an id. To leave it out, list the others in --costs.')
     else:
@@ -156,6 +163,14 @@ def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> PriceLi
             "Join columns into parts with a columns pattern in --costs."
         )
     return prices
+
+
+def _is_index(source: Source, name: str) -> bool:
+    """pandas and R write the row's number first, under no name. In a sorted file it gives the label away."""
+    if not source.has_header or name != source.columns[0] or name not in ("0", "Unnamed: 0", "...1"):
+        return False
+    numbers, _ = to_numbers(source.sample()[name])
+    return bool((numbers % 1 == 0).all()) and len(np.unique(numbers)) == len(numbers)
 
 
 def _locate(source: Source, names: list[str]) -> list[str]:
@@ -185,6 +200,10 @@ def _survey(sources: list[Source], names: list[str]) -> tuple[tuple[TableColumn,
                     kept, stride = [(_every(table, 2), comma) for table, comma in kept], 2 * stride
                 advance(len(records))
     columns = tuple(survey.column() for survey in surveys)
+    if varied := [survey.name for survey in surveys if survey.looks_like_no_category()]:
+        log.warning(
+            f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}."
+        )
     sample = [
         np.column_stack(
             [column.encode(cells, comma)[0] for column, cells in zip(columns, table.columns, strict=True)]
