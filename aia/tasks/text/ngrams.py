@@ -4,10 +4,10 @@ The hash is part of the model format: a stored model's weights are indexed by it
 """
 
 import string
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from aia.core.parts import Bags
 from aia.tasks.text.utf8 import byte_table, rewrite, texts_at, translate, unpack, words_at
@@ -18,9 +18,15 @@ _KINDS = byte_table({
     _WORD: (string.ascii_letters + string.digits + "'").encode() + bytes(range(0x80, 0x100)),
     _MARK: b"!?$*+:;()/",
 })  # fmt: skip
-# Scripts written without spaces, and emoji: each character is a token, so bigrams find the words.
-_LONE_CHARACTER = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}])"
-_FOREIGN_SEPARATOR = r"[^\x00-\x7f\p{L}\p{M}\p{N}\p{So}]"
+# Thai and Lao, Myanmar, Khmer, kana, and the Han blocks are written without spaces.
+_UNSPACED = (
+    (0xE00, 0xEFF),
+    (0x1000, 0x109F),
+    (0x1780, 0x17FF),
+    (0x3040, 0x30FF),
+    (0x3400, 0x9FFF),
+    (0x20000, 0x323AF),
+)
 _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
@@ -58,8 +64,28 @@ def ngrams(sentences: pa.Array) -> Bags:
     return Bags(ids.ravel(), 2 * firsts, sentences)
 
 
+class _Respelling(dict[int, str]):
+    """For `str.translate`: what each character becomes, worked out when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if character == "’":
+            spelling = "'"
+        elif character.isascii():
+            spelling = character
+        elif category == "So" or any(first <= code <= last for first, last in _UNSPACED):
+            spelling = f" {character} "  # a token of its own, so that bigrams find the words
+        else:
+            spelling = character if category[0] in "LMN" else " "
+        return self.setdefault(code, spelling)
+
+
+_RESPELLING = _Respelling()
+
+
 def _normalise(sentences: pa.Array) -> pa.Array:
-    sentences = pc.utf8_lower(pc.utf8_normalize(sentences, "NFKC"))
-    sentences = pc.replace_substring(sentences, "’", "'")
-    sentences = pc.replace_substring_regex(sentences, _FOREIGN_SEPARATOR, " ")
-    return pc.replace_substring_regex(sentences, _LONE_CHARACTER, r" \1 ")
+    plain = [
+        unicodedata.normalize("NFKC", text).lower().translate(_RESPELLING) for text in sentences.to_pylist()
+    ]
+    return pa.array(plain, pa.string())
