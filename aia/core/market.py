@@ -75,8 +75,7 @@ class Market:
         parts = self.order.on_offer(gone, self.items.sizes[rows])
         buyable = parts != NOTHING
         prices = np.where(buyable, self.items.prices(rows, parts * buyable, acquired), 0.0)
-        if self.budgets is not None:
-            buyable &= spent[:, None] + prices <= self.budgets[rows, None] * (1 + ROUNDING)
-        offer = Offer(parts, prices, buyable, np.empty((len(rows), 0)))
+        room = (np.inf if self.budgets is None else self.budgets[rows] * (1 + ROUNDING)) - spent
+        offer = Offer(parts, prices, buyable & (prices <= room[:, None]), np.empty((len(rows), 0)), room)
         state = State(rows, acquired, evidence, self.predictor.probabilities(evidence), spent, count, offer)
         return state if self.chooser is None else replace(state, offer=offer.narrowed(*self.chooser(state)))

@@ -38,6 +38,12 @@ class Replay:
         paths = self.paths
         at = paths.offsets[rows] + count
         parts = paths.parts[at, None]
-        offer = Offer(parts, paths.prices[at, None], parts != NOTHING, paths.hints.take(at, 0))
+        offer = Offer(
+            parts,
+            paths.prices[at, None],
+            parts != NOTHING,
+            paths.hints.take(at, 0),
+            np.full(len(rows), np.inf),
+        )
         unrecorded = np.empty((len(rows), 0), bool), np.empty((len(rows), 0))
         return State(rows, *unrecorded, paths.beliefs.take(at, 0), paths.spent[at], count, offer)

@@ -20,15 +20,18 @@ class Offer:
     prices: Floats
     buyable: Bools  # on offer, and within the budget
     hints: Floats  # what a chooser expects of the part it picked; no columns otherwise
+    room: Floats  # what is left of the budget
 
     def take(self, chosen: Ints) -> "Offer":
-        arrays: tuple[np.ndarray, ...] = self.parts, self.prices, self.buyable, self.hints
+        arrays: tuple[np.ndarray, ...] = self.parts, self.prices, self.buyable, self.hints, self.room
         return Offer(*(field.take(chosen, 0) for field in arrays))
 
     def narrowed(self, slots: Ints, hints: Floats) -> "Offer":
         """Only the given slot of each row."""
         at = np.arange(len(slots)), slots
-        return Offer(self.parts[at][:, None], self.prices[at][:, None], self.buyable[at][:, None], hints)
+        return Offer(
+            self.parts[at][:, None], self.prices[at][:, None], self.buyable[at][:, None], hints, self.room
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -60,6 +60,9 @@ class Scored:
     def load(self) -> Batch:
         return Batch(DenseItems(self.scores.reshape(len(self), -1), self.layout, self.tariff), self.labels)
 
+    def blocks(self) -> list[Rows]:
+        return [self]
+
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         order = rng.permutation(len(self))
         return (self.take(order[at : at + _BATCH_ROWS]).load() for at in range(0, len(self), _BATCH_ROWS))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
-from aia.core.state import State
+from aia.core.state import Offer, State
 from aia.core.storage import storable
-from aia.policies.features import StateFeatures
+from aia.policies.features import Offer, StateFeatures
 
 # A part that has become free is still compared with the others by its worth.
 _LEAST_PRICE = 1e-3
@@ -48,5 +48,22 @@ class LearnedChooser:
         inputs = chooser_inputs(self.features, state).astype(np.float64)
         worths = (self.weights[:, :1] + inputs @ self.weights[:, 1:]).max(axis=0)
         rates = worths / relative(state.offer.prices, self.features)
-        slots = np.where(state.offer.buyable, rates, -np.inf).argmax(axis=1)
+        rates = np.where(state.offer.buyable, rates, -np.inf)
+        slots = _before_the_budget_is_gone(state.offer, worths, rates)
         return slots, np.sqrt(np.maximum(worths[np.arange(len(state)), slots], 0))[:, None]
+
+
+def _before_the_budget_is_gone(offer: Offer, worths: Floats, rates: Floats) -> Ints:
+    """The best rate, unless paying it would put a part out of reach that is worth more than all the cheap ones."""
+    rows, slots = np.arange(len(rates)), rates.argmax(axis=1)
+    worths = np.where(offer.buyable, np.maximum(worths, 0), 0)
+    best = worths.argmax(axis=1)
+    rows = rows[(best != slots) & (offer.prices[rows, best] + offer.prices[rows, slots] > offer.room)]
+    for_rate = rows[:, None], np.argsort(-rates[rows], axis=1, kind="stable")
+    others = for_rate[1] != best[rows, None]
+    fit = others & ((offer.prices[for_rate] * others).cumsum(axis=1) <= offer.room[rows, None])
+    # Parts repeat much of what others tell, so their worths add up less than fully.
+    outweighs = worths[rows, best[rows]] > np.linalg.norm(worths[for_rate] * fit, axis=1)
+    slots[rows[outweighs]] = best[rows[outweighs]]
+    picked: Ints = slots
+    return picked

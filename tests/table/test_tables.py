@@ -189,3 +189,13 @@ def test_in_a_given_order_the_full_cost_is_that_orders():
 def test_a_misspelt_column_of_prices_is_pointed_out(caplog):
     inspect_data(patients(20), TrainOptions(costs=PRICES.rename_columns({"cost_after_group": "cost_after"})))
     assert '"cost_after" is not used. The nearest is "cost_after_group"' in caplog.text
+
+
+def test_under_a_cap_cheap_parts_do_not_crowd_out_the_decisive_one():
+    rng = np.random.default_rng(0)
+    label = rng.integers(2, size=400)
+    data = pa.table({"hint": rng.normal(label), "proof": rng.normal(label, 0.1), "label": label})
+    model = aia.train(data, costs={"hint": 1, "proof": 20}, **QUICK)
+    row = {"hint": 0.5, "proof": 1}
+    assert model.predict_one(row, spend="100%").parts == ["hint", "proof"]
+    assert model.predict_one(row, spend="100%", budget=20).parts == ["proof"]
