@@ -7,7 +7,7 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 from aia.core.state import Offer, State
 from aia.core.storage import storable
-from aia.policies.features import Offer, StateFeatures
+from aia.policies.features import StateFeatures
 
 # A part that has become free is still compared with the others by its worth.
 _LEAST_PRICE = 1e-3
