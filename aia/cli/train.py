@@ -76,7 +76,7 @@ from aia.cli.terminal import reporting
     option(
         "--predictor",
         metavar="NAME",
-        help="Tables: trees, linear, logistic and others. Images: pooled, or those.  [default: by task]",
+        help="Tables: trees, linear, logistic and others. Images: pooled. Series: kernel.  [default: by task]",
     ),
     choice("engine", "Feed VW's csoaa directly, or run inside VW's own search.", "csoaa"),
     choice(

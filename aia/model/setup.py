@@ -61,7 +61,8 @@ def fit_task(
     task = kind.fit(context, **(kind.published | given if options.paper else given))
 
     text = task.describe().get("text_column")
-    found = [f"task {name}", f'text in "{text}"' if text else f"{len(task.part_names or ())} parts"]
+    parts = task.layout.parts if task.layout else len(task.part_names or ())
+    found = [f"task {name}", f'text in "{text}"' if text else f"{parts} parts"]
     log.info(
         f"{first.name}: {first.format}; {', '.join(found)}" + (f', label in "{label}".' if label else ".")
     )

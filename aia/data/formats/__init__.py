@@ -14,6 +14,7 @@ from aia.data.formats.json_lines import JsonLines
 from aia.data.formats.json_table import JsonTable
 from aia.data.formats.pictures import Pictures
 from aia.data.formats.plain import PlainText
+from aia.data.formats.series import RaggedSeries, TsFile
 from aia.data.formats.snap import Snap
 from aia.data.formats.spreadsheet import Spreadsheet
 from aia.data.text import Text
@@ -31,6 +32,8 @@ TEXT_FORMATS: list[Callable[[Text], Source | None]] = [
     JsonLines.detect,
     FastText.detect,
     Snap.detect,
+    TsFile.detect,
+    RaggedSeries.detect,
     Delimited.detect,
 ]
 
