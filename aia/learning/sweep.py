@@ -17,7 +17,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import stage
 
 _LAMBDAS = 12
-_EPISODES = 5_000
+EPISODES = 5_000
 _MOST_PASSES = 10
 
 
@@ -37,9 +37,15 @@ def lambdas_to_train(problem: Problem, prohibitive: float) -> Floats:
     return np.unique(problem.search.lambdas or [0.0, *(float(f"{lam:.2g}") for lam in spread)])
 
 
-def sweep(problem: Problem, lesson: Lesson, prohibitive: float, chooser: Chooser | None = None) -> Selectors:
+def sweep(
+    problem: Problem,
+    lesson: Lesson,
+    prohibitive: float,
+    chooser: Chooser | None = None,
+    episodes: int = EPISODES,
+) -> Selectors:
     rows = len(lesson.labels)
-    course = Course(partial(_only, lesson), int(np.clip(round(_EPISODES / rows), 1, _MOST_PASSES)), rows)
+    course = Course(partial(_only, lesson), int(np.clip(round(episodes / rows), 1, _MOST_PASSES)), rows)
     lambdas = lambdas_to_train(problem, prohibitive)
     # Along recorded paths a selector trains in less time than a worker process takes to start.
     quick = problem.search.engine == "csoaa" and isinstance(lesson.space, Replay)
