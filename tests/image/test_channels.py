@@ -18,6 +18,7 @@ from aia.model.prediction import run
 from aia.model.setup import fit_task
 from aia.predictors.base import Shape
 from aia.predictors.pooled import PooledLearner
+from aia.runtime.executor import Executor
 from aia.tasks.dense import DenseItems
 from aia.tasks.image.channels import CLASSICAL
 
@@ -41,7 +42,7 @@ def test_prices_are_measured_once_and_kept(photos):
     def fitted():
         options = TrainOptions(part_type="channels", encoder="none", jobs=1, cache_dir=photos / "cache")
         with open_sources(photos / "test") as sources:
-            return fit_task(sources, options, "label")
+            return fit_task(sources, options, "label", Executor())
 
     first, second = fitted(), fitted()
     assert first.unit == "seconds" and first.part_names == CLASSICAL and len(CLASSICAL) >= 10
