@@ -10,7 +10,7 @@ import pyarrow as pa
 from aia.core.errors import AiaError, nearest
 from aia.data.cells import to_text
 from aia.data.columns import match_column
-from aia.data.names import brief, listing
+from aia.data.names import brief, fold, listing
 from aia.data.quantities import to_quantities
 from aia.data.sources import Source, open_sources
 from aia.runtime.progress import log
@@ -45,7 +45,7 @@ def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = 
 
 
 def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> list[SettingsRow]:
-    found = {name: column for name in (*required, *optional) if (column := match_column(source, name))}
+    found = _columns(source, (*required, *optional))
     if absent := [name for name in required if name not in found]:
         has = f"Its columns are: {listing(source.columns)}. " if source.has_header else ""
         raise AiaError(
@@ -69,4 +69,14 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
                 name: texts[position].strip() for name, texts in columns.items()
             }
             rows.append(SettingsRow(source.name, int(line), cells, source.decimal_comma))
-    return rows
+    return rows if source.has_header else rows[1:]
+
+
+def _columns(source: Source, names: Sequence[str]) -> dict[str, str]:
+    if source.has_header:
+        return {name: column for name in names if (column := match_column(source, name))}
+    # A header over nothing but words, or "true" over the label true, can be taken for data. Here it is known.
+    first = {
+        fold(str(cell)): column for row in source.sample()[:1].to_pylist() for column, cell in row.items()
+    }
+    return {name: first[fold(name)] for name in names if fold(name) in first}

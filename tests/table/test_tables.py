@@ -8,6 +8,7 @@ import pytest
 
 import aia
 from aia.core.tariff import Tariff
+from aia.data.settings_file import read_settings
 from aia.model.classes import Classes
 from aia.model.inspection import inspect_data
 from aia.model.loss_option import plan_loss
@@ -199,3 +200,19 @@ def test_under_a_cap_cheap_parts_do_not_crowd_out_the_decisive_one():
     row = {"hint": 0.5, "proof": 1}
     assert model.predict_one(row, spend="100%").parts == ["hint", "proof"]
     assert model.predict_one(row, spend="100%", budget=20).parts == ["proof"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cells"),
+    [
+        ("node, parent\n1, low\nlow, any\n", {"node": "1", "parent": "low"}),
+        (
+            "true,predicted,loss\ntrue,false,10\nfalse,true,1\n",
+            {"true": "true", "predicted": "false", "loss": "10"},
+        ),
+    ],
+)
+def test_a_header_that_looks_like_data_is_still_the_header(tmp_path, content, cells):
+    (tmp_path / "settings.csv").write_text(content)
+    rows = read_settings(tmp_path / "settings.csv", list(cells))
+    assert (len(rows), rows[0].cells) == (2, cells)
