@@ -102,9 +102,17 @@ def _is_table(reading: Reading, suffix: str) -> bool:
         return True
     if any(cell.strip().lower().endswith(IMAGE_SUFFIXES) for row in reading.body[:1] for cell in row[:-1]):
         return True
+    if suffix in _TABLE_SUFFIXES and reading.agreement == 1 and _holds_only_names(rows):
+        return True
     # In prose a space follows a comma or a semicolon.
     spaced = sum(cell.startswith(" ") for row in rows for cell in row[1:])
     return not reading.dialect.padded and spaced < len(rows) * (layout.width - 1) / 2
+
+
+def _holds_only_names(rows: list[list[str]]) -> bool:
+    """Single words over cells that end no sentence, as in a hierarchy or a table of categories."""
+    ends_sentence = any(cell.rstrip().endswith((".", "!", "?")) for row in rows for cell in row)
+    return len(rows) > 2 and not ends_sentence and all(cell.strip().isidentifier() for cell in rows[0])
 
 
 def _aligned_numbers(block: Block) -> Reading | None:
