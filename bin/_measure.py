@@ -5,30 +5,54 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
 
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
     cpu_seconds: float
-    # Of the largest single process.
+    # The peak of the resident memory of the process and its workers together, sampled five times a second.
     megabytes: float
+
+
+def resident_bytes(pid: int) -> int:
+    """Read from /proc, since the peak that `wait4` gives starts from the size of the parent."""
+    with suppress(OSError):  # it may have just ended
+        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children"))
+        return own + sum(resident_bytes(int(child)) for child in children.split())
+    return 0
+
+
+def peak_bytes(pid: int, ended: Event) -> int:
+    peak = 0
+    while not ended.wait(0.2):
+        peak = max(peak, resident_bytes(pid))
+    return peak
 
 
 def measured(command: list, cores: set[int] | None = None) -> Measurement:
     def pin() -> None:
         os.sched_setaffinity(0, cores or os.sched_getaffinity(0))
 
-    with tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as errors, ThreadPoolExecutor(1) as watcher:
         began = time.perf_counter()
         process = subprocess.Popen(
             list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors, preexec_fn=pin
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        peak = watcher.submit(peak_bytes, process.pid, ended := Event())
+        try:
+            _, status, usage = os.wait4(process.pid, 0)
+        finally:
+            ended.set()
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             errors.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read().decode()}")
-    return Measurement(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Measurement(seconds, usage.ru_utime + usage.ru_stime, peak.result() / 2**20)

@@ -36,6 +36,19 @@ def owners(sizes: Ints) -> Ints:
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
+def rare_positions(marked: Bools) -> Ints:
+    """`np.flatnonzero`, several times as fast where few are marked: it passes over eight at a time.
+
+    >>> rare_positions(np.arange(20) % 9 == 0).tolist()
+    [0, 9, 18]
+    """
+    whole = len(marked) & ~7
+    eights = marked[:whole].view(np.uint64)
+    hit = np.flatnonzero(eights != 0)
+    within = np.flatnonzero(eights[hit].view(np.bool_))
+    return np.concatenate([8 * hit[within >> 3] + (within & 7), whole + np.flatnonzero(marked[whole:])])
+
+
 def softmax(scores: Floats) -> Floats:
     weights: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
     weights /= weights.sum(axis=1, keepdims=True)

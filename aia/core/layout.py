@@ -61,7 +61,7 @@ class Layout:
         return self._fill(evidence.copy(), np.arange(len(parts)), parts, content)
 
     def evidence(self, subsets: Subsets) -> Floats:
-        return self._fill(self.blank(len(subsets.rows)), *subsets.contents())
+        return self._fill(self.blank(len(subsets.rows)), *subsets.contents)
 
     def values(self, evidence: Floats) -> Floats:
         return evidence[:, : self.columns]

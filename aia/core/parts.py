@@ -1,6 +1,7 @@
 """Items as sets of priced parts, and what answers from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -83,6 +84,7 @@ class Subsets:
     def take(self, chosen: Ints | slice) -> "Subsets":
         return Subsets(self.batch, self.rows[chosen], self.acquired[chosen])
 
+    @cached_property
     def contents(self) -> tuple[Ints, Ints, Any]:
         """Every part shown, in subset order: its subset, its position and its content."""
         subsets, parts = np.nonzero(self.acquired)

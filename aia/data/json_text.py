@@ -8,6 +8,12 @@ import pyarrow.compute as pc
 
 from aia.data.cells import Column, flat, to_text
 
+# Eight bytes each, padded with zero bytes, so that a spelling is two of them overlaid.
+_THOUSANDTHS, _SHORT_THOUSANDTHS, _LAST_THREE = (
+    np.array([spell(count / 1000) for count in range(1001)], "S8").view(np.uint64)
+    for spell in ("{:.3f}".format, str, lambda share: "\0" * 5 + f"{share:.3f}"[2:].rstrip("0"))
+)
+
 
 def to_json(column: Column) -> pa.Array:
     """Each cell as JSON. A null stays null, as do NaN and infinity, which JSON lacks.
@@ -52,12 +58,34 @@ def text_bytes(text: pa.Array) -> memoryview:
 
 
 def _floats(array: pa.Array) -> pa.Array:
-    # Costs and rounded probabilities repeat, and finding a shortest form is slower than a look-up.
+    if (text := _probabilities(array)) is not None:
+        return text
+    # Costs repeat, and finding a shortest form is slower than a look-up.
     encoded = array.dictionary_encode()
     values = encoded.dictionary
     text = pc.if_else(pc.is_finite(values), values.cast(pa.string()), None)
     whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
     return concat(text, pc.if_else(whole, ".0", "")).take(encoded.indices)
+
+
+def _probabilities(array: pa.Array) -> pa.Array | None:
+    """Numbers from 0 to 1 with at most six decimals, which most of an answer is, spelled from a table.
+
+    >>> _probabilities(pa.array([0.0, 0.000012, 0.25, 1.0])).to_pylist()
+    ['0.0', '0.000012', '0.25', '1.0']
+    """
+    values = array.to_numpy(zero_copy_only=False)
+    if values.dtype != np.float64 or not (len(values) and values.min() >= 0 and values.max() <= 1):
+        return None
+    millionths = np.rint(values * 1e6).astype(np.int64)
+    if (millionths / 1e6 != values).any():
+        return None
+    high = millionths // 1000
+    low = millionths - 1000 * high
+    words = np.where(low > 0, _THOUSANDTHS[high] | _LAST_THREE[low], _SHORT_THOUSANDTHS[high])
+    offsets = np.arange(0, 8 * len(words) + 1, 8, dtype=np.int32)
+    padded = pa.StringArray.from_buffers(len(words), pa.py_buffer(offsets), pa.py_buffer(words))
+    return pc.ascii_rtrim(padded, "\0")
 
 
 def _lists(array: pa.Array) -> pa.Array:

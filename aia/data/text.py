@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import Ints
+from aia.core.arrays import Ints, rare_positions
 from aia.core.errors import AiaError
 from aia.data.blobs import Blob, damaged
 from aia.data.encodings import Mender, wide_encoding
@@ -32,7 +32,7 @@ class Block:
     @cached_property
     def ends(self) -> Ints:
         """The position of each line's line feed."""
-        return np.flatnonzero(self.codes == ord("\n"))
+        return rare_positions(self.codes == ord("\n"))
 
     @property
     def starts(self) -> Ints:
@@ -47,6 +47,17 @@ class Block:
         return pc.ascii_rtrim(
             pa.StringArray.from_buffers(len(self.ends), offsets, pa.py_buffer(self.data)), "\n"
         )
+
+
+def _holds_mark(data: bytes) -> bool:
+    """A search for one byte is many times as fast as one for three, so this hops from candidate to candidate."""
+    at = -1
+    for _ in range(len(data) // 1000):
+        if (at := data.find(codecs.BOM_UTF8[:1], at + 1)) < 0:
+            return False
+        if data.startswith(codecs.BOM_UTF8, at):
+            return True
+    return codecs.BOM_UTF8 in data
 
 
 class Text:
@@ -78,7 +89,7 @@ class Text:
             # No encoding uses these bytes inside a longer character.
             cut = raw.rfind(b"\n") + 1 or max(raw.rfind(b" "), raw.rfind(b'"'), raw.rfind(b",")) + 1
             if cut:
-                yield self._cleaned(bytes(rest) + memoryview(raw)[:cut])
+                yield self._cleaned(b"".join((rest, memoryview(raw)[:cut])))
                 rest.clear()
             rest += raw[cut:]
             if len(rest) > MAX_RECORD_BYTES:
@@ -135,7 +146,7 @@ class Text:
                 data = data.replace(b"\r\n", b"\n")
         while data.startswith(codecs.BOM_UTF8):
             data = data.removeprefix(codecs.BOM_UTF8)
-        if b"\xef" in data:  # files joined by `cat` keep their marks
+        if _holds_mark(data):  # files joined by `cat` keep their marks
             data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
         return self._mend(data)
 

@@ -1,6 +1,8 @@
 """Passes of a learner over rows on disk, which can be resumed, or shared among a cluster's workers."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -9,6 +11,7 @@ from aia.core.parts import Subsets
 from aia.learning.problem import Problem, Rows
 from aia.learning.subsets import Sampler
 from aia.predictors.base import Learner, Mergeable
+from aia.runtime.executor import Executor
 from aia.runtime.progress import stage
 from aia.vw.oaa import Snapshot, merge
 
@@ -19,6 +22,8 @@ _MOST_BLOCKS_A_ROUND = 128
 
 # A block of rows, and the name of its own stream of random numbers.
 Lesson = tuple[Rows, str]
+# Each time that the learner is fit to be saved, the lessons that it has finished since the last.
+Rounds = Generator[list[Lesson], None, None]
 
 
 def teach(problem: Problem, rows: Rows, sampler: Sampler, name: str, passes: int | None = None) -> Learner:
@@ -26,26 +31,16 @@ def teach(problem: Problem, rows: Rows, sampler: Sampler, name: str, passes: int
     blocks, rng = rows.blocks(), problem.rng(name)
     order = [block for _ in range(passes or learner.passes) for block in rng.permutation(len(blocks))]
     lessons = [(blocks[block], f"{name} {number}") for number, block in enumerate(order)]
-    cluster = problem.executor.cluster
-    shared = cluster is not None and isinstance(learner, Mergeable)
 
     done, learner = problem.checkpoints.load(name) or (0, learner)
-    with stage(f"Training the {name}", sum(len(block) for block, _ in lessons)) as advance:
+    if (cluster := problem.executor.cluster) and isinstance(learner, Mergeable):
+        each = int(np.clip(len(lessons) / cluster.workers / _FEWEST_ROUNDS, 1, _MOST_BLOCKS_A_ROUND))
+        rounds = _study_in_rounds(problem, learner, len(rows), sampler, lessons[done:], each)
+    else:
+        rounds = _study(problem, learner, sampler, lessons[done:])
+    with stage(f"Training the {name}", sum(len(block) for block, _ in lessons)) as advance, closing(rounds):
         advance(sum(len(block) for block, _ in lessons[:done]))
-        while done < len(lessons):
-            if cluster and shared:
-                each = int(np.clip(len(lessons) / cluster.workers / _FEWEST_ROUNDS, 1, _MOST_BLOCKS_A_ROUND))
-                round = lessons[done : done + each * cluster.workers]
-                _share_out(
-                    problem,
-                    learner,
-                    len(rows),
-                    sampler,
-                    [round[at : at + each] for at in range(0, len(round), each)],
-                )
-            else:
-                round = lessons[done : done + 1]
-                _study(problem, learner, sampler, round)
+        for round in rounds:
             done += len(round)
             advance(sum(len(block) for block, _ in round))
             # The others only gather their examples here, and have nothing worth saving.
@@ -65,20 +60,37 @@ def slices(subsets: Subsets) -> Iterator[Subsets]:
         yield subsets.take(slice(first, first + _SUBSETS_AT_ONCE))
 
 
-def _study(problem: Problem, learner: Learner, sampler: Sampler, lessons: list[Lesson]) -> None:
-    for block, stream in lessons:
-        rng = problem.rng(stream)
-        show(learner, (sampler(batch, learner.whole_share, rng) for batch in block.batches(rng)))
+def _study(problem: Problem, learner: Learner, sampler: Sampler, lessons: list[Lesson]) -> Rounds:
+    def examples() -> Iterator[Subsets | Lesson]:
+        """Each lesson's examples, and then the lesson."""
+        for block, stream in lessons:
+            rng = problem.rng(stream)
+            for batch in block.batches(rng):
+                for some in slices(sampler(batch, learner.whole_share, rng)):
+                    if learner.online:
+                        _ = some.contents  # featurised here, off VW's core
+                    yield some
+            yield block, stream
+
+    with closing((problem.executor if learner.online else Executor()).ahead(examples())) as pieces:
+        for piece in pieces:
+            if isinstance(piece, Subsets):
+                learner.learn(piece)
+            else:
+                yield [piece]
 
 
-def _share_out(
-    problem: Problem, learner: Learner, rows: int, sampler: Sampler, shares: list[list[Lesson]]
-) -> None:
-    assert isinstance(learner, Mergeable)
-    start = learner.vw.snapshot()
-    learner.vw.restore(
-        merge(start, problem.executor.map(partial(_on_worker, problem, rows, sampler, start), shares))
-    )
+def _study_in_rounds(
+    problem: Problem, learner: Mergeable, rows: int, sampler: Sampler, lessons: list[Lesson], each: int
+) -> Rounds:
+    """Every worker takes `each` lessons a round."""
+    assert problem.executor.cluster
+    at_once = each * problem.executor.cluster.workers
+    for round in (lessons[first : first + at_once] for first in range(0, len(lessons), at_once)):
+        start, shares = learner.vw.snapshot(), [round[at : at + each] for at in range(0, len(round), each)]
+        ends = problem.executor.map(partial(_on_worker, problem, rows, sampler, start), shares)
+        learner.vw.restore(merge(start, ends))
+        yield round
 
 
 def _on_worker(
@@ -87,5 +99,5 @@ def _on_worker(
     learner = problem.learner(rows)
     assert isinstance(learner, Mergeable)
     learner.vw.restore(start)
-    _study(problem, learner, sampler, lessons)
+    deque(_study(problem, learner, sampler, lessons), 0)
     return learner.vw.snapshot()

@@ -48,6 +48,8 @@ class AfterOnePart:
     policy: Policy
 
     def __call__(self, state: State) -> Ints:
+        if not state.count.any():
+            return keep_buying(state)
         return np.where(state.count == 0, keep_buying(state), self.policy(state))
 
 

@@ -45,11 +45,12 @@ class Selector:
     def costs(self, state: State) -> Floats:
         inputs, quadratic = selector_inputs(self.features, state)
         # In double precision, so that the size of a batch does not tip a close decision.
-        inputs = inputs.astype(np.float64)
-        linear, actions = 1 + inputs.shape[1], self.weights.shape[1]
-        pairs = np.zeros((quadratic, quadratic, actions))
-        pairs[np.tri(quadratic, dtype=bool).T] = self.weights[linear:]
-        crossed = inputs[:, :quadratic]
-        halfway = (crossed @ pairs.reshape(quadratic, -1)).reshape(len(state), quadratic, actions)
-        costs: Floats = self.weights[0] + inputs @ self.weights[1:linear] + (crossed[:, None] @ halfway)[:, 0]
-        return costs
+        # With a column for each state, NumPy's inner loops are the long ones.
+        columns = inputs.T.astype(np.float64)
+        linear, actions = 1 + len(columns), self.weights.shape[1]
+        pairs = np.zeros((actions, quadratic, quadratic))
+        pairs[:, np.tri(quadratic, dtype=bool).T] = self.weights[linear:].T
+        crossed = columns[:quadratic]
+        halfway = (pairs.reshape(-1, quadratic) @ crossed).reshape(actions, quadratic, len(state))
+        costs: Floats = self.weights[1:linear].T @ columns + np.einsum("aqn,qn->an", halfway, crossed)
+        return (costs + self.weights[0][:, None]).T

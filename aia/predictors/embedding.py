@@ -32,7 +32,7 @@ class EmbeddingPredictor:
         return evidence + self._contributions(parts, content)
 
     def summarise(self, subsets: Subsets) -> Floats:
-        return _sums(subsets, self._contributions(*subsets.contents()[1:]))
+        return _sums(subsets, self._contributions(*subsets.contents[1:]))
 
     def probabilities(self, evidence: Floats) -> Floats:
         return softmax(self.signals(evidence)[0][0])
@@ -62,7 +62,7 @@ class EmbeddingLearner:
         # Rows arrive shuffled, so those that fit in memory are a random sample.
         if self._room > 0:
             counts = np.maximum(subsets.acquired.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-            self._means.append(_sums(subsets, subsets.contents()[2]) / counts)
+            self._means.append(_sums(subsets, subsets.contents[2]) / counts)
             self._labels.append(subsets.labels)
             self._room -= len(subsets.rows)
 

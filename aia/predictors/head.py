@@ -24,7 +24,8 @@ class Head:
     mixing: Floats  # from every input to every class
 
     def __call__(self, blocks: list[Floats], others: Floats) -> Floats:
-        logits = _inputs(blocks, others) @ self.mixing
+        # Laid out class by class, so that NumPy's inner loops run over the many rows.
+        logits = (self.mixing.T @ _inputs(blocks, others).T).T
         for scale, block in zip(self.scales, blocks, strict=True):
             logits += scale * block
         return softmax(logits)

@@ -42,7 +42,7 @@ class NgramPredictor:
         return evidence + self._contributions(parts, content)
 
     def summarise(self, subsets: Subsets) -> Floats:
-        owners, parts, bags = subsets.contents()
+        owners, parts, bags = subsets.contents
         evidence = self.blank(subsets.rows)
         np.add.at(evidence, owners, self._contributions(parts, bags))
         return evidence
@@ -51,7 +51,7 @@ class NgramPredictor:
         return oaa_probabilities(evidence[:, : len(self.bias)] + self.bias)
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
-        classes = len(self.bias)
+        classes, evidence = len(self.bias), np.asfortranarray(evidence)
         total, opening = evidence[:, :classes], evidence[:, classes : 2 * classes]
         read, length = evidence[:, -2:-1], evidence[:, -1:] + 0.1
         count = np.maximum(read, 1)
@@ -84,7 +84,7 @@ class NgramLearner:
         self.vw = OneAgainstAll(shape.classes, row_bits, _RATE)
 
     def learn(self, subsets: Subsets) -> None:
-        _, _, bags = subsets.contents()
+        _, _, bags = subsets.contents
         offsets = bags.offsets[offsets_of(subsets.acquired.sum(axis=1))]
         self.vw.learn_bags(bags.ids, offsets, subsets.labels)
 

@@ -67,7 +67,7 @@ class SentenceView:
 
     def summarise(self, subsets: Subsets) -> Floats:
         items: list[dict[int, str]] = [{} for _ in subsets.rows]
-        owners, parts, bags = subsets.contents()
+        owners, parts, bags = subsets.contents
         for owner, part, sentence in zip(
             owners.tolist(), parts.tolist(), bags.texts.to_pylist(), strict=True
         ):

@@ -1,8 +1,9 @@
 """Independent pieces of work, run here, in worker processes or on a cluster. Results come in order."""
 
 import os
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from aia.runtime.cluster import Cluster, connect
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+_SWITCH_SECONDS = 0.0002
+_PIECES_AHEAD = 3
 
 
 @dataclass
@@ -62,6 +65,23 @@ class Executor:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+    def ahead(self, pieces: Iterator[Piece]) -> Generator[Piece, None, None]:
+        """Makes the next pieces in a thread, while the caller runs VW on this one."""
+        if self.jobs == 1:
+            yield from pieces
+            return
+        usual = sys.getswitchinterval()
+        # VW never lets go of the GIL, so the thread would wait a whole interval after each call of NumPy.
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        try:
+            with ThreadPoolExecutor(1) as thread:
+                coming = deque(thread.submit(next, pieces, None) for _ in range(_PIECES_AHEAD))
+                while (piece := coming.popleft().result()) is not None:
+                    coming.append(thread.submit(next, pieces, None))
+                    yield piece
+        finally:
+            sys.setswitchinterval(usual)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker does its own piece itself."""

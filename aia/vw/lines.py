@@ -7,13 +7,21 @@ import pyarrow.compute as pc
 from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.errors import AiaError
 
+_FOUR_DIGITS = np.array([f"{number:04}" for number in range(10_000)], "S4").view(np.uint32)
+_THREE_DIGITS = np.array([f"{number:03} " for number in range(1000)], "S4").view(np.uint32)
+
 
 def id_features(ids: Ints, offsets: Ints) -> pa.Array:
+    """Each id, below ten million, takes eight bytes from two tables, which is far faster than formatting it.
+
+    >>> id_features(np.array([7, 8, 1234567]), np.array([0, 2, 2, 3])).to_pylist()
+    ['0000007 0000008 ', '', '1234567 ']
     """
-    >>> id_features(np.array([7, 8, 9]), np.array([0, 2, 2, 3])).to_pylist()
-    ['7 8', '', '9']
-    """
-    return _join_runs(_text(ids), offsets)
+    high = ids // 1000
+    digits = np.empty((len(ids), 2), np.uint32)
+    digits[:, 0], digits[:, 1] = _FOUR_DIGITS.take(high), _THREE_DIGITS.take(ids - 1000 * high)
+    starts = pa.py_buffer((8 * offsets).astype(np.int32))
+    return pa.StringArray.from_buffers(len(offsets) - 1, starts, pa.py_buffer(digits))
 
 
 def value_features(values: Floats) -> pa.Array:

@@ -43,7 +43,8 @@ def test_exported_weights_give_vws_own_probabilities(trained):
     theirs = copy.copy(trained.workspace)
     theirs.__setstate__(state)
     expected = [
-        theirs.native.predict(f"| {line}") for line in lines.id_features(bags.ids, bags.offsets).to_pylist()
+        theirs.native.predict(f"| {line}")
+        for line in lines.id_features(bags.ids % 2**23, bags.offsets).to_pylist()
     ]
     np.testing.assert_allclose(ours, expected, atol=1e-4)
     assert ours.argmax(axis=1)[:2].tolist() == [2, 0]
@@ -77,7 +78,7 @@ def test_cost_weights_are_laid_out_as_vw_applies_them():
 @given(st.text())
 def test_any_text_reaches_vw_as_its_ids_and_nothing_else(parse, text):
     bags = ngrams(pa.array([text]))
-    [line] = lines.id_features(bags.ids, bags.offsets).to_pylist()
+    [line] = lines.id_features(bags.ids % 2**23, bags.offsets).to_pylist()
     assert set(line) <= set("0123456789 ")
     example = parse(f"1:0 | {line}")
     assert [value for _, value in example.iter_features()] == [1.0] * len(bags.ids)

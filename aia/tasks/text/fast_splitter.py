@@ -2,14 +2,16 @@
 
 import string
 from dataclasses import dataclass
+from functools import cache
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import Bools, Ints
+from aia.core.arrays import Bools, Ints, rare_positions
 from aia.core.storage import storable
-from aia.tasks.text.utf8 import MARGIN, as_word, byte_table, translate, unpack, words_at
+from aia.tasks.text.utf8 import as_word, byte_table, pack, spaced_out, translate, words_at
 
 # Byte kinds. The order matters: letters are LOWER and above.
 SPACE, NEWLINE, STOP, CLOSER, DIGIT, LOWER, UPPER, FOREIGN = range(1, 9)
@@ -24,6 +26,10 @@ _KINDS = byte_table({
     # Lead bytes of other scripts, less those of spaces, punctuation and emoji.
     FOREIGN: bytes(set(range(0xC3, 0xF0)) - {0xE2}),
 })  # fmt: skip
+_ENDS_WORD = bytes(byte < 0x80 and _KINDS[byte] < DIGIT for byte in range(256))
+_LOWER_CASE = np.uint64(as_word(" " * 8))
+# No rule looks further past the ends of a text than this, so it sees spaces there and not the next text.
+_GAP = 2
 _FOREIGN_STOPS = "。！？｡।॥؟۔։።။។"
 _FOREIGN_CLOSERS = "”’»」』）"
 # A title is followed by a name. The others may also end a sentence, and then a capital follows.
@@ -41,22 +47,19 @@ class FastSplitter:
     """
 
     def split(self, texts: pa.Array) -> pa.ListArray:
-        data, offsets = unpack(texts)
+        data, offsets = spaced_out(texts, _GAP)
         scan = _Scan(data, offsets)
         cuts = np.concatenate(
             [offsets, scan.after_stops(), scan.after_foreign_stops(), scan.at_line_breaks()]
         )
         cuts.sort()
         cuts = scan.join_letterless(cuts[np.diff(cuts, prepend=0) > 0])
-        pieces = pa.StringArray.from_buffers(
-            len(cuts) - 1, pa.py_buffer(cuts.astype(np.int32)), pa.py_buffer(data)
-        )
         firsts = np.searchsorted(cuts, offsets).astype(np.int32)
-        return pa.ListArray.from_arrays(firsts, pc.utf8_trim_whitespace(pieces))
+        return pa.ListArray.from_arrays(firsts, pc.utf8_trim_whitespace(pack(data, cuts)))
 
 
 class _Scan:
-    """Finds the byte positions at which sentences start. No rule looks past the ends of its own text."""
+    """Finds the byte positions at which sentences start."""
 
     def __init__(self, data: bytes, offsets: Ints) -> None:
         self.data = data
@@ -65,13 +68,10 @@ class _Scan:
         self.offsets = offsets
 
     def after_stops(self) -> Ints:
-        stops = np.flatnonzero(self.kinds == STOP)
-        start, end = self._text_around(stops)
-        last_of_run = self._kind(stops + 1, start, end) != STOP
-        stops, start, end = stops[last_of_run], start[last_of_run], end[last_of_run]
-
-        cuts = self._past_closers(stops + 1, end)
-        before, after, second = (self._kind(at, start, end) for at in (stops - 1, cuts, cuts + 1))
+        stops = rare_positions(self.kinds == STOP)
+        stops = np.compress(self.kinds[stops + 1] != STOP, stops)  # the last of each run
+        cuts = self._past_closers(stops + 1)
+        before, after, second = (self.kinds[at] for at in (stops - 1, cuts, cuts + 1))
         dot = self.raw[stops] == ord(".")
         spaced = (after == SPACE) | (after == NEWLINE)
         # `"Why?" she asked` and `well... maybe` run on.
@@ -79,26 +79,20 @@ class _Scan:
         # `end.Next`, but not `ASP.NET`.
         acronym = dot & (before == UPPER) & (after == UPPER) & (second == UPPER)
         joined = ((after == UPPER) & ~acronym) | self._foreign_capital(cuts)
-        ends = np.where(spaced, ~runs_on, joined)
-        return np.compress(ends & ~(dot & self._abbreviated(stops, start, end, second)), cuts)
+        ends = (spaced & ~runs_on) | (~spaced & joined)
+        return np.compress(ends & ~(dot & self._abbreviated(stops, second)), cuts)
 
     def after_foreign_stops(self) -> Ints:
-        leads = np.flatnonzero(self.raw >= 0xD6)
+        leads = rare_positions(self.raw >= 0xD6)
         sizes = self._size_of_match(leads, _FOREIGN_STOPS)
-        stops, sizes = leads[sizes > 0], sizes[sizes > 0]
-        _, end = self._text_around(stops)
-        cuts = stops + sizes
-        last_of_run = self._size_of_match(cuts, _FOREIGN_STOPS) == 0
-        return self._past_closers(cuts[last_of_run], end[last_of_run])
+        cuts = (leads + sizes)[sizes > 0]
+        return self._past_closers(cuts[self._size_of_match(cuts, _FOREIGN_STOPS) == 0])
 
     def at_line_breaks(self) -> Ints:
-        breaks = np.flatnonzero(self.kinds == NEWLINE)
-        start, end = self._text_around(breaks)
+        breaks = rare_positions(self.kinds == NEWLINE)
         # In hard-wrapped text a single break falls in mid-sentence.
         previous = breaks - 1 - (self.raw[breaks - 1] == ord("\r"))
-        wrapped = (self._kind(breaks + 1, start, end) == LOWER) & (
-            self._kind(previous, start, end) != NEWLINE
-        )
+        wrapped = (self.kinds[breaks + 1] == LOWER) & (self.kinds[previous] != NEWLINE)
         return np.compress(~wrapped, breaks) + 1
 
     def join_letterless(self, cuts: Ints) -> Ints:
@@ -106,18 +100,13 @@ class _Scan:
         if len(cuts) == 1:
             return cuts
         has_letter = np.maximum.reduceat(self.kinds[: cuts[-1]], cuts[:-1]) >= LOWER
+        firsts, letterless = np.searchsorted(cuts, self.offsets), np.flatnonzero(~has_letter)
         lettered_before = np.concatenate([[0], np.cumsum(has_letter)])
-        start, end = self._text_around(cuts[:-1])
-        letters_follow = lettered_before[np.searchsorted(cuts, end)] > lettered_before[:-1]
-        keep = (cuts[:-1] == start) | (np.roll(has_letter, 1) & letters_follow)
-        return np.append(cuts[:-1][keep], cuts[-1])
-
-    def _text_around(self, positions: Ints) -> tuple[Ints, Ints]:
-        counts = np.diff(np.searchsorted(positions, self.offsets))
-        return np.repeat(self.offsets[:-1], counts), np.repeat(self.offsets[1:], counts)
-
-    def _kind(self, positions: Ints, start: Ints, end: Ints) -> Ints:
-        return np.where((positions >= start) & (positions < end), self.kinds[positions], SPACE)
+        next_text = firsts[np.searchsorted(firsts, letterless, side="right")]
+        keep = np.append(True, has_letter)
+        keep[letterless] &= lettered_before[next_text] > lettered_before[letterless]
+        keep[firsts] = True
+        return np.compress(keep, cuts)
 
     def _size_of_match(self, positions: Ints, characters: str) -> Ints:
         """The size in bytes of the character at each position if it is one of these, otherwise 0."""
@@ -125,14 +114,14 @@ class _Scan:
         wide = np.flatnonzero(self.raw[positions] >= 0xC2)
         if len(wide):
             size = np.where(self.raw[positions[wide]] >= 0xE0, 3, 2)
-            wanted = np.array([as_word(character) for character in characters], np.uint64)
-            sizes[wide] = size * np.isin(words_at(self.data, positions[wide], size), wanted)
+            sizes[wide] = size * _is_one_of(words_at(self.data, positions[wide], size), " ".join(characters))
         return sizes
 
-    def _past_closers(self, positions: Ints, end: Ints) -> Ints:
+    def _past_closers(self, positions: Ints) -> Ints:
+        open_ended = np.flatnonzero(self.kinds[positions] != SPACE)
         for _ in range(2):
-            size = (self.kinds[positions] == CLOSER) + self._size_of_match(positions, _FOREIGN_CLOSERS)
-            positions = np.minimum(positions + size, end)
+            at = positions[open_ended]
+            positions[open_ended] += (self.kinds[at] == CLOSER) + self._size_of_match(at, _FOREIGN_CLOSERS)
         return positions
 
     def _foreign_capital(self, positions: Ints) -> Bools:
@@ -141,26 +130,34 @@ class _Scan:
         capital: Bools = ((lead == 0xC3) & (trail <= 0x9E)) | ((lead == 0xD0) & (trail <= 0xAF))
         return capital | ((lead >= 0xE3) & (lead <= 0xE9))
 
-    def _abbreviated(self, stops: Ints, start: Ints, end: Ints, next_word_kind: Ints) -> Bools:
-        size = np.zeros(len(stops), np.int64)
-        in_word = np.ones(len(stops), bool)
-        for back in range(1, MARGIN // 2):
-            at = stops - back
-            in_word &= (at >= start) & ((self.kinds[at] >= DIGIT) | (self.raw[at] >= 0x80))
-            size += in_word
-        word = words_at(self.data, stops - size, size) | words_at(b" " * 8, np.zeros(1, np.int64), size)
+    def _abbreviated(self, stops: Ints, next_word_kind: Ints) -> Bools:
+        window = words_at(self.data, stops - 8)
+        # Read backwards, the zero bits below the first mark are the word before the stop.
+        marks = translate(window.tobytes(), _ENDS_WORD).view(">u8").astype(np.uint64)
+        bits = np.bitwise_count((marks - np.uint64(1)) & ~marks)
+        word = (window | _LOWER_CASE) >> (64 - bits)
+        capital_next = self.kinds[stops + 1] == UPPER
         # `J. K. Rowling`, `U.S.A.` and `e.g.`, but not `didn't.`, `5.` or `so do I.`
-        preceding = self._kind(stops - 2, start, end)
-        initial = (size == 1) & (self.kinds[stops - 1] >= LOWER) & (preceding != CLOSER)
-        initial &= (word != as_word("i")) | (self._kind(stops + 1, start, end) == UPPER)
-        capital_follows = (next_word_kind == UPPER) | (self.kinds[stops + 1] == UPPER)
-        abbreviated: Bools = (
-            initial | _is_one_of(word, _TITLES) | (_is_one_of(word, _SHORT_FORMS) & ~capital_follows)
-        )
+        initial = (bits == 8) & (self.kinds[stops - 1] >= LOWER) & (self.kinds[stops - 2] != CLOSER)
+        initial &= (word != as_word("i")) | capital_next
+        short_form = _is_one_of(word, _SHORT_FORMS) & ~capital_next & (next_word_kind != UPPER)
+        abbreviated: Bools = initial | short_form | _is_one_of(word, _TITLES)
         return abbreviated
 
 
 def _is_one_of(words: Ints, spaced_list: str) -> Bools:
-    listed = np.sort(np.array([as_word(word) for word in spaced_list.split()], np.uint64))
-    found: Bools = listed[np.searchsorted(listed, words) % len(listed)] == words
+    table = _hash_table(spaced_list)
+    size = np.uint64(len(table))
+    # NumPy divides by a constant far faster than it takes a remainder.
+    found: Bools = table[(words - words // size * size).view(np.int64)] == words
     return found
+
+
+@cache
+def _hash_table(spaced_list: str) -> Ints:
+    """The smallest table in which each listed word has the place of its remainder to itself."""
+    words = {as_word(word) for word in spaced_list.split()}
+    size = next(size for size in count(len(words)) if len({word % size for word in words}) == len(words))
+    table = np.full(size, min(words), np.uint64)
+    table[[word % size for word in words]] = list(words)
+    return table

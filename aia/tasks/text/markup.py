@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.tasks.text.utf8 import rewrite, texts_at, unpack
+from aia.tasks.text.utf8 import in_place, pack, rewritten, texts_with
 
 # Only real tags go: "<3" and "a<b and c>d" are text.
 _ATTRIBUTES = r"""(?:\s+[\w-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
@@ -22,24 +22,19 @@ def strip_markup(texts: pa.Array) -> pa.Array:
     >>> strip_markup(pa.array(["A&amp;B<br /><i>I</i> <3 it"])).to_pylist()
     ['A&B\n\nI <3 it']
     """
-    data, offsets = unpack(texts)
-    raw = np.frombuffer(data, np.uint8)
-    tagged = texts_at(np.flatnonzero(raw == ord(">")), offsets)
-    escaped = texts_at(np.flatnonzero(raw == ord("&")), offsets)
-    if escaped.any():
-        escaped &= texts_at(np.flatnonzero(raw == ord(";")), offsets)
-    if tagged.any():
-        texts = rewrite(texts, tagged, _without_tags)
-    if escaped.any():
-        texts = rewrite(texts, escaped, _without_entities)
-    return texts
+    raw, offsets = in_place(texts)
+    suspects = texts_with((raw == ord(">")) | (raw == ord("&")), offsets)
+    return pack(*rewritten(texts, suspects, _without_markup)) if len(suspects) else texts
 
 
-def _without_tags(texts: pa.Array) -> pa.Array:
+def _without_markup(texts: pa.Array) -> pa.Array:
     # By far the most common tag; a plain replacement is much cheaper than the pattern.
     texts = pc.replace_substring(texts, "<br />", "\n\n")
     texts = pc.replace_substring_regex(texts, _BLOCK_TAG, "\n\n")
-    return pc.replace_substring_regex(texts, _INLINE_TAG, "")
+    texts = pc.replace_substring_regex(texts, _INLINE_TAG, "")
+    raw, offsets = in_place(texts)
+    escaped = np.intersect1d(*(texts_with(raw == ord(mark), offsets) for mark in "&;"))
+    return pack(*rewritten(texts, escaped, _without_entities))
 
 
 def _without_entities(texts: pa.Array) -> pa.Array:

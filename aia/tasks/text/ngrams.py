@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.parts import Bags
-from aia.tasks.text.utf8 import byte_table, rewrite, texts_at, translate, unpack, words_at
+from aia.tasks.text.utf8 import byte_table, in_place, rewritten, texts_with, translate, words_at
 
 # A token is a run of word bytes or a run of marks. Marks such as `!`, `:)` and `***` carry feeling.
 _WORD, _MARK = 1, 2
@@ -32,20 +32,17 @@ _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np
 
 def ngrams(sentences: pa.Array) -> Bags:
     """Two ids for each token: its own, and that of its pair with the token before it in the sentence."""
-    data, offsets = unpack(sentences)
-    if not data.isascii():
-        foreign = texts_at(np.flatnonzero(np.frombuffer(data, np.uint8) >= 0xC2), offsets)
-        data, offsets = unpack(rewrite(sentences, foreign, _normalise))
+    raw, offsets = in_place(sentences)
+    data, offsets = rewritten(sentences, texts_with(raw >= 0xC2, offsets), _normalise)
     data = data.lower()
 
     kinds = translate(data, _KINDS)
     changes = np.zeros(len(kinds), bool)
     np.not_equal(kinds[1:], kinds[:-1], out=changes[1:])
     changes[offsets] = True
-    edges = np.flatnonzero(changes)
-    tokens = np.flatnonzero(kinds[edges[:-1]])
-    starts = edges[tokens]
-    sizes = edges[tokens + 1] - starts
+    in_token = kinds != 0
+    starts = np.flatnonzero(changes & in_token)
+    sizes = np.flatnonzero(changes[1:] & in_token[:-1]) + 1 - starts
 
     hashes = words_at(data, starts, sizes) * _ODD[0]
     long = np.flatnonzero(sizes > 8)

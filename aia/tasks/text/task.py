@@ -15,7 +15,7 @@ from aia.core.errors import UsageError
 from aia.core.orders import Jumps, Order, Sequential
 from aia.core.parts import Bags
 from aia.core.storage import storable
-from aia.data.cells import to_text
+from aia.data.cells import flat, to_text
 from aia.data.columns import find_text_column, match_column, resolve_column
 from aia.data.sources import Source
 from aia.tasks.base import MAX_PARTS, Prepared, TaskContext
@@ -25,7 +25,7 @@ from aia.tasks.text.markup import strip_markup
 from aia.tasks.text.ngrams import ngrams
 from aia.tasks.text.pricing import UNITS, Pricing
 from aia.tasks.text.punkt import PunktSplitter
-from aia.tasks.text.utf8 import unpack
+from aia.tasks.text.utf8 import in_place, unpack
 
 _PUNKT_SAMPLE_CHARACTERS = 4_000_000
 # The splitter makes several passes over its bytes, which is quickest while they fit the processor's cache.
@@ -121,7 +121,7 @@ class TextTask:
         split = pa.concat_arrays([self.splitter.split(strip_markup(some)) for some in slices])
         offsets = split.offsets.to_numpy()
         prices = pa.ListArray.from_arrays(offsets, self.pricing(split.values))
-        size_in_bytes = np.diff(unpack(split.values)[1][offsets])
+        size_in_bytes = np.diff(in_place(split.values)[1][offsets])
         unusable = {
             "empty text": size_in_bytes == 0,
             f"more than {MAX_PARTS:,} sentences": np.diff(offsets) > MAX_PARTS,
@@ -129,7 +129,7 @@ class TextTask:
         return Prepared(pa.table({"sentences": split, "prices": prices}), unusable)
 
     def items(self, prepared: pa.Table) -> Sentences:
-        sentences, prices = prepared["sentences"].combine_chunks(), prepared["prices"].combine_chunks()
+        sentences, prices = flat(prepared["sentences"]), flat(prepared["prices"])
         offsets = sentences.offsets.to_numpy().astype(np.int64)
         return Sentences(sentences.flatten(), prices.flatten().to_numpy(), offsets - offsets[0])
 

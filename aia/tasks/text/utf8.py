@@ -1,13 +1,14 @@
 """An Arrow string array seen as one run of bytes, for work on every text of a batch at once."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from aia.core.arrays import Bools, Ints
+from aia.core.arrays import Bools, Ints, offsets_of, rare_positions
 
 Bytes = NDArray[np.uint8]
 # Blank bytes on both sides, so that looking a little before or after any text is always in range.
@@ -17,10 +18,25 @@ _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 def unpack(texts: pa.Array) -> tuple[bytes, Ints]:
     """The bytes of all the texts between two margins, and the offset of each text in them."""
+    body, offsets = in_place(texts)
+    return b"".join((b" " * MARGIN, body.data, b" " * MARGIN)), offsets + MARGIN
+
+
+def in_place(texts: pa.Array) -> tuple[Bytes, Ints]:
+    """The same without margins, and without a copy."""
     _, offset_buffer, data = texts.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    body = memoryview(data or b"")[offsets[0] : offsets[-1]]
-    return b"".join((b" " * MARGIN, body, b" " * MARGIN)), offsets.astype(np.int64) - offsets[0] + MARGIN
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets.astype(np.int64) - offsets[
+        0
+    ]
+
+
+def spaced_out(texts: pa.Array, gap: int) -> tuple[bytes, Ints]:
+    """As `unpack`, with `gap` spaces at the start of each text."""
+    margin = pa.array([" " * MARGIN, " " * (MARGIN - gap)])
+    pieces = pa.concat_arrays([margin[:1], texts, margin[1:]])
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), " " * gap)
+    return joined[0].as_buffer().to_pybytes(), in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
 
 
 def byte_table(kinds: dict[int, bytes]) -> bytes:
@@ -39,7 +55,7 @@ def translate(data: bytes, table: bytes) -> Bytes:
 def words_at(data: bytes, starts: Ints, sizes: Ints | int = 8) -> NDArray[np.uint64]:
     """Up to eight bytes from each start, as one little-endian number."""
     windows = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
-    words: NDArray[np.uint64] = windows[starts] & _LOW_BYTES[np.minimum(sizes, 8)]
+    words: NDArray[np.uint64] = windows[starts] & _LOW_BYTES.take(sizes, mode="clip")
     return words
 
 
@@ -48,13 +64,28 @@ def as_word(text: str) -> int:
     return int.from_bytes(text.encode(), "little")
 
 
-def texts_at(positions: Ints, offsets: Ints) -> Bools:
-    """Which texts hold one of these byte positions."""
-    found: Bools = np.diff(np.searchsorted(positions, offsets)) > 0
-    return found
+def texts_with(marked: Bools, offsets: Ints) -> Ints:
+    """The texts that hold a marked byte."""
+    holders = np.searchsorted(offsets, rare_positions(marked), side="right") - 1
+    return holders[np.diff(holders, prepend=-1) > 0]
 
 
-def rewrite(texts: pa.Array, chosen: Bools, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """Apply a slow change to the few texts that need it."""
-    mask = pa.array(chosen)
-    return pc.replace_with_mask(texts, mask, change(texts.filter(mask)))
+def rewritten(texts: pa.Array, chosen: Ints, change: Callable[[pa.Array], pa.Array]) -> tuple[bytes, Ints]:
+    """As `unpack`, with a slow change applied to the few texts that need it."""
+    if not len(chosen):
+        return unpack(texts)
+    (old, offsets), (new, bounds) = in_place(texts), in_place(change(texts.take(chosen)))
+    kept = zip([0, *offsets[chosen + 1].tolist()], [*offsets[chosen].tolist(), len(old)], strict=True)
+    pieces: list[bytes | memoryview] = [b" " * MARGIN] * (2 * len(chosen) + 3)
+    old_bytes, new_bytes = old.data, new.data
+    pieces[1::2] = [old_bytes[start:end] for start, end in kept]
+    pieces[2:-1:2] = [new_bytes[start:end] for start, end in pairwise(bounds.tolist())]
+    sizes = np.diff(offsets)
+    sizes[chosen] = np.diff(bounds)
+    return b"".join(pieces), offsets_of(sizes) + MARGIN
+
+
+def pack(data: bytes, offsets: Ints) -> pa.Array:
+    return pa.StringArray.from_buffers(
+        len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)
+    )
