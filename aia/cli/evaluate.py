@@ -1,11 +1,12 @@
 """aia eval"""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, section, take_point
+from aia.cli.options import Command, option, section, take_point
 from aia.cli.terminal import echo_json, reporting
 
 
@@ -14,22 +15,55 @@ from aia.cli.terminal import echo_json, reporting
 @click.argument("data", nargs=-1, required=True)
 @section(shared.POINT_TITLE, *shared.POINT)
 @section("Data", *shared.LABELLED_DATA)
-@section("Other", shared.JSON, shared.JOBS, shared.SCHEDULER, shared.QUIET)
-def evaluate(model: str, data: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
+@section(
+    "Output",
+    shared.JSON,
+    option("--report", metavar="FILE.html", help="Also write a self-contained page, with a few items."),
+    option("--plot", metavar="FILE.png", help="Also draw the frontier."),
+    option("--diagnostics", is_flag=True, help="Add the regret, and its bound by He et al."),
+)
+@section("Other", shared.JOBS, shared.SCHEDULER, shared.QUIET)
+def evaluate(
+    model: str,
+    data: tuple[str, ...],
+    as_json: bool,
+    report: str | None,
+    plot: str | None,
+    quiet: bool,
+    **options: Any,
+) -> None:
     """Measure MODEL on the labelled rows of DATA, beside the baselines at equal cost.
 
     \b
-    aia eval reviews.aia test.jsonl.gz --spend 40%
+    aia eval reviews.aia test.jsonl.gz --spend 40% --report report.html
     """
+    from aia.data.sources import input_files
     from aia.model import operations
     from aia.model.choice import choose
     from aia.model.file import read_model
     from aia.report.evaluation import render_evaluation
+    from aia.runtime.atomic import atomic_write
 
+    shared.check_file("--report", report, (".html", ".htm"), [model, *input_files(data)])
+    shared.check_file("--plot", plot, (".png",), [model, *input_files(data)])
     fitted = read_model(model)
     with reporting(quiet):
-        report = operations.evaluate(fitted, choose(fitted, **take_point(options)), data, **options).to_dict()
+        choice = choose(fitted, **take_point(options))
+        evaluation = operations.evaluate(fitted, choice, data, examples=report is not None, **options)
+    measured = evaluation.to_dict()
+    if report is not None:
+        from aia.report.page import evaluation_page
+
+        title = f"{Path(model).name} on {Path(data[0]).name}" + f" and {len(data) - 1} more" * (len(data) > 1)
+        with atomic_write(report) as file:
+            file.write(evaluation_page(measured, evaluation._examples, title))
+    if plot is not None:
+        from aia.report.figures.frontier import frontier
+        from aia.report.figures.style import png
+
+        with atomic_write(plot) as file:
+            file.write(png(frontier(measured)))
     if as_json:
-        echo_json(report)
+        echo_json(measured)
     else:
-        click.echo(render_evaluation(report))
+        click.echo(render_evaluation(measured))

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
@@ -53,18 +52,15 @@ def explain(
     from aia.model.choice import announce, choose
     from aia.model.file import read_model
     from aia.report.explanation import render_explanation
-    from aia.runtime.atomic import atomic_write, check_output
+    from aia.runtime.atomic import atomic_write
     from aia.tasks.picture import Pictured
 
     if (item is None) == (data is None) or (data is None and (row, text, image_set) != (None, None, None)):
         raise UsageError("Give either a text or an image, or --data FILE with --row N.")
     fitted = read_model(model)
-    if plot is not None:
-        if not isinstance(fitted.task, Pictured):
-            raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
-        if not plot.lower().endswith(".png"):
-            raise UsageError(f"--plot writes a PNG picture, so {plot} should end in .png.")
-        check_output(plot, map(Path, filter(None, (model, item, data))))
+    if plot is not None and not isinstance(fitted.task, Pictured):
+        raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
+    shared.check_file("--plot", plot, (".png",), list(filter(None, (model, item, data))))
     choice = choose(fitted, **point)
     if data is None:
         given = sys.stdin.buffer.read().decode(errors="replace") if item == "-" else item

@@ -1,11 +1,13 @@
 """Options that several commands share, and help that groups them by purpose."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from aia.core.errors import UsageError
 from aia.model.options import CHOICES, flag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -99,6 +101,18 @@ POINT = (
     ),
 )
 POINT_TITLE = "Point on the frontier (default: the cheapest within one point of the best)"
+
+
+def check_file(name: str, path: str | None, suffixes: tuple[str, ...], inputs: Sequence[str | Path]) -> None:
+    """For an option that names a further file to write."""
+    from aia.runtime.atomic import check_output
+
+    if path is not None:
+        if not path.lower().endswith(suffixes):
+            raise UsageError(
+                f"{name} writes {suffixes[0][1:].upper()}, so {path} should end in {suffixes[0]}."
+            )
+        check_output(path, map(Path, inputs))
 
 
 def take_point(options: dict[str, Any]) -> dict[str, Any]:

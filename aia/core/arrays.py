@@ -28,7 +28,8 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     [5, 6, 0, 1, 2]
     """
     offsets = offsets_of(sizes)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+    runs: Ints = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+    return runs
 
 
 def owners(sizes: Ints) -> Ints:

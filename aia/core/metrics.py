@@ -37,6 +37,13 @@ class Tally:
     def empty(classes: int) -> "Tally":
         return Tally(*np.zeros((6, classes + 1)))
 
+    @staticmethod
+    def sum(tallies: "list[Tally]") -> "Tally":
+        total = Tally.empty(len(tallies[0].rows) - 1)
+        for tally in tallies:
+            total.absorb(tally)
+        return total
+
     def add(self, labels: Ints, answers: Ints, losses: Floats, spent: Floats, full_costs: Floats) -> None:
         size = len(self.rows)
         self.rows += np.bincount(labels, minlength=size)

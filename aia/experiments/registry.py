@@ -21,6 +21,10 @@ _ILSVRC65 = (
     "Download test/support/ilsvrc65_clf_outputs_val.mat from github.com/sergeyk/anytime_recognition, and give that "
     "file or its folder. A folder with ilsvrc65.parquet and ilsvrc65-hierarchy.csv also works."
 )
+_REVIEWS = (
+    "Give one or more files of reviews with a text and a rating, in any layout that aia train reads. The paper's are "
+    "the Books reviews of the 2014 Amazon product data, from the McAuley lab's pages at UC San Diego."
+)
 _VOC2007 = (
     "Download VOCtrainval_06-Nov-2007.tar from the PASCAL VOC site, and give that file or the folder VOCdevkit, "
     "with JPEGImages, Annotations and ImageSets/Main in VOC2007."
@@ -31,6 +35,9 @@ _SCENE15 = (
 )
 
 EXPERIMENTS = {
+    "tldr": Experiment(
+        "TL;DR: a review's rating, from its first sentences", f"{HE}, section 6.1", _REVIEWS, True
+    ),
     "tbdl": Experiment("TB;DL: a person or not, from a few patches", f"{HE}, section 6.2", _VOC2007),
     "orthants": Experiment("Anytime policies on synthetic orthants", f"{KARAYEV}, section 4.1"),
     "scene15": Experiment(

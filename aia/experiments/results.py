@@ -51,6 +51,13 @@ class Estimate:
         return Estimate(mean, mean - spread, mean + spread)
 
     @staticmethod
+    def by_jackknife(value: float, without_each_group: Sequence[float]) -> "Estimate":
+        """For a measure that is no mean, such as macro-F1, taken again with each group of rows left out."""
+        pseudo = Estimate.of_mean((len(without_each_group) - 1) * np.array(without_each_group))
+        spread = pseudo.high - pseudo.value
+        return Estimate(value, value - spread, value + spread)
+
+    @staticmethod
     def of_share(successes: float, trials: float) -> "Estimate":
         return Estimate(float(successes / trials), *wilson_interval(successes, trials))
 

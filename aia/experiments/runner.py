@@ -33,10 +33,10 @@ def reproduce(name: str, run: Run, folder: Path) -> Results:
     existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     check_output(existing / "results.json", [])
 
-    started = time.process_time()
+    started = time.monotonic()
     with serial_linear_algebra():
         results: Results = import_module(f"aia.experiments.{name}").run(run)
-    files = _files(name, run, results, time.process_time() - started)
+    files = _files(name, run, results, time.monotonic() - started)
     with write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     for file, content in files.items():
@@ -66,7 +66,7 @@ def _check_data(name: str, paths: Sequence[Path]) -> None:
             raise AiaError(f"There is no {path}. {experiment.data}")
 
 
-def _files(name: str, run: Run, results: Results, cpu_seconds: float) -> dict[str, bytes]:
+def _files(name: str, run: Run, results: Results, seconds: float) -> dict[str, bytes]:
     pictures = {plot.name: png(plot.figure) for plot in results.plots}
     data = ["--data", *map(str, run.data)] if run.data else []
     command = shlex.join(["aia", "reproduce", name, *data, "--seed", str(run.seed), *["--quick"] * run.quick])
@@ -76,7 +76,7 @@ def _files(name: str, run: Run, results: Results, cpu_seconds: float) -> dict[st
         "paper": EXPERIMENTS[name].paper,
         "seed": run.seed,
         "quick": run.quick,
-        "cpu_seconds": round(cpu_seconds, 1),
+        "seconds": round(seconds, 1),
         "setting": results.setting,
         "claims": results.claims,
         "departures": results.departures,
@@ -87,7 +87,7 @@ def _files(name: str, run: Run, results: Results, cpu_seconds: float) -> dict[st
         experiment=EXPERIMENTS[name],
         command=command,
         quick=run.quick,
-        cpu_seconds=cpu_seconds,
+        seconds=seconds,
         results=results,
         tally=_tally(results),
         pictures=pictures,

@@ -108,6 +108,7 @@ class Model:
         max_skipped: str = "5%",
         jobs: int | None = None,
         scheduler: str | None = None,
+        diagnostics: bool = False,
     ) -> Evaluation:
         """The frontier beside the baselines, on labelled rows."""
         return operations.evaluate(
@@ -123,6 +124,7 @@ class Model:
             max_skipped=max_skipped,
             jobs=jobs,
             scheduler=scheduler,
+            diagnostics=diagnostics,
         )
 
     def start(

@@ -24,6 +24,8 @@ class Choice:
     budget: Amount | None = None
     # To be kept by backing off in the hierarchy.
     accuracy: float | None = None
+    # The lambda that the point was picked for, if any.
+    lam: float | None = None
 
     def budgets(self, items: Items) -> Floats | None:
         return None if self.budget is None else self.budget.of(items.full_costs)
@@ -69,7 +71,7 @@ def choose(
             f"{model.hedging.rows:,} validation rows cannot support --accuracy {accuracy}, so every node is the root. "
             "Ask for less, or give aia calibrate more rows."
         )
-    return Choice(point, reason, cap, promise)
+    return Choice(point, reason, cap, promise, lam)
 
 
 def _for_drop(model: Fitted, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:

@@ -17,6 +17,8 @@ from aia.core.parts import Batch
 from aia.core.replay import keep_buying
 from aia.data.labels import unseen_label_warning
 from aia.model.choice import Choice
+from aia.model.diagnostics import Diagnostics
+from aia.model.examples import Example, explained, few_of
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED, Frontier, OperatingPoint
 from aia.model.purchases import Purchases
@@ -45,6 +47,7 @@ class Evaluation:
     """What `aia eval` measures. Each point is a dict, as described in docs/output.md."""
 
     _report: dict[str, Any]
+    _examples: tuple[Example, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -74,8 +77,9 @@ class Evaluation:
 
 
 class Evaluator:
-    def __init__(self, model: Fitted, choice: Choice) -> None:
+    def __init__(self, model: Fitted, choice: Choice, diagnostics: bool = False) -> None:
         self._model, self._choice = model, choice
+        self._diagnostics = Diagnostics(model, choice) if diagnostics else None
         self._curves = _curve_keys(model.frontier)
         self._chosen = _key(choice.point)
         keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
@@ -85,6 +89,12 @@ class Evaluator:
         self._purchases = Purchases(model.task.part_names)
         self._anytime = AnytimeCurve()
         self._unseen: Counter[str] = Counter()
+        # By the codes of the true label and of the answer, at the chosen point.
+        self._confusion: Counter[tuple[int, int]] = Counter()
+        self._few: list[pa.Table] = []
+
+    def fresh(self) -> "Evaluator":
+        return Evaluator(self._model, self._choice, self._diagnostics is not None)
 
     @property
     def rows(self) -> int:
@@ -106,15 +116,24 @@ class Evaluator:
         self._purchases.absorb(other._purchases)
         self._anytime.absorb(other._anytime)
         self._unseen += other._unseen
+        self._confusion += other._confusion
+        if self._diagnostics and other._diagnostics:
+            self._diagnostics.absorb(other._diagnostics)
+        if other._few:
+            self._few = [few_of(pa.concat_tables(self._few + other._few), _LABEL)]
 
-    def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
+    def result(self, skipped: dict[str, int], filtered: int, examples: bool) -> Evaluation:
         if self._unseen:
             log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
         curves = {}
         for name, keys in self._curves.items():
             by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
             curves[name] = [by_cost[cost] for cost in sorted(by_cost)]
-        return Evaluation({
+        names = self._model.classes.names
+        confusion: dict[str, dict[str, int]] = {}
+        for (label, answer), count in sorted(self._confusion.items()):
+            confusion.setdefault(names[label], {})[names[answer]] = count
+        report = {
             "schema": SCHEMA,
             "rows": self.rows,
             "skipped": skipped,
@@ -128,12 +147,18 @@ class Evaluator:
             "curves": curves,
             "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),
-        })  # fmt: skip
+            "confusion": confusion,
+        }
+        if self._diagnostics:
+            report["diagnostics"] = self._diagnostics.summary()
+        shown = explained(self._model, self._choice, self._few[0], _LABEL) if examples else []
+        return Evaluation(report, tuple(shown))
 
     def _of_table(self, table: pa.Table) -> "Evaluator":
-        classes, part = self._model.classes, Evaluator(self._model, self._choice)
+        classes, part = self._model.classes, self.fresh()
         labels = classes.encode(table[_LABEL])
         part._unseen.update(table[_LABEL].filter(pa.array(labels == len(classes))).to_pylist())
+        part._few = [few_of(table, _LABEL)]
         part._add(Batch(self._model.task.items(table), labels))
         return part
 
@@ -150,6 +175,10 @@ class Evaluator:
         self._purchases.add(paths)
         wrong = model.loss.answers(paths.beliefs) != batch.labels[paths.episodes]
         self._anytime.add(paths, wrong, self._horizons(runs, paths))
+        pairs = zip(batch.labels.tolist(), model.loss.answers(paths.outcome().belief).tolist(), strict=True)
+        self._confusion.update(pair for pair in pairs if pair[0] < len(model.classes))
+        if self._diagnostics:
+            self._diagnostics.add(batch)
 
         # To the reference, a label that the model cannot give is as good as any other.
         known = np.minimum(batch.labels, len(model.classes) - 1)

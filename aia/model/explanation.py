@@ -36,6 +36,10 @@ class Explanation:
     unit: str
     node: str | None
 
+    @property
+    def final(self) -> Belief:
+        return self.steps[-1].belief if self.steps else self.start
+
 
 def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
     items = model.task.items(prepared)

@@ -89,29 +89,31 @@ def evaluate(
     max_skipped: str = "5%",
     jobs: int | None = None,
     scheduler: str | None = None,
+    diagnostics: bool = False,
+    examples: bool = False,
 ) -> Evaluation:
     check_count("jobs", jobs)
     check_sizes(min_parts, max_parts)
     skips = skip_log(strict, max_skipped)
     reader = Reader(model.task, skips, text, label, model.label_column, (), min_parts, max_parts)
-    evaluator = Evaluator(model, choice)
+    evaluator = Evaluator(model, choice, diagnostics)
     with (
         executing(1 if model.calls_own_code else jobs, scheduler) as executor,
         open_sources(data, image_set=image_set) as sources,
         serial_linear_algebra(),
     ):
-        for part in over_shards(reader, sources, executor, partial(_evaluate_shard, model, choice, executor)):
+        for part in over_shards(
+            reader, sources, executor, partial(_evaluate_shard, evaluator.fresh(), executor)
+        ):
             evaluator.absorb(part)
         if not evaluator.rows:
             raise reader.nothing_usable(sources)
-    announce(model, choice)
-    return evaluator.result(skips.counts, reader.filtered)
+        announce(model, choice)
+        return evaluator.result(skips.counts, reader.filtered, examples)
 
 
-def _evaluate_shard(
-    model: Fitted, choice: Choice, executor: Executor, shard: int, chunks: Iterator[Chunk]
-) -> Evaluator:
-    evaluator = Evaluator(model, choice)
+def _evaluate_shard(blank: Evaluator, executor: Executor, shard: int, chunks: Iterator[Chunk]) -> Evaluator:
+    evaluator = blank.fresh()
     evaluator.add(chunks, executor)
     return evaluator
 

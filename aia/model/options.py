@@ -63,8 +63,6 @@ class TrainOptions:
     rollin: str | None = None
     rollout: str | None = None
     paper: bool = False
-    # Every wrong action costs the same, as in DAgger. For the paper's side remark; not a public option.
-    uniform_costs: bool = False
     lam: float | Sequence[float] | None = None
     budget: str | float | None = None
     gamma: float | None = None
@@ -80,7 +78,7 @@ class TrainOptions:
 
     @staticmethod
     def of(given: dict[str, Any]) -> "TrainOptions":
-        known = [field.name for field in fields(TrainOptions) if field.name != "uniform_costs"]
+        known = [field.name for field in fields(TrainOptions)]
         for name in given.keys() - known:
             raise UsageError(f'train() has no option "{name}". The nearest is "{nearest(name, known)}".')
         return TrainOptions(**{name: value for name, value in given.items() if value is not None})

@@ -1,11 +1,14 @@
 """From data and options to a fitted model."""
 
+from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from aia.core.arrays import Floats
 from aia.core.errors import AiaError
+from aia.core.losses import Loss
 from aia.data.labels import label_warnings
 from aia.data.names import brief, listing
 from aia.learning.methods import METHODS
@@ -13,19 +16,20 @@ from aia.learning.problem import Problem, Search
 from aia.learning.roles import set_aside_for_certificate
 from aia.model.certificate import cap_key, certify
 from aia.model.classes import Classes
-from aia.model.corpus import CachedRows, Corpus
+from aia.model.corpus import CachedRows
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED, Frontier
 from aia.model.hedging import calibrate_hedging
 from aia.model.hierarchy_file import Tree
-from aia.model.intake import taken_in
+from aia.model.intake import Intake, taken_in
 from aia.model.loss_option import plan_loss
 from aia.model.options import TrainOptions
 from aia.model.runs import Bench
-from aia.model.setup import OWN, anytime_settings, learner_for
+from aia.model.setup import OWN, algorithm_settings, anytime_settings, learner_for
 from aia.model.validation import baselines_for, measure_frontier
 from aia.predictors.own import hand_back
-from aia.runtime.executor import executing, serial_linear_algebra
+from aia.runtime.checkpoints import Checkpoints
+from aia.runtime.executor import Executor, executing, serial_linear_algebra
 from aia.runtime.progress import log
 
 MIN_ROWS = 10
@@ -40,26 +44,9 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         taken_in(data, options, executor) as (intake, checkpoints),
     ):
         task, label, settings, corpus = intake.task, intake.label, intake.settings, intake.corpus
-        classes = _classes(corpus, label)
+        classes = classes_of(intake)
         hierarchy = tree.over(classes) if tree else None
-        counts = np.array([corpus.label_counts[name] for name in classes.names])
-        prior, full_cost = counts / counts.sum(), corpus.total_cost / corpus.cache.rows
-        engine, rollin, rollout = (settings[name] for name in ("engine", "rollin", "rollout"))
-        problem = Problem(
-            order=task.order(settings["order"]),
-            layout=task.layout,
-            loss=make_loss(classes, prior),
-            prior=prior,
-            full_cost=full_cost,
-            parts=corpus.total_parts / corpus.cache.rows,
-            make_learner=learner_for(task, classes, settings["predictor"], options),
-            search=Search(engine, rollin, rollout, options.lambdas, options.uniform_costs),
-            anytime=anytime_settings(options, full_cost),
-            published=options.paper,
-            seed=options.seed,
-            executor=executor,
-            checkpoints=checkpoints,
-        )
+        problem = pose(intake, classes, make_loss, options, executor, checkpoints)
         if hierarchy and problem.loss.name not in ("zero-one", "log"):
             log.warning(
                 "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
@@ -96,7 +83,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             "own_code": options.own_objects,
             "rows": corpus.cache.rows,
             "skipped": intake.skipped,
-            "labels": dict(zip(classes.names, counts.tolist(), strict=True)),
+            "labels": {name: corpus.label_counts[name] for name in classes.names},
             "validation_rows": len(trained.validation),
             "mean_parts": problem.parts,
             "mean_full_cost": problem.full_cost,
@@ -104,8 +91,37 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
     )
 
 
-def _classes(corpus: Corpus, label: str) -> Classes:
-    counts, rows = corpus.label_counts, corpus.cache.rows
+def pose(
+    intake: Intake,
+    classes: Classes,
+    make_loss: Callable[[Classes, Floats], Loss],
+    options: TrainOptions,
+    executor: Executor,
+    checkpoints: Checkpoints,
+) -> Problem:
+    task, corpus, settings = intake.task, intake.corpus, algorithm_settings(intake.task, options)
+    counts = np.array([corpus.label_counts[name] for name in classes.names])
+    prior, full_cost = counts / counts.sum(), corpus.total_cost / corpus.cache.rows
+    engine, rollin, rollout = (settings[name] for name in ("engine", "rollin", "rollout"))
+    return Problem(
+        order=task.order(settings["order"]),
+        layout=task.layout,
+        loss=make_loss(classes, prior),
+        prior=prior,
+        full_cost=full_cost,
+        parts=corpus.total_parts / corpus.cache.rows,
+        make_learner=learner_for(task, classes, settings["predictor"], options),
+        search=Search(engine, rollin, rollout, options.lambdas),
+        anytime=anytime_settings(options, full_cost),
+        published=options.paper,
+        seed=options.seed,
+        executor=executor,
+        checkpoints=checkpoints,
+    )
+
+
+def classes_of(intake: Intake) -> Classes:
+    counts, rows, label = intake.corpus.label_counts, intake.corpus.cache.rows, intake.label
     if rows < MIN_ROWS:
         raise AiaError(
             f"Too few usable rows: {rows}. Training needs at least {MIN_ROWS}, and learns well from thousands."

@@ -53,4 +53,5 @@ class Selector:
         crossed = columns[:quadratic]
         halfway = (pairs.reshape(-1, quadratic) @ crossed).reshape(actions, quadratic, len(state))
         costs: Floats = self.weights[1:linear].T @ columns + np.einsum("aqn,qn->an", halfway, crossed)
-        return (costs + self.weights[0][:, None]).T
+        costs += self.weights[0][:, None]
+        return costs.T

@@ -1,5 +1,7 @@
-"""`aia eval` for people."""
+"""`aia eval` for people: its tables, which the terminal and the HTML report both show."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,24 +17,39 @@ _MOST_PARTS = 12
 _MOST_PATHS = 5
 
 
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: list[list[str]]  # the header first
+    left: Sequence[int] = (0,)
+    notes: Sequence[str] = ()
+
+
 def at_cost(curve: list[Point], cost: float, field: str) -> float:
     """Curves are compared at equal cost, by linear interpolation."""
     return float(np.interp(cost, [point["cost"] for point in curve], [point[field] for point in curve]))
 
 
-def render_evaluation(report: dict[str, Any]) -> str:
-    sections = [
+def sections(report: dict[str, Any]) -> list[Section]:
+    optional = (_hedging, _by_label, _purchases, _diagnostics)
+    return [
         _summary(report),
         _frontier(report),
         _anytime(report),
-        _hedging(report),
-        _by_label(report),
-        _purchases(report),
+        *(s for make in optional for s in make(report)),
     ]
-    return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _summary(report: dict[str, Any]) -> list[str]:
+def render_evaluation(report: dict[str, Any]) -> str:
+    return "\n\n".join(
+        "\n".join(
+            [section.title, *table(section.rows, section.left), *(f"  {note}" for note in section.notes)]
+        )
+        for section in sections(report)
+    )
+
+
+def _summary(report: dict[str, Any]) -> Section:
     shows_loss = report["loss"] != "zero-one"
     header = [
         "",
@@ -55,10 +72,10 @@ def _summary(report: dict[str, Any]) -> list[str]:
         ]
         for name, point in (("Chosen point", report["chosen"]), ("Everything", report["full"]))
     ]
-    return [f"{report['rows']:,} rows", *table([header, *rows])]
+    return Section(f"{report['rows']:,} rows", [header, *rows])
 
 
-def _frontier(report: dict[str, Any]) -> list[str]:
+def _frontier(report: dict[str, Any]) -> Section:
     curves, full_cost = report["curves"], report["full"]["cost"] / report["full"]["cost_fraction"]
     # Below the cheapest purchase there is nothing to compare; above a budget, nothing is reached.
     costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
@@ -81,30 +98,28 @@ def _frontier(report: dict[str, Any]) -> list[str]:
             [f"{share:.0%}", amount(cost), *(cell(name, cost) for name in _CURVES), *[margin(cost)] * plain]
         )
     measure = "Accuracy/macro-F1" if plain else f"Mean {report['loss']} loss"
-    return [
-        f"{measure} at equal cost",
-        *table(rows, left=()),
-        "  aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
-        "  The reference sees the label, so it is a bound and not a rival.",
+    notes = [
+        "aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
+        "The reference sees the label, so it is a bound and not a rival.",
     ]
+    return Section(f"{measure} at equal cost", rows, (), notes)
 
 
-def _anytime(report: dict[str, Any]) -> list[str]:
+def _anytime(report: dict[str, Any]) -> Section:
     anytime = report["anytime"]
     moments = anytime["curve"][::10]
     rows = [
         ["cost", *(amount(at["cost"]) for at in moments)],
         ["error", *(percent(at["error"]) for at in moments)],
     ]
-    return [
-        "If the chosen point is interrupted",
-        *table(rows),
-        f"  Area {anytime['area']:.3f} ({anytime['area_interpolated']:.3f} interpolated), "
-        f"final error {anytime['final_error']:.3f}.",
-    ]
+    note = (
+        f"Area {anytime['area']:.3f} ({anytime['area_interpolated']:.3f} interpolated), "
+        f"final error {anytime['final_error']:.3f}."
+    )
+    return Section("If the chosen point is interrupted", rows, notes=[note])
 
 
-def _hedging(report: dict[str, Any]) -> list[str]:
+def _hedging(report: dict[str, Any]) -> list[Section]:
     if report["promised_accuracy"] is None:
         return []
     curve = report["curves"]["aia"]
@@ -126,10 +141,10 @@ def _hedging(report: dict[str, Any]) -> list[str]:
     title = (
         f"Hedged to {report['promised_accuracy']:.1%}: accuracy counts any node above the true label as right"
     )
-    return [title, *table(rows)]
+    return [Section(title, rows)]
 
 
-def _by_label(report: dict[str, Any]) -> list[str]:
+def _by_label(report: dict[str, Any]) -> list[Section]:
     labels = list(report["chosen"]["by_label"].items())
     rows = [
         [
@@ -141,15 +156,12 @@ def _by_label(report: dict[str, Any]) -> list[str]:
         ]
         for name, own in labels[:_MOST_LABELS]
     ]
-    more = [f"  and {len(labels) - _MOST_LABELS} more in --json"] * (len(labels) > _MOST_LABELS)
-    return [
-        "At the chosen point, by true label",
-        *table([["label", "rows", "recall", "cost", "share"], *rows]),
-        *more,
-    ]
+    more = [f"and {len(labels) - _MOST_LABELS} more in --json"] * (len(labels) > _MOST_LABELS)
+    header = ["label", "rows", "recall", "cost", "share"]
+    return [Section("At the chosen point, by true label", [header, *rows], notes=more)]
 
 
-def _purchases(report: dict[str, Any]) -> list[str]:
+def _purchases(report: dict[str, Any]) -> list[Section]:
     parts, paths = report["purchases"]["parts"], report["purchases"]["paths"]
     if all(path["parts"] == list(range(len(path["parts"]))) for path in paths):
         return []  # reading from the start says no more than the cost did
@@ -159,9 +171,29 @@ def _purchases(report: dict[str, Any]) -> list[str]:
         for path in paths[:_MOST_PATHS]
     ]
     return [
-        "How often each part is bought",
-        *table(bought, left=(1,)),
-        "",
-        "The most common paths",
-        *table(routes, left=(1,)),
+        Section("How often each part is bought", [["rows", "part"], *bought], (1,)),
+        Section("The most common paths", [["rows", "path"], *routes], (1,)),
+    ]
+
+
+def _diagnostics(report: dict[str, Any]) -> list[Section]:
+    if not (found := report.get("diagnostics")):
+        return []
+    names = {
+        "objective": "Objective of the learned policy, J(pi)",
+        "reference_objective": "Objective of the greedy reference, J(pi*)",
+        "regret": "Regret",
+        "horizon": "Most parts in an item, T",
+        "error_rate": "Selector's error rate over T steps, epsilon_c",
+        "error_rate_per_decision": "The same, over the decisions that it made",
+        "largest_loss_change": "Largest change in loss from one part, Delta_max",
+        "largest_part_cost": "Dearest part as a share of the full cost, C",
+        "largest_cost_to_go": "Largest cost-to-go of the reference, Q*_max",
+        "bound": f"Bound of Corollary 1, assuming alpha = {found['alpha']:.2f}",
+        "bound_at_alpha_1": "The same, assuming alpha = 1",
+    }
+    rows = [["quantity", "value"], *([name, f"{found[field]:.4g}"] for field, name in names.items())]
+    note = "The maxima are over the states that the policy visited. Alpha cannot be measured."
+    return [
+        Section(f"Diagnostics (He et al., section 5) at lambda {found['lambda']:.3g}", rows, notes=[note])
     ]

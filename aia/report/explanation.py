@@ -18,8 +18,7 @@ def render_explanation(explanation: Explanation) -> str:
         [_name(step.part), amount(step.price), *_belief(step.belief), brief(step.content, _WIDTH)]
         for step in explanation.steps
     ]
-    final = explanation.steps[-1].belief if explanation.steps else explanation.start
-    label, confidence = _belief(final)
+    label, confidence = _belief(explanation.final)
     lines = [
         *table(rows, left=(0, 2, 4)),
         "",

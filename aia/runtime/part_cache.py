@@ -53,7 +53,8 @@ class PartCache:
         order = np.argsort(files, kind="stable")
         by_file = np.split(order, np.flatnonzero(np.diff(files[order])) + 1)
         values = np.concatenate([_values(self._files[files[own[0]]])[rows[own]] for own in by_file])
-        return values[np.argsort(order)].astype(np.float32)
+        in_order: Floats = values[np.argsort(order)].astype(np.float32)
+        return in_order
 
     def put(self, keys: Ints, values: Floats, seconds: Floats | None = None) -> None:
         """Half precision is ample for features, and halves the room."""

@@ -77,7 +77,8 @@ def _distances(features: Floats, others: Floats) -> Floats:
 
 def _kernel(distances: Floats) -> Floats:
     """The constant stands for an intercept."""
-    return 1 + np.exp(-distances)
+    kernel: Floats = 1 + np.exp(-distances)
+    return kernel
 
 
 def _normalised(features: Floats) -> tuple[Floats, Floats]:

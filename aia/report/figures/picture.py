@@ -16,7 +16,7 @@ _MOST_NAMED_STEPS = 30
 
 
 def explained_picture(explanation: Explanation, picture: Picture) -> Figure:
-    final = explanation.steps[-1].belief if explanation.steps else explanation.start
+    final = explanation.final
     label = brief(str(final.label), 30)
     with canvas(9, 4.6) as figure:
         left, right = figure.subplots(1, 2)

@@ -2,6 +2,7 @@
 dash and a marker for each, so that they stay apart in grey too."""
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -57,6 +58,8 @@ def canvas(width: float = 7.5, height: float = 4.2) -> Iterator[Figure]:
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     # Tick labels are made only now.
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # A script that the font lacks shows as boxes, and the text beside the figure has it whole.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(buffer, format="png", metadata={"Software": None})
     return buffer.getvalue()

@@ -33,7 +33,7 @@ def _without_markup(texts: pa.Array) -> pa.Array:
     texts = pc.replace_substring_regex(texts, _BLOCK_TAG, "\n\n")
     texts = pc.replace_substring_regex(texts, _INLINE_TAG, "")
     raw, offsets = in_place(texts)
-    escaped = np.intersect1d(*(texts_with(raw == ord(mark), offsets) for mark in "&;"))
+    escaped = np.intersect1d(texts_with(raw == ord("&"), offsets), texts_with(raw == ord(";"), offsets))
     return pack(*rewritten(texts, escaped, _without_entities))
 
 

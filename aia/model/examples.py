@@ -1,0 +1,43 @@
+"""A few evaluated items to show, spread over the true labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import ranges
+from aia.model.choice import Choice
+from aia.model.explanation import Explanation, explain
+from aia.model.fitted import Fitted
+from aia.tasks.picture import Picture, Pictured
+
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Example:
+    true_label: str
+    explanation: Explanation
+    picture: Picture | None
+
+
+def few_of(rows: pa.Table, label: str) -> pa.Table:
+    """Drawn at random, and blind to how well the model does on them."""
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    codes = rows[label].combine_chunks().dictionary_encode().indices.to_numpy()[shuffled]
+    counts = np.bincount(codes)
+    turns = np.empty(len(rows), np.int64)
+    turns[np.argsort(codes, kind="stable")] = ranges(0 * counts, counts)
+    return rows.take(shuffled[np.argsort(turns, kind="stable")[:_SHOWN]])
+
+
+def explained(model: Fitted, choice: Choice, rows: pa.Table, label: str) -> list[Example]:
+    rows, task = rows.sort_by(label), model.task
+    return [
+        Example(
+            row[label][0].as_py(),
+            explain(model, choice, row),
+            task.picture(row) if isinstance(task, Pictured) else None,
+        )
+        for row in (rows.slice(place, 1) for place in range(len(rows)))
+    ]

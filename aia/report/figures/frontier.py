@@ -1,0 +1,51 @@
+"""The frontier of `aia eval`, beside its baselines."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from aia.report.figures.style import BLACK, canvas, series
+
+_NAMES = {
+    "aia": "aia",
+    "static": "static",
+    "threshold": "threshold",
+    "learned": "learned policy",
+    "random": "random",
+    "reference": "reference (sees the label)",
+}
+# The close-up leaves out this share of the way from buying nothing to the best.
+_CUT_OFF = 0.6
+
+
+def frontier(report: dict[str, Any]) -> Figure:
+    plain = report["loss"] == "zero-one"
+    field, scale = ("accuracy", 100) if plain else ("loss", 1)
+
+    def line(points: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
+        return [100 * point["cost_fraction"] for point in points], [scale * point[field] for point in points]
+
+    with canvas(10, 4.4) as figure:
+        whole, close = figure.subplots(1, 2)
+        for axes, title in ((whole, "The whole range"), (close, "Close-up")):
+            for place, (name, label) in enumerate(_NAMES.items()):
+                if axes is whole or name != "reference":
+                    axes.plot(*line(report["curves"][name]), label=label, **series(place))
+            mark = {"markersize": 10, "markerfacecolor": "white", "markeredgewidth": 2, "color": BLACK}
+            axes.plot(*line([report["chosen"]]), "o", label="chosen point", **mark)
+            axes.set(title=title, xlabel="Share of the full cost (%)", xlim=(0, None))
+            axes.set_ylabel("Accuracy (%)" if plain else f"Mean {report['loss']} loss")
+        rivals = [line(report["curves"][name])[1] for name in _NAMES if name != "reference"]
+        _close_in(close, rivals, line([report["chosen"]])[1][0], rising=plain)
+        figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_NAMES) + 1)
+    return figure
+
+
+def _close_in(axes: Axes, curves: list[list[float]], chosen: float, rising: bool) -> None:
+    values = np.concatenate(curves)
+    best, start = values.max() if rising else values.min(), curves[0][0]
+    shown = [best, start + _CUT_OFF * (best - start), chosen]
+    if margin := 0.08 * np.ptp(shown):
+        axes.set_ylim(min(shown) - margin, max(shown) + margin)
