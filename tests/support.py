@@ -1,5 +1,7 @@
 """Small generated data sets whose structure the tests know."""
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-SHARED = Path(__file__).parents[2] / "shared" / "data"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data folder is not here")
 
 OPINIONS = {
@@ -68,6 +71,22 @@ def at_share(curve, share, field="accuracy"):
 
 def command(*arguments):
     return [sys.executable, "-m", "aia", *map(str, arguments)]
+
+
+def run_shell(code, folder, stdin="", shell=("sh", "-ec")):
+    """Its output and its notices. It has to succeed."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        [*shell, code], cwd=folder, env=environment, input=stdin, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{code}: {done.stderr}"
+    return done.stdout + done.stderr
+
+
+def shown_commands(page):
+    """Those of a page's shell blocks that need neither an install nor a paper's data."""
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    return re.findall(r"^(?:aia (?!reproduce)|bin/batch ).*", blocks, re.MULTILINE)
 
 
 def run_aia(*arguments, stdin="", **settings):

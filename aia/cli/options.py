@@ -49,7 +49,9 @@ def choice(name: str, help: str, default: str) -> Callable[[], Option]:
 TEXT = option(
     "--text", metavar="COL", help="The text's column: a name or a 0-based number.  [default: inferred]"
 )
-LABEL = option("--label", metavar="COL", help="The label's column, likewise.  [default: inferred]")
+LABEL = option(
+    "--label", metavar="COL", help="The label's column: a name or a 0-based number.  [default: inferred]"
+)
 MIN_PARTS = option("--min-parts", type=int, metavar="N", help="Keep only items of at least N parts.")
 MAX_PARTS = option("--max-parts", type=int, metavar="N", help="Keep only items of at most N parts.")
 STRICT = option("--strict", is_flag=True, help="Stop at the first row that cannot be used.")

@@ -49,8 +49,8 @@ def reproduce(
     """Run the experiment NAME, and write results.json, the figures and report.html.
 
     \b
-    Example:
-      aia reproduce orthants -o orthants-results
+    aia reproduce orthants -o orthants-results
+    aia reproduce tldr --data reviews.jsonl.gz --quick
     """
     if listing:
         click.echo(_experiments())

@@ -32,7 +32,7 @@ from aia.cli.terminal import reporting
     ),
 )
 @section(
-    "Tables and series",
+    "Tables, series and images",
     shared.COSTS,
     option(
         "--window", type=int, metavar="N", help="The steps of a series in one part.  [default: by its length]"
@@ -71,7 +71,9 @@ from aia.cli.terminal import reporting
 )
 @section(
     "Method",
-    choice("order", "Whether the policy may pick the next part.", "sequential for text, free for tables"),
+    choice(
+        "order", "Whether the policy may pick the next part.", "sequential for text and series, else free"
+    ),
     choice("method", "How the policy is learned.", "l2s when sequential, two-stage when free"),
     option(
         "--predictor",

@@ -29,7 +29,7 @@ _PAPER_STATIC = {15.5: 55.66, 31: 59.29, 46.5: 62.14, 62.1: 64.21, 77.6: 66.04, 
 _PAPER_BY_RATING = np.array([0.61, 0.70, 0.69, 0.59, 0.38])
 _COMPARED_AT = (0.3, 0.45, 0.6)
 _BASELINES = {PUBLISHED: PUBLISHED_STATIC, DEFAULT: DEFAULT_STATIC}
-_MODELS_BY_RATING = 4
+_SHOWN_LAMBDAS = (PAPER_LAMBDA, 0.05, 0.2, 0.4)
 
 Measure = Callable[[Tally], float]
 _MEASURES: dict[str, Measure] = {
@@ -84,8 +84,14 @@ def _lead(name: str, rival: str, share: float, measure: Measure, curves: Curves)
     return float(ours - theirs)
 
 
+def _nearest(measured: Measured, name: str, wanted: Iterable[float]) -> list[float]:
+    """Of the method's own lambdas."""
+    own = np.array([lam for lam in measured.whole[name] if lam >= 0])
+    return sorted({float(own[np.abs(own - lam).argmin()]) for lam in wanted})
+
+
 def _claims(measured: Measured, name: str) -> list[Claim]:
-    title, lambdas, claims = name.capitalize(), sorted(measured.whole[name]), []
+    title, lambdas, claims = name.capitalize(), _nearest(measured, name, _SHOWN_LAMBDAS), []
     shares = [_read(tally) for tally in measured.whole[name].values()]
     for share in _COMPARED_AT:
         reached = float(np.clip(share, min(shares), max(shares)))
@@ -108,10 +114,10 @@ def _claims(measured: Measured, name: str) -> list[Claim]:
 
 
 def _rating_claim(measured: Measured, name: str) -> Claim:
-    lam = min(measured.whole[name], key=lambda lam: abs(lam - PAPER_LAMBDA))
+    [lam] = _nearest(measured, name, [PAPER_LAMBDA])
     top = len(measured.labels) - 1
     # Of five ratings, these are 2 and 3.
-    middle = slice(max(top // 4, 0), top // 2 + 1)
+    middle = slice(top // 4, top // 2 + 1)
     gap = measured.estimate(
         lambda curves: _read(curves[name][lam], middle) - _read(curves[name][lam], slice(top, top + 1))
     )
@@ -132,7 +138,8 @@ def _departures(training_rows: int) -> list[str]:
         "The paper names neither its sentence splitter nor its tokens. We use Punkt, for the default method too.",
         "The selector runs in VW's own search. The predictor is fine-tuned after every 64 episodes, not after each.",
         "Of the paper's lambdas only 0.0125 is known. Between lambdas, curves are interpolated linearly.",
-        "The default method, and the confidence threshold on its predictor, are no part of the paper.",
+        "The default method, and the confidence threshold on its predictor, are no part of the paper. Its negative "
+        "lambdas reward reading, to reach the dear end.",
         "Intervals come from a jackknife over the test reviews, and leave out the chance in training.",
     ]
 
@@ -166,13 +173,13 @@ def _plots(measured: Measured) -> list[Plot]:
         "paper: dynamic": _paper_line(_PAPER_DYNAMIC),
         "paper: static": _paper_line(_PAPER_STATIC),
     }
-    by_rating: dict[str, dict[str, Floats]] = {}
-    for name in _BASELINES:
-        lambdas = sorted(lam for lam in measured.whole[name] if lam)
-        shown = np.unique(np.linspace(0, len(lambdas) - 1, _MODELS_BY_RATING).round().astype(int))
-        by_rating[name] = {
-            f"λ = {lambdas[at]:g}": _by_rating(measured.whole[name][lambdas[at]]) for at in shown
+    by_rating = {
+        name: {
+            f"λ = {lam:g}": _by_rating(measured.whole[name][lam])
+            for lam in _nearest(measured, name, _SHOWN_LAMBDAS)
         }
+        for name in _BASELINES
+    }
     if len(measured.labels) == len(_PAPER_BY_RATING):
         by_rating[PUBLISHED][f"paper: λ = {PAPER_LAMBDA}"] = _PAPER_BY_RATING
     return [

@@ -87,9 +87,9 @@ def train_and_test(given: Run) -> Measured:
 def _families(problem: Problem, trained: Trained) -> dict[str, tuple[Family, Sequence[float]]]:
     baselines = baselines_for(problem, trained)
     static = baselines["static"], range(1, _MOST_SENTENCES + 1)
-    learned = trained.learned, trained.learned.trained_settings()
     if problem.published:
-        return {PUBLISHED: learned, PUBLISHED_STATIC: static}
+        return {PUBLISHED: (trained.learned, trained.learned.trained_settings()), PUBLISHED_STATIC: static}
+    learned = trained.learned, trained.learned.settings()[::-1].round(4).tolist()
     return {DEFAULT: learned, DEFAULT_STATIC: static, THRESHOLD: (baselines["threshold"], _THRESHOLDS)}
 
 

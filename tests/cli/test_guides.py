@@ -1,19 +1,14 @@
 """Every command of the guides, run as written."""
 
 import json
-import os
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from tests.support import patients, reviews
-
-GUIDES = Path(__file__).parents[2] / "docs" / "guides"
+from tests.support import ROOT, patients, reviews, run_shell
 
 
 def follow(guide, folder, tables):
@@ -21,15 +16,8 @@ def follow(guide, folder, tables):
     for name, table in tables.items():
         pyarrow.csv.write_csv(table, folder / f"{name}.csv")
     shells = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    outputs = []
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", (GUIDES / guide).read_text(), re.DOTALL):
-        done = subprocess.run(
-            [*shells[language], code], cwd=folder, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-        outputs.append(done.stdout + done.stderr)
-    return outputs
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/guides" / guide).read_text(), re.DOTALL)
+    return [run_shell(code, folder, shell=shells[language]) for language, code in blocks]
 
 
 def scores(count, seed):

@@ -2,29 +2,15 @@ import numpy as np
 import pytest
 
 import aia
+from tests.image.pictures import write_photos
 
-Image = pytest.importorskip("PIL.Image", reason="needs the image extra")
+pytest.importorskip("PIL.Image", reason="needs the image extra")
 pytest.importorskip("skimage", reason="needs the image extra")
-
-
-def stripes(rng, upright):
-    """Noise, with stripes in the top left or the bottom right quarter. Their direction is the class."""
-    pixels = rng.integers(90, 160, (64, 64, 3))
-    bars = np.tile(np.arange(32) // 4 % 2 * 200 + 20, (32, 1))
-    corner = 32 * rng.integers(2)
-    pixels[corner : corner + 32, corner : corner + 32] = (bars if upright else bars.T)[..., None]
-    return pixels.astype(np.uint8)
 
 
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
-    root, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
-    for split, count in (("train", 30), ("test", 8)):
-        for label in ("flat", "upright"):
-            (root / split / label).mkdir(parents=True)
-            for number in range(count):
-                Image.fromarray(stripes(rng, label == "upright")).save(root / split / label / f"{number}.png")
-    return root
+    return write_photos(tmp_path_factory.mktemp("photos"), np.random.default_rng(0), train=30, test=8)
 
 
 @pytest.fixture(scope="session")

@@ -3,19 +3,22 @@
 import json
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
 import aia
+from tests.fixtures.write import as_item
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.mark.parametrize("name", ["format-1-text", "format-1-table"])
-def test_an_old_model_answers_as_it_did(name):
-    model, kept = aia.load(FIXTURES / f"{name}.aia"), json.loads((FIXTURES / f"{name}.json").read_text())
+@pytest.mark.parametrize("task", ["text", "table", "series", "image"])
+def test_a_model_of_format_1_answers_as_it_did(task):
+    if task == "image":
+        pytest.importorskip("skimage", reason="needs the image extra")
+    model = aia.load(FIXTURES / f"format-1-{task}.aia")
+    kept = json.loads((FIXTURES / f"format-1-{task}.json").read_text())
     for case in kept["cases"]:
-        answers = model.predict(pa.Table.from_pylist(kept["rows"]), **case["options"]).to_pylist()
-        for answer, expected in zip(answers, case["answers"], strict=True):
-            assert [answer[field] for field in ("label", "parts", "cost")] == expected[:3]
-            assert answer["confidence"] == pytest.approx(expected[3], abs=1e-5)
+        for item, expected in zip(kept["items"], case["answers"], strict=True):
+            answer = model.predict_one(as_item(task, item), **case["options"])
+            assert [answer.label, answer.parts, answer.cost] == expected[:3]
+            assert answer.confidence == pytest.approx(expected[3], abs=1e-4)

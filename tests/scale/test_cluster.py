@@ -1,5 +1,6 @@
 """A real scheduler and two workers, each in a process of its own."""
 
+import gzip
 import json
 import socket
 import subprocess
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import aia
-from tests.support import command, reviews, run_aia
+from tests.support import command, reviews, run_aia, run_shell, shown_commands
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
 LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -47,6 +48,18 @@ def test_training_on_shards_is_as_accurate_as_on_one_machine(cluster, corpus, tm
         != single._fitted.predictors[0].scorer.weights.tobytes()
     )
     assert merged.evaluate(test).full["accuracy"] > single.evaluate(test).full["accuracy"] - 0.005
+
+
+def test_the_manuals_commands_run(cluster, tmp_path):
+    for name in ("reviews", "test", "new"):
+        (tmp_path / name).mkdir()
+    for name in ("reviews", "test"):
+        pq.write_table(reviews(300), tmp_path / name / "0.parquet")
+    (tmp_path / "new/0.jsonl.gz").write_bytes(gzip.compress(b'{"text": "The bed was superb."}'))
+    for line in shown_commands("docs/scale.md"):
+        here = line.replace("/data/", f"{tmp_path}/").replace("tcp://head:8786", cluster[0].scheduler.address)
+        run_shell(here, tmp_path)
+    assert pq.read_table(tmp_path / "answers")["label"].to_pylist() == [5]
 
 
 def test_eval_adds_up_the_shards(cluster, corpus, text_model_file):

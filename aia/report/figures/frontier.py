@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 
 from aia.report.figures.style import BLACK, canvas, series
 
-_NAMES = {
-    "aia": "aia",
-    "static": "static",
-    "threshold": "threshold",
-    "learned": "learned policy",
-    "random": "random",
-    "reference": "reference (sees the label)",
+# Each curve's name in the legend, and its place among the styles.
+_CURVES = {
+    "aia": ("aia", 0),
+    "learned": ("learned policy", 0),
+    "static": ("static", 1),
+    "threshold": ("threshold", 3),
+    "random": ("random", 4),
+    "reference": ("reference (sees the label)", 5),
 }
 # The close-up leaves out this share of the way from buying nothing to the best.
 _CUT_OFF = 0.6
@@ -30,16 +31,20 @@ def frontier(report: dict[str, Any]) -> Figure:
     with canvas(10, 4.4) as figure:
         whole, close = figure.subplots(1, 2)
         for axes, title in ((whole, "The whole range"), (close, "Close-up")):
-            for place, (name, label) in enumerate(_NAMES.items()):
+            for name, (label, place) in _CURVES.items():
+                # Others often lie on the model's own curve, so that is a broad band beneath them.
+                look = series(place) | (
+                    {"linewidth": 8, "alpha": 0.25} if name == "aia" else {"linewidth": 1.8}
+                )
                 if axes is whole or name != "reference":
-                    axes.plot(*line(report["curves"][name]), label=label, **series(place))
+                    axes.plot(*line(report["curves"][name]), label=label, **look)
             mark = {"markersize": 10, "markerfacecolor": "white", "markeredgewidth": 2, "color": BLACK}
             axes.plot(*line([report["chosen"]]), "o", label="chosen point", **mark)
             axes.set(title=title, xlabel="Share of the full cost (%)", xlim=(0, None))
             axes.set_ylabel("Accuracy (%)" if plain else f"Mean {report['loss']} loss")
-        rivals = [line(report["curves"][name])[1] for name in _NAMES if name != "reference"]
+        rivals = [line(report["curves"][name])[1] for name in _CURVES if name != "reference"]
         _close_in(close, rivals, line([report["chosen"]])[1][0], rising=plain)
-        figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_NAMES) + 1)
+        figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CURVES) + 1)
     return figure
 
 

@@ -1,0 +1,119 @@
+"""`aia eval --report`, `--plot` and `--diagnostics`."""
+
+import json
+import re
+from collections import Counter
+from html.parser import HTMLParser
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import aia
+from aia.cli.main import run
+from aia.model.runs import Runs
+from aia.report.page import _confusion
+from tests.support import OPINIONS, patients, reviews
+
+HOSTILE = ["<script>alert(1)</script>", r"$\bad$ & 好", '"><img src=x>']
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.sources, self.text = Counter(), [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags[tag] += 1
+        self.sources += [value[:22] for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def evaluate(model, rows, folder, capsys, *options):
+    pq.write_table(rows, folder / "rows.parquet")
+    assert run(["eval", str(model), str(folder / "rows.parquet"), "--json", *map(str, options)]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_report_keeps_text_as_text_and_needs_no_other_file(tmp_path, capsys):
+    rows = reviews(200, opinions=dict(zip(HOSTILE, OPINIONS.values(), strict=True)))
+    rows = rows.set_column(
+        1, "text", pa.array([f"<svg onload=x> {text}" for text in rows["text"].to_pylist()])
+    )
+    aia.train(rows, lam=0.1, jobs=1).save(tmp_path / "<b>.aia")
+    files = "--report", tmp_path / "report.html", "--plot", tmp_path / "plot.png"
+    report = evaluate(tmp_path / "<b>.aia", rows, tmp_path, capsys, *files, "--spend", "50%")
+
+    page = Page(tmp_path / "report.html")
+    assert not {"script", "svg", "b"} & page.tags.keys()
+    assert page.sources == ["data:image/png;base64,"]
+    assert all(text in page.text for text in (*HOSTILE, "<svg onload=x>", "<b>.aia", "skipped"))
+    assert f"That saves {1 - report['chosen']['cost_fraction']:.0%}." in page.text
+    assert page.text.count("True label ") == 6
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_confusion_matrix_counts_the_answers_of_predict(table_model, table_model_file, tmp_path, capsys):
+    rows = patients(200, seed=4)
+    report = evaluate(
+        table_model_file, rows, tmp_path, capsys, "--budget", 6, "--report", tmp_path / "r.html"
+    )
+    answers = table_model.predict(rows, budget=6)["label"].to_pylist()
+    counted = {(label, answer): n for label, own in report["confusion"].items() for answer, n in own.items()}
+    assert counted == Counter(zip(rows["diagnosis"].to_pylist(), answers, strict=True))
+    assert "How often each part is bought" in Page(tmp_path / "r.html").text
+
+
+def test_a_large_confusion_matrix_is_cut_without_losing_rows():
+    shown = _confusion({str(label): {str(label): label + 1, "0": 2} for label in range(1, 31)})
+    assert (shown["left_out"], shown["answers"][-1]) == (10, "any other")
+    assert [sum(count for count, _ in cells) for _, cells in shown["rows"]] == list(range(14, 34))
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("--report", "r.pdf"), ("--plot", "p.jpg"), ("--plot", "no/p.png")]
+)
+def test_a_bad_output_is_refused_before_the_work(text_model_file, tmp_path, capsys, option, name):
+    (tmp_path / "rows.csv").write_text("no usable rows")
+    assert run(["eval", str(text_model_file), str(tmp_path / "rows.csv"), option, str(tmp_path / name)]) == 2
+    assert re.fullmatch(rf"Error: [^\n]*{name}[^\n]*\n", capsys.readouterr().err)
+
+
+def test_diagnostics_agree_with_a_count_by_hand(text_model):
+    rows, lam = reviews(150, seed=5), 0.2
+    found = text_model.evaluate(rows, lam=lam, diagnostics=True).to_dict()["diagnostics"]
+    price, truth = lam / text_model._fitted.training["mean_full_cost"], rows["rating"].to_numpy()
+    sizes = text_model.predict(rows)["total_parts"].to_numpy()
+    # Whether each review's answer is wrong after 0, 1, 2... sentences.
+    wrong = np.array([
+        text_model.predict(rows, spend="100%", budget=count)["label"].to_numpy() != truth
+        for count in range(sizes.max() + 1)
+    ]).T  # fmt: skip
+    goes_on = np.column_stack([wrong[:, :-1] & ~wrong[:, 1:], np.zeros(len(rows), bool)])
+    stops = (~goes_on).argmax(axis=1)
+    assert found["reference_objective"] == pytest.approx(
+        np.mean(wrong[np.arange(150), stops] + price * stops)
+    )
+
+    fitted = text_model._fitted
+    items = fitted.task.items(fitted.task.prepare([rows["text"]], None).table)
+    read = Runs(items, fitted.order, fitted.predictors).outcome(fitted.frontier.learned.plan(lam)).count
+    assert found["objective"] == pytest.approx(np.mean(wrong[np.arange(150), read] + price * read))
+    mistakes = sum((~own[:count]).sum() + own[count] for own, count in zip(goes_on, read, strict=True))
+    assert found["error_rate"] == pytest.approx(mistakes / 150 / sizes.max())
+    assert found["largest_loss_change"] == 1
+    assert found["bound_at_alpha_1"] == pytest.approx(mistakes / 150 * (1 + price))
+    assert found["regret"] < found["bound_at_alpha_1"] < found["bound"]
+
+
+def test_diagnostics_with_free_choice_and_unseen_labels(table_model):
+    rows = patients(100, seed=6)
+    found = table_model.evaluate(rows, diagnostics=True).to_dict()["diagnostics"]
+    assert (found["horizon"], found["largest_part_cost"]) == (4, pytest.approx(20 / 32))
+    assert 0 <= found["regret"] < found["bound"]
+    strangers = rows.set_column(6, "diagnosis", pa.array(["other"] * 100))
+    assert table_model.evaluate(strangers, diagnostics=True).to_dict()["diagnostics"] is None
