@@ -24,9 +24,7 @@ _HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop t
     "At the prompt",
     option("--known", metavar="PART=VALUE", multiple=True, help="A part already at hand, free. Repeatable."),
     option("--total-parts", type=int, metavar="N", help="The length of the text or series, if it is known."),
-    option(
-        "--currency", default="$", show_default=True, metavar="SIGN", help="Shown before your own prices."
-    ),
+    option("--currency", metavar="SIGN", help="Shown before your own prices.  [default: $]"),
 )
 @section(
     "Other",
@@ -37,7 +35,7 @@ def ask(
     model: str,
     known: tuple[str, ...],
     total_parts: int | None,
-    currency: str,
+    currency: str | None,
     as_json: bool,
     quiet: bool,
     **point: Any,
@@ -60,6 +58,9 @@ def ask(
     if wrong := [entry for entry in known if "=" not in entry]:
         raise UsageError(f'--known cannot be "{wrong[0]}". Write PART=VALUE.')
     fitted = read_model(model)
+    if currency is not None and (as_json or fitted.task.unit):
+        why = "--json gives plain numbers" if as_json else f"this model counts {fitted.task.unit}"
+        raise UsageError(f"--currency does not apply: {why}. Leave it out.")
     with reporting(quiet):
         choice = choose(fitted, **point)
         announce(fitted, choice)
@@ -69,7 +70,11 @@ def ask(
             click.echo(json.dumps(dialogue.reply(line)))
     else:
         at_hand = {part: _typed(value) for part, _, value in (entry.partition("=") for entry in known)}
-        _converse(Episode(fitted, choice, at_hand, total_parts), fitted.task.unit, currency)
+        _converse(
+            Episode(fitted, choice, at_hand, total_parts),
+            fitted.task.unit,
+            "$" if currency is None else currency,
+        )
 
 
 def _converse(episode: "Episode", unit: str, currency: str) -> None:

@@ -1,7 +1,6 @@
 """aia explain"""
 
 import sys
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -77,6 +76,6 @@ def explain(
         with atomic_write(plot) as file:
             file.write(png(explained_picture(explained, fitted.task.picture(prepared))))
     if as_json:
-        echo_json(asdict(explained))
+        echo_json(explained.to_dict())
     else:
         click.echo(render_explanation(explained))

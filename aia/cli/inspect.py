@@ -20,7 +20,9 @@ from aia.model.options import TrainOptions, flag
     shared.LABEL,
     shared.SPLITTER,
     shared.COSTS,
+    shared.WINDOW,
     shared.PART_TYPE,
+    shared.GRID,
     shared.IMAGE_SET,
     shared.STRICT,
 )

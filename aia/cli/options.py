@@ -16,6 +16,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Option(click.Option):
     section = "Other"
 
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        # An unset shell variable must not pass for a choice. A sign is the one thing that can be nothing.
+        if self.name != "currency" and (value == "" or (self.multiple and "" in (value or ()))):
+            raise click.BadParameter("it is empty. Give a value, or leave the option out", ctx, self)
+        return super().type_cast_value(ctx, value)
+
 
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -58,9 +64,7 @@ STRICT = option("--strict", is_flag=True, help="Stop at the first row that canno
 MAX_SKIPPED = option(
     "--max-skipped",
     metavar="SHARE",
-    default="5%",
-    show_default=True,
-    help="Fail above this share of malformed rows.",
+    help="Fail above this share of malformed rows.  [default: 5%]",
 )
 TASK = choice("task", "What a part is.", "inferred")
 SPLITTER = choice("splitter", "How texts become sentences.", "fast")
@@ -69,6 +73,10 @@ COSTS = option(
     metavar="FILE.csv",
     help="Prices: part,cost[,columns,group,cost_after_group].  [default: 1 a column]",
 )
+WINDOW = option(
+    "--window", type=int, metavar="N", help="The steps of a series in one part.  [default: by its length]"
+)
+GRID = option("--grid", metavar="RxC", help="Rows and columns of patches.  [default: 5x5]")
 PART_TYPE = choice("part_type", "What an image is divided into.", "patches")
 IMAGE_SET = option("--image-set", metavar="NAME", help="The split of a VOCdevkit, such as train or val.")
 LABELLED_DATA = (TEXT, LABEL, IMAGE_SET, MIN_PARTS, MAX_PARTS, STRICT, MAX_SKIPPED)

@@ -31,6 +31,7 @@ from aia.report.text import table
     ),
     option("--quick", is_flag=True, help="Less data and training: a trial of the command, not of the paper."),
 )
+@section("With tldr", shared.TEXT, shared.LABEL)
 @section(
     "Output",
     option("-o", "--output", metavar="DIR", help="Where the files go.  [default: NAME-results]"),
@@ -43,6 +44,8 @@ def reproduce(
     data: tuple[str, ...],
     seed: int,
     quick: bool,
+    text: str | None,
+    label: str | None,
     output: str | None,
     quiet: bool,
 ) -> None:
@@ -53,6 +56,8 @@ def reproduce(
     aia reproduce tldr --data reviews.jsonl.gz --quick
     """
     if listing:
+        if name or data or quick or seed or output or text or label:
+            raise UsageError("--list runs no experiment, so it takes no name and no other option.")
         click.echo(_experiments())
         return
     if name is None:
@@ -60,12 +65,19 @@ def reproduce(
     if more_data and not data:
         raise UsageError(f"Unexpected argument {more_data[0]}. To give data, put --data before it.")
 
+    if (text or label) and not EXPERIMENTS[name].any_corpus:
+        raise UsageError(
+            f"{name} knows its data's layout, so --text and --label do not apply. Leave them out."
+        )
+
     from aia.experiments import runner
     from aia.experiments.results import Run
 
     folder = Path(output or f"{name}-results")
     with reporting(quiet):
-        results = runner.reproduce(name, Run(tuple(map(Path, data + more_data)), seed, quick), folder)
+        results = runner.reproduce(
+            name, Run(tuple(map(Path, data + more_data)), seed, quick, text, label), folder
+        )
     click.echo(f"{runner.summary(results)}\nReport: {folder / 'report.html'}")
 
 

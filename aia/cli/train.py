@@ -34,9 +34,7 @@ from aia.cli.terminal import reporting
 @section(
     "Tables, series and images",
     shared.COSTS,
-    option(
-        "--window", type=int, metavar="N", help="The steps of a series in one part.  [default: by its length]"
-    ),
+    shared.WINDOW,
 )
 @section(
     "Images and encoders",
@@ -46,7 +44,7 @@ from aia.cli.terminal import reporting
         help="A timm model for images, or a sentence-transformers model for text.",
     ),
     shared.PART_TYPE,
-    option("--grid", metavar="RxC", help="Rows and columns of patches.  [default: 5x5]"),
+    shared.GRID,
     choice("tune", "How much of the patch network is trained.", "last-layer"),
     shared.IMAGE_SET,
 )

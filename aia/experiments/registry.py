@@ -14,7 +14,8 @@ class Experiment:
     paper: str
     # Where to get the data and the layout expected. None if the experiment makes its own.
     data: str | None = None
-    several_paths: bool = False
+    # Whether it reads what `aia train` does: several files or globs, with --text and --label.
+    any_corpus: bool = False
 
 
 _ILSVRC65 = (

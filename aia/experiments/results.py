@@ -22,6 +22,8 @@ class Run:
     data: tuple[Path, ...]
     seed: int
     quick: bool
+    text: str | None = None
+    label: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Runs an experiment, and writes its results.json, figures and report.html."""
 
+import glob
 import json
 import shlex
 import time
@@ -59,16 +60,19 @@ def _check_data(name: str, paths: Sequence[Path]) -> None:
         return
     if not paths:
         raise UsageError(f"{name} needs --data PATH. {experiment.data}")
-    if len(paths) > 1 and not experiment.several_paths:
+    if len(paths) > 1 and not experiment.any_corpus:
         raise UsageError(f"{name} takes one path after --data, not {len(paths)}. {experiment.data}")
     for path in paths:
-        if not path.exists():
+        if not (path.exists() or (experiment.any_corpus and glob.glob(str(path), recursive=True))):  # noqa: PTH207
             raise AiaError(f"There is no {path}. {experiment.data}")
 
 
 def _files(name: str, run: Run, results: Results, seconds: float) -> dict[str, bytes]:
     pictures = {plot.name: png(plot.figure) for plot in results.plots}
     data = ["--data", *map(str, run.data)] if run.data else []
+    data += [
+        word for pair in (("--text", run.text), ("--label", run.label)) if pair[1] for word in map(str, pair)
+    ]
     command = shlex.join(["aia", "reproduce", name, *data, "--seed", str(run.seed), *["--quick"] * run.quick])
     record = {
         "schema": SCHEMA,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,6 @@ from aia.core.errors import AiaError
 from aia.core.metrics import Tally
 from aia.core.parts import Batch
 from aia.data.cells import to_labels, to_text
-from aia.data.columns import find_label_column, find_text_column
 from aia.data.sources import open_sources
 from aia.experiments.results import Estimate, Run
 from aia.learning.methods import train_l2s
@@ -22,11 +20,13 @@ from aia.model.intake import taken_in
 from aia.model.loss_option import plan_loss
 from aia.model.options import TrainOptions
 from aia.model.runs import Runs
+from aia.model.setup import find_label
 from aia.model.training import classes_of, pose
 from aia.model.validation import baselines_for
 from aia.policies.families import Family
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import executing
+from aia.tasks.text.task import text_columns
 
 PUBLISHED, PUBLISHED_STATIC = "published algorithm", "published static"
 DEFAULT, DEFAULT_STATIC, THRESHOLD = "default method", "default static", "default threshold"
@@ -68,8 +68,9 @@ def train_and_test(given: Run) -> Measured:
         task="text", splitter="punkt", min_parts=_FEWEST_SENTENCES, max_parts=_MOST_SENTENCES, seed=given.seed
     )
     paper = replace(shared, paper=True, lam=_QUICK_LAMBDAS if given.quick else _LAMBDAS)
-    data = _sample(given.data, given.seed) if given.quick else list(given.data)
-    with executing(None) as executor, taken_in(data, shared, executor) as (intake, _):
+    reading = replace(shared, text=given.text, label=given.label)
+    data, reading = (_sample(given, reading), shared) if given.quick else (list(given.data), reading)
+    with executing(None) as executor, taken_in(data, reading, executor) as (intake, _):
         if (count := intake.corpus.cache.rows) < _FEWEST_ROWS:
             raise AiaError(
                 f"The experiment needs {_FEWEST_ROWS} reviews of {_FEWEST_SENTENCES} to {_MOST_SENTENCES} sentences, "
@@ -123,13 +124,12 @@ def _pooled(groups: list[Curves]) -> Curves:
     }
 
 
-def _sample(paths: Sequence[Path], seed: int) -> pa.Table:
+def _sample(given: Run, options: TrainOptions) -> pa.Table:
     """Rows from all over the corpus, which may be sorted."""
-    rng, kept = np.random.default_rng(seed), []
-    with open_sources(list(paths)) as sources:
+    rng, kept = np.random.default_rng(given.seed), []
+    with open_sources(list(given.data)) as sources:
         for source in sources:
-            text = find_text_column(source)
-            label = find_label_column(source, exclude=[text])
+            [text], label = text_columns(source, options.text), find_label(source, options)
             for table in (records.table for records in source.read([text, label])):
                 draws = rng.random(len(table))
                 kept.append(
@@ -137,5 +137,5 @@ def _sample(paths: Sequence[Path], seed: int) -> pa.Table:
                 )
                 kept = [pa.concat_tables(kept).sort_by("draw")[:_QUICK_ROWS]]
     if not kept:
-        raise AiaError(f"{paths[0]} has no rows. Give a file of reviews.")
+        raise AiaError(f"{given.data[0]} has no rows. Give a file of reviews.")
     return kept[0].drop_columns("draw")

@@ -42,10 +42,10 @@ class Rows(Protocol):
 class Search:
     """How selectors are trained. No lambdas means a sweep over the whole frontier."""
 
-    engine: str
-    rollin: str
-    rollout: str
-    lambdas: tuple[float, ...]
+    engine: str = "csoaa"
+    rollin: str = "learn"
+    rollout: str = "learn"
+    lambdas: tuple[float, ...] = ()
     # As in DAgger, on the csoaa engine: an action is either the best or costs 1.
     uniform_costs: bool = False
 

@@ -105,7 +105,7 @@ class Model:
         min_parts: int | None = None,
         max_parts: int | None = None,
         strict: bool = False,
-        max_skipped: str = "5%",
+        max_skipped: str | None = None,
         jobs: int | None = None,
         scheduler: str | None = None,
         diagnostics: bool = False,
@@ -145,13 +145,36 @@ class Model:
         return Episode(self._fitted, choice, known or {}, total_parts)
 
     def calibrate(
-        self, data: Any, *, budget: str | float | Sequence[str | float] | None = None, **options: Any
+        self,
+        data: Any,
+        *,
+        budget: str | float | Sequence[str | float] | None = None,
+        text: str | int | None = None,
+        image_set: str | None = None,
+        label: str | int | None = None,
+        min_parts: int | None = None,
+        max_parts: int | None = None,
+        strict: bool = False,
+        max_skipped: str | None = None,
     ) -> "Model":
         """A copy whose operating points and certificates are measured on fresh labelled rows.
 
-        `budget` names caps to certify `max_drop` under. The other options are the data options of `evaluate`.
+        `budget` names caps to certify `max_drop` under.
         """
-        return Model(calibrate(self._fitted, data, budget=listed(budget), **options))
+        return Model(
+            calibrate(
+                self._fitted,
+                data,
+                budget=listed(budget),
+                text=text,
+                image_set=image_set,
+                label=label,
+                min_parts=min_parts,
+                max_parts=max_parts,
+                strict=strict,
+                max_skipped=max_skipped,
+            )
+        )
 
     def __repr__(self) -> str:
         task, rows = self._fitted.task.name, self._fitted.training["rows"]

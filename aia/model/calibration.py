@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.amounts import Amount
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
 from aia.data.sources import open_sources
 from aia.model.certificate import cap_key, certify
+from aia.model.choice import checked_amount
 from aia.model.corpus import SAMPLE_SIZE, CachedRows, Corpus, ingest
 from aia.model.fitted import Fitted
 from aia.model.hedging import calibrate_hedging
@@ -39,12 +39,12 @@ def calibrate(
     min_parts: int | None = None,
     max_parts: int | None = None,
     strict: bool = False,
-    max_skipped: str = "5%",
+    max_skipped: str | None = None,
 ) -> Fitted:
     """`budget` lists the caps to certify under, besides none and those that the model has."""
     check_sizes(min_parts, max_parts)
     kept = [cap for cap in model.certificates if cap != cap_key(None)]
-    caps = [None, *(Amount.parse(cap, "--budget") for cap in (*kept, *budget))]
+    caps = [None, *(checked_amount(model, cap, "--budget") for cap in (*kept, *budget))]
     reader = Reader(
         model.task, skip_log(strict, max_skipped), text, label, model.label_column, (), min_parts, max_parts
     )

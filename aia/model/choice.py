@@ -56,7 +56,7 @@ def choose(
         raise UsageError(
             "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
         )
-    cap = None if budget is None else _amount(model, budget, "--budget")
+    cap = None if budget is None else checked_amount(model, budget, "--budget")
     if spend is not None:
         point, reason = _for_spend(model, spend)
     elif lam is not None:
@@ -108,7 +108,7 @@ def _for_lambda(model: Fitted, lam: float) -> tuple[OperatingPoint, str]:
 
 
 def _for_spend(model: Fitted, spend: str | float) -> tuple[OperatingPoint, str]:
-    amount, full_cost = _amount(model, spend, "--spend"), model.frontier.full_cost
+    amount, full_cost = checked_amount(model, spend, "--spend"), model.frontier.full_cost
     cost = amount.value * (full_cost if amount.is_share else 1)
     point = model.frontier.at_cost(cost)
     short = point.cost < min(cost, full_cost) - _NOTICEABLE_SHORTFALL * full_cost
@@ -135,7 +135,7 @@ def announce(model: Fitted, choice: Choice) -> None:
     log.info(f"Using {rule} at the point that spent {share:.0%} in validation ({choice.reason}){cap}.")
 
 
-def _amount(model: Fitted, given: str | float, option: str) -> Amount:
+def checked_amount(model: Fitted, given: str | float, option: str) -> Amount:
     amount = Amount.parse(given, option)
     if not amount.is_share and 0 < amount.value < min(1, model.task.cheapest_price):
         raise UsageError(

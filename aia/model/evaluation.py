@@ -18,7 +18,7 @@ from aia.core.replay import keep_buying
 from aia.data.labels import unseen_label_warning
 from aia.model.choice import Choice
 from aia.model.diagnostics import Diagnostics
-from aia.model.examples import Example, explained, few_of
+from aia.model.examples import Example, drawn, explained, luckiest
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED, Frontier, OperatingPoint
 from aia.model.purchases import Purchases
@@ -120,7 +120,7 @@ class Evaluator:
         if self._diagnostics and other._diagnostics:
             self._diagnostics.absorb(other._diagnostics)
         if other._few:
-            self._few = [few_of(pa.concat_tables(self._few + other._few), _LABEL)]
+            self._few = [luckiest(self._few + other._few, _LABEL)]
 
     def result(self, skipped: dict[str, int], filtered: int, examples: bool) -> Evaluation:
         if self._unseen:
@@ -158,7 +158,7 @@ class Evaluator:
         classes, part = self._model.classes, self.fresh()
         labels = classes.encode(table[_LABEL])
         part._unseen.update(table[_LABEL].filter(pa.array(labels == len(classes))).to_pylist())
-        part._few = [few_of(table, _LABEL)]
+        part._few = [drawn(self._model, table, _LABEL)]
         part._add(Batch(self._model.task.items(table), labels))
         return part
 

@@ -12,6 +12,7 @@ from aia.model.fitted import Fitted
 from aia.tasks.picture import Picture, Pictured
 
 _SHOWN = 6
+_DRAW = "draw"
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,22 @@ class Example:
     picture: Picture | None
 
 
-def few_of(rows: pa.Table, label: str) -> pa.Table:
-    """Drawn at random, and blind to how well the model does on them."""
-    shuffled = np.random.default_rng(0).permutation(len(rows))
-    codes = rows[label].combine_chunks().dictionary_encode().indices.to_numpy()[shuffled]
+def drawn(model: Fitted, rows: pa.Table, label: str) -> pa.Table:
+    """At random, and blind to how well the model does on them."""
+    [seed] = model.task.fingerprints(rows[:1]).view(np.uint64)
+    draws = np.random.default_rng(seed).random(len(rows))
+    return luckiest([rows.append_column(_DRAW, pa.array(draws))], label)
+
+
+def luckiest(samples: list[pa.Table], label: str) -> pa.Table:
+    """The lowest draw of each label, then the second lowest, and so on."""
+    rows = pa.concat_tables(samples)
+    by_draw = np.argsort(rows[_DRAW].to_numpy())
+    codes = rows[label].combine_chunks().dictionary_encode().indices.to_numpy()[by_draw]
     counts = np.bincount(codes)
     turns = np.empty(len(rows), np.int64)
     turns[np.argsort(codes, kind="stable")] = ranges(0 * counts, counts)
-    return rows.take(shuffled[np.argsort(turns, kind="stable")[:_SHOWN]])
+    return rows.take(by_draw[np.argsort(turns, kind="stable")[:_SHOWN]])
 
 
 def explained(model: Fitted, choice: Choice, rows: pa.Table, label: str) -> list[Example]:

@@ -1,6 +1,7 @@
 """One item, step by step."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import pyarrow as pa
 
@@ -39,6 +40,10 @@ class Explanation:
     @property
     def final(self) -> Belief:
         return self.steps[-1].belief if self.steps else self.start
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `aia explain --json`, so the fields' names are public."""
+        return {"schema": 1, **asdict(self)}
 
 
 def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:

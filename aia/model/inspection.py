@@ -17,6 +17,8 @@ from aia.model.setup import find_label, fit_task
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 
+SCHEMA = 1
+
 
 def is_model(path: str) -> bool:
     return Path(path).is_file() and (path.endswith(".aia") or looks_like_model(path))
@@ -25,6 +27,7 @@ def is_model(path: str) -> bool:
 def inspect_model(model: Fitted) -> dict[str, Any]:
     frontier = model.frontier
     return {
+        "schema": SCHEMA,
         "format": "aia model",
         "format_version": VERSION,
         "task": model.task.name,
@@ -51,14 +54,17 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
     with open_sources(data, rereadable=True, plain_text=True, image_set=options.image_set) as sources:
         label = _label_if_any(sources[0], options)
         task = fit_task(sources, options, label, Executor(), for_training=False)
-        reader = Reader(task, skip_log(options.strict, None), options.text, options.label, label)
+        reader = Reader(
+            task, skip_log(options.strict, None, default=None), options.text, options.label, label
+        )
         labels: Counter[str] = Counter()
         rows = parts = 0
         example: list[str] = []
         with stage("Reading") as advance:
             for chunk in reader.chunks(sources):
-                sizes = task.items(chunk.prepared).sizes
-                rows, parts = rows + len(sizes), parts + int(sizes.sum())
+                items = task.items(chunk.prepared)
+                sizes = items.sizes
+                rows, parts = rows + len(sizes), parts + int((sizes - len(items.free_parts)).sum())
                 if chunk.labels is not None and len(labels) <= MAX_CLASSES:
                     labels.update(count_labels(chunk.labels))
                 if not example and len(sizes):
@@ -68,6 +74,7 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
     for warning in label_warnings(labels, label) if label else ():
         log.warning(warning)
     return {
+        "schema": SCHEMA,
         "format": ", ".join(dict.fromkeys(source.format for source in sources)),
         "sources": [source.name for source in sources],
         "columns": sources[0].columns,

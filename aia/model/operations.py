@@ -49,7 +49,10 @@ def predict(
             f"--with-text does not apply to a {model.task.name} model. Use --keep COLUMN instead."
         )
     reader = Reader(
-        model.task, skip_log(strict, max_skipped), text, extra=[(name, "--keep") for name in keep]
+        model.task,
+        skip_log(strict, max_skipped, default=None),
+        text,
+        extra=[(name, "--keep") for name in keep],
     )
     answer = partial(answer_chunk, model, choice, with_text=with_text)
     with (
@@ -86,7 +89,7 @@ def evaluate(
     min_parts: int | None = None,
     max_parts: int | None = None,
     strict: bool = False,
-    max_skipped: str = "5%",
+    max_skipped: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     diagnostics: bool = False,

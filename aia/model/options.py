@@ -44,7 +44,7 @@ class TrainOptions:
     min_parts: int | None = None
     max_parts: int | None = None
     strict: bool = False
-    max_skipped: str = "5%"
+    max_skipped: str | None = None
     splitter: str | None = None
     cost_unit: str | None = None
     tokenizer: str | None = None

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from aia.core.amounts import parse_share
 from aia.core.arrays import Bools, Ints
-from aia.core.errors import AiaError
+from aia.core.errors import AiaError, UsageError
 from aia.data.cells import to_labels
 from aia.data.columns import find_label_column, match_column, resolve_column
 from aia.data.records import Records
@@ -188,8 +188,12 @@ class Reader:
                 log.info(notice)
 
 
-def skip_log(strict: bool, max_skipped: str | None) -> SkipLog:
-    return SkipLog(strict, None if max_skipped is None else parse_share(max_skipped, "--max-skipped"))
+def skip_log(strict: bool, max_skipped: str | None, default: float | None = 0.05) -> SkipLog:
+    if strict and max_skipped is not None:
+        raise UsageError(
+            "--strict allows no skipped row, so it does not go with --max-skipped. Give one of them."
+        )
+    return SkipLog(strict, default if max_skipped is None else parse_share(max_skipped, "--max-skipped"))
 
 
 def count_labels(labels: pa.Array) -> dict[str, int]:

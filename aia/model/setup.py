@@ -44,7 +44,7 @@ def fit_task(
     kind = TASKS[name]
     for option in sorted(given.keys() - set(kind.options)):
         raise UsageError(f"{flag(option)} does not apply to --task {name}. Leave it out, or change the task.")
-    if callable(options.costs) and name != "table":
+    if callable(options.costs) and not kind.takes_cost_function:
         raise UsageError(f"A cost function applies to tables. For --task {name}, give a table of prices.")
     reserved = _group(first, options) | ({} if label is None else {label: "the label"})
     cache_dir = Path(options.cache_dir) if options.cache_dir else None
@@ -84,13 +84,17 @@ def algorithm_settings(task: Task, options: TrainOptions) -> dict[str, Any]:
     if method == "two-stage" and options.paper:
         raise UsageError("--method two-stage is in neither paper, so it does not go with --paper.")
     _check_method_options(method, options)
+    search = {
+        "engine": options.engine or ("search" if options.paper else "csoaa"),
+        "rollin": options.rollin or "learn",
+        "rollout": options.rollout or ("ref" if options.paper else "learn"),
+    }
+    anytime = {name: getattr(Anytime, name) for name in _ANYTIME_OPTIONS} | options.given(_ANYTIME_OPTIONS)
     return {
         "order": order,
         "method": method,
         "predictor": _predictor_name(task, method, options),
-        "engine": options.engine or ("search" if options.paper else "csoaa"),
-        "rollin": options.rollin or "learn",
-        "rollout": options.rollout or ("ref" if options.paper else "learn"),
+        **(anytime if method == "anytime" else search),
         "paper": options.paper,
         "seed": int(options.seed),
     }

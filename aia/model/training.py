@@ -102,7 +102,7 @@ def pose(
     task, corpus, settings = intake.task, intake.corpus, algorithm_settings(intake.task, options)
     counts = np.array([corpus.label_counts[name] for name in classes.names])
     prior, full_cost = counts / counts.sum(), corpus.total_cost / corpus.cache.rows
-    engine, rollin, rollout = (settings[name] for name in ("engine", "rollin", "rollout"))
+    search = {name: settings[name] for name in ("engine", "rollin", "rollout") if name in settings}
     return Problem(
         order=task.order(settings["order"]),
         layout=task.layout,
@@ -111,7 +111,7 @@ def pose(
         full_cost=full_cost,
         parts=corpus.total_parts / corpus.cache.rows,
         make_learner=learner_for(task, classes, settings["predictor"], options),
-        search=Search(engine, rollin, rollout, options.lambdas),
+        search=Search(**search, lambdas=options.lambdas),
         anytime=anytime_settings(options, full_cost),
         published=options.paper,
         seed=options.seed,

@@ -73,13 +73,17 @@ class NgramPredictor:
         )
 
 
+def passes_over(rows: int) -> int:
+    """Once rows are plentiful, a fresh row teaches more than a second look at an old one."""
+    return 3 if rows < 15_000 else 2 if rows < 80_000 else 1
+
+
 class NgramLearner:
     online = True
     whole_share = 0.6
 
     def __init__(self, shape: Shape) -> None:
-        # Once rows are plentiful, a fresh row teaches more than a second look at an old one.
-        self.passes = 3 if shape.rows < 15_000 else 2 if shape.rows < 80_000 else 1
+        self.passes = passes_over(shape.rows)
         row_bits = min(_ROW_BITS, _MOST_BITS - stride_bits(shape.classes), shape.rows.bit_length() + 8)
         self.vw = OneAgainstAll(shape.classes, row_bits, _RATE)
 

@@ -30,6 +30,13 @@ def at_cost(curve: list[Point], cost: float, field: str) -> float:
     return float(np.interp(cost, [point["cost"] for point in curve], [point[field] for point in curve]))
 
 
+def compared_on(report: dict[str, Any]) -> str:
+    """The field that tells policies apart. Hedged accuracy does not: every policy keeps the promise."""
+    if report["promised_accuracy"] is not None:
+        return "specificity"
+    return "accuracy" if report["loss"] == "zero-one" else "loss"
+
+
 def sections(report: dict[str, Any]) -> list[Section]:
     optional = (_hedging, _by_label, _purchases, _diagnostics)
     return [
@@ -50,13 +57,14 @@ def render_evaluation(report: dict[str, Any]) -> str:
 
 
 def _summary(report: dict[str, Any]) -> Section:
-    shows_loss = report["loss"] != "zero-one"
+    shows_loss, hedged = report["loss"] != "zero-one", report["promised_accuracy"] is not None
     header = [
         "",
         "cost an item",
         "share",
-        "accuracy",
+        "hedged accuracy" if hedged else "accuracy",
         "95% interval",
+        *["label accuracy"] * hedged,
         "macro-F1",
         *[f"{report['loss']} loss"] * shows_loss,
     ]
@@ -67,6 +75,7 @@ def _summary(report: dict[str, Any]) -> Section:
             f"{point['cost_fraction']:.0%}",
             percent(point["accuracy"]),
             "-".join(map(percent, point["accuracy_interval"])),
+            *([percent(point["hedged"]["label_accuracy"])] if hedged else []),
             percent(point["macro_f1"]),
             *[f"{point['loss']:.4f}"] * shows_loss,
         ]
@@ -81,26 +90,30 @@ def _frontier(report: dict[str, Any]) -> Section:
     costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
     shares = [share for share in _SHARES if 0.7 * costs[0] <= share * full_cost <= 1.05 * costs[-1]]
 
+    field = compared_on(report)
+    plain = field == "accuracy"
+
     def cell(name: str, cost: float) -> str:
-        if report["loss"] != "zero-one":
-            return f"{at_cost(curves[name], cost, 'loss'):.4f}"
+        if not plain:
+            return f"{at_cost(curves[name], cost, field):.4f}"
         return f"{percent(at_cost(curves[name], cost, 'accuracy'))}/{percent(at_cost(curves[name], cost, 'macro_f1'))}"
 
     def margin(cost: float) -> str:
         widths = [{**point, "half": np.ptp(point["accuracy_interval"]) / 2} for point in curves["aia"]]
         return f"±{percent(at_cost(widths, cost, 'half'))}"
 
-    plain = report["loss"] == "zero-one"
     rows = [["share", "cost", *_CURVES, *["95%"] * plain]]
     for share in shares or [costs[-1] / full_cost]:
         cost = share * full_cost
         rows.append(
             [f"{share:.0%}", amount(cost), *(cell(name, cost) for name in _CURVES), *[margin(cost)] * plain]
         )
-    measure = "Accuracy/macro-F1" if plain else f"Mean {report['loss']} loss"
+    titles = {"accuracy": "Accuracy/macro-F1", "specificity": "Specificity of the hedged answers"}
+    measure = titles.get(field, f"Mean {report['loss']} loss")
     notes = [
         "aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
-        "The reference sees the label, so it is a bound and not a rival.",
+        "The reference sees the label, so it is a bound and not a rival."
+        + " It does not hedge." * (field == "specificity"),
     ]
     return Section(f"{measure} at equal cost", rows, (), notes)
 
@@ -193,7 +206,10 @@ def _diagnostics(report: dict[str, Any]) -> list[Section]:
         "bound_at_alpha_1": "The same, assuming alpha = 1",
     }
     rows = [["quantity", "value"], *([name, f"{found[field]:.4g}"] for field, name in names.items())]
-    note = "The maxima are over the states that the policy visited. Alpha cannot be measured."
-    return [
-        Section(f"Diagnostics (He et al., section 5) at lambda {found['lambda']:.3g}", rows, notes=[note])
+    notes = [
+        "These are of the learned policy, at the lambda of 0 or more that is nearest to the chosen point.",
+        "The maxima are over the states that it visited. Alpha cannot be measured.",
+        *["The regret is negative: the greedy reference gives up where no single part helps."]
+        * (found["regret"] < 0),
     ]
+    return [Section(f"Diagnostics (He et al., section 5) at lambda {found['lambda']:.3g}", rows, notes=notes)]

@@ -7,7 +7,7 @@ from aia.report.text import amount, table
 
 _FRONTIER_ROWS = 12
 _EXAMPLE_PARTS = 15
-_SECTIONS = ("frontier", "default_point", "example", "unit")
+_SECTIONS = ("schema", "frontier", "default_point", "example", "unit")
 
 
 def render_inspection(facts: dict[str, Any]) -> str:

@@ -42,6 +42,12 @@ def saving(report: dict[str, Any]) -> str:
         f"{amount(full['cost'])} for everything. That saves {1 - chosen['cost'] / full['cost']:.0%}."
     )
     accuracy = f"Accuracy is {percent(chosen['accuracy'])}%, against {percent(full['accuracy'])}%."
+    if report["promised_accuracy"] is not None:
+        own, whole = (percent(point["hedged"]["label_accuracy"]) for point in (chosen, full))
+        accuracy = (
+            f"The labels' accuracy is {own}%, against {whole}%. "
+            f"The hedged answers, which may be coarser, are {percent(chosen['accuracy'])}% right."
+        )
     loss = f"The mean {report['loss']} loss is {chosen['loss']:.4f}, against {full['loss']:.4f}."
     return " ".join([cost, accuracy, *[loss] * (report["loss"] != "zero-one")])
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from aia.core.errors import AiaError
+from aia.core.errors import AiaError, UsageError
 from aia.runtime.extras import require
 
 Piece = TypeVar("Piece")
@@ -44,6 +44,8 @@ class Cluster:
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
+    if not address.strip():
+        raise UsageError("--scheduler is empty. Give an address such as tcp://HOST:8786, or leave it out.")
     distributed = require("distributed", "cluster", "--scheduler")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:

@@ -90,7 +90,7 @@ class Executor:
 
 @contextmanager
 def executing(jobs: int | None, scheduler: str | None = None) -> Iterator[Executor]:
-    with connect(scheduler) if scheduler else nullcontext() as cluster:
+    with connect(scheduler) if scheduler is not None else nullcontext() as cluster:
         yield replace(Executor.with_jobs(jobs), cluster=cluster)
 
 

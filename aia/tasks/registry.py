@@ -25,6 +25,7 @@ class TaskKind:
     inputs: Callable[[Source, str | int | None], list[str]] = lambda source, text: []
     # The options that --paper stands for.
     published: dict[str, str] = field(default_factory=dict)
+    takes_cost_function: bool = False
 
 
 # Without --task, the first that suits the data is taken.
@@ -43,7 +44,7 @@ TASKS = {
         text_columns,
         {"splitter": "punkt"},
     ),
-    "table": TaskKind(TableTask.fit, ("costs",), lambda source: True),
+    "table": TaskKind(TableTask.fit, ("costs",), lambda source: True, takes_cost_function=True),
 }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aia.report.evaluation import compared_on
 from aia.report.figures.style import BLACK, canvas, series
 
 # Each curve's name in the legend, and its place among the styles.
@@ -22,8 +23,9 @@ _CUT_OFF = 0.6
 
 
 def frontier(report: dict[str, Any]) -> Figure:
-    plain = report["loss"] == "zero-one"
-    field, scale = ("accuracy", 100) if plain else ("loss", 1)
+    field = compared_on(report)
+    scale = 100 if field == "accuracy" else 1
+    titles = {"accuracy": "Accuracy (%)", "specificity": "Specificity of the hedged answers"}
 
     def line(points: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
         return [100 * point["cost_fraction"] for point in points], [scale * point[field] for point in points]
@@ -41,9 +43,9 @@ def frontier(report: dict[str, Any]) -> Figure:
             mark = {"markersize": 10, "markerfacecolor": "white", "markeredgewidth": 2, "color": BLACK}
             axes.plot(*line([report["chosen"]]), "o", label="chosen point", **mark)
             axes.set(title=title, xlabel="Share of the full cost (%)", xlim=(0, None))
-            axes.set_ylabel("Accuracy (%)" if plain else f"Mean {report['loss']} loss")
+            axes.set_ylabel(titles.get(field, f"Mean {report['loss']} loss"))
         rivals = [line(report["curves"][name])[1] for name in _CURVES if name != "reference"]
-        _close_in(close, rivals, line([report["chosen"]])[1][0], rising=plain)
+        _close_in(close, rivals, line([report["chosen"]])[1][0], rising=field != "loss")
         figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CURVES) + 1)
     return figure
 
