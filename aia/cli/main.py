@@ -1,9 +1,7 @@
 """The `aia` command."""
 
 import os
-import signal
 import sys
-from types import FrameType
 
 import click
 
@@ -15,6 +13,7 @@ from aia.cli.explain import explain
 from aia.cli.inspect import inspect
 from aia.cli.predict import predict
 from aia.cli.reproduce import reproduce
+from aia.cli.signals import unwinding_on_signals
 from aia.cli.train import train
 from aia.core.errors import AiaError, UsageError
 
@@ -39,10 +38,10 @@ def cli() -> None:
 def main() -> None:
     # Set before NumPy loads, this saves starting threads that the library would switch off anyway.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, _unwind)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    with unwinding_on_signals():
+        sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
@@ -82,8 +81,3 @@ def _fail(message: str, code: int) -> int:
 def _drop_stdout() -> None:
     """What is still buffered has nowhere to go, and Python would complain of it on the way out."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _unwind(number: int, frame: FrameType | None) -> None:
-    """Leave by an exception, so that drafts and the cache are removed."""
-    raise SystemExit(128 + number)

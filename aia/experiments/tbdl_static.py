@@ -3,6 +3,7 @@
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.runtime.quiet import quiet_logistic_regression
 
 # Model k takes the cells that are numbered k or lower.
 _RINGS = np.array(
@@ -28,7 +29,8 @@ def static_family(train: Floats, labels: Ints, test: Floats, truth: Ints) -> dic
             scoring="neg_log_loss",
             cv=_FOLDS,
         )
-        model = make_pipeline(StandardScaler(), search).fit(_pooled(train, taken), labels)
+        with quiet_logistic_regression():
+            model = make_pipeline(StandardScaler(), search).fit(_pooled(train, taken), labels)
         right[int(taken.sum())] = (model.predict(_pooled(test, taken)) == truth).astype(float)
     return right
 

@@ -67,6 +67,11 @@ def read_model(path: str | Path, own: dict[str, Any] | None = None) -> Fitted:
         if not looks_like_model(path):
             raise AiaError(f"{path} is not an aia model. Make one with: aia train DATA -o MODEL")
         with zipfile.ZipFile(path) as archive:
+            if {member.compress_type for member in archive.infolist()} - {
+                zipfile.ZIP_STORED,
+                zipfile.ZIP_DEFLATED,
+            }:
+                raise ValueError("a compression that aia does not write")
             manifest = _manifest(archive, path)
             members = {name: _member(archive, name, **entry) for name, entry in manifest["files"].items()}
         built: dict[str, Any] = {}

@@ -1,6 +1,5 @@
 """A logistic regression on the mean of the parts' embeddings."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ from aia.core.arrays import Floats, Ints, offsets_of, softmax
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
+from aia.runtime.quiet import quiet_logistic_regression
 
 _EXAMPLES = 15_000
 _MOST_EXAMPLES = 200_000
@@ -67,7 +67,6 @@ class EmbeddingLearner:
             self._room -= len(subsets.rows)
 
     def predictor(self) -> EmbeddingPredictor:
-        from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
         # An empty example of every class, since a fold may lack a rare one.
@@ -76,7 +75,7 @@ class EmbeddingLearner:
             np.concatenate([*self._means, empty]),
             np.concatenate([*self._labels, range(len(empty))]),
         )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with quiet_logistic_regression():
             fitted = LogisticRegression(C=_INVERSE_PENALTY / self.passes, max_iter=60).fit(means, labels)
         weights, bias = fitted.coef_.T, fitted.intercept_
         if self._classes == 2:

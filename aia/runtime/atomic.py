@@ -70,6 +70,8 @@ def names_folder(path: str | Path) -> bool:
 
 def _check_target(path: str | Path, inputs: Iterable[Path]) -> None:
     target = Path(os.path.realpath(path))
+    with suppress(FileNotFoundError):
+        target.lstat()  # `exists` may hide that the name is too long
     if target.exists():
         for file in inputs:
             if file.exists() and (target.samefile(file) or target in file.resolve().parents):

@@ -252,3 +252,23 @@ def test_every_published_layout_is_read_without_options():
         assert facts["task"] == "text"
         assert set(facts["labels"]) <= set("012345")
         assert facts["mean_parts"] > 1
+
+
+def test_a_signal_that_a_library_swallows_still_ends_the_run():
+    swallowing = """
+import signal, time
+from aia.cli.signals import unwinding_on_signals
+with unwinding_on_signals():
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except BaseException:
+        pass
+    try:
+        for _ in range(3000):
+            time.sleep(0.01)
+    finally:
+        time.sleep(0.7)
+        print("cleaned up")
+"""
+    done = subprocess.run([sys.executable, "-c", swallowing], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (128 + signal.SIGTERM, "cleaned up\n")

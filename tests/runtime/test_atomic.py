@@ -53,7 +53,7 @@ def test_a_write_that_the_system_refuses_is_one_line(old):
     ):
         resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
         try:
-            file.write(bytes(100_000))
+            file.write(bytes(1_000_000))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]

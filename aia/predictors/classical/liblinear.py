@@ -1,6 +1,5 @@
 """LIBLINEAR's one-against-rest logistic regression, and the search for its penalty."""
 
-import warnings
 from functools import cache
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.losses import safe_log
+from aia.runtime.quiet import quiet_logistic_regression
 
 _FOLDS = 3
 _SEARCH_EXAMPLES = 3_000
@@ -21,7 +21,6 @@ def fit_weights(features: Floats, labels: Ints, classes: int, c: float) -> Float
     """A column for each class. The last row is the bias."""
     import sklearn
     from scipy.sparse import csr_array
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     # Mean imputation leaves mostly zeros, which LIBLINEAR skips.
@@ -35,9 +34,8 @@ def fit_weights(features: Floats, labels: Ints, classes: int, c: float) -> Float
     model = LogisticRegression(C=c, solver="liblinear", tol=_TOLERANCE, intercept_scaling=3, random_state=0)
     with (
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-        warnings.catch_warnings(),
+        quiet_logistic_regression(),
     ):
-        warnings.simplefilter("ignore", ConvergenceWarning)
         for label in contested:
             model.fit(sparse, labels == label)
             weights[:, label] = np.append(model.coef_, model.intercept_)

@@ -1,0 +1,47 @@
+"""Ctrl-C and SIGTERM leave by an exception, so that drafts and the cache are removed."""
+
+import _thread
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_SECONDS_TO_INSIST = 0.3
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Compiled libraries sometimes swallow the exception, so it is raised again until the program is leaving."""
+    insisting = threading.Event()
+
+    def insist(number: signal.Signals) -> None:
+        insisting.set()
+        _thread.interrupt_main(number)
+
+    def unwind(number: int, frame: FrameType | None) -> None:
+        repeated = insisting.is_set()
+        insisting.clear()
+        if repeated and _leaving(sys.exception()):
+            return
+        timer = threading.Timer(_SECONDS_TO_INSIST, insist, [number])
+        timer.daemon = True
+        timer.start()
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    # A shell has its background jobs ignore Ctrl-C.
+    heeded = [
+        number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN
+    ]
+    for number in heeded:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in heeded:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _leaving(error: BaseException | None) -> bool:
+    return error is not None and (not isinstance(error, Exception) or _leaving(error.__context__))
