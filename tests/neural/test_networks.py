@@ -11,6 +11,7 @@ from aia.model.choice import choose
 from aia.model.options import TrainOptions
 from aia.model.prediction import run
 from aia.model.setup import fit_task
+from aia.runtime.executor import Executor
 from aia.tasks.image.network import DEFAULT_ENCODER, Network
 
 
@@ -55,7 +56,7 @@ def small_network(tmp_path_factory):
 
 def task_for(data, **options):
     with open_sources(data) as sources:
-        return fit_task(sources, TrainOptions(**options), "label")
+        return fit_task(sources, TrainOptions(**options), "label", Executor(options["jobs"]))
 
 
 def test_patches_by_the_default_network(shapes, options, tmp_path):
