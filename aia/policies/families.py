@@ -67,7 +67,8 @@ class Selectors:
     continuous = True
 
     def settings(self) -> Floats:
-        beyond = self.prohibitive * np.array([4, 1, 0, -0.02, -0.2, -4])
+        # Where one class dominates, a few doubtful items are worth buying for at a far higher lambda.
+        beyond = self.prohibitive * np.array([64, 16, 4, 1, 0, -0.02, -0.2, -4])
         outside = (beyond > self.lambdas[-1]) | (beyond < self.lambdas[0])
         return np.unique(np.concatenate([self.lambdas, beyond[outside]]))[::-1]
 

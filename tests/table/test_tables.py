@@ -216,3 +216,11 @@ def test_a_header_that_looks_like_data_is_still_the_header(tmp_path, content, ce
     (tmp_path / "settings.csv").write_text(content)
     rows = read_settings(tmp_path / "settings.csv", list(cells))
     assert (len(rows), rows[0].cells) == (2, cells)
+
+
+def test_the_learned_frontier_reaches_one_part_where_a_class_is_rare():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1200, 6))
+    columns = {f"x{place}": column for place, column in enumerate(values.T)}
+    model = aia.train(pa.table(columns | {"label": values @ [3, 1, 1, 1, 1, 1] > 7}), predictor="linear", jobs=1)
+    assert model._fitted.frontier.curves["learned"].costs[0] == 1
