@@ -40,11 +40,13 @@ def measured(command: list, cores: set[int] | None = None) -> Measurement:
     def pin() -> None:
         os.sched_setaffinity(0, cores or os.sched_getaffinity(0))
 
-    with tempfile.TemporaryFile() as errors, ThreadPoolExecutor(1) as watcher:
+    with (
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+        ThreadPoolExecutor(1) as watcher,
+    ):
         began = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors, preexec_fn=pin
-        )
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, preexec_fn=pin)
         peak = watcher.submit(peak_bytes, process.pid, ended := Event())
         try:
             _, status, usage = os.wait4(process.pid, 0)

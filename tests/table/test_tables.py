@@ -222,5 +222,7 @@ def test_the_learned_frontier_reaches_one_part_where_a_class_is_rare():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(1200, 6))
     columns = {f"x{place}": column for place, column in enumerate(values.T)}
-    model = aia.train(pa.table(columns | {"label": values @ [3, 1, 1, 1, 1, 1] > 7}), predictor="linear", jobs=1)
+    model = aia.train(
+        pa.table(columns | {"label": values @ [3, 1, 1, 1, 1, 1] > 7}), predictor="linear", jobs=1
+    )
     assert model._fitted.frontier.curves["learned"].costs[0] == 1

@@ -3,8 +3,10 @@
 The hash is part of the model format: a stored model's weights are indexed by it.
 """
 
+import re
 import string
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +29,7 @@ _UNSPACED = (
     (0x3400, 0x9FFF),
     (0x20000, 0x323AF),
 )
+_FOREIGN = re.compile(r"[^\x00-\x7f]+")
 _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
@@ -61,28 +64,19 @@ def ngrams(sentences: pa.Array) -> Bags:
     return Bags(ids.ravel(), 2 * firsts, sentences)
 
 
-class _Respelling(dict[int, str]):
-    """For `str.translate`: what each character becomes, worked out when it is first met."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        if character == "’":
-            spelling = "'"
-        elif character.isascii():
-            spelling = character
-        elif category == "So" or any(first <= code <= last for first, last in _UNSPACED):
-            spelling = f" {character} "  # a token of its own, so that bigrams find the words
-        else:
-            spelling = character if category[0] in "LMN" else " "
-        return self.setdefault(code, spelling)
-
-
-_RESPELLING = _Respelling()
+@lru_cache(maxsize=1 << 16)
+def _respelled(character: str) -> str:
+    category, code = unicodedata.category(character), ord(character)
+    if character == "’":
+        return "'"
+    if category == "So" or any(first <= code <= last for first, last in _UNSPACED):
+        return f" {character} "  # a token of its own, so that bigrams find the words
+    return character if category[0] in "LMN" else " "
 
 
 def _normalise(sentences: pa.Array) -> pa.Array:
-    plain = [
-        unicodedata.normalize("NFKC", text).lower().translate(_RESPELLING) for text in sentences.to_pylist()
-    ]
-    return pa.array(plain, pa.string())
+    def respell(run: re.Match[str]) -> str:
+        return "".join(map(_respelled, run[0]))
+
+    plain = (unicodedata.normalize("NFKC", text).lower() for text in sentences.to_pylist())
+    return pa.array([_FOREIGN.sub(respell, text) for text in plain], pa.string())

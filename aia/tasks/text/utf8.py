@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from aia.core.arrays import Bools, Ints, offsets_of, rare_positions
 
 Bytes = NDArray[np.uint8]
+Buffer = bytes | memoryview
 # Blank bytes on both sides, so that looking a little before or after any text is always in range.
 MARGIN = 16
 _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
@@ -31,12 +32,12 @@ def in_place(texts: pa.Array) -> tuple[Bytes, Ints]:
     ]
 
 
-def spaced_out(texts: pa.Array, gap: int) -> tuple[bytes, Ints]:
+def spaced_out(texts: pa.Array, gap: int) -> tuple[Buffer, Ints]:
     """As `unpack`, with `gap` spaces at the start of each text."""
     margin = pa.array([" " * MARGIN, " " * (MARGIN - gap)])
     pieces = pa.concat_arrays([margin[:1], texts, margin[1:]])
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), " " * gap)
-    return joined[0].as_buffer().to_pybytes(), in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
+    return memoryview(joined[0].as_buffer()), in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
 
 
 def byte_table(kinds: dict[int, bytes]) -> bytes:
@@ -52,7 +53,7 @@ def translate(data: bytes, table: bytes) -> Bytes:
     return np.frombuffer(data.translate(table), np.uint8)
 
 
-def words_at(data: bytes, starts: Ints, sizes: Ints | int = 8) -> NDArray[np.uint64]:
+def words_at(data: Buffer, starts: Ints, sizes: Ints | int = 8) -> NDArray[np.uint64]:
     """Up to eight bytes from each start, as one little-endian number."""
     windows = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
     words: NDArray[np.uint64] = windows[starts] & _LOW_BYTES.take(sizes, mode="clip")
@@ -85,7 +86,7 @@ def rewritten(texts: pa.Array, chosen: Ints, change: Callable[[pa.Array], pa.Arr
     return b"".join(pieces), offsets_of(sizes) + MARGIN
 
 
-def pack(data: bytes, offsets: Ints) -> pa.Array:
+def pack(data: Buffer, offsets: Ints) -> pa.Array:
     return pa.StringArray.from_buffers(
         len(offsets) - 1, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)
     )
