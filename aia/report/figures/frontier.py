@@ -30,6 +30,11 @@ def frontier(report: dict[str, Any]) -> Figure:
     def line(points: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
         return [100 * point["cost_fraction"] for point in points], [scale * point[field] for point in points]
 
+    # The reference is done early, often hard against the axis. More money would bring it nothing.
+    *_, done = reference = report["curves"]["reference"]
+    end = max(done["cost_fraction"], report["curves"]["aia"][-1]["cost_fraction"])
+    curves = report["curves"] | {"reference": [*reference, done | {"cost_fraction": end}]}
+
     with canvas(10, 4.4) as figure:
         whole, close = figure.subplots(1, 2)
         for axes, title in ((whole, "The whole range"), (close, "Close-up")):
@@ -39,12 +44,12 @@ def frontier(report: dict[str, Any]) -> Figure:
                     {"linewidth": 8, "alpha": 0.25} if name == "aia" else {"linewidth": 1.8}
                 )
                 if axes is whole or name != "reference":
-                    axes.plot(*line(report["curves"][name]), label=label, **look)
+                    axes.plot(*line(curves[name]), label=label, **look)
             mark = {"markersize": 10, "markerfacecolor": "white", "markeredgewidth": 2, "color": BLACK}
             axes.plot(*line([report["chosen"]]), "o", label="chosen point", **mark)
             axes.set(title=title, xlabel="Share of the full cost (%)", xlim=(0, None))
             axes.set_ylabel(titles.get(field, f"Mean {report['loss']} loss"))
-        rivals = [line(report["curves"][name])[1] for name in _CURVES if name != "reference"]
+        rivals = [line(curves[name])[1] for name in _CURVES if name != "reference"]
         _close_in(close, rivals, line([report["chosen"]])[1][0], rising=field != "loss")
         figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CURVES) + 1)
     return figure
