@@ -32,7 +32,7 @@ def area_against_budget(
 ) -> Figure:
     """Each policy has a row for each budget: its area, and the ends of the interval."""
     # Side by side, so that the intervals do not hide each other.
-    shifts = np.linspace(-0.015, 0.015, len(areas)) * np.ptp(budgets)
+    shifts = np.linspace(-0.015, 0.015, len(areas)) * (np.ptp(budgets) or 1)
     with canvas() as figure:
         axes = figure.subplots()
         for place, (name, rows) in enumerate(areas.items()):
