@@ -44,8 +44,9 @@ def evaluate(
     from aia.report.evaluation import render_evaluation
     from aia.runtime.atomic import atomic_write
 
-    shared.check_file("--report", report, (".html", ".htm"), [model, *input_files(data)])
-    shared.check_file("--plot", plot, (".png",), [model, *input_files(data)])
+    inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
+    shared.check_file("--report", report, (".html", ".htm"), inputs)
+    shared.check_file("--plot", plot, (".png",), inputs)
     fitted = read_model(model)
     with reporting(quiet):
         choice = choose(fitted, **take_point(options))

@@ -7,7 +7,7 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints, offsets_of, owners, ranges
 from aia.core.market import SearchSpace
-from aia.core.state import NOTHING, STOP, Policy, State
+from aia.core.state import STOP, Policy, State, parts_bought
 
 
 def acquire(space: SearchSpace, policy: Policy, state: State) -> Iterator[tuple[Ints, State, Ints]]:
@@ -78,7 +78,7 @@ def record(space: SearchSpace, policy: Policy, start: State) -> Paths:
     steps = []
     for episodes, state, actions in acquire(space, policy, start):
         slot = np.arange(len(state)), actions - 1
-        parts = np.where(actions == STOP, NOTHING, state.offer.parts[slot])
+        parts = parts_bought(state, actions)
         prices = np.where(actions == STOP, 0.0, state.offer.prices[slot])
         steps.append((episodes, state.belief, state.spent, parts, prices, state.offer.hints))
     episodes, *columns = (np.concatenate(column) for column in zip(*steps, strict=True))

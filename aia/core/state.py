@@ -69,6 +69,11 @@ def allowed(state: State) -> Bools:
     return np.concatenate([np.ones((len(state), 1), bool), state.offer.buyable], axis=1)
 
 
+def parts_bought(state: State, actions: Ints) -> Ints:
+    """NOTHING where a row stops."""
+    return np.where(actions == STOP, NOTHING, state.offer.parts[np.arange(len(state)), actions - 1])
+
+
 class Policy(Protocol):
     def __call__(self, state: State) -> Ints:
         """An allowed action for each row."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats
 from aia.core.errors import UsageError
 from aia.core.loop import acquire, finish
 from aia.core.losses import Objective
 from aia.core.market import Market, peek
 from aia.core.parts import Batch
-from aia.core.state import NOTHING, STOP, State
+from aia.core.state import STOP, State, parts_bought
 from aia.model.choice import Choice
 from aia.model.fitted import Fitted
 from aia.model.frontier import LEARNED
@@ -81,7 +81,9 @@ class Diagnostics:
             totals.objective += float(so_far[actions == STOP].sum())
             totals.reference_objective += float(cost_to_go.sum()) if step == 0 else 0
             totals.decisions += int(free.offer.buyable.any(axis=1).sum())
-            totals.mistakes += int((_bought(state, actions) != _bought(free, reference(free))).sum())
+            totals.mistakes += int(
+                (parts_bought(state, actions) != parts_bought(free, reference(free))).sum()
+            )
             self._maxima.reach(
                 loss_change=float(_loss_changes(market, free, objective).max()),
                 part_cost=float(
@@ -123,10 +125,6 @@ class Diagnostics:
             "bound": bound(ALPHA),
             "bound_at_alpha_1": bound(1),
         }
-
-
-def _bought(state: State, actions: Ints) -> Ints:
-    return np.where(actions == STOP, NOTHING, state.offer.parts[np.arange(len(state)), actions - 1])
 
 
 def _loss_changes(market: Market, state: State, objective: Objective) -> Floats:
