@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from aia.core.errors import AiaError
 
 if TYPE_CHECKING:
-    from aia.model.api import Model, load, train
-    from aia.model.episode import Episode
-    from aia.model.evaluation import Evaluation
-    from aia.model.prediction import Answer
+    from aia.api import Model, load, train
+    from aia.evaluation.evaluator import Evaluation
     from aia.predictors.own import Predictor
+    from aia.serving.answers import Answer
+    from aia.serving.episode import Episode
 
 __all__ = ["AiaError", "Answer", "Episode", "Evaluation", "Model", "Predictor", "load", "train"]
 
@@ -19,7 +19,7 @@ def __getattr__(name: str) -> Any:
     # On first use, so that `aia --help` does not wait for NumPy and Arrow.
     if name not in __all__:
         raise AttributeError(f"module 'aia' has no attribute {name!r}")
-    return getattr(import_module("aia.model.api"), name)
+    return getattr(import_module("aia.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from aia.data.cells import strings, to_labels
-from aia.model.api import train
+from aia.api import train
+from aia.data.columns.cells import strings, to_labels
 
 __all__ = ["AcquisitionClassifier"]
 
@@ -71,7 +71,11 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             names = list(map(str, range(len(names))))
         self.label_names_ = names
         table = self._table(X, reset=True)
-        settings = {"task": "text" if _is_text(X) else "table", "seed": self.random_state, "jobs": 1}
+        settings: dict[str, Any] = {
+            "task": "text" if _is_text(X) else "table",
+            "seed": self.random_state,
+            "jobs": 1,
+        }
         settings |= {"costs": self._costs(table.column_names), "predictor": clone(self.estimator, safe=False)}
         self.model_ = train(
             table.append_column(_LABEL, pa.array(names).take(codes)),

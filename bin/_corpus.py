@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from aia.core.arrays import offsets_of, owners
-from aia.data.writers import open_writer
+from aia.data.output.writers import open_writer
 from aia.tasks.text.fast_splitter import FastSplitter
 from aia.tasks.text.markup import strip_markup
 

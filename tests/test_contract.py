@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 
 import aia
-from aia.model import operations
-from aia.model.choice import Choice
-from aia.model.frontier import OperatingPoint
+from aia.frontier.choice import Choice
+from aia.frontier.points import OperatingPoint
 from aia.predictors.registry import LEARNERS
+from aia.serving import batches, single
 from tests.support import PRICES, patients, reviews
 
 TEXT_CASES = {
@@ -52,7 +52,7 @@ class Case:
             yield (
                 point,
                 lambda data, point=point: pa.concat_tables(
-                    operations.predict(fitted, Choice(point, "", budget), data)
+                    batches.predict(fitted, Choice(point, "", budget), data, {})
                 ),
             )
 
@@ -60,7 +60,7 @@ class Case:
         if self.is_text:
             return dict(
                 enumerate(
-                    self.model._fitted.task.show(operations.one_row(self.model._fitted, self.test, row))[0]
+                    self.model._fitted.task.show(single.one_row(self.model._fitted, self.test, row, {}))[0]
                 )
             )
         [cells] = self.test[row : row + 1].to_pylist()

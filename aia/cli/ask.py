@@ -10,21 +10,25 @@ from aia.cli import options as shared
 from aia.cli.options import Command, option, section
 from aia.cli.terminal import reporting
 from aia.core.errors import AiaError, UsageError
+from aia.options.declaration import checked
+from aia.options.point import PointOptions
 
 if TYPE_CHECKING:
-    from aia.model.episode import Episode
+    from aia.serving.episode import Episode
 
 _HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop to answer now."
 
 
 @click.command(cls=Command, short_help="Acquire live: it names a part, and you supply it.")
 @click.argument("model")
-@section(shared.POINT_TITLE, *shared.POINT)
+@shared.POINT
 @section(
     "At the prompt",
     option("--known", metavar="PART=VALUE", multiple=True, help="A part already at hand, free. Repeatable."),
     option("--total-parts", type=int, metavar="N", help="The length of the text or series, if it is known."),
-    option("--currency", metavar="SIGN", help="Shown before your own prices.  [default: $]"),
+    option(
+        "--currency", metavar="SIGN", may_be_empty=True, help="Shown before your own prices.  [default: $]"
+    ),
 )
 @section(
     "Other",
@@ -46,10 +50,10 @@ def ask(
     aia ask tests.aia --known age=61
     aia ask tests.aia --json --budget 30
     """
-    from aia.model.choice import announce, choose
-    from aia.model.dialogue import Dialogue
-    from aia.model.episode import Episode
+    from aia.frontier.choice import announce, choose
     from aia.model.file import read_model
+    from aia.serving.episode import Episode
+    from aia.serving.line_protocol import LineProtocol
 
     if as_json and (known or total_parts is not None):
         raise UsageError(
@@ -62,12 +66,12 @@ def ask(
         why = "--json gives plain numbers" if as_json else f"this model counts {fitted.task.unit}"
         raise UsageError(f"--currency does not apply: {why}. Leave it out.")
     with reporting(quiet):
-        choice = choose(fitted, **point)
+        choice = choose(fitted, checked(PointOptions, point))
         announce(fitted, choice)
     if as_json:
-        dialogue = Dialogue(fitted, choice)
+        protocol = LineProtocol(fitted, choice)
         for line in filter(bytes.strip, sys.stdin.buffer):
-            click.echo(json.dumps(dialogue.reply(line)))
+            click.echo(json.dumps(protocol.reply(line)))
     else:
         at_hand = {part: _typed(value) for part, _, value in (entry.partition("=") for entry in known)}
         _converse(
@@ -78,7 +82,7 @@ def ask(
 
 
 def _converse(episode: "Episode", unit: str, currency: str) -> None:
-    from aia.data.names import brief
+    from aia.core.messages import brief
     from aia.report.text import amount
 
     def money(cost: float) -> str:

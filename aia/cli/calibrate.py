@@ -5,8 +5,11 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, section
+from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import reporting
+from aia.options.declaration import checked
+from aia.options.model_use import CalibrateOptions
+from aia.options.reading import LabelledReadOptions
 
 
 @click.command(cls=Command, short_help="Redo the operating points and certificates on fresh rows.")
@@ -15,14 +18,9 @@ from aia.cli.terminal import reporting
 @section(
     "Output",
     option("-o", "--output", required=True, metavar="NEW", help="The model file to write."),
-    option(
-        "--budget",
-        metavar="AMOUNT",
-        multiple=True,
-        help="Also certify --max-drop under this cap. Repeatable.",
-    ),
+    *options_of(CalibrateOptions, "budget"),
 )
-@section("Data", *shared.LABELLED_DATA)
+@section("Data", *options_of(LabelledReadOptions))
 @section("Other", shared.QUIET)
 def calibrate(model: str, data: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:
     """Measure MODEL's operating points again on DATA, labelled rows that it has never seen.
@@ -33,10 +31,10 @@ def calibrate(model: str, data: tuple[str, ...], output: str, quiet: bool, **opt
     aia calibrate reviews.aia last-month.csv -o reviews-now.aia
     """
     from aia.cli.models import check_model_output, save_and_show
-    from aia.model import calibration
     from aia.model.file import read_model
+    from aia.training import calibration
 
     check_model_output(output, data, [model])
     fitted = read_model(model)
     with reporting(quiet):
-        save_and_show(calibration.calibrate(fitted, data, **options), output)
+        save_and_show(calibration.calibrate(fitted, data, checked(CalibrateOptions, options)), output)

@@ -21,15 +21,16 @@ def demo(output: str | None, quiet: bool) -> None:
     import numpy as np
 
     from aia.data.imdb import imdb_reviews
-    from aia.model import operations
-    from aia.model.choice import choose
-    from aia.model.explanation import explain
+    from aia.evaluation.evaluating import evaluate
+    from aia.frontier.choice import choose
     from aia.model.file import write_model
-    from aia.model.options import TrainOptions
-    from aia.model.training import fit
+    from aia.options.training import train_options
     from aia.report.evaluation import render_evaluation
     from aia.report.explanation import render_explanation
     from aia.runtime.atomic import check_output
+    from aia.serving.explanation import explain
+    from aia.serving.single import one_row
+    from aia.training.fitting import fit
 
     if output is not None:
         check_output(output, [])
@@ -39,14 +40,14 @@ def demo(output: str | None, quiet: bool) -> None:
     )
     click.echo(f"Learning how much of a film review to read, from {len(training):,} IMDb reviews.\n")
     with reporting(quiet):
-        model = fit(reviews.take(training), TrainOptions())
-        choice = choose(model)
-        report = operations.evaluate(model, choice, reviews.take(test)).to_dict()
+        model = fit(reviews.take(training), train_options())
+        choice = choose(model, {})
+        report = evaluate(model, choice, reviews.take(test), {}).to_dict()
     click.echo(f"\n{render_evaluation(report)}")
 
     review = reviews.slice(test[0], 1)
     click.echo(f"\nOne review, step by step. Its true label is {review['sentiment'][0]}.")
-    click.echo(render_explanation(explain(model, choice, operations.one_row(model, review, 0))))
+    click.echo(render_explanation(explain(model, choice, one_row(model, review, 0, {}))))
     if output is not None:
         write_model(model, output)
     click.echo("\nNext, on your own reviews: aia train FILE -o model.aia")

@@ -6,23 +6,27 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, section, take_point
+from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import echo_json, reporting
+from aia.options.declaration import checked
+from aia.options.model_use import EvaluateOptions
+from aia.options.reading import LabelledReadOptions
+from aia.options.running import ClusterOptions
 
 
 @click.command("eval", cls=Command, short_help="Show the frontier beside the baselines.")
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
-@section(shared.POINT_TITLE, *shared.POINT)
-@section("Data", *shared.LABELLED_DATA)
+@shared.POINT
+@section("Data", *options_of(LabelledReadOptions))
 @section(
     "Output",
     shared.JSON,
     option("--report", metavar="FILE.html", help="Also write a self-contained page, with a few items."),
     option("--plot", metavar="FILE.png", help="Also draw the frontier."),
-    option("--diagnostics", is_flag=True, help="Add the regret, and its bound by He et al."),
+    *options_of(EvaluateOptions, "diagnostics"),
 )
-@section("Other", shared.JOBS, shared.SCHEDULER, shared.QUIET)
+@section("Other", *options_of(ClusterOptions), shared.QUIET)
 def evaluate(
     model: str,
     data: tuple[str, ...],
@@ -30,7 +34,7 @@ def evaluate(
     report: str | None,
     plot: str | None,
     quiet: bool,
-    **options: Any,
+    **given: Any,
 ) -> None:
     """Measure MODEL on the labelled rows of DATA, beside the baselines at equal cost.
 
@@ -38,19 +42,20 @@ def evaluate(
     aia eval reviews.aia test.jsonl.gz --spend 40% --report report.html
     """
     from aia.data.sources import input_files
-    from aia.model import operations
-    from aia.model.choice import choose
+    from aia.evaluation import evaluating
+    from aia.frontier.choice import choose
     from aia.model.file import read_model
     from aia.report.evaluation import render_evaluation
     from aia.runtime.atomic import atomic_write
 
+    options = checked(EvaluateOptions, given)
     inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
     shared.check_file("--report", report, (".html", ".htm"), inputs)
     shared.check_file("--plot", plot, (".png",), inputs)
     fitted = read_model(model)
     with reporting(quiet):
-        choice = choose(fitted, **take_point(options))
-        evaluation = operations.evaluate(fitted, choice, data, examples=report is not None, **options)
+        choice = choose(fitted, options)
+        evaluation = evaluating.evaluate(fitted, choice, data, options, examples=report is not None)
     measured = evaluation.to_dict()
     if report is not None:
         from aia.report.page import evaluation_page

@@ -6,9 +6,12 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, section
+from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import echo_json, reporting
 from aia.core.errors import UsageError
+from aia.options.declaration import checked, declared
+from aia.options.point import PointOptions
+from aia.options.reading import SourceOptions
 
 
 @click.command(cls=Command, short_help="Follow one item step by step.")
@@ -18,10 +21,9 @@ from aia.core.errors import UsageError
     "An item from a file",
     option("--data", metavar="FILE", help="Take the item from this file."),
     option("--row", type=click.IntRange(0), metavar="N", help="Its row, counted from 0.  [default: 0]"),
-    shared.TEXT,
-    shared.IMAGE_SET,
+    *options_of(SourceOptions),
 )
-@section(shared.POINT_TITLE, *shared.POINT)
+@shared.POINT
 @section(
     "Other",
     option("--plot", metavar="FILE.png", help="Draw an image with its parts numbered in order."),
@@ -33,12 +35,10 @@ def explain(
     item: str | None,
     data: str | None,
     row: int | None,
-    text: str | None,
-    image_set: str | None,
     plot: str | None,
     as_json: bool,
     quiet: bool,
-    **point: Any,
+    **given: Any,
 ) -> None:
     """Show what MODEL buys for one item, at what price, and how its answer moves.
 
@@ -47,26 +47,29 @@ def explain(
     aia explain tests.aia --data patients.csv --row 7
     aia explain people.aia street.jpg --plot looked.png
     """
-    from aia.model import explanation, operations
-    from aia.model.choice import announce, choose
+    from aia.frontier.choice import announce, choose
     from aia.model.file import read_model
     from aia.report.explanation import render_explanation
     from aia.runtime.atomic import atomic_write
+    from aia.serving import explanation, single
     from aia.tasks.picture import Pictured
 
-    if (item is None) == (data is None) or (data is None and (row, text, image_set) != (None, None, None)):
+    point = checked(PointOptions, {name: given.pop(name) for name in declared(PointOptions)})
+    reading = checked(SourceOptions, given)
+    for_a_file = row is not None or any(value not in (None, (), False) for value in reading.values())
+    if (item is None) == (data is None) or (data is None and for_a_file):
         raise UsageError("Give either a text or an image, or --data FILE with --row N.")
     fitted = read_model(model)
     if plot is not None and not isinstance(fitted.task, Pictured):
         raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
     shared.check_file("--plot", plot, (".png",), list(filter(None, (model, item, data))))
-    choice = choose(fitted, **point)
+    choice = choose(fitted, point)
     if data is None:
-        given = sys.stdin.buffer.read().decode(errors="replace") if item == "-" else item
-        prepared = operations.usable_row(operations.one_item(fitted, given), 0, "The item")
+        content = sys.stdin.buffer.read().decode(errors="replace") if item == "-" else item
+        prepared = single.usable_row(single.one_item(fitted, content), 0, "The item")
     with reporting(quiet):
         if data is not None:
-            prepared = operations.one_row(fitted, data, row or 0, text, image_set)
+            prepared = single.one_row(fitted, data, row or 0, reading)
         announce(fitted, choice)
     explained = explanation.explain(fitted, choice, prepared)
     if plot is not None and isinstance(fitted.task, Pictured):

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, section
+from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import UsageError
 from aia.experiments.registry import EXPERIMENTS
+from aia.options.reading import LabelledReadOptions
 from aia.report.text import table
 
 
@@ -31,7 +32,7 @@ from aia.report.text import table
     ),
     option("--quick", is_flag=True, help="Less data and training: a trial of the command, not of the paper."),
 )
-@section("With tldr", shared.TEXT, shared.LABEL)
+@section("With tldr", *options_of(LabelledReadOptions, "text", "label"))
 @section(
     "Output",
     option("-o", "--output", metavar="DIR", help="Where the files go.  [default: NAME-results]"),

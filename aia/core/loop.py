@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints, offsets_of, owners, ranges
-from aia.core.market import SearchSpace
+from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
+from aia.core.environment import SearchSpace
 from aia.core.state import STOP, Policy, State, parts_bought
 
 
@@ -14,14 +14,14 @@ def acquire(space: SearchSpace, policy: Policy, state: State) -> Iterator[tuple[
     """Run every episode until it stops. Each step yields the episodes still going, their state and actions."""
     episodes = np.arange(len(state))
     while True:
-        actions = policy(state)
+        actions = policy(state)  # the selector looks at the parts so far, and at the prediction from them
         yield episodes, state, actions
         going = np.flatnonzero(actions != STOP)
-        if not len(going):
+        if not len(going):  # on STOP, the state's belief is the answer
             return
         if len(going) < len(state):
             episodes, state, actions = episodes[going], state.take(going), actions[going]
-        state = space.step(state, actions)
+        state = space.step(state, actions)  # add the part, and predict anew
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,12 @@ class Visits:
     states: State
     actions: Ints
     steps: Ints  # offsets of each step's states
+
+    @property
+    def finally_acquired(self) -> Bools:
+        """What each episode held when it stopped."""
+        stops = np.flatnonzero(self.actions == STOP)
+        return self.states.acquired[stops[np.argsort(self.episodes[stops])]]
 
 
 def visit(space: SearchSpace, policy: Policy, start: State) -> Visits:

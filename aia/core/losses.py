@@ -1,4 +1,4 @@
-"""Task losses, and the objective that trades them against cost (He et al., equation 1)."""
+"""Task losses."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -33,7 +33,7 @@ class Loss(Protocol):
 
     @property
     def span(self) -> float:
-        """The range of the loss. A "point" is 1% of it."""
+        """The range of the loss, of which drops and tolerances are shares."""
 
     def stakes(self, classes: int) -> Floats:
         """How much a mistake on each true class matters."""
@@ -108,23 +108,3 @@ class LogLoss:
     def against(self, belief: Floats, truth: Floats) -> Floats:
         losses: Floats = -np.einsum("nk,nk->n", truth, safe_log(belief))
         return losses
-
-
-@dataclass(frozen=True)
-class Objective:
-    """Task loss + lambda x cost / full cost, for the rows of one batch, in units of the loss's span."""
-
-    loss: Loss
-    lam: float
-    labels: Ints
-    full_costs: Floats
-    # A calibrated belief given the whole item can stand in for its label: the same mean, and less noise.
-    soft_labels: Floats | None = None
-
-    def __call__(self, rows: Ints, belief: Floats, spent: Floats) -> Floats:
-        if self.soft_labels is None:
-            task = self.loss.observed(belief, self.labels[rows])
-        else:
-            # Half of the belief so far makes the signal smoother; on its own it would reward overconfidence.
-            task = self.loss.against(belief, (belief + self.soft_labels[rows]) / 2)
-        return (task + self.lam * spent / self.full_costs[rows]) / self.loss.span

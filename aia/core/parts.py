@@ -34,6 +34,10 @@ class Items(Protocol):
     def free_parts(self) -> Ints:
         """The parts that are known from the start."""
 
+    @property
+    def unavailable(self) -> Bools | None:
+        """For each item and part, whether it cannot be had and so is never on offer. None if all can."""
+
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
         """The price of several parts of each row, given those that the row already holds."""
 
@@ -41,7 +45,7 @@ class Items(Protocol):
         """One part of each row, as ``Bags`` or a row of numbers. Only now is the part computed."""
 
 
-class Predictor(Protocol):
+class TaskPredictor(Protocol):
     """Answers from the parts seen so far, which it sums up in one row of *evidence* for each item."""
 
     def blank(self, rows: Ints) -> Floats:

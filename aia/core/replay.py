@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Ints
+from aia.core.environment import Environment
 from aia.core.loop import Paths, record
-from aia.core.market import Market
 from aia.core.state import NOTHING, Offer, State
 
 
@@ -25,8 +25,10 @@ class Replay:
     paths: Paths
 
     @staticmethod
-    def of(market: Market) -> "Replay":
-        return Replay(record(market, keep_buying, market.start(np.arange(len(market.items.sizes)))))
+    def of(environment: Environment) -> "Replay":
+        return Replay(
+            record(environment, keep_buying, environment.start(np.arange(len(environment.items.sizes))))
+        )
 
     def start(self, rows: Ints) -> State:
         return self._state(rows, np.zeros(len(rows), np.int64))

@@ -1,19 +1,33 @@
 """Which classes a model file may hold.
 
-A storable class is a dataclass whose fields are numbers, strings, arrays, tuples, dicts or other storables.
-Its registered name and its field names are part of the model format.
+A storable class is a dataclass whose fields are numbers, strings, arrays, tuples, dicts or other storables. The names
+under which it and its fields are stored are part of the model format. Those in the code are not.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, fields
 from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
-STORABLE: dict[str, type] = {}
 
 
-def storable(name: str) -> Callable[[Class], Class]:
+@dataclass(frozen=True)
+class StoredType:
+    cls: type
+    # The attribute for each stored field.
+    fields: dict[str, str]
+
+
+STORABLE: dict[str, StoredType] = {}
+
+
+def storable(name: str, /, **stored_as: str) -> Callable[[Class], Class]:
+    """A field is stored under its own name, unless `stored_as` gives another: `attribute="stored name"`."""
+
     def register(cls: Class) -> Class:
-        STORABLE[name] = cls
+        assert name not in STORABLE, f"two classes are stored as {name}"
+        attributes = [field.name for field in fields(cls)]
+        STORABLE[name] = StoredType(cls, {stored_as.get(field, field): field for field in attributes})
         return cls
 
     return register

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.data.cells import to_labels
+from aia.data.columns.cells import to_labels
 from aia.data.sources import open_sources
 from aia.runtime.extras import missing_extra
 

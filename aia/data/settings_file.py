@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import AiaError, nearest
-from aia.data.cells import to_text
-from aia.data.columns import match_column
-from aia.data.names import brief, fold, listing
-from aia.data.quantities import to_quantities
+from aia.core.messages import brief, listing
+from aia.data.columns.cells import to_text
+from aia.data.columns.inference import match_column
+from aia.data.columns.names import fold
+from aia.data.columns.quantities import to_quantities
 from aia.data.sources import Source, open_sources
 from aia.runtime.progress import log
 

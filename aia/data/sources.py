@@ -8,9 +8,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from aia.core.errors import AiaError, UsageError
-from aia.data import links
-from aia.data.archives import Archives, Tree, is_tar, is_zip
-from aia.data.blobs import Blob, explained
+from aia.core.messages import listing
+from aia.data.columns.images import holds_images
+from aia.data.files import links
+from aia.data.files.archives import Archives, Tree, is_tar, is_zip
+from aia.data.files.paths import STDIN, expand, is_clutter, split_archive, walk
+from aia.data.files.raw_file import RawFile, explained
 from aia.data.formats import EmptyFile, recognise
 from aia.data.formats.base import Source
 from aia.data.formats.columnar import InMemory
@@ -19,9 +22,7 @@ from aia.data.formats.pictures import IMAGE_SUFFIXES, Pictures
 from aia.data.formats.plain import PlainText
 from aia.data.formats.spreadsheet import workbook_kind
 from aia.data.formats.voc import Voc
-from aia.data.images import holds_images
-from aia.data.names import listing
-from aia.data.paths import STDIN, expand, is_clutter, split_archive, walk
+from aia.options.reading import SourceOptions
 
 __all__ = ["Source", "input_files", "open_sources"]
 
@@ -37,13 +38,14 @@ _IMAGES_TO_A_FILE = 10
 
 @contextmanager
 def open_sources(
-    data: Any, *, rereadable: bool = False, plain_text: bool = False, image_set: str | None = None
+    data: Any, options: SourceOptions | None = None, *, rereadable: bool = False, plain_text: bool = False
 ) -> Iterator[list[Source]]:
     """The sources in `data`: a path, a glob or "-", a sequence of them, an Arrow table or a data frame.
 
     `rereadable` copies pipes to disk, so that they can be read twice. `plain_text` also accepts
-    a text per line. `image_set` names the split of a VOCdevkit.
+    a text per line.
     """
+    image_set = (options or {}).get("image_set")
     if InMemory.accepts(data):
         _check_image_set(image_set, [])
         yield [InMemory(data)]
@@ -98,51 +100,52 @@ class _Opener:
             return self._within(name, *inside)
         with explained(name):
             if name == STDIN:
-                blob = Blob.of_pipe(name, sys.stdin.buffer)
+                raw_file = RawFile.of_pipe(name, sys.stdin.buffer)
             elif path.is_dir():
-                files = {inner: Blob.of_file(str(path / inner), path / inner) for inner in walk(path)}
+                files = {inner: RawFile.of_file(str(path / inner), path / inner) for inner in walk(path)}
                 return self._tree(name, files)
             elif path.is_file():
-                blob = Blob.of_file(name, path)
+                raw_file = RawFile.of_file(name, path)
             else:
-                blob = Blob.of_pipe(name, self._cleanup.enter_context(path.open("rb")))
+                raw_file = RawFile.of_pipe(name, self._cleanup.enter_context(path.open("rb")))
         return self._file(
-            blob.on_disk(self._cleanup) if self._rereadable else blob, links.on_disk(path.parent)
+            raw_file.on_disk(self._cleanup) if self._rereadable else raw_file, links.on_disk(path.parent)
         )
 
-    def _file(self, blob: Blob, follow: links.Follow) -> list[Source]:
-        blob, members = self._unpacked(blob)
+    def _file(self, raw_file: RawFile, follow: links.Follow) -> list[Source]:
+        raw_file, members = self._unpacked(raw_file)
         if members is not None:
-            return self._tree(blob.name, members)
-        source = recognise(blob, self._cleanup)
+            return self._tree(raw_file.name, members)
+        source = recognise(raw_file, self._cleanup)
         if not isinstance(source, Pictures):
             source.follow = follow
         return [source]
 
     def _member(self, files: Tree, path: PurePosixPath) -> list[Source]:
-        blob = files[path]
+        raw_file = files[path]
         return self._file(
-            blob, links.on_disk(blob.path.parent) if blob.path else links.within(files, path.parent)
+            raw_file,
+            links.on_disk(raw_file.path.parent) if raw_file.path else links.within(files, path.parent),
         )
 
-    def _unpacked(self, blob: Blob) -> tuple[Blob, Tree | None]:
+    def _unpacked(self, raw_file: RawFile) -> tuple[RawFile, Tree | None]:
         """The bytes without their compression, and their members if they are an archive."""
-        blob = blob.decompressed()
-        if not is_zip(blob) and not is_tar(blob):
-            return blob, None
-        blob = blob.on_disk(self._cleanup)
-        if is_zip(blob) and workbook_kind(blob):
-            return blob, None
-        members = self._archives.members(blob)
-        return blob, {path: member for path, member in members.items() if not is_clutter(path)}
+        raw_file = raw_file.decompressed()
+        if not is_zip(raw_file) and not is_tar(raw_file):
+            return raw_file, None
+        raw_file = raw_file.on_disk(self._cleanup)
+        if is_zip(raw_file) and workbook_kind(raw_file):
+            return raw_file, None
+        members = self._archives.members(raw_file)
+        return raw_file, {path: member for path, member in members.items() if not is_clutter(path)}
 
     def _within(self, name: str, archive: Path, inner: PurePosixPath) -> list[Source]:
         """The file, the folder or the matches of a glob inside an archive."""
-        _, members = self._unpacked(Blob.of_file(str(archive), archive))
+        _, members = self._unpacked(RawFile.of_file(str(archive), archive))
         if members is None:
             raise AiaError(f"There is no file {name}: {archive} is not a folder or an archive.")
         if below := {
-            path.relative_to(inner): blob for path, blob in members.items() if inner in path.parents
+            path.relative_to(inner): raw_file for path, raw_file in members.items() if inner in path.parents
         }:
             return self._tree(name, below)
         if matches := [path for path in members if path == inner or path.match(str(inner))]:
@@ -153,9 +156,11 @@ class _Opener:
         """The sources in a folder or an archive."""
         if devkits := Voc.find(name, files, self._image_set):
             return devkits
-        images = {path: blob for path, blob in files.items() if path.suffix.lower() in IMAGE_SUFFIXES}
+        images = {path: raw_file for path, raw_file in files.items() if path.suffix.lower() in IMAGE_SUFFIXES}
         data = {
-            path: blob for path, blob in files.items() if blob.suffix not in _NOT_DATA and path not in images
+            path: raw_file
+            for path, raw_file in files.items()
+            if raw_file.suffix not in _NOT_DATA and path not in images
         }
         sources: list[Source] = []
         used: set[PurePosixPath] = set()
@@ -191,16 +196,16 @@ class _Opener:
 
     def _documents(self, files: Tree) -> Tree:
         """The .txt files that are one text each, if that is what these files mainly are."""
-        texts = {path: blob for path, blob in files.items() if path.suffix.lower() == ".txt"}
+        texts = {path: raw_file for path, raw_file in files.items() if path.suffix.lower() == ".txt"}
         leaves = _in_leaves(texts)
         if len(leaves) < 2 or len(leaves) <= len(files) - len(texts):
             return {}
         probes = list(leaves.values())[:: max(len(leaves) // 5, 1)]
         return leaves if 2 * sum(map(self._is_prose, probes)) >= len(probes) else {}
 
-    def _is_prose(self, blob: Blob) -> bool:
+    def _is_prose(self, raw_file: RawFile) -> bool:
         try:
-            return isinstance(recognise(blob, self._cleanup), PlainText)
+            return isinstance(recognise(raw_file, self._cleanup), PlainText)
         except AiaError:
             return True
 
@@ -208,14 +213,14 @@ class _Opener:
 def _in_leaves(files: Tree) -> Tree:
     """Lists, notes and figures may lie beside the class folders."""
     upper = {above for folder in {path.parent for path in files} for above in folder.parents}
-    return {path: blob for path, blob in files.items() if path.parent not in upper}
+    return {path: raw_file for path, raw_file in files.items() if path.parent not in upper}
 
 
 def _by_class_folder(name: str, documents: Tree, read: Callable[[str, Tree], Source]) -> list[Source]:
     """One source for each folder that holds class folders, such as `train` and `test`."""
     groups: dict[PurePosixPath, Tree] = defaultdict(dict)
-    for path, blob in documents.items():
-        groups[path.parent.parent][PurePosixPath(*path.parts[-2:])] = blob
+    for path, raw_file in documents.items():
+        groups[path.parent.parent][PurePosixPath(*path.parts[-2:])] = raw_file
     return [
         read(f"{name.rstrip('/')}/{folder}" if folder.parts else name, files)
         for folder, files in groups.items()

@@ -8,8 +8,8 @@ KARAYEV = "Karayev, Fritz and Darrell, Anytime Recognition of Objects and Scenes
 
 @dataclass(frozen=True)
 class Experiment:
-    """The module of the same name in this package has `run(Run) -> Results`."""
-
+    # The sub-package whose module of the experiment's name has `run(Run) -> Results`.
+    package: str
     summary: str
     paper: str
     # Where to get the data and the layout expected. None if the experiment makes its own.
@@ -37,12 +37,18 @@ _SCENE15 = (
 
 EXPERIMENTS = {
     "tldr": Experiment(
-        "TL;DR: a review's rating, from its first sentences", f"{HE}, section 6.1", _REVIEWS, True
+        "he2016", "TL;DR: a review's rating, from its first sentences", f"{HE}, section 6.1", _REVIEWS, True
     ),
-    "tbdl": Experiment("TB;DL: a person or not, from a few patches", f"{HE}, section 6.2", _VOC2007),
-    "orthants": Experiment("Anytime policies on synthetic orthants", f"{KARAYEV}, section 4.1"),
+    "tbdl": Experiment(
+        "he2016", "TB;DL: a person or not, from a few patches", f"{HE}, section 6.2", _VOC2007
+    ),
+    "orthants": Experiment(
+        "karayev2014", "Anytime policies on synthetic orthants", f"{KARAYEV}, section 4.1"
+    ),
     "scene15": Experiment(
-        "Anytime policies on the channels of Scene-15", f"{KARAYEV}, section 4.2", _SCENE15
+        "karayev2014", "Anytime policies on the channels of Scene-15", f"{KARAYEV}, section 4.2", _SCENE15
     ),
-    "ilsvrc65": Experiment("Anytime policies and hedging on ILSVRC-65", f"{KARAYEV}, section 4.3", _ILSVRC65),
+    "ilsvrc65": Experiment(
+        "karayev2014", "Anytime policies and hedging on ILSVRC-65", f"{KARAYEV}, section 4.3", _ILSVRC65
+    ),
 }

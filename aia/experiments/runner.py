@@ -36,7 +36,7 @@ def reproduce(name: str, run: Run, folder: Path) -> Results:
 
     started = time.monotonic()
     with serial_linear_algebra():
-        results: Results = import_module(f"aia.experiments.{name}").run(run)
+        results: Results = import_module(f"aia.experiments.{EXPERIMENTS[name].package}.{name}").run(run)
     files = _files(name, run, results, time.monotonic() - started)
     with write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)

@@ -7,14 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
+from aia.core.classes import Classes
+from aia.core.environment import Environment
 from aia.core.loop import Paths, record
 from aia.core.losses import MatrixLoss
-from aia.core.market import Market
 from aia.core.orders import Free
 from aia.core.parts import Batch
-from aia.core.tariff import Tariff
+from aia.core.prices import PriceList
 from aia.data.sources import Source
-from aia.learning.methods import METHODS
+from aia.learning.methods.registry import METHODS
 from aia.learning.problem import Problem, Rows, Search, Trained
 from aia.policies.families import Plan
 from aia.predictors.registry import LEARNERS
@@ -22,20 +23,20 @@ from aia.runtime.executor import Executor
 from aia.runtime.part_cache import cache_folder
 from aia.tasks.base import TaskContext
 from aia.tasks.dense import DenseItems
-from aia.tasks.image.features import Workshop
+from aia.tasks.image.features import FeatureStore
 from aia.tasks.image.layout import ScoreLayout
-from aia.tasks.image.scoring import Examples
+from aia.tasks.image.scoring import LabelledImages
 from aia.tasks.image.task import ImageTask
 
 _BATCH_ROWS = 2048
 
 
-def workshop() -> Workshop:
-    return Workshop(Executor.with_jobs(None), cache_folder(None))
+def feature_store() -> FeatureStore:
+    return FeatureStore(Executor.with_jobs(None), cache_folder(None))
 
 
-def examples_of(sources: list[Source], label: str, seed: int) -> Examples:
-    return Examples.gather(TaskContext(sources, label, {}, seed, Executor.with_jobs(None), None, True))
+def examples_of(sources: list[Source], label: str, seed: int) -> LabelledImages:
+    return LabelledImages.gather(TaskContext(sources, label, {}, seed, Executor.with_jobs(None), None, True))
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,20 @@ class Scored:
     scores: Floats
     labels: Ints
     layout: ScoreLayout
-    tariff: Tariff
+    pricing: PriceList
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, chosen: Ints | slice) -> "Scored":
-        return Scored(self.scores[chosen], self.labels[chosen], self.layout, self.tariff)
+        return Scored(self.scores[chosen], self.labels[chosen], self.layout, self.pricing)
 
     def split(self, *shares: float) -> list[Rows]:
         bounds = np.ceil(np.cumsum(shares) * len(self)).astype(int)
         return [self.take(slice(start, end)) for start, end in pairwise([0, *bounds, len(self)])]
 
     def load(self) -> Batch:
-        return Batch(DenseItems(self.scores.reshape(len(self), -1), self.layout, self.tariff), self.labels)
+        return Batch(DenseItems(self.scores.reshape(len(self), -1), self.layout, self.pricing), self.labels)
 
     def blocks(self) -> list[Rows]:
         return [self]
@@ -69,13 +70,13 @@ class Scored:
 
     def problem(self, search: Search, published: bool, seed: int) -> Problem:
         """As `aia train --task image` poses it, with or without `--paper`."""
-        prior, learners = np.bincount(self.labels) / len(self), LEARNERS[ImageTask.content]
+        counts, learners = np.bincount(self.labels), LEARNERS[ImageTask.content]
+        loss = MatrixLoss("zero-one", 1 - np.eye(len(counts)), 1.0)
         return Problem(
             order=Free(self.layout.parts),
             layout=self.layout,
-            loss=MatrixLoss("zero-one", 1 - np.eye(len(prior)), 1.0),
-            prior=prior,
-            full_cost=self.tariff.full_cost,
+            target=Classes(tuple(map(str, range(len(counts)))), tuple(counts.tolist()), loss),
+            full_cost=self.pricing.full_cost,
             parts=self.layout.parts,
             make_learner=learners["linear" if published else next(iter(learners))],
             search=search,
@@ -93,8 +94,8 @@ class Scored:
     def paths(self, trained: Trained, plan: Plan, budget: float | None = None) -> Paths:
         batch, budgets = self.load(), None if budget is None else np.full(len(self), budget)
         predictor = trained.predictors[plan.predictor]
-        market = Market(batch.items, predictor, Free(self.layout.parts), plan.chooser, budgets)
-        return record(market, plan.policy, market.start(batch.rows))
+        environment = Environment(batch.items, predictor, Free(self.layout.parts), plan.chooser, budgets)
+        return record(environment, plan.policy, environment.start(batch.rows))
 
     def right(self, paths: Paths) -> Floats:
         right: Floats = (paths.outcome().belief.argmax(axis=1) == self.labels).astype(float)

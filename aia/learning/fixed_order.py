@@ -3,10 +3,10 @@
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
-from aia.core.losses import safe_log
-from aia.core.market import Market, peek
-from aia.core.parts import Batch, Predictor
+from aia.core.environment import Environment, peek
+from aia.core.parts import Batch, TaskPredictor
 from aia.core.state import State
+from aia.core.target import Target
 from aia.learning.problem import Problem
 from aia.policies.baselines import FixedOrder
 from aia.runtime.progress import stage
@@ -20,11 +20,10 @@ _MOST_ROWS = 3000
 _MOST_PEEKS = 200_000
 
 
-def forward_selection(problem: Problem, batch: Batch, predictor: Predictor) -> FixedOrder:
-    market = Market(batch.items, predictor, problem.order)
+def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) -> FixedOrder:
+    environment = Environment(batch.items, predictor, problem.order)
     rows = int(np.clip(_MOST_PEEKS // problem.order.slots, 500, _MOST_ROWS))
-    state = market.start(problem.rng("fixed order").permutation(len(batch))[:rows])
-    stakes = problem.loss.stakes(len(problem.prior))
+    state = environment.start(problem.rng("fixed order").permutation(len(batch))[:rows])
     rates = np.zeros(problem.order.slots)
     waiting = np.flatnonzero(state.offer.buyable.any(axis=0))
     chosen: list[int] = []
@@ -33,28 +32,32 @@ def forward_selection(problem: Problem, batch: Batch, predictor: Predictor) -> F
     with stage("Finding the best fixed order", steps, "parts") as advance:
         for step in range(steps):
             measured = waiting if step in _FULL_ROUNDS else waiting[:_FRONT_RUNNERS]
-            rates[measured] = _gain_per_cost(market, state, measured, batch.labels, stakes)
+            rates[measured] = _gain_per_cost(environment, state, measured, batch.labels, problem.target)
             best = measured[rates[measured].argmax()]
             chosen.append(best)
             waiting = waiting[waiting != best]
             waiting = waiting[np.argsort(-rates[waiting], kind="stable")]
             able = state.offer.buyable[:, best]
-            bought = market.step(state.take(np.flatnonzero(able)), np.full(able.sum(), best + 1))
+            bought = environment.step(state.take(np.flatnonzero(able)), np.full(able.sum(), best + 1))
             state = State.concatenate([bought, state.take(np.flatnonzero(~able))])
             advance(1)
     ranked = np.array([*chosen, *waiting], np.int64)
     return FixedOrder(np.concatenate([ranked, np.setdiff1d(np.arange(problem.order.slots), ranked)]))
 
 
-def _gain_per_cost(market: Market, state: State, slots: Ints, labels: Ints, stakes: Floats) -> Floats:
+def _gain_per_cost(
+    environment: Environment, state: State, slots: Ints, labels: Ints, target: Target
+) -> Floats:
     """The fall in log loss, which is smoother than the task's loss, weighted by what is at stake."""
     marked = np.zeros_like(state.offer.buyable)
     marked[:, slots] = state.offer.buyable[:, slots]
     gains = np.zeros(marked.shape)
-    for episodes, actions, after in peek(market, state, marked):
+    for episodes, actions, after in peek(environment, state, marked):
         truth = labels[after.rows]
-        rise = safe_log(after.belief[np.arange(len(after)), truth]) - safe_log(state.belief[episodes, truth])
-        gains[episodes, actions - 1] = stakes[truth] * rise
+        rise = target.log_likelihood(after.belief, truth) - target.log_likelihood(
+            state.belief[episodes], truth
+        )
+        gains[episodes, actions - 1] = target.stakes(truth) * rise
     gain, cost = gains.sum(axis=0)[slots], (state.offer.prices * marked).sum(axis=0)[slots]
     # Of parts that bring nothing, the cheap ones should still come first.
     rates: Floats = np.where(gain > 0, gain / np.maximum(cost, 1e-12), -cost)

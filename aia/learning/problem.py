@@ -8,10 +8,11 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.layout import Layout
-from aia.core.losses import Loss, Objective
+from aia.core.objective import Objective, cost_scales
 from aia.core.orders import Order
-from aia.core.parts import Batch, Predictor
+from aia.core.parts import Batch, TaskPredictor
 from aia.core.state import Chooser
+from aia.core.target import Target
 from aia.policies.families import LearnedFamily
 from aia.policies.features import StateFeatures
 from aia.predictors.base import Learner, Shape
@@ -65,8 +66,7 @@ class Anytime:
 class Problem:
     order: Order
     layout: Layout | None
-    loss: Loss
-    prior: Floats
+    target: Target
     # Means over the training items.
     full_cost: float
     parts: float
@@ -85,7 +85,7 @@ class Problem:
 
     @property
     def features(self) -> StateFeatures:
-        return StateFeatures(self.prior, self.loss, self.full_cost / self.parts, self.layout, self.published)
+        return StateFeatures(self.target, self.full_cost / self.parts, self.layout, self.published)
 
     def with_lambdas(self, *lambdas: float) -> "Problem":
         return replace(self, search=replace(self.search, lambdas=lambdas))
@@ -95,20 +95,22 @@ class Problem:
         return np.random.default_rng([self.seed, *purpose.encode()])
 
     def learner(self, rows: int) -> Learner:
-        return self.make_learner(Shape(len(self.prior), rows, self.layout, self.seed, self.executor.jobs))
+        return self.make_learner(
+            Shape(len(self.target.prior), rows, self.layout, self.seed, self.executor.jobs)
+        )
 
     def objective(self, labels: Ints, own_costs: Floats, lam: float, soft_labels: Floats | None) -> Objective:
-        full_costs = own_costs if self.published else np.full(len(labels), self.full_cost)
-        return Objective(self.loss, lam, labels, full_costs, soft_labels)
+        full_costs = cost_scales(own_costs, self.full_cost, self.published)
+        return Objective(self.target, lam, labels, full_costs, soft_labels)
 
 
 @dataclass(frozen=True)
 class Trained:
-    predictors: tuple[Predictor, ...]
+    predictors: tuple[TaskPredictor, ...]
     learned: LearnedFamily
     # The best order that is the same for all items, where there is a choice.
     fixed_order: Chooser | None
     # Rows to measure the policies on, and a stand-in for each predictor that has not seen them.
     validation: Batch
-    held_out: tuple[Predictor, ...]
+    held_out: tuple[TaskPredictor, ...]
     static_predictors: tuple[int, ...] = ()

@@ -1,1 +1,1 @@
-"""Training, the model and its file, operating points and evaluation."""
+"""What is fitted, its file, and migrations."""

@@ -4,31 +4,30 @@ Loading builds only the registered dataclasses from plain values. It imports not
 the file names.
 """
 
-import hashlib
 import io
 import json
-import math
 import zipfile
 import zlib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 # Importing the registries is what makes every storable class known.
-import aia.learning.methods
+import aia.core.classes
+import aia.learning.methods.registry
 import aia.predictors.own
 import aia.predictors.registry
 import aia.tasks.registry  # noqa: F401
 from aia.core.errors import AiaError, UsageError
 from aia.core.external import External
-from aia.core.storage import STORABLE
+from aia.core.messages import brief
 from aia.model.fitted import Fitted
+from aia.model.migrations import VERSION, migrate
+from aia.model.tree import UnknownType, checksum, decode, encode
 from aia.runtime.atomic import atomic_write
 
 FORMAT = "aia-model"
-VERSION = 1
 MANIFEST = "manifest.json"
 MANIFEST_CHECKSUM = "manifest.sha256"
 _MOST_MANIFEST_BYTES = 256 << 20
@@ -46,15 +45,15 @@ _DAMAGE = (
 
 def write_model(model: Fitted, path: str | Path) -> None:
     members: dict[str, bytes] = {}
-    tree = _encode(model, members)
-    files = {name: {"bytes": len(data), "sha256": _checksum(data)} for name, data in members.items()}
+    tree = encode(model, members)
+    files = {name: {"bytes": len(data), "sha256": checksum(data)} for name, data in members.items()}
     manifest = json.dumps(
         {"format": FORMAT, "version": VERSION, "files": files, "model": tree}, indent=1
     ).encode()
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in {
             MANIFEST: manifest,
-            MANIFEST_CHECKSUM: _checksum(manifest).encode(),
+            MANIFEST_CHECKSUM: checksum(manifest).encode(),
             **members,
         }.items():
             # A bare ZipInfo has a fixed date, so the same model is the same bytes.
@@ -75,9 +74,14 @@ def read_model(path: str | Path, own: dict[str, Any] | None = None) -> Fitted:
             manifest = _manifest(archive, path)
             members = {name: _member(archive, name, **entry) for name, entry in manifest["files"].items()}
         built: dict[str, Any] = {}
-        model = _decode(manifest["model"], members, built)
+        model = decode(migrate(manifest["model"], manifest["version"]), members, built)
         if not isinstance(model, Fitted):
             raise TypeError("not a model")
+    except UnknownType as error:
+        # The checksums held, so some aia wrote it like this.
+        raise AiaError(
+            f'{path} comes from a newer aia: this one does not know its "{brief(str(error))}". Upgrade aia.'
+        ) from error
     except _DAMAGE as error:
         raise AiaError(
             f"{path} is damaged: it was cut short or altered. Copy it again, or train anew."
@@ -87,6 +91,12 @@ def read_model(path: str | Path, own: dict[str, Any] | None = None) -> Fitted:
     if own is not None:
         _bind([value for value in built.values() if isinstance(value, External)], own)
     return model
+
+
+def stored_version(path: str | Path) -> int:
+    """The format of a file that `read_model` accepts."""
+    with zipfile.ZipFile(path) as archive:
+        return int(_manifest(archive, path)["version"])
 
 
 def _bind(externals: list[External], own: dict[str, Any]) -> None:
@@ -118,10 +128,11 @@ def _manifest(archive: zipfile.ZipFile, path: str | Path) -> dict[str, Any]:
         raise AiaError(f"{path} is not an aia model. Make one with: aia train DATA -o MODEL")
     if manifest["version"] > VERSION:
         raise AiaError(
-            f"{path} has model format {manifest['version']}, and this aia reads up to {VERSION}. Upgrade aia."
+            f"{path} comes from a newer aia: it has model format {manifest['version']}, and this one reads up to "
+            f"{VERSION}. Upgrade aia."
         )
     with archive.open(MANIFEST_CHECKSUM) as file:
-        if file.read(64).decode() != _checksum(text):
+        if file.read(64).decode() != checksum(text):
             raise ValueError("the manifest does not match its checksum")
     return manifest
 
@@ -129,55 +140,6 @@ def _manifest(archive: zipfile.ZipFile, path: str | Path) -> dict[str, Any]:
 def _member(archive: zipfile.ZipFile, name: str, bytes: int, sha256: str) -> Any:
     with archive.open(name) as file:
         data = file.read(bytes + 1)
-    if _checksum(data) != sha256:
+    if checksum(data) != sha256:
         raise ValueError(f"{name} does not match its checksum")
     return np.load(io.BytesIO(data), allow_pickle=False) if name.endswith(".npy") else data
-
-
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def _encode(value: Any, members: dict[str, bytes]) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("a model holds finite numbers only")
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, tuple | list):
-        return [_encode(element, members) for element in value]
-    if isinstance(value, dict):
-        return {"dict": {key: _encode(element, members) for key, element in value.items()}}
-    if isinstance(value, bytes):
-        return _store(value, "bin", members)
-    if isinstance(value, np.ndarray):
-        buffer = io.BytesIO()
-        np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
-        return _store(buffer.getvalue(), "npy", members)
-    [name] = (name for name, cls in STORABLE.items() if cls is type(value))
-    return {"type": name, "fields": {f.name: _encode(getattr(value, f.name), members) for f in fields(value)}}
-
-
-def _store(data: bytes, suffix: str, members: dict[str, bytes]) -> dict[str, str]:
-    # Named by content, so what several objects share is stored once.
-    name = f"data/{_checksum(data)[:20]}.{suffix}"
-    members[name] = data
-    return {"file": name}
-
-
-def _decode(node: Any, members: dict[str, Any], built: dict[str, Any]) -> Any:
-    """Equal objects are built once, so that those which were shared before saving are shared again."""
-    if isinstance(node, list):
-        return tuple(_decode(element, members, built) for element in node)
-    if not isinstance(node, dict):
-        return node
-    if "file" in node:
-        return members[node["file"]]
-    if "dict" in node:
-        return {key: _decode(element, members, built) for key, element in node["dict"].items()}
-    identity = json.dumps(node)
-    if identity not in built:
-        values = {name: _decode(element, members, built) for name, element in node["fields"].items()}
-        built[identity] = STORABLE[node["type"]](**values)
-    return built[identity]

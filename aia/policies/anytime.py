@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.environment import ROUNDING
 from aia.core.layout import Layout
 from aia.core.losses import entropy
-from aia.core.market import ROUNDING
 from aia.core.replay import keep_buying
 from aia.core.state import NOTHING, STOP, Chooser, State
 from aia.core.storage import storable

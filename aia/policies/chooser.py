@@ -13,17 +13,9 @@ from aia.policies.features import StateFeatures
 _LEAST_PRICE = 1e-3
 
 
-def tilted(belief: Floats, stakes: Floats) -> Floats:
-    """The belief with each class weighted by what is at stake on it."""
-    weighted: Floats = belief * stakes + 1e-12
-    weighted /= weighted.sum(axis=1, keepdims=True)
-    return weighted
-
-
 def chooser_inputs(features: StateFeatures, state: State) -> Floats:
     """No part is worth much once the answer is certain, so everything is scaled by the doubt that is left."""
-    belief = tilted(state.belief, features.loss.stakes(len(features.prior)))
-    doubt = 1 - (belief**2).sum(axis=1, keepdims=True)
+    doubt, belief = features.target.doubt(state.belief)
     progress = np.log1p(state.count)[:, None] / 2
     seen = np.hstack([np.ones_like(doubt), belief, doubt, progress, features.of_holdings(state)])
     inputs: Floats = (doubt * seen).astype(np.float32)

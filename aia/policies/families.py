@@ -80,9 +80,9 @@ class Selectors:
         below, above = int(np.floor(place)), int(np.ceil(place))
         weights = self.weights[below] + (place - below) * (self.weights[above] - self.weights[below])
         untrained = setting - np.clip(setting, self.lambdas[0], self.lambdas[-1])
-        toll = 0 if self.features.published else setting / self.full_cost
-        surcharge = float(untrained / self.full_cost / self.features.loss.span)
-        selector = Selector(self.features, weights, surcharge, toll=toll)
+        lambda_per_price = 0 if self.features.published else setting / self.full_cost
+        surcharge = float(untrained / self.full_cost / self.features.target.loss.span)
+        selector = Selector(self.features, weights, surcharge, lambda_per_price=lambda_per_price)
         policy = AfterOnePart(selector) if self.buys_first_part else selector
         return Plan(policy, self.chooser, self.predictors[round(place)])
 

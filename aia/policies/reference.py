@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
+from aia.core.environment import SearchSpace, peek
 from aia.core.loop import Outcome, Paths
-from aia.core.losses import Objective, safe_log
-from aia.core.market import SearchSpace, peek
+from aia.core.objective import Objective
 from aia.core.state import STOP, State
 
 # Small enough to decide only between parts whose immediate losses are equal.
@@ -30,7 +30,7 @@ class Reference:
         # No loss is negative, so where the answer's is zero nothing is gained by looking further.
         open_ended = state.offer.buyable & (objective(state.rows, state.belief, 0 * state.spent) > 0)[:, None]
         for episodes, actions, after in peek(self.space, state, open_ended):
-            doubt = -safe_log(after.belief[np.arange(len(after)), objective.labels[after.rows]])
+            doubt = -objective.target.log_likelihood(after.belief, objective.labels[after.rows])
             losses[episodes, actions] = objective(after.rows, after.belief, after.spent) + _TIE_BREAK * (
                 1 + doubt
             )

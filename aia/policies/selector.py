@@ -24,17 +24,18 @@ class Selector:
     # Added to an action's cost for each unit of its price, to reach a lambda that was not trained for.
     surcharge: float = 0.0
     may_stop: bool = True
-    # Lambda for each unit of price, where the belief is calibrated. No purchase can save more than the whole
+    # Lambda for each unit of price, where the belief can be trusted. No purchase can save more than the whole
     # expected loss, which settles prices far beyond those of training.
-    toll: float = 0.0
+    lambda_per_price: float = 0.0
 
     def __call__(self, state: State) -> Ints:
         costs = self.costs(state)
         costs[:, 1:] += self.surcharge * state.offer.prices
         legal = allowed(state)
-        if self.toll > 0:
+        if self.lambda_per_price > 0:
             legal[:, 1:] &= (
-                self.toll * state.offer.prices <= self.features.loss.expected(state.belief)[:, None]
+                self.lambda_per_price * state.offer.prices
+                <= self.features.target.loss.expected(state.belief)[:, None]
             )
         if not self.may_stop:
             legal[:, STOP] = ~state.offer.buyable.any(axis=1)

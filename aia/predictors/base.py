@@ -5,12 +5,12 @@ from typing import Protocol, runtime_checkable
 
 from aia.core.arrays import Floats
 from aia.core.layout import Layout
-from aia.core.parts import Predictor, Subsets
+from aia.core.parts import Subsets, TaskPredictor
 from aia.vw.oaa import OneAgainstAll
 
 
-class Scorer(Predictor, Protocol):
-    """A predictor that a calibration head can be fitted on."""
+class Scorer(TaskPredictor, Protocol):
+    """A predictor that a `Head` can be fitted on."""
 
     def summarise(self, subsets: Subsets) -> Floats:
         """The evidence of whole subsets at once."""

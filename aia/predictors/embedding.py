@@ -8,6 +8,7 @@ from aia.core.arrays import Floats, Ints, offsets_of, softmax
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
+from aia.predictors.buffered import BufferedLearner
 from aia.runtime.quiet import quiet_logistic_regression
 
 _EXAMPLES = 15_000
@@ -48,33 +49,25 @@ class EmbeddingPredictor:
         return np.hstack([scores, scores * (parts == 0)[:, None], np.ones((len(parts), 1))], dtype=np.float32)
 
 
-class EmbeddingLearner:
-    online = False
+class EmbeddingLearner(BufferedLearner):
     whole_share = 0.5
 
     def __init__(self, shape: Shape) -> None:
-        self._classes, self._room = shape.classes, _MOST_EXAMPLES
+        super().__init__(_MOST_EXAMPLES)
+        self._classes = shape.classes
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
-        self._means: list[Floats] = []
-        self._labels: list[Ints] = []
 
-    def learn(self, subsets: Subsets) -> None:
-        # Rows arrive shuffled, so those that fit in memory are a random sample.
-        if self._room > 0:
-            counts = np.maximum(subsets.acquired.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-            self._means.append(_sums(subsets, subsets.contents[2]) / counts)
-            self._labels.append(subsets.labels)
-            self._room -= len(subsets.rows)
+    def inputs(self, subsets: Subsets) -> Floats:
+        counts = np.maximum(subsets.acquired.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+        means: Floats = _sums(subsets, subsets.contents[2]) / counts
+        return means
 
-    def predictor(self) -> EmbeddingPredictor:
+    def fit(self, inputs: Floats, labels: Ints) -> EmbeddingPredictor:
         from sklearn.linear_model import LogisticRegression
 
         # An empty example of every class, since a fold may lack a rare one.
-        empty = np.zeros((self._classes, self._means[0].shape[1]), np.float32)
-        means, labels = (
-            np.concatenate([*self._means, empty]),
-            np.concatenate([*self._labels, range(len(empty))]),
-        )
+        empty = np.zeros((self._classes, inputs.shape[1]), np.float32)
+        means, labels = np.concatenate([inputs, empty]), np.concatenate([labels, range(len(empty))])
         with quiet_logistic_regression():
             fitted = LogisticRegression(C=_INVERSE_PENALTY / self.passes, max_iter=60).fit(means, labels)
         weights, bias = fitted.coef_.T, fitted.intercept_

@@ -1,4 +1,4 @@
-"""The calibration head: a multinomial logistic regression on a predictor's scores, fitted on held-out rows."""
+"""From a predictor's scores to reliable probabilities: a logistic regression, fitted on held-out rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -92,7 +92,7 @@ def _minimise(
 
 @storable("calibrated")
 @dataclass(frozen=True)
-class Calibrated:
+class ScorerWithHead:
     scorer: Scorer
     head: Head
 

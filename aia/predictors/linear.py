@@ -1,6 +1,8 @@
 """VW's one-against-all on columns, with a flag for each observed part and zeros for the rest (He et al., 3)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -35,20 +37,32 @@ class LinearPredictor(DensePredictor):
         return oaa_probabilities(_features(self.layout, evidence) @ self.weights + self.bias)
 
 
-class LinearLearner:
+class OnlineDenseLearner:
+    """VW's one-against-all on some function of the evidence. It can be fine-tuned, and merged across a cluster."""
+
     online = True
+
+    def __init__(self, shape: Shape, features: Callable[[Floats], Floats]) -> None:
+        assert shape.layout is not None
+        self.layout, self._features = shape.layout, features
+        self._width = features(shape.layout.blank(1)).shape[1]
+        self.vw = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _RATE)
+
+    def learn(self, subsets: Subsets) -> None:
+        self.vw.learn_values(self._features(self.layout.evidence(subsets)), subsets.labels)
+
+    def weights_and_bias(self) -> tuple[Floats, Floats]:
+        weights, bias = self.vw.export()
+        return weights[: self._width], bias
+
+
+class LinearLearner(OnlineDenseLearner):
     whole_share = 0.2
 
     def __init__(self, shape: Shape) -> None:
         assert shape.layout is not None
-        self._layout = shape.layout
-        self._width = _features(shape.layout, shape.layout.blank(0)).shape[1]
+        super().__init__(shape, partial(_features, shape.layout))
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, 40))
-        self.vw = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _RATE)
-
-    def learn(self, subsets: Subsets) -> None:
-        self.vw.learn_values(_features(self._layout, self._layout.evidence(subsets)), subsets.labels)
 
     def predictor(self) -> LinearPredictor:
-        weights, bias = self.vw.export()
-        return LinearPredictor(self._layout, weights[: self._width], bias)
+        return LinearPredictor(self.layout, *self.weights_and_bias())

@@ -14,7 +14,8 @@ from aia.core.external import External
 from aia.core.losses import safe_log
 from aia.core.parts import Subsets
 from aia.core.storage import storable
-from aia.predictors.base import Shape
+from aia.predictors.base import Scorer, Shape
+from aia.predictors.buffered import BufferedLearner
 from aia.predictors.views import ColumnView, SentenceView
 
 _EXAMPLES = 20_000
@@ -92,34 +93,28 @@ class OwnPredictor:
         return [logs, logs / (1 + counts)], np.hstack([1 / (1 + counts), counts == 0])
 
 
-class OwnLearner:
-    online = False
+class OwnLearner(BufferedLearner):
     whole_share = 0.25
 
     def __init__(self, template: OwnPredictor, shape: Shape) -> None:
         self._template = template
         self._trainable = hasattr(template.model.value, "fit")
-        self._room = _MOST_EXAMPLES * self._trainable
+        super().__init__(_MOST_EXAMPLES * self._trainable)
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES)) if self._trainable else 1
-        self._evidence: list[Floats] = []
-        self._labels: list[Ints] = []
 
-    def learn(self, subsets: Subsets) -> None:
-        if self._room > 0:
-            self._evidence.append(self._template.summarise(subsets))
-            self._labels.append(subsets.labels)
-            self._room -= len(subsets.rows)
+    def inputs(self, subsets: Subsets) -> Floats:
+        return self._template.summarise(subsets)
 
-    def predictor(self) -> OwnPredictor:
+    def predictor(self) -> Scorer:
+        return super().predictor() if self._trainable else self._template
+
+    def fit(self, inputs: Floats, labels: Ints) -> OwnPredictor:
         template = self._template
-        if not self._trainable:
-            return template
-        model, evidence = copy.deepcopy(template.model.value), np.concatenate(self._evidence)
-        labels = np.array(template.labels)[np.concatenate(self._labels)]
+        model, names = copy.deepcopy(template.model.value), np.array(template.labels)[labels]
         if isinstance(model, Predictor):
-            model.fit(template.view.items(evidence), labels.tolist())  # type: ignore[attr-defined]
+            model.fit(template.view.items(inputs), names.tolist())  # type: ignore[attr-defined]
         else:
-            model.fit(template.view.inputs(evidence), labels)
+            model.fit(template.view.inputs(inputs), names)
         return replace(template, model=External.of("predictor", model))
 
 

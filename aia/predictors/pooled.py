@@ -5,7 +5,7 @@ far they are trusted, so a few thousand rows are enough.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from aia.core.layout import Layout
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
+from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor
-from aia.vw.oaa import OneAgainstAll, oaa_probabilities, rows_clear_of_bias
+from aia.predictors.linear import OnlineDenseLearner
+from aia.vw.oaa import oaa_probabilities
 
 _EXAMPLES = 16_000
 _MOST_PASSES = 12
@@ -27,7 +29,6 @@ _MIXING_PENALTY = 30.0
 _STEPS = 40
 _BLOCKS = 4
 _ONLINE_EXAMPLES = 8_000
-_ONLINE_RATE = 0.5
 
 
 @storable("score-units")
@@ -103,29 +104,22 @@ class PooledPredictor(DensePredictor):
         return softmax(_Seen.of(self.layout, self.units, evidence).pooled(self.trust)[0] @ self.weights)
 
 
-class PooledLearner:
-    online = False
+class PooledLearner(BufferedLearner):
     whole_share = 0.1
 
     def __init__(self, shape: Shape) -> None:
         layout = shape.layout
         assert layout is not None
         self._shape, self._layout, self._units = shape, layout, Units.of(layout)
-        self._room = _MOST_CELLS // layout.columns
+        super().__init__(_MOST_CELLS // layout.columns)
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
-        self._evidence: list[Floats] = []
-        self._labels: list[Ints] = []
 
-    def learn(self, subsets: Subsets) -> None:
-        # Rows arrive shuffled, so those that fit in memory are a random sample.
-        if self._room > 0:
-            self._evidence.append(self._layout.evidence(subsets))
-            self._labels.append(subsets.labels)
-            self._room -= len(subsets.rows)
+    def inputs(self, subsets: Subsets) -> Floats:
+        return self._layout.evidence(subsets)
 
-    def predictor(self) -> PooledPredictor:
-        seen = _Seen.of(self._layout, self._units, np.concatenate(self._evidence))
-        truth = np.eye(self._shape.classes, dtype=np.float32)[np.concatenate(self._labels)]
+    def fit(self, inputs: Floats, labels: Ints) -> PooledPredictor:
+        seen = _Seen.of(self._layout, self._units, inputs)
+        truth = np.eye(self._shape.classes, dtype=np.float32)[labels]
         return PooledPredictor(self._layout, self._units, *_fit(seen, truth, self._layout.parts, self.passes))
 
 
@@ -140,26 +134,19 @@ class OnlinePooledPredictor(DensePredictor):
         return oaa_probabilities(_evenly_pooled(self.layout, self.units, evidence) @ self.weights + self.bias)
 
 
-class OnlinePooledLearner:
-    """VW's one-against-all on the same inputs with all parts trusted alike, which can be fine-tuned."""
+class OnlinePooledLearner(OnlineDenseLearner):
+    """The same inputs, with all parts trusted alike."""
 
-    online = True
     whole_share = 0.1
 
     def __init__(self, shape: Shape) -> None:
         assert shape.layout is not None
-        self._layout, self._units = shape.layout, Units.of(shape.layout)
-        self._width = _evenly_pooled(self._layout, self._units, self._layout.blank(1)).shape[1]
+        self._units = Units.of(shape.layout)
+        super().__init__(shape, partial(_evenly_pooled, shape.layout, self._units))
         self.passes = int(np.clip(_ONLINE_EXAMPLES // shape.rows, 1, _MOST_PASSES))
-        self._learner = OneAgainstAll(shape.classes, rows_clear_of_bias(self._width), _ONLINE_RATE)
-
-    def learn(self, subsets: Subsets) -> None:
-        inputs = _evenly_pooled(self._layout, self._units, self._layout.evidence(subsets))
-        self._learner.learn_values(inputs, subsets.labels)
 
     def predictor(self) -> OnlinePooledPredictor:
-        weights, bias = self._learner.export()
-        return OnlinePooledPredictor(self._layout, self._units, weights[: self._width], bias)
+        return OnlinePooledPredictor(self.layout, self._units, *self.weights_and_bias())
 
 
 def _evenly_pooled(layout: Layout, units: Units, evidence: Floats) -> Floats:

@@ -12,11 +12,12 @@ from aia.core.layout import Layout
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
+from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor
 
 _EXAMPLES = 75_000
 _MOST_PASSES = 24
-# LightGBM holds its examples in memory. Rows arrive shuffled, so those that fit are a random sample.
+# LightGBM holds its examples in memory.
 _MOST_CELLS = 100_000_000
 _MOST_EXAMPLES = 1_000_000
 _BELOW_ANY_NUMBER = -1e30
@@ -54,25 +55,20 @@ class TreePredictor(DensePredictor):
         return _lightgbm().Booster(model_str=self.trees.decode())
 
 
-class TreeLearner:
-    online = False
+class TreeLearner(BufferedLearner):
     whole_share = 0.1
 
     def __init__(self, shape: Shape) -> None:
         assert shape.layout is not None
         self._shape, self._layout = shape, shape.layout
-        self._room = min(_MOST_EXAMPLES, _MOST_CELLS // shape.layout.columns)
-        self.passes = int(np.clip(min(_EXAMPLES, self._room) // shape.rows, 1, _MOST_PASSES))
-        self._features: list[Floats] = []
-        self._labels: list[Ints] = []
+        room = min(_MOST_EXAMPLES, _MOST_CELLS // shape.layout.columns)
+        super().__init__(room)
+        self.passes = int(np.clip(min(_EXAMPLES, room) // shape.rows, 1, _MOST_PASSES))
 
-    def learn(self, subsets: Subsets) -> None:
-        if self._room > 0:
-            self._features.append(_features(self._layout, self._layout.evidence(subsets)))
-            self._labels.append(subsets.labels)
-            self._room -= len(subsets.rows)
+    def inputs(self, subsets: Subsets) -> Floats:
+        return _features(self._layout, self._layout.evidence(subsets))
 
-    def predictor(self) -> TreePredictor:
+    def fit(self, inputs: Floats, labels: Ints) -> TreePredictor:
         lightgbm, shape = _lightgbm(), self._shape
         objective = {"objective": "multiclass", "num_class": shape.classes}
         parameters = {
@@ -91,8 +87,8 @@ class TreeLearner:
             "verbosity": -1,
         }
         data = lightgbm.Dataset(
-            np.concatenate(self._features),
-            np.concatenate(self._labels),
+            inputs,
+            labels,
             categorical_feature=np.flatnonzero(self._layout.categories > 2).tolist(),
             params=parameters,
         )

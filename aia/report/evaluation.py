@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aia.data.names import brief, listing
+from aia.core.messages import brief, listing
 from aia.report.text import amount, percent, table
 
 Point = dict[str, Any]

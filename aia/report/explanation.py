@@ -1,8 +1,8 @@
 """`aia explain` for people."""
 
-from aia.data.names import brief
-from aia.model.explanation import Belief, Explanation
+from aia.core.messages import brief
 from aia.report.text import amount, table
+from aia.serving.explanation import Belief, Explanation
 
 _WIDTH = 70
 _MOST_UNBOUGHT = 8

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aia.data.names import brief, listing
+from aia.core.messages import brief, listing
 from aia.report.text import amount, table
 
 _FRONTIER_ROWS = 12

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from aia.data.names import brief
-from aia.model.examples import Example
+from aia.core.messages import brief
+from aia.evaluation.examples import Example
 from aia.report.evaluation import sections
 from aia.report.figures.frontier import frontier
 from aia.report.figures.picture import explained_picture

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from aia.runtime.progress import log
 
 _SUFFIX = ".checkpoint"
 _INPUTS = "inputs"
+_CODE = "code"
 # Saving may take a thirtieth of the time.
 _WORK_PER_SAVE = 30
 _FIRST_SAVE_SECONDS = 0.5
@@ -64,18 +66,14 @@ def run_folder(parent: Path | None, identity: str | None, inputs: str, resume: b
             home = _private_folder(parent)
             _clear_abandoned(home)
             folder = _claim(home, identity, held)
-            stamp = folder / _INPUTS
-            usable = stamp.exists() and stamp.read_text() == inputs and any(folder.glob(f"*{_SUFFIX}"))
+            obstacle = _why_not_resume(folder, inputs)
             if resume:
-                log.info(
-                    "Resuming."
-                    if usable
-                    else "There is no checkpoint for these inputs and options. Starting afresh."
-                )
-            if not (resume and usable):
+                log.info(f"{obstacle} Starting afresh." if obstacle else "Resuming.")
+            if obstacle or not resume:
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
-                stamp.write_text(inputs)
+                (folder / _INPUTS).write_text(inputs)
+                (folder / _CODE).write_text(_code_checksum())
         except OSError as error:
             raise unwritable(parent or Path(tempfile.gettempdir()), error) from error
         finished = False
@@ -96,6 +94,22 @@ def check_space(folder: Path, needed: int) -> None:
             f"The training cache needs {needed / 1e9:.2g} GB or more, and {folder.parent} has {free / 1e9:.2g} GB. "
             "Name another folder with --cache-dir."
         )
+
+
+def _why_not_resume(folder: Path, inputs: str) -> str | None:
+    def holds(name: str, text: str) -> bool:
+        return (folder / name).exists() and (folder / name).read_text() == text
+
+    if not (holds(_INPUTS, inputs) and any(folder.glob(f"*{_SUFFIX}"))):
+        return "There is no checkpoint for these inputs and options."
+    return None if holds(_CODE, _code_checksum()) else "The checkpoint was written by another version of aia."
+
+
+@cache
+def _code_checksum() -> str:
+    """A pickle names modules, classes and fields, and those change between commits of one version number too."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 
 def _private_folder(parent: Path | None) -> Path:

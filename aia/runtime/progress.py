@@ -1,13 +1,15 @@
 """How the library tells of its work without printing: notices are logged, and progress goes to a callback."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import TypeVar
 
 log = logging.getLogger("aia")
 log.addHandler(logging.NullHandler())
 
+Step = TypeVar("Step")
 Advance = Callable[[int], object]
 # Given a stage's name, its total if known, and its unit.
 Watcher = Callable[[str, int | None, str], AbstractContextManager[Advance]]
@@ -26,3 +28,11 @@ def watching(watcher: Watcher | None) -> Iterator[None]:
 def stage(name: str, total: int | None = None, unit: str = "rows") -> AbstractContextManager[Advance]:
     watcher = _watcher.get()
     return watcher(name, total, unit) if watcher else nullcontext(lambda done: None)
+
+
+def with_progress(steps: Collection[Step], name: str, unit: str) -> Iterator[Step]:
+    """The same steps, as a stage."""
+    with stage(name, len(steps), unit) as advance:
+        for step in steps:
+            yield step
+            advance(1)

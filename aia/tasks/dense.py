@@ -8,14 +8,15 @@ import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats, Ints, scramble
 from aia.core.layout import Layout
-from aia.core.tariff import Prices
+from aia.core.prices import Prices
 
 
 @dataclass(frozen=True)
 class DenseItems:
     values: Floats
     layout: Layout
-    tariff: Prices
+    pricing: Prices
+    unavailable = None
 
     @cached_property
     def sizes(self) -> Ints:
@@ -23,14 +24,14 @@ class DenseItems:
 
     @cached_property
     def full_costs(self) -> Floats:
-        return np.full(len(self.values), self.tariff.full_cost)
+        return np.full(len(self.values), self.pricing.full_cost)
 
     @property
     def free_parts(self) -> Ints:
-        return self.tariff.free_parts
+        return self.pricing.free_parts
 
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
-        return np.take_along_axis(self.tariff.prices(acquired), parts, axis=1)
+        return np.take_along_axis(self.pricing.prices(acquired), parts, axis=1)
 
     def content(self, rows: Ints, parts: Ints) -> Floats:
         return self.values[rows[:, None], self.layout.columns_of_part[parts]]

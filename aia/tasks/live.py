@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
-from aia.core.tariff import Prices
+from aia.core.prices import Prices
 
 
 class LiveItem(Protocol):
@@ -44,9 +44,9 @@ class LiveParts:
     may_end = False
     priced_by_content = False
 
-    def __init__(self, count: int, tariff: Prices, read: Callable[[int, Any], Any]) -> None:
-        self.most_parts, self.free_parts = count, tariff.free_parts
-        self._tariff, self._read = tariff, read
+    def __init__(self, count: int, pricing: Prices, read: Callable[[int, Any], Any]) -> None:
+        self.most_parts, self.free_parts = count, pricing.free_parts
+        self._pricing, self._read = pricing, read
         self._contents: dict[int, Any] = {}
 
     def supply(self, part: int, value: Any) -> None:
@@ -56,7 +56,22 @@ class LiveParts:
         return self._contents[part]
 
     def prices(self, parts: Ints, acquired: Bools) -> Floats:
-        return np.take_along_axis(self._tariff.prices(acquired), parts, axis=1)
+        return np.take_along_axis(self._pricing.prices(acquired), parts, axis=1)
 
     def full_cost(self, parts: int) -> float | None:
-        return self._tariff.full_cost
+        return self._pricing.full_cost
+
+
+class LiveBatch:
+    """A live item as a batch of one, so that it moves through the same environment as any other."""
+
+    def __init__(self, item: LiveItem, size: int) -> None:
+        self._item, self.sizes, self.free_parts = item, np.array([size]), item.free_parts
+        self.full_costs = np.array([np.nan])
+        self.unavailable = np.zeros((1, size), bool)
+
+    def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
+        return self._item.prices(parts, acquired)
+
+    def content(self, rows: Ints, parts: Ints) -> Any:
+        return self._item.content(int(parts[0]))

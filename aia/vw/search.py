@@ -21,7 +21,7 @@ def search_flags(rollout: str, mixing_decay: float | None) -> str:
     return f"--search_task hook {policies} --search_linear_ordering --search_no_caching"
 
 
-class Episode(Protocol):
+class SearchEpisode(Protocol):
     """VW replays an episode once for every deviation, so these must be repeatable and should be memoised."""
 
     def example(self, prefix: Prefix) -> str: ...
@@ -41,20 +41,20 @@ class AcquisitionTask(pyvw.SearchTask):  # type: ignore[misc]
         self.mixed = mixed
         self._runs: list[Prefix] = []
 
-    def learn_episode(self, episode: Episode) -> Prefix:
+    def learn_episode(self, episode: SearchEpisode) -> Prefix:
         """Train on one episode, and return the purchases of its roll-in."""
         self._runs = []
         self.learn([episode])
         return self._runs[_ROLL_IN_RUN - 1]
 
-    def _run(self, episode: Episode) -> None:
+    def _run(self, episode: SearchEpisode) -> None:
         prefix: Prefix = ()
         while (action := self._decide(episode, prefix)) != STOP:
             prefix += (action,)
         self.sch.loss(episode.loss(prefix))
         self._runs.append(prefix)
 
-    def _decide(self, episode: Episode, prefix: Prefix) -> int:
+    def _decide(self, episode: SearchEpisode, prefix: Prefix) -> int:
         allowed = episode.allowed(prefix)
         if allowed == [STOP]:
             return STOP

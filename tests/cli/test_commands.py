@@ -244,11 +244,11 @@ def test_the_demo():
 
 @needs_shared
 def test_every_published_layout_is_read_without_options():
-    from aia.model.inspection import inspect_data
-    from aia.model.options import TrainOptions
+    from aia.options.training import train_options
+    from aia.training.inspection import inspect_data
 
     for path in (SHARED / "formats").iterdir():
-        facts = inspect_data(path, TrainOptions())
+        facts = inspect_data(path, train_options())
         assert facts["task"] == "text"
         assert set(facts["labels"]) <= set("012345")
         assert facts["mean_parts"] > 1

@@ -12,7 +12,7 @@ import pytest
 
 import aia
 from aia.cli.main import run
-from aia.model.runs import Runs
+from aia.frontier.runs import Runs
 from aia.report.page import _confusion
 from tests.support import OPINIONS, patients, reviews
 
@@ -86,7 +86,7 @@ def test_a_bad_output_is_refused_before_the_work(text_model_file, tmp_path, caps
 def test_diagnostics_agree_with_a_count_by_hand(text_model):
     rows, lam = reviews(150, seed=5), 0.2
     found = text_model.evaluate(rows, lam=lam, diagnostics=True).to_dict()["diagnostics"]
-    price, truth = lam / text_model._fitted.training["mean_full_cost"], rows["rating"].to_numpy()
+    price, truth = lam / text_model._fitted.training.mean_full_cost, rows["rating"].to_numpy()
     sizes = text_model.predict(rows)["total_parts"].to_numpy()
     # Whether each review's answer is wrong after 0, 1, 2... sentences.
     wrong = np.array([

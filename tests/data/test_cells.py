@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from aia.data.cells import to_labels, to_numbers, to_text
+from aia.data.columns.cells import to_labels, to_numbers, to_text
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,13 @@
 import pytest
 
 from aia.core.errors import AiaError
-from aia.data.columns import find_label_column, find_text_column, holds_text, match_column, resolve_column
+from aia.data.columns.inference import (
+    find_label_column,
+    find_text_column,
+    holds_text,
+    match_column,
+    resolve_column,
+)
 
 PROSE = [
     "We loved every single page of this long and lovely book",

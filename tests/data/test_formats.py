@@ -9,7 +9,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from aia.core.errors import AiaError, UsageError
-from aia.data.columns import find_label_column, find_text_column, holds_text, match_column, resolve_column
+from aia.data.columns.inference import (
+    find_label_column,
+    find_text_column,
+    holds_text,
+    match_column,
+    resolve_column,
+)
 from aia.data.sources import open_sources
 
 RECORDS = [{"text": "Très bon.", "rating": 5}, {"text": 'Not "good".\nNo.', "rating": 1}]

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from aia.core.errors import AiaError
-from aia.data.images import find_image_column, holds_images, image_files
+from aia.data.columns.images import find_image_column, holds_images, image_files
 from aia.data.sources import open_sources
 
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aia.core.errors import AiaError
-from aia.data import text as text_module
-from aia.data.columns import find_label_column, find_text_column, holds_text
+from aia.data.columns.inference import find_label_column, find_text_column, holds_text
+from aia.data.files import text as text_module
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aia.core.errors import UsageError
-from aia.data.writers import SHARD_ROWS, open_writer
+from aia.data.output.writers import SHARD_ROWS, open_writer
 
 TABLE = pa.table(
     {

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aia.experiments.ilsvrc65_data import load
-from aia.model.hedging import darts
+from aia.experiments.karayev2014.ilsvrc65_data import load
+from aia.frontier.hedging import darts
 
 TABLES = Path(__file__).parents[3] / "shared/data/tables"
 pytestmark = pytest.mark.skipif(not TABLES.is_dir(), reason="needs ../shared/data/tables")

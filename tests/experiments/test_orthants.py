@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from aia.experiments.five_policies import OURS, Contest
-from aia.experiments.orthant_data import Optimal, generate, orthants
+from aia.experiments.karayev2014.five_policies import OURS, Contest
+from aia.experiments.karayev2014.orthant_data import Optimal, generate, orthants
 
 
 @pytest.mark.parametrize(("rule", "informative"), [("loose", 4), ("strict", 1)])

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow.csv
 import pytest
 
-from tests.image.pictures import write_photos
-from tests.series.signals import bumps, write_ucr
 from tests.support import PRICES, ROOT, patients, reviews, run_shell, shown_commands
+from tests.tasks.image.pictures import write_photos
+from tests.tasks.series.signals import bumps, write_ucr
 
 pytest.importorskip("timm", reason='needs the neural extra: pip install ".[neural]"')
 STARS = {1: ["awful"], 2: ["poor"], 3: ["average"], 4: ["good"], 5: ["superb"]}

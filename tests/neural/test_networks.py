@@ -6,13 +6,13 @@ import pytest
 
 import aia
 from aia.data.sources import open_sources
-from aia.model import operations
-from aia.model.choice import choose
-from aia.model.options import TrainOptions
-from aia.model.prediction import run
-from aia.model.setup import fit_task
+from aia.frontier.choice import choose
+from aia.options.training import train_options
 from aia.runtime.executor import Executor
+from aia.serving import single
+from aia.serving.answers import run
 from aia.tasks.image.network import DEFAULT_ENCODER, Network
+from aia.training.settling import fit_task
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def small_network(tmp_path_factory):
 
 def task_for(data, **options):
     with open_sources(data) as sources:
-        return fit_task(sources, TrainOptions(**options), "label", Executor(options["jobs"]))
+        return fit_task(sources, train_options(**options), "label", Executor(options["jobs"]))
 
 
 def test_patches_by_the_default_network(shapes, options, tmp_path):
@@ -69,8 +69,8 @@ def test_patches_by_the_default_network(shapes, options, tmp_path):
 
     fitted = loaded._fitted
     assert fitted.task.describe()["encoder"] == DEFAULT_ENCODER
-    items = fitted.task.items(operations.one_row(fitted, shapes / "test", 0))
-    paths = run(fitted, choose(fitted, lam=0.3), items)
+    items = fitted.task.items(single.one_row(fitted, shapes / "test", 0, {}))
+    paths = run(fitted, choose(fitted, {"lam": 0.3}), items)
     assert np.flatnonzero(items.computed).tolist() == sorted(paths.bought(paths.counts))
     assert items.computed.sum() < 4
 
@@ -105,7 +105,7 @@ def test_tuning_changes_the_whole_network_once(shapes, small_network, options):
     files = {file: file.stat().st_mtime_ns for file in options["cache_dir"].rglob("*.npz")}
     again = task_for(shapes / "train", encoder=small_network, grid="2x2", tune="network", **options)
     assert len(files) == 3 and all(file.stat().st_mtime_ns == time for file, time in files.items())
-    assert again.scorer.describer.recipe == tuned.scorer.describer.recipe
+    assert again.scorer.describer.cache_key == tuned.scorer.describer.cache_key
     assert all(np.array_equal(again.known[key], scores) for key, scores in tuned.known.items())
 
 

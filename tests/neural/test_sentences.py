@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 import aia
-from aia.model import operations
-from aia.model.choice import choose
-from aia.model.prediction import run
+from aia.frontier.choice import choose
+from aia.serving import single
+from aia.serving.answers import run
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 VERDICTS = {
@@ -43,8 +43,8 @@ def test_it_knows_words_that_training_never_saw(model):
 
 def test_an_unread_sentence_is_never_embedded(model):
     fitted = model._fitted
-    items = fitted.task.items(operations.one_item(fitted, GOOD).prepared)
-    run(fitted, choose(fitted, lam=0.3), items)
+    items = fitted.task.items(single.one_item(fitted, GOOD).prepared)
+    run(fitted, choose(fitted, {"lam": 0.3}), items)
     assert items.computed.tolist() == [True, False, False]
     assert model.predict_one(GOOD.replace("Monday", "a stretcher"), lam=0.3) == model.predict_one(
         GOOD, lam=0.3
@@ -76,7 +76,7 @@ def test_each_distinct_sentence_is_cached_once(model, reviews, options):
 def test_a_changed_encoder_is_noticed(model):
     encoder = model._fitted.task.encoder
     with pytest.raises(aia.AiaError, match="has changed since training"):
-        replace(encoder, witness=np.roll(encoder.witness, 1))(["Fine."])
+        replace(encoder, check_embedding=np.roll(encoder.check_embedding, 1))(["Fine."])
 
 
 def test_a_folder_without_an_encoder_is_one_line(reviews, options, tmp_path):

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from aia.core.errors import AiaError
-from aia.data.blobs import Blob
+from aia.data.files.raw_file import RawFile
+from aia.data.files.text import Text
 from aia.data.formats.base import Source
 from aia.data.formats.columnar import Arrow, Parquet
 from aia.data.formats.delimited import Delimited
@@ -17,9 +18,8 @@ from aia.data.formats.plain import PlainText
 from aia.data.formats.series import RaggedSeries, TsFile
 from aia.data.formats.snap import Snap
 from aia.data.formats.spreadsheet import Spreadsheet
-from aia.data.text import Text
 
-BINARY_FORMATS: list[Callable[[Blob, ExitStack], Source | None]] = [
+BINARY_FORMATS: list[Callable[[RawFile, ExitStack], Source | None]] = [
     Parquet.detect,
     Arrow.detect,
     Spreadsheet.detect,
@@ -52,17 +52,19 @@ class EmptyFile(AiaError):
     """A file with nothing in it, which among others in a folder is no error."""
 
 
-def recognise(blob: Blob, cleanup: ExitStack) -> Source:
+def recognise(raw_file: RawFile, cleanup: ExitStack) -> Source:
     """The source that reads these bytes. Text in no other format is a text per line."""
     for detect_binary in BINARY_FORMATS:
-        if source := detect_binary(blob, cleanup):
+        if source := detect_binary(raw_file, cleanup):
             return source
-    text = Text(blob)
+    text = Text(raw_file)
     _check_is_text(text)
     source = next(filter(None, (detect(text) for detect in TEXT_FORMATS)), None) or PlainText(text)
-    not_json = isinstance(source, PlainText) and blob.suffix in (".json", ".jsonl", ".ndjson")
+    not_json = isinstance(source, PlainText) and raw_file.suffix in (".json", ".jsonl", ".ndjson")
     if not_json or not source.columns:
-        raise AiaError(f"{blob.name} has no records: its first lines hold no valid JSON object with fields.")
+        raise AiaError(
+            f"{raw_file.name} has no records: its first lines hold no valid JSON object with fields."
+        )
     return source
 
 
@@ -73,7 +75,7 @@ def _check_is_text(text: Text) -> None:
     for start, kind in _FOREIGN.items():
         if head.lower().startswith(start):
             raise AiaError(f"{text.name} is not a data file but {kind}.")
-    if text.blob.suffix in (".parquet", ".xlsx", ".arrow", ".feather") and "\0" in head:
-        raise AiaError(f"{text.name} is damaged: it does not start like a {text.blob.suffix} file.")
+    if text.raw_file.suffix in (".parquet", ".xlsx", ".arrow", ".feather") and "\0" in head:
+        raise AiaError(f"{text.name} is damaged: it does not start like a {text.raw_file.suffix} file.")
     if sum(char < "\t" or "\r" < char < "\x1b" for char in head) > max(len(head) / 50, 1):
         raise AiaError(f"{text.name} is a binary file in no known format. {_SUPPORTED}")

@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
-from aia.data import links
-from aia.data.cells import strings
+from aia.core.messages import listing
+from aia.data.columns.cells import strings
+from aia.data.files import links
+from aia.data.files.text import Text
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, MB, SAMPLE_BYTES, SAMPLE_ROWS
-from aia.data.names import listing
 from aia.data.records import Records
-from aia.data.text import Text
 
 # How far a quick search for a key goes. What is searched of a pipe stays in memory, to be read again.
 _SEARCH_BYTES = 64 * MB
@@ -29,7 +29,7 @@ Row = Mapping[Any, Any] | str
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     """Rows as a format yields them, in any number. The fields are those of `Records`."""
 
     table: pa.Table
@@ -37,7 +37,7 @@ class Batch:
     broken: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def of_rows(cls, rows: Sequence[tuple[int, Row]], columns: Sequence[str]) -> "Batch":
+    def of_rows(cls, rows: Sequence[tuple[int, Row]], columns: Sequence[str]) -> "RowBatch":
         """From pairs of a line number and a row."""
         values = [{} if isinstance(row, str) else row for _, row in rows]
         return cls(
@@ -70,7 +70,7 @@ class Source(ABC):
         self.follow = links.on_disk(Path())
 
     @abstractmethod
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         """The rows. With `peek` only the first are wanted, and a pipe must not be used up."""
 
     def has_later(self, name: str, *, thorough: bool) -> bool:
@@ -84,7 +84,9 @@ class Source(ABC):
             tables.append(batch.table)
             if sum(map(len, tables)) >= SAMPLE_ROWS // 10:
                 break
-        return (pa.concat_tables(tables) if tables else Batch.of_rows([], self.columns).table)[:SAMPLE_ROWS]
+        return (pa.concat_tables(tables) if tables else RowBatch.of_rows([], self.columns).table)[
+            :SAMPLE_ROWS
+        ]
 
     def read(self, columns: Sequence[str]) -> Iterator[Records]:
         """Every row, in order, with just these columns."""
@@ -123,6 +125,6 @@ class Keyed(Source):
         forms = ('"{}":', '"{}" :', "'{}':", "\n{}:")
         keys = [form.format(spelling).encode(errors="replace") for form in forms for spelling in spellings]
         chunks = self._text.chunks(peek=True)
-        if not thorough or self._text.blob.stored_size is None:
+        if not thorough or self._text.raw_file.stored_size is None:
             chunks = islice(chunks, _SEARCH_BYTES // SAMPLE_BYTES)
         return any(key in chunk for chunk in chunks for key in keys)

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import UsageError
-from aia.data.blobs import Blob, explained
-from aia.data.cells import strings
-from aia.data.formats.base import Batch, Source
+from aia.data.columns.cells import strings
+from aia.data.columns.names import distinct
+from aia.data.files.raw_file import RawFile, explained
+from aia.data.formats.base import RowBatch, Source
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MB, SAMPLE_ROWS
-from aia.data.names import distinct
 
 
 class _Columnar(Source):
@@ -26,11 +26,11 @@ class _Columnar(Source):
     @abstractmethod
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.Table | pa.RecordBatch]: ...
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         row = 1
         with explained(self.name):
             for piece in self._pieces([self._positions[name] for name in columns], peek):
-                yield Batch(pa.table(piece.columns, names=columns), np.arange(row, row + len(piece)))
+                yield RowBatch(pa.table(piece.columns, names=columns), np.arange(row, row + len(piece)))
                 row += len(piece)
 
 
@@ -38,21 +38,21 @@ class Parquet(_Columnar):
     format = "parquet"
 
     @classmethod
-    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
-        return cls(blob.on_disk(cleanup)) if blob.head().startswith(b"PAR1\x15") else None
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+        return cls(raw_file.on_disk(cleanup)) if raw_file.head().startswith(b"PAR1\x15") else None
 
-    def __init__(self, blob: Blob) -> None:
+    def __init__(self, raw_file: RawFile) -> None:
         import pyarrow.parquet as pq
 
-        self._blob = blob
-        with blob.open() as file:
-            super().__init__(blob.name, pq.read_schema(file))
+        self._raw_file = raw_file
+        with raw_file.open() as file:
+            super().__init__(raw_file.name, pq.read_schema(file))
 
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
 
         # Buffered, so that memory does not grow with the size of a row group.
-        with pq.ParquetFile(self._blob.path, buffer_size=MB, pre_buffer=False) as file:
+        with pq.ParquetFile(self._raw_file.path, buffer_size=MB, pre_buffer=False) as file:
             stored = file.schema_arrow.names
             names = [stored[position] for position in positions]
             by_name = len(set(stored)) == len(stored)
@@ -72,18 +72,18 @@ class Arrow(_Columnar):
     format = "arrow"
 
     @classmethod
-    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
-        is_arrow = blob.head().startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))
-        return cls(blob.on_disk(cleanup)) if is_arrow else None
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+        is_arrow = raw_file.head().startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))
+        return cls(raw_file.on_disk(cleanup)) if is_arrow else None
 
-    def __init__(self, blob: Blob) -> None:
-        self._blob = blob
-        self._open = pa.ipc.open_file if blob.head().startswith(b"ARROW1") else pa.ipc.open_stream
-        with blob.open() as file:
-            super().__init__(blob.name, self._open(file).schema)
+    def __init__(self, raw_file: RawFile) -> None:
+        self._raw_file = raw_file
+        self._open = pa.ipc.open_file if raw_file.head().startswith(b"ARROW1") else pa.ipc.open_stream
+        with raw_file.open() as file:
+            super().__init__(raw_file.name, self._open(file).schema)
 
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(str(self._blob.path)) as file:
+        with pa.OSFile(str(self._raw_file.path)) as file:
             batches = reader = self._open(file)
             if isinstance(reader, pa.ipc.RecordBatchFileReader):
                 batches = map(reader.get_batch, range(reader.num_record_batches))

@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Ints
-from aia.data.cells import uses_decimal_comma
-from aia.data.formats.base import Batch, Row, Source
+from aia.core.messages import brief
+from aia.data.columns.cells import uses_decimal_comma
+from aia.data.files.text import Block, Text
+from aia.data.formats.base import Row, RowBatch, Source
 from aia.data.formats.header import title_note
 from aia.data.formats.sniff import Reading, sniff
 from aia.data.limits import MAX_RECORD_BYTES
-from aia.data.names import brief
-from aia.data.text import Block, Text
 
 _QUOTE, _LINE_FEED = b'"\n'
 
@@ -21,7 +21,7 @@ _QUOTE, _LINE_FEED = b'"\n'
 class Delimited(Source):
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        reading = sniff(text.first_block(), text.blob.suffix)
+        reading = sniff(text.first_block(), text.raw_file.suffix)
         return None if reading is None else cls(text, reading)
 
     def __init__(self, text: Text, reading: Reading) -> None:
@@ -41,12 +41,12 @@ class Delimited(Source):
         self._header = layout.header
         self._first_line = reading.first_line
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for batch in self._parse(columns, peek):
             # Zhang, Zhao and LeCun's corpora, which have no header, write a line break as \n.
-            yield batch if self.has_header else Batch(_unescaped(batch.table), batch.lines, batch.broken)
+            yield batch if self.has_header else RowBatch(_unescaped(batch.table), batch.lines, batch.broken)
 
-    def _parse(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def _parse(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         rest = Block(b"", self._first_line)
         header_due = self.has_header
         for block in self._text.blocks(peek):
@@ -65,7 +65,7 @@ class Delimited(Source):
         if rest.data:
             yield self._read_exactly(rest, columns, final=True)[0]
 
-    def _read_exactly(self, block: Block, columns: list[str], final: bool) -> tuple[Batch, int]:
+    def _read_exactly(self, block: Block, columns: list[str], final: bool) -> tuple[RowBatch, int]:
         width = len(self.columns)
         records, used = self._dialect.split(block, width, final)
         positions = {name: at for at, name in enumerate(self.columns)}
@@ -77,9 +77,9 @@ class Delimited(Source):
                 rows.append((line, f"too {'few' if len(cells) < width else 'many'} fields"))
             elif width == 1 or cells[:width] != self._header:  # joined files repeat it
                 rows.append((line, {name: cells[positions[name]] for name in columns}))
-        return Batch.of_rows(rows, columns), used
+        return RowBatch.of_rows(rows, columns), used
 
-    def _read_clean(self, block: Block, columns: list[str]) -> tuple[Batch, int] | None:
+    def _read_clean(self, block: Block, columns: list[str]) -> tuple[RowBatch, int] | None:
         """The whole records of a block and their number of lines, unless Arrow might read them otherwise."""
         from pyarrow import csv
 
@@ -115,7 +115,7 @@ class Delimited(Source):
             tabs = block.data.count(b"\t", 0, ends[-1])
             if tabs != len(table) * (len(self.columns) - 1):  # stray quotes may have joined rows
                 return None
-        return Batch(table, block.first_line + first_lines[filled]), int(last_lines[-1]) + 1
+        return RowBatch(table, block.first_line + first_lines[filled]), int(last_lines[-1]) + 1
 
     def _record_ends(self, block: Block) -> Ints | None:
         """The lines on which a record ends, or None if a quote or a carriage return is out of place."""

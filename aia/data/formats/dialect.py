@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from aia.data.files.text import Block
 from aia.data.limits import MAX_RECORD_BYTES
-from aia.data.text import Block
 
 # The separator of a file with one column, where a comma is text.
 NO_DELIMITER = "\x1f"

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.data.formats.base import Batch, Source
-from aia.data.text import Text
+from aia.data.files.text import Text
+from aia.data.formats.base import RowBatch, Source
 
 _MARK = "__label__"
 
@@ -27,13 +27,13 @@ class FastText(Source):
         super().__init__(text.name, ["label", "text"], text.notes)
         self._text = text
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for block in self._text.blocks(peek):
             lines = pc.ascii_trim_whitespace(block.strings())
             filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
             labels, texts, several = _split(lines.take(filled))
             table = pa.table({"label": labels, "text": texts}).select(columns)
-            yield Batch(table, block.first_line + filled, dict.fromkeys(several, "several labels"))
+            yield RowBatch(table, block.first_line + filled, dict.fromkeys(several, "several labels"))
 
 
 def _split(lines: pa.Array) -> tuple[pa.Array, pa.Array, list[int]]:

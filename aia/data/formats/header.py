@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from aia.data.cells import MISSING_NUMBERS, is_number
-from aia.data.names import KNOWN_NAMES, brief, distinct, fold
+from aia.core.messages import brief
+from aia.data.columns.cells import MISSING_NUMBERS, is_number
+from aia.data.columns.names import KNOWN_NAMES, distinct, fold
 
 Cells = Sequence[str]
 
@@ -19,7 +20,7 @@ _END_COLUMNS = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     titles: int
     """How many rows stand above the table."""
     width: int
@@ -36,7 +37,7 @@ class Layout:
         return self.titles + (self.header is not None)
 
 
-def find_layout(rows: Sequence[Cells]) -> Layout:
+def find_layout(rows: Sequence[Cells]) -> Header:
     """The layout of a table that starts with these rows, none of them blank."""
     rows = rows[: _MAX_TITLE_ROWS + _BODY_ROWS]
     [(width, _)] = Counter(len(row) for row in reversed(rows)).most_common(1)
@@ -46,7 +47,7 @@ def find_layout(rows: Sequence[Cells]) -> Layout:
         return _with_header(rows, top)
     # Without a header, a short first row may be broken data: only a lone phrase is a title.
     titles = next((at for at in range(candidates[0]) if not _is_phrase(rows[at])), candidates[0])
-    return Layout(titles, max(_used_width(rows[titles:], width), min(width, 2)), None)
+    return Header(titles, max(_used_width(rows[titles:], width), min(width, 2)), None)
 
 
 def title_note(name: str, titles: Sequence[Cells]) -> str:
@@ -122,7 +123,7 @@ def _may_be_names(row: Cells, below: Sequence[Cells]) -> bool:
     return all(len(cell) <= _MAX_NAME_CHARS and not cell.endswith((".", "!")) for cell in row)
 
 
-def _with_header(rows: Sequence[Cells], top: int) -> Layout:
+def _with_header(rows: Sequence[Cells], top: int) -> Header:
     header, body = list(rows[top]), rows[top + 1 :]
     # R leaves the column of row names out of the header.
     if len(body) > 1 and all(len(row) == len(header) + 1 and row[-1].strip() for row in body):
@@ -130,7 +131,7 @@ def _with_header(rows: Sequence[Cells], top: int) -> Layout:
         if all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts):
             header.insert(0, "")
     width = _used_width([header, *body], len(header))
-    return Layout(top, width, header[:width], familiar=sum(map(_is_known, header)) > _is_spaced(header))
+    return Header(top, width, header[:width], familiar=sum(map(_is_known, header)) > _is_spaced(header))
 
 
 def _used_width(rows: Sequence[Cells], width: int) -> int:

@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from aia.core.errors import AiaError
-from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.core.messages import brief, listing
+from aia.data.columns.names import TEXT_NAMES, fold
+from aia.data.files.text import Text
+from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import DECODER, Cursor
 from aia.data.formats.json_lines import as_row
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, SAMPLE_BYTES
-from aia.data.names import TEXT_NAMES, brief, fold, listing
-from aia.data.text import Text
 
 
 class JsonArray(Keyed):
@@ -21,7 +22,7 @@ class JsonArray(Keyed):
     def detect(cls, text: Text) -> Source | None:
         head = text.head().strip()
         if re.match(r'\[\s*(\{\s*["}]|"[^"\n]*"\s*[,\]]\s*("|$)|\]$)', head) or (
-            head.startswith("[") and text.blob.suffix == ".json"
+            head.startswith("[") and text.raw_file.suffix == ".json"
         ):
             return cls(text, None)
         indented = re.match(r'\{[ \t]*\n\s*"|\{\s*"[^\n]*[\[{,][ \t]*\n[ \t]', head)
@@ -37,9 +38,9 @@ class JsonArray(Keyed):
         if key is not None:
             self.notes.append(f'Reading the list "{brief(key)}" of {self.name}.')
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for rows in self._groups(peek):
-            yield Batch.of_rows(rows, columns)
+            yield RowBatch.of_rows(rows, columns)
 
     def _groups(self, peek: bool) -> Iterator[list[tuple[int, Row]]]:
         cursor = Cursor(self._text, peek)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from aia.core.errors import AiaError
+from aia.data.files.text import Text
 from aia.data.limits import MAX_RECORD_BYTES
-from aia.data.text import Text
 
 # Not strict: exporters leave raw tabs in strings.
 DECODER = json.JSONDecoder(strict=False)

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.data.cells import to_text
-from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.data.columns.cells import to_text
+from aia.data.files.text import Block, Text
+from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import DECODER
-from aia.data.text import Block, Text
 
 _OBJECT_START = re.compile(r"""\s*\{\s*(u?["']|\})""")
 _ARROW_TYPES = {
@@ -34,7 +34,9 @@ class JsonLines(Keyed):
         block = text.first_block()
         lines = [line for line in block.lines() if line.strip()][:20]
         objects = sum(bool(_OBJECT_START.match(line)) for line in lines)
-        if 2 * objects < len(lines) and not (objects and text.blob.suffix in (".jsonl", ".ndjson", ".json")):
+        if 2 * objects < len(lines) and not (
+            objects and text.raw_file.suffix in (".jsonl", ".ndjson", ".json")
+        ):
             return None
         return cls(text, _parse(block))
 
@@ -42,14 +44,14 @@ class JsonLines(Keyed):
         super().__init__(text, rows)
         self._types = _types(rows, self.columns)
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         types = {name: self._types.get(name, pa.string()) for name in columns}
         for block in self._text.blocks(peek):
             batch = _read_clean(block, types)
             if batch is None:
                 rows = _parse(block)
                 types = _types(rows, columns)  # if a type has changed for good, the next block is fast again
-                batch = Batch.of_rows(rows, columns)
+                batch = RowBatch.of_rows(rows, columns)
             yield batch
 
 
@@ -57,7 +59,7 @@ def as_row(value: Any) -> Row:
     return value if isinstance(value, dict) else "not a JSON object"
 
 
-def _read_clean(block: Block, types: dict[str, pa.DataType | None]) -> Batch | None:
+def _read_clean(block: Block, types: dict[str, pa.DataType | None]) -> RowBatch | None:
     """The block through Arrow's reader, or None unless that is sure to agree with `_parse`."""
     from pyarrow import json as arrow_json
 
@@ -82,7 +84,7 @@ def _read_clean(block: Block, types: dict[str, pa.DataType | None]) -> Batch | N
     cells = {
         name: table[name] if kind == pa.string() else to_text(table[name]) for name, kind in types.items()
     }
-    return Batch(pa.table(cells), block.first_line + filled)
+    return RowBatch(pa.table(cells), block.first_line + filled)
 
 
 def _may_be_rounded(column: pa.ChunkedArray) -> bool:

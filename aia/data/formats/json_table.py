@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from aia.core.errors import AiaError
-from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.data.files.text import Text
+from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import Cursor
-from aia.data.text import Text
 
 
 class JsonTable(Keyed):
@@ -29,8 +29,8 @@ class JsonTable(Keyed):
         super().__init__(text, rows)
         self._rows = rows
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
-        yield Batch.of_rows(self._rows, columns)
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
+        yield RowBatch.of_rows(self._rows, columns)
 
 
 def _rows(document: dict[str, Any]) -> list[Row] | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 
-from aia.data.blobs import Blob
-from aia.data.formats.base import Batch, Row, Source
+from aia.data.files.raw_file import RawFile
+from aia.data.formats.base import Row, RowBatch, Source
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")
 _SIGNATURES = rb"\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|GIF8[79]a|BM....\0\0\0\0|II\*\0|MM\0\*"
@@ -20,17 +20,19 @@ class Pictures(Source):
     format = "images"
 
     @classmethod
-    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
-        if blob.suffix in IMAGE_SUFFIXES or starts_like_image(blob.head()):
-            return cls(blob.name, {PurePosixPath(PurePosixPath(blob.name).name): blob.on_disk(cleanup)})
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+        if raw_file.suffix in IMAGE_SUFFIXES or starts_like_image(raw_file.head()):
+            return cls(
+                raw_file.name, {PurePosixPath(PurePosixPath(raw_file.name).name): raw_file.on_disk(cleanup)}
+            )
         return None
 
-    def __init__(self, name: str, files: Mapping[PurePosixPath, Blob]) -> None:
+    def __init__(self, name: str, files: Mapping[PurePosixPath, RawFile]) -> None:
         """`files` are keyed by `CLASS/NAME`, or by `NAME` if there are no classes."""
         super().__init__(name, ["image", "label"] if any(path.parent.name for path in files) else ["image"])
         self._files = files
         self.follow = lambda cell: files.get(PurePosixPath(cell))
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         rows: list[Row] = [{"image": str(path), "label": path.parent.name or None} for path in self._files]
-        yield Batch.of_rows(list(enumerate(rows, 1)), columns)
+        yield RowBatch.of_rows(list(enumerate(rows, 1)), columns)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from aia.data.formats.base import Batch, Source
-from aia.data.text import Text
+from aia.data.files.text import Text
+from aia.data.formats.base import RowBatch, Source
 
 
 class PlainText(Source):
@@ -17,6 +17,6 @@ class PlainText(Source):
         super().__init__(text.name, ["text"], text.notes)
         self._text = text
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for block in self._text.blocks(peek):
-            yield Batch(pa.table({"text": block.strings()}), block.first_line + np.arange(len(block.ends)))
+            yield RowBatch(pa.table({"text": block.strings()}), block.first_line + np.arange(len(block.ends)))

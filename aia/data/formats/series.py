@@ -5,9 +5,9 @@ from abc import abstractmethod
 from collections.abc import Iterator
 
 from aia.core.errors import AiaError
-from aia.data.cells import is_number
-from aia.data.formats.base import Batch, Row, Source
-from aia.data.text import Text
+from aia.data.columns.cells import is_number
+from aia.data.files.text import Text
+from aia.data.formats.base import Row, RowBatch, Source
 
 _SEPARATOR = re.compile(r"\s*,\s*|\s+")
 _PROBED_LINES = 50
@@ -24,11 +24,11 @@ class _SeriesLines(Source):
     @abstractmethod
     def _row(self, line: str) -> Row: ...
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for block in self._text.blocks(peek):
             lines = enumerate(map(str.strip, block.lines()), block.first_line)
             rows = [(at, self._row(line)) for at, line in lines if line and line[0] not in "#%@"]
-            yield Batch.of_rows(rows, columns)
+            yield RowBatch.of_rows(rows, columns)
 
 
 class RaggedSeries(_SeriesLines):

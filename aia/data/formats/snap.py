@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from aia.data.formats.base import Batch, Keyed, Row, Source
+from aia.data.files.text import Text
+from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.limits import BATCH_ROWS, MAX_RECORD_BYTES, SAMPLE_ROWS
-from aia.data.text import Text
 
 _FIELD = re.compile(r"((?:product|review|beer|wine|user)/\w+): ?(.*)")
 
@@ -23,10 +23,10 @@ class Snap(Keyed):
         self._text = text
         super().__init__(text, list(islice(self._rows(peek=True), SAMPLE_ROWS)))
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         rows = self._rows(peek)
         while some := list(islice(rows, SAMPLE_ROWS if peek else BATCH_ROWS // 4)):
-            yield Batch.of_rows(some, columns)
+            yield RowBatch.of_rows(some, columns)
 
     def _rows(self, peek: bool) -> Iterator[tuple[int, Row]]:
         """A record ends where a field comes again, or at a blank line before the file's first field."""

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
-from aia.data.cells import is_number
+from aia.data.columns.cells import is_number
+from aia.data.columns.names import is_text_name
+from aia.data.files.text import Block
 from aia.data.formats.dialect import NO_DELIMITER, Dialect
-from aia.data.formats.header import Layout, find_layout, holds_numbers
+from aia.data.formats.header import Header, find_layout, holds_numbers
 from aia.data.formats.pictures import IMAGE_SUFFIXES
-from aia.data.names import is_text_name
-from aia.data.text import Block
 
 # In order of preference: a decimal comma can make a file of semicolons split evenly at commas too.
 _DELIMITERS = "\t;|,"
@@ -21,7 +21,7 @@ class Reading:
     """The start of a file in one dialect."""
 
     dialect: Dialect
-    layout: Layout
+    layout: Header
     rows: list[list[str]]
     first_line: int
     """Where the table starts, header included."""
@@ -130,5 +130,5 @@ def _one_column(block: Block, suffix: str) -> Reading | None:
         return None
     words = first.split()
     is_name = named or first.isidentifier() or (len(words) <= 3 and any(map(is_text_name, words)))
-    layout = Layout(0, 1, [first] if is_name else None, familiar=named)
+    layout = Header(0, 1, [first] if is_name else None, familiar=named)
     return Reading(Dialect(NO_DELIMITER), layout, [], 1 + block.data.count(b"\n", 0, start), 1.0)

@@ -8,12 +8,12 @@ from itertools import islice
 import pyarrow as pa
 
 from aia.core.errors import AiaError
-from aia.data.blobs import Blob, explained
-from aia.data.cells import uses_decimal_comma
-from aia.data.formats.base import Batch, Row, Source
+from aia.core.messages import brief, listing
+from aia.data.columns.cells import uses_decimal_comma
+from aia.data.files.raw_file import RawFile, explained
+from aia.data.formats.base import Row, RowBatch, Source
 from aia.data.formats.header import find_layout, title_note
 from aia.data.limits import BATCH_ROWS, SAMPLE_ROWS
-from aia.data.names import brief, listing
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _KINDS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
@@ -21,36 +21,36 @@ _KINDS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "
 Numbered = tuple[int, list[str]]
 
 
-def workbook_kind(blob: Blob) -> str | None:
+def workbook_kind(raw_file: RawFile) -> str | None:
     """The kind of workbook that a zip file on disk is, if it is one."""
-    with blob.open() as file, zipfile.ZipFile(file) as archive:
+    with raw_file.open() as file, zipfile.ZipFile(file) as archive:
         kind = next((_KINDS[name] for name in archive.namelist() if name in _KINDS), None)
         if kind is not None:
-            blob.check_expansion(sum(member.file_size for member in archive.infolist()))
+            raw_file.check_expansion(sum(member.file_size for member in archive.infolist()))
         return kind
 
 
 class Spreadsheet(Source):
     @classmethod
-    def detect(cls, blob: Blob, cleanup: ExitStack) -> Source | None:
-        if blob.head().startswith(_OLD_EXCEL):
-            return cls(blob.on_disk(cleanup), "xls")
-        kind = workbook_kind(blob) if blob.head().startswith(b"PK\x03\x04") else None
-        return None if kind is None else cls(blob, kind)
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+        if raw_file.head().startswith(_OLD_EXCEL):
+            return cls(raw_file.on_disk(cleanup), "xls")
+        kind = workbook_kind(raw_file) if raw_file.head().startswith(b"PK\x03\x04") else None
+        return None if kind is None else cls(raw_file, kind)
 
-    def __init__(self, blob: Blob, kind: str) -> None:
+    def __init__(self, raw_file: RawFile, kind: str) -> None:
         self.format = kind
-        self._blob = blob
+        self._raw_file = raw_file
         tops = {sheet: list(islice(rows, SAMPLE_ROWS)) for sheet, rows in self._sheets()}
         grids = {sheet: [cells for _, cells in top] for sheet, top in tops.items() if top}
         if not grids:
-            raise AiaError(f"{blob.name} is empty: no sheet has any cells.")
+            raise AiaError(f"{raw_file.name} is empty: no sheet has any cells.")
         layouts = {sheet: find_layout(grid) for sheet, grid in grids.items()}
         # A cover or a sheet of notes may come first.
         self._sheet = max(grids, key=lambda sheet: (layouts[sheet].familiar, len(grids[sheet])))
         grid, self._layout = grids[self._sheet], layouts[self._sheet]
         self._top = tops[self._sheet]
-        super().__init__(blob.name, self._layout.columns)
+        super().__init__(raw_file.name, self._layout.columns)
         self.has_header = self._layout.header is not None
         self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:50])
         if others := [sheet for sheet in grids if sheet != self._sheet]:
@@ -62,13 +62,13 @@ class Spreadsheet(Source):
 
     def sample(self) -> pa.Table:
         """From the rows that opening read, as loading a sheet is slow."""
-        return Batch.of_rows(list(self._rows(self._top)), self.columns).table
+        return RowBatch.of_rows(list(self._rows(self._top)), self.columns).table
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for _, numbered in self._sheets(only=self._sheet):
             rows = self._rows(numbered)
             while some := list(islice(rows, BATCH_ROWS)):
-                yield Batch.of_rows(some, columns)
+                yield RowBatch.of_rows(some, columns)
 
     def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
         width = len(self.columns)
@@ -81,7 +81,7 @@ class Spreadsheet(Source):
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         try:
-            with explained(self._blob.name), self._blob.open() as file:
+            with explained(self._raw_file.name), self._raw_file.open() as file:
                 book = CalamineWorkbook.from_filelike(file)
             for about in book.sheets_metadata:
                 shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
@@ -91,7 +91,7 @@ class Spreadsheet(Source):
                         yield about.name, _numbered(sheet.iter_rows())
         except CalamineError as error:
             raise AiaError(
-                f"Cannot read {self._blob.name} as a workbook ({brief(str(error))}). "
+                f"Cannot read {self._raw_file.name} as a workbook ({brief(str(error))}). "
                 "Save it again without a password, or as CSV."
             ) from error
 

@@ -5,12 +5,12 @@ from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 from aia.core.errors import AiaError, UsageError
-from aia.data.blobs import Blob
-from aia.data.formats.base import Batch, Row, Source
+from aia.core.messages import listing
+from aia.data.files.raw_file import RawFile
+from aia.data.formats.base import Row, RowBatch, Source
 from aia.data.limits import MAX_RECORD_BYTES
-from aia.data.names import listing
 
-Files = Mapping[PurePosixPath, Blob]
+Files = Mapping[PurePosixPath, RawFile]
 
 _IMAGES, _ANNOTATIONS, _SETS = map(PurePosixPath, ("JPEGImages", "Annotations", "ImageSets/Main"))
 _OWN_COLUMNS = ("image", "difficult")
@@ -36,7 +36,9 @@ class Voc(Source):
         ]
 
     def __init__(self, name: str, files: Files, image_set: str | None) -> None:
-        lists = {path.stem: blob for path, blob in _below(files, _SETS).items() if path.suffix == ".txt"}
+        lists = {
+            path.stem: raw_file for path, raw_file in _below(files, _SETS).items() if path.suffix == ".txt"
+        }
         # Beside `val` lie `person_val` and its like.
         sets = [stem for stem in lists if not any(stem.endswith(f"_{other}") for other in lists)]
         listed = {stem.removesuffix(f"_{own}") for stem in lists for own in sets if stem.endswith(f"_{own}")}
@@ -54,8 +56,8 @@ class Voc(Source):
         super().__init__(name, ["image", *self.tags, "difficult"])
         self.follow = lambda cell: files.get(PurePosixPath(cell))
 
-    def batches(self, columns: list[str], peek: bool) -> Iterator[Batch]:
-        yield Batch.of_rows(list(enumerate(map(self._row, self._images, self._objects), 1)), columns)
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
+        yield RowBatch.of_rows(list(enumerate(map(self._row, self._images, self._objects), 1)), columns)
 
     def _row(self, image: str, objects: dict[str, bool] | str | None) -> Row:
         if not isinstance(objects, dict):
@@ -67,22 +69,26 @@ class Voc(Source):
 def _below(files: Files, folder: PurePosixPath) -> Files:
     depth = len(folder.parts)
     return {
-        PurePosixPath(*p.parts[depth:]): blob for p, blob in files.items() if p.parts[:depth] == folder.parts
+        PurePosixPath(*p.parts[depth:]): raw_file
+        for p, raw_file in files.items()
+        if p.parts[:depth] == folder.parts
     }
 
 
-def _read(blob: Blob) -> bytes:
-    with blob.open() as file:
+def _read(raw_file: RawFile) -> bytes:
+    with raw_file.open() as file:
         return file.read(MAX_RECORD_BYTES)
 
 
-def _ids(blob: Blob) -> list[str]:
+def _ids(raw_file: RawFile) -> list[str]:
     return [
-        line.split()[0] for line in _read(blob).decode("utf-8-sig", "replace").splitlines() if line.strip()
+        line.split()[0]
+        for line in _read(raw_file).decode("utf-8-sig", "replace").splitlines()
+        if line.strip()
     ]
 
 
-def _objects(annotation: Blob | None) -> dict[str, bool] | str | None:
+def _objects(annotation: RawFile | None) -> dict[str, bool] | str | None:
     """For each class present, whether all its objects are difficult; or what is wrong with the file."""
     if annotation is None:
         return None

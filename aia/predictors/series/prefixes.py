@@ -10,12 +10,12 @@ from aia.core.layout import Layout
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
+from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor
 from aia.predictors.series.features import fill_gaps
 from aia.predictors.series.process import Process
 
 _MOST_LENGTHS = 32
-# Rows arrive shuffled, so those that fit are a random sample.
 _MOST_ROWS = 3_000
 # A length that fewer of the series reach would be learned worse than the one before it.
 _LEAST_SHARE = 0.2
@@ -69,29 +69,22 @@ class PrefixPredictor(DensePredictor):
         return evidence
 
 
-class PrefixLearner:
+class PrefixLearner(BufferedLearner):
     """It is shown each series once and whole, and cuts the prefixes itself."""
 
-    online = False
     passes = 1
     whole_share = 1.0
 
     def __init__(self, shape: Shape) -> None:
         assert shape.layout is not None
         self._shape, self._layout = shape, shape.layout
-        self._room = _MOST_ROWS
-        self._evidence: list[Floats] = []
-        self._labels: list[Ints] = []
+        super().__init__(_MOST_ROWS)
 
-    def learn(self, subsets: Subsets) -> None:
-        if self._room > 0:
-            subsets = subsets.take(slice(self._room))
-            self._evidence.append(self._layout.evidence(subsets))
-            self._labels.append(subsets.labels)
-            self._room -= len(subsets.rows)
+    def inputs(self, subsets: Subsets) -> Floats:
+        return self._layout.evidence(subsets)
 
-    def predictor(self) -> PrefixPredictor:
-        layout, evidence, labels = self._layout, np.concatenate(self._evidence), np.concatenate(self._labels)
+    def fit(self, inputs: Floats, labels: Ints) -> PrefixPredictor:
+        layout, evidence = self._layout, inputs[:_MOST_ROWS]
         sizes = _reached(layout, evidence)
         processes = []
         for parts in _lengths(int(np.quantile(sizes, 1 - _LEAST_SHARE))).tolist():

@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from aia.data.names import brief
-from aia.model.explanation import Explanation
+from aia.core.messages import brief
 from aia.report.figures.style import BLUE, GREY, ORANGE, canvas
 from aia.report.text import amount
+from aia.serving.explanation import Explanation
 from aia.tasks.picture import Picture
 
 _DIMMED = 0.35

@@ -12,12 +12,12 @@ from aia.core.storage import storable
 from aia.runtime.part_cache import content_key
 from aia.runtime.progress import stage
 from aia.tasks.image import descriptors
-from aia.tasks.image.album import Album
-from aia.tasks.image.features import Describer, Workshop
+from aia.tasks.image.collection import ImageCollection
+from aia.tasks.image.features import Describer, FeatureStore
 from aia.tasks.image.network import Network
 from aia.tasks.image.pixels import Pixels
 from aia.tasks.image.probes import FOLDS, Probe, fit_svm
-from aia.tasks.image.scoring import Examples, completed, in_slices
+from aia.tasks.image.scoring import LabelledImages, completed, in_slices
 from aia.tasks.picture import Box
 
 NETWORK = "network"
@@ -55,7 +55,7 @@ class Descriptor:
     name: str
 
     @property
-    def recipe(self) -> str:
+    def cache_key(self) -> str:
         return self.name
 
     def __call__(self, images: list[Pixels]) -> Floats:
@@ -84,7 +84,7 @@ class BagOfWords:
         return BagOfWords(name, clusters.cluster_centers_)
 
     @property
-    def recipe(self) -> str:
+    def cache_key(self) -> str:
         return f"{self.name}-{content_key(self.words.tobytes()) % 16**12:012x}"
 
     def __call__(self, images: list[Pixels]) -> Floats:
@@ -105,29 +105,29 @@ class Channels:
 
     @staticmethod
     def fit(
-        names: Sequence[str], network: Network | None, examples: Examples, workshop: Workshop
+        names: Sequence[str], network: Network | None, examples: LabelledImages, store: FeatureStore
     ) -> tuple["Channels", Floats]:
         """An SVM for each channel. Also gives the examples' scores, cross-fitted."""
-        album = examples.album
+        collection = examples.collection
         # The same images at any seed, so that the cache serves all seeds.
-        sample = [album.pixels(place) for place in range(min(len(album), _VOCABULARY_IMAGES))]
+        sample = [collection.pixels(place) for place in range(min(len(collection), _VOCABULARY_IMAGES))]
         describers = {name: _describer(name, network, sample) for name in names}
-        caches = workshop.features(album, list(describers.values()))
-        seconds = [max(np.median(cache.seconds(album.keys)), _LEAST_SECONDS) for cache in caches]
+        caches = store.features(collection, list(describers.values()))
+        seconds = [max(np.median(cache.seconds(collection.keys)), _LEAST_SECONDS) for cache in caches]
 
         learned = examples.sample(_MOST_IMAGES)
         some = examples.take(learned)
         train = partial(fit_svm, targets=some.targets, folds=some.folds(FOLDS))
         probes, margins = [], []
         with stage("Training the channels' SVMs", len(names), "channels") as advance:
-            for probe, held_out in workshop.executor.map(
-                train, (cache.get(some.album.keys) for cache in caches)
+            for probe, held_out in store.executor.map(
+                train, (cache.get(some.collection.keys) for cache in caches)
             ):
                 probes.append(probe)
                 margins.append(held_out)
                 advance(1)
         channels = Channels(describers, tuple(probes), np.array([float(f"{own:.2g}") for own in seconds]))
-        return channels, completed(np.stack(margins, axis=1), learned, channels, album, workshop)
+        return channels, completed(np.stack(margins, axis=1), learned, channels, collection, store)
 
     @property
     def parts(self) -> dict[str, str]:
@@ -144,10 +144,10 @@ class Channels:
                 scores[own] = probe(describer([images[place] for place in own]))
         return scores
 
-    def every_part(self, album: Album, workshop: Workshop) -> Floats:
-        caches = workshop.features(album, list(self.describers.values()))
+    def every_part(self, collection: ImageCollection, store: FeatureStore) -> Floats:
+        caches = store.features(collection, list(self.describers.values()))
         scores = [
-            np.concatenate([probe(cache.get(keys)) for keys in in_slices(album.keys)])
+            np.concatenate([probe(cache.get(keys)) for keys in in_slices(collection.keys)])
             for probe, cache in zip(self.probes, caches, strict=True)
         ]
         return np.stack(scores, axis=1)

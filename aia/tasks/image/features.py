@@ -15,7 +15,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.part_cache import PartCache
 from aia.runtime.progress import stage
 from aia.tasks.image import descriptors
-from aia.tasks.image.album import Album
+from aia.tasks.image.collection import ImageCollection
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.pixels import Pixels, decode
 
@@ -26,7 +26,7 @@ _IMAGES_AT_ONCE = 64
 
 class Describer(Protocol):
     @property
-    def recipe(self) -> str:
+    def cache_key(self) -> str:
         """Names all that the features depend on, besides the image."""
 
     def __call__(self, images: list[Pixels]) -> Floats:
@@ -38,7 +38,7 @@ class Describer(Protocol):
 class ClassicalPatch:
     """What describes a patch where there is no network: its edges, its texture and its colours."""
 
-    recipe = "classical"
+    cache_key = "classical"
 
     def __call__(self, images: list[Pixels]) -> Floats:
         return np.array([descriptors.patch(pixels) for pixels in images], np.float32)
@@ -52,8 +52,8 @@ class EveryPatch:
     grid: Grid
 
     @property
-    def recipe(self) -> str:
-        return f"{self.describer.recipe}-{self.grid}"
+    def cache_key(self) -> str:
+        return f"{self.describer.cache_key}-{self.grid}"
 
     def __call__(self, images: list[Pixels]) -> Floats:
         patches = [self.grid.cut(pixels, part) for pixels in images for part in range(len(self.grid))]
@@ -61,28 +61,28 @@ class EveryPatch:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class FeatureStore:
     executor: Executor
     folder: Path
 
-    def place(self, recipe: str) -> Path:
-        return self.folder / _EDITION / recipe
+    def place(self, cache_key: str) -> Path:
+        return self.folder / _EDITION / cache_key
 
-    def features(self, album: Album, describers: Sequence[Describer]) -> list[PartCache]:
-        """A cache for each describer that holds every image of the album."""
-        caches = [PartCache(self.place(describer.recipe)) for describer in describers]
-        absent = ~np.column_stack([cache.holds(album.keys) for cache in caches])
+    def features(self, collection: ImageCollection, describers: Sequence[Describer]) -> list[PartCache]:
+        """A cache for each describer that holds every image of the collection."""
+        caches = [PartCache(self.place(describer.cache_key)) for describer in describers]
+        absent = ~np.column_stack([cache.holds(collection.keys) for cache in caches])
         waiting = np.flatnonzero(absent.any(axis=1))
         if not len(waiting):
             return caches
         pieces = [waiting[at : at + _IMAGES_AT_ONCE] for at in range(0, len(waiting), _IMAGES_AT_ONCE)]
-        work = (([album.file(image) for image in piece], absent[piece]) for piece in pieces)
+        work = (([collection.file(image) for image in piece], absent[piece]) for piece in pieces)
         with stage("Computing parts", len(waiting), "images") as advance:
             for piece, results in zip(
                 pieces, self.executor.map(partial(_describe, describers), work), strict=True
             ):
                 for which, (values, seconds) in results.items():
-                    keys = album.keys[piece[absent[piece, which]]]
+                    keys = collection.keys[piece[absent[piece, which]]]
                     caches[which].put(keys, values, np.full(len(keys), seconds))
                 advance(len(piece))
         return caches

@@ -8,24 +8,24 @@ import numpy as np
 
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError, UsageError
-from aia.core.tariff import Tariff
-from aia.data.names import listing
+from aia.core.messages import listing
+from aia.core.prices import PriceList
 from aia.runtime.extras import require
 from aia.runtime.part_cache import cache_folder
 from aia.runtime.progress import log
 from aia.tasks.base import TaskContext
-from aia.tasks.image.album import image_column
+from aia.tasks.costs_file import CostsFile
 from aia.tasks.image.channels import CLASSICAL, NETWORK, NETWORK_SIDE, Channels, Descriptor
-from aia.tasks.image.features import ClassicalPatch, Workshop
+from aia.tasks.image.collection import image_column
+from aia.tasks.image.features import ClassicalPatch, FeatureStore
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.layout import ScoreLayout
 from aia.tasks.image.network import DEFAULT_ENCODER, Network, can_run_networks
 from aia.tasks.image.patches import Patches, input_side
 from aia.tasks.image.probes import Probe
-from aia.tasks.image.scoring import Examples, PartScorer
+from aia.tasks.image.scoring import LabelledImages, PartScorer
 from aia.tasks.image.task import ImageTask
 from aia.tasks.image.tuning import fit_whole_network
-from aia.tasks.price_list import PriceList
 
 NO_ENCODER = "none"
 
@@ -63,64 +63,64 @@ def usual_encoder() -> str | None:
 
 
 def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: bool, costs: Any) -> ImageTask:
-    tariff, unit = Tariff.flat(np.ones(len(grid))), "patches"
+    pricing, unit = PriceList.flat(np.ones(len(grid))), "patches"
     if costs is not None:
-        priced, tariff = _prices(costs, grid.names)
+        priced, pricing = _prices(costs, grid.names)
         if absent := [name for name in grid.names if name not in priced]:
             raise AiaError(f"--costs has no price for the patches {listing(absent, 6)}. Give each one a row.")
         unit = ""
     if not context.for_training:
-        return _task(context, Patches(grid, ClassicalPatch(), Probe(np.zeros(1), np.zeros(1))), tariff, unit)
+        return _task(context, Patches(grid, ClassicalPatch(), Probe(np.zeros(1), np.zeros(1))), pricing, unit)
 
     network = Network.pretrained(encoder, input_side(grid)) if encoder else None
-    examples, workshop = Examples.gather(context), _workshop(context)
+    examples, store = LabelledImages.gather(context), _feature_store(context)
     if network and whole:
-        patches, scores = fit_whole_network(grid, network, examples, workshop)
+        patches, scores = fit_whole_network(grid, network, examples, store)
     else:
-        patches, scores = Patches.fit(grid, network or ClassicalPatch(), examples, workshop)
-    return _knowing(_task(context, patches, tariff, unit), examples, scores)
+        patches, scores = Patches.fit(grid, network or ClassicalPatch(), examples, store)
+    return _knowing(_task(context, patches, pricing, unit), examples, scores)
 
 
 def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> ImageTask:
-    names, tariff = [*CLASSICAL, NETWORK] if encoder else list(CLASSICAL), None
+    names, pricing = [*CLASSICAL, NETWORK] if encoder else list(CLASSICAL), None
     if costs is not None:
-        offered, (names, tariff) = names, _prices(costs, names)
+        offered, (names, pricing) = names, _prices(costs, names)
         if left_out := [name for name in offered if name not in names]:
             log.info(f"Channels left out, having no price: {listing(left_out)}.")
     if not context.for_training:
-        unmeasured = Tariff.flat(np.ones(len(names)))
+        unmeasured = PriceList.flat(np.ones(len(names)))
         blank = Channels({name: Descriptor(name) for name in names}, (), unmeasured.costs)
-        return _task(context, blank, tariff or unmeasured, "" if tariff else "channels")
+        return _task(context, blank, pricing or unmeasured, "" if pricing else "channels")
 
     network = Network.pretrained(encoder, NETWORK_SIDE) if encoder and NETWORK in names else None
-    examples = Examples.gather(context)
-    channels, scores = Channels.fit(names, network, examples, _workshop(context))
-    task = _task(context, channels, tariff or Tariff.flat(channels.seconds), "" if tariff else "seconds")
+    examples = LabelledImages.gather(context)
+    channels, scores = Channels.fit(names, network, examples, _feature_store(context))
+    task = _task(context, channels, pricing or PriceList.flat(channels.seconds), "" if pricing else "seconds")
     return _knowing(task, examples, scores)
 
 
-def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], Tariff]:
+def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], PriceList]:
     """The parts that the file prices, in their own order."""
-    prices = PriceList.read(costs, names, {})
+    prices = CostsFile.read(costs, names, {})
     if joined := [part for part, members in prices.columns.items() if members != [part]]:
         raise AiaError(
             f'--costs joins parts into "{joined[0]}". For images, give each part a row of its own.'
         )
-    listed, tariff = list(prices.columns), prices.tariff
+    listed, pricing = list(prices.columns), prices.pricing
     priced = [name for name in names if name in listed]
     rows = [listed.index(name) for name in priced]
-    return priced, Tariff(tariff.costs[rows], tariff.groups[rows], tariff.costs_after_group[rows])
+    return priced, PriceList(pricing.costs[rows], pricing.groups[rows], pricing.costs_after_group[rows])
 
 
-def _workshop(context: TaskContext) -> Workshop:
-    return Workshop(context.executor, cache_folder(context.cache_dir))
+def _feature_store(context: TaskContext) -> FeatureStore:
+    return FeatureStore(context.executor, cache_folder(context.cache_dir))
 
 
-def _task(context: TaskContext, scorer: PartScorer, tariff: Tariff, unit: str) -> ImageTask:
+def _task(context: TaskContext, scorer: PartScorer, pricing: PriceList, unit: str) -> ImageTask:
     """It has learned nothing, and can only say how the data would be read."""
     layout = ScoreLayout.of(np.zeros((1, len(scorer.parts), 1)), 1)
-    return ImageTask(image_column(context.sources[0]), scorer, layout, tariff, unit)
+    return ImageTask(image_column(context.sources[0]), scorer, layout, pricing, unit)
 
 
-def _knowing(task: ImageTask, examples: Examples, scores: Floats) -> ImageTask:
-    return replace(task, layout=ScoreLayout.of(scores, examples.leading)).knowing(examples.album, scores)
+def _knowing(task: ImageTask, examples: LabelledImages, scores: Floats) -> ImageTask:
+    return replace(task, layout=ScoreLayout.of(scores, examples.leading)).knowing(examples.collection, scores)

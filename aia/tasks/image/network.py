@@ -13,8 +13,8 @@ import numpy as np
 
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError
+from aia.core.messages import brief
 from aia.core.storage import storable
-from aia.data.names import brief
 from aia.runtime.extras import require
 from aia.tasks.image.pixels import Pixels
 
@@ -64,7 +64,7 @@ class Network:
         return blank.with_weights_of(module)
 
     @cached_property
-    def recipe(self) -> str:
+    def cache_key(self) -> str:
         digest = hashlib.sha256(self.mean.tobytes() + self.deviation.tobytes() + self.arguments.encode())
         for weights in self.weights.values():
             digest.update(weights.tobytes())

@@ -8,13 +8,13 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 from aia.core.storage import storable
 from aia.runtime.progress import stage
-from aia.tasks.image.album import Album
-from aia.tasks.image.features import Describer, EveryPatch, Workshop
+from aia.tasks.image.collection import ImageCollection
+from aia.tasks.image.features import Describer, EveryPatch, FeatureStore
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.network import Network
 from aia.tasks.image.pixels import SIDE, Pixels
 from aia.tasks.image.probes import FOLDS, Probe, fit_last_layer
-from aia.tasks.image.scoring import Examples, completed, in_slices
+from aia.tasks.image.scoring import LabelledImages, completed, in_slices
 from aia.tasks.picture import Box
 
 # A network learned from larger pictures, and sees more in a patch that is enlarged.
@@ -35,17 +35,17 @@ class Patches:
 
     @staticmethod
     def fit(
-        grid: Grid, describer: Describer, examples: Examples, workshop: Workshop
+        grid: Grid, describer: Describer, examples: LabelledImages, store: FeatureStore
     ) -> tuple["Patches", Floats]:
         """Trains the last layer. Also gives the examples' scores, cross-fitted."""
-        [cache] = workshop.features(examples.album, [EveryPatch(describer, grid)])
+        [cache] = store.features(examples.collection, [EveryPatch(describer, grid)])
         learned = examples.sample(_MOST_PATCHES // len(grid))
         some = examples.take(learned)
         with stage("Training the patch classifier", 1, "classifiers"):
-            features = cache.get(some.album.keys).reshape(len(some.album), len(grid), -1)
+            features = cache.get(some.collection.keys).reshape(len(some.collection), len(grid), -1)
             probe, held_out = fit_last_layer(features, some.targets, some.folds(FOLDS))
         patches = Patches(grid, describer, probe)
-        return patches, completed(held_out, learned, patches, examples.album, workshop)
+        return patches, completed(held_out, learned, patches, examples.collection, store)
 
     @property
     def parts(self) -> dict[str, str]:
@@ -61,12 +61,12 @@ class Patches:
     def __call__(self, images: list[Pixels], parts: Ints) -> Floats:
         return self.probe(self.describer(list(map(self.grid.cut, images, parts.tolist()))))
 
-    def every_part(self, album: Album, workshop: Workshop) -> Floats:
-        [cache] = workshop.features(album, [EveryPatch(self.describer, self.grid)])
+    def every_part(self, collection: ImageCollection, store: FeatureStore) -> Floats:
+        [cache] = store.features(collection, [EveryPatch(self.describer, self.grid)])
         return np.concatenate(
             [
                 self.probe(cache.get(keys).reshape(len(keys), len(self.grid), -1))
-                for keys in in_slices(album.keys)
+                for keys in in_slices(collection.keys)
             ]
         )
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import AiaError
-from aia.data.labels import MAX_CLASSES
+from aia.data.columns.labels import MAX_CLASSES
 from aia.tasks.base import TaskContext
-from aia.tasks.image.album import Album
-from aia.tasks.image.features import Workshop
+from aia.tasks.image.collection import ImageCollection
+from aia.tasks.image.features import FeatureStore
 from aia.tasks.image.pixels import Pixels
 from aia.tasks.picture import Box
 
@@ -29,17 +29,17 @@ class PartScorer(Protocol):
     def __call__(self, images: list[Pixels], parts: Ints) -> Floats:
         """The scores of one part of each image. No other part is computed."""
 
-    def every_part(self, album: Album, workshop: Workshop) -> Floats:
+    def every_part(self, collection: ImageCollection, store: FeatureStore) -> Floats:
         """Images by parts by classes, through the cache."""
 
     def describe(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
-class Examples:
+class LabelledImages:
     """Labelled images for the parts' classifiers to learn from."""
 
-    album: Album
+    collection: ImageCollection
     # Images by classes. An image can show several.
     targets: Bools
     # How many of the classes, from the first, are the label's.
@@ -48,31 +48,38 @@ class Examples:
     draws: Ints
 
     @staticmethod
-    def gather(context: TaskContext) -> "Examples":
+    def gather(context: TaskContext) -> "LabelledImages":
         label, tags = context.label, context.sources[0].tags
         assert label is not None
         group = next((name for name in context.reserved if name != label), None)
         classes = [label, *(tag for tag in tags if tag != label)] if label in tags else [label]
-        album = Album.gather(context.sources, [*classes, *filter(None, [group])], context.executor)
-        album = album.take(np.array([cell is not None for cell in album.columns[label]], bool))
-        names, codes = np.unique(np.array(album.columns[label], str), return_inverse=True)
-        if len(album) < _FEWEST_IMAGES or not 2 <= len(names) <= MAX_CLASSES:
+        collection = ImageCollection.gather(
+            context.sources, [*classes, *filter(None, [group])], context.executor
+        )
+        collection = collection.take(np.array([cell is not None for cell in collection.columns[label]], bool))
+        names, codes = np.unique(np.array(collection.columns[label], str), return_inverse=True)
+        if len(collection) < _FEWEST_IMAGES or not 2 <= len(names) <= MAX_CLASSES:
             raise AiaError(
-                f'{context.sources[0].name} has {len(album):,} distinct readable images with a label in "{label}", '
-                f"of {len(names):,} classes. Training needs {_FEWEST_IMAGES} or more, of 2 to {MAX_CLASSES:,} "
-                "classes. See how it is read with: aia inspect DATA"
+                f"{context.sources[0].name} has {len(collection):,} distinct readable images with a label in "
+                f'"{label}", of {len(names):,} classes. Training needs {_FEWEST_IMAGES} or more, of 2 to '
+                f"{MAX_CLASSES:,} classes. See how it is read with: aia inspect DATA"
             )
         if label in tags:
-            targets = np.array([album.columns[name] for name in classes]).T == "1"
+            targets = np.array([collection.columns[name] for name in classes]).T == "1"
         else:
             # Of two classes, one score says it all.
             targets = codes[:, None] == np.arange(len(names) == 2, len(names))
-        return Examples(
-            album, targets, 1 if label in tags else targets.shape[1], album.draws(context.seed, group)
+        return LabelledImages(
+            collection,
+            targets,
+            1 if label in tags else targets.shape[1],
+            collection.draws(context.seed, group),
         )
 
-    def take(self, chosen: Ints | Bools) -> "Examples":
-        return Examples(self.album.take(chosen), self.targets[chosen], self.leading, self.draws[chosen])
+    def take(self, chosen: Ints | Bools) -> "LabelledImages":
+        return LabelledImages(
+            self.collection.take(chosen), self.targets[chosen], self.leading, self.draws[chosen]
+        )
 
     def folds(self, count: int) -> Ints:
         folds: Ints = np.unique(self.draws, return_inverse=True)[1] % count
@@ -88,11 +95,11 @@ def in_slices(keys: Ints) -> list[Ints]:
 
 
 def completed(
-    held_out: Floats, learned: Bools, scorer: PartScorer, album: Album, workshop: Workshop
+    held_out: Floats, learned: Bools, scorer: PartScorer, collection: ImageCollection, store: FeatureStore
 ) -> Floats:
     """Scores for every image, none by a classifier that learned from it."""
-    scores = np.empty((len(album), *held_out.shape[1:]), np.float32)
+    scores = np.empty((len(collection), *held_out.shape[1:]), np.float32)
     scores[learned] = held_out
     if not learned.all():
-        scores[~learned] = scorer.every_part(album.take(~learned), workshop)
+        scores[~learned] = scorer.every_part(collection.take(~learned), store)
     return scores

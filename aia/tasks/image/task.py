@@ -12,24 +12,25 @@ import pyarrow as pa
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import AiaError, UsageError
 from aia.core.layout import Layout
+from aia.core.messages import brief
 from aia.core.orders import Free, Order, Sequential
+from aia.core.prices import PriceList
 from aia.core.storage import storable
-from aia.core.tariff import Tariff
-from aia.data.cells import to_text
+from aia.data.columns.cells import to_text
+from aia.data.columns.images import image_files
 from aia.data.formats.columnar import InMemory
-from aia.data.images import image_files
-from aia.data.names import brief
 from aia.data.sources import Source
 from aia.runtime.extras import require
 from aia.runtime.part_cache import content_key
 from aia.tasks.base import Prepared
 from aia.tasks.dense import DenseItems, unpack
-from aia.tasks.image.album import Album, image_column, read
-from aia.tasks.image.features import Workshop
+from aia.tasks.image.collection import ImageCollection, image_column, read
+from aia.tasks.image.features import FeatureStore
 from aia.tasks.image.pixels import SIDE, BadImage, Pixels, decode
 from aia.tasks.image.scoring import PartScorer
 from aia.tasks.live import LiveParts
 from aia.tasks.picture import Picture
+from aia.tasks.scored import ScoredItems
 
 Content = TypeVar("Content", Pixels, Floats)
 
@@ -42,32 +43,13 @@ def pixels_of(prepared: pa.Table) -> Pixels:
     return pixels
 
 
-@dataclass(frozen=True)
-class Images(DenseItems):
-    """A part is computed when it is first bought, together with those that the other images buy then."""
-
-    pixels: Pixels
-    scorer: PartScorer
-    computed: Bools
-
-    def content(self, rows: Ints, parts: Ints) -> Floats:
-        wanted = np.zeros_like(self.computed)
-        wanted[rows, parts] = True
-        images, fresh = np.nonzero(wanted & ~self.computed)
-        if len(images):
-            scores = self.scorer([self.pixels[image] for image in images], fresh)
-            self.values[images[:, None], self.layout.columns_of_part[fresh]] = scores
-            self.computed[images, fresh] = True
-        return super().content(rows, parts)
-
-
-@storable("image-task")
+@storable("image-task", pricing="tariff")
 @dataclass(frozen=True)
 class ImageTask:
     column: str
     scorer: PartScorer
     layout: Layout
-    tariff: Tariff
+    pricing: PriceList
     unit: str
 
     name = "image"
@@ -80,19 +62,19 @@ class ImageTask:
 
     @property
     def cheapest_price(self) -> float:
-        return float(self.tariff.costs[self.tariff.costs > 0].min())
+        return float(self.pricing.costs[self.pricing.costs > 0].min())
 
     def shipped(self) -> "ImageTask":
-        return ImageTask(self.column, self.scorer, self.layout, self.tariff, self.unit)
+        return ImageTask(self.column, self.scorer, self.layout, self.pricing, self.unit)
 
-    def knowing(self, album: Album, scores: Floats) -> "ScoredImageTask":
-        known = dict(zip(album.keys.tolist(), scores.reshape(len(album), -1), strict=True))
-        return ScoredImageTask(self.column, self.scorer, self.layout, self.tariff, self.unit, known)
+    def knowing(self, collection: ImageCollection, scores: Floats) -> "ScoredImageTask":
+        known = dict(zip(collection.keys.tolist(), scores.reshape(len(collection), -1), strict=True))
+        return ScoredImageTask(self.column, self.scorer, self.layout, self.pricing, self.unit, known)
 
-    def cached(self, sources: Sequence[Source], workshop: Workshop) -> "ScoredImageTask":
+    def cached(self, sources: Sequence[Source], store: FeatureStore) -> "ScoredImageTask":
         """For evaluating on the same images again and again: their every part, through the cache."""
-        album = Album.gather(sources, [], workshop.executor)
-        return self.knowing(album, self.scorer.every_part(album, workshop))
+        collection = ImageCollection.gather(sources, [], store.executor)
+        return self.knowing(collection, self.scorer.every_part(collection, store))
 
     def order(self, name: str) -> Order:
         return Sequential() if name == "sequential" else Free(self.layout.parts)
@@ -108,7 +90,12 @@ class ImageTask:
     def items(self, prepared: pa.Table) -> DenseItems:
         values = np.full((len(prepared), self.layout.columns), np.nan, np.float32)
         computed = np.zeros((len(prepared), self.layout.parts), bool)
-        return Images(values, self.layout, self.tariff, pixels_of(prepared), self.scorer, computed)
+        pixels = pixels_of(prepared)
+
+        def score(rows: Ints, parts: Ints) -> Floats:
+            return self.scorer([pixels[row] for row in rows], parts)
+
+        return ScoredItems(values, self.layout, self.pricing, score, computed)
 
     def fingerprints(self, prepared: pa.Table) -> Ints:
         keys: Ints = prepared["identity"].to_numpy()
@@ -120,7 +107,7 @@ class ImageTask:
         return pa.table({self.column: [item if isinstance(item, bytes) else _as_file(item)]})
 
     def live(self) -> LiveParts:
-        return LiveParts(self.layout.parts, self.tariff, self._read_part)
+        return LiveParts(self.layout.parts, self.pricing, self._read_part)
 
     def _read_part(self, part: int, image: Any) -> Floats:
         """The caller supplies the whole image, and only this part of it is computed."""
@@ -142,7 +129,7 @@ class ImageTask:
         return Picture(pixels_of(prepared)[0], self.scorer.boxes)
 
     def describe(self) -> dict[str, Any]:
-        prices = dict(zip(self.part_names, self.tariff.costs.tolist(), strict=True))
+        prices = dict(zip(self.part_names, self.pricing.costs.tolist(), strict=True))
         counted = self.unit in ("patches", "channels")
         return {
             "image_column": self.column,
@@ -167,7 +154,7 @@ class ScoredImageTask(ImageTask):
         return _load(columns[0], source, "scores", np.zeros(self.layout.columns, np.float32), scores)
 
     def items(self, prepared: pa.Table) -> DenseItems:
-        return DenseItems(unpack(prepared["scores"]), self.layout, self.tariff)
+        return DenseItems(unpack(prepared["scores"]), self.layout, self.pricing)
 
 
 def _load(

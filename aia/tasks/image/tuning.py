@@ -10,12 +10,12 @@ from aia.core.arrays import Floats
 from aia.runtime.atomic import atomic_write
 from aia.runtime.part_cache import content_key
 from aia.runtime.progress import stage
-from aia.tasks.image.features import Workshop
+from aia.tasks.image.features import FeatureStore
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.network import Network
 from aia.tasks.image.patches import Patches
 from aia.tasks.image.probes import Probe
-from aia.tasks.image.scoring import Examples
+from aia.tasks.image.scoring import LabelledImages
 
 # Each fold is a whole network to train.
 _FOLDS = 2
@@ -26,39 +26,37 @@ _PATCHES_OF_AN_IMAGE = 4
 
 
 def fit_whole_network(
-    grid: Grid, network: Network, examples: Examples, workshop: Workshop
+    grid: Grid, network: Network, examples: LabelledImages, store: FeatureStore
 ) -> tuple[Patches, Floats]:
     """Also gives the examples' scores, each by a network that was trained on the other half."""
-    scores = np.empty((len(examples.album), len(grid), examples.targets.shape[1]), np.float32)
+    scores = np.empty((len(examples.collection), len(grid), examples.targets.shape[1]), np.float32)
     folds = examples.folds(_FOLDS)
     for fold in range(folds.max() + 1):
         others = examples.take(folds != fold) if folds.any() else examples
-        partial = _tuned(grid, network, others, workshop, f"half {fold + 1}")
-        scores[folds == fold] = partial.every_part(examples.album.take(folds == fold), workshop)
-    return _tuned(grid, network, examples, workshop, "all images"), scores
+        partial = _tuned(grid, network, others, store, f"half {fold + 1}")
+        scores[folds == fold] = partial.every_part(examples.collection.take(folds == fold), store)
+    return _tuned(grid, network, examples, store, "all images"), scores
 
 
-def _tuned(grid: Grid, network: Network, examples: Examples, workshop: Workshop, name: str) -> Patches:
+def _tuned(grid: Grid, network: Network, examples: LabelledImages, store: FeatureStore, name: str) -> Patches:
     """A finished network is kept, so that a run which is stopped does not train it again."""
-    lesson = content_key(
-        examples.album.keys.tobytes() + examples.targets.tobytes() + examples.draws.tobytes()
+    digest = content_key(
+        examples.collection.keys.tobytes() + examples.targets.tobytes() + examples.draws.tobytes()
     )
-    path = workshop.place(f"{network.recipe}-{grid}") / f"tuned-{lesson % 16**16:016x}.npz"
+    path = store.place(f"{network.cache_key}-{grid}") / f"tuned-{digest % 16**16:016x}.npz"
     with suppress(OSError, EOFError, ValueError, zipfile.BadZipFile), np.load(path) as kept:
         *weights, last, bias = (kept[name] for name in kept.files)
         tuned = replace(network, weights=dict(zip(network.weights, weights, strict=True)))
         return Patches(grid, tuned, Probe(last, bias))
     # From a trained last layer, so that the first steps do not wreck the layers below.
-    tuned, probe = _train(
-        grid, network, Patches.fit(grid, network, examples, workshop)[0].probe, examples, name
-    )
+    tuned, probe = _train(grid, network, Patches.fit(grid, network, examples, store)[0].probe, examples, name)
     with atomic_write(path) as file:
         np.savez(file, *tuned.weights.values(), probe.weights, probe.bias)
     return Patches(grid, tuned, probe)
 
 
 def _train(
-    grid: Grid, network: Network, probe: Probe, examples: Examples, name: str
+    grid: Grid, network: Network, probe: Probe, examples: LabelledImages, name: str
 ) -> tuple[Network, Probe]:
     import torch
 
@@ -66,7 +64,7 @@ def _train(
     module = network.module()
     last, bias = (torch.tensor(values, requires_grad=True) for values in (probe.weights, probe.bias))
     optimiser = torch.optim.AdamW([*module.parameters(), last, bias], _RATE)
-    rng, count = np.random.default_rng(examples.draws[0]), len(examples.album)
+    rng, count = np.random.default_rng(examples.draws[0]), len(examples.collection)
     rounds = _EPOCHS * -(-len(grid) // _PATCHES_OF_AN_IMAGE)
     order = np.concatenate([rng.permutation(count) for _ in range(rounds)])
     steps = np.array_split(order, -(-len(order) // _IMAGES_A_STEP))
@@ -75,7 +73,7 @@ def _train(
             optimiser.param_groups[0]["lr"] = _RATE * min(10 * (step + 1) / len(steps), 1 - step / len(steps))
             patches = [
                 grid.cut(pixels, part)[:, :: rng.choice([1, -1])]
-                for pixels in map(examples.album.pixels, places)
+                for pixels in map(examples.collection.pixels, places)
                 for part in rng.choice(len(grid), _PATCHES_OF_AN_IMAGE)
             ]
             truth = torch.tensor(examples.targets[places].repeat(_PATCHES_OF_AN_IMAGE, axis=0)).float()

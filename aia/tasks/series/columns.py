@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import AiaError, nearest
+from aia.core.messages import brief, listing
 from aia.core.storage import storable
-from aia.data.cells import Column, to_labels, to_numbers
-from aia.data.columns import match_column
-from aia.data.names import brief, listing
+from aia.data.columns.cells import Column, to_labels, to_numbers
+from aia.data.columns.inference import match_column
 from aia.data.sources import Source
 from aia.runtime.progress import log
 from aia.tasks.series.steps import holds_sequences

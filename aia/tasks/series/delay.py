@@ -7,7 +7,7 @@ import numpy as np
 
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError
-from aia.data.names import brief
+from aia.core.messages import brief
 from aia.data.settings_file import SettingsRow, read_settings
 
 _FOR_TABLES = ("columns", "group", "cost_after_group")

@@ -7,8 +7,8 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError
 from aia.core.layout import Layout
-from aia.core.tariff import Tariff
-from aia.data.names import brief
+from aia.core.messages import brief
+from aia.core.prices import PriceList
 from aia.tasks.live import LiveParts
 from aia.tasks.series.steps import as_sequence, read_steps, to_width
 
@@ -16,12 +16,12 @@ from aia.tasks.series.steps import as_sequence, read_steps, to_width
 class LiveSeries(LiveParts):
     may_end = True
 
-    def __init__(self, layout: Layout, tariff: Tariff) -> None:
-        super().__init__(layout.parts, tariff, self._read_window)
+    def __init__(self, layout: Layout, pricing: PriceList) -> None:
+        super().__init__(layout.parts, pricing, self._read_window)
         self._widths = layout.widths
 
     def full_cost(self, parts: int) -> float | None:
-        return float(self._tariff.costs[:parts].sum())
+        return float(self._pricing.costs[:parts].sum())
 
     def _read_window(self, part: int, value: Any) -> Floats:
         """A short window is the end of the series."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats, Ints, owners, ranges
-from aia.data.cells import Column, flat, strings, to_numbers, to_text
+from aia.data.columns.cells import Column, flat, strings, to_numbers, to_text
 
 _LARGEST = float(np.finfo(np.float32).max)
 _NUMBER = r"(?:[-+.0-9][-+.0-9eE]*|null|NaN|nan|\?)"

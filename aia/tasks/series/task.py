@@ -13,9 +13,9 @@ from aia.core.arrays import Floats, Ints, offsets_of
 from aia.core.errors import AiaError, UsageError
 from aia.core.layout import Layout
 from aia.core.orders import Order, Sequential
+from aia.core.prices import PriceList
 from aia.core.storage import storable
-from aia.core.tariff import Tariff
-from aia.data.cells import strings
+from aia.data.columns.cells import strings
 from aia.data.sources import Source
 from aia.runtime.progress import stage
 from aia.tasks import dense
@@ -39,16 +39,16 @@ class SeriesItems(dense.DenseItems):
 
     @cached_property
     def full_costs(self) -> Floats:
-        return np.append(0, self.tariff.costs.cumsum())[self.sizes]
+        return np.append(0, self.pricing.costs.cumsum())[self.sizes]
 
 
-@storable("series-task")
+@storable("series-task", pricing="tariff")
 @dataclass(frozen=True)
 class SeriesTask:
     columns: SeriesColumns
     # As long as the longest training series.
     layout: Layout
-    tariff: Tariff
+    pricing: PriceList
     unit: str
 
     name = "series"
@@ -65,13 +65,13 @@ class SeriesTask:
         widths = _widths(first.name, sample.shape[1], window)
         layout = Layout.fit(widths, np.zeros(sample.shape[1], np.int64), sample)
         if costs is None:
-            return SeriesTask(columns, layout, Tariff.flat(widths.astype(float)), "steps")
+            return SeriesTask(columns, layout, PriceList.flat(widths.astype(float)), "steps")
         names = columns.names[: layout.columns : window] if first.has_header and columns.names[1:] else ()
-        return SeriesTask(columns, layout, Tariff.flat(read_delay_costs(costs, len(widths), names)), "")
+        return SeriesTask(columns, layout, PriceList.flat(read_delay_costs(costs, len(widths), names)), "")
 
     @property
     def cheapest_price(self) -> float:
-        return float(self.tariff.costs[self.tariff.costs > 0].min())
+        return float(self.pricing.costs[self.pricing.costs > 0].min())
 
     def shipped(self) -> "SeriesTask":
         return self
@@ -92,7 +92,7 @@ class SeriesTask:
         if (lengths_of(values) > steps).any():
             remarks.append(f"Steps after the first {steps:,} are not read: no training series was longer.")
         values = to_width(values, steps)
-        items = SeriesItems(values, self.layout, self.tariff)
+        items = SeriesItems(values, self.layout, self.pricing)
         return Prepared(
             pa.table({"values": dense.pack(values)}),
             {"empty series": items.sizes == 0, "no step that has a price": items.full_costs == 0},
@@ -101,7 +101,7 @@ class SeriesTask:
         )
 
     def items(self, prepared: pa.Table) -> SeriesItems:
-        return SeriesItems(dense.unpack(prepared["values"]), self.layout, self.tariff)
+        return SeriesItems(dense.unpack(prepared["values"]), self.layout, self.pricing)
 
     def fingerprints(self, prepared: pa.Table) -> Ints:
         return dense.fingerprints(dense.unpack(prepared["values"]))
@@ -114,7 +114,7 @@ class SeriesTask:
         return pa.table({"series": strings([item]) if isinstance(item, str) else as_sequence(list(item))})
 
     def live(self) -> LiveSeries:
-        return LiveSeries(self.layout, self.tariff)
+        return LiveSeries(self.layout, self.pricing)
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         values, window = dense.unpack(prepared["values"]), self.layout.widths[0]
@@ -124,7 +124,7 @@ class SeriesTask:
         ]
 
     def describe(self) -> dict[str, Any]:
-        prices = {} if self.unit else {"prices": self.tariff.costs.tolist()}
+        prices = {} if self.unit else {"prices": self.pricing.costs.tolist()}
         return {"steps": self.layout.columns, "window": int(self.layout.widths[0]), **prices}
 
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats
 from aia.core.errors import AiaError
+from aia.core.messages import brief, listing
 from aia.core.storage import storable
-from aia.data.cells import strings, to_labels
-from aia.data.names import brief, listing
-from aia.data.quantities import to_quantities
+from aia.data.columns.cells import strings, to_labels
+from aia.data.columns.quantities import to_quantities
 
 _MOST_CATEGORIES = 250
 _MOST_COUNTED = 20_000

@@ -12,31 +12,31 @@ import pyarrow as pa
 from aia.core.arrays import Floats, Ints
 from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.layout import Layout
+from aia.core.messages import brief, listing
 from aia.core.orders import Free, Order, Sequential
+from aia.core.prices import CostFunction, PriceList, Prices
 from aia.core.storage import storable
-from aia.core.tariff import CostFunction, Prices, Tariff
-from aia.data.cells import strings, to_numbers
-from aia.data.columns import match_column
-from aia.data.names import brief, listing
+from aia.data.columns.cells import strings, to_numbers
+from aia.data.columns.inference import match_column
 from aia.data.sources import Source
 from aia.runtime.progress import log, stage
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.costs_file import CostsFile
 from aia.tasks.live import LiveParts
-from aia.tasks.price_list import PriceList
 from aia.tasks.table.columns import ColumnSurvey, TableColumn
 
 MAX_TABLE_PARTS = 2_000
 _QUANTILE_CELLS = 4_000_000
 
 
-@storable("table-task")
+@storable("table-task", pricing="tariff")
 @dataclass(frozen=True)
 class TableTask:
     part_names: tuple[str, ...]
     columns: tuple[TableColumn, ...]
     layout: Layout
-    tariff: Prices
+    pricing: Prices
     unit: str
 
     name = "table"
@@ -47,20 +47,20 @@ class TableTask:
     def fit(context: TaskContext, costs: Any = None) -> "TableTask":
         sources = context.sources
         prices = _price_list(sources[0], context.reserved, None if callable(costs) else costs)
-        tariff = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.tariff
-        if isinstance(tariff, Tariff):
-            tariff = replace(tariff, in_order=context.sequential)
+        pricing = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.pricing
+        if isinstance(pricing, PriceList):
+            pricing = replace(pricing, in_order=context.sequential)
         names = [name for part in prices.columns.values() for name in part]
         columns, sample = _survey(sources, names)
         if categories := [column.name for column in columns if column.categories is not None]:
             log.info(f"Columns read as categories: {listing(categories, 12)}.")
         widths = np.array([len(part) for part in prices.columns.values()])
         layout = Layout.fit(widths, np.array([len(column.categories or ()) for column in columns]), sample)
-        return TableTask(tuple(prices.columns), columns, layout, tariff, "columns" if costs is None else "")
+        return TableTask(tuple(prices.columns), columns, layout, pricing, "columns" if costs is None else "")
 
     @property
     def cheapest_price(self) -> float:
-        return float(self.tariff.costs[self.tariff.costs > 0].min())
+        return float(self.pricing.costs[self.pricing.costs > 0].min())
 
     def shipped(self) -> "TableTask":
         return self
@@ -87,7 +87,7 @@ class TableTask:
         return Prepared(pa.table({"values": dense.pack(np.column_stack(values))}), {}, malformed, remarks)
 
     def items(self, prepared: pa.Table) -> dense.DenseItems:
-        return dense.DenseItems(dense.unpack(prepared["values"]), self.layout, self.tariff)
+        return dense.DenseItems(dense.unpack(prepared["values"]), self.layout, self.pricing)
 
     def fingerprints(self, prepared: pa.Table) -> Ints:
         return dense.fingerprints(dense.unpack(prepared["values"]))
@@ -100,7 +100,7 @@ class TableTask:
         return pa.table({str(name): strings([cell]) for name, cell in item.items()})
 
     def live(self) -> LiveParts:
-        return LiveParts(self.layout.parts, self.tariff, self._read_part)
+        return LiveParts(self.layout.parts, self.pricing, self._read_part)
 
     def cells(self, evidence: Floats) -> list[dict[str, Any]]:
         """The bought cells of each row by column: a number, a category, or None where it is missing."""
@@ -133,9 +133,9 @@ class TableTask:
         return shown
 
     def describe(self) -> dict[str, Any]:
-        first = last = self.tariff.costs
-        if isinstance(self.tariff, Tariff):
-            last = self.tariff.costs_after_group
+        first = last = self.pricing.costs
+        if isinstance(self.pricing, PriceList):
+            last = self.pricing.costs_after_group
         discounted = {self.part_names[part]: float(last[part]) for part in np.flatnonzero(last != first)}
         return {
             "prices": dict(zip(self.part_names, first.tolist(), strict=True)),
@@ -143,14 +143,14 @@ class TableTask:
         }
 
 
-def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> PriceList:
+def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
     available = [name for name in source.columns if name not in reserved]
     if costs is None:
-        prices = PriceList.one_each([name for name in available if not _is_index(source, name)])
+        prices = CostsFile.one_each([name for name in available if not _is_index(source, name)])
         for name in filter(re.compile(r"(?i)(^|[\W_])id$").search, prices.columns):
             log.warning(f'The column "{name}" looks like an id. To leave it out, list the others in --costs.')
     else:
-        prices = PriceList.read(costs, available, reserved)
+        prices = CostsFile.read(costs, available, reserved)
     used = {name for part in prices.columns.values() for name in part}
     if left_out := [name for name in available if name not in used]:
         why = "being row numbers" if costs is None else "having no price"

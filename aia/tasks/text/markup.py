@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.tasks.text.utf8 import in_place, pack, rewritten, texts_with
+from aia.data.columns.cells import in_place
+from aia.tasks.text.utf8 import pack, rewritten, texts_with
 
 # Only real tags go: "<3" and "a<b and c>d" are text.
 _ATTRIBUTES = r"""(?:\s+[\w-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.parts import Bags
-from aia.tasks.text.utf8 import byte_table, in_place, rewritten, texts_with, translate, words_at
+from aia.data.columns.cells import in_place
+from aia.tasks.text.utf8 import byte_table, rewritten, texts_with, translate, words_at
 
 # A token is a run of word bytes or a run of marks. Marks such as `!`, `:)` and `***` carry feeling.
 _WORD, _MARK = 1, 2

@@ -15,8 +15,8 @@ from aia.core.errors import UsageError
 from aia.core.orders import Jumps, Order, Sequential
 from aia.core.parts import Bags
 from aia.core.storage import storable
-from aia.data.cells import flat, to_text
-from aia.data.columns import find_text_column, match_column, resolve_column
+from aia.data.columns.cells import flat, in_place, to_text
+from aia.data.columns.inference import find_text_column, match_column, resolve_column
 from aia.data.sources import Source
 from aia.tasks.base import MAX_PARTS, Prepared, TaskContext
 from aia.tasks.text.fast_splitter import FastSplitter
@@ -25,7 +25,7 @@ from aia.tasks.text.markup import strip_markup
 from aia.tasks.text.ngrams import ngrams
 from aia.tasks.text.pricing import UNITS, Pricing
 from aia.tasks.text.punkt import PunktSplitter
-from aia.tasks.text.utf8 import in_place, unpack
+from aia.tasks.text.utf8 import unpack
 
 _PUNKT_SAMPLE_CHARACTERS = 4_000_000
 # The splitter makes several passes over its bytes, which is quickest while they fit the processor's cache.
@@ -44,6 +44,7 @@ class Sentences:
     sentence_prices: Ints
     offsets: Ints
     free_parts = np.empty(0, np.int64)
+    unavailable = None
 
     @cached_property
     def sizes(self) -> Ints:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from aia.core.arrays import Bools, Ints, offsets_of, rare_positions
+from aia.data.columns.cells import in_place
 
 Bytes = NDArray[np.uint8]
 Buffer = bytes | memoryview
@@ -21,15 +22,6 @@ def unpack(texts: pa.Array) -> tuple[bytes, Ints]:
     """The bytes of all the texts between two margins, and the offset of each text in them."""
     body, offsets = in_place(texts)
     return b"".join((b" " * MARGIN, body.data, b" " * MARGIN)), offsets + MARGIN
-
-
-def in_place(texts: pa.Array) -> tuple[Bytes, Ints]:
-    """The same without margins, and without a copy."""
-    _, offset_buffer, data = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets.astype(np.int64) - offsets[
-        0
-    ]
 
 
 def spaced_out(texts: pa.Array, gap: int) -> tuple[Buffer, Ints]:

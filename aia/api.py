@@ -1,0 +1,88 @@
+"""The public classes and functions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from aia.evaluation.evaluating import evaluate
+from aia.evaluation.evaluator import Evaluation
+from aia.frontier.choice import choose
+from aia.model.file import read_model, write_model
+from aia.model.fitted import Fitted
+from aia.options.declaration import with_named_options
+from aia.options.model_use import CalibrateOptions, EvaluateOptions, PredictOptions
+from aia.options.point import PointOptions
+from aia.options.training import TrainOptions, train_options
+from aia.predictors.own import Predictor
+from aia.serving import batches
+from aia.serving.answers import Answer, answer_chunk, as_answer
+from aia.serving.episode import Episode
+from aia.serving.single import one_item
+from aia.training.calibration import calibrate
+from aia.training.fitting import fit
+
+
+class Model:
+    """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+
+    @property
+    def labels(self) -> list[int] | list[str]:
+        return self._fitted.target.values.copy()
+
+    def save(self, path: str | Path) -> None:
+        """Write one file. An existing file is replaced only once the new one is whole."""
+        write_model(self._fitted, path)
+
+    @with_named_options
+    def predict(self, data: Any, **options: Unpack[PredictOptions]) -> pa.Table:
+        """A row for every row of `data`, in order."""
+        tables = batches.predict(self._fitted, choose(self._fitted, options), data, options)
+        return pa.concat_tables(list(tables), promote_options="permissive")
+
+    @with_named_options
+    def predict_one(self, item: Any, **options: Unpack[PointOptions]) -> Answer:
+        """The answer for a text, or for a dict of a table row's cells."""
+        choice = choose(self._fitted, options)
+        [row] = answer_chunk(self._fitted, choice, one_item(self._fitted, item)).to_pylist()
+        return as_answer(row)
+
+    @with_named_options
+    def evaluate(self, data: Any, **options: Unpack[EvaluateOptions]) -> Evaluation:
+        """The frontier beside the baselines, on labelled rows."""
+        return evaluate(self._fitted, choose(self._fitted, options), data, options)
+
+    @with_named_options
+    def start(
+        self,
+        *,
+        known: Mapping[Any, Any] | None = None,
+        total_parts: int | None = None,
+        **options: Unpack[PointOptions],
+    ) -> Episode:
+        """A live episode. `known` parts are free; `total_parts` is a text's or a series' length, if known."""
+        return Episode(self._fitted, choose(self._fitted, options), known or {}, total_parts)
+
+    @with_named_options
+    def calibrate(self, data: Any, **options: Unpack[CalibrateOptions]) -> "Model":
+        """A copy whose operating points and certificates are measured on fresh labelled rows."""
+        return Model(calibrate(self._fitted, data, options))
+
+    def __repr__(self) -> str:
+        task, rows = self._fitted.task.name, self._fitted.training.rows
+        return f"<aia.Model: {task}, {len(self.labels)} classes, {rows:,} training rows>"
+
+
+@with_named_options
+def train(data: Any, **options: Unpack[TrainOptions]) -> Model:
+    """Learn the predictor and the whole frontier from a path, a list of paths, an Arrow table or a data frame."""
+    return Model(fit(data, train_options(**options)))
+
+
+def load(path: str | Path, *, predictor: Predictor | Any = None, costs: Any = None) -> Model:
+    """A model file never holds your own predictor or cost function, so those are passed again here."""
+    return Model(read_model(path, {"predictor": predictor, "costs": costs}))

@@ -1,0 +1,92 @@
+"""The metrics of classes for one policy, added up batch by batch."""
+
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.losses import Loss
+
+_Z95 = 1.959964
+
+
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
+    """The 95% interval of a proportion.
+
+    >>> [round(end, 4) for end in wilson_interval(81, 263)]
+    [0.2553, 0.3662]
+    """
+    centre = successes + _Z95**2 / 2
+    spread = _Z95 * np.sqrt(successes * (trials - successes) / trials + _Z95**2 / 4)
+    low, high = np.clip(np.array([centre - spread, centre + spread]) / (trials + _Z95**2), 0, 1)
+    return float(low), float(high)
+
+
+def accuracy_fields(right: float, rows: int) -> dict[str, Any]:
+    return {"accuracy": right / rows, "accuracy_interval": list(wilson_interval(right, rows))}
+
+
+class ClassTally:
+    """Arrays are by class, with a last place for true labels that the model does not know. Those are always missed."""
+
+    def __init__(self, names: tuple[str, ...], loss: Loss) -> None:
+        self._names, self._loss = names, loss
+        self.rows, self.right, self.answered = np.zeros((3, len(names) + 1))
+        self.spent, self.full_cost, self.item_fractions = np.zeros((3, len(names) + 1))
+        self.total_loss = 0.0
+
+    @staticmethod
+    def sum(tallies: "list[ClassTally]") -> "ClassTally":
+        total = ClassTally(tallies[0]._names, tallies[0]._loss)
+        for tally in tallies:
+            total.absorb(tally)
+        return total
+
+    def add(self, truths: Ints, belief: Floats, spent: Floats, full_costs: Floats) -> None:
+        classes, size, answers = len(self._names), len(self.rows), self._loss.answers(belief)
+        self.rows += np.bincount(truths, minlength=size)
+        self.right += np.bincount(truths, truths == answers, size)
+        self.answered += np.bincount(answers, minlength=size)
+        self.spent += np.bincount(truths, spent, size)
+        self.full_cost += np.bincount(truths, full_costs, size)
+        self.item_fractions += np.bincount(truths, spent / full_costs, size)
+        losses = self._loss.observed(belief, np.minimum(truths, classes - 1))
+        self.total_loss += float(np.where(truths < classes, losses, self._loss.span).sum())
+
+    def absorb(self, other: "ClassTally") -> None:
+        for name, value in vars(other).items():
+            if not name.startswith("_"):
+                setattr(self, name, getattr(self, name) + value)
+
+    def metrics(self) -> dict[str, Any]:
+        rows = int(self.rows.sum())
+        by_label = {
+            name: {
+                "rows": int(self.rows[code]),
+                "recall": float(self.right[code] / self.rows[code]),
+                **self._costs(code),
+            }
+            for code, name in enumerate(self._names)
+            if self.rows[code]
+        }
+        return {
+            **accuracy_fields(float(self.right.sum()), rows),
+            "macro_f1": self.macro_f1,
+            "loss": self.total_loss / rows,
+            **self._costs(slice(None)),
+            "by_label": by_label,
+        }
+
+    @property
+    def macro_f1(self) -> float:
+        """Over the classes that are either true or answered somewhere."""
+        occurrences = self.rows + self.answered
+        return float((2 * self.right[occurrences > 0] / occurrences[occurrences > 0]).mean())
+
+    def _costs(self, classes: int | slice) -> dict[str, float]:
+        rows, spent = np.sum(self.rows[classes]), np.sum(self.spent[classes])
+        return {
+            "cost": round(float(spent / rows), 9),
+            "cost_fraction": round(float(spent / np.sum(self.full_cost[classes])), 9),
+            "mean_item_fraction": round(float(np.sum(self.item_fractions[classes]) / rows), 9),
+        }

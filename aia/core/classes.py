@@ -1,0 +1,129 @@
+"""Classes as the target. A belief is a probability for each class, and a truth is a class's place."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.class_metrics import ClassTally
+from aia.core.losses import Loss, divergence, safe_log
+from aia.core.storage import storable
+from aia.core.target import Coded, Field
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_DECIMALS = 6
+# Products of features grow with the square of the classes, so beyond this only the leading scores are used.
+_MOST_NAMED_CLASSES = 10
+_LEADING_SCORES = 4
+_LARGEST_SCORE = 8.0
+
+
+def are_numbers(labels: Collection[str]) -> bool:
+    return all(map(_NUMBER.fullmatch, labels))
+
+
+def in_class_order(labels: Iterable[str]) -> tuple[str, ...]:
+    """
+    >>> in_class_order(["10", "9"]), in_class_order(["b", "10"])
+    (('9', '10'), ('10', 'b'))
+    """
+    names = sorted(labels)
+    return tuple(sorted(names, key=float) if are_numbers(names) else names)
+
+
+@storable("classes")
+@dataclass(frozen=True)
+class Classes:
+    names: tuple[str, ...]
+    # Of the training rows.
+    counts: tuple[int, ...]
+    loss: Loss
+
+    @cached_property
+    def values(self) -> list[int] | list[str]:
+        """Integers when every label is one, otherwise strings."""
+        return list(map(int, self.names)) if all(map(_INTEGER.fullmatch, self.names)) else list(self.names)
+
+    @cached_property
+    def prior(self) -> Floats:
+        shares: Floats = np.array(self.counts) / sum(self.counts)
+        return shares
+
+    def encode(self, labels: Sequence[str]) -> Ints:
+        """One past the last class for a label that is not known."""
+        return np.array([self._places.get(label, len(self.names)) for label in labels], np.int64)
+
+    def knows(self, truths: Ints) -> Bools:
+        return truths < len(self.names)
+
+    def nearest_known(self, truths: Ints) -> Ints:
+        return np.minimum(truths, len(self.names) - 1)
+
+    def answer_fields(self, belief: Floats) -> dict[str, Field]:
+        answers, probabilities = self.loss.answers(belief), belief.astype(np.float64).round(_DECIMALS)
+        return {
+            "label": Coded(self.values, answers),
+            "confidence": probabilities[np.arange(len(answers)), answers],
+            "probabilities": dict(zip(self.names, probabilities.T, strict=True)),
+        }
+
+    def log_likelihood(self, belief: Floats, truths: Ints) -> Floats:
+        return safe_log(belief[np.arange(len(belief)), truths])
+
+    def stakes(self, truths: Ints) -> Floats:
+        return self._stakes[truths]
+
+    def information(self, before: Floats, after: Floats) -> Floats:
+        weight: Floats = (after @ self._stakes) / (before @ self._stakes + 1e-12)
+        return weight * divergence(self._by_stakes(after), self._by_stakes(before))
+
+    def doubt(self, belief: Floats) -> tuple[Floats, Floats]:
+        weighted = self._by_stakes(belief)
+        return 1 - (weighted**2).sum(axis=1, keepdims=True), weighted
+
+    def features(self, belief: Floats) -> list[Floats]:
+        """He et al., section 6.1: class scores, margin, KL from the prior and the current prediction."""
+        belief = belief.T.astype(np.float32, order="C")
+        logs = safe_log(belief)
+        scores = np.minimum(-logs, _LARGEST_SCORE) / (_LARGEST_SCORE / 2)
+        best = scores.min(axis=0)
+        leading = scores == best
+        margin = np.where(leading, _LARGEST_SCORE, scores).min(axis=0) - best
+        margin[leading.sum(axis=0) > 1] = 0
+        from_prior = (belief * (logs - safe_log(self.prior).astype(np.float32)[:, None])).sum(axis=0)
+        if len(belief) > _MOST_NAMED_CLASSES:
+            scores, leading = np.sort(scores, axis=0)[:_LEADING_SCORES], leading[:0]
+        return [scores, margin, from_prior / 2, leading]
+
+    def tally(self) -> ClassTally:
+        return ClassTally(self.names, self.loss)
+
+    def errors(self, belief: Floats, truths: Ints) -> Bools:
+        wrong: Bools = self.loss.answers(belief) != truths
+        return wrong
+
+    def confusions(self, belief: Floats, truths: Ints) -> list[tuple[int, int]]:
+        known = self.knows(truths)
+        return list(zip(truths[known].tolist(), self.loss.answers(belief)[known].tolist(), strict=True))
+
+    def describe(self) -> dict[str, Any]:
+        return {"labels": dict(zip(self.names, self.counts, strict=True))}
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _stakes(self) -> Floats:
+        return self.loss.stakes(len(self.names))
+
+    def _by_stakes(self, belief: Floats) -> Floats:
+        """The belief with each class weighted by what is at stake on it."""
+        weighted: Floats = belief * self._stakes + 1e-12
+        weighted /= weighted.sum(axis=1, keepdims=True)
+        return weighted

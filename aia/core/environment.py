@@ -1,0 +1,85 @@
+"""The search space of He et al., section 4: where episodes start, and what an action leads to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.orders import Order
+from aia.core.parts import Items, TaskPredictor
+from aia.core.state import NOTHING, Chooser, Offer, State
+
+# Sums of prices such as 0.1 + 0.2 must fit a budget of 0.3.
+ROUNDING = 1e-9
+_PEEKED_CELLS = 4_000_000
+
+
+class SearchSpace(Protocol):
+    def start(self, rows: Ints) -> State: ...
+
+    def step(self, state: State, actions: Ints) -> State:
+        """The state after each row buys a part. No action is STOP."""
+
+
+def peek(space: SearchSpace, state: State, slots: Bools) -> Iterator[tuple[Ints, Ints, State]]:
+    """For training: what each marked slot would lead to. Yields episodes, actions and the states after them."""
+    episodes, actions = np.nonzero(slots)
+    at_once = max(1, _PEEKED_CELLS // (1 + state.evidence.shape[1] + state.acquired.shape[1]))
+    for first in range(0, len(episodes), at_once):
+        some = slice(first, first + at_once)
+        yield episodes[some], actions[some] + 1, space.step(state.take(episodes[some]), actions[some] + 1)
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The parts of a batch of items, bought one at a time. With a chooser, only its pick is on offer."""
+
+    items: Items
+    predictor: TaskPredictor
+    order: Order
+    chooser: Chooser | None = None
+    budgets: Floats | None = None
+
+    def start(self, rows: Ints, at_hand: Ints | None = None) -> State:
+        """`at_hand` lists the parts that each row holds already, padded with NOTHING: by default, the free ones."""
+        free = self.items.free_parts
+        at_hand = np.broadcast_to(free, (len(rows), len(free))) if at_hand is None else at_hand
+        acquired = np.zeros((len(rows), self.items.sizes[rows].max(initial=1)), bool)
+        evidence = self.predictor.blank(rows)
+        for parts in at_hand.T:
+            holders = np.flatnonzero(parts != NOTHING)
+            acquired[holders, parts[holders]] = True
+            evidence[holders] = self._observe(evidence[holders], rows[holders], parts[holders])
+        count = acquired.sum(axis=1) - acquired[:, free[free < acquired.shape[1]]].sum(axis=1)
+        return self._state(rows, acquired, evidence, np.zeros(len(rows)), count)
+
+    def step(self, state: State, actions: Ints) -> State:
+        slot = np.arange(len(state)), actions - 1
+        return self.receive(state, state.offer.parts[slot], state.offer.prices[slot])
+
+    def receive(self, state: State, parts: Ints, prices: Floats, counted: bool = True) -> State:
+        """The state after each row gets a part, on offer or not."""
+        acquired = state.acquired.copy()
+        acquired[np.arange(len(state)), parts] = True
+        evidence = self._observe(state.evidence, state.rows, parts)
+        return self._state(state.rows, acquired, evidence, state.spent + prices, state.count + counted)
+
+    def with_new_offer(self, state: State) -> State:
+        """The same state with a fresh offer, once prices or parts have changed."""
+        return self._state(state.rows, state.acquired, state.evidence, state.spent, state.count)
+
+    def _observe(self, evidence: Floats, rows: Ints, parts: Ints) -> Floats:
+        return self.predictor.observe(evidence, parts, self.items.content(rows, parts))
+
+    def _state(self, rows: Ints, acquired: Bools, evidence: Floats, spent: Floats, count: Ints) -> State:
+        unavailable = self.items.unavailable
+        gone = acquired if unavailable is None else acquired | unavailable[rows, : acquired.shape[1]]
+        parts = self.order.on_offer(gone, self.items.sizes[rows])
+        buyable = parts != NOTHING
+        prices = np.where(buyable, self.items.prices(rows, parts * buyable, acquired), 0.0)
+        room = (np.inf if self.budgets is None else self.budgets[rows] * (1 + ROUNDING)) - spent
+        offer = Offer(parts, prices, buyable & (prices <= room[:, None]), np.empty((len(rows), 0)), room)
+        state = State(rows, acquired, evidence, self.predictor.probabilities(evidence), spent, count, offer)
+        return state if self.chooser is None else replace(state, offer=offer.narrowed(*self.chooser(state)))

@@ -1,0 +1,38 @@
+"""What a policy minimises: the task's loss, traded against cost (He et al., equation 1)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.losses import Loss
+from aia.core.target import Target
+
+
+def cost_scales(own_costs: Floats, mean_cost: float, published: bool) -> Floats:
+    """The full cost that lambda refers to. The paper takes each item's own; a bill counts all money alike."""
+    return own_costs if published else np.full(len(own_costs), mean_cost)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Task loss + lambda x cost / full cost, for the rows of one batch, in units of the loss's span."""
+
+    target: Target
+    lam: float
+    labels: Ints
+    full_costs: Floats
+    # The predictor's belief given the whole item can stand in for its label: the same mean, and less noise.
+    soft_labels: Floats | None = None
+
+    @property
+    def loss(self) -> Loss:
+        return self.target.loss
+
+    def __call__(self, rows: Ints, belief: Floats, spent: Floats) -> Floats:
+        if self.soft_labels is None:
+            task = self.loss.observed(belief, self.labels[rows])
+        else:
+            # Half of the belief so far makes the signal smoother; on its own it would reward overconfidence.
+            task = self.loss.against(belief, (belief + self.soft_labels[rows]) / 2)
+        return (task + self.lam * spent / self.full_costs[rows]) / self.loss.span

@@ -1,0 +1,131 @@
+"""Prices of named parts, where one purchase can make others cheaper (He et al., footnote 1)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from numbers import Real
+from typing import Protocol
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.errors import AiaError
+from aia.core.external import External
+from aia.core.storage import storable
+
+NO_GROUP = -1
+_REMEMBERED_SETS = 1 << 16
+
+
+class Prices(Protocol):
+    @property
+    def costs(self) -> Floats:
+        """Of each part, before anything is bought."""
+
+    @property
+    def free_parts(self) -> Ints: ...
+
+    @property
+    def full_cost(self) -> float: ...
+
+    def prices(self, acquired: Bools) -> Floats:
+        """Of every part, for each row of acquired parts."""
+
+
+@storable("tariff")
+@dataclass(frozen=True)
+class PriceList:
+    """
+    >>> blood_tests = PriceList(np.array([20.0, 10.0]), np.array([0, 0]), np.array([18.0, 8.0]))
+    >>> blood_tests.prices(np.array([[False, False], [True, False]]))[:, 1].tolist(), blood_tests.full_cost
+    ([10.0, 8.0], 28.0)
+    """
+
+    costs: Floats
+    groups: Ints
+    costs_after_group: Floats
+    # Whether the parts can be bought only in this order.
+    in_order: bool = False
+
+    @staticmethod
+    def flat(costs: Floats) -> "PriceList":
+        return PriceList(costs, np.full(len(costs), NO_GROUP), costs)
+
+    @cached_property
+    def free_parts(self) -> Ints:
+        return np.flatnonzero(self.costs == 0)
+
+    @cached_property
+    def full_cost(self) -> float:
+        """Where it depends on the order, the dearest, so that a budget of 100% always buys everything."""
+        total = self.costs[self.groups == NO_GROUP].sum()
+        for members in self._members:
+            costs, after = self.costs[members], self.costs_after_group[members]
+            opened_for_free = (costs == 0).any()
+            fees = (costs - after)[: 1 if self.in_order else None]
+            total += after[costs > 0].sum() + (0 if opened_for_free else fees.max())
+        return round(float(total), 9)
+
+    def prices(self, acquired: Bools) -> Floats:
+        prices = np.tile(self.costs, (len(acquired), 1))
+        for members in self._members:
+            opened = acquired[:, members].any(axis=1)
+            prices[np.ix_(opened, members)] = self.costs_after_group[members]
+        return prices
+
+    @cached_property
+    def _members(self) -> list[Ints]:
+        return [np.flatnonzero(self.groups == group) for group in range(self.groups.max() + 1)]
+
+
+@storable("cost-function")
+@dataclass(frozen=True)
+class CostFunction:
+    """Any cost of the set of acquired parts. A part's price is what it adds to that."""
+
+    function: External
+    names: tuple[str, ...]
+    costs: Floats
+    full_cost: float
+
+    @staticmethod
+    def of(function: Callable[[frozenset[str]], float], names: tuple[str, ...]) -> "CostFunction":
+        unmeasured = CostFunction(External.of("costs", function), names, np.empty(0), 0)
+        if unmeasured._total(frozenset()) != 0 or not (full_cost := unmeasured._total(frozenset(names))):
+            raise AiaError(
+                "A cost function must give 0 for the empty set, and more than 0 for all the parts."
+            )
+        return CostFunction(
+            unmeasured.function, names, unmeasured.prices(np.zeros((1, len(names)), bool))[0], full_cost
+        )
+
+    @cached_property
+    def free_parts(self) -> Ints:
+        return np.flatnonzero(self.costs == 0)
+
+    def prices(self, acquired: Bools) -> Floats:
+        return np.array([self._prices_after(row.tobytes()) for row in acquired]).reshape(acquired.shape)
+
+    @cached_property
+    def _prices_after(self) -> Callable[[bytes], list[float]]:
+        @lru_cache(_REMEMBERED_SETS)
+        def prices(acquired: bytes) -> list[float]:
+            held = frozenset(name for name, flag in zip(self.names, acquired, strict=True) if flag)
+            paid = self._total(held)
+            added = [self._total(held | {name}) - paid for name in self.names]
+            if min(added) < -1e-9:
+                cheaper = self.names[int(np.argmin(added))]
+                raise AiaError(
+                    f'The cost function falls when "{cheaper}" is added. More parts cannot cost less.'
+                )
+            return [max(price, 0) for price in added]
+
+        return prices
+
+    def _total(self, parts: frozenset[str]) -> float:
+        total = self.function.value(parts)
+        if not isinstance(total, Real) or not np.isfinite(float(total)):
+            raise AiaError(
+                f"The cost function gave {total!r} for {len(parts)} parts. It must give a finite number."
+            )
+        return float(total)

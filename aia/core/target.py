@@ -1,0 +1,90 @@
+"""What is predicted. All that depends on the kind of target stands behind this protocol.
+
+A *belief* is a row of numbers that says what a predictor makes of the parts so far. A *truth* is an item's label,
+as the target encodes it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.losses import Loss
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column of few distinct values: `values[code]` for each row."""
+
+    values: Sequence[int] | Sequence[str]
+    codes: Ints
+
+
+# One field of an answer, for many rows.
+Field = Floats | Coded | dict[str, Floats]
+
+
+class Tally(Protocol):
+    """The metrics of one policy, added up batch by batch."""
+
+    def add(self, truths: Ints, belief: Floats, spent: Floats, full_costs: Floats) -> None: ...
+
+    def absorb(self, other: Self) -> None: ...
+
+    def metrics(self) -> dict[str, Any]:
+        """The fields of a point of `aia eval`."""
+
+
+class Target(Protocol):
+    @property
+    def loss(self) -> Loss: ...
+
+    @property
+    def prior(self) -> Floats:
+        """The belief before anything is seen."""
+
+    def encode(self, labels: Sequence[str]) -> Ints:
+        """The truth for each label."""
+
+    def knows(self, truths: Ints) -> Bools:
+        """False where no answer can be right, as for a class that training never saw."""
+
+    def nearest_known(self, truths: Ints) -> Ints:
+        """The same truths, with a stand-in for each that is not known."""
+
+    def answer_fields(self, belief: Floats) -> dict[str, Field]:
+        """The answer of the least expected loss and how sure it is, by the names of the output."""
+
+    def log_likelihood(self, belief: Floats, truths: Ints) -> Floats:
+        """How well each belief fits its truth. It is smoother than the task's loss."""
+
+    def stakes(self, truths: Ints) -> Floats:
+        """How much a mistake on each of these items matters."""
+
+    def information(self, before: Floats, after: Floats) -> Floats:
+        """What was learned between two beliefs, weighted by what is at stake. It needs no truth."""
+
+    def doubt(self, belief: Floats) -> tuple[Floats, Floats]:
+        """A column from 0, for certain, to 1; and the belief as a few numbers that say where the doubt lies."""
+
+    def features(self, belief: Floats) -> list[Floats]:
+        """The belief as a policy sees it. Each array has a column for each state."""
+
+    def tally(self) -> Tally: ...
+
+    def errors(self, belief: Floats, truths: Ints) -> Bools:
+        """For the curve of error against cost."""
+
+    def confusions(self, belief: Floats, truths: Ints) -> list[tuple[int, int]]:
+        """For each known truth, its place in `names` and that of its answer."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the classes."""
+
+    @property
+    def values(self) -> list[int] | list[str]:
+        """The same, as the output gives them."""
+
+    def describe(self) -> dict[str, Any]:
+        """For `aia inspect`."""

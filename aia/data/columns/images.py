@@ -1,0 +1,70 @@
+"""A column of images: paths, or the bytes of the files themselves."""
+
+import io
+
+import pyarrow as pa
+
+from aia.core.errors import AiaError
+from aia.core.messages import listing
+from aia.data.columns.cells import to_text
+from aia.data.columns.names import fold, is_text_name
+from aia.data.files.raw_file import RawFile
+from aia.data.formats.base import Source
+from aia.data.formats.pictures import IMAGE_SUFFIXES, Pictures, starts_like_image
+
+_PROBES = 20
+
+
+def find_image_column(source: Source) -> str:
+    found = _image_columns(source, source.sample())
+    if not found:
+        raise AiaError(
+            f"Cannot find images in {source.name}. Its columns are: {listing(source.columns)}. "
+            "Give a folder per class, a VOCdevkit, or a file with a column of paths such as cats/1.jpg."
+        )
+    return found[0]
+
+
+def holds_images(source: Source) -> bool:
+    """Whether images are clearly what this is about, rather than a column beside texts or measurements."""
+    sample = source.sample()
+    for name in _image_columns(source, sample):
+        others = [other for other in source.columns if other != name]
+        at_hand = any(image_files(sample[name][:_PROBES], source))
+        return len(others) <= 1 or (at_hand and not any(map(is_text_name, others)))
+    return False
+
+
+def image_files(column: pa.ChunkedArray, source: Source) -> list[RawFile | None]:
+    """The file of each cell, or None."""
+    if (held := _held_bytes(column)) is not None:
+        return [None if data is None else _in_memory(source.name, data) for data in held.to_pylist()]
+    return [source.follow(cell.strip()) if cell else None for cell in to_text(column).to_pylist()]
+
+
+def _image_columns(source: Source, sample: pa.Table) -> list[str]:
+    if isinstance(source, Pictures):
+        return ["image"]
+    found = [name for name in source.columns if _looks_like_images(sample[name][:_PROBES])]
+    return sorted(found, key=lambda name: not fold(name).startswith(("image", "img")))
+
+
+def _looks_like_images(column: pa.ChunkedArray) -> bool:
+    if (held := _held_bytes(column)) is not None:
+        return any(map(starts_like_image, held.drop_null().to_pylist()))
+    if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
+        return False
+    cells = [cell.strip().lower() for cell in to_text(column).to_pylist() if cell]
+    return 2 * sum(cell.endswith(IMAGE_SUFFIXES) and "://" not in cell for cell in cells) > len(cells)
+
+
+def _held_bytes(column: pa.ChunkedArray) -> pa.Array | None:
+    """Hugging Face data sets keep an image as a struct of its bytes and its path."""
+    cells = column.combine_chunks()
+    if pa.types.is_struct(cells.type) and cells.type.get_field_index("bytes") >= 0:
+        cells = cells.flatten()[cells.type.get_field_index("bytes")]
+    return cells if pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type) else None
+
+
+def _in_memory(name: str, data: bytes) -> RawFile:
+    return RawFile(f"in {name}", lambda peek: io.BytesIO(data))

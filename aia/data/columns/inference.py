@@ -1,0 +1,204 @@
+"""Which column is meant: by name or number, or inferred from names and content."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.errors import AiaError, nearest
+from aia.core.messages import brief, listing
+from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
+from aia.data.columns.names import LABEL_NAMES, TEXT_NAMES, fold, is_text_name, is_title_name
+from aia.data.sources import Source
+
+_PROSE_WORDS = 3
+_CLEAR_PROSE_WORDS = 8
+_FEW_ROWS = 20
+_MANY_NAMES = 100
+
+
+class NoLabelColumn(AiaError):
+    """No column looks like a label, which `aia inspect` can do without."""
+
+
+def resolve_column(source: Source, wanted: str | int, option: str) -> str:
+    """The column that the user gave to `option`, by name or by 0-based number."""
+    if isinstance(wanted, str) and (name := _known(source, wanted)) is not None:
+        return name
+    if re.fullmatch(r"-?[0-9]+", str(wanted)):
+        if 0 <= int(wanted) < len(source.columns):
+            return source.columns[int(wanted)]
+        raise AiaError(
+            f"{source.name} has no column {wanted}. {_its_columns(source)} "
+            f"Give {option} a name, or a number from 0 to {len(source.columns) - 1}."
+        )
+    if source.has_later(str(wanted), thorough=True):
+        return str(wanted)
+    hint = shlex.quote(brief(_likeliest(source, str(wanted), option)))
+    raise AiaError(
+        f'{source.name} has no column "{brief(str(wanted))}". {_its_columns(source)} Try {option} {hint}.'
+    )
+
+
+def match_column(source: Source, name: str) -> str | None:
+    """The column of this name, whatever its case and spaces."""
+    known = _known(source, name)
+    return name if known is None and source.has_later(name, thorough=False) else known
+
+
+def find_text_column(source: Source) -> str:
+    """The column that holds the texts. It is never a title or a summary."""
+    found = _text_candidates(source, source.sample())
+    if len(found) > 1:
+        raise _ambiguous(source, "text", found)
+    if not found:
+        raise AiaError(_absent(source, "text"))
+    return found[0]
+
+
+def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
+    """The column that holds the labels."""
+    columns = [name for name in source.columns if name not in exclude]
+    found = _named(columns, LABEL_NAMES)
+    if [fold(name) for name in found] == ["y"] and "x" in map(fold, columns):  # a coordinate
+        found = []
+    if len(found) > 1:  # a score may be a measurement
+        sample = source.sample()
+        found = [name for name in found if _looks_like_labels(sample[name])] or found
+    if not found:
+        sample = source.sample()
+        found = [name for name in columns if _looks_like_labels(sample[name])]
+        if not source.has_header and found[:1] == source.columns[:1] and source.columns[-1] not in found:
+            found = found[:1]  # the usual layout of corpora and series
+        elif len(columns) == 1 and exclude:
+            found = columns
+        elif len(found) == 1 and source.has_header and found[0] not in (columns[0], columns[-1]):
+            raise _ambiguous(source, "label", found)
+    if len(found) > 1:
+        raise _ambiguous(source, "label", found)
+    if not found:
+        raise NoLabelColumn(_absent(source, "label"))
+    return found[0]
+
+
+def holds_text(source: Source) -> bool:
+    """Whether this is clearly a corpus of texts, rather than a table of features."""
+    sample = source.sample()
+    for name in _text_candidates(source, sample):
+        surely_named = fold(name) in TEXT_NAMES[0]
+        if surely_named and (len(source.columns) <= 3 or _words(sample[name]) > 1 or not len(sample)):
+            return True
+        needed = _PROSE_WORDS if is_text_name(name) or len(source.columns) <= 3 else _CLEAR_PROSE_WORDS
+        if _words(sample[name]) >= needed or (is_text_name(name) and len(source.columns) <= 2):
+            return True
+    return False
+
+
+def _known(source: Source, name: str) -> str | None:
+    if name in source.columns:
+        return name
+    for simplify in (lambda text: "".join(text.casefold().split()), _without_separators):
+        matches = [column for column in source.columns if simplify(column) == simplify(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise AiaError(
+                f'In {source.name}, "{name}" could be any of: {listing(matches)}. Give the exact name.'
+            )
+    return None
+
+
+def _without_separators(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _likeliest(source: Source, wanted: str, option: str) -> str:
+    """What to suggest for an absent name: a near spelling, or else the column that would be inferred."""
+    usual = _named(source.columns, {"--text": TEXT_NAMES, "--label": LABEL_NAMES}.get(option, ()))
+    is_typo = get_close_matches(wanted.casefold(), [name.casefold() for name in source.columns], cutoff=0.75)
+    return usual[0] if usual and not is_typo else nearest(wanted, source.columns) or "0"
+
+
+def _named(columns: Sequence[str], tiers: Sequence[set[str]]) -> list[str]:
+    """The columns with the surest of these names. `reviews.rating` counts as `rating`, failing a better."""
+    for simplify in (fold, lambda name: fold(re.split(r"[./]", name)[-1])):
+        for names in tiers:
+            if found := [column for column in columns if simplify(column) in names]:
+                return found
+    return []
+
+
+def _text_candidates(source: Source, sample: pa.Table) -> list[str]:
+    columns = [name for name in source.columns if not is_title_name(name) and _may_be_text(sample[name])]
+    if named := _named(columns, TEXT_NAMES):
+        return named
+    words = {name: _words(sample[name]) for name in columns}
+    prose = [name for name in columns if words[name] >= _PROSE_WORDS and _is_varied(sample[name])]
+    if not source.has_header and len(prose) > 1:
+        # Nothing names the title here, but it is much shorter than the text.
+        longest = max(words[name] for name in prose)
+        return [name for name in prose if words[name] > longest / 2.5]
+    if not prose and len(source.columns) <= 2:
+        return [name for name in columns if words[name] > 1 or len(source.columns) == 1]
+    return prose
+
+
+def _may_be_text(column: Column) -> bool:
+    """Whether a column is something other than numbers or lists. One without values may be."""
+    if pa.types.is_nested(column.type):
+        return False
+    numbers, others = to_numbers(column)
+    return bool(others.sum() >= np.isfinite(numbers).sum())
+
+
+def _words(column: Column) -> float:
+    """The mean number of words in the cells that have any. Scripts without spaces count by length."""
+    text = pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(to_text(column), 0, 2000))
+    text = text.filter(
+        pc.and_not(pc.not_equal(text, ""), pc.match_substring_regex(text, r"^(\{.*\}|\[.*\])$"))
+    )
+    gaps = pc.count_substring_regex(text, r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}")
+    return float(pc.mean(gaps).as_py()) + 1 if len(text) else 0.0
+
+
+def _is_varied(column: Column) -> bool:
+    """Whether a column is free text rather than a category with a long name."""
+    return (
+        bool(pc.count_distinct(to_text(column)).as_py() > len(column) / 2)
+        or _words(column) >= _CLEAR_PROSE_WORDS
+    )
+
+
+def _looks_like_labels(column: Column) -> bool:
+    """Whether a column holds a few short values that come again, or could in more rows."""
+    if pa.types.is_nested(column.type):
+        return False
+    cells = to_text(column).drop_null()
+    values = cells.unique()
+    if len(cells) >= _FEW_ROWS and len(values) > len(cells) / 2:
+        return False
+    classes = to_labels(values).drop_null().to_pylist()
+    if all(re.fullmatch(r"-?\d{1,3}", label) for label in classes):
+        return bool(classes)
+    return len(values) < len(cells) and len(classes) <= _MANY_NAMES and _words(values) < _CLEAR_PROSE_WORDS
+
+
+def _ambiguous(source: Source, kind: str, found: Sequence[str]) -> AiaError:
+    return AiaError(
+        f"Cannot tell which column of {source.name} is the {kind}. It could be: {listing(found)}. "
+        f"Name it, as in --{kind} {shlex.quote(brief(found[0]))}."
+    )
+
+
+def _absent(source: Source, kind: str) -> str:
+    return f"Cannot find a {kind} column in {source.name}. {_its_columns(source)} Name it with --{kind}."
+
+
+def _its_columns(source: Source) -> str:
+    its = "Its" if source.has_header else "It has no header, and its"
+    return f"{its} columns are: {listing(source.columns)}."

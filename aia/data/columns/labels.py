@@ -1,0 +1,66 @@
+"""A column of labels as a target's truths, and warnings about labels that are probably not what the user meant."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from aia.core.arrays import Ints
+from aia.core.messages import brief, listing
+from aia.core.target import Target
+from aia.data.columns.cells import Column, flat
+
+MAX_CLASSES = 1000
+
+# A label with this few rows stands out when the usual class is this many times larger.
+_STRAY_ROWS = 2
+_STRAY_RATIO = 20
+_MIN_ID_LABELS = 20
+
+
+def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
+    """What looks wrong with a label column, given the number of rows of each label."""
+    rows = sum(counts.values())
+    if len(counts) >= _MIN_ID_LABELS and len(counts) > rows / 2:
+        return [
+            f'The label column "{brief(column)}" has {len(counts):,} different values in {rows:,} rows, '
+            "so it looks like an id or a measurement. Name the right column with --label."
+        ]
+    warnings = []
+    if strays := _strays(counts):
+        warnings.append(
+            f'In column "{brief(column)}", a very rare label may be a mistake: {_with_counts(strays)}.'
+        )
+    spellings = Counter(label.casefold() for label in counts)
+    if twins := {label: count for label, count in counts.items() if spellings[label.casefold()] > 1}:
+        warnings.append(
+            f'In column "{brief(column)}", labels that differ only in case are separate classes, '
+            f"which may be a mistake: {_with_counts(twins)}."
+        )
+    return warnings
+
+
+def unseen_label_warning(counts_of_unseen: Mapping[str, int]) -> str:
+    unseen = _with_counts(counts_of_unseen)
+    return f"The model never saw these labels in training, and cannot predict them: {unseen}."
+
+
+def _strays(counts: Mapping[str, int]) -> dict[str, int]:
+    rare = {label: count for label, count in counts.items() if count <= _STRAY_ROWS}
+    common = [count for count in counts.values() if count > _STRAY_ROWS]
+    usual = sum(common) / max(len(common), 1)
+    return {label: count for label, count in rare.items() if count * _STRAY_RATIO <= usual}
+
+
+def _with_counts(counts: Mapping[str, int]) -> str:
+    return listing(
+        (
+            f'"{brief(label, 30)}" ({count:,} row{"s" * (count != 1)})'
+            for label, count in sorted(counts.items())
+        ),
+        most=5,
+    )
+
+
+def encode_labels(target: Target, labels: Column) -> Ints:
+    distinct = flat(labels).dictionary_encode()
+    truths: Ints = target.encode(distinct.dictionary.to_pylist())[distinct.indices.to_numpy()]
+    return truths

@@ -1,0 +1,1 @@
+"""From paths, archives and pipes to bytes, and from bytes to text."""

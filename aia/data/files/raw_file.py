@@ -1,0 +1,181 @@
+"""Named bytes: a file, a pipe, a member of an archive, or any of them decompressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import pyarrow as pa
+
+from aia.core.errors import AiaError
+from aia.core.messages import brief
+from aia.data.limits import FREE_UNPACK_BYTES, MAX_EXPANSION, MAX_LAYERS, MB
+
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    UnicodeDecodeError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    pa.ArrowException,
+)
+with suppress(ImportError):  # from Python 3.14 on, a zip's members can be compressed with zstd
+    _DAMAGE += (import_module("compression.zstd").ZstdError,)
+
+
+@dataclass(frozen=True)
+class RawFile:
+    name: str
+    opener: Callable[[bool], AbstractContextManager[IO[bytes]]]
+    """Takes `peek`: whether a pipe must keep what is read, to give it again."""
+    path: Path | None = None
+    """A file with exactly these bytes, if there is one."""
+    stored_size: int | None = None
+    """The size of the outermost file, to judge how far it unpacks."""
+    layers: int = 0
+
+    @classmethod
+    def of_file(cls, name: str, path: Path) -> "RawFile":
+        with explained(name):
+            return cls(name, lambda peek: path.open("rb"), path, path.stat().st_size)
+
+    @classmethod
+    def of_pipe(cls, name: str, pipe: IO[bytes]) -> "RawFile":
+        return cls(name, _Pipe(name, pipe).open)
+
+    @property
+    def suffix(self) -> str:
+        """The extension, not counting that of compression."""
+        return Path(re.sub(r"\.(gz|bz2|xz|zst|zstd)$", "", self.name.lower())).suffix
+
+    @contextmanager
+    def open(self, peek: bool = False) -> Iterator[IO[bytes]]:
+        with explained(self.name), self.opener(peek) as file:
+            yield file
+
+    def head(self, size: int = 512) -> bytes:
+        with self.open(peek=True) as file:
+            return file.read(size)
+
+    def inner(self, name: str, opener: Callable[[bool], AbstractContextManager[IO[bytes]]]) -> "RawFile":
+        """Bytes that are packed inside these."""
+        if self.layers >= MAX_LAYERS:
+            raise AiaError(f"{name} is packed more than {MAX_LAYERS} layers deep. Unpack it first.")
+        return RawFile(name, opener, None, self.stored_size, self.layers + 1)
+
+    def decompressed(self) -> "RawFile":
+        head = self.head()
+        decompress = next((how for magic, how in _DECOMPRESSORS.items() if re.match(magic, head)), None)
+        if decompress is None:
+            return self
+
+        @contextmanager
+        def opener(peek: bool) -> Iterator[IO[bytes]]:
+            with self.opener(peek) as packed, decompress(packed) as file:
+                yield file
+
+        return self.inner(self.name, opener).decompressed()
+
+    def on_disk(self, cleanup: ExitStack) -> "RawFile":
+        """The same bytes in a file that can be read in any order, until `cleanup` closes."""
+        if self.path is not None:
+            return self
+        with explained(self.name):
+            path = Path(cleanup.enter_context(TemporaryDirectory(prefix="aia-"))) / "data"
+        with self.open() as file:
+            try:
+                with path.open("wb") as copy:
+                    while chunk := _read(self.name, file):
+                        copy.write(chunk)
+                        self.check_expansion(copy.tell())
+            except OSError as error:
+                raise AiaError(
+                    f"Cannot copy {self.name} to {path.parent.parent}: {error.strerror}. "
+                    "Set TMPDIR to a folder with more room."
+                ) from error
+        copied = RawFile.of_file(self.name, path)
+        return replace(copied, stored_size=self.stored_size or copied.stored_size, layers=self.layers)
+
+    def check_expansion(self, size: int) -> None:
+        if self.stored_size and size > max(FREE_UNPACK_BYTES, MAX_EXPANSION * self.stored_size):
+            raise AiaError(
+                f"{self.name} unpacks to over {MAX_EXPANSION} times its size. Unpack it yourself first."
+            )
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn a failure to read or unpack into one line."""
+    try:
+        yield
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise AiaError(f"Cannot read {name}: {error.strerror}.") from error
+        raise damaged(name, str(error)) from error
+
+
+def damaged(name: str, detail: str) -> AiaError:
+    return AiaError(f"{name} is truncated or damaged ({brief(detail, 100)}). Download or export it again.")
+
+
+def _read(name: str, file: IO[bytes]) -> bytes:
+    with explained(name):
+        return file.read(MB)
+
+
+class _Pipe:
+    """A stream that can be peeked at from its start many times, and then read once."""
+
+    def __init__(self, name: str, stream: IO[bytes]) -> None:
+        self._name = name
+        self._stream = stream
+        self._seen = bytearray()
+        self._spent = False
+
+    def open(self, peek: bool) -> IO[bytes]:
+        if self._spent and not peek:
+            raise AiaError(f"{self._name} is a pipe, and can be read only once. Save it to a file.")
+        stream = None if self._spent else self._stream
+        self._spent |= not peek
+        return io.BufferedReader(_Replay(self._seen, stream, record=peek))
+
+
+class _Replay(io.RawIOBase):
+    def __init__(self, seen: bytearray, stream: IO[bytes] | None, record: bool) -> None:
+        self._seen = seen
+        self._stream = stream
+        self._record = record
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data: bytes | bytearray = self._seen[self._position : self._position + len(buffer)]
+        if not data and self._stream is not None:
+            data = self._stream.read(len(buffer))
+            if self._record:
+                self._seen += data
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

@@ -1,0 +1,100 @@
+"""Arrow columns as JSON text, a whole column at a time."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.data.columns.cells import Column, flat, in_place, to_text
+
+# Eight bytes each, padded with zero bytes, so that a spelling is two of them overlaid.
+_THOUSANDTHS, _SHORT_THOUSANDTHS, _LAST_THREE = (
+    np.array([spell(count / 1000) for count in range(1001)], "S8").view(np.uint64)
+    for spell in ("{:.3f}".format, str, lambda share: "\0" * 5 + f"{share:.3f}"[2:].rstrip("0"))
+)
+
+
+def to_json(column: Column) -> pa.Array:
+    """Each cell as JSON. A null stays null, as do NaN and infinity, which JSON lacks.
+
+    >>> to_json(pa.array([{"a": [2.0, 0.1], "b": 'x"'}, None])).to_pylist()
+    ['{"a": [2.0, 0.1], "b": "x\\\\""}', None]
+    """
+    array = flat(column)
+    kind = array.type
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
+        return array.cast(pa.string())
+    if pa.types.is_floating(kind):
+        return _floats(array)
+    if pa.types.is_struct(kind):
+        pieces = members(dict(zip(kind.names, array.flatten(), strict=True)))
+        return pc.if_else(array.is_valid(), concat("{", *pieces, "}"), None)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return _lists(array)
+    return concat('"', _escaped(to_text(array)), '"')
+
+
+def members(columns: dict[str, Column]) -> list[str | pa.Array]:
+    """The pieces that `concat` joins into the inside of an object."""
+    pieces: list[str | pa.Array] = []
+    for name, column in columns.items():
+        key = json.dumps(name, ensure_ascii=False)
+        pieces += [f"{', ' if pieces else ''}{key}: ", to_json(column).fill_null("null")]
+    return pieces
+
+
+def concat(*pieces: str | pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(*pieces, "")
+
+
+def text_bytes(text: pa.Array) -> memoryview:
+    """The strings of an array, end to end, without a copy."""
+    return in_place(text)[0].data if len(text) else memoryview(b"")
+
+
+def _floats(array: pa.Array) -> pa.Array:
+    if (text := _probabilities(array)) is not None:
+        return text
+    # Costs repeat, and finding a shortest form is slower than a look-up.
+    encoded = array.dictionary_encode()
+    values = encoded.dictionary
+    text = pc.if_else(pc.is_finite(values), values.cast(pa.string()), None)
+    whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+    return concat(text, pc.if_else(whole, ".0", "")).take(encoded.indices)
+
+
+def _probabilities(array: pa.Array) -> pa.Array | None:
+    """Numbers from 0 to 1 with at most six decimals, which most of an answer is, spelled from a table.
+
+    >>> _probabilities(pa.array([0.0, 0.000012, 0.25, 1.0])).to_pylist()
+    ['0.0', '0.000012', '0.25', '1.0']
+    """
+    values = array.to_numpy(zero_copy_only=False)
+    if values.dtype != np.float64 or not (len(values) and values.min() >= 0 and values.max() <= 1):
+        return None
+    millionths = np.rint(values * 1e6).astype(np.int64)
+    if (millionths / 1e6 != values).any():
+        return None
+    high = millionths // 1000
+    low = millionths - 1000 * high
+    words = np.where(low > 0, _THOUSANDTHS[high] | _LAST_THREE[low], _SHORT_THOUSANDTHS[high])
+    offsets = np.arange(0, 8 * len(words) + 1, 8, dtype=np.int32)
+    padded = pa.StringArray.from_buffers(len(words), pa.py_buffer(offsets), pa.py_buffer(words))
+    return pc.ascii_rtrim(padded, "\0")
+
+
+def _lists(array: pa.Array) -> pa.Array:
+    offsets = np.append(0, pc.list_value_length(array).fill_null(0).to_numpy().cumsum()).astype(np.int32)
+    items = pa.ListArray.from_arrays(
+        offsets, to_json(array.flatten()).fill_null("null"), mask=array.is_null()
+    )
+    return concat("[", pc.binary_join(items, ", "), "]")
+
+
+def _escaped(text: pa.Array) -> pa.Array:
+    codes = np.frombuffer(text_bytes(text), np.uint8)
+    present = np.unique(codes[(codes < ord(" ")) | (codes == ord('"')) | (codes == ord("\\"))])
+    for code in present[::-1]:  # the backslash has the highest code, and must go first
+        text = pc.replace_substring(text, chr(code), json.dumps(chr(code))[1:-1])
+    return text

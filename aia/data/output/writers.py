@@ -1,0 +1,211 @@
+"""Tables of results, written as JSON Lines, CSV or Parquet."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.errors import AiaError, UsageError
+from aia.core.messages import listing
+from aia.data.columns.cells import Column, flat, to_text
+from aia.data.limits import BATCH_ROWS
+from aia.data.output.json_text import concat, members, text_bytes, to_json
+from aia.runtime.atomic import atomic_folder, atomic_write, names_folder, write_errors
+
+SHARD_ROWS = 1_000_000
+# In a shard's metadata: tells the files that a later run may replace from anyone else's.
+_SHARD_MARK = b"aia.shard"
+
+
+class Writer(Protocol):
+    def write(self, table: pa.Table) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def open_writer(path: str | Path | None, stdout: BinaryIO) -> AbstractContextManager[Writer]:
+    """A writer chosen by the name of the output, which appears only when the block ends well."""
+    if path is None or str(path) == "-":
+        return _open_stdout(stdout)
+    if names_folder(path) or Path(path).is_dir():
+        _check_replaceable(Path(path))
+        return _open_shards(path)
+    is_device = Path(path).parent in (Path("/dev"), Path("/dev/fd"))
+    make = _WRITERS.get(".jsonl" if is_device else Path(path).suffix.lower())
+    if make is None:
+        raise UsageError(
+            f"Cannot tell what format to write to {path}. "
+            f"End the name in {', '.join(_WRITERS)}, or in / for a folder of Parquet shards."
+        )
+    return _open_file(path, make)
+
+
+class _JsonLines:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, table: pa.Table) -> None:
+        for batch in table.to_batches(BATCH_ROWS):
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            skipped = columns.pop("skipped", None)
+            pieces = members(columns)
+            if skipped is not None:
+                pieces.append(
+                    concat(', "skipped": ' if pieces else '"skipped": ', to_json(skipped)).fill_null("")
+                )
+            unwritten = text_bytes(concat("{", *pieces, "}\n"))
+            while unwritten:  # an unbuffered stdout may take only a part
+                unwritten = unwritten[self._file.write(unwritten) :]
+        self._file.flush()
+
+    def close(self) -> None:
+        """Nothing is held back."""
+
+
+class _Csv:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._header_due = True
+
+    def write(self, table: pa.Table) -> None:
+        from pyarrow import csv
+
+        while any(pa.types.is_struct(field.type) for field in table.schema):
+            table = table.flatten()
+        names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
+        cells = pa.table([_csv_cells(column) for column in table.columns], names=names)
+        csv.write_csv(cells, self._file, csv.WriteOptions(include_header=self._header_due))
+        self._header_due = False
+
+    def close(self) -> None:
+        """Nothing is held back."""
+
+
+class _Parquet:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._writer: Any = None
+
+    def write(self, table: pa.Table) -> None:
+        import pyarrow.parquet as pq
+
+        if self._writer is None:
+            self._writer = pq.ParquetWriter(self._file, table.schema)
+        self._writer.write_table(_conformed(table, self._writer.schema))
+
+    def close(self) -> None:
+        if self._writer is None:
+            self.write(pa.table({}))
+        self._writer.close()
+
+
+class _Shards:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._schema: pa.Schema = None
+        self._shard: Writer | None = None
+        self._open = ExitStack()
+        self._count = self._rows = 0
+
+    def write(self, table: pa.Table) -> None:
+        if self._schema is None:
+            self._schema = table.schema.with_metadata({_SHARD_MARK: b"1"})
+        if self._shard is None or self._rows >= SHARD_ROWS:
+            self._open.close()
+            path = _shard_path(self._folder, self._count)
+            self._shard = self._open.enter_context(_open_file(path, _Parquet))
+            self._count, self._rows = self._count + 1, 0
+        self._shard.write(_conformed(table, self._schema).replace_schema_metadata(self._schema.metadata))
+        self._rows += len(table)
+
+    def close(self) -> None:
+        self._open.close()
+
+
+_WRITERS: dict[str, Callable[[BinaryIO], Writer]] = {".jsonl": _JsonLines, ".csv": _Csv, ".parquet": _Parquet}
+
+
+@contextmanager
+def _open_stdout(stdout: BinaryIO) -> Iterator[Writer]:
+    with write_errors("standard output"):
+        yield _JsonLines(stdout)
+
+
+@contextmanager
+def _open_file(path: str | Path, make: Callable[[BinaryIO], Writer]) -> Iterator[Writer]:
+    with atomic_write(path) as file, closing(make(file)) as writer:
+        yield writer
+
+
+@contextmanager
+def _open_shards(path: str | Path) -> Iterator[Writer]:
+    with shard_folder(path) as folder, closing(_Shards(folder)) as writer:
+        yield writer
+
+
+@contextmanager
+def shard_folder(path: str | Path) -> Iterator[Path]:
+    """A draft of the folder `path` to write shards into, which takes its place when the block ends well."""
+    _check_replaceable(Path(path))
+    with atomic_folder(path) as folder:
+        yield folder
+        for leftover in folder.glob(".*"):  # of a worker that was lost
+            leftover.unlink(missing_ok=True)
+        _check_replaceable(Path(path))  # someone may have put a file there meanwhile
+
+
+def write_shard(folder: Path, number: int, tables: Iterable[pa.Table]) -> None:
+    with _open_file(_shard_path(folder, number), _Parquet) as writer:
+        for table in tables:
+            writer.write(table.replace_schema_metadata({_SHARD_MARK: b"1"}))
+
+
+def _shard_path(folder: Path, number: int) -> Path:
+    return folder / f"part-{number:05}.parquet"
+
+
+def _check_replaceable(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir() or folder.samefile("."):
+        raise UsageError(f"Cannot replace {folder} with a folder of shards. Name a new folder.")
+    if foreign := sorted(path.name for path in folder.iterdir() if not _is_shard(path)):
+        raise UsageError(
+            f"The folder {folder} holds files that are not earlier results ({listing(foreign, 3)}). "
+            "Name a new or empty folder."
+        )
+
+
+def _is_shard(path: Path) -> bool:
+    import pyarrow.parquet as pq
+
+    try:
+        return path.match("part-*.parquet") and _SHARD_MARK in (pq.read_schema(path).metadata or {})
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    try:
+        return table if table.schema == schema else table.cast(schema)
+    except (ValueError, pa.ArrowException) as error:
+        raise AiaError(
+            "A column changes its type between the inputs, which Parquet cannot hold. Write .jsonl or .csv."
+        ) from error
+
+
+def _csv_cells(column: Column) -> pa.Array:
+    array = flat(column)
+    if pa.types.is_integer(array.type) or pa.types.is_floating(array.type) or pa.types.is_boolean(array.type):
+        return array
+    return to_json(array) if pa.types.is_nested(array.type) else _defused(to_text(array))
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    """Text with an apostrophe before whatever a spreadsheet would run as a formula."""
+    formula = pc.match_substring_regex(text, r"^(\s*[=+\-@]|[\t\r])")
+    number = pc.match_substring_regex(text, r"^-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$")
+    return pc.if_else(pc.and_not(formula, number), concat("'", text), text)

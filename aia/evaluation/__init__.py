@@ -1,0 +1,1 @@
+"""A model measured on labelled rows, beside the baselines."""

@@ -1,0 +1,66 @@
+"""Error against cost for a user who may interrupt at any moment (Karayev et al., section 4)."""
+
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats
+from aia.core.environment import ROUNDING
+from aia.core.loop import Paths
+
+_INTERVALS = 100
+
+
+def areas(paths: Paths, wrong: Bools, budgets: Floats) -> tuple[Floats, Floats]:
+    """Each episode's area under its error, over its budget; `wrong` has an entry for each state.
+
+    The first is of the step function, which is what an interrupted user gets. The second is as the authors
+    interpolate it, which credits a part before it is paid for.
+    """
+    episodes, lasts = paths.episodes, paths.offsets[1:] - 1
+    until, then = np.roll(paths.spent, -1), np.roll(wrong, -1)
+    until[lasts], then[lasts] = budgets, wrong[lasts]
+    # With no budget at all, the first answer is the only one.
+    widths = np.divide(
+        until - paths.spent, budgets[episodes], out=np.zeros(len(until)), where=budgets[episodes] > 0
+    )
+    widths[lasts[budgets == 0]] = 1
+    step, interpolated = np.add.reduceat(widths * [wrong, wrong / 2 + then / 2], paths.offsets[:-1], axis=1)
+    return step, interpolated
+
+
+class AnytimeCurve:
+    """Added up batch by batch."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._sums = np.zeros(4)
+        self._changes = np.zeros(_INTERVALS + 1)
+
+    def add(self, paths: Paths, wrong: Bools, budgets: Floats) -> None:
+        step, interpolated = areas(paths, wrong, budgets)
+        self._rows += len(budgets)
+        self._sums += [step.sum(), interpolated.sum(), wrong[paths.offsets[1:] - 1].sum(), budgets.sum()]
+        changes = np.diff(wrong.astype(np.int64), prepend=0)
+        changes[paths.offsets[:-1]] = wrong[paths.offsets[:-1]]
+        shares = paths.spent / np.maximum(budgets[paths.episodes], ROUNDING)
+        moments = np.ceil(shares * _INTERVALS * (1 - 2 * ROUNDING)).astype(np.int64).clip(0, _INTERVALS)
+        self._changes += np.bincount(moments, changes, _INTERVALS + 1)
+
+    def absorb(self, other: "AnytimeCurve") -> None:
+        self._rows += other._rows
+        self._sums += other._sums
+        self._changes += other._changes
+
+    def summary(self) -> dict[str, Any]:
+        area, interpolated, final_error, budget = (self._sums / self._rows).tolist()
+        costs, errors = np.linspace(0, budget, _INTERVALS + 1), self._changes.cumsum() / self._rows
+        return {
+            "area": area,
+            "area_interpolated": interpolated,
+            "final_error": final_error,
+            "budget": budget,
+            "curve": [
+                {"cost": c, "error": e} for c, e in zip(costs.round(9).tolist(), errors.tolist(), strict=True)
+            ],
+        }

@@ -1,0 +1,136 @@
+"""The quantities of He et al., section 5, measured along the learned policy's paths."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.environment import Environment, peek
+from aia.core.errors import UsageError
+from aia.core.loop import acquire, finish
+from aia.core.objective import Objective, cost_scales
+from aia.core.parts import Batch
+from aia.core.state import STOP, State, parts_bought
+from aia.frontier.choice import Choice
+from aia.frontier.points import LEARNED
+from aia.model.fitted import Fitted
+from aia.policies.reference import Reference
+
+# The greedy reference's suboptimality if the loss is monotone and submodular. It cannot be measured.
+ALPHA = 1 / (1 - math.exp(-1))
+
+
+@dataclass
+class _Totals:
+    rows: int = 0
+    objective: float = 0.0
+    reference_objective: float = 0.0
+    decisions: int = 0
+    mistakes: int = 0
+
+
+@dataclass
+class _Maxima:
+    horizon: int = 0
+    loss_change: float = 0.0
+    part_cost: float = 0.0
+    cost_to_go: float = 0.0
+
+    def reach(self, **values: float) -> None:
+        for name, value in values.items():
+            setattr(self, name, max(getattr(self, name), value))
+
+
+class Diagnostics:
+    def __init__(self, model: Fitted, choice: Choice) -> None:
+        if model.frontier.is_anytime:
+            raise UsageError(
+                "--diagnostics measures a policy that was learned for a lambda, and an anytime model has none. "
+                "Leave it out."
+            )
+        self._model, self._choice = model, choice
+        # The bound is about the selector, also where a simple rule runs in its place.
+        at_same_cost = model.frontier.curves[LEARNED].setting_at(choice.point.cost)
+        self._lam = max(0.0, at_same_cost if choice.lam is None else choice.lam)
+        self._totals, self._maxima = _Totals(), _Maxima()
+
+    def add(self, batch: Batch) -> None:
+        """Rows with a label that the model does not know are left out: the reference has no use for it."""
+        model, items, totals = self._model, batch.items, self._totals
+        rows = np.flatnonzero(model.target.knows(batch.labels))
+        if not len(rows):
+            return
+        plan = model.frontier.learned.plan(self._lam)
+        predictor, budgets = model.predictors[plan.predictor], self._choice.budgets(items)
+        guided = Environment(items, predictor, model.order, plan.chooser, budgets)
+        # The reference may buy any part, and not only the one that a chooser picks.
+        environment = replace(guided, chooser=None)
+        full_costs = cost_scales(items.full_costs, model.training.mean_full_cost, model.as_published)
+        objective = Objective(model.target, self._lam, batch.labels, full_costs)
+        reference = Reference(environment, objective)
+
+        for step, (_, state, actions) in enumerate(acquire(guided, plan.policy, guided.start(rows))):
+            free = environment.with_new_offer(state)
+            end = finish(environment, reference, free)
+            cost_to_go = model.target.loss.span * objective(state.rows, end.belief, end.spent)
+            so_far = model.target.loss.span * objective(state.rows, state.belief, state.spent)
+            totals.objective += float(so_far[actions == STOP].sum())
+            totals.reference_objective += float(cost_to_go.sum()) if step == 0 else 0
+            totals.decisions += int(free.offer.buyable.any(axis=1).sum())
+            totals.mistakes += int(
+                (parts_bought(state, actions) != parts_bought(free, reference(free))).sum()
+            )
+            self._maxima.reach(
+                loss_change=float(_loss_changes(environment, free, objective).max()),
+                part_cost=float(
+                    (free.offer.prices * free.offer.buyable / full_costs[state.rows, None]).max()
+                ),
+                cost_to_go=float(cost_to_go.max()),
+            )
+        totals.rows += len(rows)
+        self._maxima.reach(horizon=int(items.sizes[rows].max()) - len(items.free_parts))
+
+    def absorb(self, other: "Diagnostics") -> None:
+        for name, value in vars(other._totals).items():
+            setattr(self._totals, name, getattr(self._totals, name) + value)
+        self._maxima.reach(**vars(other._maxima))
+
+    def summary(self) -> dict[str, Any] | None:
+        totals, most = self._totals, self._maxima
+        if not totals.rows:
+            return None
+        error_rate = totals.mistakes / totals.rows / most.horizon
+
+        def bound(alpha: float) -> float:
+            """Corollary 1."""
+            slack = most.loss_change + self._lam * most.part_cost + (1 - 1 / alpha) * most.cost_to_go
+            return most.horizon * error_rate * slack
+
+        return {
+            "lambda": self._lam,
+            "objective": totals.objective / totals.rows,
+            "reference_objective": totals.reference_objective / totals.rows,
+            "regret": (totals.objective - totals.reference_objective) / totals.rows,
+            "horizon": most.horizon,
+            "error_rate": error_rate,
+            "error_rate_per_decision": totals.mistakes / max(totals.decisions, 1),
+            "largest_loss_change": most.loss_change,
+            "largest_part_cost": most.part_cost,
+            "largest_cost_to_go": most.cost_to_go,
+            "alpha": ALPHA,
+            "bound": bound(ALPHA),
+            "bound_at_alpha_1": bound(1),
+        }
+
+
+def _loss_changes(environment: Environment, state: State, objective: Objective) -> Floats:
+    """The range of the task loss over a state and those one purchase on: any two differ by one part."""
+    lowest = objective.loss.observed(state.belief, objective.labels[state.rows])
+    highest = lowest.copy()
+    for episodes, _, after in peek(environment, state, state.offer.buyable):
+        losses = objective.loss.observed(after.belief, objective.labels[after.rows])
+        np.minimum.at(lowest, episodes, losses)
+        np.maximum.at(highest, episodes, losses)
+    return highest - lowest

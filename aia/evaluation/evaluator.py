@@ -1,0 +1,242 @@
+"""The frontier beside the baselines, on labelled rows."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats
+from aia.core.loop import Paths, record
+from aia.core.objective import Objective
+from aia.core.parts import Batch
+from aia.core.replay import keep_buying
+from aia.data.columns.labels import encode_labels, unseen_label_warning
+from aia.evaluation.anytime_curve import AnytimeCurve
+from aia.evaluation.diagnostics import Diagnostics
+from aia.evaluation.examples import Example, drawn, explained, lowest_draws
+from aia.evaluation.purchases import Purchases
+from aia.evaluation.scoring import Score
+from aia.frontier.choice import Choice
+from aia.frontier.points import LEARNED, Frontier, OperatingPoint
+from aia.frontier.runs import Runs
+from aia.model.fitted import Fitted
+from aia.policies.families import Plan
+from aia.policies.reference import Reference, best_in_hindsight
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log, stage
+from aia.tasks.reader import Chunk
+
+SCHEMA = 1
+_REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
+_REFERENCE_PATIENCE = 12
+_MOST_BELIEFS_AT_ONCE = 2_000_000
+_MOST_ROWS_AT_ONCE = 16_384
+_MOST_BYTES_AT_ONCE = 256 << 20
+_LABEL = "label"
+_REFERENCE = "reference"
+
+Key = tuple[str, float | None]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `aia eval` measures. Each point is a dict, as described in docs/output.md."""
+
+    _report: dict[str, Any]
+    _examples: tuple[Example, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return int(self._report["rows"])
+
+    @property
+    def full(self) -> dict[str, Any]:
+        """The point at which everything is acquired."""
+        return dict(self._report["full"])
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The point that `predict` runs with the same options."""
+        return dict(self._report["chosen"])
+
+    @property
+    def curves(self) -> dict[str, list[dict[str, Any]]]:
+        return dict(self._report["curves"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `aia eval --json`."""
+        return copy.deepcopy(self._report)
+
+    def __repr__(self) -> str:
+        accuracy, share = self.chosen["accuracy"], self.chosen["cost_fraction"]
+        return f"<Evaluation of {self.rows:,} rows: accuracy {accuracy:.1%} at {share:.0%} of the cost>"
+
+
+class Evaluator:
+    def __init__(self, model: Fitted, choice: Choice, diagnostics: bool, examples: bool) -> None:
+        self._model, self._choice, self._with_examples = model, choice, examples
+        self._diagnostics = Diagnostics(model, choice) if diagnostics else None
+        self._curves = _curve_keys(model.frontier)
+        self._chosen = _key(choice.point)
+        keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
+        self._scores = {key: Score(model, *key) for key in keys}
+        # Unlike the curves, this one is free of the budget.
+        self._full = Score(model, *_key(model.frontier.everything))
+        self._purchases = Purchases(model.task.part_names)
+        self._anytime = AnytimeCurve()
+        self._unseen: Counter[str] = Counter()
+        # By the codes of the true label and of the answer, at the chosen point.
+        self._confusion: Counter[tuple[int, int]] = Counter()
+        self._few: list[pa.Table] = []
+
+    def fresh(self) -> "Evaluator":
+        return Evaluator(self._model, self._choice, self._diagnostics is not None, self._with_examples)
+
+    @property
+    def rows(self) -> int:
+        return self._full.rows
+
+    def add(self, chunks: Iterable[Chunk], executor: Executor) -> None:
+        size = max(
+            1, int(_MOST_BELIEFS_AT_ONCE / self._model.training.mean_parts / len(self._model.target.prior))
+        )
+        with stage("Evaluating") as advance:
+            for part in executor.overlap(self._of_table, _rebatched(chunks, min(size, _MOST_ROWS_AT_ONCE))):
+                self.absorb(part)
+                advance(part.rows)
+
+    def absorb(self, other: "Evaluator") -> None:
+        for key, score in self._scores.items():
+            score.absorb(other._scores[key])
+        self._full.absorb(other._full)
+        self._purchases.absorb(other._purchases)
+        self._anytime.absorb(other._anytime)
+        self._unseen += other._unseen
+        self._confusion += other._confusion
+        if self._diagnostics and other._diagnostics:
+            self._diagnostics.absorb(other._diagnostics)
+        if other._few:
+            self._few = [lowest_draws(self._few + other._few, _LABEL)]
+
+    def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
+        if self._unseen:
+            log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
+        curves = {}
+        for name, keys in self._curves.items():
+            by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
+            curves[name] = [by_cost[cost] for cost in sorted(by_cost)]
+        names = self._model.target.names
+        confusion: dict[str, dict[str, int]] = {}
+        for (label, answer), count in sorted(self._confusion.items()):
+            confusion.setdefault(names[label], {})[names[answer]] = count
+        report = {
+            "schema": SCHEMA,
+            "rows": self.rows,
+            "skipped": skipped,
+            "filtered": filtered,
+            "unseen_labels": dict(self._unseen),
+            "loss": self._model.target.loss.name,
+            "unit": self._model.task.unit,
+            "promised_accuracy": self._choice.accuracy,
+            "full": self._full.point(),
+            "chosen": self._scores[self._chosen].point(),
+            "curves": curves,
+            "anytime": self._anytime.summary(),
+            "purchases": self._purchases.summary(),
+            "confusion": confusion,
+        }
+        if self._diagnostics:
+            report["diagnostics"] = self._diagnostics.summary()
+        shown = explained(self._model, self._choice, self._few[0], _LABEL) if self._few else []
+        return Evaluation(report, tuple(shown))
+
+    def _of_table(self, table: pa.Table) -> "Evaluator":
+        target, part = self._model.target, self.fresh()
+        labels = encode_labels(target, table[_LABEL])
+        part._unseen.update(table[_LABEL].filter(pa.array(~target.knows(labels))).to_pylist())
+        part._few = [drawn(self._model, table, _LABEL)] if self._with_examples else []
+        part._add(Batch(self._model.task.items(table), labels))
+        return part
+
+    def _add(self, batch: Batch) -> None:
+        model, frontier, choice = self._model, self._model.frontier, self._choice
+        runs = Runs(batch.items, model.order, model.predictors, choice.budgets(batch.items))
+        uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
+        full = uncapped.outcome(frontier.learned.everything())
+        self._full.add(
+            batch, full, replace(choice, point=frontier.everything, budget=None).hedge(model, full.belief)
+        )
+
+        paths = runs.paths(frontier.plan(choice.point))
+        self._purchases.add(paths)
+        wrong = model.target.errors(paths.beliefs, batch.labels[paths.episodes])
+        self._anytime.add(paths, wrong, self._horizons(runs, paths))
+        self._confusion.update(model.target.confusions(paths.outcome().belief, batch.labels))
+        if self._diagnostics:
+            self._diagnostics.add(batch)
+
+        # To the reference, a label that the model cannot give is as good as any other.
+        known = model.target.nearest_known(batch.labels)
+        objective = Objective(model.target, 0.0, known, np.full(len(batch), frontier.full_cost))
+        foresight = _reference_paths(runs, objective)
+        for (policy, setting), score in self._scores.items():
+            if policy == _REFERENCE:
+                score.add(batch, best_in_hindsight(foresight, replace(objective, lam=setting or 0)), None)
+                continue
+            point = OperatingPoint(policy, setting, 0, 0)
+            outcome = runs.outcome(frontier.plan(point))
+            score.add(batch, outcome, replace(choice, point=point).hedge(model, outcome.belief))
+
+    def _horizons(self, runs: Runs, paths: Paths) -> Floats:
+        """The cost up to which the anytime curve runs: the cap, the trained budget or the full cost."""
+        if runs.budgets is not None:
+            return runs.budgets
+        frontier, point = self._model.frontier, self._choice.point
+        if frontier.is_anytime and point == frontier.default():
+            return np.full(len(paths.counts), point.setting)
+        return runs.items.full_costs
+
+
+def _rebatched(chunks: Iterable[Chunk], size: int) -> Iterator[pa.Table]:
+    """Batches of one size, so that the random baseline does not depend on how the files were cut up."""
+    waiting: list[pa.Table] = []
+    for chunk in chunks:
+        waiting.append(chunk.prepared.append_column(_LABEL, chunk.labels))
+        while sum(map(len, waiting)) >= size or sum(table.nbytes for table in waiting) > _MOST_BYTES_AT_ONCE:
+            rows = pa.concat_tables(waiting)
+            waiting = [rows[size:]] if len(rows) > size else []
+            yield rows[:size]
+    if sum(map(len, waiting)):
+        yield pa.concat_tables(waiting)
+
+
+def _reference_paths(runs: Runs, objective: Objective) -> Paths:
+    if runs.order.slots == 1:
+        return runs.paths(Plan(keep_buying))
+    environment = runs.environment(Plan(keep_buying))
+    greedy = Reference(environment, replace(objective, lam=1e-3 * objective.loss.span), _REFERENCE_PATIENCE)
+    return record(environment, greedy, environment.start(np.arange(len(objective.labels))))
+
+
+def _key(point: OperatingPoint) -> Key:
+    return point.policy, point.setting
+
+
+def _curve_keys(frontier: Frontier) -> dict[str, list[Key]]:
+    everything, nothing = _key(frontier.everything), ("static", 0.0)
+    curves: dict[str, list[Key]] = {
+        name: [(name, setting) for setting in frontier.shown_settings(name)]
+        for name in (LEARNED, *frontier.baselines)
+    }
+    return {
+        "aia": [*(_key(frontier.at_cost(cost)) for cost in frontier.shown_costs()), everything],
+        **curves,
+        # These buy at least one part, so the point that buys nothing is borrowed to compare them below that.
+        LEARNED: [nothing, *curves[LEARNED], everything],
+        "threshold": [nothing, *curves["threshold"]],
+        _REFERENCE: [(_REFERENCE, lam * frontier.span) for lam in _REFERENCE_LAMBDAS],
+    }

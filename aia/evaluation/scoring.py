@@ -1,0 +1,54 @@
+"""One policy's results on labelled rows, added up batch by batch and given as a point of `aia eval`."""
+
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Ints
+from aia.core.class_metrics import accuracy_fields
+from aia.core.loop import Outcome
+from aia.core.parts import Batch
+from aia.model.fitted import Fitted
+
+
+class Score:
+    def __init__(self, model: Fitted, policy: str, setting: float | None) -> None:
+        self._model, self._policy, self._setting = model, policy, setting
+        self._tally = model.target.tally()
+        self.rows = 0
+        nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
+        self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)
+
+    def add(self, batch: Batch, outcome: Outcome, nodes: Ints | None) -> None:
+        """`nodes` are the hedged answers, if any."""
+        target = self._model.target
+        self.rows += len(batch)
+        self._tally.add(batch.labels, outcome.belief, outcome.spent, batch.items.full_costs)
+        if self._model.hedging:
+            nodes = target.loss.answers(outcome.belief) if nodes is None else nodes
+            covered = self._model.hedging.hierarchy.covers[nodes, target.nearest_known(batch.labels)]
+            self._answered_nodes += np.bincount(nodes, minlength=len(self._answered_nodes))
+            self._right_nodes += np.bincount(
+                nodes, covered & target.knows(batch.labels), len(self._right_nodes)
+            )
+
+    def absorb(self, other: "Score") -> None:
+        self.rows += other.rows
+        self._tally.absorb(other._tally)
+        self._answered_nodes += other._answered_nodes
+        self._right_nodes += other._right_nodes
+
+    def point(self) -> dict[str, Any]:
+        point = {"policy": self._policy, "setting": self._setting, **self._tally.metrics()}
+        if not self._model.hedging:
+            return point
+        tree, shares = self._model.hedging.hierarchy, self._answered_nodes / self.rows
+        return point | {
+            **accuracy_fields(float(self._right_nodes.sum()), self.rows),
+            "specificity": float(self._right_nodes @ tree.specificities / self.rows),
+            "hedged": {
+                "label_accuracy": point["accuracy"],
+                "levels": np.bincount(tree.levels, shares).tolist(),
+                "nodes": {tree.nodes[node]: float(shares[node]) for node in np.flatnonzero(shares)},
+            },
+        }

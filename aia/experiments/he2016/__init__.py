@@ -1,0 +1,1 @@
+"""The experiments of He, Mineiro and Karampatziakis (2016)."""

@@ -1,0 +1,1 @@
+"""The experiments of Karayev, Fritz and Darrell (2014)."""

@@ -1,0 +1,82 @@
+"""The hedging half of the ILSVRC-65 experiment: accuracy and specificity at every cost (Figures 5b and 5c)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.hierarchy import Hierarchy
+from aia.core.parts import Batch
+from aia.experiments.karayev2014.five_policies import Split, Trial
+from aia.experiments.results import Estimate
+from aia.frontier.hedging import darts
+from aia.predictors.classical.window import whole_evidence
+
+PROMISE = 0.9
+
+
+@dataclass(frozen=True)
+class Hedged:
+    """The test rows of all splits, end to end."""
+
+    hierarchy: Hierarchy
+    answers: Ints  # a row for each cost, from 0
+    labels: Ints
+    rows: Ints
+
+    @staticmethod
+    def of(hierarchy: Hierarchy, runs: Sequence[tuple[Split, Trial]], at_each_cost: bool) -> "Hedged":
+        """DARTS is calibrated on the training rows: at each cost, or once on whole rows."""
+        answers = []
+        for split, trial in runs:
+            labels, tested = split.train.labels, _beliefs_by_cost(trial, split.test)
+            if at_each_cost:
+                cautions = [
+                    darts(hierarchy, own, labels, PROMISE) for own in _beliefs_by_cost(trial, split.train)
+                ]
+            else:
+                whole = trial.classifier.probabilities(
+                    whole_evidence(split.layout, split.train, split.train.rows)
+                )
+                cautions = [darts(hierarchy, whole, labels, PROMISE)] * len(tested)
+            answers.append([hierarchy.hedge(*pair) for pair in zip(tested, cautions, strict=True)])
+        labels = np.concatenate([split.test.labels for split, _ in runs])
+        return Hedged(
+            hierarchy, np.hstack(answers), labels, np.concatenate([split.test_rows for split, _ in runs])
+        )
+
+    @property
+    def last_cost(self) -> int:
+        return len(self.answers) - 1
+
+    @property
+    def right(self) -> Bools:
+        return self.hierarchy.covers[self.answers, self.labels]
+
+    @property
+    def specificities(self) -> Floats:
+        return self.hierarchy.specificities[self.answers] * self.right
+
+    def curves(self) -> tuple[Floats, Floats]:
+        return self.right.mean(axis=1), self.specificities.mean(axis=1)
+
+    def lowest_accuracy(self) -> Estimate:
+        return Estimate.of_mean(self.right[self.right.mean(axis=1).argmin()] * 1.0, self.rows)
+
+    def rise_in_specificity(self, since: int) -> Estimate:
+        return Estimate.of_mean(self.specificities[-1] - self.specificities[since], self.rows)
+
+    def rise_at_leaves(self, since: int) -> Estimate:
+        at_leaves = (self.answers < self.hierarchy.classes) * 1.0
+        return Estimate.of_mean(at_leaves[-1] - at_leaves[since], self.rows)
+
+    def shares(self, cost: int) -> Floats:
+        """Of the answers at each node."""
+        return np.bincount(self.answers[cost], minlength=len(self.hierarchy.nodes)) / len(self.labels)
+
+
+def _beliefs_by_cost(trial: Trial, batch: Batch) -> Floats:
+    """Every part costs 1, so all episodes have the same steps."""
+    beliefs = trial.paths(batch).beliefs
+    return beliefs.reshape(len(batch), -1, beliefs.shape[1]).swapaxes(0, 1)

@@ -1,0 +1,79 @@
+"""The five policies as keys of results.json, a table and figures, alike for every experiment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from aia.experiments.karayev2014.five_policies import MEASURES, POLICIES, Scores, Trial
+from aia.experiments.results import Plot, Table
+from aia.report.figures.anytime import area_against_budget, error_against_cost
+from aia.report.figures.trajectories import trajectory_graph
+
+TRAINING_DEPARTURES = [
+    "The policy's regressions are fitted to returns less a linear estimate of the state's value, which leaves the "
+    "best action as it is and lowers the noise.",
+    "Exploration is the paper's softmax, with the temperature in units of the spread of Q. The authors' code used "
+    "epsilon-greedy.",
+    "One configuration serves every policy. The authors report the best of several, chosen by test area.",
+]
+
+
+def as_json(scores: Mapping[str, Scores]) -> dict[str, Any]:
+    return {
+        name: {
+            **{measure: own[measure].value for measure in MEASURES},
+            "intervals": {measure: [own[measure].low, own[measure].high] for measure in MEASURES},
+        }
+        for name, own in scores.items()
+    }
+
+
+def policy_table(
+    title: str,
+    scores: Mapping[str, Scores],
+    published: Mapping[str, tuple[float | None, float | None]],
+    what: str = "Policy",
+) -> Table:
+    """`published` has the paper's area and final error, for the policies that it gives them for."""
+    header = [what, "Area (steps)", "Area (interpolated)", "Final error"]
+    if not published:
+        return Table(title, header, [[name, *(own[m] for m in MEASURES)] for name, own in scores.items()])
+    rows = [
+        [name, *(own[m] for m in MEASURES), *published.get(name, (None, None))]
+        for name, own in scores.items()
+    ]
+    return Table(title, [*header, "Paper's area (interpolated)", "Paper's final error"], rows)
+
+
+def error_plot(
+    scores: Mapping[str, Scores], caption: str, name: str = "error-against-cost", unit: str = ""
+) -> Plot:
+    curves = {policy: (scores[policy].costs, scores[policy].errors) for policy in _ours_first(scores)}
+    return Plot(name, caption, error_against_cost(curves, f"Cost {unit}".strip()))
+
+
+def area_plot(
+    by_budget: Mapping[float, Mapping[str, Scores]],
+    caption: str,
+    name: str = "area-against-budget",
+    unit: str = "",
+) -> Plot:
+    budgets = sorted(by_budget)
+    areas = {
+        policy: np.array([astuple(by_budget[budget][policy]["area_interpolated"]) for budget in budgets])
+        for policy in reversed(POLICIES)
+    }
+    return Plot(name, caption, area_against_budget(budgets, areas, f"Budget {unit}".strip()))
+
+
+def trajectory_plot(trials: Mapping[str, Trial], part_names: Sequence[str]) -> Plot:
+    paths = {name: trial.paths(trial.split.test) for name, trial in trials.items()}
+    caption = "The parts bought at each step. Larger nodes and heavier edges carry more of the test episodes."
+    return Plot("trajectories", caption, trajectory_graph(paths, part_names))
+
+
+def _ours_first(scores: Mapping[str, Scores]) -> list[str]:
+    """Each of the five keeps its colour in every figure."""
+    return [*reversed(POLICIES), *(name for name in scores if name not in POLICIES)]

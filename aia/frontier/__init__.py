@@ -1,0 +1,1 @@
+"""Operating points: measuring, choosing, certifying and hedging them."""

@@ -1,0 +1,160 @@
+"""The user's choice of a point on the frontier."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from aia.core.amounts import Amount, parse_share
+from aia.core.arrays import Floats, Ints
+from aia.core.errors import UsageError
+from aia.core.parts import Items
+from aia.frontier.certificate import Certificate, cap_key
+from aia.frontier.hedging import Hedging
+from aia.frontier.points import LEARNED, Frontier, OperatingPoint
+from aia.options.point import PointOptions, check_lambda
+from aia.runtime.progress import log
+from aia.tasks.base import Task
+
+# How far below the asked spend a point may fall, as a share of the full cost, before the user is told.
+_NOTICEABLE_SHORTFALL = 0.02
+
+
+class MeasuredModel(Protocol):
+    """What choosing a point needs of a model."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def frontier(self) -> Frontier: ...
+
+    @property
+    def hedging(self) -> Hedging | None: ...
+
+    @property
+    def certificates(self) -> dict[str, Certificate]: ...
+
+    @property
+    def as_published(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Choice:
+    point: OperatingPoint
+    # Why this point, for the user.
+    reason: str
+    budget: Amount | None = None
+    # To be kept by backing off in the hierarchy.
+    accuracy: float | None = None
+    # The lambda that the point was picked for, if any.
+    lam: float | None = None
+
+    def budgets(self, items: Items) -> Floats | None:
+        return None if self.budget is None else self.budget.of(items.full_costs)
+
+    def hedge(self, model: MeasuredModel, belief: Floats) -> Ints | None:
+        """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
+        if model.hedging is None or self.accuracy is None:
+            return None
+        return model.hedging.hierarchy.hedge(
+            belief, model.hedging.caution(self.point, self.budget, self.accuracy)
+        )
+
+
+def choose(model: MeasuredModel, options: PointOptions) -> Choice:
+    lam, spend, max_drop = options.get("lam"), options.get("spend"), options.get("max_drop")
+    budget, accuracy = options.get("budget"), options.get("accuracy")
+    if sum(option is not None for option in (lam, spend, max_drop)) > 1:
+        raise UsageError(
+            "--lambda, --spend and --max-drop each pick a point. Give one of them; --budget goes with any."
+        )
+    if accuracy is not None and model.hedging is None:
+        raise UsageError(
+            "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
+        )
+    cap = None if budget is None else checked_amount(model, budget, "--budget")
+    if spend is not None:
+        point, reason = _for_spend(model, spend)
+    elif lam is not None:
+        point, reason = _for_lambda(model, lam)
+    elif max_drop is not None:
+        point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
+    else:
+        point, reason = _default(model)
+    promise = None if accuracy is None else parse_share(accuracy, "--accuracy")
+    if model.hedging and promise is not None and not model.hedging.can_promise(promise):
+        log.warning(
+            f"{model.hedging.rows:,} validation rows cannot support --accuracy {accuracy}, so every node is the root. "
+            "Ask for less, or give aia calibrate more rows."
+        )
+    return Choice(point, reason, cap, promise, lam)
+
+
+def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:
+    asked = f"--max-drop {100 * drop:g}%"
+    certificate = model.certificates.get(cap_key(cap))
+    if certificate and (point := certificate.cheapest(drop)) and (point.setting is not None or cap):
+        return point, f"certified for {asked} on {certificate.rows:,} rows"
+    if certificate is None:
+        advice = f"None was measured under this cap: run aia calibrate --budget {cap}."
+    else:
+        has = f"{certificate.rows:,}" if certificate.valid else "no"
+        needed = certificate.rows_needed(drop)
+        would = (
+            f"about {needed:,} fresh ones would do, with aia calibrate"
+            if needed
+            else "more would hardly help"
+        )
+        advice = f"The model has {has} calibration rows; {would}."
+    log.warning(f"No point can be certified for {asked}. {advice}")
+    return model.frontier.everything, f"for want of a certificate for {asked}"
+
+
+def _default(model: MeasuredModel) -> tuple[OperatingPoint, str]:
+    if model.frontier.is_anytime:
+        return model.frontier.default(), f"up to the {model.frontier.budget:g} that it was trained for"
+    return model.frontier.default(), "the cheapest within 1% of the best"
+
+
+def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
+    check_lambda(lam)
+    if model.frontier.is_anytime:
+        raise UsageError("An anytime model has no lambda. Use --budget or --spend.")
+    return model.frontier.at_lambda(lam, substitute=not model.as_published), f"for --lambda {lam:g}"
+
+
+def _for_spend(model: MeasuredModel, spend: str | float) -> tuple[OperatingPoint, str]:
+    amount, full_cost = checked_amount(model, spend, "--spend"), model.frontier.full_cost
+    cost = amount.value * (full_cost if amount.is_share else 1)
+    point = model.frontier.at_cost(cost)
+    short = point.cost < min(cost, full_cost) - _NOTICEABLE_SHORTFALL * full_cost
+    return point, f"the nearest below --spend {amount}" if short else f"for --spend {amount}"
+
+
+def announce(model: MeasuredModel, choice: Choice) -> None:
+    point = choice.point
+    cap = f", at most {choice.budget} an item" if choice.budget else ""
+    if point.setting is None:
+        log.info(f"Acquiring everything ({choice.reason}){cap}.")
+        return
+    if point.cost == 0:
+        log.warning(
+            f"This point ({choice.reason}) buys nothing. The next costs {model.frontier.cheapest_purchase():.3g}."
+        )
+        return
+    rule = (
+        "the learned policy"
+        if point.policy == LEARNED
+        else f"a {point.policy} rule, which beat the learned policy,"
+    )
+    share = point.cost / model.frontier.full_cost
+    log.info(f"Using {rule} at the point that spent {share:.0%} in validation ({choice.reason}){cap}.")
+
+
+def checked_amount(model: MeasuredModel, given: str | float, option: str) -> Amount:
+    amount = Amount.parse(given, option)
+    if not amount.is_share and 0 < amount.value < min(1, model.task.cheapest_price):
+        raise UsageError(
+            f"{option} {amount} buys nothing: the cheapest part costs {model.task.cheapest_price:g}. "
+            f"For a share of the full cost, write {option} {100 * amount.value:g}%."
+        )
+    return amount

@@ -1,0 +1,116 @@
+"""Keeping a promised accuracy by backing off in a hierarchy (Karayev et al., section 4.3).
+
+The paper sets DARTS's lambda once for all costs, and falls short of its promise. Here it is measured for
+every policy at every cost and cap. It is called the caution, since lambda is the price of cost.
+"""
+
+import hashlib
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.amounts import Amount
+from aia.core.arrays import Floats, Ints
+from aia.core.hierarchy import Hierarchy
+from aia.core.storage import storable
+from aia.frontier.points import EVERYTHING, LEARNED, Frontier, OperatingPoint
+from aia.frontier.runs import HeldOutRows
+from aia.runtime.progress import stage
+
+_BISECTIONS = 25
+_CAUTIONS = np.concatenate([[0], np.geomspace(0.05, 12, 64), np.geomspace(14, 2000, 16)])
+_ONLY_THE_ROOT = 1e12
+_NO_CAP = 1e15
+_SETTINGS = 16
+_CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
+
+
+def accuracy_bound(right: Ints | int, rows: int) -> Floats:
+    """The one-sided 95% Clopper-Pearson lower bound."""
+    from scipy.special import betaincinv
+
+    return np.where(np.asarray(right) > 0, betaincinv(np.maximum(right, 1), rows - right + 1, 0.05), 0)
+
+
+def darts(hierarchy: Hierarchy, belief: Floats, labels: Ints, accuracy: float) -> float:
+    """The least caution that keeps this accuracy, by bisection as Deng et al. find it."""
+    low, high = 0.0, (accuracy * hierarchy.rewards.max() - hierarchy.rewards.min()) / (1 - accuracy)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        right = hierarchy.covers[hierarchy.hedge(belief, middle), labels].sum()
+        low, high = (low, middle) if accuracy_bound(right, len(labels)) > accuracy else (middle, high)
+    return float(high)
+
+
+@storable("hedging")
+@dataclass(frozen=True)
+class Hedging:
+    """DARTS's search needs the validation rows, which a model does not keep. It keeps their counts instead."""
+
+    hierarchy: Hierarchy
+    rows: int
+    cautions: Floats
+    # Absolute caps, then the same as shares of each item's own cost; each row ends with no cap at all.
+    caps: Floats
+    # For each family: its settings, rising, and the right answers by kind of cap, cap, setting and caution.
+    settings: dict[str, Floats]
+    right: dict[str, Ints]
+
+    def can_promise(self, accuracy: float) -> bool:
+        return bool(accuracy_bound(self.rows, self.rows) > accuracy)
+
+    def caution(self, point: OperatingPoint, budget: Amount | None, accuracy: float) -> float:
+        """Between the measured settings and caps, the most cautious of the neighbours."""
+        kind = int(budget is not None and budget.is_share)
+        caps = _around(self.caps[kind], _NO_CAP if budget is None else budget.value)
+        settings = _around(self.settings[point.policy], point.setting or 0)
+        fewest = self.right[point.policy][kind, caps, settings].min(axis=(0, 1))
+        enough = np.flatnonzero(accuracy_bound(fewest, self.rows) > accuracy)
+        return float(self.cautions[enough[0]]) if len(enough) else _ONLY_THE_ROOT
+
+
+def measure_hedging(hierarchy: Hierarchy, held_out: HeldOutRows, frontier: Frontier) -> Hedging:
+    batch = held_out.batch
+    settings = {
+        name: _thinned(np.unique(frontier.shown_settings(name))) for name in (LEARNED, *frontier.baselines)
+    }
+    plans = {name: [frontier.family(name).plan(s) for s in values] for name, values in settings.items()}
+    settings[EVERYTHING], plans[EVERYTHING] = np.zeros(1), [frontier.learned.everything()]
+
+    own_costs = batch.items.full_costs
+    caps = np.array([np.append(_CAP_SHARES * frontier.full_cost, _NO_CAP), np.append(_CAP_SHARES, _NO_CAP)])
+    counted: dict[bytes, Ints] = {}
+
+    def count_right(belief: Floats) -> Ints:
+        # Many caps and settings end in the same beliefs.
+        key = hashlib.blake2b(belief.tobytes()).digest()
+        if key not in counted:
+            counted[key] = hierarchy.covers[hierarchy.hedge_at_each(belief, _CAUTIONS), batch.labels].sum(
+                axis=1
+            )
+        return counted[key]
+
+    right: dict[str, Ints] = {
+        name: np.zeros((*caps.shape, len(own), len(_CAUTIONS)), np.int32) for name, own in plans.items()
+    }
+    kinds = [np.ones(len(batch))] if np.ptp(own_costs) == 0 else [np.ones(len(batch)), own_costs]
+    with stage("Measuring the hedge", len(kinds) * caps.shape[1], "caps") as advance:
+        for kind, scale in enumerate(kinds):
+            for place, cap in enumerate(caps[kind]):
+                runs = held_out.capped(cap * scale)
+                for name, own in plans.items():
+                    # Where all items cost the same, both kinds of cap are one.
+                    right[name][kind:, place] = [count_right(runs.outcome(plan).belief) for plan in own]
+                advance(1)
+    return Hedging(hierarchy, len(batch), _CAUTIONS, caps, settings, right)
+
+
+def _thinned(settings: Floats) -> Floats:
+    return np.unique(settings[np.linspace(0, len(settings) - 1, _SETTINGS).round().astype(int)])
+
+
+def _around(rising: Floats, value: float) -> slice:
+    """The entry equal to the value, or the two on either side of it."""
+    place = round(float(np.interp(value, rising, np.arange(len(rising)))), 14)
+    return slice(math.floor(place), math.ceil(place) + 1)

@@ -1,0 +1,66 @@
+"""Many plans on one batch of items, without doing their shared work twice."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.environment import Environment, SearchSpace
+from aia.core.loop import Outcome, Paths, finish, record
+from aia.core.losses import Loss
+from aia.core.orders import Order
+from aia.core.parts import Batch, Items, TaskPredictor
+from aia.core.replay import Replay
+from aia.policies.families import Plan
+
+
+@dataclass
+class Runs:
+    items: Items
+    order: Order
+    predictors: tuple[TaskPredictor, ...]
+    budgets: Floats | None = None
+    _replays: dict[tuple[int, int], Replay] = field(default_factory=dict)
+
+    def environment(self, plan: Plan) -> Environment:
+        return Environment(
+            self.items, self.predictors[plan.predictor], self.order, plan.chooser, self.budgets
+        )
+
+    def outcome(self, plan: Plan) -> Outcome:
+        space = self._space(plan)
+        return finish(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
+
+    def paths(self, plan: Plan) -> Paths:
+        space = self._space(plan)
+        return record(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
+
+    def _space(self, plan: Plan) -> SearchSpace:
+        if plan.chooser is None and self.order.slots > 1:
+            return self.environment(plan)
+        # Choosers belong to the model, which outlives this object, so their ids are stable.
+        key = plan.predictor, id(plan.chooser)
+        if key not in self._replays:
+            self._replays[key] = Replay.of(self.environment(plan))
+        return self._replays[key]
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    """Labelled rows to measure policies on, and predictors that have not seen them."""
+
+    batch: Batch
+    order: Order
+    predictors: tuple[TaskPredictor, ...]
+    loss: Loss
+
+    @cached_property
+    def runs(self) -> Runs:
+        return self.capped(None)
+
+    def capped(self, budgets: Floats | None) -> Runs:
+        return Runs(self.batch.items, self.order, self.predictors, budgets)
+
+    def losses(self, outcome: Outcome) -> Floats:
+        return self.loss.observed(outcome.belief, self.batch.labels)

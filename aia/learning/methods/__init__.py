@@ -1,0 +1,1 @@
+"""What --method can name. Each trains a predictor and a family of policies."""

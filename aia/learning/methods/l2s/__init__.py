@@ -1,0 +1,1 @@
+"""He et al., "Active Information Acquisition": learning to search."""

@@ -1,0 +1,1 @@
+"""A chooser names the next part, and a selector decides when to stop."""

@@ -1,0 +1,1 @@
+"""Training the predictor on partial inputs."""

@@ -1,0 +1,1 @@
+"""Training the selector, which decides what to buy and when to stop."""

@@ -1,0 +1,66 @@
+"""A selector in training: VW's csoaa, the policies that it stands for, and their average."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints
+from aia.core.loop import Visits
+from aia.core.state import Policy, State, allowed
+from aia.policies.features import StateFeatures
+from aia.policies.selector import Selector, selector_inputs
+from aia.vw.csoaa import CostSensitive
+
+
+@dataclass(frozen=True)
+class Setup:
+    features: StateFeatures
+    rollout: str  # "ref" or "learn"
+    # With a mixed roll-in, the reference's share falls by this fraction with each episode.
+    mixing_decay: float | None
+    uniform_costs: bool
+    rate: float
+    seed: int
+
+
+class SelectorLearner:
+    def __init__(self, setup: Setup, example: State, search_flags: str = "") -> None:
+        inputs, quadratic = selector_inputs(setup.features, example)
+        actions = 1 + example.offer.parts.shape[1]
+        self.setup, self.vw = (
+            setup,
+            CostSensitive(actions, inputs.shape[1], quadratic, setup.rate, search_flags),
+        )
+        self._rng = np.random.default_rng(setup.seed)
+        self._weights = self.vw.weights()
+        self._total, self._episodes = np.zeros(self._weights.shape), 0
+
+    def policies(self, reference: Policy) -> tuple[Policy, Policy]:
+        """To roll in with, and to roll out with."""
+        learned, decay = Selector(self.setup.features, self._weights), self.setup.mixing_decay
+        share = 0 if decay is None else (1 - decay) ** self._episodes
+
+        def mixture(state: State) -> Ints:
+            return np.where(self._rng.random(len(state)) < share, reference(state), learned(state))
+
+        return learned if decay is None else mixture, reference if self.setup.rollout == "ref" else learned
+
+    def learn(self, path: Visits, costs: Floats) -> None:
+        in_time_order = np.argsort(path.episodes, kind="stable")
+        # Where stopping is the only action there is nothing to learn, and its zero cost would bias the rest.
+        decisions = in_time_order[path.states.offer.buyable[in_time_order].any(axis=1)]
+        states, costs = path.states.take(decisions), costs[decisions]
+        inputs, _ = selector_inputs(self.setup.features, states)
+        self.vw.learn(
+            self.vw.labelled(inputs, np.sign(costs) if self.setup.uniform_costs else costs, allowed(states))
+        )
+        self.add_to_average(int(path.steps[1]))
+
+    def add_to_average(self, episodes: int) -> None:
+        """Counts the policy as it now stands, for so many episodes."""
+        self._weights = self.vw.weights()
+        self._total += episodes * self._weights
+        self._episodes += episodes
+
+    def average(self) -> Floats:
+        return self._total / self._episodes

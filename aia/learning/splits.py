@@ -1,0 +1,51 @@
+"""Which rows train the predictor, which train the policy, and which validate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Ints, owners
+from aia.core.parts import Batch
+from aia.learning.problem import Rows
+
+FOLDS = 5
+CROSS_FITTED_BELOW = 12_000
+# A share of the rows, and a cap: the policies have few weights, and the predictor can use all the rest.
+_POLICY = 0.12, 8_000
+_VALIDATION = 0.08, 12_000
+_CERTIFICATE = 0.1, 20_000
+
+
+@dataclass(frozen=True)
+class Splits:
+    """With `folds`, the data is too small to part with any row: all serve in every split, cross-fitted."""
+
+    predictor: Rows
+    policy: Batch
+    validation: Batch
+    folds: Ints | None = None
+
+    @staticmethod
+    def assign(rows: Rows) -> "Splits":
+        if len(rows) < CROSS_FITTED_BELOW:
+            everything = rows.load()
+            folds = rows.split(*[1 / FOLDS] * (FOLDS - 1))
+            return Splits(rows, everything, everything, owners(np.array([len(fold) for fold in folds])))
+        policy, validation, predictor = rows.split(_capped(rows, *_POLICY), validation_share(rows))
+        return Splits(predictor, policy.load(), validation.load())
+
+
+def set_aside_for_certificate(rows: Rows) -> tuple[Rows | None, Rows]:
+    """Rows that nothing is trained or chosen on, and the rest. Small data cannot spare any."""
+    if len(rows) * (1 - _CERTIFICATE[0]) < CROSS_FITTED_BELOW:
+        return None, rows
+    aside, rest = rows.split(_capped(rows, *_CERTIFICATE))
+    return aside, rest
+
+
+def validation_share(rows: Rows) -> float:
+    return _capped(rows, *_VALIDATION)
+
+
+def _capped(rows: Rows, share: float, most: int) -> float:
+    return min(share, most / len(rows))

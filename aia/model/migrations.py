@@ -1,0 +1,58 @@
+"""From the tree of an older model file to today's. See docs/model-file.md.
+
+A migration changes the manifest's JSON in place, and names no class: the code may move on, and it must not.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Node = dict[str, Any]
+
+
+def migrate(tree: Node, version: int) -> Node:
+    for steps in _MIGRATIONS[version - 1 :]:
+        for step in steps:
+            step(tree)
+    return tree
+
+
+def _fields_of(tree: Any, stored_type: str) -> Iterator[Node]:
+    """The fields of every node of that type."""
+    if isinstance(tree, dict | list):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from _fields_of(child, stored_type)
+    if isinstance(tree, dict) and tree.get("type") == stored_type and isinstance(tree.get("fields"), dict):
+        yield tree["fields"]
+
+
+def _join_classes_and_loss(tree: Node) -> None:
+    """Into one target, which also gives the policies their prior."""
+    model = tree["fields"]
+    target, counts = model.pop("classes"), model["training"]["dict"].pop("labels")["dict"]
+    target["fields"] |= {
+        "counts": [counts[name] for name in target["fields"]["names"]],
+        "loss": model.pop("loss"),
+    }
+    model["target"] = target
+    for features in list(_fields_of(tree, "state-features")):
+        del features["prior"], features["loss"]
+        features["target"] = target
+
+
+def _type_the_training_record(tree: Node) -> None:
+    old = tree["fields"]["training"]["dict"]
+    settings = {name: old.pop(name) for name in ("order", "method", "predictor", "paper", "seed")}
+    counts = ("own_code", "rows", "skipped", "validation_rows", "mean_parts", "mean_full_cost")
+    record = {name: old.pop(name) for name in counts}
+    record["settings"] = {"type": "settings", "fields": settings | {"method_options": {"dict": old}}}
+    tree["fields"]["training"] = {"type": "training", "fields": record}
+
+
+# The steps from format 1 to 2, then those from 2 to 3, and so on.
+_MIGRATIONS: list[list[Callable[[Node], None]]] = [
+    [
+        _join_classes_and_loss,
+        _type_the_training_record,
+    ],
+]
+VERSION = len(_MIGRATIONS) + 1

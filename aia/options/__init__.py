@@ -1,0 +1,1 @@
+"""Every option, declared once for the command line and for Python. Nothing heavy is imported here."""

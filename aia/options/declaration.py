@@ -1,0 +1,110 @@
+"""How an option is declared: as a key of a TypedDict, annotated with an `Option`.
+
+Type checkers and editors read the TypedDict. The command line, `help()` and the checks read the annotation.
+"""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, wraps
+from numbers import Integral
+from typing import Any, ParamSpec, TypeVar, cast, get_args
+
+from aia.core.errors import UsageError, nearest
+
+Options = TypeVar("Options", bound=Mapping[str, Any])
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    metavar: str | None = None
+    default: Any = None
+    # Said in place of the default, where the data and the other options decide it.
+    usually: str | None = None
+    choices: tuple[str, ...] = ()
+    # For a whole number.
+    at_least: int | None = None
+    repeatable: bool = False
+
+    @property
+    def description(self) -> str:
+        default = self.usually or (None if self.default is False else self.default)
+        return self.help if default is None else f"{self.help}  [default: {default}]"
+
+
+class _UnknownOption(UsageError, TypeError):
+    """Also what Python itself raises for an unknown keyword."""
+
+
+@cache
+def declared(kind: type) -> dict[str, tuple[Any, Option]]:
+    """Each option's type and declaration, by name."""
+    return {name: get_args(annotation) for name, annotation in kind.__annotations__.items()}
+
+
+def checked(kind: type[Options], given: Mapping[str, Any]) -> Options:
+    """Every option of `kind`, with its default where it is absent or None."""
+    known = declared(kind)
+    for name in given.keys() - known.keys():
+        raise _UnknownOption(f'There is no option "{name}". The nearest is "{nearest(name, known)}".')
+    values = {name: option.default for name, (_, option) in known.items()}
+    for name, value in given.items():
+        if value is not None:
+            _check(name, value, known[name][1])
+            values[name] = value
+    return cast(Options, values)
+
+
+def with_named_options(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """For a function of `**options: Unpack[Kind]`: checks them, and spells them out for `help()`."""
+    signature = inspect.signature(function)
+    *leading, rest = signature.parameters.values()
+    [kind] = get_args(rest.annotation)
+    leading_names = {parameter.name for parameter in leading}
+
+    @wraps(function)
+    def call(*arguments: Any, **given: Any) -> Result:
+        by_name = {name: given.pop(name) for name in leading_names & given.keys()}
+        return function(*arguments, **by_name, **checked(kind, given))
+
+    named, lines = [], []
+    for name, (annotation, option) in declared(kind).items():
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        named.append(inspect.Parameter(name, keyword, default=option.default, annotation=annotation))
+        choices = f"One of: {', '.join(option.choices)}. " if option.choices else ""
+        lines += textwrap.wrap(f"{name}: {choices}{option.description}", 100, subsequent_indent="    ")
+    vars(call)["__signature__"] = signature.replace(parameters=[*leading, *named])
+    call.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines])
+    return call
+
+
+def flag(name: str) -> str:
+    return "--lambda" if name == "lam" else "--" + name.replace("_", "-")
+
+
+def among(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Those of the named options that were given."""
+    return {name: options[name] for name in names if options.get(name) is not None}
+
+
+def listed(given: Any) -> list[Any]:
+    """An option that can be repeated, given as nothing, one value or several."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    if value not in tuple(choices):
+        raise UsageError(f'{flag(name)} cannot be "{value}" here. Choose from: {", ".join(choices)}.')
+
+
+def _check(name: str, value: object, option: Option) -> None:
+    if option.choices:
+        check_choice(name, value, option.choices)
+    if option.at_least is not None and not (isinstance(value, Integral) and int(value) >= option.at_least):
+        raise UsageError(f"{flag(name)} cannot be {value!r}. Give a whole number, {option.at_least} or more.")

@@ -1,0 +1,28 @@
+"""The options of predicting, evaluating and calibrating with a trained model."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from aia.options.declaration import Option
+from aia.options.point import PointOptions
+from aia.options.reading import LabelledReadOptions, ReadOptions
+from aia.options.running import ClusterOptions, JobOptions
+
+
+class PredictOptions(PointOptions, ReadOptions, JobOptions, total=False):
+    keep: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option("Copy this column under `kept`. Repeatable.", "COL", repeatable=True),
+    ]
+    with_text: Annotated[bool, Option("Add `text_read`, the sentences that were read.", default=False)]
+
+
+class EvaluateOptions(PointOptions, LabelledReadOptions, ClusterOptions, total=False):
+    diagnostics: Annotated[bool, Option("Add the regret, and its bound by He et al.", default=False)]
+
+
+class CalibrateOptions(LabelledReadOptions, total=False):
+    budget: Annotated[
+        str | float | Sequence[str | float] | None,
+        Option("Also certify --max-drop under this cap. Repeatable.", "AMOUNT", repeatable=True),
+    ]

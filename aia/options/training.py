@@ -1,0 +1,208 @@
+"""The options of training, checked before any work is done."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Annotated, Any, TypedDict
+
+from aia.core.amounts import Amount
+from aia.core.errors import UsageError
+from aia.options.declaration import Option, checked, listed
+from aia.options.point import check_lambda
+from aia.options.reading import LabelledReadOptions, check_sizes
+from aia.options.running import ClusterOptions, ResumeOptions
+
+_LARGEST_SEED = 2**32 - 1
+
+
+class TaskOptions(TypedDict, total=False):
+    """How a record becomes priced parts."""
+
+    task: Annotated[
+        str | None,
+        Option("What a part is.", usually="inferred", choices=("text", "table", "image", "series")),
+    ]
+    splitter: Annotated[
+        str | None, Option("How texts become sentences.", usually="fast", choices=("fast", "punkt"))
+    ]
+    cost_unit: Annotated[
+        str | None,
+        Option(
+            "What a sentence is priced by.", usually="parts", choices=("parts", "chars", "words", "tokens")
+        ),
+    ]
+    tokenizer: Annotated[
+        str | None, Option("For --cost-unit tokens: a Hugging Face name or a tokenizer.json.", "NAME")
+    ]
+    costs: Annotated[
+        Any, Option("Prices: part,cost[,columns,group,cost_after_group].", "FILE.csv", usually="1 a column")
+    ]
+    window: Annotated[
+        int | None, Option("The steps of a series in one part.", "N", usually="by its length", at_least=1)
+    ]
+    encoder: Annotated[
+        str | None, Option("A timm model for images, or a sentence-transformers model for text.", "NAME|DIR")
+    ]
+    part_type: Annotated[
+        str | None,
+        Option("What an image is divided into.", usually="patches", choices=("patches", "channels")),
+    ]
+    grid: Annotated[str | None, Option("Rows and columns of patches.", "RxC", usually="5x5")]
+    tune: Annotated[
+        str | None,
+        Option(
+            "How much of the patch network is trained.",
+            usually="last-layer",
+            choices=("last-layer", "network"),
+        ),
+    ]
+
+
+class ObjectiveOptions(TypedDict, total=False):
+    loss: Annotated[
+        Any,
+        Option(
+            "zero-one, balanced, absolute, squared, log, or a file of true,predicted,loss.",
+            "NAME|FILE.csv",
+            default="zero-one",
+        ),
+    ]
+    hierarchy: Annotated[Any, Option("A tree of node,parent over the labels, for --accuracy.", "FILE.csv")]
+    lam: Annotated[
+        float | Sequence[float] | None,
+        Option(
+            "The weight of the cost against the loss. Repeatable.",
+            "L",
+            usually="a sweep of twelve",
+            repeatable=True,
+        ),
+    ]
+
+
+class MethodOptions(TypedDict, total=False):
+    order: Annotated[
+        str | None,
+        Option(
+            "Whether the policy may pick the next part.",
+            usually="sequential for text and series, else free",
+            choices=("sequential", "free"),
+        ),
+    ]
+    method: Annotated[
+        str | None,
+        Option(
+            "How the policy is learned.",
+            usually="l2s when sequential, two-stage when free",
+            choices=("l2s", "two-stage", "anytime"),
+        ),
+    ]
+    predictor: Annotated[
+        Any,
+        Option(
+            "Tables: trees, linear, logistic and others. Images: pooled. Series: kernel.",
+            "NAME",
+            usually="by task",
+        ),
+    ]
+    engine: Annotated[
+        str | None,
+        Option(
+            "Feed VW's csoaa directly, or run inside VW's own search.",
+            usually="csoaa",
+            choices=("csoaa", "search"),
+        ),
+    ]
+    rollin: Annotated[
+        str | None,
+        Option(
+            "The policy that reaches a state: the learned one, or a mix with the reference.",
+            usually="learn",
+            choices=("learn", "mix"),
+        ),
+    ]
+    rollout: Annotated[
+        str | None,
+        Option("The policy that finishes after a deviation.", usually="learn", choices=("ref", "learn")),
+    ]
+    paper: Annotated[
+        bool, Option("Every setting as published, with no simple rule in the policy's place.", default=False)
+    ]
+
+
+class AnytimeOptions(TypedDict, total=False):
+    budget: Annotated[
+        str | float | None, Option("The cap on each item's cost that the policy is trained for.", "AMOUNT")
+    ]
+    gamma: Annotated[float | None, Option("Look-ahead, from 0 (greedy) to 1.", "G", usually="1")]
+    state: Annotated[
+        str | None,
+        Option(
+            "Whether the policy sees the values that it has bought.",
+            usually="dynamic",
+            choices=("dynamic", "static"),
+        ),
+    ]
+    exploration: Annotated[
+        str | None,
+        Option(
+            "As the paper describes it, or as its authors ran it.",
+            usually="softmax",
+            choices=("softmax", "epsilon-greedy"),
+        ),
+    ]
+    setup_cost: Annotated[float | None, Option("No answer is wanted before this cost.", "COST", usually="0")]
+
+
+class TrainOptions(
+    LabelledReadOptions,
+    TaskOptions,
+    ObjectiveOptions,
+    MethodOptions,
+    AnytimeOptions,
+    ClusterOptions,
+    ResumeOptions,
+    total=False,
+):
+    """None means that the user said nothing, and the task or the method decides."""
+
+    group: Annotated[
+        str | int | None, Option("Rows with one value here, such as a patient's, stay in one split.", "COL")
+    ]
+    seed: Annotated[int, Option("The same seed gives the same model.", "N", default=0, at_least=0)]
+
+
+def train_options(**given: Any) -> TrainOptions:
+    """Every option, with its default where it was not given."""
+    options = checked(TrainOptions, given)
+    seed, gamma, setup_cost, budget = (
+        options["seed"],
+        options["gamma"],
+        options["setup_cost"],
+        options["budget"],
+    )
+    check_sizes(options)
+    if seed > _LARGEST_SEED:
+        raise UsageError(f"--seed cannot be {seed}. Give a number up to {_LARGEST_SEED}.")
+    for lam in lambdas_of(options):
+        check_lambda(lam)
+    if gamma is not None and not 0 <= gamma <= 1:
+        raise UsageError(f"--gamma cannot be {gamma}. Give a number from 0 (greedy) to 1.")
+    if setup_cost is not None and not setup_cost >= 0:
+        raise UsageError(f"--setup-cost cannot be {setup_cost}. Give a cost, 0 or more.")
+    if budget is not None and not Amount.parse(budget, "--budget").value:
+        raise UsageError("--budget 0 leaves nothing to learn. Give the most that an item may cost.")
+    return options
+
+
+def lambdas_of(options: TrainOptions) -> tuple[float, ...]:
+    return tuple(float(lam) if isinstance(lam, Real) else lam for lam in listed(options["lam"]))
+
+
+def calls_own_code(options: TrainOptions) -> bool:
+    """The user's own predictor or cost function may not survive a trip to another process."""
+    return callable(options["costs"]) or not isinstance(options["predictor"], str | None)
+
+
+def settings_files(options: TrainOptions) -> list[str]:
+    """The values that may name a file which training reads."""
+    values = options["costs"], options["hierarchy"], options["loss"], options["tokenizer"]
+    return [value for value in values if isinstance(value, str)]

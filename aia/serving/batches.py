@@ -1,0 +1,66 @@
+"""`aia predict`: answers for all the rows of some data."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from aia.core.errors import UsageError
+from aia.data.output.writers import write_shard
+from aia.data.sources import open_sources
+from aia.frontier.choice import Choice, announce
+from aia.model.fitted import Fitted
+from aia.options.declaration import listed
+from aia.options.model_use import PredictOptions
+from aia.runtime.executor import executing
+from aia.runtime.progress import stage
+from aia.serving.answers import answer_chunk
+from aia.tasks.reader import Chunk, Reader, skip_log
+from aia.tasks.shards import over_shards
+
+
+def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -> Iterator[pa.Table]:
+    """Tables of answers, in input order; at least one, so that even no rows have their columns."""
+    reader, answer = _reader_and_answerer(model, choice, options)
+    with (
+        executing(1 if model.training.own_code else options.get("jobs")) as executor,
+        open_sources(data, options, plain_text=True) as sources,
+    ):
+        chunks = reader.chunks(sources, executor)
+        announce(model, choice)
+        with stage("Predicting") as advance:
+            for answers in executor.overlap(answer, chunks):
+                yield answers
+                advance(len(answers))
+
+
+def predict_on_cluster(
+    model: Fitted, choice: Choice, data: Any, options: PredictOptions, scheduler: str, folder: Path
+) -> None:
+    """The workers write the answers into `folder`, a shard for each file."""
+    reader, answer = _reader_and_answerer(model, choice, options)
+    with executing(1, scheduler) as executor, open_sources(data, options, plain_text=True) as sources:
+        announce(model, choice)
+        deque(over_shards(reader, sources, executor, partial(_write_answers, answer, folder)), 0)
+
+
+def _reader_and_answerer(
+    model: Fitted, choice: Choice, options: PredictOptions
+) -> tuple[Reader, Callable[[Chunk], pa.Table]]:
+    with_text = options.get("with_text", False)
+    if with_text and "text_column" not in model.task.describe():
+        raise UsageError(
+            f"--with-text does not apply to a {model.task.name} model. Use --keep COLUMN instead."
+        )
+    kept = [(name, "--keep") for name in listed(options.get("keep"))]
+    reader = Reader(model.task, skip_log(options, default=None), options, extra=kept)
+    return reader, partial(answer_chunk, model, choice, with_text=with_text)
+
+
+def _write_answers(
+    answer: Callable[[Chunk], pa.Table], folder: Path, shard: int, chunks: Iterator[Chunk]
+) -> None:
+    write_shard(folder, shard, map(answer, chunks))

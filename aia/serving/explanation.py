@@ -1,0 +1,71 @@
+"""One item, step by step."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from aia.frontier.choice import Choice
+from aia.model.fitted import Fitted
+from aia.serving.answers import run
+from aia.serving.fields import answer_fields, row_of
+
+
+@dataclass(frozen=True)
+class Belief:
+    label: int | str
+    confidence: float
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Step:
+    part: int | str
+    content: str
+    price: float
+    belief: Belief
+
+
+@dataclass(frozen=True)
+class Explanation:
+    known: dict[int | str, str]
+    start: Belief
+    steps: list[Step]
+    unbought: dict[int | str, str]
+    cost: float
+    full_cost: float
+    unit: str
+    node: str | None
+
+    @property
+    def final(self) -> Belief:
+        return self.steps[-1].belief if self.steps else self.start
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `aia explain --json`, so the fields' names are public."""
+        return {"schema": 1, **asdict(self)}
+
+
+def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
+    items = model.task.items(prepared)
+    paths = run(model, choice, items)
+    [shown] = model.task.show(prepared)
+    names: list[int | str] = list(model.task.part_names or range(len(shown)))
+    bought, free = paths.bought().tolist(), items.free_parts.tolist()
+    fields = answer_fields(model, choice, paths.beliefs, paths.spent)
+    answers = [row_of(fields, state) for state in range(len(paths.spent))]
+    start, *beliefs = (Belief(*(answer[name] for name in Belief.__annotations__)) for answer in answers)
+    acquired = {*bought, *free}
+    return Explanation(
+        known={names[part]: shown[part] for part in free},
+        start=start,
+        steps=[
+            Step(names[part], shown[part], float(price), belief)
+            for part, price, belief in zip(bought, paths.prices, beliefs, strict=False)
+        ],
+        unbought={names[part]: content for part, content in enumerate(shown) if part not in acquired},
+        cost=answers[-1]["cost"],
+        full_cost=float(items.full_costs[0]),
+        unit=model.task.unit,
+        node=answers[-1].get("node"),
+    )

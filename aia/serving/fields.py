@@ -1,0 +1,41 @@
+"""From beliefs to the fields of an answer, for batches, episodes and explanations alike."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from aia.core.arrays import Floats
+from aia.core.target import Coded, Field
+from aia.frontier.choice import Choice
+from aia.model.fitted import Fitted
+
+# Enough to hide the rounding of sums such as 22.78 + 9.31, and to keep prices in seconds.
+_COST_DECIMALS = 9
+
+
+def answer_fields(model: Fitted, choice: Choice, belief: Floats, spent: Floats) -> dict[str, Field]:
+    fields = model.target.answer_fields(belief) | {"cost": spent.round(_COST_DECIMALS)}
+    if model.hedging and (nodes := choice.hedge(model, belief)) is not None:
+        fields["node"] = Coded(model.hedging.hierarchy.nodes, nodes)
+    return fields
+
+
+def as_column(field: Field) -> pa.Array:
+    if isinstance(field, Coded):
+        return pa.array(field.values).take(field.codes)
+    if isinstance(field, dict):
+        return pa.StructArray.from_arrays(list(map(pa.array, field.values())), list(field))
+    return pa.array(field)
+
+
+def row_of(fields: dict[str, Field], row: int) -> dict[str, Any]:
+    """In plain Python values."""
+    return {name: _cell(field, row) for name, field in fields.items()}
+
+
+def _cell(field: Field, row: int) -> Any:
+    if isinstance(field, Coded):
+        return field.values[field.codes[row]]
+    if isinstance(field, dict):
+        return {name: values[row].item() for name, values in field.items()}
+    return field[row].tolist()

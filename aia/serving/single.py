@@ -1,0 +1,37 @@
+"""One item, given by itself or picked from a file, prepared as a batch of one."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.errors import AiaError
+from aia.data.skips import SkipLog
+from aia.data.sources import open_sources
+from aia.model.fitted import Fitted
+from aia.options.reading import SourceOptions
+from aia.tasks.reader import Chunk, Reader
+
+
+def one_item(model: Fitted, item: Any) -> Chunk:
+    with open_sources(model.task.as_table(item)) as sources:
+        [source] = sources
+        source.name = "The item"
+        return next(Reader(model.task, SkipLog(max_share=None), {}).chunks(sources))
+
+
+def one_row(model: Fitted, data: Any, row: int, options: SourceOptions) -> pa.Table:
+    """A row of a file, prepared. Rows count from 0, as in the output of `predict`."""
+    rows = 0
+    with open_sources(data, options, plain_text=True) as sources:
+        for chunk in Reader(model.task, SkipLog(max_share=None), options).chunks(sources):
+            if row < rows + len(chunk.records):
+                return usable_row(chunk, row - rows, f"Row {row} of {chunk.records.source}")
+            rows += len(chunk.records)
+    raise AiaError(f"There is no row {row}: the data has {rows:,} rows, counted from 0.")
+
+
+def usable_row(chunk: Chunk, position: int, name: str) -> pa.Table:
+    if chunk.reasons and chunk.reasons[position]:
+        raise AiaError(f"{name} cannot be scored: {chunk.reasons[position]}.")
+    return chunk.prepared.slice(int(np.searchsorted(chunk.used, position)), 1)

@@ -1,0 +1,80 @@
+"""The file of --costs: which columns make each part, and what it costs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.errors import AiaError, nearest
+from aia.core.prices import NO_GROUP, PriceList
+from aia.data.columns.cells import strings
+from aia.data.settings_file import SettingsRow, read_settings
+
+
+@dataclass(frozen=True)
+class CostsFile:
+    columns: dict[str, list[str]]  # of each part
+    pricing: PriceList
+
+    @staticmethod
+    def one_each(columns: Sequence[str]) -> "CostsFile":
+        return CostsFile({column: [column] for column in columns}, PriceList.flat(np.ones(len(columns))))
+
+    @staticmethod
+    def read(costs: Any, columns: Sequence[str], reserved: dict[str, str]) -> "CostsFile":
+        """`reserved` are the columns that cannot be bought, each with what it is instead."""
+        if isinstance(costs, dict):
+            costs = pa.table({"part": strings(list(costs)), "cost": strings(list(costs.values()))})
+        rows = read_settings(costs, ("part", "cost"), ("columns", "group", "cost_after_group"))
+        parts: dict[str, list[str]] = {}
+        owners: dict[str, str] = {}
+        for row in rows:
+            part = row.cells["part"]
+            if not part or part in parts:
+                raise row.error(
+                    f'the part "{part}" is listed twice. Keep one row.' if part else "the part has no name."
+                )
+            parts[part] = _matching(row, columns, reserved)
+            for column in parts[part]:
+                if owners.setdefault(column, part) != part:
+                    raise row.error(
+                        f'the column "{column}" already belongs to "{owners[column]}". Give it one part.'
+                    )
+
+        names = list(dict.fromkeys(row.cells["group"] for row in rows if row.cells["group"]))
+        groups = [names.index(row.cells["group"]) if row.cells["group"] else NO_GROUP for row in rows]
+        prices = np.array([_prices(row) for row in rows])
+        if not prices[:, 0].any():
+            raise AiaError(
+                f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
+            )
+        return CostsFile(parts, PriceList(prices[:, 0], np.array(groups), prices[:, 1]))
+
+
+def _matching(row: SettingsRow, columns: Sequence[str], reserved: dict[str, str]) -> list[str]:
+    pattern = row.cells["columns"] or row.cells["part"]
+    if pattern in reserved:
+        raise row.error(f'"{pattern}" is {reserved[pattern]}, which cannot be bought. Remove the row.')
+    if pattern in columns:
+        return [pattern]
+    matches = [column for column in columns if row.cells["columns"] and fnmatchcase(column, pattern)]
+    if not matches:
+        raise row.error(
+            f'"{pattern}" matches no column of the data. The nearest is "{nearest(pattern, columns)}".'
+        )
+    return matches
+
+
+def _prices(row: SettingsRow) -> tuple[float, float]:
+    cost = row.number("cost")
+    after = row.number("cost_after_group") if row.cells["cost_after_group"] else cost
+    if min(cost, after) < 0:
+        raise row.error(
+            f'"{row.cells["part"]}" has the negative price {min(cost, after):g}. Use 0 for a free part.'
+        )
+    if row.cells["cost_after_group"] and not row.cells["group"] and after != cost:
+        raise row.error(f'"{row.cells["part"]}" has a cost_after_group but no group. Name its group.')
+    return cost, after

@@ -1,1 +1,0 @@
-"""Texts whose sentences are embedded by a neural encoder."""

@@ -1,0 +1,214 @@
+"""From sources to prepared items, with every row that is not used accounted for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.amounts import parse_share
+from aia.core.arrays import Bools, Ints
+from aia.core.errors import AiaError, UsageError
+from aia.data.columns.cells import to_labels
+from aia.data.columns.inference import find_label_column, match_column, resolve_column
+from aia.data.records import Records
+from aia.data.skips import SkipLog
+from aia.data.sources import Source
+from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions, check_sizes
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log
+from aia.tasks.base import Prepared, Task
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A batch of records. `prepared` and `labels` have a row for each of the `used` ones only."""
+
+    records: Records
+    used: Ints
+    prepared: pa.Table
+    labels: pa.Array | None
+    # The columns asked for beside the task's, under the names that were asked, for every record.
+    extra: dict[str, pa.ChunkedArray]
+    # Why each record was skipped, or None.
+    reasons: list[str | None] | None
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a worker's reader has to report."""
+
+    skips: SkipLog
+    filtered: int
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The columns to read from one source."""
+
+    source: Source
+    columns: list[str]
+    label: str | None
+    extra: dict[str, str]
+
+    def read(self) -> Iterator[Records]:
+        wanted = [*self.columns, *filter(None, [self.label]), *self.extra.values()]
+        records = None
+        for records in self.source.read(wanted):
+            yield records
+        if records is None:
+            nothing = pa.table(dict.fromkeys(wanted, pa.array([], pa.string())))
+            yield Records(self.source.name, 0, nothing, np.empty(0, np.int64), {})
+
+
+@dataclass
+class Reader:
+    task: Task
+    skips: SkipLog
+    options: SourceOptions
+    # The label column that the user named, and the one to try otherwise. With neither, no labels are read.
+    label: str | int | None = None
+    usual_label: str | None = None
+    # Further columns, each with the option that asked for it.
+    extra: Sequence[tuple[str | int, str]] = ()
+    min_parts: int | None = None
+    max_parts: int | None = None
+    filtered: int = 0
+    _said: dict[str, None] = field(default_factory=dict)
+
+    @staticmethod
+    def labelled(
+        task: Task,
+        options: LabelledReadOptions,
+        usual_label: str,
+        extra: Sequence[tuple[str | int, str]] = (),
+    ) -> "Reader":
+        check_sizes(options)
+        sizes = options.get("min_parts"), options.get("max_parts")
+        return Reader(task, skip_log(options), options, options.get("label"), usual_label, extra, *sizes)
+
+    def chunks(
+        self, sources: Sequence[Source], executor: Executor | None = None, conclude: bool = True
+    ) -> Iterator[Chunk]:
+        """At least one for each source. A wrong column in any of them comes to light before the first."""
+        plans = [_Plan(source, *self._columns(source)) for source in sources]
+
+        def generate() -> Iterator[Chunk]:
+            batches = ((plan, records) for plan in plans for records in plan.read())
+            for plan, records, prepared in (executor or Executor()).overlap(self._prepare, batches):
+                self._say(plan.source.notes)
+                yield self._chunk(plan, records, prepared)
+            if conclude:
+                self.conclude()
+
+        return generate()
+
+    def conclude(self) -> None:
+        for notice in self.skips.notices():
+            log.warning(notice)
+        self.skips.check()
+        if self.filtered:
+            log.info(f"Left out {self.filtered:,} items outside --min-parts and --max-parts.")
+
+    def fresh(self) -> "Reader":
+        """The same reader with nothing on its account, for a worker."""
+        return replace(self, skips=SkipLog(self.skips.strict, self.skips.max_share), filtered=0, _said={})
+
+    def account(self) -> Account:
+        return Account(self.skips, self.filtered, list(self._said))
+
+    def absorb(self, account: Account) -> None:
+        self.skips.absorb(account.skips)
+        self.filtered += account.filtered
+        self._say(account.notices)
+
+    def nothing_usable(self, sources: Sequence[Source]) -> AiaError:
+        name = sources[0].name if len(sources) == 1 else "The data"
+        reasons = [f"{count:,} with {reason}" for reason, count in self.skips.counts.items()]
+        if self.filtered:
+            reasons.append(f"{self.filtered:,} outside --min-parts and --max-parts")
+        return AiaError(f"{name} has no usable rows ({', '.join(reasons) or 'it has no rows at all'}).")
+
+    def _columns(self, source: Source) -> tuple[list[str], str | None, dict[str, str]]:
+        text = self.options.get("text")
+        columns = self.task.locate(source, text)
+        label = None
+        if self.label is not None:
+            label = resolve_column(source, self.label, "--label")
+        elif self.usual_label is not None:
+            label = match_column(source, self.usual_label) or find_label_column(source, exclude=columns)
+            if label != self.usual_label:
+                self._say([f'{source.name}: the label is in column "{label}".'])
+        if text is None and (usual := self.task.describe().get("text_column")) and columns != [usual]:
+            self._say([f'{source.name}: the text is in column "{columns[0]}".'])
+        return (
+            columns,
+            label,
+            {str(wanted): resolve_column(source, wanted, flag) for wanted, flag in self.extra},
+        )
+
+    def _prepare(self, batch: tuple[_Plan, Records]) -> tuple[_Plan, Records, Prepared]:
+        plan, records = batch
+        return plan, records, self.task.prepare([records.table[name] for name in plan.columns], plan.source)
+
+    def _chunk(self, plan: _Plan, records: Records, prepared: Prepared) -> Chunk:
+        self._say(prepared.remarks)
+        labels = None if plan.label is None else to_labels(records.table[plan.label])
+        unusable = dict(prepared.unusable)
+        if labels is not None:
+            unusable["no label"] = labels.is_null().to_numpy(zero_copy_only=False)
+        usable, reasons = self._account(records, prepared.malformed, unusable)
+
+        if self.min_parts or self.max_parts:
+            sizes = self.task.items(prepared.table).sizes
+            sized = (sizes >= (self.min_parts or 0)) & (sizes <= (self.max_parts or np.inf))
+            self.filtered += int((usable & ~sized).sum())
+            usable &= sized
+        used, table = np.flatnonzero(usable), prepared.table
+        if len(used) < len(records):
+            table, labels = table.take(used), None if labels is None else labels.take(used)
+        return Chunk(
+            records, used, table, labels, {name: records.table[c] for name, c in plan.extra.items()}, reasons
+        )
+
+    def _account(
+        self, records: Records, malformed: dict[str, Bools], unusable: dict[str, Bools]
+    ) -> tuple[Bools, list[str | None] | None]:
+        """Gives each bad row its first reason, and logs the reasons in the order of the file."""
+        usable = np.ones(len(records), bool)
+        usable[list(records.broken)] = False
+        found = [
+            (np.array([at for at, why in records.broken.items() if why == reason]), reason, True)
+            for reason in set(records.broken.values())
+        ]
+        for reason, marked in (malformed | unusable).items():
+            if len(positions := np.flatnonzero(marked & usable)):
+                found.append((positions, reason, reason in malformed))
+                usable[positions] = False
+
+        self.skips.saw(replace(records, broken={}))
+        reasons = np.full(len(records), None, object)
+        for positions, reason, is_malformed in sorted(found, key=lambda entry: entry[0].min()):
+            self.skips.add(records, positions, reason, malformed=is_malformed)
+            reasons[positions] = reason
+        return usable, reasons.tolist() if found else None
+
+    def _say(self, notices: list[str]) -> None:
+        for notice in notices:
+            if notice not in self._said:
+                self._said[notice] = None
+                log.info(notice)
+
+
+def skip_log(options: ReadOptions, default: float | None = 0.05) -> SkipLog:
+    strict, max_skipped = options.get("strict", False), options.get("max_skipped")
+    if strict and max_skipped is not None:
+        raise UsageError(
+            "--strict allows no skipped row, so it does not go with --max-skipped. Give one of them."
+        )
+    return SkipLog(strict, default if max_skipped is None else parse_share(max_skipped, "--max-skipped"))
+
+
+def count_labels(labels: pa.Array) -> dict[str, int]:
+    return {entry["values"]: entry["counts"] for entry in labels.value_counts().to_pylist()}

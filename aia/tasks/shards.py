@@ -1,0 +1,54 @@
+"""One job over all the rows: here, or on a cluster, where each worker reads whole files for itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from aia.core.errors import AiaError, UsageError
+from aia.data.sources import Source, input_files, open_sources
+from aia.runtime.executor import Executor
+from aia.runtime.progress import stage
+from aia.tasks.reader import Account, Chunk, Reader
+
+Result = TypeVar("Result")
+# Given a shard's number and its chunks. It may be run twice, if a worker is lost.
+Job = Callable[[int, Iterator[Chunk]], Result]
+
+
+def over_shards(
+    reader: Reader, sources: Sequence[Source], executor: Executor, job: Job[Result]
+) -> Iterator[Result]:
+    """The job's result for each shard, in order. `reader` ends up with the account of all the rows."""
+    if not executor.cluster:
+        yield job(0, reader.chunks(sources, executor))
+        return
+    shards = [(number, source.name, _location(source)) for number, source in enumerate(sources)]
+    with stage("Working through the files", len(shards), "files") as advance:
+        for result, account in executor.map(partial(_on_worker, reader.fresh(), job), shards):
+            reader.absorb(account)
+            advance(1)
+            yield result
+    reader.conclude()
+
+
+def _location(source: Source) -> str:
+    """A worker has another working directory."""
+    try:
+        if input_files(source.name):
+            return str(Path(source.name).absolute())
+    except AiaError:
+        pass
+    raise UsageError(
+        f"With --scheduler the workers read the data, so it must be files. {source.name} is not one."
+    )
+
+
+def _on_worker(template: Reader, job: Job[Result], shard: tuple[int, str, str]) -> tuple[Result, Account]:
+    number, name, location = shard
+    reader = template.fresh()
+    with open_sources(location, reader.options, plain_text=True) as sources:
+        for source in sources:
+            source.name = name
+        result = job(number, reader.chunks(sources, conclude=False))
+    return result, reader.account()

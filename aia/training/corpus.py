@@ -1,0 +1,193 @@
+"""The training rows: read once into the cache, then served for any split and in shuffled order."""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Ints, ranges, scramble
+from aia.core.errors import AiaError
+from aia.core.parts import Batch
+from aia.core.target import Target
+from aia.data.columns.cells import to_labels
+from aia.data.columns.labels import MAX_CLASSES, encode_labels
+from aia.learning.problem import Rows
+from aia.runtime.cache import KEY, KEY_LIMIT, Cache, write_run
+from aia.runtime.progress import stage
+from aia.tasks.base import Task
+from aia.tasks.reader import Chunk, count_labels
+
+_LABEL = "label"
+_RUN_BYTES = 48 << 20
+_RUN_ROWS = 1 << 17
+_BLOCK_ROWS = 1 << 14
+_ROWS_IN_A_SLICE = 64
+_BATCH_ROWS = 2048
+SAMPLE_SIZE = 256
+# Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
+_COPIES_KEPT_TOGETHER = 8
+
+
+@dataclass(frozen=True)
+class Corpus:
+    cache: Cache
+    label_counts: dict[str, int]
+    total_cost: float
+    total_parts: int
+    # The lowest hashes of the rows' content, which are the same for the same rows in any file.
+    sample: Ints
+    # Counted within each chunk.
+    distinct_rows: int
+
+    @property
+    def mostly_distinct(self) -> bool:
+        return self.distinct_rows > 0.9 * self.cache.rows
+
+    @staticmethod
+    def joined(shards: "Iterable[Corpus]") -> "Corpus":
+        runs: list[Path] = []
+        counts: Counter[str] = Counter()
+        total_cost, total_parts, distinct = 0.0, 0, 0
+        sample: Ints = np.empty(0, np.int64)
+        for shard in shards:
+            runs += shard.cache.runs
+            counts.update(shard.label_counts)
+            total_cost, total_parts = total_cost + shard.total_cost, total_parts + shard.total_parts
+            sample, distinct = np.union1d(sample, shard.sample)[:SAMPLE_SIZE], distinct + shard.distinct_rows
+            if len(counts) > MAX_CLASSES:
+                raise AiaError(
+                    f"The labels take more than {MAX_CLASSES:,} values, the limit, so their column looks like an id "
+                    "or a measurement. Name the right one with --label."
+                )
+        return Corpus(
+            Cache(tuple(runs), counts.total()), dict(counts), total_cost, total_parts, sample, distinct
+        )
+
+
+def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chunk]) -> Corpus:
+    """A chunk's one extra column, if it has any, is the group."""
+    names = (folder / f"run-{shard}-{number}.arrow" for number in count())
+    waiting: list[pa.Table] = []
+    grouped = False
+
+    def flush() -> tuple[Path, ...]:
+        if not waiting:
+            return ()
+        write_run(run := next(names), _keyed(pa.concat_tables(waiting), seed, grouped))
+        waiting.clear()
+        return (run,)
+
+    def pieces() -> Iterator[Corpus]:
+        nonlocal grouped
+        for chunk in chunks:
+            advance(len(chunk.records))
+            if not len(chunk.used):
+                continue
+            items, fingerprints, grouped = (
+                task.items(chunk.prepared),
+                task.fingerprints(chunk.prepared),
+                bool(chunk.extra),
+            )
+            keys = pa.array(_identities(chunk, fingerprints))
+            waiting.append(chunk.prepared.append_column(_LABEL, chunk.labels).append_column(KEY, keys))
+            full = sum(table.nbytes for table in waiting) >= _RUN_BYTES or sum(map(len, waiting)) >= _RUN_ROWS
+            parts = int(items.sizes.sum()) - len(items.free_parts) * len(chunk.used)
+            hashes = np.unique(scramble(fingerprints.view(np.uint64)).view(np.int64))
+            cache = Cache(flush() if full else (), len(chunk.used))
+            yield Corpus(
+                cache, count_labels(chunk.labels), float(items.full_costs.sum()), parts, hashes, len(hashes)
+            )
+
+    with stage("Reading") as advance:
+        corpus = Corpus.joined(pieces())
+    return replace(corpus, cache=replace(corpus.cache, runs=corpus.cache.runs + flush()))
+
+
+def _identities(chunk: Chunk, fingerprints: Ints) -> Ints:
+    """What must stay together: a row's group, or where it has none, its content."""
+    identities = fingerprints.copy()
+    for column in chunk.extra.values():
+        groups = to_labels(column).take(chunk.used).to_pylist()
+        named = [place for place, group in enumerate(groups) if group is not None]
+        identities[named] = [zlib.crc32(groups[place].encode()) for place in named]
+    return identities
+
+
+def _keyed(table: pa.Table, seed: int, grouped: bool) -> pa.Table:
+    identities = table[KEY].to_numpy().view(np.uint64)
+    keys = scramble(identities ^ scramble(np.array([seed + 1], np.uint64)))
+    if not grouped:
+        # Copies are dealt out in a scrambled order, since the file's may follow the label.
+        by_identity = np.lexsort((scramble(np.arange(len(keys), dtype=np.uint64)), identities))
+        _, copies = np.unique(identities, return_counts=True)
+        keys[by_identity] += (ranges(0 * copies, copies) // _COPIES_KEPT_TOGETHER).astype(np.uint64)
+    keys = scramble(keys) % np.uint64(KEY_LIMIT)
+    return table.set_column(table.column_names.index(KEY), KEY, pa.array(keys.astype(np.int64)))
+
+
+@dataclass(frozen=True)
+class CachedRows:
+    """The rows whose keys lie from the first of `marks`, evenly spaced keys of theirs, up to `end`."""
+
+    cache: Cache
+    task: Task
+    target: Target
+    marks: Ints
+    end: int
+    rows_per_mark: float
+
+    @staticmethod
+    def of(cache: Cache, task: Task, target: Target) -> "CachedRows":
+        marks = cache.sketch()
+        return CachedRows(cache, task, target, marks, KEY_LIMIT, cache.rows / len(marks))
+
+    def __len__(self) -> int:
+        return round(len(self.marks) * self.rows_per_mark)
+
+    def split(self, *shares: float) -> list[Rows]:
+        keys, firsts = np.unique(self.marks, return_index=True)
+        if len(keys) <= len(shares):
+            raise AiaError(
+                "Too few groups, or different rows, to hold some out: training needs five or more. "
+                "Give more varied rows, or a finer --group."
+            )
+        bounds = [0]
+        for made, share in enumerate(np.cumsum(shares)):
+            wanted = np.searchsorted(firsts, share * len(self.marks))
+            bounds.append(int(np.clip(wanted, bounds[-1] + 1, len(keys) - len(shares) + made)))
+        return list(self._cut(keys[bounds], firsts[bounds]))
+
+    def load(self) -> Batch:
+        return self._batch(self.cache.read(int(self.marks[0]), self.end))
+
+    def blocks(self) -> list[Rows]:
+        return list(self._blocks())
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        blocks = self._blocks()
+        for place in rng.permutation(len(blocks)):
+            table = self.cache.read(int(blocks[place].marks[0]), blocks[place].end).combine_chunks()
+            shuffled = rng.permutation(len(table))
+            for first in range(0, len(table), _BATCH_ROWS):
+                yield self._batch(table.take(shuffled[first : first + _BATCH_ROWS]))
+
+    def _blocks(self) -> "list[CachedRows]":
+        # A block is a slice of every run, and too thin a slice costs more to find than to read.
+        size = max(_BLOCK_ROWS, _ROWS_IN_A_SLICE * len(self.cache.runs))
+        starts = np.unique(self.marks[:: math.ceil(size / self.rows_per_mark)])
+        return self._cut(starts, np.searchsorted(self.marks, starts))
+
+    def _cut(self, starts: Ints, places: Ints) -> "list[CachedRows]":
+        bounds = zip(
+            pairwise([*places.tolist(), len(self.marks)]), [*starts[1:].tolist(), self.end], strict=True
+        )
+        return [replace(self, marks=self.marks[first:last], end=end) for (first, last), end in bounds]
+
+    def _batch(self, table: pa.Table) -> Batch:
+        return Batch(self.task.items(table), encode_labels(self.target, table[_LABEL]))

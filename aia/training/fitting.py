@@ -1,0 +1,139 @@
+"""From data and options to a fitted model."""
+
+from typing import Any
+
+import numpy as np
+
+from aia.core.classes import Classes, in_class_order
+from aia.core.errors import AiaError
+from aia.core.messages import brief
+from aia.core.target import Target
+from aia.data.columns.labels import label_warnings
+from aia.frontier.certificate import cap_key, certify
+from aia.frontier.hedging import measure_hedging
+from aia.frontier.measuring import baselines_for, measure_frontier
+from aia.frontier.runs import HeldOutRows
+from aia.learning.methods.registry import METHODS
+from aia.learning.problem import Problem
+from aia.learning.splits import set_aside_for_certificate
+from aia.model.fitted import Fitted
+from aia.model.record import TrainingRecord
+from aia.options.training import TrainOptions, calls_own_code
+from aia.predictors.own import hand_back
+from aia.runtime.checkpoints import Checkpoints
+from aia.runtime.executor import Executor, executing, serial_linear_algebra
+from aia.runtime.progress import log
+from aia.training.corpus import CachedRows
+from aia.training.hierarchy_file import Tree
+from aia.training.loss_option import MakeLoss, plan_loss
+from aia.training.notices import announce_substitutes
+from aia.training.settling import OWN, anytime_settings, learner_for, search_settings
+from aia.training.training_set import TrainingSet, open_training_set
+
+MIN_ROWS = 10
+
+
+def fit(data: Any, options: TrainOptions) -> Fitted:
+    make_loss = plan_loss(options["loss"])
+    tree = None if options["hierarchy"] is None else Tree.read(options["hierarchy"])
+    with (
+        executing(1 if calls_own_code(options) else options["jobs"], options["scheduler"]) as executor,
+        serial_linear_algebra(),
+        open_training_set(data, options, executor) as (training_set, checkpoints),
+    ):
+        task, label, settings, corpus = (
+            training_set.task,
+            training_set.label,
+            training_set.settings,
+            training_set.corpus,
+        )
+        target = target_of(training_set, make_loss)
+        hierarchy = tree.over(target.names) if tree else None
+        problem = make_problem(training_set, target, options, executor, checkpoints)
+        if hierarchy and target.loss.name not in ("zero-one", "log"):
+            log.warning(
+                "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
+            )
+        aside, rows = set_aside_for_certificate(CachedRows.of(corpus.cache, task, target))
+        trained = METHODS[settings.method](problem, rows)
+
+        held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
+        budget = problem.anytime.budget if problem.anytime else None
+        frontier = measure_frontier(
+            held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"]
+        )
+        hedging = measure_hedging(hierarchy, held_out, frontier) if hierarchy else None
+        if aside is not None:
+            held_out = HeldOutRows(aside.load(), problem.order, trained.predictors, target.loss)
+        certificate = certify(frontier, held_out, valid=aside is not None)
+    if settings.predictor == OWN:
+        hand_back(trained.predictors[0], options["predictor"])
+    announce_substitutes(frontier)
+    return Fitted(
+        task=task.shipped(),
+        label_column=label,
+        target=target,
+        order=problem.order,
+        predictors=trained.predictors,
+        frontier=frontier,
+        hedging=hedging,
+        certificates={cap_key(None): certificate},
+        # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.
+        training_sample=corpus.sample if corpus.mostly_distinct else corpus.sample[:0],
+        training=TrainingRecord(
+            settings=settings,
+            own_code=calls_own_code(options),
+            rows=corpus.cache.rows,
+            skipped=training_set.skipped,
+            validation_rows=len(trained.validation),
+            mean_parts=problem.parts,
+            mean_full_cost=problem.full_cost,
+        ),
+    )
+
+
+def make_problem(
+    training_set: TrainingSet,
+    target: Target,
+    options: TrainOptions,
+    executor: Executor,
+    checkpoints: Checkpoints,
+) -> Problem:
+    task, corpus, settings = (
+        training_set.task,
+        training_set.corpus,
+        training_set.settings,
+    )
+    full_cost = corpus.total_cost / corpus.cache.rows
+    return Problem(
+        order=task.order(settings.order),
+        layout=task.layout,
+        target=target,
+        full_cost=full_cost,
+        parts=corpus.total_parts / corpus.cache.rows,
+        make_learner=learner_for(task, target, settings.predictor, options),
+        search=search_settings(settings, options),
+        anytime=anytime_settings(options, full_cost),
+        published=options["paper"],
+        seed=options["seed"],
+        executor=executor,
+        checkpoints=checkpoints,
+    )
+
+
+def target_of(training_set: TrainingSet, make_loss: MakeLoss) -> Target:
+    counts, rows, label = training_set.corpus.label_counts, training_set.corpus.cache.rows, training_set.label
+    if rows < MIN_ROWS:
+        raise AiaError(
+            f"Too few usable rows: {rows}. Training needs at least {MIN_ROWS}, and learns well from thousands."
+        )
+    if len(counts) == 1:
+        only = brief(next(iter(counts)))
+        raise AiaError(
+            f'Every row has the label "{only}" in column "{label}". Training needs two classes or more.'
+        )
+    for warning in label_warnings(counts, label):
+        log.warning(warning)
+    names = in_class_order(counts)
+    sizes = tuple(counts[name] for name in names)
+    return Classes(names, sizes, make_loss(names, np.array(sizes) / sum(sizes)))

@@ -1,0 +1,61 @@
+"""How training would read some data, for `aia inspect`."""
+
+from collections import Counter
+from typing import Any
+
+from aia.core.classes import in_class_order
+from aia.data.columns.inference import NoLabelColumn
+from aia.data.columns.labels import MAX_CLASSES, label_warnings
+from aia.data.sources import Source, open_sources
+from aia.model.inspection import SCHEMA
+from aia.options.training import TrainOptions
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log, stage
+from aia.tasks.reader import Reader, count_labels, skip_log
+from aia.training.settling import find_label, fit_task
+
+
+def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
+    """Reads every row, as training would. A file without labels is described as `predict` would read it."""
+    with open_sources(data, options, rereadable=True, plain_text=True) as sources:
+        label = _label_if_any(sources[0], options)
+        task = fit_task(sources, options, label, Executor(), for_training=False)
+        reader = Reader(task, skip_log(options, default=None), options, options["label"], label)
+        labels: Counter[str] = Counter()
+        rows = parts = 0
+        example: list[str] = []
+        with stage("Reading") as advance:
+            for chunk in reader.chunks(sources):
+                items = task.items(chunk.prepared)
+                sizes = items.sizes
+                rows, parts = rows + len(sizes), parts + int((sizes - len(items.free_parts)).sum())
+                if chunk.labels is not None and len(labels) <= MAX_CLASSES:
+                    labels.update(count_labels(chunk.labels))
+                if not example and len(sizes):
+                    # The first that shows how parts are told apart.
+                    [example] = task.show(chunk.prepared.slice(int((sizes > 1).argmax()), 1))
+                advance(len(chunk.records))
+    for warning in label_warnings(labels, label) if label else ():
+        log.warning(warning)
+    return {
+        "schema": SCHEMA,
+        "format": ", ".join(dict.fromkeys(source.format for source in sources)),
+        "sources": [source.name for source in sources],
+        "columns": sources[0].columns,
+        "task": task.name,
+        **task.describe(),
+        "label_column": label,
+        "rows": rows,
+        "skipped": reader.skips.counts,
+        "labels": {name: labels[name] for name in in_class_order(labels)},
+        "mean_parts": parts / max(rows, 1),
+        "example": dict(zip(task.part_names, example, strict=False)) if task.part_names else example,
+    }
+
+
+def _label_if_any(source: Source, options: TrainOptions) -> str | None:
+    try:
+        return find_label(source, options)
+    except NoLabelColumn as error:
+        log.warning(f"{error} Without labels, the data serves only for predict.")
+        return None

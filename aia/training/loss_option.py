@@ -1,0 +1,73 @@
+"""What --loss can name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats
+from aia.core.classes import are_numbers
+from aia.core.errors import AiaError, UsageError, nearest
+from aia.core.losses import LogLoss, Loss, MatrixLoss
+from aia.core.messages import listing
+from aia.data.columns.cells import to_labels
+from aia.data.settings_file import SettingsRow, read_settings
+
+NAMED = ("zero-one", "balanced", "absolute", "squared", "log")
+# Given the classes and their prior.
+MakeLoss = Callable[[tuple[str, ...], Floats], Loss]
+
+
+def plan_loss(option: Any) -> MakeLoss:
+    """Checks what it can at once. The loss itself has to wait for the classes and their prior."""
+    if isinstance(option, str) and option in NAMED:
+        return lambda classes, prior: _named(option, classes, prior)
+    if isinstance(option, str) and not Path(option).suffix and not Path(option).exists():
+        raise UsageError(f'--loss cannot be "{option}". Choose from: {", ".join(NAMED)}; or give a CSV file.')
+    rows = read_settings(option, ("true", "predicted", "loss"))
+    return lambda classes, prior: _from_rows(rows, classes)
+
+
+def _named(name: str, classes: tuple[str, ...], prior: Floats) -> Loss:
+    wrong = 1 - np.eye(len(classes))
+    if name == "zero-one":
+        return MatrixLoss(name, wrong, 1.0)
+    if name == "balanced":
+        return MatrixLoss(name, wrong / (len(classes) * prior[:, None]), 1.0)
+    if name == "log":
+        return LogLoss(float(np.log(len(classes))))
+    if not are_numbers(classes):
+        raise AiaError(
+            f"--loss {name} needs labels that are numbers, not {listing(classes, 5)}. Use a loss file."
+        )
+    numbers = np.array(classes, float)
+    distances = np.abs(numbers[:, None] - numbers) ** (2 if name == "squared" else 1)
+    return MatrixLoss(name, distances, float(distances.max()))
+
+
+def _from_rows(rows: list[SettingsRow], classes: tuple[str, ...]) -> Loss:
+    matrix = 1 - np.eye(len(classes))
+    seen = set()
+    for row in rows:
+        pair = _class(row, "true", classes), _class(row, "predicted", classes)
+        if pair in seen:
+            raise row.error("this pair of labels is listed twice. Keep one row.")
+        if row.number("loss") < 0:
+            raise row.error("a loss cannot be negative. Add the same amount to all of them.")
+        seen.add(pair)
+        matrix[pair] = row.number("loss")
+    if np.ptp(matrix, axis=1).max() == 0:
+        raise rows[0].error(
+            "every answer has the same loss, so there is nothing to learn. Make mistakes cost more."
+        )
+    return MatrixLoss("matrix", matrix, float(np.ptp(matrix)))
+
+
+def _class(row: SettingsRow, column: str, classes: tuple[str, ...]) -> int:
+    [name] = to_labels(pa.array([row.cells[column]])).to_pylist()
+    if name not in classes:
+        label = row.cells[column]
+        raise row.error(f'the data has no label "{label}". The nearest is "{nearest(label, classes)}".')
+    return classes.index(name)

@@ -1,0 +1,148 @@
+"""Settles what the user left open: the task, the columns and the algorithm."""
+
+from functools import partial
+from pathlib import Path
+
+from aia.core.amounts import Amount
+from aia.core.errors import UsageError
+from aia.core.external import External
+from aia.core.target import Target
+from aia.data.columns.inference import find_label_column, resolve_column
+from aia.data.sources import Source
+from aia.learning.problem import Anytime, Search
+from aia.model.record import Settings
+from aia.options.declaration import among, check_choice, flag
+from aia.options.training import TrainOptions, lambdas_of
+from aia.predictors.own import OwnLearner, OwnPredictor, check_own
+from aia.predictors.registry import LEARNERS, MakeLearner
+from aia.predictors.views import view_of
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log
+from aia.tasks.base import Task, TaskContext
+from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
+
+OWN = "your own"
+_SEARCH_OPTIONS = ("engine", "rollin", "rollout")
+_PUBLISHED_SEARCH = {"engine": "search", "rollout": "ref"}
+_ANYTIME_OPTIONS = ("gamma", "state", "exploration", "setup_cost")
+
+
+def find_label(source: Source, options: TrainOptions) -> str:
+    if options["label"] is not None:
+        return resolve_column(source, options["label"], "--label")
+    inputs = TASKS[_task_name(source, options)].inputs(source, options["text"])
+    return find_label_column(source, exclude=[*_group(source, options), *inputs])
+
+
+def fit_task(
+    sources: list[Source],
+    options: TrainOptions,
+    label: str | None,
+    executor: Executor,
+    for_training: bool = True,
+) -> Task:
+    first = sources[0]
+    name, given = _task_name(first, options), among(options, TASK_OPTIONS)
+    kind = TASKS[name]
+    for option in sorted(given.keys() - set(kind.options)):
+        raise UsageError(f"{flag(option)} does not apply to --task {name}. Leave it out, or change the task.")
+    if callable(options["costs"]) and not kind.takes_cost_function:
+        raise UsageError(f"A cost function applies to tables. For --task {name}, give a table of prices.")
+    reserved = _group(first, options) | ({} if label is None else {label: "the label"})
+    cache_dir = Path(options["cache_dir"]) if options["cache_dir"] else None
+    context = TaskContext(
+        sources,
+        label,
+        reserved,
+        options["seed"],
+        executor,
+        cache_dir,
+        for_training,
+        options["order"] == "sequential",
+    )
+    task = kind.fit(context, **(kind.published | given if options["paper"] else given))
+
+    text = task.describe().get("text_column")
+    parts = task.layout.parts if task.layout else len(task.part_names or ())
+    found = [f"task {name}", f'text in "{text}"' if text else f"{parts} parts"]
+    log.info(
+        f"{first.name}: {first.format}; {', '.join(found)}" + (f', label in "{label}".' if label else ".")
+    )
+    return task
+
+
+def learner_for(task: Task, target: Target, name: str, options: TrainOptions) -> MakeLearner:
+    if name != OWN:
+        return LEARNERS[task.content][name]
+    template = OwnPredictor(
+        External.of("predictor", options["predictor"]), view_of(task), tuple(target.values)
+    )
+    return partial(OwnLearner, template)
+
+
+def algorithm_settings(task: Task, options: TrainOptions) -> Settings:
+    order = options["order"] or task.default_order
+    method = options["method"] or ("l2s" if options["paper"] or order == "sequential" else "two-stage")
+    if method != "l2s" and order == "sequential":
+        raise UsageError(f"--method {method} chooses among parts, so it needs --order free.")
+    if method == "two-stage" and options["paper"]:
+        raise UsageError("--method two-stage is in neither paper, so it does not go with --paper.")
+    _check_method_options(method, options)
+    defaults, names = (Anytime, _ANYTIME_OPTIONS) if method == "anytime" else (Search, _SEARCH_OPTIONS)
+    own = {name: getattr(defaults, name) for name in names}
+    if options["paper"] and method == "l2s":
+        own |= _PUBLISHED_SEARCH
+    predictor = _predictor_name(task, method, options)
+    return Settings(
+        order, method, predictor, own | among(options, names), options["paper"], int(options["seed"])
+    )
+
+
+def search_settings(settings: Settings, options: TrainOptions) -> Search:
+    return Search(**among(settings.method_options, _SEARCH_OPTIONS), lambdas=lambdas_of(options))
+
+
+def anytime_settings(options: TrainOptions, full_cost: float) -> Anytime | None:
+    if options["budget"] is None:
+        return None
+    budget = Amount.parse(options["budget"], "--budget")
+    cap = budget.value * (full_cost if budget.is_share else 1)
+    if (setup_cost := options["setup_cost"]) is not None and setup_cost >= cap:
+        raise UsageError(f"--setup-cost {setup_cost:g} leaves nothing of --budget {budget}. Lower it.")
+    return Anytime(cap, **among(options, _ANYTIME_OPTIONS))
+
+
+def _predictor_name(task: Task, method: str, options: TrainOptions) -> str:
+    learners = LEARNERS[task.content]
+    if options["predictor"] is None:
+        usual = "logistic" if method == "anytime" else "linear" if options["paper"] else None
+        return usual if usual in learners else next(iter(learners))
+    if isinstance(options["predictor"], str):
+        check_choice("predictor", options["predictor"], learners)
+        return options["predictor"]
+    check_own(options["predictor"])
+    if options["paper"] and method == "l2s":
+        raise UsageError(
+            "paper=True trains a predictor for each lambda, so it cannot take your own. Leave one out."
+        )
+    return OWN
+
+
+def _check_method_options(method: str, options: TrainOptions) -> None:
+    if method == "anytime" and options["budget"] is None:
+        raise UsageError("--method anytime trains for a cap on each item's cost. Give it with --budget.")
+    foreign = ("lam", *_SEARCH_OPTIONS) if method == "anytime" else ("budget", *_ANYTIME_OPTIONS)
+    for option, value in among(options, foreign).items():
+        if value != ():
+            hint = " Give it to predict or eval instead." if option == "budget" else " Leave it out."
+            raise UsageError(f"{flag(option)} does not apply to training with --method {method}.{hint}")
+
+
+def _task_name(source: Source, options: TrainOptions) -> str:
+    return options["task"] or infer_task(source, set(among(options, TASK_OPTIONS)))
+
+
+def _group(source: Source, options: TrainOptions) -> dict[str, str]:
+    return (
+        {} if options["group"] is None else {resolve_column(source, options["group"], "--group"): "the group"}
+    )

@@ -1,0 +1,96 @@
+"""The first stage of training: the task is fitted, and the rows go into the cache."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aia.core.errors import UsageError
+from aia.data.sources import input_files, open_sources
+from aia.model.record import Settings
+from aia.options.training import TrainOptions, lambdas_of, settings_files
+from aia.runtime.checkpoints import Checkpoints, check_space, run_folder
+from aia.runtime.executor import Executor
+from aia.tasks.base import Task
+from aia.tasks.reader import Reader, skip_log
+from aia.tasks.shards import over_shards
+from aia.training.corpus import Corpus, ingest
+from aia.training.settling import algorithm_settings, find_label, fit_task
+
+# A run on fewer rows is over too soon for checkpoints to pay, unless it is of the published protocol.
+_CHECKPOINTED_FROM = 100_000
+_WHERE_AND_HOW = ("jobs", "cache_dir", "resume")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".parquet")
+_NAME = "training set"
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    task: Task
+    label: str
+    settings: Settings
+    corpus: Corpus
+    skipped: dict[str, int]
+
+
+@contextmanager
+def open_training_set(
+    data: Any, options: TrainOptions, executor: Executor
+) -> Iterator[tuple[TrainingSet, Checkpoints]]:
+    files = input_files(data)
+    identity = _identity(data, options)
+    if options["resume"] and identity is None:
+        raise UsageError(
+            "--resume needs the data and the settings in files, so that it can tell if they have changed."
+        )
+    if executor.cluster and options["cache_dir"] is None:
+        raise UsageError("--scheduler needs a --cache-dir that every worker can reach.")
+    read = [*files, *filter(Path.is_file, map(Path, settings_files(options)))]
+    stamps = repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in read])
+    with run_folder(
+        Path(options["cache_dir"]) if options["cache_dir"] else None, identity, stamps, options["resume"]
+    ) as folder:
+        checkpoints = Checkpoints(folder)
+        training_set = checkpoints.load(_NAME)
+        if training_set is None:
+            # A low estimate: much of a plain file is other columns, and text packs to less than half.
+            check_space(
+                folder,
+                sum(int(file.stat().st_size * (2 if file.suffix in _COMPRESSED else 0.4)) for file in files),
+            )
+            training_set = _read(data, options, executor, folder)
+            if identity is None or not (
+                options["paper"] or training_set.corpus.cache.rows >= _CHECKPOINTED_FROM
+            ):
+                checkpoints = Checkpoints()
+            checkpoints.save(_NAME, training_set)
+        yield training_set, checkpoints
+
+
+def _read(data: Any, options: TrainOptions, executor: Executor, folder: Path) -> TrainingSet:
+    skip_log(options)  # refuses options that clash, before any file is read
+    with open_sources(data, options, rereadable=True) as sources:
+        label = find_label(sources[0], options)
+        task = fit_task(sources, options, label, executor)
+        settings = algorithm_settings(task, options)
+        group = [] if options["group"] is None else [(options["group"], "--group")]
+        reader = Reader.labelled(task, options, label, group)
+        corpus = Corpus.joined(
+            over_shards(reader, sources, executor, partial(ingest, task, options["seed"], folder))
+        )
+        if not corpus.cache.rows:
+            raise reader.nothing_usable(sources)
+    return TrainingSet(task, label, settings, corpus, reader.skips.counts)
+
+
+def _identity(data: Any, options: TrainOptions) -> str | None:
+    """What makes two runs the same, or None if that cannot be told: for a pipe, or anything in memory."""
+    names = data if isinstance(data, list | tuple) else [data]
+    settings = {name: value for name, value in options.items() if name not in _WHERE_AND_HOW}
+    settings |= {"scheduler": options["scheduler"] is not None, "lam": lambdas_of(options)}
+    plain = all(isinstance(value, str | Path | int | float | tuple | None) for value in settings.values())
+    if not plain or not all(isinstance(name, str | Path) and input_files(name) for name in names):
+        return None
+    return repr(([str(Path(name).absolute()) for name in names], settings))

@@ -1,0 +1,90 @@
+"""Backing off in a hierarchy."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import aia
+from aia.frontier.hedging import darts
+from aia.training.hierarchy_file import Tree
+from tests.support import SHARED, needs_shared, reviews
+
+OPINIONS = {1: ["awful", "poor"], 2: ["poor", "dull"], 4: ["nice", "good"], 5: ["good", "superb"]}
+PARENTS = {
+    "1": "negative",
+    "2": "negative",
+    "4": "positive",
+    "5": "positive",
+    "negative": "any",
+    "positive": "any",
+}
+TEST = reviews(2000, seed=1, opinions=OPINIONS)
+
+
+def tree(pairs):
+    return pa.table({"node": [node for node, _ in pairs], "parent": [parent for _, parent in pairs]})
+
+
+@pytest.fixture(scope="module")
+def model():
+    return aia.train(reviews(1500, opinions=OPINIONS), hierarchy=tree(PARENTS.items()), jobs=1)
+
+
+@pytest.mark.parametrize("point", [{}, {"spend": "30%"}, {"spend": "100%", "budget": 2}, {"budget": "50%"}])
+def test_the_promise_holds_at_every_point(model, point):
+    nodes = model.predict(TEST, accuracy="90%", **point)["node"].to_pylist()
+    right = [
+        node in (str(true), PARENTS[str(true)], "any")
+        for node, true in zip(nodes, TEST["rating"].to_pylist(), strict=True)
+    ]
+    chosen = model.evaluate(TEST, accuracy="90%", **point).chosen
+    assert chosen["accuracy"] == pytest.approx(np.mean(right))
+    assert chosen["accuracy"] > 0.885 > chosen["hedged"]["label_accuracy"]
+    assert chosen["hedged"]["levels"][0] == pytest.approx(nodes.count("any") / len(nodes))
+    bits = [0 if node == "any" else 1 if node in ("negative", "positive") else 2 for node in nodes]
+    assert chosen["specificity"] == pytest.approx(np.mean(np.multiply(bits, right)) / 2)
+
+
+def test_specificity_rises_with_cost_and_falls_with_the_promise(model):
+    curve = model.evaluate(TEST, accuracy="90%").curves["aia"]
+    assert min(point["accuracy"] for point in curve) > 0.885
+    assert curve[0]["specificity"] < curve[len(curve) // 3]["specificity"] < curve[-1]["specificity"]
+    assert model.evaluate(TEST, accuracy="97%").full["specificity"] < curve[-1]["specificity"]
+    assert model.predict_one("The bed was superb.", accuracy="100%").node == "any"
+
+
+@pytest.mark.parametrize(
+    ("pairs", "message"),
+    [
+        ([*PARENTS.items(), ("any", "positive")], "has a cycle: any > positive > any"),
+        (list(PARENTS.items())[:-1], "has 2 roots: any, positive"),
+        (list(PARENTS.items())[1:], "lacks these labels: 1"),
+        ([*PARENTS.items(), ("1", "positive")], 'already has the parent "negative"'),
+        ((PARENTS | {"1": "2"}).items(), 'the label "2" is above other labels'),
+    ],
+)
+def test_a_bad_tree_is_explained(pairs, message):
+    with pytest.raises(aia.AiaError, match=message):
+        aia.train(TEST[:50], hierarchy=tree(pairs))
+
+
+def test_accuracy_needs_a_hierarchy_and_a_percent_sign(model, text_model):
+    with pytest.raises(aia.AiaError, match="needs a hierarchy"):
+        text_model.predict(TEST, accuracy="90%")
+    with pytest.raises(aia.AiaError, match="with the % sign"):
+        model.predict(TEST, accuracy="0.9")
+
+
+@needs_shared
+def test_darts_gives_the_published_lambdas():
+    data = pq.read_table(SHARED / "tables/ilsvrc65.parquet")
+    classes = [name for name in data.column_names if name != "label"]
+    hierarchy = Tree.read(SHARED / "tables/ilsvrc65-hierarchy.csv").over(classes)
+    scores = np.column_stack([data[name] for name in classes]).astype(float)
+    belief, labels = (
+        scores / scores.sum(axis=1, keepdims=True),
+        np.array([classes.index(label) for label in data["label"].to_pylist()]),
+    )
+    found = [darts(hierarchy, belief, labels, accuracy) for accuracy in (0.6, 0.7, 0.8, 0.9, 0.95, 0.99)]
+    assert found == pytest.approx([0.167376, 0.501449, 1.018948, 1.944213, 2.962010, 5.545548], abs=5e-6)

@@ -1,0 +1,47 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from aia.core.parts import Subsets
+from aia.experiments.karayev2014.five_policies import Split
+from aia.predictors.base import Shape
+from aia.predictors.classical import CLASSICAL
+
+
+@pytest.fixture(scope="session")
+def split_of():
+    """Every column is a part of cost 1, and the last fifth of the rows is for testing."""
+
+    def make(values, labels):
+        ones = np.ones(values.shape[1], int)
+        return Split.of(values, labels, np.arange(len(labels)) >= 0.8 * len(labels), ones, ones * 1.0)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    def fit(name, split, acquired=None):
+        learner = CLASSICAL[name](Shape(split.classes, len(split.train), split.layout, 0, 1))
+        everything = np.ones((len(split.train), split.layout.parts), bool)
+        learner.learn(Subsets(split.train, split.train.rows, everything if acquired is None else acquired))
+        return learner.predictor()
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def signposts():
+    """`sign` says nothing of the label, but tells whether `left` or `right` holds it."""
+
+    def make(rows, seed):
+        rng = np.random.default_rng(seed)
+        labels, sign = rng.integers(2, size=(2, rows))
+        left, right = (
+            np.where(sign == side, 2.0 * labels - 1, 0) + rng.normal(0, 0.1, rows) for side in (0, 1)
+        )
+        return pa.table(
+            {"sign": sign, "left": left, "right": right, "noise": rng.random(rows), "label": labels}
+        )
+
+    return make
