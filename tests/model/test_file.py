@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import aia
+from aia.model.migrations import VERSION
 from tests.support import reviews
 
 
@@ -37,7 +38,7 @@ def with_manifest(edit, sign=True):
 def test_it_holds_only_json_and_plain_arrays(text_model_file):
     with zipfile.ZipFile(text_model_file) as archive:
         manifest = json.loads(archive.read("manifest.json"))
-        assert (manifest["format"], manifest["version"]) == ("aia-model", 1)
+        assert (manifest["format"], manifest["version"]) == ("aia-model", VERSION)
         for name in (name for name in manifest["files"] if name.endswith(".npy")):
             assert np.load(archive.open(name), allow_pickle=False).dtype.kind in "fib"
 
@@ -76,8 +77,12 @@ def flip_a_weight(members):
     [
         (flip_a_weight, "is damaged"),
         (with_manifest(lambda text: text.replace('"rating"', '"stars"'), sign=False), "is damaged"),
-        (with_manifest(lambda text: text.replace('"fast-splitter"', '"os.system"')), "is damaged"),
-        (with_manifest(lambda text: text.replace('"version": 1', '"version": 2')), "model format 2.*Upgrade"),
+        (with_manifest(lambda text: text.replace('"fast-splitter"', '"os.system"')), "newer aia.*os.system"),
+        (with_manifest(lambda text: text.replace('"label_column"', '"label_columns"')), "newer aia"),
+        (
+            with_manifest(lambda text: text.replace('"version": ', '"version": 9')),
+            f"format 9{VERSION}.*Upgrade",
+        ),
         (with_manifest(lambda text: '{"name": "an extension"}'), "not an aia model"),
     ],
 )
@@ -95,8 +100,8 @@ def test_a_foreign_file_is_refused(tmp_path, content):
 
 def test_a_fresh_process_knows_every_storable_class():
     sources = "".join(path.read_text() for path in Path(aia.__file__).parent.rglob("*.py"))
-    script = "from aia.model.file import STORABLE; print(*STORABLE)"
+    script = "import aia.model.file; from aia.core.storage import STORABLE; print(*STORABLE)"
     known = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert sorted(known) == sorted(re.findall(r'@storable\("(.+)"\)', sources))
+    assert sorted(known) == sorted(re.findall(r'@storable\("([\w-]+)"[,)]', sources))

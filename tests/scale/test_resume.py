@@ -45,6 +45,16 @@ def test_only_the_same_run_on_the_same_inputs_resumes(tmp_path, identity, inputs
         assert Checkpoints(folder).load("step") == kept
 
 
+def test_a_checkpoint_of_other_code_starts_afresh_with_a_notice(tmp_path, caplog):
+    with pytest.raises(KeyboardInterrupt), run_folder(tmp_path, "run", "v1", resume=False) as folder:
+        Checkpoints(folder).save("step", 7)
+        (folder / "code").write_text("the checksum of another layout")
+        raise KeyboardInterrupt
+    with caplog.at_level("INFO", "aia"), run_folder(tmp_path, "run", "v1", resume=True) as folder:
+        assert Checkpoints(folder).load("step") is None
+    assert "another version of aia. Starting afresh." in caplog.text
+
+
 def test_twin_runs_do_not_share_a_folder(tmp_path):
     with run_folder(tmp_path, "run", "", False) as first, run_folder(tmp_path, "run", "", False) as second:
         assert first != second
