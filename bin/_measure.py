@@ -1,6 +1,7 @@
 """The time and memory of a whole process."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -58,3 +59,9 @@ def measured(command: list, cores: set[int] | None = None) -> Measurement:
             errors.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read().decode()}")
     return Measurement(seconds, usage.ru_utime + usage.ru_stime, peak.result() / 2**20)
+
+
+def ratio(above: list[Measurement], below: list[Measurement], clock: str = "seconds") -> str:
+    """The median and the range over the rounds. Within a round, a shared machine's drift mostly cancels."""
+    ratios = [getattr(one, clock) / getattr(other, clock) for one, other in zip(above, below, strict=True)]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

@@ -22,7 +22,6 @@ class FixedOrder:
         return self.slots[state.offer.buyable[:, self.slots].argmax(axis=1)], state.offer.hints
 
 
-@storable("random-order")
 @dataclass(frozen=True)
 class RandomOrder:
     seed: int

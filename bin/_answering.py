@@ -1,0 +1,36 @@
+"""One side of bin/compare-release. For each recipe named on stdin, it prints a line of JSON with the answers."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+
+import aia
+from tests.fixtures.answers import points_for
+from tests.fixtures.recipes import INPUTS, RECIPES, Recipe
+
+
+def answers(recipe: Recipe, path: Path) -> dict:
+    model, data = aia.load(path, **recipe.own), INPUTS / recipe.inputs
+    predictions = {
+        str(point): model.predict(data, jobs=1, **point).to_pydict() for point in points_for(recipe)
+    }
+    return predictions | {"eval": model.evaluate(data, jobs=1).to_dict()}
+
+
+def train_and_answer(name: str, folder: Path, side: str) -> dict:
+    recipe, own, theirs = RECIPES[name], folder / f"{name}-{side}.aia", folder / f"{name}-there.aia"
+    try:
+        recipe.train().save(own)
+        if side == "there":
+            return answers(recipe, own)
+        models = {"trained here": own, "opened here": theirs}
+        return {way: answers(recipe, path) for way, path in models.items() if path.exists()}
+    except (aia.AiaError, TypeError) as error:  # an option that a revision lacks can raise either
+        return {"error": str(error)}
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    for line in sys.stdin:
+        print(json.dumps(train_and_answer(line.strip(), Path(sys.argv[1]), sys.argv[2])), flush=True)
