@@ -11,8 +11,10 @@ import pyarrow as pa
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SHARED = ROOT.parent / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared data folder is not here")
+REAL_DATA = Path(os.environ.get("AIA_DATA", "")).absolute()
+needs_real_data = pytest.mark.skipif(
+    not os.environ.get("AIA_DATA"), reason="AIA_DATA names no folder of real data"
+)
 
 OPINIONS = {
     1: ["awful", "dreadful", "filthy", "unbearable"],

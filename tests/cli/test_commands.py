@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import PRICES, SHARED, command, needs_shared, patients, reviews, run_aia
+from tests.support import PRICES, REAL_DATA, command, needs_real_data, patients, reviews, run_aia
 
 
 @pytest.fixture(scope="module")
@@ -242,12 +242,12 @@ def test_the_demo():
     assert "Answer: " in shown
 
 
-@needs_shared
+@needs_real_data
 def test_every_published_layout_is_read_without_options():
     from aia.options.training import train_options
     from aia.training.inspection import inspect_data
 
-    for path in (SHARED / "formats").iterdir():
+    for path in (REAL_DATA / "formats").iterdir():
         facts = inspect_data(path, train_options())
         assert facts["task"] == "text"
         assert set(facts["labels"]) <= set("012345")

@@ -1,6 +1,5 @@
 import io
 import json
-from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -17,11 +16,12 @@ from aia.data.columns.inference import (
     resolve_column,
 )
 from aia.data.sources import open_sources
+from tests.support import REAL_DATA, needs_real_data
 
 RECORDS = [{"text": "Très bon.", "rating": 5}, {"text": 'Not "good".\nNo.', "rating": 1}]
 ROWS = [("Très bon.", "5"), ('Not "good".\nNo.', "1")]
 TABLE = pa.Table.from_pylist(RECORDS)
-SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "formats"
+SAMPLES = REAL_DATA / "formats"
 
 JSON_FORMS = {
     "lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
@@ -226,7 +226,7 @@ def test_what_is_no_data_says_why(read, content, message):
         read(content)
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the publishers' samples are not at hand")
+@needs_real_data
 @pytest.mark.parametrize(
     ("name", "text", "label", "rows"),
     [

@@ -1,13 +1,12 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from aia.experiments.karayev2014.ilsvrc65_data import load
 from aia.frontier.hedging import darts
+from tests.support import REAL_DATA, needs_real_data
 
-TABLES = Path(__file__).parents[3] / "shared/data/tables"
-pytestmark = pytest.mark.skipif(not TABLES.is_dir(), reason="needs ../shared/data/tables")
+TABLES = REAL_DATA / "tables"
+pytestmark = needs_real_data
 
 
 def test_both_layouts_hold_the_same_data():

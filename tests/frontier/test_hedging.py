@@ -8,7 +8,7 @@ import pytest
 import aia
 from aia.frontier.hedging import darts
 from aia.training.hierarchy_file import Tree
-from tests.support import SHARED, needs_shared, reviews
+from tests.support import REAL_DATA, needs_real_data, reviews
 
 OPINIONS = {1: ["awful", "poor"], 2: ["poor", "dull"], 4: ["nice", "good"], 5: ["good", "superb"]}
 PARENTS = {
@@ -76,11 +76,11 @@ def test_accuracy_needs_a_hierarchy_and_a_percent_sign(model, text_model):
         model.predict(TEST, accuracy="0.9")
 
 
-@needs_shared
+@needs_real_data
 def test_darts_gives_the_published_lambdas():
-    data = pq.read_table(SHARED / "tables/ilsvrc65.parquet")
+    data = pq.read_table(REAL_DATA / "tables/ilsvrc65.parquet")
     classes = [name for name in data.column_names if name != "label"]
-    hierarchy = Tree.read(SHARED / "tables/ilsvrc65-hierarchy.csv").over(classes)
+    hierarchy = Tree.read(REAL_DATA / "tables/ilsvrc65-hierarchy.csv").over(classes)
     scores = np.column_stack([data[name] for name in classes]).astype(float)
     belief, labels = (
         scores / scores.sum(axis=1, keepdims=True),

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import aia
 from aia.options.training import train_options
 from aia.training.inspection import inspect_data
-from tests.support import SHARED, accuracy, needs_shared, run_aia
+from tests.support import REAL_DATA, accuracy, needs_real_data, run_aia
 from tests.tasks.series.signals import STEPS, as_lists, as_wide, bumps, write_ucr
 
 FIELDS = ["label", "confidence", "parts", "cost"]
@@ -203,9 +203,9 @@ def test_ask_takes_windows(model, tmp_path):
     assert (last["done"], last["label"], last["parts"]) == (True, 1, [0, 1, 2])
 
 
-@needs_shared
+@needs_real_data
 def test_gun_point_is_told_from_less_than_half():
-    model = aia.train(SHARED / "series" / "GunPoint_TRAIN.tsv", window=15)
-    chosen = model.evaluate(SHARED / "series" / "GunPoint_TEST.tsv", spend="40%").to_dict()["chosen"]
+    model = aia.train(REAL_DATA / "series" / "GunPoint_TRAIN.tsv", window=15)
+    chosen = model.evaluate(REAL_DATA / "series" / "GunPoint_TEST.tsv", spend="40%").to_dict()["chosen"]
     assert chosen["accuracy"] >= 0.9
     assert chosen["cost_fraction"] < 0.5

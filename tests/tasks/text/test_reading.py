@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import aia
-from tests.support import SHARED, accuracy, at_share, needs_shared, reviews
+from tests.support import REAL_DATA, accuracy, at_share, needs_real_data, reviews
 
 TEST = reviews(1500, seed=1)
 
@@ -156,10 +156,10 @@ def test_the_published_protocol(caplog):
     assert at_share(curves["learned"], 0.5) > at_share(curves["static"], 0.5)
 
 
-@needs_shared
+@needs_real_data
 def test_real_hotel_reviews():
     sizes = {"min_parts": 5, "max_parts": 10}
-    reviews = pq.read_table(SHARED / "reviews/hotels-train.parquet")
+    reviews = pq.read_table(REAL_DATA / "reviews/hotels-train.parquet")
     report = (
         aia.train(reviews[:60_000], **sizes, jobs=1)
         .evaluate(reviews[-30_000:], spend="40%", **sizes)
