@@ -1,5 +1,7 @@
 """From data and options to a fitted model."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from aia.frontier.hedging import measure_hedging
 from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
-from aia.learning.problem import Problem
+from aia.learning.problem import Problem, Rows, Trained
 from aia.learning.splits import set_aside_for_certificate
 from aia.model.fitted import Fitted
 from aia.model.record import TrainingRecord
@@ -27,10 +29,38 @@ from aia.training.corpus import CachedRows
 from aia.training.hierarchy_file import Tree
 from aia.training.loss_option import MakeLoss, plan_loss
 from aia.training.notices import announce_substitutes
-from aia.training.settling import OWN, anytime_settings, learner_for, search_settings
+from aia.training.settling import OWN, algorithm_settings, anytime_settings, learner_for, search_settings
 from aia.training.training_set import TrainingSet, open_training_set
 
 MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows that have been read, and how to learn from them. The papers' experiments train through this too."""
+
+    training_set: TrainingSet
+    target: Target
+    options: TrainOptions
+    executor: Executor
+    checkpoints: Checkpoints
+
+    @cached_property
+    def problem(self) -> Problem:
+        return make_problem(self.training_set, self.target, self.options, self.executor, self.checkpoints)
+
+    @cached_property
+    def rows(self) -> CachedRows:
+        return CachedRows.of(self.training_set.corpus.cache, self.training_set.task, self.target)
+
+    def learn(self, rows: Rows) -> Trained:
+        return METHODS[self.training_set.settings.method](self.problem, rows)
+
+    def with_options(self, changes: TrainOptions) -> "Training":
+        """The same rows under another method or seed. Options of reading and of the task stay as they were."""
+        options = self.options | changes
+        settings = algorithm_settings(self.training_set.task, options)
+        return replace(self, training_set=replace(self.training_set, settings=settings), options=options)
 
 
 def fit(data: Any, options: TrainOptions) -> Fitted:
@@ -49,13 +79,14 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         )
         target = target_of(training_set, make_loss)
         hierarchy = tree.over(target.names) if tree else None
-        problem = make_problem(training_set, target, options, executor, checkpoints)
+        training = Training(training_set, target, options, executor, checkpoints)
+        problem = training.problem
         if hierarchy and target.loss.name not in ("zero-one", "log"):
             log.warning(
                 "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
             )
-        aside, rows = set_aside_for_certificate(CachedRows.of(corpus.cache, task, target))
-        trained = METHODS[settings.method](problem, rows)
+        aside, rows = set_aside_for_certificate(training.rows)
+        trained = training.learn(rows)
 
         held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
         budget = problem.anytime.budget if problem.anytime else None

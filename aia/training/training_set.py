@@ -60,7 +60,7 @@ def open_training_set(
                 folder,
                 sum(int(file.stat().st_size * (2 if file.suffix in _COMPRESSED else 0.4)) for file in files),
             )
-            training_set = _read(data, options, executor, folder)
+            training_set = read_training_set(data, options, executor, folder)
             if identity is None or not (
                 options["paper"] or training_set.corpus.cache.rows >= _CHECKPOINTED_FROM
             ):
@@ -69,7 +69,7 @@ def open_training_set(
         yield training_set, checkpoints
 
 
-def _read(data: Any, options: TrainOptions, executor: Executor, folder: Path) -> TrainingSet:
+def read_training_set(data: Any, options: TrainOptions, executor: Executor, folder: Path) -> TrainingSet:
     skip_log(options)  # refuses options that clash, before any file is read
     with open_sources(data, options, rereadable=True) as sources:
         label = find_label(sources[0], options)
