@@ -1,5 +1,6 @@
-"""What holds for every task, predictor and policy. Images and series are checked in the same way beside their tasks."""
+"""What holds for every task, predictor and policy."""
 
+import tempfile
 from dataclasses import asdict, dataclass
 from functools import cache
 
@@ -7,11 +8,13 @@ import pyarrow as pa
 import pytest
 
 import aia
+from aia.core.amounts import Amount
 from aia.frontier.choice import Choice
 from aia.frontier.points import OperatingPoint
 from aia.predictors.registry import LEARNERS
-from aia.serving import batches, single
-from tests.support import PRICES, patients, reviews
+from aia.serving import batches
+from tests.contract_data import TASKS
+from tests.support import PRICES
 
 TEXT_CASES = {
     "text": {},
@@ -34,14 +37,33 @@ TABLE_CASES = {
     "table-paper": {"paper": True},
     "table-anytime": {"method": "anytime", "budget": 25, "lam": None},
 }
-CASES = TEXT_CASES | TABLE_CASES
+SERIES_CASES = {f"series-{name}": {"predictor": name} for name in LEARNERS["steps"]}
+CHANNEL_PRICES = {"colour": 1, "lines": 2, "tiny-image": 4}
+IMAGE_CASES = {
+    "image-patches": {"grid": "2x2"},
+    "image-paper": {"grid": "2x2", "paper": True},
+    "image-channels": {
+        "part_type": "channels",
+        "costs": CHANNEL_PRICES,
+        "method": "anytime",
+        "budget": 3,
+        "lam": None,
+    },
+}
+# A case's name starts with its task's.
+CASES = TEXT_CASES | TABLE_CASES | SERIES_CASES | IMAGE_CASES
+TASK_OPTIONS = {
+    "table": {"costs": PRICES},
+    "series": {"window": TASKS["series"].window},
+    "image": {"encoder": "none"},
+}
 
 
 @dataclass
 class Case:
     model: aia.Model
     test: pa.Table
-    is_text: bool
+    task: str
 
     def plans(self, budget=None):
         """The answers of every family of policies, each at a point that stops somewhere in the middle."""
@@ -56,28 +78,18 @@ class Case:
                 ),
             )
 
-    def parts_of(self, row):
-        if self.is_text:
-            return dict(
-                enumerate(
-                    self.model._fitted.task.show(single.one_row(self.model._fitted, self.test, row, {}))[0]
-                )
-            )
-        [cells] = self.test[row : row + 1].to_pylist()
-        panel = {name: cells.pop(name) for name in ("panel_a", "panel_b")}
-        return {name: cell for name, cell in cells.items() if name != "diagnosis"} | {"panel": panel}
-
 
 def train(name, **changes):
-    data, options = (reviews(120), {}) if name in TEXT_CASES else (patients(120), {"costs": PRICES})
-    return aia.train(data, **{"lam": [0.05, 0.4], "jobs": 1} | options | CASES[name] | changes)
+    task = name.split("-")[0]
+    options = {"lam": [0.05, 0.4], "jobs": 1} | TASK_OPTIONS.get(task, {}) | CASES[name] | changes
+    with tempfile.TemporaryDirectory() as cache_dir:
+        return aia.train(TASKS[task].rows(TASKS[task].training_rows), cache_dir=cache_dir, **options)
 
 
 @cache
 def build(name):
-    return Case(
-        train(name), reviews(25, seed=1) if name in TEXT_CASES else patients(25, seed=1), name in TEXT_CASES
-    )
+    task = name.split("-")[0]
+    return Case(train(name), TASKS[task].rows(TASKS[task].test_rows, seed=1), task)
 
 
 @pytest.fixture(params=CASES)
@@ -97,42 +109,21 @@ def test_no_part_is_bought_twice(case):
 
 @pytest.mark.parametrize("budget", ["0", "6", "45%"])
 def test_a_budget_is_never_exceeded(case, budget):
-    from aia.core.amounts import Amount
-
     cap = Amount.parse(budget, "--budget")
     for _, predict in case.plans(cap):
         answers = predict(case.test)
         assert (answers["cost"].to_numpy() <= cap.of(answers["full_cost"].to_numpy()) + 1e-9).all()
 
 
-def with_unbought_changed(case, answers):
-    """Prices may be seen before buying, so a sentence keeps its length and its spaces."""
-    rows = []
-    for number, (row, answer) in enumerate(zip(case.test.to_pylist(), answers, strict=True)):
-        if case.is_text:
-            parts = case.parts_of(number).items()
-            row["text"] = " ".join(
-                text if at in answer["parts"] else text.replace(" was ", " not ").replace(" saw ", " ate ")
-                for at, text in parts
-            )
-        else:
-            other = {
-                "ward": "north",
-                "screen": -7.0,
-                "confirm": 9.0,
-                "panel_a": 5.0,
-                "panel_b": not row["panel_b"],
-            }
-            row |= {name: cell for name, cell in other.items() if name.split("_")[0] not in answer["parts"]}
-        rows.append(row)
-    return pa.Table.from_pylist(rows, case.test.schema)
-
-
+# Every channel describes all the pixels. tests/tasks/image shows that an unbought one is never computed.
+@pytest.mark.parametrize("case", [name for name in CASES if name != "image-channels"], indirect=True)
 def test_changing_an_unbought_part_changes_nothing(case):
     changed_any = False
     for _, predict in case.plans():
         answers = predict(case.test)
-        changed = with_unbought_changed(case, answers.to_pylist())
+        rows = zip(case.test.to_pylist(), answers["parts"].to_pylist(), strict=True)
+        altered = [TASKS[case.task].altered_outside(case.model, row, bought) for row, bought in rows]
+        changed = pa.Table.from_pylist(altered, case.test.schema)
         changed_any |= changed != case.test
         assert predict(changed) == answers
     assert changed_any
@@ -140,7 +131,7 @@ def test_changing_an_unbought_part_changes_nothing(case):
 
 def test_an_answer_does_not_depend_on_the_other_rows(case):
     together = case.model.predict(case.test, spend="60%").to_pylist()
-    for row in (0, 7, 24):
+    for row in (0, len(together) // 3, len(together) - 1):
         [alone] = case.model.predict(case.test[row : row + 1], spend="60%").to_pylist()
         assert alone | {"row": row, "confidence": 0, "probabilities": 0} == together[row] | {
             "confidence": 0,
@@ -151,9 +142,10 @@ def test_an_answer_does_not_depend_on_the_other_rows(case):
 
 @pytest.mark.parametrize("point", [{}, {"spend": "60%"}, {"spend": "100%", "budget": 12}])
 def test_batch_and_live_runs_agree(case, point):
-    for row, batch in enumerate(case.model.predict(case.test[:12], **point).to_pylist()):
-        parts = case.parts_of(row)
-        jumps = case.is_text and case.model._fitted.order.slots > 1
+    rows = case.test[:12]
+    for row, batch in zip(rows.to_pylist(), case.model.predict(rows, **point).to_pylist(), strict=True):
+        parts = TASKS[case.task].parts(case.model, row)
+        jumps = case.task == "text" and case.model._fitted.order.slots > 1
         if jumps and case.model._fitted.task.unit != "sentences":
             pytest.skip("a jump weighs the prices of sentences that a live caller has yet to supply")
         episode = case.model.start(total_parts=len(parts) if jumps else None, **point)
@@ -172,7 +164,16 @@ def test_a_saved_model_answers_as_it_did(case, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["text", "text-search-engine", "table-two-stage", "table-paper", "table-anytime"]
+    "name",
+    [
+        "text",
+        "text-search-engine",
+        "table-two-stage",
+        "table-paper",
+        "table-anytime",
+        "series-kernel",
+        "image-patches",
+    ],
 )
 def test_a_seed_fixes_the_model_at_any_number_of_jobs(name, tmp_path):
     models = {"first": build(name).model, "again": train(name, jobs=2), "other": train(name, seed=1)}

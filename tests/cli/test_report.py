@@ -13,6 +13,7 @@ import pytest
 import aia
 from aia.cli.main import run
 from aia.frontier.runs import Runs
+from aia.report.figures.frontier import frontier
 from aia.report.page import _confusion
 from tests.support import OPINIONS, patients, reviews
 
@@ -68,6 +69,19 @@ def test_the_confusion_matrix_counts_the_answers_of_predict(table_model, table_m
     assert "How often each part is bought" in Page(tmp_path / "r.html").text
 
 
+def test_the_plot_draws_the_curves_and_the_chosen_point(table_model):
+    report = table_model.evaluate(patients(100, seed=4), spend="40%").to_dict()
+    drawn = {line.get_label(): line.get_xydata() for line in frontier(report).axes[0].lines}
+    shown = report["curves"] | {
+        "learned policy": report["curves"]["learned"],
+        "chosen point": [report["chosen"]],
+    }
+    for name in ("aia", "learned policy", "static", "threshold", "random", "chosen point"):
+        np.testing.assert_allclose(
+            drawn[name] / 100, [(own["cost_fraction"], own["accuracy"]) for own in shown[name]]
+        )
+
+
 def test_a_large_confusion_matrix_is_cut_without_losing_rows():
     shown = _confusion({str(label): {str(label): label + 1, "0": 2} for label in range(1, 31)})
     assert (shown["left_out"], shown["answers"][-1]) == (10, "any other")
@@ -107,14 +121,27 @@ def test_diagnostics_agree_with_a_count_by_hand(text_model):
     assert found["error_rate"] == pytest.approx(mistakes / 150 / sizes.max())
     assert found["largest_loss_change"] == 1
     assert found["bound_at_alpha_1"] == pytest.approx(mistakes / 150 * (1 + price))
-    assert found["regret"] < found["bound_at_alpha_1"] < found["bound"]
+    each = np.arange(150)
+    regrets = wrong[each, read] * 1.0 - wrong[each, stops] + price * (read - stops)
+    assert found["regret"] == pytest.approx(regrets.mean())
+    # From each state that the policy visited, the reference goes on to here.
+    ends = [(row, at + (~goes_on[row, at:]).argmax()) for row in each for at in range(read[row] + 1)]
+    cost_to_go = max(wrong[row, end] + price * end for row, end in ends)
+    assert found["largest_cost_to_go"] == pytest.approx(cost_to_go)
+    assert found["bound"] == pytest.approx(mistakes / 150 * (1 + price + cost_to_go / np.e))
 
 
 def test_diagnostics_with_free_choice_and_unseen_labels(table_model):
     rows = patients(100, seed=6)
-    found = table_model.evaluate(rows, diagnostics=True).to_dict()["diagnostics"]
+    point = next(point for point in table_model.evaluate(rows).curves["learned"] if point["cost"] > 8)
+    lam = point["setting"]
+    found = table_model.evaluate(rows, lam=lam, diagnostics=True).to_dict()["diagnostics"]
     assert (found["horizon"], found["largest_part_cost"]) == (4, pytest.approx(20 / 32))
-    assert 0 <= found["regret"] < found["bound"]
+    assert found["objective"] == pytest.approx(point["loss"] + lam * point["cost"] / 32)
+    # The reference buys only for the ill, whom the first answer gets wrong: the screen, or else the dear test.
+    ill = rows["diagnosis"].to_pylist().count("ill") / len(rows)
+    assert lam * ill * 5 / 32 <= found["reference_objective"] <= lam * ill * 20 / 32
+    assert found["regret"] == pytest.approx(found["objective"] - found["reference_objective"])
     strangers = rows.set_column(6, "diagnosis", pa.array(["other"] * 100))
     assert table_model.evaluate(strangers, diagnostics=True).to_dict()["diagnostics"] is None
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.container import BarContainer
 from PIL import Image
 
 from aia.core.errors import AiaError
@@ -9,7 +10,6 @@ from aia.experiments.he2016.tbdl_static import static_family
 from aia.experiments.karayev2014 import scene15, scene15_data
 from aia.experiments.results import Run
 from aia.experiments.scored_images import Scored
-from aia.report.figures.style import png
 from aia.tasks.image.channels import CLASSICAL
 from aia.tasks.image.layout import ScoreLayout
 
@@ -50,7 +50,19 @@ def test_tbdl_finds_the_one_patch_that_tells():
     [point] = (point for point in results.measured["curves"][tbdl.DEFAULT] if point["lambda"] == 1)
     assert point["accuracy"].value == point["heat_map"][2, 2] == 1
     assert point["patches"] < 1.5
-    assert all(png(plot.figure) for plot in results.plots)
+
+    frontier, heat_maps, hard_images = (plot.figure for plot in results.plots)
+    [line] = (line for line in frontier.axes[0].lines if line.get_label() == tbdl.DEFAULT)
+    assert [point["patches"], 100] in line.get_xydata().tolist()
+    # The default method is drawn after the published algorithm.
+    heat_map = [axes for axes in heat_maps.axes if axes.get_title().startswith("λ = 1:")][-1]
+    np.testing.assert_allclose(heat_map.images[0].get_array(), 100 * point["heat_map"])
+    bars = hard_images.axes[-1]
+    place = [label.get_text() for label in bars.get_xticklabels()].index("1")
+    heights = {
+        own.get_label(): own[place].get_height() for own in bars.containers if isinstance(own, BarContainer)
+    }
+    assert heights == {f"{kind} images": mean.value for kind, mean in point["patches_by_difficulty"].items()}
 
 
 def test_the_static_family_is_the_papers():
