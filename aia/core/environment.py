@@ -53,33 +53,44 @@ class Environment:
             acquired[holders, parts[holders]] = True
             evidence[holders] = self._observe(evidence[holders], rows[holders], parts[holders])
         count = acquired.sum(axis=1) - acquired[:, free[free < acquired.shape[1]]].sum(axis=1)
-        return self._state(rows, acquired, evidence, np.zeros(len(rows)), count)
+        refused = np.zeros((len(rows), 0 if self.items.unavailable is None else acquired.shape[1]), bool)
+        return self._state(rows, acquired, refused, evidence, np.zeros(len(rows)), count)
 
     def step(self, state: State, actions: Ints) -> State:
         slot = np.arange(len(state)), actions - 1
         return self.receive(state, state.offer.parts[slot], state.offer.prices[slot])
 
-    def receive(self, state: State, parts: Ints, prices: Floats, counted: bool = True) -> State:
-        """The state after each row gets a part, on offer or not."""
-        acquired = state.acquired.copy()
-        acquired[np.arange(len(state)), parts] = True
-        evidence = self._observe(state.evidence, state.rows, parts)
-        return self._state(state.rows, acquired, evidence, state.spent + prices, state.count + counted)
+    def receive(self, state: State, parts: Ints, prices: Floats, counted: Bools | bool = True) -> State:
+        """The state after each row gets a part, on offer or not. One that cannot be had is refused, for free."""
+        rows, at = state.rows, (np.arange(len(state)), parts)
+        acquired, refused = state.acquired.copy(), state.refused.copy()
+        if self.items.unavailable is None:
+            acquired[at], evidence = True, self._observe(state.evidence, rows, parts)
+        else:
+            had, evidence = ~self.items.unavailable[rows, parts], state.evidence.copy()
+            acquired[at], refused[at], prices, counted = had, ~had, prices * had, counted & had
+            if had.any():
+                evidence[had] = self._observe(evidence[had], rows[had], parts[had])
+        return self._state(rows, acquired, refused, evidence, state.spent + prices, state.count + counted)
 
     def with_new_offer(self, state: State) -> State:
         """The same state with a fresh offer, once prices or parts have changed."""
-        return self._state(state.rows, state.acquired, state.evidence, state.spent, state.count)
+        return self._state(
+            state.rows, state.acquired, state.refused, state.evidence, state.spent, state.count
+        )
 
     def _observe(self, evidence: Floats, rows: Ints, parts: Ints) -> Floats:
         return self.predictor.observe(evidence, parts, self.items.content(rows, parts))
 
-    def _state(self, rows: Ints, acquired: Bools, evidence: Floats, spent: Floats, count: Ints) -> State:
-        unavailable = self.items.unavailable
-        gone = acquired if unavailable is None else acquired | unavailable[rows, : acquired.shape[1]]
+    def _state(
+        self, rows: Ints, acquired: Bools, refused: Bools, evidence: Floats, spent: Floats, count: Ints
+    ) -> State:
+        gone = acquired | refused if refused.size else acquired
         parts = self.order.on_offer(gone, self.items.sizes[rows])
         buyable = parts != NOTHING
         prices = np.where(buyable, self.items.prices(rows, parts * buyable, acquired), 0.0)
         room = (np.inf if self.budgets is None else self.budgets[rows] * (1 + ROUNDING)) - spent
         offer = Offer(parts, prices, buyable & (prices <= room[:, None]), np.empty((len(rows), 0)), room)
-        state = State(rows, acquired, evidence, self.predictor.probabilities(evidence), spent, count, offer)
+        belief = self.predictor.probabilities(evidence)
+        state = State(rows, acquired, refused, evidence, belief, spent, count, offer)
         return state if self.chooser is None else replace(state, offer=offer.narrowed(*self.chooser(state)))

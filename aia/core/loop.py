@@ -1,13 +1,13 @@
 """The one acquisition loop (He et al., Algorithm 1), and the ways to keep what it did."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
 from aia.core.environment import SearchSpace
-from aia.core.state import STOP, Policy, State, parts_bought
+from aia.core.state import NOTHING, STOP, Policy, State, parts_bought
 
 
 def acquire(space: SearchSpace, policy: Policy, state: State) -> Iterator[tuple[Ints, State, Ints]]:
@@ -52,6 +52,8 @@ class Paths:
     parts: Ints  # bought from this state; NOTHING at the stop
     prices: Floats
     hints: Floats
+    # A row for each part that was asked for and could not be had: its episode, and the part.
+    refusals: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
 
     @property
     def counts(self) -> Ints:
@@ -75,15 +77,34 @@ class Paths:
 
 
 def record(space: SearchSpace, policy: Policy, start: State) -> Paths:
+    paths, counts = record_requests(space, policy, start)
+    refused = (paths.parts != NOTHING) & (np.diff(counts, append=0) == 0)
+    if not refused.any():
+        return paths
+    kept, episodes = np.flatnonzero(~refused), paths.episodes
+    return Paths(
+        offsets_of(np.bincount(episodes[kept])),
+        paths.beliefs[kept],
+        paths.spent[kept],
+        paths.parts[kept],
+        paths.prices[kept],
+        paths.hints[kept],
+        np.column_stack([episodes[refused], paths.parts[refused]]),
+    )
+
+
+def record_requests(space: SearchSpace, policy: Policy, start: State) -> tuple[Paths, Ints]:
+    """Paths in which a refused request is a step too, and the number of purchases at each of their states."""
     steps = []
     for episodes, state, actions in acquire(space, policy, start):
         slot = np.arange(len(state)), actions - 1
         parts = parts_bought(state, actions)
         prices = np.where(actions == STOP, 0.0, state.offer.prices[slot])
-        steps.append((episodes, state.belief, state.spent, parts, prices, state.offer.hints))
-    episodes, *columns = (np.concatenate(column) for column in zip(*steps, strict=True))
+        steps.append((episodes, state.count, state.belief, state.spent, parts, prices, state.offer.hints))
+    episodes, counts, *columns = (np.concatenate(column) for column in zip(*steps, strict=True))
     by_episode = np.argsort(episodes, kind="stable")
-    return Paths(offsets_of(np.bincount(episodes)), *(column[by_episode] for column in columns))
+    paths = Paths(offsets_of(np.bincount(episodes)), *(column[by_episode] for column in columns))
+    return paths, counts[by_episode]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Items(Protocol):
 
     @property
     def unavailable(self) -> Bools | None:
-        """For each item and part, whether it cannot be had and so is never on offer. None if all can."""
+        """For each item and part, whether it cannot be had. A policy finds that out by asking. None if all can."""
 
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
         """The price of several parts of each row, given those that the row already holds."""

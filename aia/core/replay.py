@@ -10,7 +10,7 @@ import numpy as np
 
 from aia.core.arrays import Ints
 from aia.core.environment import Environment
-from aia.core.loop import Paths, record
+from aia.core.loop import Paths, record_requests
 from aia.core.state import NOTHING, Offer, State
 
 
@@ -22,23 +22,25 @@ def keep_buying(state: State) -> Ints:
 
 @dataclass(frozen=True)
 class Replay:
+    """A state's evidence is its place in the record."""
+
     paths: Paths
+    # The purchases up to each state. A refused request is a step, and no purchase.
+    counts: Ints
 
     @staticmethod
     def of(environment: Environment) -> "Replay":
-        return Replay(
-            record(environment, keep_buying, environment.start(np.arange(len(environment.items.sizes))))
-        )
+        start = environment.start(np.arange(len(environment.items.sizes)))
+        return Replay(*record_requests(environment, keep_buying, start))
 
     def start(self, rows: Ints) -> State:
-        return self._state(rows, np.zeros(len(rows), np.int64))
+        return self._state(rows, self.paths.offsets[rows])
 
     def step(self, state: State, actions: Ints) -> State:
-        return self._state(state.rows, state.count + 1)
+        return self._state(state.rows, state.evidence[:, 0].astype(np.int64) + 1)
 
-    def _state(self, rows: Ints, count: Ints) -> State:
+    def _state(self, rows: Ints, at: Ints) -> State:
         paths = self.paths
-        at = paths.offsets[rows] + count
         parts = paths.parts[at, None]
         offer = Offer(
             parts,
@@ -47,5 +49,6 @@ class Replay:
             paths.hints.take(at, 0),
             np.full(len(rows), np.inf),
         )
-        unrecorded = np.empty((len(rows), 0), bool), np.empty((len(rows), 0))
-        return State(rows, *unrecorded, paths.beliefs.take(at, 0), paths.spent[at], count, offer)
+        unrecorded, places = np.empty((len(rows), 0), bool), at[:, None].astype(np.float64)
+        belief = paths.beliefs.take(at, 0)
+        return State(rows, unrecorded, unrecorded, places, belief, paths.spent[at], self.counts[at], offer)

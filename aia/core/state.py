@@ -40,6 +40,7 @@ class State:
 
     rows: Ints
     acquired: Bools
+    refused: Bools  # asked for, and not to be had; no columns where every part can be had
     evidence: Floats
     belief: Floats
     spent: Floats
@@ -50,18 +51,21 @@ class State:
         return len(self.rows)
 
     def take(self, chosen: Ints) -> "State":
-        rows, acquired, evidence, belief, spent, count = (field.take(chosen, 0) for field in self._arrays())
-        return State(rows, acquired, evidence, belief, spent, count, self.offer.take(chosen))
+        return State._of([field.take(chosen, 0) for field in self._arrays()], self.offer.take(chosen))
 
     @staticmethod
     def concatenate(states: "list[State]") -> "State":
-        arrays = (np.concatenate(field) for field in zip(*(state._arrays() for state in states), strict=True))
-        rows, acquired, evidence, belief, spent, count = arrays
+        arrays = [np.concatenate(field) for field in zip(*(state._arrays() for state in states), strict=True)]
         offer = Offer(*(np.concatenate([getattr(s.offer, name) for s in states]) for name in Offer.__slots__))
-        return State(rows, acquired, evidence, belief, spent, count, offer)
+        return State._of(arrays, offer)
+
+    @staticmethod
+    def _of(arrays: list[np.ndarray], offer: Offer) -> "State":
+        rows, acquired, refused, evidence, belief, spent, count = arrays
+        return State(rows, acquired, refused, evidence, belief, spent, count, offer)
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
-        return self.rows, self.acquired, self.evidence, self.belief, self.spent, self.count
+        return self.rows, self.acquired, self.refused, self.evidence, self.belief, self.spent, self.count
 
 
 def allowed(state: State) -> Bools:

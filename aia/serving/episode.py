@@ -81,8 +81,12 @@ class Episode:
 
     def unavailable(self) -> None:
         """The wanted part cannot be had. It is not charged, and the policy goes on without it."""
-        self._batch.unavailable[0, self._wanted_part()[0]] = True
-        self._wanted, self._state = None, self._environment.with_new_offer(self._state)
+        part, _ = self._wanted_part()
+        self._batch.unavailable[0, part] = True
+        self._wanted, self._state = (
+            None,
+            self._environment.receive(self._state, np.array([part]), np.zeros(1)),
+        )
 
     def end(self) -> None:
         """The text or series has no more parts."""
