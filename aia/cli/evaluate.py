@@ -46,7 +46,7 @@ def evaluate(
     from aia.frontier.choice import choose
     from aia.model.file import read_model
     from aia.report.evaluation import render_evaluation
-    from aia.runtime.atomic import atomic_write
+    from aia.runtime.atomic import all_or_none, atomic_write
 
     options = checked(EvaluateOptions, given)
     inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
@@ -57,18 +57,21 @@ def evaluate(
         choice = choose(fitted, options)
         evaluation = evaluating.evaluate(fitted, choice, data, options, examples=report is not None)
     measured = evaluation.to_dict()
-    if report is not None:
-        from aia.report.page import evaluation_page
+    with all_or_none():
+        if report is not None:
+            from aia.report.page import evaluation_page
 
-        title = f"{Path(model).name} on {Path(data[0]).name}" + f" and {len(data) - 1} more" * (len(data) > 1)
-        with atomic_write(report) as file:
-            file.write(evaluation_page(measured, evaluation._examples, title))
-    if plot is not None:
-        from aia.report.figures.frontier import frontier
-        from aia.report.figures.style import png
+            title = f"{Path(model).name} on {Path(data[0]).name}" + f" and {len(data) - 1} more" * (
+                len(data) > 1
+            )
+            with atomic_write(report) as file:
+                file.write(evaluation_page(measured, evaluation._examples, title))
+        if plot is not None:
+            from aia.report.figures.frontier import frontier
+            from aia.report.figures.style import png
 
-        with atomic_write(plot) as file:
-            file.write(png(frontier(measured)))
+            with atomic_write(plot) as file:
+                file.write(png(frontier(measured)))
     if as_json:
         echo_json(measured)
     else:

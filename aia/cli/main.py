@@ -1,5 +1,6 @@
 """The `aia` command."""
 
+import errno
 import os
 import sys
 
@@ -14,10 +15,17 @@ from aia.cli.inspect import inspect
 from aia.cli.predict import predict
 from aia.cli.reproduce import reproduce
 from aia.cli.signals import unwinding_on_signals
+from aia.cli.streams import guard_streams, reader_left
 from aia.cli.train import train
 from aia.core.errors import AiaError, UsageError
+from aia.core.messages import printable
+from aia.runtime.outputs import Outputs, recording_outputs
 
 BAD_DATA, WRONG_CALL, INTERRUPTED = 1, 2, 130
+_WAYS_TO_SAVE_MEMORY = {
+    "jobs": "fewer --jobs",
+    "max_parts": "--max-parts to leave out very long items",
+}
 
 
 class _InOrderOfUse(click.Group):
@@ -38,46 +46,53 @@ def cli() -> None:
 def main() -> None:
     # Set before NumPy loads, this saves starting threads that the library would switch off anyway.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    guard_streams()
     with unwinding_on_signals():
         sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:
-    try:
-        with cli.make_context("aia", arguments) as context:
-            cli.invoke(context)
-        sys.stdout.flush()
-    except click.exceptions.Exit as exit:
-        return exit.exit_code
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message(), err=True)
-        return WRONG_CALL
-    except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "aia"
-        return _fail(f"{error.format_message().rstrip('.')}. See: {command} --help", WRONG_CALL)
-    except AiaError as error:
-        return _fail(str(error), WRONG_CALL if isinstance(error, UsageError) else BAD_DATA)
-    except (KeyboardInterrupt, click.Abort):
-        return _fail("Interrupted. No output file was changed.", INTERRUPTED)
-    except BrokenPipeError:
-        _drop_stdout()
-    except OSError as error:
-        _drop_stdout()
-        return _fail(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.", BAD_DATA)
-    except MemoryError:
-        return _fail(
-            "Out of memory. Try fewer --jobs, or --max-parts to leave out very long items.", BAD_DATA
-        )
+    with recording_outputs() as outputs:
+        try:
+            with cli.make_context("aia", list(arguments)) as context:
+                cli.invoke(context)
+            sys.stdout.flush()
+        except click.exceptions.Exit as exit:
+            return exit.exit_code
+        except click.exceptions.NoArgsIsHelpError as error:
+            click.echo(error.format_message(), err=True)
+            return WRONG_CALL
+        except click.UsageError as error:
+            command = error.ctx.command_path if error.ctx else "aia"
+            return _fail(f"{error.format_message().rstrip('.')}. See: {command} --help", WRONG_CALL)
+        except AiaError as error:
+            return _fail(str(error), WRONG_CALL if isinstance(error, UsageError) else BAD_DATA)
+        except (KeyboardInterrupt, click.Abort):
+            return _fail(_interrupted(outputs), INTERRUPTED)
+        except MemoryError:
+            return _fail(_out_of_memory(arguments[0]), BAD_DATA)
+        except OSError as error:
+            if isinstance(error, BrokenPipeError) and reader_left():
+                return 0  # as in `aia predict ... | head`: it has all that it wanted
+            if error.errno == errno.ENOMEM:
+                return _fail(_out_of_memory(arguments[0]), BAD_DATA)
+            return _fail(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.", BAD_DATA)
     return 0
 
 
 def _fail(message: str, code: int) -> int:
-    click.echo(f"Error: {' '.join(message.split())}", err=True)
+    click.echo(f"Error: {printable(' '.join(message.split()))}", err=True)
     return code
 
 
-def _drop_stdout() -> None:
-    """What is still buffered has nowhere to go, and Python would complain of it on the way out."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _interrupted(outputs: Outputs) -> str:
+    changed = ", ".join(dict.fromkeys(outputs.changed))
+    return (
+        f"Interrupted after writing to {changed}." if changed else "Interrupted. No output file was changed."
+    )
+
+
+def _out_of_memory(command: str) -> str:
+    options = {option.name for option in cli.commands.get(command, cli).params}
+    ways = [way for name, way in _WAYS_TO_SAVE_MEMORY.items() if name in options]
+    return f"Out of memory. Try {', or '.join([*ways, 'a machine with more memory'])}."

@@ -12,12 +12,17 @@ from aia.model.fitted import Fitted
 from aia.model.inspection import inspect_model
 from aia.report.inspection import render_frontier
 from aia.runtime.atomic import check_output, names_folder
+from aia.runtime.outputs import STDERR, streams_into
 from aia.runtime.progress import log
 
 
 def check_model_output(output: str, data: Sequence[str], other_inputs: Sequence[str]) -> None:
     if output == "-" or names_folder(output):
         raise UsageError(f"A model is one file, so -o cannot be {output}. Give a name such as model.aia.")
+    if streams_into(output, STDERR):
+        raise UsageError(
+            f"Notices go to {output} too, and would ruin the model. Give a name such as model.aia."
+        )
     check_output(output, [*input_files(data), *map(Path, other_inputs)])
 
 

@@ -46,11 +46,13 @@ def predict(
     from aia.frontier.choice import choose
     from aia.model.file import read_model
     from aia.runtime.atomic import check_output, names_folder
+    from aia.runtime.outputs import STDOUT, descriptor_of
     from aia.serving import batches
 
     options = checked(PredictOptions, given)
-    if output is not None:
-        check_output(output, [Path(model), *input_files(data)])
+    if output is None or descriptor_of(output) == STDOUT:
+        output = "-"
+    check_output(output, [Path(model), *input_files(data)])
     fitted = read_model(model)
     with reporting(quiet):
         choice = choose(fitted, options)
@@ -58,7 +60,7 @@ def predict(
             with open_writer(output, sys.stdout.buffer) as writer:
                 for answers in batches.predict(fitted, choice, data, options):
                     writer.write(answers)
-        elif output is not None and names_folder(output):
+        elif names_folder(output):
             with shard_folder(output) as folder:
                 batches.predict_on_cluster(fitted, choice, data, options, scheduler, folder)
         else:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM leave by an exception, so that drafts and the cache are removed."""
+"""Ctrl-C, SIGTERM and SIGHUP leave by an exception, so that drafts and the cache are removed."""
 
 import _thread
 import signal
@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+from aia.runtime.signals import STOP_SIGNALS
 
 _SECONDS_TO_INSIST = 0.3
 
@@ -30,10 +32,8 @@ def unwinding_on_signals() -> Iterator[None]:
         timer.start()
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
-    # A shell has its background jobs ignore Ctrl-C.
-    heeded = [
-        number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN
-    ]
+    # A shell has its background jobs ignore Ctrl-C, and nohup has SIGHUP ignored.
+    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     for number in heeded:
         signal.signal(number, unwind)
     try:

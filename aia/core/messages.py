@@ -1,6 +1,10 @@
 """Users' text inside a message of one line."""
 
+import re
 from collections.abc import Iterable
+
+# What a terminal obeys rather than shows, what reorders the text around it, and the bytes of a broken file name.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def listing(names: Iterable[str], most: int = 20) -> str:
@@ -18,3 +22,12 @@ def brief(text: str, most: int = 60) -> str:
     """Text from a file, made short and safe for a one-line message."""
     shown = "".join(char if char.isprintable() else " " for char in text[:most])
     return shown + ("..." if len(text) > most else "")
+
+
+def printable(text: str) -> str:
+    r"""The text with its control codes spelled out, apart from tabs and line feeds.
+
+    >>> print(printable("a\x1b[2Jb"))
+    a\x1b[2Jb
+    """
+    return _UNPRINTABLE.sub(lambda code: code[0].encode("unicode_escape").decode(), text)

@@ -19,7 +19,7 @@ from aia.experiments.results import HELD, NOT_COMPARABLE, NOT_HELD, Results, Run
 from aia.report.figures.style import png
 from aia.report.templates import render
 from aia.report.text import table
-from aia.runtime.atomic import atomic_write, check_output, write_errors
+from aia.runtime.atomic import all_or_none, atomic_write, check_output, write_errors
 from aia.runtime.executor import serial_linear_algebra
 
 SCHEMA = 1
@@ -40,9 +40,10 @@ def reproduce(name: str, run: Run, folder: Path) -> Results:
     files = _files(name, run, results, time.monotonic() - started)
     with write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    for file, content in files.items():
-        with atomic_write(folder / file) as stream:
-            stream.write(content)
+    with all_or_none():
+        for file, content in files.items():
+            with atomic_write(folder / file) as stream:
+                stream.write(content)
     return results
 
 

@@ -1,77 +1,170 @@
-"""Files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, alone or several together."""
 
+import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from aia.core.errors import AiaError, UsageError
+from aia.runtime.outputs import STDOUT, current_outputs, descriptor_of, is_stream
+from aia.runtime.signals import signals_postponed
+
+
+@dataclass(frozen=True)
+class _Draft:
+    name: str
+    path: Path
+    target: Path
+    is_output: bool
+
+
+_waiting: ContextVar[list[_Draft] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` when the block ends well, and vanishes otherwise."""
+def all_or_none() -> Iterator[None]:
+    """The outputs that are written in the block all appear when it ends well, and otherwise none does."""
+    if _waiting.get() is not None:
+        yield
+        return
+    drafts: list[_Draft] = []
+    token = _waiting.set(drafts)
+    try:
+        yield
+        _publish(drafts)
+    finally:
+        _waiting.reset(token)
+        _remove(*(draft.path for draft in drafts))
+
+
+@contextmanager
+def atomic_write(path: str | Path, *, is_output: bool = True) -> Iterator[BinaryIO]:
+    """A file that replaces `path` when the block ends well, and vanishes otherwise.
+
+    What is no output, such as a cache or a checkpoint, does not wait for the end of `all_or_none`.
+    """
     with write_errors(path):
-        if _is_stream(Path(path)):
-            with Path(path).open("ab") as stream:
+        if is_stream(path):
+            with _open_stream(path) as stream:
+                current_outputs().changed.append(str(path))
                 yield stream
             return
-        target = Path(path).resolve()  # a symlink keeps pointing at the new content
-        draft = _beside(target)
-        try:
-            with draft.open("xb") as file:
-                _inherit_mode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _drafting(path, is_output) as draft, draft.path.open("xb") as file:
+            _inherit_mode(draft.target, draft.path)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @contextmanager
 def atomic_folder(path: str | Path) -> Iterator[Path]:
     """A folder that replaces `path`, and all that is in it, when the block ends well."""
-    with write_errors(path):
-        target = Path(path).resolve()
-        draft, old = _beside(target), _beside(target)
-        try:
-            draft.mkdir()
-            _inherit_mode(target, draft)
-            yield draft
-            if target.exists():
-                target.rename(old)
-            draft.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            shutil.rmtree(draft, ignore_errors=True)
-            shutil.rmtree(old, ignore_errors=True)
+    with write_errors(path), _drafting(path, is_output=True) as draft:
+        draft.path.mkdir()
+        _inherit_mode(draft.target, draft.path)
+        yield draft.path
 
 
 def check_output(path: str | Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input.
+    """Refuse, before any work, an output that cannot be written, or would replace an input or another output.
 
     A string that ends in a slash names a folder.
     """
+    named = current_outputs().named
     try:
-        if str(path) != "-" and not _is_stream(Path(path)):
+        if str(path) == "-" or is_stream(path):
+            _check_stream(path, inputs)
+        else:
             _check_target(path, inputs)
+            for other in (other for other in named if os.path.realpath(other) == os.path.realpath(path)):
+                raise UsageError(f"The outputs {other} and {path} are one file. Give each its own name.")
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    if str(path) != "-":
+        named.append(str(path))
 
 
 def names_folder(path: str | Path) -> bool:
     return str(path).endswith(("/", os.sep))
 
 
+@contextmanager
+def _drafting(path: str | Path, is_output: bool) -> Iterator[_Draft]:
+    target = Path(os.path.realpath(path))  # a symlink keeps pointing at the new content
+    with suppress(FileNotFoundError):
+        target.stat()  # fails for a loop of links
+    draft = _Draft(str(path), _beside(target), target, is_output)
+    waiting = _waiting.get() if is_output else None
+    try:
+        yield draft
+        if waiting is None:
+            _publish([draft])
+        else:
+            waiting.append(draft)
+    except BaseException:
+        _remove(draft.path)
+        raise
+
+
+def _publish(drafts: list[_Draft]) -> None:
+    """Renames each draft to its target. If one rename fails, the earlier ones are undone."""
+    with signals_postponed(), ExitStack() as undo:
+        replaced = []
+        for draft in drafts:
+            with write_errors(draft.name):
+                # The last rename is never undone, and a file takes another's place in one step.
+                if draft.target.exists() and (draft is not drafts[-1] or draft.path.is_dir()):
+                    old = draft.target.rename(_beside(draft.target))
+                    undo.callback(old.rename, draft.target)
+                    replaced.append(old)
+                draft.path.replace(draft.target)
+                undo.callback(draft.target.rename, draft.path)
+        undo.pop_all()
+        _remove(*replaced)
+        current_outputs().changed.extend(draft.name for draft in drafts if draft.is_output)
+
+
+def _remove(*paths: Path) -> None:
+    with signals_postponed():
+        for path in paths:
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                path.unlink()
+
+
+class _ForwardOnly(io.FileIO):
+    """A zip writer would go back to fill in its headers, which ruins a file that was opened to append."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _open_stream(path: str | Path) -> BinaryIO:
+    descriptor = descriptor_of(path)
+    # Opened anew by name, a descriptor would get a position of its own in its file.
+    raw = _ForwardOnly(path, "a") if descriptor is None else _ForwardOnly(descriptor, "w", closefd=False)
+    return io.BufferedWriter(raw)
+
+
+def _check_stream(path: str | Path, inputs: Iterable[Path]) -> None:
+    descriptor = STDOUT if str(path) == "-" else descriptor_of(path)
+    if descriptor is not None:
+        status = os.fstat(descriptor)
+        for file in inputs:
+            if file.is_file() and os.path.samestat(file.stat(), status):
+                raise UsageError(f"The output is redirected into the input {file}. Choose another name.")
+
+
 def _check_target(path: str | Path, inputs: Iterable[Path]) -> None:
     target = Path(os.path.realpath(path))
     with suppress(FileNotFoundError):
-        target.lstat()  # `exists` may hide that the name is too long
+        target.stat()  # `exists` may hide a name that is too long, or a loop of links
     if target.exists():
         for file in inputs:
             if file.exists() and (target.samefile(file) or target in file.resolve().parents):
@@ -88,13 +181,6 @@ def _check_target(path: str | Path, inputs: Iterable[Path]) -> None:
     probe.unlink()
 
 
-def _is_stream(path: Path) -> bool:
-    """Whether this is a device, a pipe or an open descriptor, which a rename would destroy or miss."""
-    if path.as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")):
-        return True
-    return path.exists() and not path.is_file() and not path.is_dir()
-
-
 def _beside(target: Path) -> Path:
     return target.parent / f".{target.name[:40]}.{secrets.token_hex(4)}.tmp"
 
@@ -106,10 +192,8 @@ def _inherit_mode(target: Path, draft: Path) -> None:
 
 @contextmanager
 def write_errors(path: str | Path) -> Iterator[None]:
-    """Turn a failure to write into one line. A closed pipe is no failure: the reader has had enough."""
+    """Turn a failure to write into one line."""
     try:
         yield
-    except BrokenPipeError:
-        raise
     except OSError as error:
         raise AiaError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -42,7 +42,7 @@ class Checkpoints:
     def save(self, name: str, value: Any) -> None:
         if self.folder is not None:
             began = time.monotonic()
-            with atomic_write(self._path(name)) as file:
+            with atomic_write(self._path(name), is_output=False) as file:
                 pickle.dump(value, file)
             self._due = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - began)
 

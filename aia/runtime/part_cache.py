@@ -71,7 +71,7 @@ class PartCache:
             raise AiaError(
                 f"Cannot write the cache {self._folder}: {error.strerror}. Name another folder with --cache-dir."
             ) from error
-        with atomic_write(path) as file, pa.ipc.new_file(file, table.schema) as writer:
+        with atomic_write(path, is_output=False) as file, pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table)
         self._index(path)
 

@@ -6,8 +6,18 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
+from aia.core.messages import printable
+
+
+def _as_printable_line(record: logging.LogRecord) -> bool:
+    """A notice may quote a file's name or content, which must not steer a terminal or pass for another notice."""
+    record.msg, record.args = printable(record.getMessage()).replace("\n", "\\n"), None
+    return True
+
+
 log = logging.getLogger("aia")
 log.addHandler(logging.NullHandler())
+log.addFilter(_as_printable_line)
 
 Step = TypeVar("Step")
 Advance = Callable[[int], object]

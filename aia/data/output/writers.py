@@ -1,7 +1,7 @@
 """Tables of results, written as JSON Lines, CSV or Parquet."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -13,7 +13,7 @@ from aia.core.messages import listing
 from aia.data.columns.cells import Column, flat, to_text
 from aia.data.limits import BATCH_ROWS
 from aia.data.output.json_text import concat, members, text_bytes, to_json
-from aia.runtime.atomic import atomic_folder, atomic_write, names_folder, write_errors
+from aia.runtime.atomic import atomic_folder, atomic_write, names_folder
 
 SHARD_ROWS = 1_000_000
 # In a shard's metadata: tells the files that a later run may replace from anyone else's.
@@ -29,7 +29,7 @@ class Writer(Protocol):
 def open_writer(path: str | Path | None, stdout: BinaryIO) -> AbstractContextManager[Writer]:
     """A writer chosen by the name of the output, which appears only when the block ends well."""
     if path is None or str(path) == "-":
-        return _open_stdout(stdout)
+        return nullcontext(_JsonLines(stdout))
     if names_folder(path) or Path(path).is_dir():
         _check_replaceable(Path(path))
         return _open_shards(path)
@@ -126,12 +126,6 @@ class _Shards:
 
 
 _WRITERS: dict[str, Callable[[BinaryIO], Writer]] = {".jsonl": _JsonLines, ".csv": _Csv, ".parquet": _Parquet}
-
-
-@contextmanager
-def _open_stdout(stdout: BinaryIO) -> Iterator[Writer]:
-    with write_errors("standard output"):
-        yield _JsonLines(stdout)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def _tuned(grid: Grid, network: Network, examples: LabelledImages, store: Featur
         return Patches(grid, tuned, Probe(last, bias))
     # From a trained last layer, so that the first steps do not wreck the layers below.
     tuned, probe = _train(grid, network, Patches.fit(grid, network, examples, store)[0].probe, examples, name)
-    with atomic_write(path) as file:
+    with atomic_write(path, is_output=False) as file:
         np.savez(file, *tuned.weights.values(), probe.weights, probe.bias)
     return Patches(grid, tuned, probe)
 

@@ -1,0 +1,94 @@
+"""Standard streams that are closed, or lose their reader, neither stop the work nor hide that it was not done."""
+
+import errno
+import io
+import os
+import select
+import sys
+from contextlib import suppress
+from typing import Any
+
+from aia.core.errors import AiaError
+from aia.core.messages import printable
+from aia.runtime.outputs import STDERR, STDOUT, current_outputs, streams_into
+
+
+def guard_streams() -> None:
+    for descriptor, wrong_way in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_RDONLY)):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            # Left free, the number would go to the next file that is opened, and so would a library's prints.
+            os.set_inheritable(os.open(os.devnull, wrong_way), True)
+    if sys.stdin is None:
+        sys.stdin = io.TextIOWrapper(io.BufferedReader(_ClosedInput()))
+    sys.stdout = _text(_Results(STDOUT, "w", closefd=False), sys.stdout)
+    sys.stderr = _text(_Notices(STDERR, "w", closefd=False), sys.stderr)
+
+
+def reader_left() -> bool:
+    """Whether stdout was a pipe, and its reader went before the end."""
+    return _Results.reader_left
+
+
+class _ClosedInput(io.RawIOBase):
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        raise AiaError(
+            "Standard input is closed, so there is nothing to read. Pipe something in, or name a file."
+        )
+
+
+class _Notices(io.FileIO):
+    def write(self, data: Any) -> int:
+        with suppress(OSError):
+            return _write(self.fileno(), data)
+        return len(data)
+
+
+class _Results(io.FileIO):
+    """Where a command has files to write, they are its work, and it goes on whether or not stdout is read."""
+
+    reader_left = False
+    _failed = False
+
+    def write(self, data: Any) -> int:
+        files = current_outputs().named
+        if any(streams_into(file, STDOUT) for file in files):  # stdout is taken, as by -o /dev/stdout
+            return _Notices(STDERR, "w", closefd=False).write(data)
+        try:
+            # After a failure, Python would try the rest of its buffer again on the way out, and complain.
+            return len(data) if self._failed else _write(STDOUT, data)
+        except OSError as error:
+            self._failed = True
+            if files and error.errno in (errno.EPIPE, errno.EBADF):
+                return len(data)
+            if error.errno == errno.EPIPE:
+                _Results.reader_left = True
+                raise
+            cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+            raise AiaError(f"Cannot write standard output: {cause}.") from error
+
+
+def _write(descriptor: int, data: Any) -> int:
+    """Another program may have left a shared pipe or terminal in the mode that does not wait."""
+    while True:
+        try:
+            return os.write(descriptor, data)
+        except BlockingIOError:
+            select.select([], [descriptor], [])
+
+
+class _TerminalText(io.TextIOWrapper):
+    """Results quote files too."""
+
+    def write(self, text: str) -> int:
+        return super().write(printable(text))
+
+
+def _text(raw: io.FileIO, usual: Any) -> io.TextIOWrapper:
+    kind = _TerminalText if raw.fileno() == STDOUT and raw.isatty() else io.TextIOWrapper
+    encoding = getattr(usual, "encoding", "utf-8")
+    return kind(io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=True)

@@ -1,0 +1,64 @@
+"""The outputs of a run: which it was asked for, which it has changed, and which are streams."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+STDOUT, STDERR = 1, 2
+
+
+@dataclass
+class Outputs:
+    # Those that passed `check_output`.
+    named: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+
+
+_outputs: ContextVar[Outputs | None] = ContextVar("outputs", default=None)
+
+
+@contextmanager
+def recording_outputs() -> Iterator[Outputs]:
+    token = _outputs.set(outputs := Outputs())
+    try:
+        yield outputs
+    finally:
+        _outputs.reset(token)
+
+
+def current_outputs() -> Outputs:
+    """Outside `recording_outputs`, a record that nobody keeps."""
+    return _outputs.get() or Outputs()
+
+
+def descriptor_of(path: str | Path) -> int | None:
+    """
+    >>> descriptor_of("/dev/stdout"), descriptor_of("/dev/fd/7"), descriptor_of("7")
+    (1, 7, None)
+    """
+    name = Path(path).as_posix()
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", name)
+    return int(numbered[1]) if numbered else {"/dev/stdout": STDOUT, "/dev/stderr": STDERR}.get(name)
+
+
+def is_stream(path: str | Path) -> bool:
+    """Whether this is a device, a pipe or an open descriptor, which a rename would destroy or miss."""
+    path = Path(path)
+    return descriptor_of(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def streams_into(path: str | Path, descriptor: int) -> bool:
+    """Whether what is written to `path` would be mixed with what goes to `descriptor`, in one file or pipe."""
+    with suppress(OSError):
+        status = os.fstat(descriptor)
+        return (
+            is_stream(path)
+            and not stat.S_ISCHR(status.st_mode)
+            and os.path.samestat(Path(path).stat(), status)
+        )
+    return False
