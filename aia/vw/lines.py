@@ -9,6 +9,10 @@ from aia.core.errors import AiaError
 
 _FOUR_DIGITS = np.array([f"{number:04}" for number in range(10_000)], "S4").view(np.uint32)
 _THREE_DIGITS = np.array([f"{number:03} " for number in range(1000)], "S4").view(np.uint32)
+_THREE_DIGITS_AND_COLON = np.array([f"{number:03}:" for number in range(1000)], "S4").view(np.uint32)
+_SIGN_AND_TWO_DECIMALS = np.array(
+    [f"{sign}.{number:02}" for sign in "0-" for number in range(100)], "S4"
+).view(np.uint32)
 
 
 def id_features(ids: Ints, offsets: Ints) -> pa.Array:
@@ -21,6 +25,21 @@ def id_features(ids: Ints, offsets: Ints) -> pa.Array:
     digits = np.empty((len(ids), 2), np.uint32)
     digits[:, 0], digits[:, 1] = _FOUR_DIGITS.take(high), _THREE_DIGITS.take(ids - 1000 * high)
     starts = pa.py_buffer((8 * offsets).astype(np.int32))
+    return pa.StringArray.from_buffers(len(offsets) - 1, starts, pa.py_buffer(digits))
+
+
+def fraction_features(ids: Ints, values: Floats, offsets: Ints) -> pa.Array:
+    """The same, with values between -1 and 1, to five decimals.
+
+    >>> fraction_features(np.array([7, 8]), np.array([0.5, -0.03125]), np.array([0, 2])).to_pylist()
+    ['0000007:0.50000 0000008:-.03125 ']
+    """
+    decimals = (np.abs(_finite(values)) * 1e5).astype(np.int32).clip(max=99_999)
+    digits = np.empty((len(ids), 4), np.uint32)
+    digits[:, 0], digits[:, 1] = _FOUR_DIGITS.take(ids // 1000), _THREE_DIGITS_AND_COLON.take(ids % 1000)
+    digits[:, 2] = _SIGN_AND_TWO_DECIMALS.take(decimals // 1000 + 100 * (values < 0))
+    digits[:, 3] = _THREE_DIGITS.take(decimals % 1000)
+    starts = pa.py_buffer((16 * offsets).astype(np.int32))
     return pa.StringArray.from_buffers(len(offsets) - 1, starts, pa.py_buffer(digits))
 
 
