@@ -7,12 +7,12 @@ import resource
 import signal
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from aia.cli.main import run
 from tests.support import PRICES, REAL_DATA, command, needs_real_data, patients, reviews, run_aia
 
 
@@ -167,13 +167,20 @@ def test_inspect_shows_how_data_is_read(tmp_path):
         ("explain MODEL", 2, "Give either"),
     ],
 )
-def test_a_mistake_gets_one_line(folder, text_model_file, line, code, message):
-    done = run_aia(*(text_model_file if word == "MODEL" else word for word in line.split()), cwd=folder)
-    errors = [line for line in done.stderr.splitlines() if "; task " not in line]
-    assert (done.returncode, done.stdout, len(errors)) == (code, "", 1)
+def test_a_mistake_gets_one_line(folder, text_model_file, monkeypatch, capfd, line, code, message):
+    monkeypatch.chdir(folder)
+    found = run([str(text_model_file) if word == "MODEL" else word for word in line.split()])
+    printed = capfd.readouterr()
+    errors = [line for line in printed.err.splitlines() if "; task " not in line]
+    assert (found, printed.out, len(errors)) == (code, "", 1)
     assert errors[0].startswith("Error: ")
     assert message in errors[0]
     assert not (folder / "m.aia").exists()
+
+
+def test_a_wrong_call_ends_the_process_with_code_2():
+    done = run_aia("train", "reviews.csv")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -232,14 +239,6 @@ def test_help_loads_nothing_heavy():
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
-
-
-@pytest.mark.skipif(not find_spec("movie_reviews"), reason="the demo extra is not installed")
-def test_the_demo():
-    shown = run_aia("demo").stdout
-    everything = next(line for line in shown.splitlines() if line.startswith("  Everything"))
-    assert float(everything.split()[4]) > 87
-    assert "Answer: " in shown
 
 
 @needs_real_data

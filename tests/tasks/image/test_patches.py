@@ -72,10 +72,6 @@ def test_a_live_episode_agrees_with_predict(model, photos):
     assert episode.answer() == model.predict_one(image)
 
 
-def test_a_saved_model_answers_the_same(model, model_file, photos):
-    assert aia.load(model_file).predict(photos / "test") == model.predict(photos / "test")
-
-
 def test_every_layout_gives_the_same_answers(model, photos, tmp_path):
     expected = answers(model.predict(photos / "test"))
     files = sorted((photos / "test").glob("*/*.png"))

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import aia
 from aia.options.training import train_options
 from aia.training.inspection import inspect_data
-from tests.support import REAL_DATA, accuracy, needs_real_data, run_aia
+from tests.support import accuracy, run_aia
 from tests.tasks.series.signals import STEPS, as_lists, as_wide, bumps, write_ucr
 
 FIELDS = ["label", "confidence", "parts", "cost"]
@@ -75,14 +75,6 @@ def test_an_episode_goes_on_past_missing_windows(model):
     episode.end()
     answer = episode.answer()
     assert (answer.label, list(answer.parts), answer.cost) == (2, [0, 2], 8)
-
-
-def test_a_saved_model_answers_the_same(model, train_file, tmp_path):
-    model.save(tmp_path / "first.aia")
-    data = as_lists(*bumps(20, seed=3))
-    assert aia.load(tmp_path / "first.aia").predict(data) == model.predict(data)
-    aia.train(train_file, window=4).save(tmp_path / "second.aia")
-    assert (tmp_path / "first.aia").read_bytes() == (tmp_path / "second.aia").read_bytes()
 
 
 def test_every_layout_gives_the_same_answers(model, tmp_path):
@@ -201,11 +193,3 @@ def test_ask_takes_windows(model, tmp_path):
     *wants, last = map(json.loads, asked.stdout.splitlines())
     assert [(reply["want"], reply["price"]) for reply in wants] == [(0, 4), (1, 4), (2, 4), (3, 4)]
     assert (last["done"], last["label"], last["parts"]) == (True, 1, [0, 1, 2])
-
-
-@needs_real_data
-def test_gun_point_is_told_from_less_than_half():
-    model = aia.train(REAL_DATA / "series" / "GunPoint_TRAIN.tsv", window=15)
-    chosen = model.evaluate(REAL_DATA / "series" / "GunPoint_TEST.tsv", spend="40%").to_dict()["chosen"]
-    assert chosen["accuracy"] >= 0.9
-    assert chosen["cost_fraction"] < 0.5

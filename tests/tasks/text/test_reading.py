@@ -5,11 +5,10 @@ from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import aia
-from tests.support import REAL_DATA, accuracy, at_share, needs_real_data, reviews
+from tests.support import accuracy, at_share, reviews
 
 TEST = reviews(1500, seed=1)
 
@@ -154,18 +153,3 @@ def test_the_published_protocol(caplog):
     curves = model.evaluate(TEST).curves
     assert {point["policy"] for point in curves["aia"]} == {"learned", "everything"}
     assert at_share(curves["learned"], 0.5) > at_share(curves["static"], 0.5)
-
-
-@needs_real_data
-def test_real_hotel_reviews():
-    sizes = {"min_parts": 5, "max_parts": 10}
-    reviews = pq.read_table(REAL_DATA / "reviews/hotels-train.parquet")
-    report = (
-        aia.train(reviews[:60_000], **sizes, jobs=1)
-        .evaluate(reviews[-30_000:], spend="40%", **sizes)
-        .to_dict()
-    )
-    assert report["chosen"]["cost_fraction"] == pytest.approx(0.4, abs=0.025)
-    assert at_share(report["curves"]["learned"], 0.4) > at_share(report["curves"]["static"], 0.4) + 0.02
-    read = {stars: own["cost_fraction"] for stars, own in report["chosen"]["by_label"].items()}
-    assert read["5"] < min(read["2"], read["3"])

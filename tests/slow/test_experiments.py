@@ -1,0 +1,77 @@
+"""Whole experiments, on made-up data whose outcome is known."""
+
+import json
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from matplotlib.container import BarContainer
+
+from aia.cli.main import run
+from aia.core.prices import PriceList
+from aia.experiments.he2016 import tbdl, tbdl_data
+from aia.experiments.karayev2014 import scene15, scene15_data
+from aia.experiments.results import Run
+from aia.experiments.scored_images import Scored
+from aia.tasks.image.channels import CLASSICAL
+from aia.tasks.image.layout import ScoreLayout
+from tests.support import reviews
+
+
+def test_two_files_give_both_panels_and_judged_claims(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: {0})
+    files = [tmp_path / f"{seed}.parquet" for seed in range(2)]
+    for seed, file in enumerate(files):
+        pq.write_table(reviews(600, seed, sizes=(4, 8)).sort_by("rating"), file)
+    assert run(["reproduce", "tldr", "--data", *map(str, files), "--quick", "-o", str(tmp_path)]) == 0
+
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["test_rows"] == pytest.approx(1200 * 3 / 4 / 10, rel=0.2)
+    static = results["curves"]["published static"]
+    assert [point["setting"] for point in static] == list(range(1, 11))
+    assert static[0]["share_read"] == pytest.approx(np.mean([1 / 5, 1 / 6, 1 / 7]), abs=0.01)
+    assert static[0]["accuracy"]["high"] < static[-1]["accuracy"]["low"]
+    verdicts = {claim["text"]: claim["verdict"] for claim in results["claims"]}
+    assert verdicts["Default method: lead in accuracy over static at 30% read"] == "held"
+    assert {verdict for text, verdict in verdicts.items() if "middling" in text} == {"not comparable"}
+    assert {picture.name for picture in tmp_path.glob("*.png")} == {"frontier.png", "by-rating.png"}
+
+
+def test_tbdl_finds_the_one_patch_that_tells():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=200)
+    scores = rng.normal(size=(200, 25, 1)).astype(np.float32)
+    scores[:, 12, 0] += 8 * labels
+    both = Scored(scores, labels, ScoreLayout.of(scores, 1), PriceList.flat(np.ones(25)))
+    train, test = both.take(slice(120)), both.take(slice(120, None))
+    data = tbdl_data.People(train, test, np.arange(80) < 5, (train.scores, test.scores), None)
+    results = tbdl.compare(data, Run((), 0, True))
+    [point] = (point for point in results.measured["curves"][tbdl.DEFAULT] if point["lambda"] == 1)
+    assert point["accuracy"].value == point["heat_map"][2, 2] == 1
+    assert point["patches"] < 1.5
+
+    frontier, heat_maps, hard_images = (plot.figure for plot in results.plots)
+    [line] = (line for line in frontier.axes[0].lines if line.get_label() == tbdl.DEFAULT)
+    assert [point["patches"], 100] in line.get_xydata().tolist()
+    # The default method is drawn after the published algorithm.
+    heat_map = [axes for axes in heat_maps.axes if axes.get_title().startswith("λ = 1:")][-1]
+    np.testing.assert_allclose(heat_map.images[0].get_array(), 100 * point["heat_map"])
+    bars = hard_images.axes[-1]
+    place = [label.get_text() for label in bars.get_xticklabels()].index("1")
+    heights = {
+        own.get_label(): own[place].get_height() for own in bars.containers if isinstance(own, BarContainer)
+    }
+    assert heights == {f"{kind} images": mean.value for kind, mean in point["patches_by_difficulty"].items()}
+
+
+def test_scene15_reports_five_policies_within_a_sixth():
+    rng = np.random.default_rng(0)
+    labels, count = rng.integers(3, size=150), len(CLASSICAL)
+    scores = rng.normal(size=(150, count, 3)).astype(np.float32)
+    scores[:, 4] += 8 * np.eye(3)[labels]
+    scenes = scene15_data.Scenes(list(CLASSICAL), np.full(count, 0.001), scores, labels, 30)
+    results = scene15.compare(scenes, Run((), 0, True))
+    policies = results.measured["policies"]
+    assert results.measured["budget"] == 2 and len(policies) == 5
+    assert policies["dynamic-non-myopic"]["final_error"] < 0.05 < 0.3 < policies["random"]["final_error"]
+    assert results.measured["default_method"]["budget_at_most"].value > 0.95
