@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+# Labels as their target encodes them: the places of classes, or numbers in standard units.
+Truths = NDArray[Any]
 
 
 def offsets_of(sizes: Ints) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.class_metrics import ClassTally
-from aia.core.losses import Loss, divergence, safe_log
+from aia.core.losses import ClassLoss, divergence, safe_log
 from aia.core.storage import storable
 from aia.core.target import Coded, Field
 
@@ -42,7 +42,7 @@ class Classes:
     names: tuple[str, ...]
     # Of the training rows.
     counts: tuple[int, ...]
-    loss: Loss
+    loss: ClassLoss
 
     @cached_property
     def values(self) -> list[int] | list[str]:
@@ -103,8 +103,8 @@ class Classes:
     def tally(self) -> ClassTally:
         return ClassTally(self.names, self.loss)
 
-    def errors(self, belief: Floats, truths: Ints) -> Bools:
-        wrong: Bools = self.loss.answers(belief) != truths
+    def errors(self, belief: Floats, truths: Ints) -> Floats:
+        wrong: Floats = (self.loss.answers(belief) != truths).astype(np.float64)
         return wrong
 
     def confusions(self, belief: Floats, truths: Ints) -> list[tuple[int, int]]:

@@ -91,6 +91,6 @@ class Environment:
         prices = np.where(buyable, self.items.prices(rows, parts * buyable, acquired), 0.0)
         room = (np.inf if self.budgets is None else self.budgets[rows] * (1 + ROUNDING)) - spent
         offer = Offer(parts, prices, buyable & (prices <= room[:, None]), np.empty((len(rows), 0)), room)
-        belief = self.predictor.probabilities(evidence)
+        belief = self.predictor.belief(evidence)
         state = State(rows, acquired, refused, evidence, belief, spent, count, offer)
         return state if self.chooser is None else replace(state, offer=offer.narrowed(*self.chooser(state)))

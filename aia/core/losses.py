@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Ints, Truths
 from aia.core.storage import storable
 
 SMALLEST_PROBABILITY = 1e-7
@@ -35,19 +35,27 @@ class Loss(Protocol):
     def span(self) -> float:
         """The range of the loss, of which drops and tolerances are shares."""
 
-    def stakes(self, classes: int) -> Floats:
-        """How much a mistake on each true class matters."""
-
-    def answers(self, belief: Floats) -> Ints:
-        """The class with the least expected loss."""
+    def answers(self, belief: Floats) -> Truths:
+        """The answer with the least expected loss."""
 
     def expected(self, belief: Floats) -> Floats:
         """The loss of that answer if the belief is right."""
 
-    def observed(self, belief: Floats, labels: Ints) -> Floats: ...
+    def observed(self, belief: Floats, labels: Truths) -> Floats: ...
 
-    def against(self, belief: Floats, truth: Floats) -> Floats:
-        """The mean observed loss when the label is drawn from `truth`."""
+    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+        """The mean observed loss when the label is drawn from the belief or, as often, from a fuller one."""
+
+    def largest_difference(self, differences: Floats) -> Floats | float | None:
+        """How much more one answer can lose than another, in spans; None where it can only be -1, 0 or 1.
+
+        `differences` has a row of those seen for each policy, for a loss that has no bound of its own.
+        """
+
+
+class ClassLoss(Loss, Protocol):
+    def stakes(self, classes: int) -> Floats:
+        """How much a mistake on each true class matters."""
 
 
 @storable("matrix-loss")
@@ -79,9 +87,14 @@ class MatrixLoss:
     def observed(self, belief: Floats, labels: Ints) -> Floats:
         return self.matrix[labels, self.answers(belief)]
 
-    def against(self, belief: Floats, truth: Floats) -> Floats:
-        losses: Floats = np.einsum("nk,nk->n", truth, self.matrix.T[self.answers(belief)])
+    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+        losses: Floats = np.einsum("nk,nk->n", (belief + fuller) / 2, self.matrix.T[self.answers(belief)])
         return losses
+
+    def largest_difference(self, differences: Floats) -> float | None:
+        if np.isin(self.matrix, (0, self.span)).all():
+            return None
+        return float(np.ptp(self.matrix, axis=1).max() / self.span)
 
 
 @storable("log-loss")
@@ -105,6 +118,9 @@ class LogLoss:
     def observed(self, belief: Floats, labels: Ints) -> Floats:
         return -safe_log(belief[np.arange(len(labels)), labels])
 
-    def against(self, belief: Floats, truth: Floats) -> Floats:
-        losses: Floats = -np.einsum("nk,nk->n", truth, safe_log(belief))
+    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+        losses: Floats = -np.einsum("nk,nk->n", (belief + fuller) / 2, safe_log(belief))
         return losses
+
+    def largest_difference(self, differences: Floats) -> float:
+        return float(-np.log(SMALLEST_PROBABILITY) / self.span)

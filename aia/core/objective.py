@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Ints, Truths
 from aia.core.losses import Loss
 from aia.core.target import Target
 
@@ -20,7 +20,7 @@ class Objective:
 
     target: Target
     lam: float
-    labels: Ints
+    labels: Truths
     full_costs: Floats
     # The predictor's belief given the whole item can stand in for its label: the same mean, and less noise.
     soft_labels: Floats | None = None
@@ -34,5 +34,5 @@ class Objective:
             task = self.loss.observed(belief, self.labels[rows])
         else:
             # Half of the belief so far makes the signal smoother; on its own it would reward overconfidence.
-            task = self.loss.against(belief, (belief + self.soft_labels[rows]) / 2)
+            task = self.loss.smoothed(belief, self.soft_labels[rows])
         return (task + self.lam * spent / self.full_costs[rows]) / self.loss.span

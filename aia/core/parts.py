@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, Truths
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,16 @@ class TaskPredictor(Protocol):
     def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
         """New evidence, with one more part in each row."""
 
-    def probabilities(self, evidence: Floats) -> Floats:
-        """A distribution over the classes for each row."""
+    def belief(self, evidence: Floats) -> Floats:
+        """What the evidence says of each row's label, in the form that the target gives a belief."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Items with their true classes."""
+    """Items with their true labels."""
 
     items: Items
-    labels: Ints
+    labels: Truths
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -82,7 +82,7 @@ class Subsets:
     acquired: Bools
 
     @property
-    def labels(self) -> Ints:
+    def labels(self) -> Truths:
         return self.batch.labels[self.rows]
 
     def take(self, chosen: Ints | slice) -> "Subsets":

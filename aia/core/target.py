@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.core.losses import Loss
 
 
@@ -27,7 +27,7 @@ Field = Floats | Coded | dict[str, Floats]
 class Tally(Protocol):
     """The metrics of one policy, added up batch by batch."""
 
-    def add(self, truths: Ints, belief: Floats, spent: Floats, full_costs: Floats) -> None: ...
+    def add(self, truths: Truths, belief: Floats, spent: Floats, full_costs: Floats) -> None: ...
 
     def absorb(self, other: Self) -> None: ...
 
@@ -43,22 +43,22 @@ class Target(Protocol):
     def prior(self) -> Floats:
         """The belief before anything is seen."""
 
-    def encode(self, labels: Sequence[str]) -> Ints:
+    def encode(self, labels: Sequence[str]) -> Truths:
         """The truth for each label."""
 
-    def knows(self, truths: Ints) -> Bools:
+    def knows(self, truths: Truths) -> Bools:
         """False where no answer can be right, as for a class that training never saw."""
 
-    def nearest_known(self, truths: Ints) -> Ints:
+    def nearest_known(self, truths: Truths) -> Truths:
         """The same truths, with a stand-in for each that is not known."""
 
     def answer_fields(self, belief: Floats) -> dict[str, Field]:
         """The answer of the least expected loss and how sure it is, by the names of the output."""
 
-    def log_likelihood(self, belief: Floats, truths: Ints) -> Floats:
+    def log_likelihood(self, belief: Floats, truths: Truths) -> Floats:
         """How well each belief fits its truth. It is smoother than the task's loss."""
 
-    def stakes(self, truths: Ints) -> Floats:
+    def stakes(self, truths: Truths) -> Floats:
         """How much a mistake on each of these items matters."""
 
     def information(self, before: Floats, after: Floats) -> Floats:
@@ -72,10 +72,10 @@ class Target(Protocol):
 
     def tally(self) -> Tally: ...
 
-    def errors(self, belief: Floats, truths: Ints) -> Bools:
-        """For the curve of error against cost."""
+    def errors(self, belief: Floats, truths: Truths) -> Floats:
+        """For the curve of error against cost: 0 for a right answer, and 1 for a plainly wrong one."""
 
-    def confusions(self, belief: Floats, truths: Ints) -> list[tuple[int, int]]:
+    def confusions(self, belief: Floats, truths: Truths) -> list[tuple[int, int]]:
         """For each known truth, its place in `names` and that of its answer."""
 
     @property

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats
+from aia.core.arrays import Floats
 from aia.core.environment import ROUNDING
 from aia.core.loop import Paths
 
 _INTERVALS = 100
 
 
-def areas(paths: Paths, wrong: Bools, budgets: Floats) -> tuple[Floats, Floats]:
+def areas(paths: Paths, wrong: Floats, budgets: Floats) -> tuple[Floats, Floats]:
     """Each episode's area under its error, over its budget; `wrong` has an entry for each state.
 
     The first is of the step function, which is what an interrupted user gets. The second is as the authors
@@ -37,11 +37,11 @@ class AnytimeCurve:
         self._sums = np.zeros(4)
         self._changes = np.zeros(_INTERVALS + 1)
 
-    def add(self, paths: Paths, wrong: Bools, budgets: Floats) -> None:
+    def add(self, paths: Paths, wrong: Floats, budgets: Floats) -> None:
         step, interpolated = areas(paths, wrong, budgets)
         self._rows += len(budgets)
         self._sums += [step.sum(), interpolated.sum(), wrong[paths.offsets[1:] - 1].sum(), budgets.sum()]
-        changes = np.diff(wrong.astype(np.int64), prepend=0)
+        changes = np.diff(wrong, prepend=0)
         changes[paths.offsets[:-1]] = wrong[paths.offsets[:-1]]
         shares = paths.spent / np.maximum(budgets[paths.episodes], ROUNDING)
         moments = np.ceil(shares * _INTERVALS * (1 - 2 * ROUNDING)).astype(np.int64).clip(0, _INTERVALS)

@@ -6,7 +6,6 @@ import numpy as np
 
 from aia.core.amounts import Amount
 from aia.core.arrays import Floats
-from aia.core.losses import SMALLEST_PROBABILITY, Loss, MatrixLoss
 from aia.core.storage import storable
 from aia.frontier.bounds import LEVEL, betting_p_value, exact_p_value
 from aia.frontier.points import Frontier, OperatingPoint
@@ -26,16 +25,18 @@ class Certificate:
     rows: int
     totals: Floats
     squares: Floats
-    # The largest difference that the loss allows; None where a difference can only be -1, 0 or 1.
-    largest: float | None
+    # The largest difference, for all points or for each; None where a difference can only be -1, 0 or 1.
+    largest: Floats | float | None
     # False for validation rows, on which the points were chosen. They can only tell how many rows would do.
     valid: bool
 
     def cheapest(self, drop: float) -> OperatingPoint | None:
         """Fixed-sequence testing: each test may use the whole level, since the first failure ends them."""
         certified = None
-        for point, total, squares in zip(self.points, self.totals, self.squares, strict=True):
-            if not self.valid or not self._passes(self.rows, total, squares, drop):
+        for place, point in enumerate(self.points):
+            if not self.valid or not self._passes(
+                self.rows, self.totals[place], self.squares[place], drop, place
+            ):
                 break
             certified = point
         return certified
@@ -48,14 +49,15 @@ class Certificate:
         # That so few rows showed no difference does not mean that more would show none.
         square = max(square, 1 / self.rows)
         for rows in _ROW_COUNTS[(self.rows * self.valid < _ROW_COUNTS) & (mean < drop)]:
-            if self._passes(rows, rows * max(mean, 0), rows * square, drop):
+            if self._passes(rows, rows * max(mean, 0), rows * square, drop, tested - 1):
                 return int(rows)
         return None
 
-    def _passes(self, rows: int, total: float, squares: float, drop: float) -> bool:
+    def _passes(self, rows: int, total: float, squares: float, drop: float, place: int) -> bool:
         if self.largest is None:
             return drop >= 1 or exact_p_value(rows, total, squares, drop) <= LEVEL
-        return betting_p_value(rows, total, squares, drop, self.largest) <= LEVEL
+        largest = np.broadcast_to(self.largest, len(self.points))[place]
+        return betting_p_value(rows, total, squares, drop, largest) <= LEVEL
 
 
 def cap_key(budget: Amount | None) -> str:
@@ -71,20 +73,13 @@ def certify(
     full = held_out.losses(held_out.runs.outcome(frontier.learned.everything()))
     runs = held_out.runs if budget is None else held_out.capped(budget.of(held_out.batch.items.full_costs))
     differences = np.array([held_out.losses(runs.outcome(frontier.plan(point))) - full for point in points])
-    return summarise(points, differences / held_out.loss.span, _largest_difference(held_out.loss), valid)
+    differences = differences / held_out.loss.span
+    return summarise(points, differences, held_out.loss.largest_difference(differences), valid)
 
 
 def summarise(
-    points: tuple[OperatingPoint, ...], differences: Floats, largest: float | None, valid: bool
+    points: tuple[OperatingPoint, ...], differences: Floats, largest: Floats | float | None, valid: bool
 ) -> Certificate:
     return Certificate(
         points, differences.shape[1], differences.sum(axis=1), (differences**2).sum(axis=1), largest, valid
     )
-
-
-def _largest_difference(loss: Loss) -> float | None:
-    if not isinstance(loss, MatrixLoss):
-        return float(-np.log(SMALLEST_PROBABILITY) / loss.span)
-    if np.isin(loss.matrix, (0, loss.span)).all():
-        return None
-    return float(np.ptp(loss.matrix, axis=1).max() / loss.span)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Ints, Truths
 from aia.core.environment import Environment, peek
 from aia.core.parts import Batch, TaskPredictor
 from aia.core.state import State
@@ -46,7 +46,7 @@ def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) 
 
 
 def _gain_per_cost(
-    environment: Environment, state: State, slots: Ints, labels: Ints, target: Target
+    environment: Environment, state: State, slots: Ints, labels: Truths, target: Target
 ) -> Floats:
     """The fall in log loss, which is smoother than the task's loss, weighted by what is at stake."""
     marked = np.zeros_like(state.offer.buyable)

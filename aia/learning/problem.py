@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Truths
 from aia.core.layout import Layout
 from aia.core.objective import Objective, cost_scales
 from aia.core.orders import Order
@@ -15,7 +15,8 @@ from aia.core.state import Chooser
 from aia.core.target import Target
 from aia.policies.families import LearnedFamily
 from aia.policies.features import StateFeatures
-from aia.predictors.base import Learner, Shape
+from aia.predictors.base import FitHead, Learner, Shape
+from aia.predictors.head import Head
 from aia.predictors.registry import MakeLearner
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
@@ -78,6 +79,7 @@ class Problem:
     seed: int
     executor: Executor
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    fit_head: FitHead = Head.fit
 
     @property
     def free_choice(self) -> bool:
@@ -96,10 +98,12 @@ class Problem:
 
     def learner(self, rows: int) -> Learner:
         return self.make_learner(
-            Shape(len(self.target.prior), rows, self.layout, self.seed, self.executor.jobs)
+            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs)
         )
 
-    def objective(self, labels: Ints, own_costs: Floats, lam: float, soft_labels: Floats | None) -> Objective:
+    def objective(
+        self, labels: Truths, own_costs: Floats, lam: float, soft_labels: Floats | None
+    ) -> Objective:
         full_costs = cost_scales(own_costs, self.full_cost, self.published)
         return Objective(self.target, lam, labels, full_costs, soft_labels)
 

@@ -1,29 +1,35 @@
 """What training needs of a predictor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Truths
 from aia.core.layout import Layout
 from aia.core.parts import Subsets, TaskPredictor
 from aia.vw.oaa import OneAgainstAll
 
 
 class Scorer(TaskPredictor, Protocol):
-    """A predictor that a `Head` can be fitted on."""
+    """A predictor that a head can be fitted on."""
 
     def summarise(self, subsets: Subsets) -> Floats:
         """The evidence of whole subsets at once."""
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
-        """The head's inputs: blocks with a score for each class, the main one first, and other columns."""
+        """The head's inputs: blocks of scores, by class or for the number, the main one first; and the rest."""
+
+
+# From a scorer's signals to beliefs; and how one is fitted, on the signals and truths of held-out rows.
+AnyHead = Callable[[list[Floats], Floats], Floats]
+FitHead = Callable[[list[Floats], Floats, Truths], AnyHead]
 
 
 @dataclass(frozen=True)
 class Shape:
     """What a learner is built for."""
 
-    classes: int
+    classes: int  # 0 for a number
     rows: int
     layout: Layout | None
     seed: int

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Truths
 from aia.core.parts import Subsets
 from aia.predictors.base import Scorer
 
@@ -17,14 +17,14 @@ class BufferedLearner(ABC):
     def __init__(self, room: int) -> None:
         self._room = room
         self._inputs: list[Floats] = []
-        self._labels: list[Ints] = []
+        self._labels: list[Truths] = []
 
     @abstractmethod
     def inputs(self, subsets: Subsets) -> Floats:
         """What is kept of each example."""
 
     @abstractmethod
-    def fit(self, inputs: Floats, labels: Ints) -> Scorer: ...
+    def fit(self, inputs: Floats, labels: Truths) -> Scorer: ...
 
     def learn(self, subsets: Subsets) -> None:
         if self._room > 0:

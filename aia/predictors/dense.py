@@ -12,11 +12,8 @@ from aia.core.parts import Subsets
 
 
 @dataclass(frozen=True)
-class DensePredictor(ABC):
+class OverColumns:
     layout: Layout
-
-    @abstractmethod
-    def probabilities(self, evidence: Floats) -> Floats: ...
 
     def blank(self, rows: Ints) -> Floats:
         return self.layout.blank(len(rows))
@@ -26,6 +23,17 @@ class DensePredictor(ABC):
 
     def summarise(self, subsets: Subsets) -> Floats:
         return self.layout.evidence(subsets)
+
+
+@dataclass(frozen=True)
+class DensePredictor(OverColumns, ABC):
+    """Of classes."""
+
+    @abstractmethod
+    def probabilities(self, evidence: Floats) -> Floats: ...
+
+    def belief(self, evidence: Floats) -> Floats:
+        return self.probabilities(evidence)
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
         logs = safe_log(self.probabilities(evidence))

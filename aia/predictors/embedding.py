@@ -35,7 +35,7 @@ class EmbeddingPredictor:
     def summarise(self, subsets: Subsets) -> Floats:
         return _sums(subsets, self._contributions(*subsets.contents[1:]))
 
-    def probabilities(self, evidence: Floats) -> Floats:
+    def belief(self, evidence: Floats) -> Floats:
         return softmax(self.signals(evidence)[0][0])
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:

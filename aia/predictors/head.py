@@ -8,7 +8,7 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints, softmax
 from aia.core.storage import storable
-from aia.predictors.base import Scorer
+from aia.predictors.base import AnyHead, Scorer
 
 # With more classes there are too few rows for a weight between every two of them.
 _MOST_MIXED_CLASSES = 16
@@ -94,7 +94,7 @@ def _minimise(
 @dataclass(frozen=True)
 class ScorerWithHead:
     scorer: Scorer
-    head: Head
+    head: AnyHead
 
     def blank(self, rows: Ints) -> Floats:
         return self.scorer.blank(rows)
@@ -102,5 +102,5 @@ class ScorerWithHead:
     def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
         return self.scorer.observe(evidence, parts, content)
 
-    def probabilities(self, evidence: Floats) -> Floats:
+    def belief(self, evidence: Floats) -> Floats:
         return self.head(*self.scorer.signals(evidence))

@@ -47,7 +47,7 @@ class NgramPredictor:
         np.add.at(evidence, owners, self._contributions(parts, bags))
         return evidence
 
-    def probabilities(self, evidence: Floats) -> Floats:
+    def belief(self, evidence: Floats) -> Floats:
         return oaa_probabilities(evidence[:, : len(self.bias)] + self.bias)
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:

@@ -33,8 +33,8 @@ class OutOfFold:
             self._by_fold(folds, lambda scorer, own: scorer.summarise(subsets.take(own))), folds
         )
 
-    def probabilities(self, evidence: Floats) -> Floats:
-        return self._by_fold(evidence[:, -1], lambda scorer, own: scorer.probabilities(evidence[own, :-1]))
+    def belief(self, evidence: Floats) -> Floats:
+        return self._by_fold(evidence[:, -1], lambda scorer, own: scorer.belief(evidence[own, :-1]))
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
         widths: list[int] = []

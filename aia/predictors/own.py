@@ -63,7 +63,7 @@ class OwnPredictor:
     def summarise(self, subsets: Subsets) -> Floats:
         return self.view.summarise(subsets)
 
-    def probabilities(self, evidence: Floats) -> Floats:
+    def belief(self, evidence: Floats) -> Floats:
         model, shape = self.model.value, (len(evidence), len(self.labels))
         if not len(evidence):
             return np.empty(shape)
@@ -87,7 +87,7 @@ class OwnPredictor:
         return found
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
-        logs = safe_log(0.999 * self.probabilities(evidence) + 0.001 / len(self.labels))
+        logs = safe_log(0.999 * self.belief(evidence) + 0.001 / len(self.labels))
         logs -= logs.mean(axis=1, keepdims=True)
         counts = self.view.counts(evidence)[:, None]
         return [logs, logs / (1 + counts)], np.hstack([1 / (1 + counts), counts == 0])

@@ -10,14 +10,14 @@ import pyarrow as pa
 from aia.core.arrays import Floats
 from aia.core.classes import are_numbers
 from aia.core.errors import AiaError, UsageError, nearest
-from aia.core.losses import LogLoss, Loss, MatrixLoss
+from aia.core.losses import ClassLoss, LogLoss, MatrixLoss
 from aia.core.messages import listing
 from aia.data.columns.cells import to_labels
 from aia.data.settings_file import SettingsRow, read_settings
 
 NAMED = ("zero-one", "balanced", "absolute", "squared", "log")
 # Given the classes and their prior.
-MakeLoss = Callable[[tuple[str, ...], Floats], Loss]
+MakeLoss = Callable[[tuple[str, ...], Floats], ClassLoss]
 
 
 def plan_loss(option: Any) -> MakeLoss:
@@ -30,7 +30,7 @@ def plan_loss(option: Any) -> MakeLoss:
     return lambda classes, prior: _from_rows(rows, classes)
 
 
-def _named(name: str, classes: tuple[str, ...], prior: Floats) -> Loss:
+def _named(name: str, classes: tuple[str, ...], prior: Floats) -> ClassLoss:
     wrong = 1 - np.eye(len(classes))
     if name == "zero-one":
         return MatrixLoss(name, wrong, 1.0)
@@ -47,7 +47,7 @@ def _named(name: str, classes: tuple[str, ...], prior: Floats) -> Loss:
     return MatrixLoss(name, distances, float(distances.max()))
 
 
-def _from_rows(rows: list[SettingsRow], classes: tuple[str, ...]) -> Loss:
+def _from_rows(rows: list[SettingsRow], classes: tuple[str, ...]) -> ClassLoss:
     matrix = 1 - np.eye(len(classes))
     seen = set()
     for row in rows:

@@ -35,7 +35,7 @@ def trained():
 def test_exported_weights_give_vws_own_probabilities(trained):
     texts = pa.array(["The bed was superb.", "a|b 10:30 :) x:0\nawful", "", "好 " * 3000])
     bags, predictor = ngrams(texts), NgramPredictor(*trained.export())
-    ours = predictor.probabilities(predictor.observe(predictor.blank(np.arange(4)), np.zeros(4, int), bags))
+    ours = predictor.belief(predictor.observe(predictor.blank(np.arange(4)), np.zeros(4, int), bags))
 
     state = trained.workspace.__getstate__() | {
         "_repeated": "--quiet --loss_function logistic --probabilities"

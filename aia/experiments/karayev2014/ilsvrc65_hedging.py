@@ -36,9 +36,7 @@ class Hedged:
                     darts(hierarchy, own, labels, PROMISE) for own in _beliefs_by_cost(trial, split.train)
                 ]
             else:
-                whole = trial.classifier.probabilities(
-                    whole_evidence(split.layout, split.train, split.train.rows)
-                )
+                whole = trial.classifier.belief(whole_evidence(split.layout, split.train, split.train.rows))
                 cautions = [darts(hierarchy, whole, labels, PROMISE)] * len(tested)
             answers.append([hierarchy.hedge(*pair) for pair in zip(tested, cautions, strict=True)])
         labels = np.concatenate([split.test.labels for split, _ in runs])

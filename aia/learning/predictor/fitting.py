@@ -10,8 +10,8 @@ from aia.learning.predictor.passes import learn_from, slices, train_in_passes
 from aia.learning.predictor.subsets import Sampler, nothing_bought
 from aia.learning.problem import Problem
 from aia.learning.splits import FOLDS, Splits
-from aia.predictors.base import Learner, Scorer
-from aia.predictors.head import Head, ScorerWithHead
+from aia.predictors.base import AnyHead, Learner, Scorer
+from aia.predictors.head import ScorerWithHead
 from aia.predictors.ngram import NgramPredictor
 from aia.predictors.out_of_fold import OutOfFold
 from aia.runtime.progress import stage
@@ -23,7 +23,7 @@ _HEAD_WHOLE_SHARE = 0.15
 @dataclass(frozen=True)
 class Fit:
     learner: Learner
-    head: Head
+    head: AnyHead
     # Answers for the policy and validation rows, having seen none of them.
     held_out: TaskPredictor
     final: Callable[[], Scorer]
@@ -62,7 +62,7 @@ def fit_predictor(problem: Problem, splits: Splits, sampler: Sampler, name: str 
             learn_from(learner, shown)
             return learner.predictor()
 
-    head = _fit_head(scorer, splits.policy, sampler, rng)
+    head = _fit_head(problem, scorer, splits.policy, sampler, rng)
     return Fit(learner, head, ScorerWithHead(scorer, head), final)
 
 
@@ -76,8 +76,10 @@ def _shuffled(subsets: Subsets, rng: np.random.Generator) -> Subsets:
     return subsets.take(rng.permutation(len(subsets.rows)))
 
 
-def _fit_head(scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> Head:
+def _fit_head(
+    problem: Problem, scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator
+) -> AnyHead:
     draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)) - 1, 1, 6))
     shown = [nothing_bought(batch), *(sampler(batch, _HEAD_WHOLE_SHARE, rng) for _ in range(draws))]
     evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in slices(subsets)])
-    return Head.fit(*scorer.signals(evidence), np.concatenate([subsets.labels for subsets in shown]))
+    return problem.fit_head(*scorer.signals(evidence), np.concatenate([subsets.labels for subsets in shown]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.core.environment import Environment, SearchSpace
 from aia.core.objective import Objective
 from aia.core.parts import Batch, Subsets
@@ -20,7 +20,7 @@ class SelectorBatch:
     """Rows to learn from, and the space that their episodes run in."""
 
     space: SearchSpace
-    labels: Ints
+    labels: Truths
     full_costs: Floats
     soft_labels: Floats | None = None
     # Whether episodes start after one purchase; see `AfterOnePart`.

@@ -43,7 +43,7 @@ class Samples:
         """A classifier that is refitted keeps its layout, so the evidence of old episodes still holds."""
         if classifier is self.classifier:
             return self
-        returns = mdp.returns(self.visits, classifier.probabilities(self.visits.states.evidence))
+        returns = mdp.returns(self.visits, classifier.belief(self.visits.states.evidence))
         return replace(self, returns=returns[self.choices], classifier=classifier)
 
 
