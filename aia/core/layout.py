@@ -1,17 +1,18 @@
 """The shape of items whose parts are groups of numeric columns: table cells, patch scores, channel scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints, offsets_of
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 
 _QUANTILES = np.linspace(0, 1, 65)
 # Rarer categories get no indicator of their own. Codes are in order of frequency.
 _MOST_INDICATORS = 24
+_FEWEST_GAPS = 10
 
 
 @storable("layout")
@@ -26,12 +27,17 @@ class Layout:
     widths: Ints  # columns in each part
     categories: Ints  # of each column; 0 for a number
     quantiles: Floats  # of each column, on training rows
+    # Columns with too few gaps in training to learn what one means. There, a gap counts as unbought.
+    gapless: Bools | None = field(default=None, kw_only=True)
 
     @staticmethod
     def fit(widths: Ints, categories: Ints, values: Floats) -> "Layout":
         known = [column[~np.isnan(column)] for column in values.T]
         quantiles = [np.quantile(column, _QUANTILES) if len(column) else 0 * _QUANTILES for column in known]
         return Layout(widths, categories, np.array(quantiles))
+
+    def learning_gaps_from(self, values: Floats) -> "Layout":
+        return replace(self, gapless=np.count_nonzero(np.isnan(values), axis=0) < _FEWEST_GAPS)
 
     @property
     def parts(self) -> int:
@@ -83,13 +89,18 @@ class Layout:
 
     def filled(self, evidence: Floats) -> Floats:
         """He et al., section 3: a flag for each part and zeros for what is unbought; and flags for missing cells."""
-        flags = self.flags(evidence)
-        missing = np.isnan(self.values(evidence)) * flags[:, self.part_of_column]
-        return np.hstack([self.scaled(evidence), flags, missing], dtype=np.float32)
+        return np.hstack([self.scaled(evidence), self.flags(evidence), self.gaps(evidence)], dtype=np.float32)
+
+    def gaps(self, evidence: Floats) -> Bools:
+        """The cells that were bought and are missing, where that is evidence."""
+        gaps: Bools = np.isnan(self.values(evidence)) & (self.flags(evidence)[:, self.part_of_column] > 0)
+        return gaps if self.gapless is None else gaps & ~self.gapless
 
     def _fill(self, evidence: Floats, rows: Ints, parts: Ints, content: Floats) -> Floats:
-        evidence[rows[:, None], self.columns_of_part[parts]] = content
-        evidence[rows, self.columns + parts] = 1
+        columns = self.columns_of_part[parts]
+        evidence[rows[:, None], columns] = content
+        says_nothing = self.gapless is not None and (np.isnan(content) & self.gapless[columns]).all(axis=1)
+        evidence[rows, self.columns + parts] = np.logical_not(says_nothing)
         return evidence
 
     @cached_property

@@ -48,11 +48,17 @@ def _type_the_training_record(tree: Node) -> None:
     tree["fields"]["training"] = {"type": "training", "fields": record}
 
 
+def _count_every_gap(tree: Node) -> None:
+    for layout in (*_fields_of(tree, "layout"), *_fields_of(tree, "score-layout")):
+        layout["gapless"] = None
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
         _join_classes_and_loss,
         _type_the_training_record,
+        _count_every_gap,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -33,10 +33,8 @@ def _lightgbm() -> Any:
 
 def _features(layout: Layout, evidence: Floats) -> Floats:
     """NaN means unbought. A value that was bought but is missing gets a value of its own."""
-    values = layout.values(evidence)
-    missing = np.isnan(values) & (layout.flags(evidence)[:, layout.part_of_column] > 0)
     stand_in = np.where(layout.categories > 0, layout.categories, _BELOW_ANY_NUMBER).astype(np.float32)
-    return np.where(missing, stand_in, values)
+    return np.where(layout.gaps(evidence), stand_in, layout.values(evidence))
 
 
 @storable("tree-predictor")

@@ -1,6 +1,6 @@
 """Acquired parts in the forms that a user's own model takes: as items, or as a scikit-learn input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -87,7 +87,8 @@ class SentenceView:
 
 def view_of(task: Task) -> ColumnView | SentenceView:
     if task.layout is not None:
-        return ColumnView(task.layout, task if isinstance(task, HasCells) else None)
+        # Your own model is shown every gap, and decides what it means.
+        return ColumnView(replace(task.layout, gapless=None), task if isinstance(task, HasCells) else None)
     if task.content != "bags":
         raise UsageError("Your own predictor needs plain sentences or columns. Leave out the encoder.")
     return SentenceView()

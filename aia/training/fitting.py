@@ -10,7 +10,7 @@ from aia.core.classes import Classes, in_class_order
 from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.core.target import Target
-from aia.data.columns.labels import label_warnings
+from aia.data.columns.labels import label_warnings, lone_labels, several_labels
 from aia.frontier.certificate import cap_key, certify
 from aia.frontier.hedging import measure_hedging
 from aia.frontier.measuring import baselines_for, measure_frontier
@@ -27,6 +27,7 @@ from aia.runtime.executor import Executor, executing, serial_linear_algebra
 from aia.runtime.progress import log
 from aia.training.corpus import CachedRows
 from aia.training.hierarchy_file import Tree
+from aia.training.leaks import warn_of_leaks
 from aia.training.loss_option import MakeLoss, plan_loss
 from aia.training.notices import announce_substitutes
 from aia.training.settling import OWN, algorithm_settings, anytime_settings, learner_for, search_settings
@@ -93,6 +94,8 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         frontier = measure_frontier(
             held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"]
         )
+        if task.content == "columns" and task.part_names:
+            warn_of_leaks(held_out, target, task.part_names)
         hedging = measure_hedging(hierarchy, held_out, frontier) if hierarchy else None
         if aside is not None:
             held_out = HeldOutRows(aside.load(), problem.order, trained.predictors, target.loss)
@@ -163,6 +166,8 @@ def target_of(training_set: TrainingSet, make_loss: MakeLoss) -> Target:
         raise AiaError(
             f'Every row has the label "{only}" in column "{label}". Training needs two classes or more.'
         )
+    if reason := several_labels(counts, label) or lone_labels(counts, label):
+        raise AiaError(reason)
     for warning in label_warnings(counts, label):
         log.warning(warning)
     names = in_class_order(counts)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
+from aia.data.columns.ids import has_id_name, is_id
 from aia.data.columns.names import LABEL_NAMES, TEXT_NAMES, fold, is_text_name, is_title_name
 from aia.data.sources import Source
 
@@ -72,17 +73,19 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
         found = [name for name in found if _looks_like_labels(sample[name])] or found
     if not found:
         sample = source.sample()
+        columns = [name for name in columns if not (has_id_name(name) and is_id(name, sample[name]))]
         found = [name for name in columns if _looks_like_labels(sample[name])]
         if not source.has_header and found[:1] == source.columns[:1] and source.columns[-1] not in found:
             found = found[:1]  # the usual layout of corpora and series
-        elif len(columns) == 1 and exclude:
+        elif len(columns) == 1 and exclude and not is_id(columns[0], sample[columns[0]], source.has_header):
             found = columns
         elif len(found) == 1 and source.has_header and found[0] not in (columns[0], columns[-1]):
             raise _ambiguous(source, "label", found)
     if len(found) > 1:
         raise _ambiguous(source, "label", found)
     if not found:
-        raise NoLabelColumn(_absent(source, "label"))
+        for_texts = " Texts that have no labels can get them from aia label." if holds_text(source) else ""
+        raise NoLabelColumn(_absent(source, "label") + for_texts)
     return found[0]
 
 

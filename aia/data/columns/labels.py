@@ -1,7 +1,8 @@
 """A column of labels as a target's truths, and warnings about labels that are probably not what the user meant."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from aia.core.arrays import Ints
 from aia.core.messages import brief, listing
@@ -14,10 +15,38 @@ MAX_CLASSES = 1000
 _STRAY_ROWS = 2
 _STRAY_RATIO = 20
 _MIN_ID_LABELS = 20
+_LIST = re.compile(r"\[.*\]", re.DOTALL)
+_INTERVAL = re.compile(r"\[\s*[-+.0-9e]+\s*[,;-]\s*[-+.0-9e]+\s*\]")
+_BRACKETED_WORD = re.compile(r"\[[^\W\d][\w -]*\]")
+
+
+def several_labels(labels: Collection[str], column: str) -> str | None:
+    """What is wrong, if the labels are lists. Ranges such as [0, 10] and words such as [spam] are not."""
+    lists = [label for label in labels if _LIST.fullmatch(label) and not _BRACKETED_WORD.fullmatch(label)]
+    if all(map(_INTERVAL.fullmatch, lists)):
+        return None
+    return (
+        f'Column "{brief(column)}" holds lists, such as {brief(max(lists, key=len))}: a row has several labels, and a '
+        "model gives one. Keep one label a row, or train a yes-or-no model for each."
+    )
+
+
+def lone_labels(counts: Mapping[str, int], column: str) -> str | None:
+    """What is wrong, if most rows are the only ones of their class."""
+    lone, rows = sum(count == 1 for count in counts.values()), sum(counts.values())
+    if lone <= rows / 2:
+        return None
+    return (
+        f'{lone:,} of {rows:,} rows have a label in column "{brief(column)}" that no other row has, so none can be '
+        "held out to learn when to stop. Give two rows a class or more; or, if that column is an id or a measurement, "
+        "name the right one with --label."
+    )
 
 
 def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
     """What looks wrong with a label column, given the number of rows of each label."""
+    if several := several_labels(counts, column):
+        return [several]
     rows = sum(counts.values())
     if len(counts) >= _MIN_ID_LABELS and len(counts) > rows / 2:
         return [
@@ -35,12 +64,22 @@ def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
             f'In column "{brief(column)}", labels that differ only in case are separate classes, '
             f"which may be a mistake: {_with_counts(twins)}."
         )
+    if joined := {label: count for label, count in counts.items() if _joins_others(label, counts)}:
+        warnings.append(
+            f'In column "{brief(column)}", some labels look like several in one, and each counts as a class of its '
+            f"own: {_with_counts(joined)}."
+        )
     return warnings
 
 
 def unseen_label_warning(counts_of_unseen: Mapping[str, int]) -> str:
     unseen = _with_counts(counts_of_unseen)
     return f"The model never saw these labels in training, and cannot predict them: {unseen}."
+
+
+def _joins_others(label: str, labels: Collection[str]) -> bool:
+    pieces = re.split(r"\s*[,;|]\s*", label)
+    return len(pieces) > 1 and all(piece in labels for piece in pieces)
 
 
 def _strays(counts: Mapping[str, int]) -> dict[str, int]:

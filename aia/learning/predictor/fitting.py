@@ -8,6 +8,7 @@ import numpy as np
 from aia.core.parts import Batch, Subsets, TaskPredictor
 from aia.learning.predictor.passes import learn_from, slices, train_in_passes
 from aia.learning.predictor.subsets import Sampler, nothing_bought
+from aia.learning.predictor.variation import varied
 from aia.learning.problem import Problem
 from aia.learning.splits import FOLDS, Splits
 from aia.predictors.base import AnyHead, Learner, Scorer
@@ -34,7 +35,7 @@ class Fit:
 
 def fit_predictor(problem: Problem, splits: Splits, sampler: Sampler, name: str = "predictor") -> Fit:
     """`Fit.predictor` gives what the model ships, and does the last of the work only if it is called."""
-    rng = problem.rng(name)
+    rng, sampler = problem.rng(name), varied(sampler, problem.layout)
     scorer: Scorer
     if splits.folds is None:
         learner = train_in_passes(problem, splits.predictor, sampler, name)

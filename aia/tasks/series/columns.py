@@ -1,6 +1,5 @@
 """Which columns of a source hold the series."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
 from aia.core.storage import storable
 from aia.data.columns.cells import Column, to_labels, to_numbers
+from aia.data.columns.ids import has_id_name
 from aia.data.columns.inference import match_column
 from aia.data.sources import Source
 from aia.runtime.progress import log
@@ -18,7 +18,6 @@ from aia.tasks.series.steps import holds_sequences
 
 # Fewer numbers after a label are more likely a small table.
 _CLEARLY_STEPS = 8
-_ID = re.compile(r"(?i)(^|[\W_])id$|^Unnamed: 0$")
 
 
 def holds_series(source: Source) -> bool:
@@ -65,7 +64,12 @@ class SeriesColumns:
             # pandas writes the row's number under no name, and in a sorted file that gives the label away.
             index = "0" if source.has_header and "1" not in source.columns else None
             names = [
-                n for n in available if n != index and not _ID.search(n) and _holds_numbers(source, sample[n])
+                n
+                for n in available
+                if n != index
+                and n != "Unnamed: 0"
+                and not has_id_name(n)
+                and _holds_numbers(source, sample[n])
             ]
             if len(names) < 2:
                 raise AiaError(

@@ -1,6 +1,5 @@
 """A row of a table is its cells, alone or in priced groups."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,7 +15,8 @@ from aia.core.messages import brief, listing
 from aia.core.orders import Free, Order, Sequential
 from aia.core.prices import CostFunction, PriceList, Prices
 from aia.core.storage import storable
-from aia.data.columns.cells import strings, to_numbers
+from aia.data.columns.cells import strings
+from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
 from aia.data.sources import Source
 from aia.runtime.progress import log, stage
@@ -56,6 +56,7 @@ class TableTask:
             log.info(f"Columns read as categories: {listing(categories, 12)}.")
         widths = np.array([len(part) for part in prices.columns.values()])
         layout = Layout.fit(widths, np.array([len(column.categories or ()) for column in columns]), sample)
+        layout = layout.learning_gaps_from(sample)
         return TableTask(tuple(prices.columns), columns, layout, pricing, "columns" if costs is None else "")
 
     @property
@@ -145,16 +146,24 @@ class TableTask:
 
 def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
     available = [name for name in source.columns if name not in reserved]
+    sample = source.sample()
+    ids = [name for name in available if is_id(name, sample[name], source.has_header)]
     if costs is None:
-        prices = CostsFile.one_each([name for name in available if not _is_index(source, name)])
-        for name in filter(re.compile(r"(?i)(^|[\W_])id$").search, prices.columns):
-            log.warning(f'The column "{name}" looks like an id. To leave it out, list the others in --costs.')
+        prices = CostsFile.one_each([name for name in available if name not in ids])
     else:
         prices = CostsFile.read(costs, available, reserved)
     used = {name for part in prices.columns.values() for name in part}
     if left_out := [name for name in available if name not in used]:
-        why = "being row numbers" if costs is None else "having no price"
+        why = (
+            "being ids or row numbers (to keep one, list it in --costs)"
+            if costs is None
+            else "having no price"
+        )
         log.info(f"Columns left out, {why}: {listing(left_out, 12)}.")
+    if priced_ids := [name for name in ids if name in used]:
+        log.warning(
+            f"These look like ids, which say nothing of a new row: {listing(priced_ids)}. Take them out of --costs."
+        )
     if not used:
         raise AiaError(f"{source.name} has no column besides its label. There is nothing to learn from.")
     if len(prices.columns) > MAX_TABLE_PARTS:
@@ -163,14 +172,6 @@ def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFi
             "Join columns into parts with a columns pattern in --costs."
         )
     return prices
-
-
-def _is_index(source: Source, name: str) -> bool:
-    """pandas and R write the row's number first, under no name. In a sorted file it gives the label away."""
-    if not source.has_header or name != source.columns[0] or name not in ("0", "Unnamed: 0", "...1"):
-        return False
-    numbers, _ = to_numbers(source.sample()[name])
-    return bool((numbers % 1 == 0).all()) and len(np.unique(numbers)) == len(numbers)
 
 
 def _locate(source: Source, names: list[str]) -> list[str]:

@@ -1,0 +1,44 @@
+"""Columns that only name their row. In a sorted file they give the label away, and they say nothing of a new row."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from aia.data.columns.cells import Column, to_labels, to_numbers
+
+_NUMBERED = (
+    "accession|account|admission|case|customer|encounter|invoice|order|participant|patient|person|record|row|sample|"
+    "serial|subject|ticket|user|visit"
+)
+_ID_NAME = re.compile(
+    rf"(?i:(^|[\W_])(id|uuid|guid|mrn|seqn)$|^id[\W_]|^({_NUMBERED})[\W_]*(id|no|nr|nbr|num|number|key)\.?$)"
+    r"|[a-z0-9]I[Dd]$"
+)
+# pandas and R write the row's number under no name.
+_INDEX_NAMES = ("0", "Unnamed: 0", "...1", "index", "__index_level_0__")
+_FEWEST_ROWS = 20
+# A patient's id comes again with each visit. A ward's id, which is a category, comes far more often.
+_MOST_ROWS_OF_AN_ID = 10
+
+
+def has_id_name(name: str) -> bool:
+    """
+    >>> [has_id_name(name) for name in ("PatientID", "record_no", "thyroid", "ACID", "order")]
+    [True, True, False, False, False]
+    """
+    return bool(_ID_NAME.search(name))
+
+
+def is_id(name: str, cells: Column, named_by_header: bool = True) -> bool:
+    """By the name and a sample of the cells together; or, whatever the name, where the cells count the rows."""
+    numbers, _ = to_numbers(cells)
+    if (numbers % 1 > 0).any():
+        return False
+    values = to_labels(cells).drop_null()
+    distinct = pc.count_distinct(values).as_py()
+    if has_id_name(name) and distinct >= max(_FEWEST_ROWS, len(values) / _MOST_ROWS_OF_AN_ID):
+        return True
+    if has_id_name(name) or (named_by_header and name in _INDEX_NAMES and not np.isnan(numbers).any()):
+        return bool(distinct == len(cells) > 1)
+    return len(cells) >= _FEWEST_ROWS and bool((np.diff(numbers) == 1).all())
