@@ -24,7 +24,7 @@ def warn_of_leaks(held_out: HeldOutRows, target: Target, part_names: tuple[str, 
         return
 
     def losses(belief: Floats, of_rows: Ints) -> Floats:
-        return loss.observed(belief, batch.labels[of_rows]) / unaided.sum()
+        return loss.observed(belief, batch.labels[of_rows]) / float(unaided.sum())
 
     environment = Environment(batch.items, held_out.predictors[0], held_out.order)
     start = environment.start(rows)
