@@ -1,4 +1,4 @@
-"""Sizes of batches, and the limits beyond which an input is refused."""
+"""Sizes of batches, and every limit beyond which an input is refused. docs/limits.md has the same table."""
 
 MB = 1 << 20
 
@@ -15,3 +15,15 @@ MAX_LAYERS = 6
 # What has to be unpacked whole may grow this many times, once it is past FREE_UNPACK_BYTES.
 MAX_EXPANSION = 200
 FREE_UNPACK_BYTES = 256 * MB
+
+MAX_PARTS = 20_000
+MAX_TABLE_PARTS = 2_000
+MAX_SERIES_PARTS = 2_000
+MAX_GRID_SIDE = 16
+MAX_CLASSES = 1_000
+# Of a price, a loss or a lambda. The learners add up such numbers in single precision.
+MAX_AMOUNT = 1e30
+
+MAX_PIXELS = 100_000_000
+MAX_IMAGE_BYTES = 256 * MB
+MAX_MANIFEST_BYTES = 256 * MB

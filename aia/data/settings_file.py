@@ -13,6 +13,7 @@ from aia.data.columns.cells import to_text
 from aia.data.columns.inference import match_column
 from aia.data.columns.names import fold
 from aia.data.columns.quantities import to_quantities
+from aia.data.limits import MAX_AMOUNT
 from aia.data.sources import Source, open_sources
 from aia.runtime.progress import log
 
@@ -29,6 +30,10 @@ class SettingsRow:
         if np.isnan(number):
             raise self.error(
                 f'{column} is "{brief(self.cells[column])}". Write a plain number, such as 12.5.'
+            )
+        if abs(number) > MAX_AMOUNT:
+            raise self.error(
+                f"{column} is {number:g}, beyond the limit of {MAX_AMOUNT:g}. Use a larger unit."
             )
         return float(number)
 

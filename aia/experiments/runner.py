@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import shlex
 import time
 from collections import Counter
@@ -31,7 +32,7 @@ def reproduce(name: str, run: Run, folder: Path) -> Results:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"Cannot write into {folder}: it is a file. Name a folder with -o.")
     # The folder is made only once there are results, so until then the part of it that exists is checked.
-    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     check_output(existing / "results.json", [])
 
     started = time.monotonic()

@@ -22,6 +22,7 @@ import aia.tasks.registry  # noqa: F401
 from aia.core.errors import AiaError, UsageError
 from aia.core.external import External
 from aia.core.messages import brief
+from aia.data.limits import MAX_MANIFEST_BYTES
 from aia.model.fitted import Fitted
 from aia.model.migrations import VERSION, migrate
 from aia.model.tree import UnknownType, checksum, decode, encode
@@ -30,7 +31,6 @@ from aia.runtime.atomic import atomic_write
 FORMAT = "aia-model"
 MANIFEST = "manifest.json"
 MANIFEST_CHECKSUM = "manifest.sha256"
-_MOST_MANIFEST_BYTES = 256 << 20
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -122,7 +122,7 @@ def looks_like_model(path: str | Path) -> bool:
 
 def _manifest(archive: zipfile.ZipFile, path: str | Path) -> dict[str, Any]:
     with archive.open(MANIFEST) as file:
-        text = file.read(_MOST_MANIFEST_BYTES)
+        text = file.read(MAX_MANIFEST_BYTES)
     manifest = json.loads(text)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise AiaError(f"{path} is not an aia model. Make one with: aia train DATA -o MODEL")

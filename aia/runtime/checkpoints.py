@@ -114,7 +114,7 @@ def _code_checksum() -> str:
 
 def _private_folder(parent: Path | None) -> Path:
     user = os.getuid() if hasattr(os, "getuid") else None
-    home = (parent or Path(tempfile.gettempdir())).resolve() / f"aia-runs-{user or 0}"
+    home = Path(os.path.realpath(parent or tempfile.gettempdir())) / f"aia-runs-{user or 0}"
     home.parent.mkdir(parents=True, exist_ok=True)
     home.mkdir(mode=0o700, exist_ok=True)
     status = home.lstat()

@@ -10,12 +10,14 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.environment import Environment
 from aia.core.errors import AiaError, UsageError, nearest
+from aia.core.messages import brief
 from aia.core.state import STOP, State
+from aia.data.limits import MAX_PARTS
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.serving.answers import Answer
 from aia.serving.fields import answer_fields, row_of
-from aia.tasks.base import MAX_PARTS, LiveTask
+from aia.tasks.base import LiveTask
 from aia.tasks.live import LiveBatch, LiveItem
 
 Part = int | str
@@ -178,10 +180,12 @@ class Episode:
         if names and name in names:
             return names.index(name)
         if names:
-            raise AiaError(f'The model has no part "{name}". The nearest is "{nearest(str(name), names)}".')
-        if not str(name).isdecimal() or int(name) >= self._batch.unavailable.shape[1]:
-            raise AiaError(f'There is no part "{name}". Parts are numbered from 0.')
-        return int(name)
+            raise AiaError(
+                f'The model has no part "{brief(str(name))}". The nearest is "{nearest(str(name), names)}".'
+            )
+        if not str(name).isdecimal() or float(name) >= self._batch.unavailable.shape[1]:
+            raise AiaError(f'There is no part "{brief(str(name))}". Parts are numbered from 0.')
+        return int(float(name))  # `int` refuses a string of thousands of digits, even of zeros
 
 
 def _total_parts(model: Fitted, item: LiveItem, given: int | None) -> int | None:

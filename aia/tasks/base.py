@@ -15,8 +15,6 @@ from aia.data.sources import Source
 from aia.runtime.executor import Executor
 from aia.tasks.live import LiveItem
 
-MAX_PARTS = 20_000
-
 
 @dataclass(frozen=True)
 class Prepared:

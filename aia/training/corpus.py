@@ -16,7 +16,8 @@ from aia.core.errors import AiaError
 from aia.core.parts import Batch
 from aia.core.target import Target
 from aia.data.columns.cells import to_labels
-from aia.data.columns.labels import MAX_CLASSES, encode_labels
+from aia.data.columns.labels import encode_labels
+from aia.data.limits import MAX_CLASSES
 from aia.learning.problem import Rows
 from aia.runtime.cache import KEY, KEY_LIMIT, Cache, write_run
 from aia.runtime.progress import stage

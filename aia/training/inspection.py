@@ -5,7 +5,8 @@ from typing import Any
 
 from aia.core.classes import in_class_order
 from aia.data.columns.inference import NoLabelColumn
-from aia.data.columns.labels import MAX_CLASSES, label_warnings
+from aia.data.columns.labels import label_warnings
+from aia.data.limits import MAX_CLASSES
 from aia.data.sources import Source, open_sources
 from aia.model.inspection import SCHEMA
 from aia.options.training import TrainOptions

@@ -20,6 +20,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Task, TaskContext
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
+from aia.training.early_refusals import check_width
 
 OWN = "your own"
 _SEARCH_OPTIONS = ("engine", "rollin", "rollout")
@@ -139,6 +140,7 @@ def _check_method_options(method: str, options: TrainOptions) -> None:
 
 
 def _task_name(source: Source, options: TrainOptions) -> str:
+    check_width(source, options)
     return options["task"] or infer_task(source, set(among(options, TASK_OPTIONS)))
 
 

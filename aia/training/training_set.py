@@ -17,6 +17,7 @@ from aia.tasks.base import Task
 from aia.tasks.reader import Reader, skip_log
 from aia.tasks.shards import over_shards
 from aia.training.corpus import Corpus, ingest
+from aia.training.early_refusals import check_amounts
 from aia.training.settling import algorithm_settings, find_label, fit_task
 
 # A run on fewer rows is over too soon for checkpoints to pay, unless it is of the published protocol.
@@ -39,6 +40,7 @@ class TrainingSet:
 def open_training_set(
     data: Any, options: TrainOptions, executor: Executor
 ) -> Iterator[tuple[TrainingSet, Checkpoints]]:
+    check_amounts(options)
     files = input_files(data)
     identity = _identity(data, options)
     if options["resume"] and identity is None:

@@ -128,6 +128,8 @@ def explained(name: str) -> Iterator[None]:
     """Turn a failure to read or unpack into one line."""
     try:
         yield
+    except MemoryError:  # Arrow's is also an ArrowException
+        raise
     except _DAMAGE as error:
         if isinstance(error, OSError) and error.strerror:
             raise AiaError(f"Cannot read {name}: {error.strerror}.") from error

@@ -13,7 +13,7 @@ from aia.data.columns.cells import to_labels
 from aia.data.columns.images import find_image_column, image_files
 from aia.data.columns.inference import match_column
 from aia.data.files.raw_file import RawFile
-from aia.data.limits import MB
+from aia.data.limits import MAX_IMAGE_BYTES, MB
 from aia.data.sources import Source
 from aia.runtime.executor import Executor
 from aia.runtime.part_cache import content_key
@@ -21,7 +21,6 @@ from aia.runtime.progress import stage
 from aia.tasks.image.pixels import BadImage, Pixels, decode
 
 IMAGES_IN_A_BATCH = 256
-_MOST_BYTES = 256 * MB
 
 
 def read(file: RawFile | None) -> bytes:
@@ -29,11 +28,11 @@ def read(file: RawFile | None) -> bytes:
         raise BadImage("no image file")
     try:
         with file.open() as stream:
-            data = stream.read(_MOST_BYTES + 1)
+            data = stream.read(MAX_IMAGE_BYTES + 1)
     except AiaError as error:
         raise BadImage("an unreadable image file") from error
-    if len(data) > _MOST_BYTES:
-        raise BadImage(f"an image file of over {_MOST_BYTES // MB} MB")
+    if len(data) > MAX_IMAGE_BYTES:
+        raise BadImage(f"an image file of over {MAX_IMAGE_BYTES // MB} MB")
     return data
 
 

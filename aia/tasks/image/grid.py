@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from aia.core.errors import UsageError
 from aia.core.storage import storable
+from aia.data.limits import MAX_GRID_SIDE
 from aia.tasks.image.pixels import SIDE, Pixels
 from aia.tasks.picture import Box
-
-_MOST_CELLS_A_SIDE = 16
 
 
 @storable("image-grid")
@@ -27,10 +26,10 @@ class Grid:
     def parse(text: str) -> "Grid":
         match = re.fullmatch(r"([1-9][0-9]?)[x×]([1-9][0-9]?)", str(text).strip().lower())
         grid = Grid(int(match[1]), int(match[2])) if match else None
-        if grid is None or len(grid) < 2 or max(grid.rows, grid.columns) > _MOST_CELLS_A_SIDE:
+        if grid is None or len(grid) < 2 or max(grid.rows, grid.columns) > MAX_GRID_SIDE:
             raise UsageError(
                 f'--grid cannot be "{text}". Give rows and columns, from 1x2 to '
-                f"{_MOST_CELLS_A_SIDE}x{_MOST_CELLS_A_SIDE}, as in 5x5."
+                f"{MAX_GRID_SIDE}x{MAX_GRID_SIDE}, as in 5x5."
             )
         return grid
 

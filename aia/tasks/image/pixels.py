@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aia.data.limits import MAX_PIXELS
 from aia.runtime.extras import require
 
 Pixels = NDArray[np.uint8]
 
 SIDE = 256
-MAX_PIXELS = 100_000_000
 # Pillow knows more, some of which it hands to other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM")
 _TOO_LARGE = f"an image of over {MAX_PIXELS // 10**6} million pixels"
@@ -34,7 +34,7 @@ def decode(data: bytes) -> Pixels:
             # A large JPEG can be decoded straight to a smaller size, many times faster.
             image.draft(None, (2 * SIDE, 2 * SIDE))
             return resized(np.asarray(_upright_rgb(image)), SIDE)
-    except BadImage:
+    except (BadImage, MemoryError):
         raise
     except pillow.DecompressionBombError as error:
         raise BadImage(_TOO_LARGE) from error

@@ -7,7 +7,7 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import AiaError
-from aia.data.columns.labels import MAX_CLASSES
+from aia.data.limits import MAX_CLASSES
 from aia.tasks.base import TaskContext
 from aia.tasks.image.collection import ImageCollection
 from aia.tasks.image.features import FeatureStore

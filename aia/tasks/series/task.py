@@ -16,6 +16,7 @@ from aia.core.orders import Order, Sequential
 from aia.core.prices import PriceList
 from aia.core.storage import storable
 from aia.data.columns.cells import strings
+from aia.data.limits import MAX_SERIES_PARTS
 from aia.data.sources import Source
 from aia.runtime.progress import stage
 from aia.tasks import dense
@@ -25,7 +26,6 @@ from aia.tasks.series.delay import read_delay_costs
 from aia.tasks.series.live import LiveSeries
 from aia.tasks.series.steps import as_sequence, lengths_of, read_steps, to_width
 
-MAX_SERIES_PARTS = 2_000
 _USUAL_PARTS = 32
 _QUANTILE_CELLS = 4_000_000
 
@@ -60,7 +60,7 @@ class SeriesTask:
     def fit(context: TaskContext, window: int | None = None, costs: Any = None) -> "SeriesTask":
         first = context.sources[0]
         columns = SeriesColumns.find(first, context.reserved)
-        sample = _survey(context.sources, columns)
+        sample = _survey(context.sources, columns, window)
         window = window or math.ceil(sample.shape[1] / _USUAL_PARTS)
         widths = _widths(first.name, sample.shape[1], window)
         layout = Layout.fit(widths, np.zeros(sample.shape[1], np.int64), sample)
@@ -128,7 +128,7 @@ class SeriesTask:
         return {"steps": self.layout.columns, "window": int(self.layout.widths[0]), **prices}
 
 
-def _survey(sources: list[Source], columns: SeriesColumns) -> Floats:
+def _survey(sources: list[Source], columns: SeriesColumns, window: int | None) -> Floats:
     """A sample of the series, as wide as the longest of all."""
     kept: list[Floats] = []
     longest, room = 0, _QUANTILE_CELLS
@@ -138,6 +138,11 @@ def _survey(sources: list[Source], columns: SeriesColumns) -> Floats:
             for records in source.read(located):
                 values, bad = read_steps([records.table[name] for name in located], source.decimal_comma)
                 longest = max(longest, int(lengths_of(values[~bad]).max(initial=0)))
+                if window and longest > window * MAX_SERIES_PARTS:
+                    raise UsageError(
+                        f"{source.name} has a series of {longest:,} steps, and the limit is {MAX_SERIES_PARTS:,} "
+                        "parts. Raise --window, or leave it out."
+                    )
                 if room > 0:
                     kept.append(values)
                     room -= values.size
@@ -155,11 +160,6 @@ def _widths(name: str, steps: int, window: int) -> Ints:
     if window >= steps:
         raise UsageError(
             f"--window {window} leaves one part: the longest series in {name} has {steps:,} steps. Lower it."
-        )
-    if steps > window * MAX_SERIES_PARTS:
-        raise UsageError(
-            f"{name} has a series of {steps:,} steps, and the limit is {MAX_SERIES_PARTS:,} parts. "
-            "Raise --window, or leave it out."
         )
     return np.diff([*range(0, steps, window), steps])
 

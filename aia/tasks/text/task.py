@@ -17,8 +17,9 @@ from aia.core.parts import Bags
 from aia.core.storage import storable
 from aia.data.columns.cells import flat, in_place, to_text
 from aia.data.columns.inference import find_text_column, match_column, resolve_column
+from aia.data.limits import MAX_PARTS
 from aia.data.sources import Source
-from aia.tasks.base import MAX_PARTS, Prepared, TaskContext
+from aia.tasks.base import Prepared, TaskContext
 from aia.tasks.text.fast_splitter import FastSplitter
 from aia.tasks.text.live import LiveText
 from aia.tasks.text.markup import strip_markup
