@@ -7,9 +7,7 @@ from tests.compatibility.surface import lost, observed, released
 
 
 @pytest.mark.parametrize("name", EXPERIMENT_DATA)
-def test_nothing_that_was_released_is_gone(name, monkeypatch):
-    # How well the policies are trained changes no field.
-    monkeypatch.setattr("aia.experiments.karayev2014.five_policies._QUICK_ITERATIONS", 1)
+def test_nothing_that_was_released_is_gone(name):
     recorded = {
         subject: facts
         for subject, facts in released()["Experiments"].items()
