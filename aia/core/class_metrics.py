@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
-from aia.core.losses import Loss
+from aia.core.decision import Decision
+from aia.core.ranking import Ranking
 
 _Z95 = 1.959964
 
@@ -29,31 +30,34 @@ def accuracy_fields(right: float, rows: int) -> dict[str, Any]:
 class ClassTally:
     """Arrays are by class, with a last place for true labels that the model does not know. Those are always missed."""
 
-    def __init__(self, names: tuple[str, ...], loss: Loss) -> None:
-        self._names, self._loss = names, loss
+    def __init__(self, names: tuple[str, ...], decision: Decision) -> None:
+        self._names, self._decision, self._ranking = names, decision, Ranking()
         self.rows, self.right, self.answered = np.zeros((3, len(names) + 1))
         self.spent, self.full_cost, self.item_fractions = np.zeros((3, len(names) + 1))
         self.total_loss = 0.0
 
     @staticmethod
     def sum(tallies: "list[ClassTally]") -> "ClassTally":
-        total = ClassTally(tallies[0]._names, tallies[0]._loss)
+        total = ClassTally(tallies[0]._names, tallies[0]._decision)
         for tally in tallies:
             total.absorb(tally)
         return total
 
     def add(self, truths: Ints, belief: Floats, spent: Floats, full_costs: Floats) -> None:
-        classes, size, answers = len(self._names), len(self.rows), self._loss.answers(belief)
+        classes, size, answers = len(self._names), len(self.rows), self._decision.answers(belief)
         self.rows += np.bincount(truths, minlength=size)
         self.right += np.bincount(truths, truths == answers, size)
         self.answered += np.bincount(answers, minlength=size)
         self.spent += np.bincount(truths, spent, size)
         self.full_cost += np.bincount(truths, full_costs, size)
         self.item_fractions += np.bincount(truths, spent / full_costs, size)
-        losses = self._loss.observed(belief, np.minimum(truths, classes - 1))
-        self.total_loss += float(np.where(truths < classes, losses, self._loss.span).sum())
+        losses = self._decision.losses(belief, np.minimum(truths, classes - 1))
+        self.total_loss += float(np.where(truths < classes, losses, self._decision.loss.span).sum())
+        if (positive := self._decision.positive) is not None:
+            self._ranking.add(belief[:, positive], truths == positive)
 
     def absorb(self, other: "ClassTally") -> None:
+        self._ranking.absorb(other._ranking)
         for name, value in vars(other).items():
             if not name.startswith("_"):
                 setattr(self, name, getattr(self, name) + value)
@@ -64,6 +68,7 @@ class ClassTally:
             name: {
                 "rows": int(self.rows[code]),
                 "recall": float(self.right[code] / self.rows[code]),
+                "precision": float(self.right[code] / self.answered[code]) if self.answered[code] else None,
                 **self._costs(code),
             }
             for code, name in enumerate(self._names)
@@ -72,6 +77,8 @@ class ClassTally:
         return {
             **accuracy_fields(float(self.right.sum()), rows),
             "macro_f1": self.macro_f1,
+            "auroc": self._ranking.auroc,
+            "average_precision": self._ranking.average_precision,
             "loss": self.total_loss / rows,
             **self._costs(slice(None)),
             "by_label": by_label,

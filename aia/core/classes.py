@@ -10,6 +10,7 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.class_metrics import ClassTally
+from aia.core.decision import Decision
 from aia.core.losses import ClassLoss, divergence, safe_log
 from aia.core.storage import storable
 from aia.core.target import Coded, Field
@@ -65,7 +66,7 @@ class Classes:
         return np.minimum(truths, len(self.names) - 1)
 
     def answer_fields(self, belief: Floats) -> dict[str, Field]:
-        answers, probabilities = self.loss.answers(belief), belief.astype(np.float64).round(_DECIMALS)
+        answers, probabilities = self._decision.answers(belief), belief.astype(np.float64).round(_DECIMALS)
         return {
             "label": Coded(self.values, answers),
             "confidence": probabilities[np.arange(len(answers)), answers],
@@ -100,19 +101,29 @@ class Classes:
             scores, leading = np.sort(scores, axis=0)[:_LEADING_SCORES], leading[:0]
         return [scores, margin, from_prior / 2, leading]
 
+    def with_positive(self, positive: int, threshold: float | None) -> "Classes":
+        return _WithPositive(self.names, self.counts, self.loss, positive, threshold)
+
+    def strata(self, truths: Ints) -> tuple[Ints, tuple[str, ...]]:
+        return truths, self.names
+
     def tally(self) -> ClassTally:
-        return ClassTally(self.names, self.loss)
+        return ClassTally(self.names, self._decision)
 
     def errors(self, belief: Floats, truths: Ints) -> Floats:
-        wrong: Floats = (self.loss.answers(belief) != truths).astype(np.float64)
+        wrong: Floats = (self._decision.answers(belief) != truths).astype(np.float64)
         return wrong
 
     def confusions(self, belief: Floats, truths: Ints) -> list[tuple[int, int]]:
         known = self.knows(truths)
-        return list(zip(truths[known].tolist(), self.loss.answers(belief)[known].tolist(), strict=True))
+        return list(zip(truths[known].tolist(), self._decision.answers(belief)[known].tolist(), strict=True))
 
     def describe(self) -> dict[str, Any]:
         return {"labels": dict(zip(self.names, self.counts, strict=True))}
+
+    @property
+    def _decision(self) -> Decision:
+        return Decision(self.loss)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -127,3 +138,13 @@ class Classes:
         weighted: Floats = belief * self._stakes + 1e-12
         weighted /= weighted.sum(axis=1, keepdims=True)
         return weighted
+
+
+@dataclass(frozen=True)
+class _WithPositive(Classes):
+    positive: int
+    threshold: float | None
+
+    @property
+    def _decision(self) -> Decision:
+        return Decision(self.loss, self.positive, self.threshold)

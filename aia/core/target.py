@@ -70,6 +70,12 @@ class Target(Protocol):
     def features(self, belief: Floats) -> list[Floats]:
         """The belief as a policy sees it. Each array has a column for each state."""
 
+    def with_positive(self, positive: int, threshold: float | None) -> "Target":
+        """The same, with metrics of how that one of `names` is ranked. From the threshold up, it is the answer."""
+
+    def strata(self, truths: Truths) -> tuple[Ints, tuple[str, ...]]:
+        """A few sets of like truths: the set of each, and the sets' names."""
+
     def tally(self) -> Tally: ...
 
     def errors(self, belief: Floats, truths: Truths) -> Floats:

@@ -18,6 +18,7 @@ from aia.data.columns.labels import encode_labels, unseen_label_warning
 from aia.evaluation.anytime_curve import AnytimeCurve
 from aia.evaluation.diagnostics import Diagnostics
 from aia.evaluation.examples import Example, drawn, explained, lowest_draws
+from aia.evaluation.lacking import Lacking
 from aia.evaluation.purchases import Purchases
 from aia.evaluation.scoring import Score
 from aia.frontier.choice import Choice
@@ -87,6 +88,7 @@ class Evaluator:
         # Unlike the curves, this one is free of the budget.
         self._full = Score(model, *_key(model.frontier.everything))
         self._purchases = Purchases(model.task.part_names)
+        self._lacking = Lacking(model.task.part_names)
         self._anytime = AnytimeCurve()
         self._unseen: Counter[str] = Counter()
         # By the codes of the true label and of the answer, at the chosen point.
@@ -114,6 +116,7 @@ class Evaluator:
             score.absorb(other._scores[key])
         self._full.absorb(other._full)
         self._purchases.absorb(other._purchases)
+        self._lacking.absorb(other._lacking)
         self._anytime.absorb(other._anytime)
         self._unseen += other._unseen
         self._confusion += other._confusion
@@ -125,6 +128,7 @@ class Evaluator:
     def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
         if self._unseen:
             log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
+        self._lacking.announce()
         curves = {}
         for name, keys in self._curves.items():
             by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
@@ -147,6 +151,7 @@ class Evaluator:
             "curves": curves,
             "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),
+            "lacking": self._lacking.summary(),
             "confusion": confusion,
         }
         if self._diagnostics:
@@ -173,6 +178,7 @@ class Evaluator:
 
         paths = runs.paths(frontier.plan(choice.point))
         self._purchases.add(paths)
+        self._lacking.add(batch.items, paths)
         wrong = model.target.errors(paths.beliefs, batch.labels[paths.episodes])
         self._anytime.add(paths, wrong, self._horizons(runs, paths))
         self._confusion.update(model.target.confusions(paths.outcome().belief, batch.labels))

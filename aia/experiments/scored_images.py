@@ -58,7 +58,7 @@ class Scored:
         bounds = np.ceil(np.cumsum(shares) * len(self)).astype(int)
         return [self.take(slice(start, end)) for start, end in pairwise([0, *bounds, len(self)])]
 
-    def load(self) -> Batch:
+    def load(self, folds: Ints | None = None) -> Batch:
         return Batch(DenseItems(self.scores.reshape(len(self), -1), self.layout, self.pricing), self.labels)
 
     def blocks(self) -> list[Rows]:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats, Truths
+from aia.core.arrays import Floats, Ints, Truths
 from aia.core.layout import Layout
 from aia.core.objective import Objective, cost_scales
 from aia.core.orders import Order
@@ -30,8 +30,8 @@ class Rows(Protocol):
     def split(self, *shares: float) -> "list[Rows]":
         """Consecutive pieces, none empty: one for each share, and the rest."""
 
-    def load(self) -> Batch:
-        """All of them in memory, in their order."""
+    def load(self, folds: Ints | None = None) -> Batch:
+        """All of them in memory, in their order. A row's gaps are filled from its own fold only."""
 
     def blocks(self) -> "list[Rows]":
         """Pieces that each fit in memory."""

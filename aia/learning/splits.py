@@ -28,9 +28,9 @@ class Splits:
     @staticmethod
     def assign(rows: Rows) -> "Splits":
         if len(rows) < CROSS_FITTED_BELOW:
-            everything = rows.load()
-            folds = rows.split(*[1 / FOLDS] * (FOLDS - 1))
-            return Splits(rows, everything, everything, owners(np.array([len(fold) for fold in folds])))
+            folds = owners(np.array([len(fold) for fold in rows.split(*[1 / FOLDS] * (FOLDS - 1))]))
+            everything = rows.load(folds)
+            return Splits(rows, everything, everything, folds)
         policy, validation, predictor = rows.split(_capped(rows, *_POLICY), validation_share(rows))
         return Splits(predictor, policy.load(), validation.load())
 

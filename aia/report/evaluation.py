@@ -81,7 +81,16 @@ def _summary(report: dict[str, Any]) -> Section:
         ]
         for name, point in (("Chosen point", report["chosen"]), ("Everything", report["full"]))
     ]
-    return Section(f"{report['rows']:,} rows", [header, *rows])
+    return Section(f"{report['rows']:,} rows", [header, *rows], notes=_on_gaps(report.get("lacking")))
+
+
+def _on_gaps(lacking: dict[str, Any] | None) -> list[str]:
+    if lacking is None or lacking["empty"] != "unmeasured":
+        return []
+    share = f"{lacking['share']:.1%}"
+    return [
+        f"These rows have gaps, so this is not live use: {share} lacked a part that the chosen point wanted."
+    ]
 
 
 def _frontier(report: dict[str, Any]) -> Section:

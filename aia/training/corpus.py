@@ -23,6 +23,7 @@ from aia.runtime.cache import KEY, KEY_LIMIT, Cache, write_run
 from aia.runtime.progress import stage
 from aia.tasks.base import Task
 from aia.tasks.reader import Chunk, count_labels
+from aia.tasks.table.items import TableItems
 
 _LABEL = "label"
 _RUN_BYTES = 48 << 20
@@ -164,8 +165,17 @@ class CachedRows:
             bounds.append(int(np.clip(wanted, bounds[-1] + 1, len(keys) - len(shares) + made)))
         return list(self._cut(keys[bounds], firsts[bounds]))
 
-    def load(self) -> Batch:
-        return self._batch(self.cache.read(int(self.marks[0]), self.end))
+    def load(self, folds: Ints | None = None) -> Batch:
+        return self._batch(self.cache.read(int(self.marks[0]), self.end), folds)
+
+    def first(self, count: int) -> "CachedRows":
+        """A random sample of about so many, or all."""
+        beyond = np.searchsorted(self.marks, self.marks[: math.ceil(count / self.rows_per_mark)][-1], "right")
+        return (
+            self
+            if beyond == len(self.marks)
+            else replace(self, marks=self.marks[:beyond], end=int(self.marks[beyond]))
+        )
 
     def blocks(self) -> list[Rows]:
         return list(self._blocks())
@@ -190,5 +200,10 @@ class CachedRows:
         )
         return [replace(self, marks=self.marks[first:last], end=end) for (first, last), end in bounds]
 
-    def _batch(self, table: pa.Table) -> Batch:
-        return Batch(self.task.items(table), encode_labels(self.target, table[_LABEL]))
+    def _batch(self, table: pa.Table, folds: Ints | None = None) -> Batch:
+        items, labels = self.task.items(table), encode_labels(self.target, table[_LABEL])
+        if isinstance(items, TableItems) and items.unmeasured is not None:
+            # The keys follow the seed, so the same rows get the same values wherever they are loaded.
+            rng = np.random.default_rng(table[KEY][0].as_py())
+            items = items.as_if_measured(self.target.strata(labels)[0], folds, rng)
+        return Batch(items, labels)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.class_metrics import ClassTally
+from aia.core.decision import Decision
 from aia.core.errors import AiaError
 from aia.core.parts import Batch
 from aia.data.columns.cells import to_labels, to_text
@@ -101,7 +102,8 @@ def _test(problem: Problem, trained: Trained, test: Rows, groups: list[Curves]) 
     for group in groups:
         for name, (_, settings) in families.items():
             group[name] = {
-                setting: ClassTally(problem.target.names, problem.target.loss) for setting in settings
+                setting: ClassTally(problem.target.names, Decision(problem.target.loss))
+                for setting in settings
             }
     for batch in (block.load() for block in test.blocks()):
         runs = Runs(batch.items, problem.order, trained.predictors)
