@@ -46,6 +46,8 @@ def cli() -> None:
 def main() -> None:
     # Set before NumPy loads, this saves starting threads that the library would switch off anyway.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Handed on to the process that tidies up after workers, which would otherwise report on that after a kill.
+    sys.warnoptions.append("ignore:resource_tracker")
     guard_streams()
     with unwinding_on_signals():
         sys.exit(run(sys.argv[1:]))

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
+from aia.runtime.checksums import record_checksum
 
 KEY = "key"
 KEY_LIMIT = 1 << 62
@@ -26,6 +27,7 @@ def write_run(path: Path, table: pa.Table) -> None:
         with pa.ipc.new_file(str(draft), table.schema) as writer:
             writer.write_table(table.sort_by(KEY).combine_chunks())
         draft.replace(path)
+        record_checksum(path)
     except OSError as error:
         raise unwritable(path.parent, error) from error
 
@@ -52,8 +54,14 @@ class Cache:
 
 
 def _mapped(run: Path) -> pa.Table:
-    with pa.memory_map(str(run)) as file:
-        return pa.ipc.open_file(file).read_all()
+    try:
+        with pa.memory_map(str(run)) as file:
+            return pa.ipc.open_file(file).read_all()
+    except (FileNotFoundError, pa.ArrowInvalid) as error:
+        raise AiaError(
+            f"{run}, a file of the training cache, was removed or damaged during the run. "
+            "Run again, with a --cache-dir that nothing else cleans."
+        ) from error
 
 
 def unwritable(folder: Path, error: OSError) -> AiaError:

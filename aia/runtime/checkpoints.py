@@ -1,24 +1,28 @@
 """The folder in which a training run keeps its rows and its progress, so that it can be resumed."""
 
 import hashlib
+import json
 import os
 import pickle
 import shutil
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
 from aia.core.errors import AiaError
 from aia.runtime.atomic import atomic_write
 from aia.runtime.cache import unwritable
-from aia.runtime.progress import log
+from aia.runtime.checksums import is_whole
+from aia.runtime.progress import log, with_progress
 
 _SUFFIX = ".checkpoint"
+_ROWS_SUFFIX = ".arrow"
 _INPUTS = "inputs"
 _CODE = "code"
 # Saving may take a thirtieth of the time.
@@ -37,13 +41,15 @@ class Checkpoints:
     def load(self, name: str) -> Any:
         if self.folder is None or not self._path(name).exists():
             return None
-        return pickle.loads(self._path(name).read_bytes())
+        return pickle.loads(_unsealed(self._path(name))[1])
 
     def save(self, name: str, value: Any) -> None:
         if self.folder is not None:
             began = time.monotonic()
+            earlier = [file.name for file in self.folder.iterdir() if file.suffix in (_SUFFIX, _ROWS_SUFFIX)]
+            body = json.dumps(earlier).encode(), b"\n", pickle.dumps(value)
             with atomic_write(self._path(name), is_output=False) as file:
-                pickle.dump(value, file)
+                file.writelines([_checksum(*body), *body])
             self._due = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - began)
 
     def save_if_due(self, name: str, value: Any) -> None:
@@ -53,6 +59,19 @@ class Checkpoints:
     def _path(self, name: str) -> Path:
         assert self.folder is not None
         return self.folder / (name.replace(" ", "-") + _SUFFIX)
+
+
+def _checksum(*pieces: bytes) -> bytes:
+    return b"%08x" % reduce(lambda so_far, piece: zlib.crc32(piece, so_far), pieces, 0)
+
+
+def _unsealed(checkpoint: Path) -> tuple[list[str], bytes]:
+    """A checkpoint is a checksum of the rest, a line with the files that it rests on, and a pickle."""
+    with checkpoint.open("rb") as file:
+        checksum, earlier, pickled = file.read(len(_checksum())), file.readline(), file.read()
+    if checksum != _checksum(earlier, pickled):
+        raise AiaError(f"The checkpoint {checkpoint} is damaged. Run again to start afresh.")
+    return json.loads(earlier), pickled
 
 
 @contextmanager
@@ -66,7 +85,7 @@ def run_folder(parent: Path | None, identity: str | None, inputs: str, resume: b
             home = _private_folder(parent)
             _clear_abandoned(home)
             folder = _claim(home, identity, held)
-            obstacle = _why_not_resume(folder, inputs)
+            obstacle = _why_not_resume(folder, inputs) if resume else None
             if resume:
                 log.info(f"{obstacle} Starting afresh." if obstacle else "Resuming.")
             if obstacle or not resume:
@@ -98,11 +117,22 @@ def check_space(folder: Path, needed: int) -> None:
 
 def _why_not_resume(folder: Path, inputs: str) -> str | None:
     def holds(name: str, text: str) -> bool:
-        return (folder / name).exists() and (folder / name).read_text() == text
+        return (folder / name).exists() and (folder / name).read_text(errors="replace") == text
 
     if not (holds(_INPUTS, inputs) and any(folder.glob(f"*{_SUFFIX}"))):
         return "There is no checkpoint for these inputs and options."
-    return None if holds(_CODE, _code_checksum()) else "The checkpoint was written by another version of aia."
+    if not holds(_CODE, _code_checksum()):
+        return "The checkpoint was written by another version of aia."
+    return None if _all_whole(folder) else "A file of the checkpoint is missing or damaged."
+
+
+def _all_whole(folder: Path) -> bool:
+    checkpoints = set(folder.glob(f"*{_SUFFIX}"))
+    try:
+        needed = {folder / name for checkpoint in checkpoints for name in _unsealed(checkpoint)[0]}
+    except (AiaError, OSError):
+        return False
+    return all(map(is_whole, with_progress(needed - checkpoints, "Checking the cache", "files")))
 
 
 @cache

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from aia.runtime.cluster import Cluster, connect
+from aia.runtime.workers import map_in_workers
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -44,13 +45,7 @@ class Executor:
             return self.cluster.map(work, pieces)
         if self.jobs == 1:
             return map(work, pieces)
-        from joblib import Parallel, delayed, parallel_config
-
-        # joblib's workers are fresh processes that need no `__main__` guard in the user's script.
-        with parallel_config("loky", inner_max_num_threads=1):
-            parallel = Parallel(self.jobs, return_as="generator", batch_size=1, max_nbytes=None)
-        results: Iterator[Result] = parallel(delayed(work)(piece) for piece in pieces)
-        return results
+        return map_in_workers(self.jobs, work, pieces)
 
     def overlap(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
         """For a stream of batches, in threads: NumPy and Arrow release the GIL, and nothing is copied."""

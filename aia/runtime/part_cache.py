@@ -6,6 +6,8 @@ can share a folder.
 
 import hashlib
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ import pyarrow as pa
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import AiaError
 from aia.runtime.atomic import atomic_write
+
+_CHECKSUM = b"aia.crc32"
 
 
 def content_key(data: bytes) -> int:
@@ -36,6 +40,7 @@ class PartCache:
         self._files: list[Path] = []
         self._places: dict[int, tuple[int, int]] = {}
         self._seconds: dict[int, float] = {}
+        self._checked: set[int] = set()
         for path in sorted(self._folder.glob("*.arrow")):
             try:
                 self._index(path)
@@ -43,6 +48,12 @@ class PartCache:
                 continue  # what a damaged file held is computed again
 
     def holds(self, keys: Ints) -> Bools:
+        for file in {self._places[key][0] for key in keys.tolist() if key in self._places} - self._checked:
+            self._checked.add(file)
+            if not _is_sound(self._files[file]):
+                self._places = {key: place for key, place in self._places.items() if place[0] != file}
+                with suppress(OSError):
+                    self._files[file].unlink()
         return np.array([key in self._places for key in keys.tolist()], bool)
 
     def seconds(self, keys: Ints) -> Floats:
@@ -64,6 +75,7 @@ class PartCache:
             "values": pa.FixedSizeListArray.from_arrays(flat, values[0].size),
             "seconds": np.zeros(len(keys)) if seconds is None else seconds,
         })  # fmt: skip
+        table = table.replace_schema_metadata({_CHECKSUM: _checksum(table)})
         path = self._folder / f"{hashlib.sha256(keys.tobytes()).hexdigest()[:20]}.arrow"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -73,6 +85,7 @@ class PartCache:
             ) from error
         with atomic_write(path, is_output=False) as file, pa.ipc.new_file(file, table.schema) as writer:
             writer.write_table(table)
+        self._checked.add(len(self._files))
         self._index(path)
 
     def _index(self, path: Path) -> None:
@@ -81,6 +94,20 @@ class PartCache:
         self._seconds.update(zip(keys, table["seconds"].to_pylist(), strict=True))
         self._places.update((key, (len(self._files), row)) for row, key in enumerate(keys))
         self._files.append(path)
+
+
+def _is_sound(path: Path) -> bool:
+    """Earlier versions wrote no checksum."""
+    try:
+        table = _mapped(path)
+        return (table.schema.metadata or {}).get(_CHECKSUM) in (None, _checksum(table))
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def _checksum(table: pa.Table) -> bytes:
+    values = table["values"].chunk(0).flatten().to_numpy()
+    return b"%08x" % zlib.crc32(values, zlib.crc32(table["key"].to_numpy()))
 
 
 def _mapped(path: Path) -> pa.Table:
