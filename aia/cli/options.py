@@ -65,13 +65,17 @@ def _from_declaration(kind: type, name: str) -> Callable[[], SectionedOption]:
     settings: dict[str, Any] = {"metavar": declaration.metavar, "multiple": declaration.repeatable}
     if annotation is bool:
         settings = {"is_flag": True}
+    elif annotation == bool | None:
+        return option(f"{flag(name)}/{flag('no_' + name)}", name, default=None, help=declaration.description)
     elif declaration.choices:
         settings["type"] = click.Choice(declaration.choices)
     else:
         settings["type"] = next((plain for plain in (str, float, int) if plain in accepted), str)
     if declaration.default is not None:
         settings["default"] = declaration.default
-    return option(flag(name), name, help=declaration.description, **settings)
+    return option(
+        flag(name), name, help=declaration.description, may_be_empty=declaration.may_be_empty, **settings
+    )
 
 
 POINT = section(

@@ -4,12 +4,14 @@ MB = 1 << 20
 
 BATCH_ROWS = 16_384
 BATCH_BYTES = 16 * MB
+BATCH_CELLS = 1_000_000
 BLOCK_BYTES = 8 * MB
 SAMPLE_ROWS = 1_000
 SAMPLE_BYTES = MB // 8
 
 MAX_RECORD_BYTES = 32 * MB
 MAX_COLUMNS = 100_000
+MAX_LONG_FORM_CELLS = 50_000_000
 # Layers of compression and archives around a file: data.csv.gz in a .tar.gz has three.
 MAX_LAYERS = 6
 # What has to be unpacked whole may grow this many times, once it is past FREE_UNPACK_BYTES.
@@ -27,3 +29,6 @@ MAX_AMOUNT = 1e30
 MAX_PIXELS = 100_000_000
 MAX_IMAGE_BYTES = 256 * MB
 MAX_MANIFEST_BYTES = 256 * MB
+# Beyond these, a JSON object is one column rather than one for each field.
+MAX_NESTED_DEPTH = 8
+MAX_NESTED_FIELDS = 200

@@ -19,6 +19,8 @@ class Records:
     """The line where each row starts, from 1; the row's number in a format without lines."""
     broken: dict[int, str]
     """Position in `table` -> what is wrong with that row."""
+    as_written: pa.Table
+    """The cells before the words of --missing became NaN."""
 
     def __len__(self) -> int:
         return len(self.lines)

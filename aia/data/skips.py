@@ -8,6 +8,16 @@ from aia.core.arrays import Ints
 from aia.core.errors import AiaError
 from aia.data.records import Records
 
+_OPTIONS = {
+    "too few fields": "--delimiter or --quote",
+    "too many fields": "--delimiter or --quote",
+    "unbalanced quotes": "--quote",
+    "invalid ": "--format",
+    "not a JSON object": "--format",
+    "not text": "--encoding",
+    "a step that is not a number": "--missing or --decimal",
+}
+
 
 class SkipLog:
     """Counts skipped rows by reason, and remembers where each reason first arose."""
@@ -55,6 +65,7 @@ class SkipLog:
     def notices(self) -> list[str]:
         return [
             f"Skipped {count:,} row{'s' * (count != 1)}: {reason} (first at {self._first[reason]})."
+            + _advice(reason)
             for reason, count in self._counts.items()
         ]
 
@@ -68,5 +79,13 @@ class SkipLog:
         raise AiaError(
             f"{malformed:,} of {self._rows:,} rows ({share:.1%}) are malformed, above the limit of "
             f"{100 * self.max_share:g}%: {reason}, first at {self._first[reason]}. "
-            "Fix the file, or raise --max-skipped."
+            f"Fix the file, or raise --max-skipped.{_advice(reason)}"
         )
+
+
+def _advice(reason: str) -> str:
+    """The options that settle it, if the rows are sound and the reading is wrong."""
+    for start, options in _OPTIONS.items():
+        if reason.startswith(start):
+            return f" If the file is misread, give {options}."
+    return ""

@@ -29,6 +29,7 @@ class Option:
     # For a whole number.
     at_least: int | None = None
     repeatable: bool = False
+    may_be_empty: bool = False
 
     @property
     def description(self) -> str:

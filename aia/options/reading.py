@@ -1,9 +1,17 @@
 """The options that say how data is read."""
 
+from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from aia.core.errors import UsageError
-from aia.options.declaration import Option
+from aia.options.declaration import Option, listed
+
+FORMATS = (
+    "csv", "tsv", "jsonl", "json", "parquet", "arrow", "xlsx", "xls", "xlsb", "ods", "fasttext", "snap", "ts",
+    "ragged series", "arff", "libsvm", "vw", "stata", "spss", "sas", "text", "folder", "images", "voc",
+)  # fmt: skip
+# What --delimiter takes beside a character. The unit separator stands in no text, so it leaves one column.
+DELIMITERS = {"tab": "\t", "\\t": "\t", "whitespace": " ", "none": "\x1f"}
 
 
 class SourceOptions(TypedDict, total=False):
@@ -13,6 +21,57 @@ class SourceOptions(TypedDict, total=False):
         str | int | None, Option("The text's column: a name or a 0-based number.", "COL", usually="inferred")
     ]
     image_set: Annotated[str | None, Option("The split of a VOCdevkit, such as train or val.", "NAME")]
+    format: Annotated[
+        str | None,
+        Option(
+            "The format, as aia inspect names it: csv, jsonl, text and so on.", "NAME", usually="inferred"
+        ),
+    ]
+    encoding: Annotated[
+        str | None, Option("Of text files: any of Python's codecs.", "NAME", usually="inferred")
+    ]
+    delimiter: Annotated[
+        str | None, Option("Between cells: a character, tab, whitespace or none.", "C", usually="inferred")
+    ]
+    quote: Annotated[str | None, Option("Around cells: a character, or none.", "C", usually='"')]
+    decimal: Annotated[str | None, Option("The decimal mark: a point or a comma.", "C", usually="inferred")]
+    header: Annotated[bool | None, Option("Whether the first row names the columns.", usually="inferred")]
+    skip_lines: Annotated[
+        int | None, Option("The lines above the table, such as a title.", "N", usually="inferred", at_least=0)
+    ]
+    member: Annotated[
+        str | Sequence[str] | None,
+        Option("Read only these files of an archive or a folder. Repeatable.", "GLOB", repeatable=True),
+    ]
+    sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME", usually="inferred")]
+    records: Annotated[
+        str | None,
+        Option("The list of rows within a JSON object, such as feed.entry.", "KEY", usually="inferred"),
+    ]
+    ignore: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option("Leave a column out. Repeatable.", "COL", repeatable=True),
+    ]
+    missing: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            "The words that mean a missing value, with commas between. '' keeps NA.",
+            "WORDS",
+            usually="as in training, or NA, NULL, ? and the like",
+            may_be_empty=True,
+        ),
+    ]
+    class_numbers: Annotated[
+        bool, Option("Keep the numbers that a Hugging Face, Stata or SPSS file has names for.", default=False)
+    ]
+    series_id: Annotated[
+        str | int | None,
+        Option("For series with a row for each step: the column that says whose it is.", "COL"),
+    ]
+    time: Annotated[
+        str | int | None,
+        Option("The column that puts those steps in order.", "COL", usually="the rows' order"),
+    ]
 
 
 class ReadOptions(SourceOptions, total=False):
@@ -33,6 +92,55 @@ class LabelledReadOptions(ReadOptions, total=False):
     ]
     min_parts: Annotated[int | None, Option("Keep only items of at least N parts.", "N", at_least=1)]
     max_parts: Annotated[int | None, Option("Keep only items of at most N parts.", "N", at_least=1)]
+
+
+def check_source_options(options: SourceOptions) -> None:
+    delimiter, quote, encoding = options.get("delimiter"), options.get("quote"), options.get("encoding")
+    if (name := options.get("format")) not in (None, *FORMATS):
+        raise UsageError(f'--format cannot be "{name}". Choose from: {", ".join(FORMATS)}.')
+    if delimiter not in (None, *DELIMITERS) and not _is_mark(delimiter):
+        raise UsageError(
+            f"--delimiter cannot be {delimiter!r}. Give one ASCII sign, tab, whitespace or none."
+        )
+    if quote not in (None, "none") and not (_is_mark(quote) and quote not in (" ", "\t")):
+        raise UsageError(f"--quote cannot be {quote!r}. Give one ASCII sign, or none.")
+    if delimiter == (quote or '"') != "none":
+        raise UsageError("--delimiter and --quote cannot be the same character.")
+    if (decimal := options.get("decimal")) not in (None, ".", ","):
+        raise UsageError(f"--decimal cannot be {decimal!r}. Give . or ,")
+    if (header := options.get("header")) not in (None, True, False):
+        raise UsageError(f"header cannot be {header!r}. Give True or False.")
+    if options.get("time") is not None and options.get("series_id") is None:
+        raise UsageError(
+            "--time orders the steps of each series. Say which rows are one series with --series-id."
+        )
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError, TypeError) as error:
+        raise UsageError(
+            f"--encoding cannot be {encoding!r}. Give one of Python's codecs, such as utf-8, cp1252 or shift_jis."
+        ) from error
+
+
+def missing_words(options: SourceOptions) -> list[str] | None:
+    """
+    >>> missing_words({"missing": "n.d., -999"}), missing_words({"missing": ""}), missing_words({})
+    (['n.d.', '-999'], [], None)
+    """
+    if (given := options.get("missing")) is None:
+        return None
+    words = given.split(",") if isinstance(given, str) else map(str, listed(given))
+    return [word.strip() for word in words if word.strip()]
+
+
+def _is_mark(given: object) -> bool:
+    return (
+        isinstance(given, str)
+        and len(given) == 1
+        and given.isascii()
+        and not given.isalnum()
+        and given not in "\0\r\n"
+    )
 
 
 def check_sizes(options: LabelledReadOptions) -> None:

@@ -11,6 +11,7 @@ from aia.core.arrays import Bools, Ints
 from aia.core.errors import AiaError, UsageError
 from aia.data.columns.cells import to_labels
 from aia.data.columns.inference import find_label_column, match_column, resolve_column
+from aia.data.columns.missing import missing_label_notices
 from aia.data.records import Records
 from aia.data.skips import SkipLog
 from aia.data.sources import Source
@@ -59,7 +60,7 @@ class _Plan:
             yield records
         if records is None:
             nothing = pa.table(dict.fromkeys(wanted, pa.array([], pa.string())))
-            yield Records(self.source.name, 0, nothing, np.empty(0, np.int64), {})
+            yield Records(self.source.name, 0, nothing, np.empty(0, np.int64), {}, nothing)
 
 
 @dataclass
@@ -154,10 +155,14 @@ class Reader:
 
     def _chunk(self, plan: _Plan, records: Records, prepared: Prepared) -> Chunk:
         self._say(prepared.remarks)
-        labels = None if plan.label is None else to_labels(records.table[plan.label])
+        labels = (
+            None if plan.label is None else to_labels(records.table[plan.label], plan.source.missing_labels)
+        )
         unusable = dict(prepared.unusable)
         if labels is not None:
             unusable["no label"] = labels.is_null().to_numpy(zero_copy_only=False)
+            if plan.label and labels.null_count and plan.source.missing is None:
+                self._say(missing_label_notices(records.table[plan.label], plan.label))
         usable, reasons = self._account(records, prepared.malformed, unusable)
 
         if self.min_parts or self.max_parts:
@@ -169,7 +174,12 @@ class Reader:
         if len(used) < len(records):
             table, labels = table.take(used), None if labels is None else labels.take(used)
         return Chunk(
-            records, used, table, labels, {name: records.table[c] for name, c in plan.extra.items()}, reasons
+            records,
+            used,
+            table,
+            labels,
+            {name: records.as_written[c] for name, c in plan.extra.items()},
+            reasons,
         )
 
     def _account(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from aia.core.errors import AiaError, UsageError
-from aia.data.sources import Source, input_files, open_sources
+from aia.data.sources import Source, input_files, reopen
 from aia.runtime.executor import Executor
 from aia.runtime.progress import stage
 from aia.tasks.reader import Account, Chunk, Reader
@@ -23,7 +23,9 @@ def over_shards(
     if not executor.cluster:
         yield job(0, reader.chunks(sources, executor))
         return
-    shards = [(number, source.name, _location(source)) for number, source in enumerate(sources)]
+    shards = [
+        (number, source.name, _location(source), source.constants) for number, source in enumerate(sources)
+    ]
     with stage("Working through the files", len(shards), "files") as advance:
         for result, account in executor.map(partial(_on_worker, reader.fresh(), job), shards):
             reader.absorb(account)
@@ -44,10 +46,12 @@ def _location(source: Source) -> str:
     )
 
 
-def _on_worker(template: Reader, job: Job[Result], shard: tuple[int, str, str]) -> tuple[Result, Account]:
-    number, name, location = shard
+def _on_worker(
+    template: Reader, job: Job[Result], shard: tuple[int, str, str, dict[str, str | None]]
+) -> tuple[Result, Account]:
+    number, name, location, constants = shard
     reader = template.fresh()
-    with open_sources(location, reader.options, plain_text=True) as sources:
+    with reopen(location, constants, reader.options) as sources:
         for source in sources:
             source.name = name
         result = job(number, reader.chunks(sources, conclude=False))

@@ -42,8 +42,8 @@ def save(tmp_path_factory):
 def read_all():
     """Reads every source in some data."""
 
-    def read_all(data, columns=None, image_set=None, **options):
-        with open_sources(data, {"image_set": image_set}, **options) as sources:
+    def read_all(data, columns=None, plain_text=False, **options):
+        with open_sources(data, options, plain_text=plain_text) as sources:
             return [contents(source, columns) for source in sources]
 
     return read_all

@@ -18,8 +18,8 @@ PROSE = [
 @pytest.fixture
 def source(read):
     def source(header, row):
-        """A CSV file, where {t} is a text, {r} a rating and {n} the row's number."""
-        rows = [row.format(t=f"{PROSE[n % 2]} {n}", r=n % 5 + 1, n=n) for n in range(30)]
+        """A CSV file, where {t} is a text, {r} a rating, {b} a bit and {n} the row's number."""
+        rows = [row.format(t=f"{PROSE[n % 2]} {n}", r=n % 5 + 1, b=n % 2, n=n) for n in range(30)]
         return read("\n".join([header, *rows]), "reviews.csv").source
 
     return source
@@ -37,6 +37,7 @@ def source(read):
         ("Meinung,Sterne,id", "{t},{r},{n}", "Meinung", "Sterne"),
         ("", "{r},Five Stars {n},{t}", "2", "0"),
         ("", "{t},{r}", "0", "1"),
+        ("Link,Ratings(1-5),Review Body,Shop", "a{n},{r},{t},{r}", "Review Body", "Ratings(1-5)"),
     ],
 )
 def test_columns_are_found(source, header, row, text, label):
@@ -52,6 +53,7 @@ def test_columns_are_found(source, header, row, text, label):
         ("summary,rating", "{t},{r}", find_text_column, "Cannot find a text column.*summary, rating"),
         ("text,rating,sentiment", "{t},{r},pos", find_label_column, "could be: rating, sentiment"),
         ("text,food,service", "{t},{r},{r}", find_label_column, "could be: food, service"),
+        ("", "{r},{n}.5,{n}.1,{b}", find_label_column, "could be: 3, 0. Name it, as in --label 3"),
         ("text,id", "{t},{n}", find_label_column, "Cannot find a label column"),
         ("age,sex,weight", "{n}.5,{r},{n}.1", find_label_column, "could be: sex"),
     ],

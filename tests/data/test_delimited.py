@@ -146,7 +146,7 @@ def test_decimal_commas_need_evidence(read, content, expected):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "It’s “naïve” — café at £5…"),
+        ("cp1252", "It’s “déjà vu” — the café charged us £5 for a crème brûlée…"),
         ("cp1251", "Очень хорошая книга, я прочитал её два раза и советую всем друзьям."),
         ("cp932", "とても面白い本でした。友達にもすすめたいと思います。"),
         ("cp1250", "Książka była świetna, przeczytałem ją dwa razy i gorąco polecam każdemu."),
@@ -159,11 +159,18 @@ def test_legacy_encodings_are_guessed_and_announced(read, encoding, text):
     assert "not valid UTF-8" in found.source.notes[0]
 
 
-def test_a_stray_byte_late_in_a_utf8_file_harms_nothing(read):
-    found = read(("text,rating\n" + "déjà vu 好,5\n" * 40_000).encode() + b"caf\xe9,good\n")
-    assert found.rows[-2:] == [("déjà vu 好", "5"), ("café", "good")]
+def test_the_first_accent_may_come_late(read):
+    last = "Le café était très bon et la crème brûlée délicieuse"
+    found = read(b"text,rating\n" + b"Fine by me,5\n" * 40_000 + f"{last},4\n".encode("cp1252"))
+    assert found.rows[-1] == (last, "4")
     assert len(found.rows) > 2 * BATCH_ROWS
-    assert len(found.source.notes) == 1
+
+
+def test_a_stray_byte_late_in_a_utf8_file_is_shown(read):
+    found = read(("text,rating\n" + "déjà vu 好,5\n" * 40_000).encode() + b"caf\xe9,good\n")
+    assert found.rows[-2:] == [("déjà vu 好", "5"), ("caf\ufffd", "good")]
+    [note] = found.source.notes
+    assert "caf\ufffd" in note and "--encoding" in note
 
 
 def test_a_field_of_a_megabyte_is_read_whole(read):

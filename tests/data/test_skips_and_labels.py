@@ -9,7 +9,8 @@ from aia.data.skips import SkipLog
 
 
 def records(broken):
-    return Records("a.csv", 0, pa.table({"text": ["x"] * 20}), np.arange(2, 22), broken)
+    table = pa.table({"text": ["x"] * 20})
+    return Records("a.csv", 0, table, np.arange(2, 22), broken, table)
 
 
 def test_skips_are_counted_by_reason_with_their_first_line():
@@ -19,7 +20,7 @@ def test_skips_are_counted_by_reason_with_their_first_line():
     log.add(batch, np.array([], int), "no label", malformed=False)
     assert log.counts == {"invalid JSON": 1, "empty text": 3}
     assert log.notices() == [
-        "Skipped 1 row: invalid JSON (first at a.csv, line 6).",
+        "Skipped 1 row: invalid JSON (first at a.csv, line 6). If the file is misread, give --format.",
         "Skipped 3 rows: empty text (first at a.csv, line 9).",
     ]
     log.check()

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -49,14 +49,15 @@ def to_text(column: Column) -> pa.Array:
     return text
 
 
-def to_labels(column: Column) -> pa.Array:
+def to_labels(column: Column, missing: Collection[str] = MISSING_LABELS) -> pa.Array:
     """Labels in one spelling, null where missing.
 
     >>> to_labels(pa.array(["5.0", " 5 ", "5,0", "4.50", "007", "TRUE", "?"])).to_pylist()
     ['5', '5', '5', '4.5', '007', 'true', None]
     """
     encoded = to_text(column).dictionary_encode()
-    labels = [_label(unicodedata.normalize("NFC", cell).strip()) for cell in encoded.dictionary.to_pylist()]
+    cells = (unicodedata.normalize("NFC", cell).strip() for cell in encoded.dictionary.to_pylist())
+    labels = [None if cell in missing else _label(cell) for cell in cells]
     return pa.array(labels, pa.string()).take(encoded.indices)
 
 
@@ -130,9 +131,7 @@ def _string(value: Any) -> str | None:
     return str(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _label(cell: str) -> str | None:
-    if cell in MISSING_LABELS:
-        return None
+def _label(cell: str) -> str:
     if cell.lower() in ("true", "false"):
         return cell.lower()
     number = cell.translate(_ASCII_DIGITS)

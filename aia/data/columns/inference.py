@@ -15,10 +15,9 @@ from aia.core.messages import brief, listing
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
 from aia.data.columns.ids import has_id_name, is_id
 from aia.data.columns.names import LABEL_NAMES, TEXT_NAMES, fold, is_text_name, is_title_name
-from aia.data.sources import Source
+from aia.data.columns.prose import PROSE_WORDS, is_clear_prose, mean_words
+from aia.data.formats.base import Source
 
-_PROSE_WORDS = 3
-_CLEAR_PROSE_WORDS = 8
 _FEW_ROWS = 20
 _MANY_NAMES = 100
 
@@ -29,14 +28,14 @@ class NoLabelColumn(AiaError):
 
 def resolve_column(source: Source, wanted: str | int, option: str) -> str:
     """The column that the user gave to `option`, by name or by 0-based number."""
-    if isinstance(wanted, str) and (name := _known(source, wanted)) is not None:
+    if isinstance(wanted, str) and (name := _known(source, wanted, ignored_too=True)) is not None:
         return name
-    if re.fullmatch(r"-?[0-9]+", str(wanted)):
-        if 0 <= int(wanted) < len(source.columns):
-            return source.columns[int(wanted)]
+    if re.fullmatch(r"-?[0-9]{1,18}", str(wanted)):
+        if 0 <= int(wanted) < len(source.every_column):
+            return source.every_column[int(wanted)]
         raise AiaError(
             f"{source.name} has no column {wanted}. {_its_columns(source)} "
-            f"Give {option} a name, or a number from 0 to {len(source.columns) - 1}."
+            f"Give {option} a name, or a number from 0 to {len(source.every_column) - 1}."
         )
     if source.has_later(str(wanted), thorough=True):
         return str(wanted)
@@ -46,10 +45,12 @@ def resolve_column(source: Source, wanted: str | int, option: str) -> str:
     )
 
 
-def match_column(source: Source, name: str) -> str | None:
+def match_column(source: Source, name: str, *, ignored_too: bool = False) -> str | None:
     """The column of this name, whatever its case and spaces."""
-    known = _known(source, name)
-    return name if known is None and source.has_later(name, thorough=False) else known
+    known = _known(source, name, ignored_too)
+    if known is None and name not in source.ignored and source.has_later(name, thorough=False):
+        return name
+    return known
 
 
 def find_text_column(source: Source) -> str:
@@ -66,6 +67,8 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     """The column that holds the labels."""
     columns = [name for name in source.columns if name not in exclude]
     found = _named(columns, LABEL_NAMES)
+    if len(found) != 1 and source.usual_label in columns:
+        return str(source.usual_label)
     if [fold(name) for name in found] == ["y"] and "x" in map(fold, columns):  # a coordinate
         found = []
     if len(found) > 1:  # a score may be a measurement
@@ -75,18 +78,24 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
         sample = source.sample()
         columns = [name for name in columns if not (has_id_name(name) and is_id(name, sample[name]))]
         found = [name for name in columns if _looks_like_labels(sample[name])]
+        found = list(filter(_has_label_name, found)) or _outermost(found)
         if not source.has_header and found[:1] == source.columns[:1] and source.columns[-1] not in found:
             found = found[:1]  # the usual layout of corpora and series
         elif len(columns) == 1 and exclude and not is_id(columns[0], sample[columns[0]], source.has_header):
             found = columns
-        elif len(found) == 1 and source.has_header and found[0] not in (columns[0], columns[-1]):
+        elif len(found) == 1 and source.has_header and not _is_placed_as_label(found[0], columns):
             raise _ambiguous(source, "label", found)
     if len(found) > 1:
-        raise _ambiguous(source, "label", found)
+        raise _ambiguous(source, "label", _likeliest_first(found, source))
     if not found:
         for_texts = " Texts that have no labels can get them from aia label." if holds_text(source) else ""
         raise NoLabelColumn(_absent(source, "label") + for_texts)
     return found[0]
+
+
+def names_text_and_label(source: Source) -> bool:
+    """Whether the columns' names alone say that this is a corpus with labels."""
+    return bool(_named(source.columns, TEXT_NAMES) and _named(source.columns, LABEL_NAMES))
 
 
 def holds_text(source: Source) -> bool:
@@ -94,19 +103,25 @@ def holds_text(source: Source) -> bool:
     sample = source.sample()
     for name in _text_candidates(source, sample):
         surely_named = fold(name) in TEXT_NAMES[0]
-        if surely_named and (len(source.columns) <= 3 or _words(sample[name]) > 1 or not len(sample)):
+        if surely_named and (len(source.columns) <= 3 or mean_words(sample[name]) > 1 or not len(sample)):
             return True
-        needed = _PROSE_WORDS if is_text_name(name) or len(source.columns) <= 3 else _CLEAR_PROSE_WORDS
-        if _words(sample[name]) >= needed or (is_text_name(name) and len(source.columns) <= 2):
+        likely = is_text_name(name.rpartition(".")[2]) or is_text_name(name) or len(source.columns) <= 3
+        if mean_words(sample[name]) >= PROSE_WORDS if likely else is_clear_prose(sample[name]):
+            return True
+        if is_text_name(name) and len(source.columns) <= 2:
             return True
     return False
 
 
-def _known(source: Source, name: str) -> str | None:
-    if name in source.columns:
+def _known(source: Source, name: str, ignored_too: bool) -> str | None:
+    if name in source.ignored:  # then it means the next column of that name
+        twins = next((twins for twins in source.twins if twins[0] == name), [])
+        return next((twin for twin in twins if twin not in source.ignored), name if ignored_too else None)
+    if name in source.stored or name in source.constants or name in source.hidden:
         return name
+    columns = source.every_column if ignored_too else source.columns
     for simplify in (lambda text: "".join(text.casefold().split()), _without_separators):
-        matches = [column for column in source.columns if simplify(column) == simplify(name)]
+        matches = [column for column in columns if simplify(column) == simplify(name)]
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -132,23 +147,46 @@ def _named(columns: Sequence[str], tiers: Sequence[set[str]]) -> list[str]:
     for simplify in (fold, lambda name: fold(re.split(r"[./]", name)[-1])):
         for names in tiers:
             if found := [column for column in columns if simplify(column) in names]:
-                return found
+                return _outermost(found)
     return []
+
+
+def _outermost(names: list[str]) -> list[str]:
+    """A field of the record itself is likelier to be meant than one nested in it."""
+    return [name for name in names if not re.search(r"\w\.[^\W\d]", name)] or names
+
+
+def _is_placed_as_label(name: str, columns: Sequence[str]) -> bool:
+    at_an_end = name in (columns[0], columns[-1], _outermost(list(columns))[-1])
+    return at_an_end or _has_label_name(name)
+
+
+def _has_label_name(name: str) -> bool:
+    """Apart from a remark in brackets, as in "Rating (1-5)"."""
+    return bool(_named([re.sub(r"[(\[].*", "", name)], LABEL_NAMES))
+
+
+def _likeliest_first(found: list[str], source: Source) -> list[str]:
+    """A label has fewer values than a count does. Where no name tells, it stands at an end."""
+    sample = source.sample()
+    values = {name: len(to_text(sample[name]).unique()) for name in found}
+    ends = found if source.has_header else (source.columns[0], source.columns[-1])
+    return sorted(found, key=lambda name: (name not in ends, values[name] < 2, values[name]))
 
 
 def _text_candidates(source: Source, sample: pa.Table) -> list[str]:
     columns = [name for name in source.columns if not is_title_name(name) and _may_be_text(sample[name])]
     if named := _named(columns, TEXT_NAMES):
         return named
-    words = {name: _words(sample[name]) for name in columns}
-    prose = [name for name in columns if words[name] >= _PROSE_WORDS and _is_varied(sample[name])]
+    words = {name: mean_words(sample[name]) for name in columns}
+    prose = [name for name in columns if words[name] >= PROSE_WORDS and _is_varied(sample[name])]
     if not source.has_header and len(prose) > 1:
         # Nothing names the title here, but it is much shorter than the text.
         longest = max(words[name] for name in prose)
         return [name for name in prose if words[name] > longest / 2.5]
     if not prose and len(source.columns) <= 2:
         return [name for name in columns if words[name] > 1 or len(source.columns) == 1]
-    return prose
+    return _outermost(prose)
 
 
 def _may_be_text(column: Column) -> bool:
@@ -159,22 +197,9 @@ def _may_be_text(column: Column) -> bool:
     return bool(others.sum() >= np.isfinite(numbers).sum())
 
 
-def _words(column: Column) -> float:
-    """The mean number of words in the cells that have any. Scripts without spaces count by length."""
-    text = pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(to_text(column), 0, 2000))
-    text = text.filter(
-        pc.and_not(pc.not_equal(text, ""), pc.match_substring_regex(text, r"^(\{.*\}|\[.*\])$"))
-    )
-    gaps = pc.count_substring_regex(text, r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}")
-    return float(pc.mean(gaps).as_py()) + 1 if len(text) else 0.0
-
-
 def _is_varied(column: Column) -> bool:
     """Whether a column is free text rather than a category with a long name."""
-    return (
-        bool(pc.count_distinct(to_text(column)).as_py() > len(column) / 2)
-        or _words(column) >= _CLEAR_PROSE_WORDS
-    )
+    return bool(pc.count_distinct(to_text(column)).as_py() > len(column) / 2) or is_clear_prose(column)
 
 
 def _looks_like_labels(column: Column) -> bool:
@@ -188,7 +213,7 @@ def _looks_like_labels(column: Column) -> bool:
     classes = to_labels(values).drop_null().to_pylist()
     if all(re.fullmatch(r"-?\d{1,3}", label) for label in classes):
         return bool(classes)
-    return len(values) < len(cells) and len(classes) <= _MANY_NAMES and _words(values) < _CLEAR_PROSE_WORDS
+    return len(values) < len(cells) and len(classes) <= _MANY_NAMES and not is_clear_prose(values)
 
 
 def _ambiguous(source: Source, kind: str, found: Sequence[str]) -> AiaError:
@@ -204,4 +229,7 @@ def _absent(source: Source, kind: str) -> str:
 
 def _its_columns(source: Source) -> str:
     its = "Its" if source.has_header else "It has no header, and its"
-    return f"{its} columns are: {listing(source.columns)}."
+    header = (
+        "" if source.has_header or source.format == "text" else " If its first row names them, give --header."
+    )
+    return f"{its} columns are: {listing(source.columns)}.{header}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,13 @@ import pyarrow.compute as pc
 
 from aia.core.arrays import Ints, rare_positions
 from aia.core.errors import AiaError
-from aia.data.files.encodings import Decoder, wide_encoding
-from aia.data.files.raw_file import RawFile, damaged
+from aia.core.messages import brief
+from aia.data.files.raw_file import RawFile
 from aia.data.limits import BLOCK_BYTES, MAX_RECORD_BYTES, MB, SAMPLE_BYTES
+from aia.options.reading import SourceOptions
+
+# On a table with few accents they are mistaken for Windows-1252, which is far more common.
+_RARE_ENCODINGS = ("mac-greek", "mac-iceland", "mac-latin2", "mac-turkish")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,13 @@ class Block:
     def lines(self) -> list[str]:
         return self.data.decode().split("\n")[:-1]
 
+    def after(self, lines: int) -> "Block":
+        """The block without its first lines."""
+        if lines <= 0:
+            return self
+        start = self.ends[lines - 1] + 1 if lines <= len(self.ends) else len(self.data)
+        return Block(self.data[start:], self.first_line + lines)
+
     def strings(self) -> pa.Array:
         """The lines as an Arrow array."""
         offsets = pa.py_buffer(np.append(0, self.ends + 1).astype(np.int32))
@@ -60,17 +71,26 @@ def _holds_mark(data: bytes) -> bool:
     return codecs.BOM_UTF8 in data
 
 
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data[:4]
+
+
 class Text:
-    def __init__(self, raw_file: RawFile) -> None:
+    def __init__(self, raw_file: RawFile, options: SourceOptions) -> None:
         self.raw_file = raw_file
         self.name = raw_file.name
+        self.options = options
+        self.format_stated = options.get("format") is not None
         self.notes: list[str] = []
-        self._wide = wide_encoding(raw_file.head())
-        self._mend = Decoder(self._note_encoding)
-        # Old Macs end lines with a carriage return; in any other file a lone one is text.
+        self.encoding = options.get("encoding")
+        """None while all that was read is ASCII: the first accent may come a million rows in."""
+
+    @cached_property
+    def _cr_ends_lines(self) -> bool:
+        """Old Macs end lines with a carriage return; in any other file a lone one is text."""
         start = next(self._bytes(peek=True), b"")
         first_break = re.search(rb"\r*\n|\r", start)
-        self._cr_ends_lines = (
+        return (
             first_break is not None
             and first_break[0] == b"\r"
             and 4 * start.count(b"\r") > start.count(b"\n")
@@ -82,9 +102,9 @@ class Text:
 
     def chunks(self, peek: bool = False) -> Iterator[bytes]:
         """The text in pieces, cut at the end of a line where there is one."""
-        rest = bytearray()
+        rest, cr_ends_lines = bytearray(), self._cr_ends_lines
         for raw in self._bytes(peek):
-            if self._cr_ends_lines:
+            if cr_ends_lines:
                 raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             # No encoding uses these bytes inside a longer character.
             cut = raw.rfind(b"\n") + 1 or max(raw.rfind(b" "), raw.rfind(b'"'), raw.rfind(b",")) + 1
@@ -113,14 +133,18 @@ class Text:
         if rest:
             yield Block(bytes(rest).removesuffix(b"\r") + b"\n", line)
 
-    def first_block(self) -> Block:
-        """Enough lines to recognise a format by."""
+    def first_block(self, skip: int = 0) -> Block:
+        """Enough lines to recognise a format by, after `skip` of them."""
         data = b""
         for block in self.blocks(peek=True):
-            data += block.data
+            data += block.after(skip + 1 - block.first_line).data
             if len(data) > SAMPLE_BYTES / 2 and (data.count(b"\n") > 20 or len(data) > BLOCK_BYTES):
                 break
-        return Block(data, 1)
+        return Block(data, skip + 1)
+
+    def survey(self) -> Iterator[Block]:
+        """The blocks, for a look before they are read: all of a file, but only the start of a pipe."""
+        return iter([self.first_block()]) if self.raw_file.stored_size is None else self.blocks(peek=True)
 
     def too_long(self, line: int | None = None) -> AiaError:
         place = self.name if line is None else f"{self.name}, line {line},"
@@ -128,17 +152,56 @@ class Text:
             f"{place} has a record over the limit of {MAX_RECORD_BYTES // MB} MB. Split or remove it."
         )
 
+    def binary(self) -> AiaError:
+        return AiaError(
+            f"{self.name} is a binary file in no known format. Save it as CSV, JSON Lines, Parquet, Arrow or "
+            "xlsx. If it is text, name its encoding with --encoding."
+        )
+
     def _bytes(self, peek: bool) -> Iterator[bytes]:
-        """The file's bytes, in an encoding that agrees with ASCII."""
+        """The file's bytes, as UTF-8."""
         with self.raw_file.open(peek) as file:
             pieces = iter(lambda: file.read(SAMPLE_BYTES if peek else BLOCK_BYTES), b"")
-            if self._wide is None:
-                yield from pieces
-                return
-            try:
-                yield from map(str.encode, codecs.iterdecode(pieces, self._wide, "replace"))
-            except UnicodeError as error:
-                raise damaged(self.name, str(error)) from error
+            for piece in pieces:
+                if self.encoding is None and not _is_ascii(piece):
+                    piece += file.read(SAMPLE_BYTES)
+                    self.encoding = self._detect(piece)
+                if self.encoding in (None, "utf-8", "utf-8-sig"):
+                    yield piece
+                else:
+                    yield from self._recoded(chain([piece], pieces))
+
+    def _detect(self, data: bytes) -> str:
+        from chardet import EncodingEra, detect
+
+        telling = b"".join(line for line in data.splitlines(keepends=True) if not _is_ascii(line))
+        encoding = detect(
+            telling,
+            encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC,
+            exclude_encodings=_RARE_ENCODINGS,
+            prefer_superset=True,
+            compat_names=False,
+        )["encoding"]
+        if encoding is None:
+            raise self.binary()
+        if not encoding.startswith("utf"):
+            word = re.search(r"\w{,20}[^\0-\x7f]\w*", telling[:SAMPLE_BYTES].decode(encoding, "replace"))
+            self.notes.append(
+                f"{self.name} is not valid UTF-8, and is read as {encoding}, "
+                f'which gives "{brief(word[0] if word else "", 20)}". If that is wrong, give --encoding.'
+            )
+        return encoding
+
+    def _recoded(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            for text in codecs.iterdecode(pieces, str(self.encoding), "replace"):
+                if "\ufffd" in text:
+                    self._note_bad_bytes(text)
+                yield text.encode(errors="replace")
+        except UnicodeError as error:
+            raise AiaError(
+                f"{self.name} is not {self.encoding}. Name its encoding with --encoding."
+            ) from error
 
     def _cleaned(self, data: bytes) -> bytes:
         for _ in range(2):  # Windows can double the return
@@ -148,9 +211,18 @@ class Text:
             data = data.removeprefix(codecs.BOM_UTF8)
         if _holds_mark(data):  # files joined by `cat` keep their marks
             data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
-        return self._mend(data)
+        offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+        try:  # several times as fast as decoding
+            pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+        except pa.ArrowInvalid:
+            self._note_bad_bytes(text := data.decode(errors="replace"))
+            return text.encode()
+        return data
 
-    def _note_encoding(self, encoding: str) -> None:
-        self.notes.append(
-            f"{self.name} is not valid UTF-8, and is read as {encoding}. If that is wrong, save it as UTF-8."
-        )
+    def _note_bad_bytes(self, text: str) -> None:
+        if not any("\ufffd" in note for note in self.notes):
+            at = text.index("\ufffd")
+            self.notes.append(
+                f"{self.name} has bytes that are not {self.encoding}. They are read as \ufffd, as in "
+                f'"{brief(text[max(at - 15, 0) : at + 15])}". If it has another encoding, name it with --encoding.'
+            )

@@ -1,11 +1,13 @@
 """The formats, each recognised by its content. A new one is a module and a line in a list below."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import ExitStack
 
 from aia.core.errors import AiaError
 from aia.data.files.raw_file import RawFile
 from aia.data.files.text import Text
+from aia.data.formats.arff import Arff
 from aia.data.formats.base import Source
 from aia.data.formats.columnar import Arrow, Parquet
 from aia.data.formats.delimited import Delimited
@@ -13,31 +15,40 @@ from aia.data.formats.fasttext import FastText
 from aia.data.formats.json_array import JsonArray
 from aia.data.formats.json_lines import JsonLines
 from aia.data.formats.json_table import JsonTable
+from aia.data.formats.libsvm import Libsvm
 from aia.data.formats.pictures import Pictures
 from aia.data.formats.plain import PlainText
 from aia.data.formats.series import RaggedSeries, TsFile
 from aia.data.formats.snap import Snap
 from aia.data.formats.spreadsheet import Spreadsheet
+from aia.data.formats.statistical import StatisticalFile
+from aia.data.formats.vw_text import VwText
+from aia.options.reading import SourceOptions
 
-BINARY_FORMATS: list[Callable[[RawFile, ExitStack], Source | None]] = [
+BINARY_FORMATS: list[Callable[[RawFile, ExitStack, SourceOptions], Source | None]] = [
     Parquet.detect,
     Arrow.detect,
     Spreadsheet.detect,
+    StatisticalFile.detect,
     Pictures.detect,
 ]
-# From the strictest to the most forgiving.
-TEXT_FORMATS: list[Callable[[Text], Source | None]] = [
-    JsonTable.detect,
-    JsonArray.detect,
-    JsonLines.detect,
-    FastText.detect,
-    Snap.detect,
-    TsFile.detect,
-    RaggedSeries.detect,
-    Delimited.detect,
+# From the strictest to the most forgiving, each with its names for --format.
+TEXT_FORMATS: list[tuple[Callable[[Text], Source | None], tuple[str, ...]]] = [
+    (JsonTable.detect, ("json",)),
+    (JsonArray.detect, ("json",)),
+    (JsonLines.detect, ("jsonl",)),
+    (FastText.detect, ("fasttext",)),
+    (Snap.detect, ("snap",)),
+    (TsFile.detect, ("ts",)),
+    (Arff.detect, ("arff",)),
+    (Libsvm.detect, ("libsvm",)),
+    (VwText.detect, ("vw",)),
+    (RaggedSeries.detect, ("ragged series",)),
+    (Delimited.detect, ("csv", "tsv")),
+    (PlainText.detect, ("text",)),
 ]
 
-_SUPPORTED = "Save it as CSV, JSON Lines, Parquet, Arrow or xlsx."
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _FOREIGN = {
     "%pdf-": "a PDF file",
     "<!doctype html": "a web page, perhaps from a download that failed",
@@ -52,30 +63,42 @@ class EmptyFile(AiaError):
     """A file with nothing in it, which among others in a folder is no error."""
 
 
-def recognise(raw_file: RawFile, cleanup: ExitStack) -> Source:
+def recognise(raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source:
     """The source that reads these bytes. Text in no other format is a text per line."""
+    wanted = options.get("format")
     for detect_binary in BINARY_FORMATS:
-        if source := detect_binary(raw_file, cleanup):
+        if source := detect_binary(raw_file, cleanup, options):
+            if wanted not in (None, source.format):
+                raise AiaError(f"{raw_file.name} is {source.format}, not {wanted}. Leave out --format.")
             return source
-    text = Text(raw_file)
+    text = Text(raw_file, options)
     _check_is_text(text)
-    source = next(filter(None, (detect(text) for detect in TEXT_FORMATS)), None) or PlainText(text)
-    not_json = isinstance(source, PlainText) and raw_file.suffix in (".json", ".jsonl", ".ndjson")
+    if wanted is None and options.get("delimiter") is not None and raw_file.suffix not in _JSON_SUFFIXES:
+        wanted = "csv"
+    detectors = (detect for detect, names in TEXT_FORMATS if wanted in (None, *names))
+    source = next(filter(None, (detect(text) for detect in detectors)), None)
+    if source is None:
+        raise AiaError(
+            f"{raw_file.name} does not start like a {wanted} file. Give another --format, or none."
+        )
+    not_json = isinstance(source, PlainText) and raw_file.suffix in _JSON_SUFFIXES and wanted is None
     if not_json or not source.columns:
         raise AiaError(
-            f"{raw_file.name} has no records: its first lines hold no valid JSON object with fields."
+            f"{raw_file.name} has no records: its first lines hold no valid JSON object with fields. "
+            "If it is not JSON, give --format."
         )
     return source
 
 
 def _check_is_text(text: Text) -> None:
+    suffix, start = text.raw_file.suffix, text.raw_file.head(4096)
+    if suffix in (".parquet", ".xlsx", ".arrow", ".feather") and b"\0" in start:
+        raise AiaError(f"{text.name} is damaged: it does not start like a {suffix} file.")
+    for mark, kind in _FOREIGN.items():
+        if start.removeprefix(BOM_UTF8).lstrip().lower().startswith(mark.encode()) and not text.format_stated:
+            raise AiaError(f"{text.name} is not a data file but {kind}. If it is one, give --format.")
     head = text.head().lstrip()[:4096]
     if not head and not text.first_block().data.strip():
         raise EmptyFile(f"{'Standard input' if text.name == '-' else text.name} is empty.")
-    for start, kind in _FOREIGN.items():
-        if head.lower().startswith(start):
-            raise AiaError(f"{text.name} is not a data file but {kind}.")
-    if text.raw_file.suffix in (".parquet", ".xlsx", ".arrow", ".feather") and "\0" in head:
-        raise AiaError(f"{text.name} is damaged: it does not start like a {text.raw_file.suffix} file.")
     if sum(char < "\t" or "\r" < char < "\x1b" for char in head) > max(len(head) / 50, 1):
-        raise AiaError(f"{text.name} is a binary file in no known format. {_SUPPORTED}")
+        raise text.binary()

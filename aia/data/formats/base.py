@@ -3,7 +3,7 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from pathlib import Path
@@ -15,11 +15,14 @@ import pyarrow as pa
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
 from aia.core.messages import listing
-from aia.data.columns.cells import strings
+from aia.data.columns.cells import MISSING_LABELS, strings
+from aia.data.columns.missing import ALWAYS_MISSING, mark_missing
+from aia.data.columns.nested import cells_of, dotted_names
 from aia.data.files import links
 from aia.data.files.text import Text
-from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MAX_COLUMNS, MB, SAMPLE_BYTES, SAMPLE_ROWS
+from aia.data.limits import BATCH_BYTES, BATCH_CELLS, BATCH_ROWS, MAX_COLUMNS, MB, SAMPLE_BYTES, SAMPLE_ROWS
 from aia.data.records import Records
+from aia.options.reading import SourceOptions
 
 # How far a quick search for a key goes. What is searched of a pipe stays in memory, to be read again.
 _SEARCH_BYTES = 64 * MB
@@ -41,10 +44,27 @@ class RowBatch:
         """From pairs of a line number and a row."""
         values = [{} if isinstance(row, str) else row for _, row in rows]
         return cls(
-            pa.table({name: strings([row.get(name) for row in values]) for name in columns}),
+            pa.table({name: strings(cells_of(values, name)) for name in columns}),
             np.array([line for line, _ in rows], np.int64),
             {position: row for position, (_, row) in enumerate(rows) if isinstance(row, str)},
         )
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise AiaError(f"{name} has {columns:,} columns, above the limit of {MAX_COLUMNS:,}.")
+
+
+def rows_at_once(width: int, peek: bool) -> int:
+    """For a format whose rows swell, as sparse ones do."""
+    return max(min(SAMPLE_ROWS if peek else BATCH_ROWS, BATCH_CELLS // width), 1)
+
+
+def in_batches(
+    rows: Iterator[tuple[int, Row]], columns: list[str], width: int, peek: bool
+) -> Iterator[RowBatch]:
+    while some := list(islice(rows, rows_at_once(width, peek))):
+        yield RowBatch.of_rows(some, columns)
 
 
 class Source(ABC):
@@ -53,21 +73,56 @@ class Source(ABC):
     format: str
     has_header = True
     decimal_comma = False
+    decimal_stated = False
+    """Whether the user gave the decimal mark, which leaves no doubt about 1,234."""
+    missing: Sequence[str] | None = None
+    """The user's words for a missing value. Such cells are read as NaN."""
     open_ended = False
     """Whether later rows may bring columns that the first ones lack."""
+    usual_label: str | None = None
+    """Where the format keeps its label, if no name says otherwise."""
+    named_classes = False
+    """Whether numbers were replaced by the names that the file has for them."""
+    hidden: Collection[str] = ()
+    """Columns that can be read but are not listed, such as an object whose fields are."""
     tags: Sequence[str] = ()
     """Columns of 1 and 0 that say, between them, which classes a row shows."""
     batch_rows = BATCH_ROWS
     """The most that `read` gives at once. A reader whose rows swell, as paths do into images, lowers it."""
 
     def __init__(self, name: str, columns: list[str], notes: list[str] | None = None) -> None:
-        if len(columns) > MAX_COLUMNS:
-            raise AiaError(f"{name} has {len(columns):,} columns, above the limit of {MAX_COLUMNS:,}.")
+        check_width(name, len(columns))
         self.name = name
-        self.columns = columns
+        self.stored = columns
+        """The columns that the format reads, in their places."""
+        self.constants: dict[str, str | None] = {}
+        """Further columns, which the file's name or its folder's gives."""
+        self.ignored: set[str] = set()
+        self.twins: list[list[str]] = []
+        """Columns that the file calls by one name."""
         self.notes = [] if notes is None else notes
         """Things to announce. Reading adds one if it meets a new encoding late in the file."""
         self.follow = links.on_disk(Path())
+
+    @property
+    def every_column(self) -> list[str]:
+        """What a column's number counts in."""
+        return [*self.stored, *self.constants]
+
+    @property
+    def columns(self) -> list[str]:
+        if not self.ignored and not self.constants:
+            return self.stored
+        return [name for name in self.every_column if name not in self.ignored]
+
+    @property
+    def missing_labels(self) -> frozenset[str]:
+        """The cells that are no label and no category."""
+        return MISSING_LABELS if self.missing is None else ALWAYS_MISSING
+
+    def reading(self) -> SourceOptions:
+        """The options that state what was inferred."""
+        return {"format": self.format}
 
     @abstractmethod
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
@@ -80,24 +135,23 @@ class Source(ABC):
     def sample(self) -> pa.Table:
         """The first rows, with all columns."""
         tables = []
-        for batch in self.batches(self.columns, peek=True):
+        for batch in self.batches(self._stored_among(self.columns), peek=True):
             tables.append(batch.table)
             if sum(map(len, tables)) >= SAMPLE_ROWS // 10:
                 break
-        return (pa.concat_tables(tables) if tables else RowBatch.of_rows([], self.columns).table)[
-            :SAMPLE_ROWS
-        ]
+        table = pa.concat_tables(tables) if tables else RowBatch.of_rows([], self.stored).table
+        return mark_missing(self._selected(table[:SAMPLE_ROWS], self.columns), self.missing)
 
     def read(self, columns: Sequence[str]) -> Iterator[Records]:
         """Every row, in order, with just these columns."""
         wanted = list(dict.fromkeys(columns))
-        if not self.open_ended and (absent := set(wanted).difference(self.columns)):
+        if not self.open_ended and (absent := set(wanted).difference(self.every_column, self.hidden)):
             raise AiaError(
                 f'{self.name} has no column "{min(absent)}". Its columns are: {listing(self.columns)}.'
             )
         row, sound = 0, True
-        for batch in self.batches(wanted or self.columns[:1], peek=False):
-            table, rows = batch.table.select(wanted), len(batch.lines)
+        for batch in self.batches(self._stored_among(wanted), peek=False):
+            table, rows = self._selected(batch.table, wanted), len(batch.lines)
             pieces = max(math.ceil(rows / self.batch_rows), math.ceil(table.nbytes / BATCH_BYTES), 1)
             cuts = {rows * piece // pieces for piece in range(pieces + 1)}
             if sound and batch.broken:  # so that --strict meets any earlier empty row first
@@ -105,22 +159,65 @@ class Source(ABC):
                 sound = False
             for start, end in pairwise(sorted(cuts)):
                 broken = {at - start: why for at, why in batch.broken.items() if start <= at < end}
-                yield Records(self.name, row + start, table[start:end], batch.lines[start:end], broken)
+                written = table[start:end]
+                cells = mark_missing(written, self.missing)
+                yield Records(self.name, row + start, cells, batch.lines[start:end], broken, written)
             row += rows
 
+    def _stored_among(self, columns: list[str]) -> list[str]:
+        return [name for name in columns if name not in self.constants] or self.stored[:1]
 
-class Keyed(Source):
+    def _selected(self, table: pa.Table, columns: list[str]) -> pa.Table:
+        for name, value in self.constants.items():
+            table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+        return table.select(columns)
+
+    def _note_class_names(self, columns: Collection[str]) -> None:
+        self.named_classes = bool(columns)
+        if columns:
+            self.notes.append(
+                f"Reading the names that the file has for the numbers in {listing(columns, 8)}. "
+                "To keep the numbers, give --class-numbers."
+            )
+
+    def _note_twins(self, names: Sequence[str]) -> None:
+        """`names` are the columns as the file has them, before they were made distinct."""
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            places.setdefault(name.strip(), []).append(place)
+        self.twins = [
+            [self.stored[place] for place in same] for name, same in places.items() if name and same[1:]
+        ]
+
+
+class TextSource(Source):
+    """A format that is written as text."""
+
+    def __init__(self, text: Text, columns: list[str]) -> None:
+        super().__init__(text.name, columns, text.notes)
+        self._text = text
+
+    def reading(self) -> SourceOptions:
+        return super().reading() | {"encoding": self._text.encoding or "utf-8"}
+
+
+class Keyed(TextSource):
     """A text format whose records name their own fields, so that a new one can appear anywhere."""
 
     open_ended = True
 
     def __init__(self, text: Text, first_rows: Sequence[tuple[int, Row]]) -> None:
-        keys = (key for _, row in first_rows if not isinstance(row, str) for key in row)
-        super().__init__(text.name, [key for key in dict.fromkeys(keys) if isinstance(key, str)], text.notes)
-        self._text = text
+        self._paths = dotted_names([row for _, row in first_rows if not isinstance(row, str)])
+        super().__init__(text, list(self._paths))
 
     def has_later(self, name: str, *, thorough: bool) -> bool:
         """Searches the bytes for the key, far faster than parsing. Of a pipe it searches the start."""
+        outer, _, inner = name.rpartition(".")
+        return self._has_key(name, thorough) or (
+            bool(outer) and self._has_key(inner, thorough) and self.has_later(outer, thorough=thorough)
+        )
+
+    def _has_key(self, name: str, thorough: bool) -> bool:
         spellings = {name, json.dumps(name)[1:-1]}
         forms = ('"{}":', '"{}" :', "'{}':", "\n{}:")
         keys = [form.format(spelling).encode(errors="replace") for form in forms for spelling in spellings]

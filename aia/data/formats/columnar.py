@@ -1,5 +1,6 @@
 """Parquet, Arrow and tables in memory, which keep their own types."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -7,46 +8,83 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.errors import UsageError
-from aia.data.columns.cells import strings
+from aia.data.columns.cells import Column, strings
 from aia.data.columns.names import distinct
+from aia.data.columns.nested import field_at, struct_names
 from aia.data.files.raw_file import RawFile, explained
-from aia.data.formats.base import RowBatch, Source
+from aia.data.formats.base import RowBatch, Source, check_width
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MB, SAMPLE_ROWS
+from aia.options.reading import SourceOptions
 
 
 class _Columnar(Source):
-    def __init__(self, name: str, schema: pa.Schema) -> None:
+    def __init__(self, name: str, schema: pa.Schema, options: SourceOptions) -> None:
         names = distinct(schema.names)
+        fields = {
+            ".".join(keys): keys
+            for name, kind in zip(names, schema.types, strict=True)
+            for keys in struct_names(kind, (name,))
+        }
+        self._keys = fields | {name: (name,) for name in names}
         self._positions = {column: position for position, column in enumerate(names)}
+        super().__init__(name, names)
+        self._note_twins(schema.names)
         # pandas stores an unnamed index as a column, which is no part of the data.
-        super().__init__(name, [column for column in names if not column.startswith("__index_level_")])
+        self.stored, self.hidden = [name for name in fields if not name.startswith("__index_level_")], names
+        check_width(self.name, len(self.stored))
+        self._class_names = {} if options.get("class_numbers") else _class_names(schema)
+        self._note_class_names(self._class_names)
 
     @abstractmethod
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.Table | pa.RecordBatch]: ...
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        row = 1
+        row, outer = 1, list(dict.fromkeys(self._keys[name][0] for name in columns))
         with explained(self.name):
-            for piece in self._pieces([self._positions[name] for name in columns], peek):
-                yield RowBatch(pa.table(piece.columns, names=columns), np.arange(row, row + len(piece)))
+            for piece in self._pieces([self._positions[name] for name in outer], peek):
+                held = dict(zip(outer, piece.columns, strict=True))
+                table = pa.table([self._column(name, held) for name in columns], names=columns)
+                yield RowBatch(table, np.arange(row, row + len(piece)))
                 row += len(piece)
+
+    def _column(self, name: str, held: dict[str, Column]) -> Column:
+        outer, *inner = self._keys[name]
+        cells = field_at(held[outer], tuple(inner))
+        if (names := self._class_names.get(name)) is None:
+            return cells
+        named = names.take(pc.index_in(cells.cast(pa.int64()), pa.array(range(len(names)), pa.int64())))
+        return pc.if_else(pc.less(cells, 0), None, pc.coalesce(named, cells.cast(pa.string())))
+
+
+def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
+    """Hugging Face keeps a class as its number, with -1 for none, and the names in the metadata."""
+    try:
+        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
+        return {
+            field.name: strings(feature["names"])
+            for field in schema
+            if pa.types.is_integer(field.type) and "names" in (feature := features.get(field.name, {}))
+        }
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return {}
 
 
 class Parquet(_Columnar):
     format = "parquet"
 
     @classmethod
-    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
-        return cls(raw_file.on_disk(cleanup)) if raw_file.head().startswith(b"PAR1\x15") else None
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
+        return cls(raw_file.on_disk(cleanup), options) if raw_file.head().startswith(b"PAR1\x15") else None
 
-    def __init__(self, raw_file: RawFile) -> None:
+    def __init__(self, raw_file: RawFile, options: SourceOptions) -> None:
         import pyarrow.parquet as pq
 
         self._raw_file = raw_file
         with raw_file.open() as file:
-            super().__init__(raw_file.name, pq.read_schema(file))
+            super().__init__(raw_file.name, pq.read_schema(file), options)
 
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
@@ -72,15 +110,15 @@ class Arrow(_Columnar):
     format = "arrow"
 
     @classmethod
-    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
         is_arrow = raw_file.head().startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))
-        return cls(raw_file.on_disk(cleanup)) if is_arrow else None
+        return cls(raw_file.on_disk(cleanup), options) if is_arrow else None
 
-    def __init__(self, raw_file: RawFile) -> None:
+    def __init__(self, raw_file: RawFile, options: SourceOptions) -> None:
         self._raw_file = raw_file
         self._open = pa.ipc.open_file if raw_file.head().startswith(b"ARROW1") else pa.ipc.open_stream
         with raw_file.open() as file:
-            super().__init__(raw_file.name, self._open(file).schema)
+            super().__init__(raw_file.name, self._open(file).schema, options)
 
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
         with pa.OSFile(str(self._raw_file.path)) as file:
@@ -96,9 +134,9 @@ class Arrow(_Columnar):
 class InMemory(_Columnar):
     format = "table"
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, options: SourceOptions | None = None) -> None:
         self._table = _as_table(data)
-        super().__init__("<table>", self._table.schema)
+        super().__init__("<table>", self._table.schema, options or {})
 
     @staticmethod
     def accepts(data: Any) -> bool:

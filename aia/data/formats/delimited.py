@@ -10,36 +10,54 @@ from aia.core.arrays import Ints
 from aia.core.messages import brief
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.text import Block, Text
-from aia.data.formats.base import Row, RowBatch, Source
+from aia.data.formats.base import Row, RowBatch, Source, TextSource
 from aia.data.formats.header import title_note
-from aia.data.formats.sniff import Reading, sniff
+from aia.data.formats.sniff import Reading, seems_single_quoted, sniff
 from aia.data.limits import MAX_RECORD_BYTES
+from aia.options.reading import DELIMITERS, SourceOptions
 
-_QUOTE, _LINE_FEED = b'"\n'
+_LINE_FEED = ord("\n")
 
 
-class Delimited(Source):
+class Delimited(TextSource):
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        reading = sniff(text.first_block(), text.raw_file.suffix)
+        reading = sniff(
+            text.first_block(text.options.get("skip_lines") or 0), text.raw_file.suffix, text.options
+        )
         return None if reading is None else cls(text, reading)
 
     def __init__(self, text: Text, reading: Reading) -> None:
         layout = reading.layout
-        super().__init__(text.name, layout.columns, text.notes)
+        super().__init__(text, layout.columns)
+        self._note_twins(layout.header or ())
         self.format = "tsv" if reading.dialect.delimiter == "\t" else "csv"
         self.has_header = layout.header is not None
         self.decimal_comma = uses_decimal_comma(cell for row in reading.body for cell in row[:50])
         if layout.titles:
             self.notes.append(title_note(self.name, reading.rows[: layout.titles]))
-        if layout.width == 1 and self.has_header and not layout.familiar:
+        if layout.width == 1 and self.has_header and not layout.familiar and not text.options.get("header"):
             self.notes.append(
-                f'Taking the first line of {self.name}, "{brief(self.columns[0])}", as a header.'
+                f'Taking the first line of {self.name}, "{brief(self.stored[0])}", as a header. '
+                "If it is a row, give --no-header."
             )
-        self._text = text
+        if text.options.get("quote") is None and seems_single_quoted(reading):
+            self.notes.append(
+                f"""Cells of {self.name} stand in single quotes. To read them as quotes, give --quote "'"."""
+            )
         self._dialect = reading.dialect
         self._header = layout.header
         self._first_line = reading.first_line
+
+    def reading(self) -> SourceOptions:
+        dialect = self._dialect
+        words = {mark: word for word, mark in reversed(DELIMITERS.items())}
+        return super().reading() | {
+            "delimiter": words.get(dialect.delimiter, dialect.delimiter),
+            "quote": "none" if dialect.quoting == "none" else dialect.quote,
+            "header": self.has_header,
+            "skip_lines": self._first_line - 1 or None,
+        }
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for batch in self._parse(columns, peek):
@@ -50,25 +68,25 @@ class Delimited(Source):
         rest = Block(b"", self._first_line)
         header_due = self.has_header
         for block in self._text.blocks(peek):
-            block = self._dialect.standard(_after(block, self._first_line - block.first_line))
+            block = self._dialect.standard(block.after(self._first_line - block.first_line))
             if rest.data:
                 block = Block(rest.data + block.data, rest.first_line)
             if header_due and block.data:
                 lines = 1 + "".join(self._header or ()).count("\n")
-                block, header_due = _after(block, lines), False
+                block, header_due = block.after(lines), False
             # A quote that stays open for longer than any record is a stray one.
             final = len(rest.data) > MAX_RECORD_BYTES
             clean = None if final else self._read_clean(block, columns)
             batch, used = clean or self._read_exactly(block, columns, final)
-            rest = _after(block, used)
+            rest = block.after(used)
             yield batch
         if rest.data:
             yield self._read_exactly(rest, columns, final=True)[0]
 
     def _read_exactly(self, block: Block, columns: list[str], final: bool) -> tuple[RowBatch, int]:
-        width = len(self.columns)
+        width = len(self.stored)
         records, used = self._dialect.split(block, width, final)
-        positions = {name: at for at, name in enumerate(self.columns)}
+        positions = {name: at for at, name in enumerate(self.stored)}
         rows: list[tuple[int, Row]] = []
         for line, cells in records:
             if isinstance(cells, str):
@@ -95,10 +113,10 @@ class Delimited(Source):
         try:
             table = csv.read_csv(
                 pa.BufferReader(pa.py_buffer(block.data)[: ends[-1] + 1]),
-                csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=self.columns),
+                csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=self.stored),
                 csv.ParseOptions(
                     delimiter=dialect.delimiter,
-                    quote_char=dialect.quoting != "none" and '"',
+                    quote_char=dialect.quoting != "none" and dialect.quote,
                     newlines_in_values=True,
                 ),
                 csv.ConvertOptions(
@@ -113,17 +131,19 @@ class Delimited(Source):
             return None
         if dialect.delimiter == "\t" and (last_lines > first_lines).any():
             tabs = block.data.count(b"\t", 0, ends[-1])
-            if tabs != len(table) * (len(self.columns) - 1):  # stray quotes may have joined rows
+            if tabs != len(table) * (len(self.stored) - 1):  # stray quotes may have joined rows
                 return None
         return RowBatch(table, block.first_line + first_lines[filled]), int(last_lines[-1]) + 1
 
     def _record_ends(self, block: Block) -> Ints | None:
         """The lines on which a record ends, or None if a quote or a carriage return is out of place."""
-        quoted = self._dialect.quoting != "none" and b'"' in block.data
-        quotes = np.flatnonzero(block.codes == _QUOTE) if quoted else np.empty(0, np.int64)
+        quoted = self._dialect.quoting != "none" and self._dialect.quote.encode() in block.data
+        quotes = np.flatnonzero(block.codes == ord(self._dialect.quote)) if quoted else np.empty(0, np.int64)
         # Before the first byte, index -1 finds the block's last line feed.
         neighbours = block.codes[np.append(quotes[0::2] - 1, quotes[1::2] + 1)]
-        if not np.isin(neighbours, (ord(self._dialect.delimiter), _QUOTE, _LINE_FEED)).all():
+        if not np.isin(
+            neighbours, (ord(self._dialect.delimiter), ord(self._dialect.quote), _LINE_FEED)
+        ).all():
             return None
         if (
             b"\r" in block.data
@@ -136,20 +156,12 @@ class Delimited(Source):
         """Whether a record is a blank row or the header again. Its ends and length rule most records out."""
         fills = np.ones(256, bool)
         fills[ord("!") : 128] = False
-        fills[[ord(self._dialect.delimiter), _QUOTE]] = True
+        fills[[ord(self._dialect.delimiter), ord(self._dialect.quote)]] = True
         suspects = fills[block.codes[[starts, starts + 1, ends - 1]]].all(axis=0)
         headers = self._dialect.spellings(self._header) if self._header and len(self._header) > 1 else []
         suspects |= np.isin(ends - starts, [len(header) for header in headers])
         records = (block.data[start:end] for start, end in zip(starts[suspects], ends[suspects], strict=True))
         return any(record in headers or self._dialect.is_blank(record.decode()) for record in records)
-
-
-def _after(block: Block, lines: int) -> Block:
-    """The block without its first lines."""
-    if lines <= 0:
-        return block
-    start = block.ends[lines - 1] + 1 if lines <= len(block.ends) else len(block.data)
-    return Block(block.data[start:], block.first_line + lines)
 
 
 def _unescaped(table: pa.Table) -> pa.Table:

@@ -8,9 +8,10 @@ from typing import Literal
 
 from aia.data.files.text import Block
 from aia.data.limits import MAX_RECORD_BYTES
+from aia.options.reading import DELIMITERS
 
 # The separator of a file with one column, where a comma is text.
-NO_DELIMITER = "\x1f"
+NO_DELIMITER = DELIMITERS["none"]
 
 Split = list[tuple[int, list[str] | str]]
 """For each record, its first line and its cells, or why it is broken."""
@@ -23,12 +24,15 @@ class Dialect:
     """How a quote is written inside quotes; with "none", quotes are just text."""
     padded: bool = False
     """Whether spaces follow each delimiter."""
+    quote: str = '"'
 
     def standard(self, block: Block) -> Block:
         """The block with backslash escapes rewritten as doubled quotes, and aligned columns closed up."""
         if self.quoting == "backslash":
-            data = re.sub(rb'\\([\\"])', lambda escape: b'""' if escape[1] == b'"' else b"\\", block.data)
-            return Block(data, block.first_line)
+            quote = self.quote.encode()
+            escaped = rb"\\(\\|" + re.escape(quote) + b")"
+            data = re.sub(escaped, lambda escape: 2 * quote if escape[1] == quote else b"\\", block.data)
+            block = Block(data, block.first_line)
         if self.delimiter == " ":
             lines = (b" ".join(line.split()) for line in block.data.split(b"\n"))
             return Block(b"\n".join(lines), block.first_line)
@@ -48,7 +52,7 @@ class Dialect:
         while at < len(lines):
             line, used = lines[at], 1
             cells: list[str] | str
-            if self.quoting == "none" or '"' not in line:
+            if self.quoting == "none" or self.quote not in line:
                 cells = self._unquoted(line)
             else:
                 quoted, used = self._quoted(lines, at)
@@ -68,12 +72,12 @@ class Dialect:
         if not line or line[0].isalnum():
             return not line
         cells = line.split(self.delimiter)
-        return all(cell.strip() in ("", '""') for cell in cells) and cells != ['""']
+        return all(cell.strip() in ("", 2 * self.quote) for cell in cells) and cells != [2 * self.quote]
 
     def spellings(self, cells: Sequence[str]) -> list[bytes]:
         """A row as it is written with the fewest quotes, and with the most."""
-        quoted = ['"' + cell.replace('"', '""') + '"' for cell in cells]
-        special = {self.delimiter, '"', "\n"}
+        quoted = [self.quote + cell.replace(self.quote, 2 * self.quote) + self.quote for cell in cells]
+        special = {self.delimiter, self.quote, "\n"}
         minimal = [
             full if special.intersection(cell) else cell for cell, full in zip(cells, quoted, strict=True)
         ]
@@ -86,7 +90,9 @@ class Dialect:
     def _quoted(self, lines: list[str], start: int) -> tuple[list[str] | None, int]:
         """A record's cells, if its quotes are in order, and the lines read: one too many if they ran out."""
         feed = (lines[at] + "\n" for at in range(start, len(lines)))
-        reader = csv.reader(feed, delimiter=self.delimiter, skipinitialspace=self.padded, strict=True)
+        reader = csv.reader(
+            feed, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=self.padded, strict=True
+        )
         try:
             return next(reader), reader.line_num
         except csv.Error as error:
@@ -100,10 +106,12 @@ class Dialect:
     def _with_stray_quote(self, line: str, width: int | None) -> list[str] | str:
         """The line with its quotes as text, where that is sure to be right: `"Dune" is great,5`."""
         cells = self._unquoted(line)
-        paired = self.delimiter == "\t" or all(cell.count('"') % 2 == 0 for cell in cells)
+        paired = self.delimiter == "\t" or all(cell.count(self.quote) % 2 == 0 for cell in cells)
         if not paired or width not in (None, len(cells)):
             return "unbalanced quotes"
-        whole = (re.fullmatch(r'"((?:[^"]|"")*)" *', cell) for cell in cells)
+        mark = re.escape(self.quote)
+        whole = (re.fullmatch(f"{mark}((?:[^{mark}]|{mark}{mark})*){mark} *", cell) for cell in cells)
         return [
-            match[1].replace('""', '"') if match else cell for match, cell in zip(whole, cells, strict=True)
+            match[1].replace(2 * self.quote, self.quote) if match else cell
+            for match, cell in zip(whole, cells, strict=True)
         ]

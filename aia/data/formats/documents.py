@@ -1,12 +1,15 @@
 """A folder of .txt files, one text each, with a subfolder for each class."""
 
+import io
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
-from aia.data.files.encodings import Decoder, wide_encoding
+from aia.core.errors import AiaError
 from aia.data.files.raw_file import RawFile
+from aia.data.files.text import Text
 from aia.data.formats.base import Row, RowBatch, Source
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, MAX_RECORD_BYTES, MB, SAMPLE_ROWS
+from aia.options.reading import SourceOptions
 
 # In the IMDB corpus this folder stands beside the classes, and holds reviews without a rating.
 _UNLABELLED = "unsup"
@@ -15,15 +18,16 @@ _UNLABELLED = "unsup"
 class Documents(Source):
     format = "folder"
 
-    def __init__(self, name: str, files: Mapping[PurePosixPath, RawFile]) -> None:
+    def __init__(self, name: str, files: Mapping[PurePosixPath, RawFile], options: SourceOptions) -> None:
         """`files` are keyed by `CLASS/NAME.txt`, or by `NAME.txt` if there are no classes."""
         labelled = any(path.parent.name for path in files)
         super().__init__(name, ["text", "label", "file"] if labelled else ["text", "file"])
-        self.notes.append(f"Reading each of the {len(files):,} .txt files in {name} as one text.")
-        self._files = files
-        self._mend = Decoder(
-            lambda encoding: self.notes.append(f"Files in {name} that are not UTF-8 are read as {encoding}.")
+        self.notes.append(
+            f"Reading each of the {len(files):,} files in {name} as one text. For a text per line, give --format text."
         )
+        self._files = files
+        self._options = options
+        self._noted: set[str | None] = set()
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         rows: list[tuple[int, Row]] = []
@@ -41,10 +45,16 @@ class Documents(Source):
     def _row(self, path: PurePosixPath, data: bytes) -> Row:
         if len(data) > MAX_RECORD_BYTES:
             return f"over {MAX_RECORD_BYTES // MB} MB"
-        wide = wide_encoding(data[:512])
-        text = data.decode(wide, "replace") if wide else self._mend(data).decode()
+        text = Text(RawFile(self._files[path].name, lambda peek: io.BytesIO(data)), self._options)
+        try:
+            content = b"".join(text.chunks()).decode()
+        except AiaError:
+            return "not text"
+        if text.notes and text.encoding not in self._noted:
+            self._noted.add(text.encoding)
+            self.notes += text.notes
         return {
-            "text": text.removeprefix("\ufeff").replace("\r\n", "\n").strip(),
+            "text": content.strip(),
             "label": None if path.parent.name == _UNLABELLED else path.parent.name,
             "file": str(path),
         }

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.data.files.text import Text
-from aia.data.formats.base import RowBatch, Source
+from aia.data.formats.base import RowBatch, Source, TextSource
 
 _MARK = "__label__"
 
 
-class FastText(Source):
+class FastText(TextSource):
     format = "fasttext"
 
     @classmethod
@@ -21,11 +21,10 @@ class FastText(Source):
         labelled = sum(
             line.lstrip().startswith(_MARK) or line.split()[-1].startswith(_MARK) for line in lines
         )
-        return cls(text) if labelled and 2 * labelled >= len(lines) else None
+        return cls(text) if text.format_stated or (labelled and 2 * labelled >= len(lines)) else None
 
     def __init__(self, text: Text) -> None:
-        super().__init__(text.name, ["label", "text"], text.notes)
-        self._text = text
+        super().__init__(text, ["label", "text"])
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for block in self._text.blocks(peek):

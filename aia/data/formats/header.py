@@ -8,6 +8,7 @@ from itertools import pairwise
 from aia.core.messages import brief
 from aia.data.columns.cells import MISSING_NUMBERS, is_number
 from aia.data.columns.names import KNOWN_NAMES, distinct, fold
+from aia.options.reading import SourceOptions
 
 Cells = Sequence[str]
 
@@ -37,14 +38,16 @@ class Header:
         return self.titles + (self.header is not None)
 
 
-def find_layout(rows: Sequence[Cells]) -> Header:
-    """The layout of a table that starts with these rows, none of them blank."""
+def find_layout(rows: Sequence[Cells], options: SourceOptions) -> Header:
+    """The layout of a table that starts with these rows, none of them blank or within --skip-lines."""
     rows = rows[: _MAX_TITLE_ROWS + _BODY_ROWS]
     [(width, _)] = Counter(len(row) for row in reversed(rows)).most_common(1)
     candidates = [at for at, row in enumerate(rows[:_MAX_TITLE_ROWS]) if not _is_title(row, width)] or [0]
-    top = _find_header(rows, candidates)
-    if top is not None:
-        return _with_header(rows, top)
+    if options.get("skip_lines") is not None:
+        candidates = [0]
+    top = None if options.get("header") is False else _find_header(rows, candidates)
+    if top is not None or options.get("header"):
+        return _with_header(rows, candidates[0] if top is None else top)
     # Without a header, a short first row may be broken data: only a lone phrase is a title.
     titles = next((at for at in range(candidates[0]) if not _is_phrase(rows[at])), candidates[0])
     return Header(titles, max(_used_width(rows[titles:], width), min(width, 2)), None)
@@ -53,7 +56,7 @@ def find_layout(rows: Sequence[Cells]) -> Header:
 def title_note(name: str, titles: Sequence[Cells]) -> str:
     first = next(cell for cell in titles[0] if cell.strip())
     count = f"{len(titles)} row{'s' * (len(titles) != 1)}"
-    return f'Passed over {count} above the table in {name}, starting "{brief(first)}".'
+    return f'Passed over {count} above the table in {name}, starting "{brief(first)}". If wrong, give --skip-lines.'
 
 
 def holds_numbers(column: Cells) -> bool:

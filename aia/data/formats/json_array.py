@@ -1,8 +1,10 @@
 """JSON that is not one object per line: an array, one inside an object, or indented objects in a row."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from aia.core.errors import AiaError
@@ -13,6 +15,10 @@ from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import DECODER, Cursor
 from aia.data.formats.json_lines import as_row
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, SAMPLE_BYTES
+from aia.options.reading import SourceOptions
+
+_MOST_WRAPPERS = 4
+_MANY_RECORDS = 1000
 
 
 class JsonArray(Keyed):
@@ -20,12 +26,15 @@ class JsonArray(Keyed):
 
     @classmethod
     def detect(cls, text: Text) -> Source | None:
+        if (records := text.options.get("records")) is not None:
+            return cls(text, records)
         head = text.head().strip()
         if re.match(r'\[\s*(\{\s*["}]|"[^"\n]*"\s*[,\]]\s*("|$)|\]$)', head) or (
-            head.startswith("[") and text.raw_file.suffix == ".json"
+            head.startswith("[") and (text.format_stated or text.raw_file.suffix == ".json")
         ):
             return cls(text, None)
-        indented = re.match(r'\{[ \t]*\n\s*"|\{\s*"[^\n]*[\[{,][ \t]*\n[ \t]', head)
+        indented: object = re.match(r'\{[ \t]*\n\s*"|\{\s*"[^\n]*[\[{,][ \t]*\n[ \t]', head)
+        indented = indented or (text.format_stated and head.startswith("{"))
         if not indented and ("\n" in head or not head.startswith('{"')):
             return None
         key = _wrapper_key(text)
@@ -35,8 +44,11 @@ class JsonArray(Keyed):
         self._text = text
         self._key = key
         super().__init__(text, next(self._groups(peek=True), []))
-        if key is not None:
-            self.notes.append(f'Reading the list "{brief(key)}" of {self.name}.')
+        if key is not None and text.options.get("records") is None:
+            self.notes.append(f'Reading the list "{brief(key)}" of {self.name}. For another, give --records.')
+
+    def reading(self) -> SourceOptions:
+        return super().reading() | {"records": self._key}
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for rows in self._groups(peek):
@@ -59,20 +71,42 @@ class JsonArray(Keyed):
     def _values(self, cursor: Cursor) -> Iterator[tuple[int, Any]]:
         while cursor.next_char():
             if self._key is not None:
-                for key in cursor.fields():
-                    if key == self._key:
-                        yield from cursor.items()
-                    elif _starts_records(cursor):
-                        raise AiaError(
-                            f"{self._text.name} holds several lists of records: {listing([self._key, key])}. "
-                            "Save the one to read in a file of its own."
-                        )
-                    else:
-                        cursor.value()
+                yield from self._wrapped(cursor, self._key)
             elif cursor.next_char() == "[":
                 yield from cursor.items()
             else:
                 yield cursor.line, cursor.value()
+
+    def _wrapped(self, cursor: Cursor, wanted: str) -> Iterator[tuple[int, Any]]:
+        others, found = [], False
+        for key in _lists(cursor):
+            if key == wanted:
+                found = True
+                yield from cursor.items()
+                continue
+            if _starts_records(cursor):
+                others.append(key)
+            deque(cursor.items(), 0)
+        name, rivals = self._text.name, [key for key in others if key.count(".") <= wanted.count(".")]
+        if not found:
+            raise AiaError(
+                f'{name} has no list "{brief(wanted)}" for --records. It has: {listing(others) or "none"}.'
+            )
+        if rivals and self._text.options.get("records") is None:
+            raise AiaError(
+                f"{name} holds several lists of records: {listing([wanted, *rivals])}. Name one with --records."
+            )
+
+
+def _lists(cursor: Cursor, outer: str = "", depth: int = _MOST_WRAPPERS) -> Iterator[str]:
+    """The dotted name of each list within the object that starts here. The caller takes the list."""
+    for key in cursor.fields():
+        if cursor.next_char() == "[":
+            yield outer + key
+        elif cursor.next_char() == "{" and depth:
+            yield from _lists(cursor, f"{outer}{key}.", depth - 1)
+        else:
+            cursor.value()
 
 
 def _starts_records(cursor: Cursor) -> bool:
@@ -86,10 +120,17 @@ def _wrapper_key(text: Text) -> str | None:
         first, end = DECODER.raw_decode(head)
         if head[end:] or any(fold(key) in TEXT_NAMES[0] and isinstance(first[key], str) for key in first):
             return None
-    cursor = Cursor(text, peek=True)
+    cursor, inner = Cursor(text, peek=True), dict[str, int]()
     with suppress(AiaError):  # reading will say what is wrong
-        for key in cursor.fields():
-            if _starts_records(cursor):
+        for key in _lists(cursor):
+            if not _starts_records(cursor):
+                cursor.value()
+            elif (
+                "." not in key
+                or (count := sum(1 for _ in islice(cursor.items(), _MANY_RECORDS))) == _MANY_RECORDS
+            ):
                 return key
-            cursor.value()
-    return None
+            else:
+                inner[key] = count
+    # A short list further down may be a field of the one record.
+    return max(inner, key=inner.__getitem__) if max(inner.values(), default=0) > 2 else None

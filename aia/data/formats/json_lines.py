@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.data.columns.cells import to_text
+from aia.data.columns.nested import Keys, cells_of, field_at
 from aia.data.files.text import Block, Text
 from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import DECODER
@@ -35,19 +36,23 @@ class JsonLines(Keyed):
         lines = [line for line in block.lines() if line.strip()][:20]
         objects = sum(bool(_OBJECT_START.match(line)) for line in lines)
         if 2 * objects < len(lines) and not (
-            objects and text.raw_file.suffix in (".jsonl", ".ndjson", ".json")
+            objects and (text.format_stated or text.raw_file.suffix in (".jsonl", ".ndjson", ".json"))
         ):
             return None
         return cls(text, _parse(block))
 
     def __init__(self, text: Text, rows: list[tuple[int, Row]]) -> None:
         super().__init__(text, rows)
-        self._types = _types(rows, self.columns)
+        self._types = _types(rows, self.stored)
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        types = {name: self._types.get(name, pa.string()) for name in columns}
+        # A whole object is read as its JSON text, which Arrow cannot give.
+        objects = {keys[0] for keys in self._paths.values() if keys[1:]}
+        types = {name: None if name in objects else self._types.get(name, pa.string()) for name in columns}
+        # Arrow has to be told whether a dot is part of a key.
+        paths = {name: self._paths.get(name, () if "." in name else (name,)) for name in columns}
         for block in self._text.blocks(peek):
-            batch = _read_clean(block, types)
+            batch = _read_clean(block, types, paths)
             if batch is None:
                 rows = _parse(block)
                 types = _types(rows, columns)  # if a type has changed for good, the next block is fast again
@@ -59,12 +64,15 @@ def as_row(value: Any) -> Row:
     return value if isinstance(value, dict) else "not a JSON object"
 
 
-def _read_clean(block: Block, types: dict[str, pa.DataType | None]) -> RowBatch | None:
+def _read_clean(
+    block: Block, types: dict[str, pa.DataType | None], paths: dict[str, Keys]
+) -> RowBatch | None:
     """The block through Arrow's reader, or None unless that is sure to agree with `_parse`."""
     from pyarrow import json as arrow_json
 
-    if not types or any(kind is None for kind in types.values()):
+    if not types or any(kind is None for kind in types.values()) or not all(paths.values()):
         return None
+    schema = pa.schema(_fields([(paths[name], kind) for name, kind in types.items()]))
     filled = np.flatnonzero(block.ends > block.starts)
     # With braces at both ends no object spans lines, so equal counts mean one object on each.
     first, last = block.codes[block.starts[filled]], block.codes[block.ends[filled] - 1]
@@ -74,17 +82,28 @@ def _read_clean(block: Block, types: dict[str, pa.DataType | None]) -> RowBatch 
         table = arrow_json.read_json(
             pa.BufferReader(block.data),
             arrow_json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
-            arrow_json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore"),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
         )
         table.validate(full=True)  # an escape may be half of a surrogate pair
     except pa.ArrowInvalid:
         return None
-    if len(table) != len(filled) or any(map(_may_be_rounded, table.columns)):
+    found = {name: field_at(table[keys[0]], keys[1:]) for name, keys in paths.items()}
+    if len(table) != len(filled) or any(map(_may_be_rounded, found.values())):
         return None
     cells = {
-        name: table[name] if kind == pa.string() else to_text(table[name]) for name, kind in types.items()
+        name: column if column.type == pa.string() else to_text(column) for name, column in found.items()
     }
     return RowBatch(pa.table(cells), block.first_line + filled)
+
+
+def _fields(leaves: list[tuple[Keys, pa.DataType]]) -> dict[str, pa.DataType]:
+    below: dict[str, list[tuple[Keys, pa.DataType]]] = {}
+    for keys, kind in leaves:
+        below.setdefault(keys[0], []).append((keys[1:], kind))
+    return {
+        key: pa.struct(_fields([leaf for leaf in inner if leaf[0]])) if inner[0][0] else inner[0][1]
+        for key, inner in below.items()
+    }
 
 
 def _may_be_rounded(column: pa.ChunkedArray) -> bool:
@@ -119,4 +138,6 @@ def _types(rows: list[tuple[int, Row]], columns: list[str]) -> dict[str, pa.Data
         if not isinstance(row, str):
             for name in row.keys() & seen.keys():
                 seen[name].add(type(row[name]))
+    sound = [row for _, row in rows if not isinstance(row, str)]
+    seen |= {name: set(map(type, cells_of(sound, name))) for name in columns if "." in name}
     return {name: _ARROW_TYPES.get(frozenset(kinds - {type(None)})) for name, kinds in seen.items()}

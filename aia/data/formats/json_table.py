@@ -15,7 +15,9 @@ class JsonTable(Keyed):
 
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        if not re.match(r'\s*\{\s*"[^"]*"\s*:\s*(\{|\[\s*[^\s{])', text.head()):
+        if text.options.get("records") is not None or not re.match(
+            r'\s*\{\s*"[^"]*"\s*:\s*(\{|\[\s*[^\s{])', text.head()
+        ):
             return None
         cursor = Cursor(text, peek=True)
         try:

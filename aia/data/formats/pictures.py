@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from aia.data.files.raw_file import RawFile
 from aia.data.formats.base import Row, RowBatch, Source
+from aia.options.reading import SourceOptions
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")
 _SIGNATURES = rb"\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|GIF8[79]a|BM....\0\0\0\0|II\*\0|MM\0\*"
@@ -20,7 +21,7 @@ class Pictures(Source):
     format = "images"
 
     @classmethod
-    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
         if raw_file.suffix in IMAGE_SUFFIXES or starts_like_image(raw_file.head()):
             return cls(
                 raw_file.name, {PurePosixPath(PurePosixPath(raw_file.name).name): raw_file.on_disk(cleanup)}

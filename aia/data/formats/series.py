@@ -4,25 +4,29 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from aia.core.errors import AiaError
-from aia.data.columns.cells import is_number
+from aia.data.columns.cells import MISSING_NUMBERS, is_number
 from aia.data.files.text import Text
-from aia.data.formats.base import Row, RowBatch, Source
+from aia.data.formats.base import Row, RowBatch, Source, TextSource
 
-_SEPARATOR = re.compile(r"\s*,\s*|\s+")
-_PROBED_LINES = 50
+# Two tabs or two commas in a row have a gap between them.
+_SEPARATOR = re.compile(r" *[,\t] *| +")
+_STAMPED = re.compile(r"\([^(),]*,([^(),]*)\)")
+_PROBED_LINES = 200
 _LEAST_STEPS = 8
 
 
-class _SeriesLines(Source):
-    """The column `series` holds each line's steps as a list in brackets."""
-
-    def __init__(self, text: Text, columns: list[str]) -> None:
-        super().__init__(text.name, columns, text.notes)
-        self._text = text
+class _SeriesLines(TextSource):
+    """A column holds each line's steps as a list in brackets."""
 
     @abstractmethod
     def _row(self, line: str) -> Row: ...
+
+    def _listed(self, steps: str) -> str:
+        if self.missing or re.search(r"[^-+.0-9eE, \t]|(^|[,\t]) *([,\t]|$)", steps):
+            gaps = MISSING_NUMBERS.union(word.lower() for word in self.missing or ())
+            cells = _SEPARATOR.split(steps.strip(" "))
+            steps = ",".join("NaN" if cell.lower() in gaps else cell for cell in cells)
+        return f"[{steps}]"
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for block in self._text.blocks(peek):
@@ -36,24 +40,28 @@ class RaggedSeries(_SeriesLines):
 
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        lines = [line.strip() for line in text.first_block().lines()[:_PROBED_LINES] if line.strip()]
+        if text.format_stated:
+            return cls(text, ["label", "series"])
+        lines = [line.strip(" ") for line in text.first_block().lines()[:_PROBED_LINES] if line.strip()]
         if any("," in line and "\t" in line for line in lines):  # decimal commas
+            return None
+        if not lines or not _is_labelled_series(_SEPARATOR.split(lines[0])):
             return None
         rows = [_SEPARATOR.split(line) for line in lines]
         widths = [len(row) for row in rows]
         # One or two odd widths are broken rows of a table.
         if len(set(widths)) < min(4, max(len(rows), 2)) or max(widths) <= _LEAST_STEPS:
             return None
-        return cls(text, ["label", "series"]) if all(map(_is_labelled_series, rows)) else None
+        return cls(text, ["label", "series"]) if all(map(_is_labelled_series, rows[:50])) else None
 
     def _row(self, line: str) -> Row:
         label, *steps = _SEPARATOR.split(line, maxsplit=1)
-        return {"label": label, "series": f"[{''.join(steps)}]"}
+        return {"label": label, "series": self._listed("".join(steps))}
 
 
 def _is_labelled_series(cells: list[str]) -> bool:
-    whole = re.fullmatch(r"-?[0-9]+(\.0*(e\+00)?)?|[1-9]\.[0-9]0*e\+01", cells[0])
-    return bool(whole) and all(is_number(cell) or cell.lower() == "nan" for cell in cells[1:])
+    whole = re.fullmatch(r"[-+]?[0-9]+(\.0*(e\+00)?)?|[1-9]\.[0-9]0*e\+01", cells[0])
+    return bool(whole) and all(is_number(cell) or cell.lower() in MISSING_NUMBERS for cell in cells[1:])
 
 
 class TsFile(_SeriesLines):
@@ -62,15 +70,22 @@ class TsFile(_SeriesLines):
     @classmethod
     def detect(cls, text: Text) -> Source | None:
         head = text.head().lower()
-        if not (re.search(r"(?m)^@problemname\s", head) and re.search(r"(?m)^@data\s*$", head)):
+        if not re.search(r"(?m)^@data\s*$", head):
             return None
-        if re.search(r"(?m)^@(univariate\s+false|timestamps\s+true)", head):
-            raise AiaError(
-                f"{text.name} has several channels, or time stamps. Save one channel, without stamps."
-            )
-        labelled = re.search(r"(?m)^@classlabel\s+true", head)
-        return cls(text, ["label", "series"] if labelled else ["series"])
+        if not text.format_stated and not re.search(r"(?m)^@problemname\s", head):
+            return None
+        labelled = re.search(r"(?m)^@(class|target)label\s+true", head) is not None
+        lines = (line.strip() for block in text.blocks(peek=True) for line in block.lines())
+        first = next((line for line in lines if line and line[0] not in "#%@"), "")
+        stated = re.search(r"(?m)^@dimensions?\s+([0-9]{1,5})", head)
+        count = int(stated[1]) if stated else _STAMPED.sub("", first).count(":") + 1 - labelled
+        channels = [f"channel_{at}" for at in range(count)] if count > 1 else ["series"]
+        return cls(text, ["label"] * labelled + channels)
 
     def _row(self, line: str) -> Row:
-        steps, _, label = line.partition(":")
-        return "several channels" if ":" in label else {"label": label, "series": f"[{steps}]"}
+        cells = _STAMPED.sub(r"\1", line).split(":")
+        labels = {"label": cells.pop() if cells[1:] else None} if self.stored[0] == "label" else {}
+        channels = self.stored[len(labels) :]
+        if len(cells) != len(channels):
+            return "another number of channels"
+        return labels | dict(zip(channels, map(self._listed, cells), strict=True))

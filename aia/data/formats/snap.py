@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from aia.data.files.text import Text
-from aia.data.formats.base import Keyed, Row, RowBatch, Source
-from aia.data.limits import BATCH_ROWS, MAX_RECORD_BYTES, SAMPLE_ROWS
+from aia.data.formats.base import Keyed, Row, RowBatch, Source, in_batches
+from aia.data.limits import MAX_RECORD_BYTES, SAMPLE_ROWS
 
 _FIELD = re.compile(r"((?:product|review|beer|wine|user)/\w+): ?(.*)")
+# A review takes the memory of this many short cells.
+_CELLS_A_RECORD = 250
 
 
 class Snap(Keyed):
@@ -17,16 +19,15 @@ class Snap(Keyed):
     @classmethod
     def detect(cls, text: Text) -> Source | None:
         lines = [line for line in text.head().split("\n", 20)[:20] if line.strip()]
-        return cls(text) if sum(bool(_FIELD.match(line)) for line in lines) > len(lines) / 2 else None
+        fields = sum(bool(_FIELD.match(line)) for line in lines)
+        return cls(text) if fields > (0 if text.format_stated else len(lines) / 2) else None
 
     def __init__(self, text: Text) -> None:
         self._text = text
         super().__init__(text, list(islice(self._rows(peek=True), SAMPLE_ROWS)))
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        rows = self._rows(peek)
-        while some := list(islice(rows, SAMPLE_ROWS if peek else BATCH_ROWS // 4)):
-            yield RowBatch.of_rows(some, columns)
+        return in_batches(self._rows(peek), columns, _CELLS_A_RECORD, peek)
 
     def _rows(self, peek: bool) -> Iterator[tuple[int, Row]]:
         """A record ends where a field comes again, or at a blank line before the file's first field."""

@@ -9,6 +9,7 @@ from aia.data.files.text import Block
 from aia.data.formats.dialect import NO_DELIMITER, Dialect
 from aia.data.formats.header import Header, find_layout, holds_numbers
 from aia.data.formats.pictures import IMAGE_SUFFIXES
+from aia.options.reading import DELIMITERS, SourceOptions
 
 # In order of preference: a decimal comma can make a file of semicolons split evenly at commas too.
 _DELIMITERS = "\t;|,"
@@ -33,19 +34,40 @@ class Reading:
         return self.rows[self.layout.first_data_row :]
 
 
-def sniff(block: Block, suffix: str) -> Reading | None:
+def sniff(block: Block, suffix: str, options: SourceOptions) -> Reading | None:
     """The best reading of the start of a file, or None if it is prose."""
+    stated = options.get("delimiter") or ("tab" if options.get("format") == "tsv" else None)
     if hint := re.match(rb'"?sep=([\t -~])"?[,;\t]*\n', block.data, re.IGNORECASE):  # written for Excel
-        return _best_quoting(Block(block.data[hint.end() :], 2), hint[1].decode())
-    readings = [_best_quoting(block, mark) for mark in _DELIMITERS if mark.encode() in block.data]
+        block, stated = block.after(1), stated or hint[1].decode()
+    is_table = stated or any(options.get(name) is not None for name in ("format", "header", "quote"))
+    suffix = ".csv" if is_table else suffix
+    if stated:
+        delimiter = DELIMITERS.get(stated, stated)
+        if delimiter == NO_DELIMITER:
+            return _one_column(block, suffix, options)
+        return _best_quoting(block, delimiter, options)
+    readings = [_best_quoting(block, mark, options) for mark in _DELIMITERS if mark.encode() in block.data]
     tables = [reading for reading in readings if reading and _is_table(reading, suffix)]
-    tables += filter(None, [_aligned_numbers(block)])
-    best = max(tables, key=lambda table: (table.layout.familiar, round(table.agreement, 1)), default=None)
-    single = _one_column(block, suffix)
+    best = max(tables, key=_merit, default=None)
+    if aligned := _aligned(block, best, options):
+        best = aligned
+    single = _one_column(block, suffix, options)
     return single if best is None or (single and single.layout.familiar > best.layout.familiar) else best
 
 
-def _read(block: Block, dialect: Dialect) -> Reading | None:
+def seems_single_quoted(reading: Reading) -> bool:
+    """Whether many rows have a cell in single quotes, or a row that is too wide has one around its excess."""
+    mark, rows = re.escape(reading.dialect.delimiter), reading.body
+    quoted = re.compile(f"(^|{mark}) *'.*'({mark}|$)")
+    found = [row for row in rows if quoted.search(reading.dialect.delimiter.join(row))]
+    return len(found) > len(rows) / 2 or any(len(row) > reading.layout.width for row in found)
+
+
+def _merit(reading: Reading) -> tuple[bool, float]:
+    return reading.layout.familiar, round(reading.agreement, 1)
+
+
+def _read(block: Block, dialect: Dialect, options: SourceOptions) -> Reading | None:
     block = dialect.standard(block)
     records, _ = dialect.split(block, None, final=False)
     records = records[:_SNIFF_ROWS] if len(records) > 1 else dialect.split(block, None, final=True)[0]
@@ -53,7 +75,7 @@ def _read(block: Block, dialect: Dialect) -> Reading | None:
     rows = list(sound.values())
     if not rows:
         return None
-    layout = find_layout(rows)
+    layout = find_layout(rows, options)
     table = rows[layout.titles :]
     fitting = sum(len(row) >= layout.width and not "".join(row[layout.width :]).strip() for row in table)
     broken = sum(isinstance(cells, str) for _, cells in records)
@@ -61,20 +83,26 @@ def _read(block: Block, dialect: Dialect) -> Reading | None:
     return Reading(dialect, layout, rows, first_line, fitting / (len(table) + broken))
 
 
-def _best_quoting(block: Block, delimiter: str) -> Reading | None:
-    dialects = [Dialect(delimiter)]
+def _stated_quoting(delimiter: str, options: SourceOptions) -> Dialect:
+    quote = options.get("quote") or '"'
+    return Dialect(delimiter, "none") if quote == "none" else Dialect(delimiter, quote=quote)
+
+
+def _best_quoting(block: Block, delimiter: str, options: SourceOptions) -> Reading | None:
+    dialects = [plain := _stated_quoting(delimiter, options)]
+    mark, quote = re.escape(delimiter.encode()), re.escape(plain.quote.encode())
     # Where quotes are doubled, one that follows a backslash is the first of a pair or ends the cell.
-    if re.search(rb'\\"[^"\n' + re.escape(delimiter.encode()) + rb"]", block.data):
-        dialects.insert(0, Dialect(delimiter, "backslash"))
-    if delimiter == "\t" and _quotes_are_text(block):
+    if plain.quoting != "none" and re.search(rb"\\%b[^%b\n%b]" % (quote, quote, mark), block.data):
+        dialects.insert(0, replace(plain, quoting="backslash"))
+    if delimiter == "\t" and options.get("quote") is None and _quotes_are_text(block):
         dialects.insert(0, Dialect(delimiter, "none"))
-    if re.search(re.escape(delimiter.encode()) + rb' +"', block.data):
-        dialects.append(Dialect(delimiter, padded=True))
-    readings = [reading for dialect in dialects if (reading := _read(block, dialect))]
+    if re.search(mark + b" +" + quote, block.data):
+        dialects.append(replace(plain, padded=True))
+    readings = [reading for dialect in dialects if (reading := _read(block, dialect, options))]
     best = max(readings, key=lambda reading: reading.agreement, default=None)
     header = best.layout.header if best else None
     if best and header and len(header) > 1 and all(name.startswith(" ") for name in header[1:]):
-        padded = _read(block, replace(best.dialect, padded=True))
+        padded = _read(block, replace(best.dialect, padded=True), options)
         return padded and replace(padded, layout=replace(padded.layout, familiar=best.layout.familiar))
     return best
 
@@ -115,20 +143,46 @@ def _holds_only_names(rows: list[list[str]]) -> bool:
     return len(rows) > 2 and not ends_sentence and all(cell.strip().isidentifier() for cell in rows[0])
 
 
-def _aligned_numbers(block: Block) -> Reading | None:
-    """Numbers between runs of spaces, as in the older UCR archive."""
-    first = block.data[: block.ends[0]].decode().split()
-    return _read(block, Dialect(" ")) if len(first) > 2 and all(map(is_number, first)) else None
+def _aligned(block: Block, rival: Reading | None, options: SourceOptions) -> Reading | None:
+    """Cells between runs of blanks, as in the UCI and the older UCR archive, if that beats the rival reading."""
+    first = block.data.lstrip().partition(b"\n")[0].decode()
+    all_numbers = len(first.split()) > 2 and all(map(is_number, first.split()))
+    # Some files set their last column off with a tab, and the others with spaces.
+    mixed = rival and rival.dialect.delimiter == "\t" and re.match(r"([-.0-9]+  +){2}", first)
+    if rival and not all_numbers and not mixed:
+        return None
+    reading = _read(block, _stated_quoting(" ", options), options)
+    if reading is None or (rival and not mixed and _merit(rival) >= _merit(reading)):
+        return None
+    rows = [row for row in reading.body if len(row) == reading.layout.width]
+    numeric = sum(map(holds_numbers, zip(*rows, strict=True)))
+    # Sentences made from a template have numbers in fixed places too, but few.
+    is_table = len(rows) > 2 and reading.agreement >= 0.9 and numeric >= max(2, reading.layout.width / 3)
+    ends_sentences = all(re.search(r"[^\W\d][.!?]$", row[-1]) for row in rows)
+    return reading if all_numbers or (is_table and not ends_sentences) else None
 
 
-def _one_column(block: Block, suffix: str) -> Reading | None:
+def _one_column(block: Block, suffix: str, options: SourceOptions) -> Reading | None:
     """A column of texts under a usual name, or in a file that is called a table."""
     start = len(block.data) - len(block.data.lstrip())
-    first = block.data[start:].partition(b"\n")[0].decode().strip().strip('"')
+    first = (
+        block.data[start:]
+        .partition(b"\n")[0]
+        .decode()
+        .strip()
+        .strip(_stated_quoting(NO_DELIMITER, options).quote)
+    )
     named = re.fullmatch(r"[\w /]{1,20}", first) is not None and is_text_name(first)
     if not named and suffix not in _TABLE_SUFFIXES:
         return None
     words = first.split()
     is_name = named or first.isidentifier() or (len(words) <= 3 and any(map(is_text_name, words)))
+    is_name = is_name if options.get("header") is None else bool(options["header"])
     layout = Header(0, 1, [first] if is_name else None, familiar=named)
-    return Reading(Dialect(NO_DELIMITER), layout, [], 1 + block.data.count(b"\n", 0, start), 1.0)
+    return Reading(
+        _stated_quoting(NO_DELIMITER, options),
+        layout,
+        [],
+        block.first_line + block.data.count(b"\n", 0, start),
+        1.0,
+    )

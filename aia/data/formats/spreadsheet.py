@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 
-import pyarrow as pa
-
 from aia.core.errors import AiaError
 from aia.core.messages import brief, listing
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.raw_file import RawFile, explained
-from aia.data.formats.base import Row, RowBatch, Source
+from aia.data.formats.base import Row, RowBatch, Source, in_batches
 from aia.data.formats.header import find_layout, title_note
-from aia.data.limits import BATCH_ROWS, SAMPLE_ROWS
+from aia.data.limits import SAMPLE_ROWS
+from aia.options.reading import SourceOptions
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _KINDS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
@@ -32,63 +31,75 @@ def workbook_kind(raw_file: RawFile) -> str | None:
 
 class Spreadsheet(Source):
     @classmethod
-    def detect(cls, raw_file: RawFile, cleanup: ExitStack) -> Source | None:
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
         if raw_file.head().startswith(_OLD_EXCEL):
-            return cls(raw_file.on_disk(cleanup), "xls")
+            return cls(raw_file.on_disk(cleanup), "xls", options)
         kind = workbook_kind(raw_file) if raw_file.head().startswith(b"PK\x03\x04") else None
-        return None if kind is None else cls(raw_file, kind)
+        return None if kind is None else cls(raw_file, kind, options)
 
-    def __init__(self, raw_file: RawFile, kind: str) -> None:
+    def __init__(self, raw_file: RawFile, kind: str, options: SourceOptions) -> None:
         self.format = kind
         self._raw_file = raw_file
-        tops = {sheet: list(islice(rows, SAMPLE_ROWS)) for sheet, rows in self._sheets()}
+        self._skip = options.get("skip_lines") or 0
+        wanted = options.get("sheet")
+        tops = {sheet: list(islice(rows, SAMPLE_ROWS)) for sheet, rows in self._sheets(wanted)}
         grids = {sheet: [cells for _, cells in top] for sheet, top in tops.items() if top}
         if not grids:
             raise AiaError(f"{raw_file.name} is empty: no sheet has any cells.")
-        layouts = {sheet: find_layout(grid) for sheet, grid in grids.items()}
+        layouts = {sheet: find_layout(grid, options) for sheet, grid in grids.items()}
         # A cover or a sheet of notes may come first.
         self._sheet = max(grids, key=lambda sheet: (layouts[sheet].familiar, len(grids[sheet])))
         grid, self._layout = grids[self._sheet], layouts[self._sheet]
         self._top = tops[self._sheet]
         super().__init__(raw_file.name, self._layout.columns)
+        self._note_twins(self._layout.header or ())
         self.has_header = self._layout.header is not None
         self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:50])
         if others := [sheet for sheet in grids if sheet != self._sheet]:
             self.notes.append(
-                f'Reading the sheet "{brief(self._sheet)}" of {self.name}, not {listing(others)}.'
+                f'Reading the sheet "{brief(self._sheet)}" of {self.name}, not {listing(others)}. '
+                "For another, give --sheet."
             )
         if self._layout.titles:
             self.notes.append(title_note(self.name, grid[: self._layout.titles]))
 
-    def sample(self) -> pa.Table:
-        """From the rows that opening read, as loading a sheet is slow."""
-        return RowBatch.of_rows(list(self._rows(self._top)), self.columns).table
+    def reading(self) -> SourceOptions:
+        above = self._top[self._layout.titles][0] - 1
+        return super().reading() | {
+            "sheet": self._sheet,
+            "header": self.has_header,
+            "skip_lines": above or None,
+        }
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        for _, numbered in self._sheets(only=self._sheet):
-            rows = self._rows(numbered)
-            while some := list(islice(rows, BATCH_ROWS)):
-                yield RowBatch.of_rows(some, columns)
+        # Loading a sheet is slow, so a peek takes the rows that opening read.
+        for _, numbered in [(self._sheet, iter(self._top))] if peek else self._sheets(self._sheet):
+            yield from in_batches(self._rows(numbered), columns, len(self.stored), peek)
 
     def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
-        width = len(self.columns)
+        width = len(self.stored)
         for number, cells in islice(numbered, self._layout.first_data_row, None):
             if width == 1 or cells[:width] != self._layout.header:
-                yield number, dict(zip(self.columns, cells, strict=False))
+                yield number, dict(zip(self.stored, cells, strict=False))
 
     def _sheets(self, only: str | None = None) -> Iterator[tuple[str, Iterator[Numbered]]]:
-        """Each visible sheet's name, and its rows that are not blank."""
+        """The name of that sheet or else of each visible one, and its rows that are not blank."""
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         try:
             with explained(self._raw_file.name), self._raw_file.open() as file:
                 book = CalamineWorkbook.from_filelike(file)
+            if only not in (None, *book.sheet_names):
+                raise AiaError(
+                    f'{self._raw_file.name} has no sheet "{brief(str(only))}". '
+                    f"Give --sheet one of: {listing(book.sheet_names)}."
+                )
             for about in book.sheets_metadata:
                 shown = about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
-                if shown and only in (None, about.name):
+                if shown if only is None else only == about.name:
                     sheet = book.get_sheet_by_name(about.name)
                     if sheet.start is not None:
-                        yield about.name, _numbered(sheet.iter_rows())
+                        yield about.name, (row for row in _numbered(sheet.iter_rows()) if row[0] > self._skip)
         except CalamineError as error:
             raise AiaError(
                 f"Cannot read {self._raw_file.name} as a workbook ({brief(str(error))}). "

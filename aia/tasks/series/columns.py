@@ -12,9 +12,9 @@ from aia.core.storage import storable
 from aia.data.columns.cells import Column, to_labels, to_numbers
 from aia.data.columns.ids import has_id_name
 from aia.data.columns.inference import match_column
+from aia.data.columns.sequences import holds_sequences
 from aia.data.sources import Source
 from aia.runtime.progress import log
-from aia.tasks.series.steps import holds_sequences
 
 # Fewer numbers after a label are more likely a small table.
 _CLEARLY_STEPS = 8

@@ -12,8 +12,9 @@ from aia.core.arrays import Bools, Floats
 from aia.core.errors import AiaError
 from aia.core.messages import brief, listing
 from aia.core.storage import storable
-from aia.data.columns.cells import strings, to_labels
+from aia.data.columns.cells import MISSING_LABELS, strings, to_labels
 from aia.data.columns.quantities import to_quantities
+from aia.data.sources import Source
 
 _MOST_CATEGORIES = 250
 _MOST_COUNTED = 20_000
@@ -35,7 +36,7 @@ class TableColumn:
         if self.categories is None:
             numbers, words = to_quantities(cells, decimal_comma)
             return np.clip(numbers, -_LARGEST, _LARGEST), words
-        labels = to_labels(cells)
+        labels = to_labels(cells, MISSING_LABELS.difference(self.categories))  # --missing may have kept NA
         codes = pc.index_in(labels, pa.array(self.categories, pa.string()))
         unknown = pc.and_(pc.is_valid(labels), pc.is_null(codes))
         return codes.cast(pa.float64()).to_numpy(zero_copy_only=False), unknown.to_numpy(zero_copy_only=False)
@@ -65,8 +66,8 @@ class ColumnSurvey:
         self._numbers = self._words = 0
         self._counts: Counter[str] = Counter()
 
-    def add(self, cells: pa.ChunkedArray, decimal_comma: bool) -> None:
-        numbers, words = to_quantities(cells, decimal_comma)
+    def add(self, cells: pa.ChunkedArray, source: Source) -> None:
+        numbers, words = to_quantities(cells, source.decimal_comma)
         present = int(np.count_nonzero(~np.isnan(numbers)))
         is_boolean = pa.types.is_boolean(cells.type)
         self._numbers += 0 if is_boolean else present
@@ -76,7 +77,7 @@ class ColumnSurvey:
             # Enough values to rule out a category; counting the rest would be most of the work.
             self._counts.update(map(str, np.unique(numbers)[: _FEW_VALUES + 1]))
             return
-        for value in pc.value_counts(to_labels(cells).drop_null()).to_pylist():
+        for value in pc.value_counts(to_labels(cells, source.missing_labels).drop_null()).to_pylist():
             if len(self._counts) < _MOST_COUNTED or value["values"] in self._counts:
                 self._counts[value["values"]] += value["counts"]
 

@@ -195,7 +195,7 @@ def _survey(sources: list[Source], names: list[str]) -> tuple[tuple[TableColumn,
             located = _locate(source, names)
             for records in source.read(located):
                 for survey, name in zip(surveys, located, strict=True):
-                    survey.add(records.table[name], source.decimal_comma)
+                    survey.add(records.table[name], source)
                 kept.append((_every(records.table.select(located), stride), source.decimal_comma))
                 if sum(len(table) for table, _ in kept) > room:
                     kept, stride = [(_every(table, 2), comma) for table, comma in kept], 2 * stride

@@ -1,0 +1,60 @@
+"""Fields within fields, as columns with dotted names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.data.columns.cells import Column
+from aia.data.limits import MAX_NESTED_DEPTH, MAX_NESTED_FIELDS
+
+Keys = tuple[str, ...]
+"""The way to a field, from the outside in."""
+
+
+def dotted_names(rows: Sequence[Mapping[Any, Any]], outer: Keys = ()) -> dict[str, Keys]:
+    """The columns of these records.
+
+    >>> dotted_names([{"id": 1, "user": None}, {"user": {"name": "Ann"}}])
+    {'id': ('id',), 'user.name': ('user', 'name')}
+    """
+    values: dict[str, list[Any]] = {}
+    for row in rows:
+        for key, value in row.items():
+            if isinstance(key, str):
+                values.setdefault(key, []).append(value)
+    names: dict[str, Keys] = {}
+    for key, cells in values.items():
+        keys, present = (*outer, key), [cell for cell in cells if cell is not None]
+        is_object = len(keys) < MAX_NESTED_DEPTH and all(isinstance(cell, dict) for cell in present)
+        inner = dotted_names(present, keys) if is_object else {}
+        # An object with a great many keys is a mapping, such as of words to counts.
+        names |= inner if 0 < len(inner) <= MAX_NESTED_FIELDS else {".".join(keys): keys}
+    return names
+
+
+def struct_names(kind: pa.DataType, outer: Keys) -> list[Keys]:
+    """The ways to the fields of an Arrow type. An image, with its bytes and its path, stays whole."""
+    if not pa.types.is_struct(kind) or not kind.num_fields or kind.get_field_index("bytes") >= 0:
+        return [outer]
+    return [keys for field in kind for keys in struct_names(field.type, (*outer, field.name))]
+
+
+def cells_of(rows: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
+    return [_cell(row, name) for row in rows] if "." in name else [row.get(name) for row in rows]
+
+
+def field_at(column: Column, keys: Keys) -> Column:
+    return pc.struct_field(column, list(keys)) if keys else column
+
+
+def _cell(row: Mapping[Any, Any], name: str) -> Any:
+    """A key can have dots of its own."""
+    if name in row:
+        return row[name]
+    dot = -1
+    while (dot := name.find(".", dot + 1)) >= 0:
+        if isinstance(inner := row.get(name[:dot]), dict):
+            return _cell(inner, name[dot + 1 :])
+    return None

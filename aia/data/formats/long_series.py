@@ -1,0 +1,130 @@
+"""Series in long form, a row for each step, gathered into a row for each series."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Floats, Ints, offsets_of
+from aia.core.errors import AiaError
+from aia.core.messages import brief
+from aia.data.columns.cells import to_labels, to_numbers, to_text
+from aia.data.formats.base import RowBatch, Source
+from aia.data.limits import MAX_LONG_FORM_CELLS
+from aia.options.reading import SourceOptions
+
+
+class LongSeries(Source):
+    """A column that changes within some series is a list of steps. It is read whole: rows come in any order."""
+
+    def __init__(self, rows: Source, series_id: str, time: str | None) -> None:
+        self.format, self.has_header, self.missing = rows.format, rows.has_header, rows.missing
+        self.named_classes = rows.named_classes
+        self._reading = rows.reading() | {"series_id": series_id, "time": time}
+        table, lines, broken = _load(rows, [series_id, *filter(None, [time])])
+        ids = to_labels(table[series_id], ()).dictionary_encode().indices.to_numpy()
+        times = lines if time is None else _times(rows, time, table[time], lines)
+        order = np.lexsort([times, ids])
+        for at in order[1:][(np.diff(ids[order]) == 0) & (np.diff(times[order]) == 0)][:1]:
+            raise AiaError(
+                f'{rows.name}, line {lines[at]}: the series "{brief(str(table[series_id][at]))}" has this time '
+                "twice. Give each channel a column of its own, or check --series-id and --time."
+            )
+        table, offsets = table.take(order), offsets_of(np.bincount(ids))
+        single, steps = {}, {}
+        for name in table.column_names:
+            steps[self.steps_of(name)] = _as_lists(table[name], offsets, rows.decimal_comma)
+            value = _one_each(table[name], offsets, rows)
+            single[name] = steps[self.steps_of(name)] if value is None else value
+        super().__init__(rows.name, rows.stored, rows.notes)
+        self.ignored, self.hidden = rows.ignored | {*filter(None, [time])}, steps.keys()
+        self.series_id, self.constants = series_id, rows.constants
+        # A broken line belongs to no known series, so it is a row of its own.
+        count = len(offsets) - 1
+        self._table = pa.table(single | steps).take(
+            pa.array([*range(count), *[None] * len(broken)], pa.int64())
+        )
+        self._lines = np.append(lines[np.unique(ids, return_index=True)[1]], list(broken)).astype(np.int64)
+        self._broken = dict(enumerate(broken.values(), count))
+
+    @staticmethod
+    def steps_of(name: str) -> str:
+        """The name under which a column is a list of steps even if it never changes."""
+        return f"{name}[]"
+
+    def reading(self) -> SourceOptions:
+        return self._reading
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
+        yield RowBatch(self._table.select(columns), self._lines, self._broken)
+
+
+def _load(rows: Source, keys: list[str]) -> tuple[pa.Table, Ints, dict[int, str]]:
+    """The rows that have all the keys, their lines, and what is wrong with each other line."""
+    columns = list(dict.fromkeys([*rows.every_column, *keys]))
+    tables, cells = [], 0
+    lines: list[Ints] = [np.empty(0, np.int64)]
+    broken: dict[int, str] = {}
+    for records in rows.read(columns):
+        cells += len(records) * len(columns)
+        if cells > MAX_LONG_FORM_CELLS:
+            raise AiaError(
+                f"{rows.name} has over {MAX_LONG_FORM_CELLS:,} cells, the limit for series in long form. "
+                "Split it into files of whole series."
+            )
+        lacking = np.zeros(len(records), bool)
+        for key in keys:
+            lacking |= to_labels(records.table[key], ("", "NaN")).is_null().to_numpy(zero_copy_only=False)
+        for at in np.flatnonzero(lacking).tolist():
+            broken[int(records.lines[at])] = records.broken.get(at, "no series id or no time")
+        # As text, since --missing can change a column's type from one batch to the next.
+        tables.append(
+            pa.table([to_text(column) for column in records.table.columns], columns).filter(~lacking)
+        )
+        lines.append(records.lines[~lacking])
+    blank = RowBatch.of_rows([], columns).table
+    return pa.concat_tables([blank, *tables]).combine_chunks(), np.concatenate(lines), broken
+
+
+def _times(rows: Source, name: str, cells: pa.ChunkedArray, lines: Ints) -> Floats:
+    """Numbers that sort as the times do."""
+    numbers, _ = to_numbers(cells, rows.decimal_comma)
+    if not np.isnan(numbers).any():
+        return numbers
+    text = pc.utf8_trim_whitespace(to_text(cells))
+    on_some_day = pc.replace_substring_regex(
+        pc.replace_substring_regex(text, r"^(\d:)", r"0\1"), r"^(\d\d:)", r"2000-01-01 \1"
+    )
+    for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+        try:
+            return np.asarray(on_some_day.cast(kind).cast(pa.int64()))
+        except pa.ArrowInvalid:
+            continue
+    at = int(np.isnan(numbers).argmax())
+    raise AiaError(
+        f'{rows.name}, line {lines[at]}: cannot put the times in "{brief(name)}" in order, such as '
+        f'"{brief(text[at].as_py())}". Write them as numbers or as 2024-03-12 08:30, or leave out --time to '
+        "take the rows in their order."
+    )
+
+
+def _one_each(cells: pa.ChunkedArray, offsets: Ints, rows: Source) -> pa.Array | None:
+    """Each series' value, unless some series has two. It may be written on one row only."""
+    labels = to_labels(cells, rows.missing_labels).dictionary_encode()
+    codes, starts = labels.indices.fill_null(-1).to_numpy(), offsets[:-1]
+    if not len(starts):
+        return labels.dictionary
+    highest = np.maximum.reduceat(codes, starts)
+    if ((codes != np.repeat(highest, np.diff(offsets))) & (codes >= 0)).any():
+        return None
+    written = np.maximum.reduceat(np.where(codes >= 0, np.arange(len(codes)), -1), starts)
+    return to_text(cells).take(np.where(written >= 0, written, starts))
+
+
+def _as_lists(cells: pa.ChunkedArray, offsets: Ints, decimal_comma: bool) -> pa.Array:
+    """Of numbers, with infinity for a stray word, so that its series counts as malformed."""
+    numbers, words = to_numbers(cells, decimal_comma)
+    is_text = words.sum() > np.isfinite(numbers).sum()
+    steps = to_text(cells) if is_text else pa.array(np.where(words, np.inf, numbers))
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), steps)

@@ -1,0 +1,75 @@
+"""The files of Stata, SPSS and SAS."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.errors import AiaError
+from aia.data.columns.cells import strings
+from aia.data.files.raw_file import RawFile, damaged
+from aia.data.formats.base import RowBatch, Source, rows_at_once
+from aia.options.reading import SourceOptions
+from aia.runtime.extras import require
+
+# How a file starts, its format, and the function of pyreadstat that reads it.
+_KINDS = {
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0": ("stata", "read_dta"),
+    rb"\$FL[23]@\(#\)": ("spss", "read_sav"),
+    rb"(?s).{40}ASCII SPSS PORT FILE": ("spss", "read_por"),
+    rb"\0{12}\xc2\xea\x81\x60": ("sas", "read_sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": ("sas", "read_xport"),
+}
+# Each read starts at the top of the file, so few large ones are best.
+_BATCHES_AT_ONCE = 8
+
+
+class StatisticalFile(Source):
+    @classmethod
+    def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
+        head = raw_file.head()
+        kind = next((kind for start, kind in _KINDS.items() if re.match(start, head)), None)
+        return None if kind is None else cls(raw_file.on_disk(cleanup), *kind, options)
+
+    def __init__(self, raw_file: RawFile, kind: str, function: str, options: SourceOptions) -> None:
+        self.format, self._raw_file, self._function = kind, raw_file, function
+        self._encoding = options.get("encoding")
+        _, about = self._load(metadataonly=True)
+        super().__init__(raw_file.name, list(about.column_names))
+        self._value_names = {} if options.get("class_numbers") else about.variable_value_labels
+        self._note_class_names(self._value_names)
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
+        at_once, row = rows_at_once(len(columns), peek) * (1 if peek else _BATCHES_AT_ONCE), 0
+        while True:
+            cells, _ = self._load(usecols=columns, row_offset=row, row_limit=at_once)
+            table = pa.table({name: self._column(name, cells.get(name, [])) for name in columns})
+            yield RowBatch(table, np.arange(len(table)) + row + 1)
+            row += len(table)
+            if len(table) < at_once:
+                return
+
+    def _column(self, name: str, cells: list[Any]) -> pa.Array:
+        if names := self._value_names.get(name):
+            return strings([names.get(cell, cell) for cell in cells])
+        column = pa.array(cells, from_pandas=True)
+        return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
+
+    def _load(self, **settings: Any) -> tuple[dict[str, Any], Any]:
+        name = self._raw_file.name
+        pyreadstat = require("pyreadstat", "stats", f"Reading {name}")
+        if self._encoding is not None and self._function != "read_por":
+            settings["encoding"] = self._encoding
+        try:
+            read = getattr(pyreadstat, self._function)
+            cells, about = read(str(self._raw_file.path), output_format="dict", **settings)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+            if isinstance(error, UnicodeError) or "encoding" in str(error):
+                raise AiaError(
+                    f"Cannot decode the text in {name}. Name its encoding with --encoding."
+                ) from error
+            raise damaged(name, str(error)) from error
+        return cells, about

@@ -1,0 +1,135 @@
+"""Vowpal Wabbit's examples: `1 |lab sugar:6.5 smoker sex=f |note Some words`.
+
+VW's own parser keeps only the hashes of the names, so it cannot give columns.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from aia.data.files.text import Block, Text
+from aia.data.formats.base import RowBatch, Source, TextSource, check_width, in_batches
+
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_START = re.compile(rf"(?:{_NUMBER} +){{0,3}}(?:'\S* *|[^\W\d]\w*(?=\|\w+ \S+:))?\|")
+# What a table with bars between its cells does not have.
+_SURE_SIGN = re.compile(rf"(^| )\|[^\W\d]\S* |\|\S* +[^\s:|]*[^\W\d][^\s:|]*:{_NUMBER}( |$)")
+
+
+class _Example(NamedTuple):
+    head: list[str]
+    """The label, its weight and its base, as far as they are given."""
+    tag: str | None
+    spaces: dict[str, list[str]]
+    """The features of each namespace."""
+    scales: dict[str, float]
+
+
+class VwText(TextSource):
+    format = "vw"
+    open_ended = True
+    usual_label = "label"
+
+    @classmethod
+    def detect(cls, text: Text) -> Source | None:
+        lines = [line.strip() for line in text.first_block().lines()[:100] if line.strip()]
+        if text.format_stated or text.raw_file.suffix == ".vw":
+            return cls(text) if any("|" in line for line in lines) else None
+        fitting = sum(bool(_START.match(line) and _SURE_SIGN.search(line)) for line in lines)
+        return cls(text) if fitting > 0.8 * len(lines) else None
+
+    def __init__(self, text: Text) -> None:
+        """A namespace with values gives a column for each feature. One of words alone is a text."""
+        features: dict[str, dict[str, None]] = defaultdict(dict)
+        valued, worded, own, weighted = set(), set(), set(), False
+        for _, example in _examples(text.survey()):
+            if isinstance(example, str):
+                continue
+            own |= {name for name, given in (("label", example.head), ("tag", example.tag)) if given}
+            weighted = weighted or example.head[1:2] not in ([], ["1"], ["1.0"])
+            for space, tokens in example.spaces.items():
+                features[space] |= dict.fromkeys(_feature(token)[0] for token in tokens)
+                kinds = {type(_feature(token)[1]) for token in tokens}
+                valued |= {space} if float in kinds else set()
+                worded |= {space} if type(None) in kinds else set()
+                if space in valued:
+                    check_width(text.name, len(features[space]))
+        self._texts = {space or "text": space for space in worded - valued}
+        columns: list[str] = [name for name in ("label", "tag") if name in own]
+        for space, names in features.items():
+            columns += (
+                [space or "text"] if space in worded - valued else [_column(space, name) for name in names]
+            )
+        super().__init__(text, list(dict.fromkeys(columns)))
+        if weighted:
+            self.notes.append(f"The importance weights in {self.name} are not used: every row counts once.")
+
+    def has_later(self, name: str, *, thorough: bool) -> bool:
+        """A feature that a model knows is 0 in a file that never names it."""
+        return not thorough and name not in ("label", "text")
+
+    def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
+        absent = {name: None if name in ("label", "tag", *self._texts) else 0 for name in columns}
+        rows = (
+            (number, example if isinstance(example, str) else absent | _row(example))
+            for number, example in _examples(self._text.blocks(peek))
+        )
+        return in_batches(rows, columns, len(columns), peek)
+
+
+def _examples(blocks: Iterable[Block]) -> Iterator[tuple[int, _Example | str]]:
+    for block in blocks:
+        for number, line in enumerate(block.lines(), block.first_line):
+            if line.strip():
+                yield number, _example(line)
+
+
+def _example(line: str) -> _Example | str:
+    start, *sections = line.split("|")
+    head, tag = start.split(), None
+    # A tag starts with a quote, or touches the bar. A label alone is taken to be one even so.
+    if head and (head[-1].startswith("'") or (head[1:] and not start[-1].isspace())):
+        tag = head.pop().removeprefix("'")
+    if any(":" in word or "," in word for word in head):
+        return "several labels"
+    if not sections or len(head) > 3:
+        return "invalid VW example"
+    spaces: dict[str, list[str]] = {}
+    scales = {}
+    for section in sections:
+        tokens = section.split()
+        space, scale = _feature(tokens.pop(0)) if section[:1].strip() else ("", None)
+        spaces.setdefault(space, []).extend(tokens)
+        scales[space] = scale if isinstance(scale, float) else 1.0
+    return _Example(head, tag, spaces, scales)
+
+
+def _feature(token: str) -> tuple[str, float | str | None]:
+    """
+    >>> _feature("age:35"), _feature("sex=f"), _feature("word")
+    (('age', 35.0), ('sex', 'f'), ('word', None))
+    """
+    name, _, value = token.rpartition(":")
+    if name and re.fullmatch(_NUMBER, value):
+        return name, float(value)
+    name, _, value = token.partition("=")
+    return (name, value) if name and value else (token, None)
+
+
+def _column(space: str, feature: str) -> str:
+    return f"{space}.{feature}" if space else feature
+
+
+def _row(example: _Example) -> dict[str, float | str | None]:
+    cells: dict[str, float | str | None] = {}
+    for space, tokens in example.spaces.items():
+        for name, value in map(_feature, tokens):
+            column = _column(space, name)
+            if not isinstance(value, str):  # a repeated feature adds up
+                before = cells.get(column)
+                value = (1.0 if value is None else value) * example.scales[space]
+                value += before if isinstance(before, float) else 0
+            cells[column] = value
+    texts = {space or "text": " ".join(tokens) for space, tokens in example.spaces.items()}
+    return cells | texts | {"label": example.head[0] if example.head else None, "tag": example.tag}

@@ -1,0 +1,286 @@
+"""Finds the sources in a file, a pipe, a folder or an archive."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from aia.core.errors import AiaError, UsageError
+from aia.core.messages import listing
+from aia.data.columns.images import holds_images
+from aia.data.files import links
+from aia.data.files.archives import Archives, Tree, is_tar, is_zip
+from aia.data.files.paths import STDIN, is_clutter, split_archive, walk
+from aia.data.files.raw_file import RawFile, explained
+from aia.data.folders import (
+    add_partition_keys,
+    class_names,
+    kinds_of,
+    label_by_file,
+    member_advice,
+    the_corpus,
+)
+from aia.data.formats import EmptyFile, recognise
+from aia.data.formats.base import Source
+from aia.data.formats.documents import Documents
+from aia.data.formats.pictures import IMAGE_SUFFIXES, Pictures
+from aia.data.formats.plain import PlainText
+from aia.data.formats.spreadsheet import workbook_kind
+from aia.data.formats.voc import Voc
+from aia.data.limits import SAMPLE_BYTES
+from aia.options.declaration import listed
+from aia.options.reading import SourceOptions
+
+# Passed over in a folder or an archive. Any other file there has to be readable, so that none is lost.
+NOT_DATA = {
+    ".aia", ".bib", ".crc", ".db", ".doc", ".docx", ".htm", ".html", ".ini", ".ipynb", ".lock", ".log",
+    ".md", ".md5", ".names", ".pdf", ".pkl", ".py", ".r", ".rst", ".sh", ".sha256", ".sqlite", ".svg",
+    ".toml", ".xml", ".yaml", ".yml",
+}  # fmt: skip
+# With this many images for each other file, the images are the data rather than its illustrations.
+_IMAGES_TO_A_FILE = 10
+_ARCHIVES = (".zip", ".tar", ".tgz")
+_MOST_CLASS_FILES = 100
+_FEWEST_CLASS_LINES = 10
+
+
+class Opener:
+    def __init__(self, cleanup: ExitStack, rereadable: bool, options: SourceOptions) -> None:
+        self._cleanup = cleanup
+        self._rereadable = rereadable
+        self._options = options
+        self._archives = Archives(cleanup)
+        # Only the commands that read labels have that option.
+        self._wants_labels = "label" in options
+        self._patterns = [
+            str(pattern).removeprefix("./").strip("/") for pattern in listed(options.get("member"))
+        ]
+        self._root, self._met_tree = "", False
+        # For each file that has unlike ones beside it, how to choose.
+        self._advice: dict[str, str] = {}
+
+    def all_named(self, names: list[str]) -> list[Source]:
+        if names.count(STDIN) > 1:
+            raise UsageError("Standard input (-) can be named only once.")
+        sources = [source for name in names for source in self.named(name)]
+        add_partition_keys(sources, names)
+        if self._wants_labels:
+            label_by_file(sources)
+        return sources
+
+    def check_members(self) -> None:
+        if self._patterns and not self._met_tree:
+            raise UsageError(
+                "--member picks files of a folder or an archive, and this data is none. Leave it out."
+            )
+
+    def advise(self, error: AiaError) -> None:
+        """A fault in one of several kinds of file may only mean that this kind was not wanted."""
+        if advice := next((advice for name, advice in self._advice.items() if name in str(error)), None):
+            error.args = (f"{error} {advice}",)
+
+    def named(self, name: str) -> list[Source]:
+        path = Path(name)
+        self._root = str(path)
+        if name != STDIN and (inside := split_archive(name)):
+            return self._within(name, *inside)
+        with explained(name):
+            if name == STDIN:
+                raw_file = RawFile.of_pipe(name, sys.stdin.buffer)
+            elif path.is_dir():
+                files = {inner: RawFile.of_file(str(path / inner), path / inner) for inner in walk(path)}
+                return self._tree(name, files)
+            elif path.is_file():
+                raw_file = RawFile.of_file(name, path)
+            else:
+                raw_file = RawFile.of_pipe(name, self._cleanup.enter_context(path.open("rb")))
+        return self._file(
+            raw_file.on_disk(self._cleanup) if self._rereadable else raw_file, links.on_disk(path.parent)
+        )
+
+    def _file(self, raw_file: RawFile, follow: links.Follow) -> list[Source]:
+        raw_file, members = self._unpacked(raw_file)
+        if members is not None:
+            return self._tree(raw_file.name, members)
+        source = recognise(raw_file, self._cleanup, self._options)
+        if not isinstance(source, Pictures):
+            source.follow = follow
+        return [source]
+
+    def _member(self, files: Tree, path: PurePosixPath) -> list[Source]:
+        raw_file = files[path]
+        return self._file(
+            raw_file,
+            links.on_disk(raw_file.path.parent) if raw_file.path else links.within(files, path.parent),
+        )
+
+    def _unpacked(self, raw_file: RawFile) -> tuple[RawFile, Tree | None]:
+        """The bytes without their compression, and their members if they are an archive."""
+        raw_file = raw_file.decompressed()
+        if not is_zip(raw_file) and not is_tar(raw_file):
+            return raw_file, None
+        raw_file = raw_file.on_disk(self._cleanup)
+        if is_zip(raw_file) and workbook_kind(raw_file):
+            return raw_file, None
+        members = self._archives.members(raw_file)
+        return raw_file, {path: member for path, member in members.items() if not is_clutter(path)}
+
+    def _within(self, name: str, archive: Path, inner: PurePosixPath) -> list[Source]:
+        """The file, the folder or the matches of a glob inside an archive."""
+        _, members = self._unpacked(RawFile.of_file(str(archive), archive))
+        if members is None:
+            raise AiaError(f"There is no file {name}: {archive} is not a folder or an archive.")
+        if below := {
+            path.relative_to(inner): raw_file for path, raw_file in members.items() if inner in path.parents
+        }:
+            return self._tree(name, below)
+        if matches := [path for path in members if path == inner or path.match(str(inner))]:
+            return [source for path in matches for source in self._member(members, path)]
+        raise AiaError(f"{archive} does not hold {inner}. It holds: {listing(map(str, members), 10)}.")
+
+    def _tree(self, name: str, files: Tree) -> list[Source]:
+        """The sources in a folder or an archive."""
+        wanted, everything = self._options.get("format"), files
+        files = self._picked(name, files)
+        if wanted in (None, "voc") and (devkits := Voc.find(name, files, self._options.get("image_set"))):
+            return devkits
+        images = {path: raw_file for path, raw_file in files.items() if path.suffix.lower() in IMAGE_SUFFIXES}
+        data = {
+            path: raw_file
+            for path, raw_file in files.items()
+            if (raw_file.suffix not in NOT_DATA or self._is_named(raw_file)) and path not in images
+        }
+        sources: list[Source] = []
+        used: set[PurePosixPath] = set()
+        if documents := self._documents(data):
+            used.update(documents)
+            sources += _by_class_folder(name, documents, partial(Documents, options=self._options))
+        elif wanted == "images" or (
+            wanted is None
+            and len(images) > _IMAGES_TO_A_FILE * len(data)
+            and not any(self._lists_images(files, path) for path in data)
+        ):
+            used.update(images := _in_leaves(images))
+            sources += _by_class_folder(name, images, Pictures)
+        else:
+            sources, used = self._tables(name, everything, list(data))
+            if images and any(map(holds_images, sources)):
+                used.update(images)
+        passed = listing((str(path) for path in files if path not in used), 5)
+        if not sources:
+            raise AiaError(f"{name} holds no data{f', only {passed}' if passed else ''}.")
+        if passed:
+            sources[0].notes.append(
+                f"Passed over in {name}, as empty or not data: {passed}. To read one, name it with --member."
+            )
+        return sources
+
+    def _picked(self, name: str, files: Tree) -> Tree:
+        """The files that --member names or that lie in what it names, and archives that may hold such."""
+        self._met_tree = True
+        picked = {
+            path: file for path, file in files.items() if self._matches(file) or file.suffix in _ARCHIVES
+        }
+        if self._patterns and not picked:
+            raise AiaError(f"--member matches no file of {name}. It holds: {listing(map(str, files), 10)}.")
+        return picked if self._patterns else files
+
+    def _matches(self, raw_file: RawFile) -> bool:
+        inner = "/" + raw_file.name.removeprefix(self._root).lstrip("/") + "/"
+        return any(fnmatchcase(inner, f"*/{pattern}/*") for pattern in self._patterns)
+
+    def _is_named(self, raw_file: RawFile) -> bool:
+        """Whether --member asks for this very kind of file."""
+        return any(pattern.endswith(raw_file.suffix) for pattern in self._patterns)
+
+    def _tables(
+        self, name: str, files: Tree, paths: list[PurePosixPath]
+    ) -> tuple[list[Source], set[PurePosixPath]]:
+        """The sources in these files, and the files that have any."""
+        found: dict[PurePosixPath, list[Source]] = {}
+        advice = (
+            dict.fromkeys((files[path].name for path in paths), member_advice(name, list(map(str, paths))))
+            if paths[1:]
+            else {}
+        )
+        for path in paths:
+            try:
+                found[path] = self._member(files, path)
+            except EmptyFile:  # such as an empty shard
+                continue
+            except AiaError:
+                self._advice |= advice
+                raise
+        sources = [source for some in found.values() for source in some]
+        if len(kinds_of(sources)) < 2:
+            return sources, set(found)
+        left_open = (
+            self._options.get("text") is None and self._options.get("label") is None and not self._patterns
+        )
+        if self._wants_labels and left_open and (corpus := the_corpus(sources)):
+            others = [str(path) for path, some in found.items() if some[0] not in corpus]
+            corpus[0].notes.append(
+                f"Passed over in {name}, as lacking texts or labels: {listing(others, 5)}. To choose, give --member."
+            )
+            return corpus, set(found)
+        self._advice |= advice
+        sources[0].notes.append(
+            f"These files differ in their columns, and all are read. {advice.get(sources[0].name, '')}"
+        )
+        return sources, set(found)
+
+    def _lists_images(self, files: Tree, path: PurePosixPath) -> bool:
+        try:
+            return any(map(holds_images, self._member(files, path)))
+        except AiaError:
+            return False
+
+    def _documents(self, files: Tree) -> Tree:
+        """The .txt files that are one text each, if that is what these files mainly are."""
+        texts = {path: raw_file for path, raw_file in files.items() if path.suffix.lower() == ".txt"}
+        if (wanted := self._options.get("format")) is not None:
+            return _in_leaves(texts or files) if wanted == "folder" else {}
+        leaves = _in_leaves(texts)
+        if len(leaves) < 2 or len(leaves) <= len(files) - len(texts):
+            return {}
+        probes = list(leaves.values())[:: max(len(leaves) // 5, 1)]
+        if 2 * sum(map(self._is_prose, probes)) < len(probes) or self._is_file_per_class(leaves):
+            return {}
+        return leaves
+
+    def _is_file_per_class(self, files: Tree) -> bool:
+        """As documents, these would have no labels, or all the same one."""
+        if (
+            not self._wants_labels
+            or len(files) > _MOST_CLASS_FILES
+            or len({path.parent for path in files}) > 1
+        ):
+            return False
+        lines = (raw_file.head(SAMPLE_BYTES).count(b"\n") for raw_file in files.values())
+        return class_names(list(map(str, files))) is not None and min(lines) >= _FEWEST_CLASS_LINES
+
+    def _is_prose(self, raw_file: RawFile) -> bool:
+        try:
+            return isinstance(recognise(raw_file, self._cleanup, self._options), PlainText)
+        except AiaError:
+            return True
+
+
+def _in_leaves(files: Tree) -> Tree:
+    """Lists, notes and figures may lie beside the class folders."""
+    upper = {above for folder in {path.parent for path in files} for above in folder.parents}
+    return {path: raw_file for path, raw_file in files.items() if path.parent not in upper}
+
+
+def _by_class_folder(name: str, documents: Tree, read: Callable[[str, Tree], Source]) -> list[Source]:
+    """One source for each folder that holds class folders, such as `train` and `test`."""
+    groups: dict[PurePosixPath, Tree] = defaultdict(dict)
+    for path, raw_file in documents.items():
+        groups[path.parent.parent][PurePosixPath(*path.parts[-2:])] = raw_file
+    return [
+        read(f"{name.rstrip('/')}/{folder}" if folder.parts else name, files)
+        for folder, files in groups.items()
+    ]

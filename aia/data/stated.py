@@ -1,0 +1,113 @@
+"""What the user says of a source's columns and cells, and the options that would repeat a reading."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from aia.core.errors import UsageError
+from aia.core.messages import brief, listing
+from aia.data.columns.inference import match_column, resolve_column
+from aia.data.columns.sequences import holds_sequences
+from aia.data.formats.base import Source
+from aia.data.formats.long_series import LongSeries
+from aia.options.declaration import among, declared, flag, listed
+from aia.options.reading import SourceOptions, missing_words
+
+# The formats that an option is about, where that is not all of them.
+_TABLES, _WORKBOOKS = ("csv", "tsv"), ("xlsx", "xls", "xlsb", "ods")
+_ONLY_FOR = {
+    "delimiter": _TABLES,
+    "quote": _TABLES,
+    "header": _TABLES + _WORKBOOKS,
+    "skip_lines": _TABLES + _WORKBOOKS,
+    "sheet": _WORKBOOKS,
+    "records": ("json",),
+}
+
+
+def check_options_apply(sources: Sequence[Source], options: SourceOptions) -> None:
+    """An option that would change nothing is more likely a mistake."""
+    formats = {source.format for source in sources}
+    if options.get("image_set") is not None and "voc" not in formats:
+        raise UsageError("--image-set names a split of a VOCdevkit, and this data is none. Leave it out.")
+    for name, value in among(options, _ONLY_FOR).items():
+        if formats.isdisjoint(_ONLY_FOR[name]):
+            raise UsageError(
+                f"{arguments({name: value})[0]} applies to {listing(_ONLY_FOR[name])}, and {sources[0].name} is read "
+                f"as {sources[0].format}. Leave it out, or give --format."
+            )
+    for wanted in listed(options.get("ignore")):
+        if not any(_column(source, wanted) for source in sources):
+            resolve_column(sources[0], wanted, "--ignore")
+
+
+def as_stated(source: Source, options: SourceOptions) -> Source:
+    source.missing = missing_words(options)
+    if (decimal := options.get("decimal")) is not None:
+        source.decimal_comma, source.decimal_stated = decimal == ",", True
+    source.ignored |= {name for wanted in listed(options.get("ignore")) if (name := _column(source, wanted))}
+    if not source.columns:
+        raise UsageError(f"--ignore leaves no column of {source.name}.")
+    _note_twins(source)
+    series_id, time = options.get("series_id"), options.get("time")
+    if series_id is None or _holds_whole_series(source, series_id):
+        return source
+    return LongSeries(
+        source,
+        resolve_column(source, series_id, "--series-id"),
+        None if time is None else resolve_column(source, time, "--time"),
+    )
+
+
+def repeating_options(sources: Sequence[Source], given: SourceOptions) -> dict[str, Any]:
+    """Those that were given, and what was inferred alike for every source."""
+    readings: list[dict[str, Any]] = [
+        {**source.reading(), "decimal": "," if source.decimal_comma else None} for source in sources
+    ]
+    shared = {
+        name: value for name, value in readings[0].items() if all(r.get(name) == value for r in readings)
+    }
+    names = list(declared(SourceOptions))
+    options = among(shared, names) | {
+        name: value for name, value in among(given, names).items() if value != ()
+    }
+    return {name: options[name] for name in names if name in options}
+
+
+def arguments(options: Mapping[str, Any]) -> list[str]:
+    """Options as they are typed.
+
+    >>> arguments({"header": False, "ignore": ["a", 2], "missing": "-9", "class_numbers": False})
+    ['--no-header', '--ignore', 'a', '--ignore', '2', '--missing', '-9']
+    """
+    words = []
+    for name, value in options.items():
+        if value is True or (value is False and name == "header"):
+            words.append(flag(name if value else f"no_{name}"))
+        elif value is not False:
+            words += [word for one in listed(value) for word in (flag(name), str(one))]
+    return words
+
+
+def _column(source: Source, wanted: str | int) -> str | None:
+    """Among several files, one may lack a column that is to be ignored."""
+    if name := isinstance(wanted, str) and match_column(source, wanted, ignored_too=True):
+        return name
+    columns = source.every_column
+    return columns[int(wanted)] if str(wanted).isdecimal() and int(wanted) < len(columns) else None
+
+
+def _holds_whole_series(source: Source, series_id: str | int) -> bool:
+    """A model that remembers --series-id reads the other layouts too."""
+    return _column(source, series_id) is None and (
+        not source.has_header or any(map(holds_sequences, source.sample().columns))
+    )
+
+
+def _note_twins(source: Source) -> None:
+    for twins in source.twins:
+        if len(names := [name for name in twins if name not in source.ignored]) > 1:
+            places = [str(source.stored.index(name)) for name in names]
+            source.notes.append(
+                f'{source.name} has {len(names)} columns named "{brief(twins[0])}": numbers {listing(places)}, read as '
+                f'{listing(names)}. "{brief(twins[0])}" means the first. To drop it, give --ignore {places[0]}.'
+            )
