@@ -1,5 +1,6 @@
 """The unit in which rows leave a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -21,6 +22,12 @@ class Records:
     """Position in `table` -> what is wrong with that row."""
     as_written: pa.Table
     """The cells before the words of --missing became NaN."""
+    files: Sequence[str] = ()
+    """Where each row is a file of its own, its name."""
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def place(self, position: int) -> str:
+        """Where a person finds the row."""
+        return self.files[position] if self.files else f"{self.source}, line {self.lines[position]}"

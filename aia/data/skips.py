@@ -47,7 +47,7 @@ class SkipLog:
         """Log rows of a batch. Only malformed ones count against `max_share`."""
         if not len(positions):
             return
-        place = f"{records.source}, line {records.lines[np.min(positions)]}"
+        place = records.place(int(np.min(positions)))
         if self.strict:
             raise AiaError(f"{place}: {reason}. Fix the row, or leave out --strict to skip such rows.")
         self._first.setdefault(reason, place)

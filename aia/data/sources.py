@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aia.core.errors import AiaError
+from aia.data.files.changes import unchanged
 from aia.data.files.paths import STDIN, expand, split_archive, walk
 from aia.data.formats.base import Source
 from aia.data.formats.columnar import InMemory
@@ -28,7 +29,8 @@ def open_sources(
     """
     options = options or {}
     check_source_options(options)
-    with ExitStack() as cleanup:
+    with_stdin = not InMemory.accepts(data) and STDIN in expand(data)
+    with unchanged(input_files(data), with_stdin), ExitStack() as cleanup:
         opener = Opener(cleanup, rereadable, options)
         try:
             sources: list[Source] = (

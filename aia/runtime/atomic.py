@@ -154,8 +154,8 @@ def _open_stream(path: str | Path) -> BinaryIO:
 
 def _check_stream(path: str | Path, inputs: Iterable[Path]) -> None:
     descriptor = STDOUT if str(path) == "-" else descriptor_of(path)
-    if descriptor is not None:
-        status = os.fstat(descriptor)
+    # A file that the shell has just emptied is passed over, even in a folder of inputs.
+    if descriptor is not None and (status := os.fstat(descriptor)).st_size:
         for file in inputs:
             if file.is_file() and os.path.samestat(file.stat(), status):
                 raise UsageError(f"The output is redirected into the input {file}. Choose another name.")

@@ -9,8 +9,6 @@ from aia.core.messages import brief, listing
 from aia.core.target import Target
 from aia.data.columns.cells import Column, flat
 
-MAX_CLASSES = 1000
-
 # A label with this few rows stands out when the usual class is this many times larger.
 _STRAY_ROWS = 2
 _STRAY_RATIO = 20

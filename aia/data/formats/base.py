@@ -87,6 +87,8 @@ class Source(ABC):
     """Columns that can be read but are not listed, such as an object whose fields are."""
     tags: Sequence[str] = ()
     """Columns of 1 and 0 that say, between them, which classes a row shows."""
+    row_files: Sequence[str] = ()
+    """Where each row is a file of its own, their names."""
     batch_rows = BATCH_ROWS
     """The most that `read` gives at once. A reader whose rows swell, as paths do into images, lowers it."""
 
@@ -161,7 +163,8 @@ class Source(ABC):
                 broken = {at - start: why for at, why in batch.broken.items() if start <= at < end}
                 written = table[start:end]
                 cells = mark_missing(written, self.missing)
-                yield Records(self.name, row + start, cells, batch.lines[start:end], broken, written)
+                files = self.row_files[row + start : row + end]
+                yield Records(self.name, row + start, cells, batch.lines[start:end], broken, written, files)
             row += rows
 
     def _stored_among(self, columns: list[str]) -> list[str]:

@@ -26,6 +26,7 @@ class Documents(Source):
             f"Reading each of the {len(files):,} files in {name} as one text. For a text per line, give --format text."
         )
         self._files = files
+        self.row_files = [file.name for file in files.values()]
         self._options = options
         self._noted: set[str | None] = set()
 

@@ -32,6 +32,7 @@ class Pictures(Source):
         """`files` are keyed by `CLASS/NAME`, or by `NAME` if there are no classes."""
         super().__init__(name, ["image", "label"] if any(path.parent.name for path in files) else ["image"])
         self._files = files
+        self.row_files = [file.name for file in files.values()]
         self.follow = lambda cell: files.get(PurePosixPath(cell))
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:

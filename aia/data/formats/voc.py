@@ -54,6 +54,7 @@ class Voc(Source):
         found = listed.union(*(objects for objects in self._objects if isinstance(objects, dict)))
         self.tags = sorted(found.difference(_OWN_COLUMNS))
         super().__init__(name, ["image", *self.tags, "difficult"])
+        self.row_files = [f"{name}/{image}" for image in self._images]
         self.follow = lambda cell: files.get(PurePosixPath(cell))
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:

@@ -29,7 +29,7 @@ def spaced_out(texts: pa.Array, gap: int) -> tuple[Buffer, Ints]:
     margin = pa.array([" " * MARGIN, " " * (MARGIN - gap)])
     pieces = pa.concat_arrays([margin[:1], texts, margin[1:]])
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), " " * gap)
-    return memoryview(joined[0].as_buffer()), in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
+    return in_place(joined)[0].data, in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
 
 
 def byte_table(kinds: dict[int, bytes]) -> bytes:
