@@ -1,6 +1,7 @@
 """The user's choice of a point on the frontier."""
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from typing import Protocol
 
 from aia.core.amounts import Amount, parse_share
@@ -123,11 +124,15 @@ def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
 
 
 def _for_spend(model: MeasuredModel, spend: str | float) -> tuple[OperatingPoint, str]:
-    amount, full_cost = checked_amount(model, spend, "--spend"), model.frontier.full_cost
+    # Half a sentence is a slip for 50%, but half a dollar is an amount.
+    amount = checked_amount(model, spend, "--spend") if model.task.unit else Amount.parse(spend, "--spend")
+    full_cost = model.frontier.full_cost
     cost = amount.value * (full_cost if amount.is_share else 1)
     point = model.frontier.at_cost(cost)
+    if not point.cost and not amount.is_share and 0 < amount.value < 1:
+        return point, f"for --spend {amount}; for a share, write --spend {100 * amount.value:g}%"
     short = point.cost < min(cost, full_cost) - _NOTICEABLE_SHORTFALL * full_cost
-    return point, f"the nearest below --spend {amount}" if short else f"for --spend {amount}"
+    return point, f"the best for at most --spend {amount}" if short else f"for --spend {amount}"
 
 
 def announce(model: MeasuredModel, choice: Choice) -> None:
@@ -137,9 +142,7 @@ def announce(model: MeasuredModel, choice: Choice) -> None:
         log.info(f"Acquiring everything ({choice.reason}){cap}.")
         return
     if point.cost == 0:
-        log.warning(
-            f"This point ({choice.reason}) buys nothing. The next costs {model.frontier.cheapest_purchase():.3g}."
-        )
+        log.warning(f"This point ({choice.reason}) buys nothing. {_cheapest_useful(model.frontier)}")
         return
     rule = (
         "the learned policy"
@@ -148,6 +151,15 @@ def announce(model: MeasuredModel, choice: Choice) -> None:
     )
     share = point.cost / model.frontier.full_cost
     log.info(f"Using {rule} at the point that spent {share:.0%} in validation ({choice.reason}){cap}.")
+
+
+def _cheapest_useful(frontier: Frontier) -> str:
+    useful = frontier.cheapest_useful()
+    if useful is None:
+        return "No purchase did better than that in validation."
+    # Rounded up, so that the figure does as the next --spend.
+    cost = float(Context(3, ROUND_CEILING).create_decimal(f"{useful.cost:.10g}"))
+    return f"The cheapest useful point costs {cost:g} an item, or {useful.cost / frontier.full_cost:.1%} of the bill."
 
 
 def checked_amount(model: MeasuredModel, given: str | float, option: str) -> Amount:

@@ -14,7 +14,7 @@ from aia.core.amounts import Amount
 from aia.core.arrays import Floats, Ints
 from aia.core.hierarchy import Hierarchy
 from aia.core.storage import storable
-from aia.frontier.points import EVERYTHING, LEARNED, Frontier, OperatingPoint
+from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
 from aia.runtime.progress import stage
 
@@ -73,7 +73,8 @@ class Hedging:
 def measure_hedging(hierarchy: Hierarchy, held_out: HeldOutRows, frontier: Frontier) -> Hedging:
     batch = held_out.batch
     settings = {
-        name: _thinned(np.unique(frontier.shown_settings(name))) for name in (LEARNED, *frontier.baselines)
+        name: _thinned(np.unique(frontier.shown_settings(name)))
+        for name in (*frontier.curves, *frontier.baselines)
     }
     plans = {name: [frontier.family(name).plan(s) for s in values] for name, values in settings.items()}
     settings[EVERYTHING], plans[EVERYTHING] = np.zeros(1), [frontier.learned.everything()]

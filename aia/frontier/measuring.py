@@ -1,33 +1,47 @@
-"""Measures every family of policies on the validation rows, and decides which to run at each cost."""
+"""Measures every family of policies on the validation rows, and keeps the points that no cheaper one beats."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 
-from aia.core.arrays import Floats
-from aia.frontier.points import LEARNED, Curve, Frontier
-from aia.frontier.runs import HeldOutRows
+from aia.core.parts import TaskPredictor
+from aia.frontier.points import (
+    LEARNED,
+    ONE_MORE,
+    STATIC,
+    THRESHOLD,
+    Curve,
+    Frontier,
+    family_named,
+)
+from aia.frontier.runs import HeldOutRows, Runs
 from aia.learning.problem import Problem, Trained
 from aia.policies.families import Family, LearnedFamily, Random, Static, Thresholds
 from aia.runtime.progress import stage
 
 _BISECTIONS = 7
-_SIMPLE_RULES = ("static", "threshold")
+# Nothing is interpolated, so around the points that are kept the gaps are halved this much more often.
+_FURTHER_BISECTIONS = 2
+# Means of the same losses differ by rounding.
+_DIGITS = 10
 
 
 @dataclass(frozen=True)
-class _Measured:
+class _Point:
+    policy: str
     setting: float
     cost: float
-    losses: Floats  # of each row
+    loss: float
 
 
 def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
     items = trained.validation.items
     most_parts = int(items.sizes.max()) - len(items.free_parts)
     return {
-        "static": Static(trained.fixed_order, most_parts, trained.static_predictors),
-        "threshold": Thresholds(
+        STATIC: Static(trained.fixed_order, most_parts, trained.static_predictors),
+        THRESHOLD: Thresholds(
             trained.fixed_order, problem.target.loss, buys_first_part=not len(items.free_parts)
         ),
         "random": Random(problem.free_choice, most_parts, problem.seed),
@@ -40,68 +54,121 @@ def measure_frontier(
     baselines: dict[str, Family],
     budget: float | None,
     substitute: bool,
+    shipped: tuple[TaskPredictor, ...] | None = None,
 ) -> Frontier:
-    full_cost = float(held_out.batch.items.full_costs.mean())
-    candidates = {LEARNED: learned, **{name: baselines[name] for name in _SIMPLE_RULES}}
-    curves, row_losses = {}, {}
-    with stage("Measuring the frontier", len(candidates), "policies") as advance:
-        for name, family in candidates.items():
-            points = _trace(family, held_out, full_cost)
-            costs = np.array([point.cost for point in points])
-            smooth = family.continuous & (np.diff(costs) <= 2 * _resolution(costs[:-1], full_cost))
-            row_losses[name] = np.array([point.losses for point in points])
-            settings = np.array([point.setting for point in points])
-            curves[name] = Curve(
-                name, settings, costs, row_losses[name].mean(axis=1), np.append(smooth, False)
-            )
-            advance(1)
+    """Without `substitute`, the model runs the learned policy, or else buys nothing.
 
-    steps = np.unique(np.concatenate([curve.costs for curve in curves.values()]))
-    winners = tuple(_winner(cost, curves, row_losses) if substitute else LEARNED for cost in steps)
-    full_loss = float(held_out.losses(held_out.runs.outcome(learned.everything())).mean())
+    Where the held-out predictors only stand in for those `shipped`, a point costs the more that either spends.
+    """
+    full_cost, span = float(held_out.batch.items.full_costs.mean()), held_out.loss.span
+    everything = held_out.runs.outcome(learned.everything())
+    names = (LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute)
+    as_shipped = None if shipped is None else Runs(held_out.batch.items, held_out.order, shipped)
+    tracers = [
+        _Tracer(name, family_named(name, learned, baselines), held_out, as_shipped, full_cost)
+        for name in names
+    ]
+    traces: dict[str, list[_Point]] = {}
+
+    def kept() -> list[_Point]:
+        rivals = chain(*traces.values()) if substitute else [*traces[LEARNED], traces[STATIC][0]]
+        # A discount can make everything cheaper in the learned order than most of it is in another.
+        return _unbeaten((point for point in rivals if point.cost <= everything.spent.mean()), span)
+
+    with stage("Measuring the frontier", len(names), "policies") as advance:
+        for tracer in tracers:
+            traces[tracer.name] = tracer.trace()
+            advance(1)
+        best = set(kept())
+        for tracer in tracers:
+            traces[tracer.name] = tracer.refined(traces[tracer.name], best)
+
+    points = kept()
     return Frontier(
-        learned, baselines, curves, steps, winners, full_cost, full_loss, held_out.loss.span, budget
+        learned,
+        baselines,
+        {name: _curve(name, trace) for name, trace in traces.items()},
+        np.array([point.cost for point in points]),
+        tuple(point.policy for point in points),
+        full_cost,
+        float(held_out.losses(everything).mean()),
+        span,
+        budget,
     )
 
 
-def _resolution(cost: Floats | float, full_cost: float) -> Floats | float:
-    return 0.004 * full_cost + 0.06 * cost
+def _unbeaten(points: Iterable[_Point], span: float) -> list[_Point]:
+    """By rising cost, each better than all before it.
 
+    The learned policy need only be as good: on few rows its loss falls in steps, though more parts still help.
+    """
 
-def _trace(family: Family, held_out: HeldOutRows, full_cost: float) -> list[_Measured]:
-    """Points of rising cost, close enough together to interpolate wherever the family has no jump."""
+    def loss(point: _Point) -> float:
+        return round(point.loss / span, _DIGITS)
 
-    def measure(setting: float) -> _Measured:
-        outcome = held_out.runs.outcome(family.plan(setting))
-        return _Measured(float(setting), float(outcome.spent.mean()), held_out.losses(outcome))
+    def rank(point: _Point) -> tuple[float, float, bool]:
+        # Of the policies that spent nothing on these rows, only the static one is sure to on others.
+        return round(point.cost, _DIGITS), loss(point), point.policy != (LEARNED if point.cost else STATIC)
 
-    def between(cheap: _Measured, dear: _Measured, depth: int) -> list[_Measured]:
-        if not depth or dear.cost - cheap.cost <= _resolution(cheap.cost, full_cost):
-            return []
-        middle = measure((cheap.setting + dear.setting) / 2)
-        return [*between(cheap, middle, depth - 1), middle, *between(middle, dear, depth - 1)]
-
-    first, *others = map(measure, family.settings())
-    points = [first]
+    nothing, *others = sorted(points, key=rank)
+    kept = [nothing]
     for point in others:
-        points += [*between(points[-1], point, _BISECTIONS * family.continuous), point]
+        as_good = point.policy == LEARNED and loss(point) == loss(kept[-1]) < loss(nothing)
+        if (loss(point) < loss(kept[-1]) or as_good) and point.cost > kept[-1].cost:
+            kept.append(point)
+    return kept
+
+
+@dataclass(frozen=True)
+class _Tracer:
+    """Finds points of one family, by rising cost."""
+
+    name: str
+    family: Family
+    held_out: HeldOutRows
+    as_shipped: Runs | None
+    full_cost: float
+
+    def trace(self) -> list[_Point]:
+        """Close together, wherever the family has no jump."""
+        first, *others = map(self._measure, self.family.settings())
+        points = [first]
+        for point in others:
+            points += [*self._between(points[-1], point, _BISECTIONS, 1), point]
+        return _of_rising_cost(points)
+
+    def refined(self, points: list[_Point], around: set[_Point]) -> list[_Point]:
+        closer = points[:1]
+        for cheap, dear in pairwise(points):
+            depth = _FURTHER_BISECTIONS * (cheap in around or dear in around)
+            closer += [*self._between(cheap, dear, depth, 0.4), dear]
+        return _of_rising_cost(closer)
+
+    def _between(self, cheap: _Point, dear: _Point, depth: int, coarseness: float) -> list[_Point]:
+        close = dear.cost - cheap.cost <= coarseness * (0.004 * self.full_cost + 0.06 * cheap.cost)
+        if close or not depth or not self.family.continuous:
+            return []
+        middle = self._measure((cheap.setting + dear.setting) / 2)
+        return [
+            *self._between(cheap, middle, depth - 1, coarseness),
+            middle,
+            *self._between(middle, dear, depth - 1, coarseness),
+        ]
+
+    def _measure(self, setting: float) -> _Point:
+        plan = self.family.plan(setting)
+        outcome = self.held_out.runs.outcome(plan)
+        cost, loss = outcome.spent.mean(), self.held_out.losses(outcome).mean()
+        if self.as_shipped is not None:
+            cost = max(cost, self.as_shipped.outcome(plan).spent.mean())
+        return _Point(self.name, float(setting), float(cost), float(loss))
+
+
+def _of_rising_cost(points: list[_Point]) -> list[_Point]:
     dearest = np.maximum.accumulate([point.cost for point in points])
     return [point for point, rise in zip(points, np.diff(dearest, prepend=-1), strict=True) if rise > 0]
 
 
-def _winner(cost: float, curves: dict[str, Curve], row_losses: dict[str, Floats]) -> str:
-    """The learned policy, unless a simple rule beats it by more than one standard error of their difference."""
-
-    def losses(name: str) -> Floats:
-        below, towards_next = curves[name].place(cost)
-        rows: Floats = row_losses[name][below]
-        return rows + towards_next * (row_losses[name][below + 1] - rows) if towards_next else rows
-
-    if curves[LEARNED].costs[0] > cost:
-        return "static"
-    learned = losses(LEARNED)
-    leads = {name: learned - losses(name) for name in curves if name != LEARNED}
-    clear = {
-        name: lead.mean() for name, lead in leads.items() if lead.mean() > lead.std() / np.sqrt(len(lead))
-    }
-    return max(clear, key=clear.__getitem__, default=LEARNED)
+def _curve(name: str, points: list[_Point]) -> Curve:
+    settings, costs, losses = np.array([(point.setting, point.cost, point.loss) for point in points]).T.copy()
+    return Curve(name, settings, costs, losses, np.zeros(len(points), bool))

@@ -6,9 +6,12 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats
 from aia.core.storage import storable
-from aia.policies.families import Family, LearnedFamily, Plan
+from aia.policies.families import Family, LearnedFamily, OneMore, Plan, Thresholds
 
 LEARNED = "learned"
+STATIC = "static"
+THRESHOLD = "threshold"
+ONE_MORE = "one-more"
 EVERYTHING = "everything"
 # Of the loss's span.
 ONE_PERCENT = 0.01
@@ -36,11 +39,12 @@ class Curve:
     settings: Floats
     costs: Floats
     losses: Floats
-    # Whether the costs between each point and the next are reached by the settings between theirs.
+    # Whether to interpolate between each point and the next. Only models of format 1 do: a cost that was not
+    # measured may be more than was asked.
     smooth: Bools
 
     def at_cost(self, cost: float) -> OperatingPoint:
-        """The point of that cost, or else the dearest below it."""
+        """The point of that cost, or else the dearest below it. If there is none, the cheapest, which costs more."""
         below, towards_next = self.place(cost)
         setting, cost, loss = (
             float(values[below] + towards_next * (values[min(below + 1, len(values) - 1)] - values[below]))
@@ -71,7 +75,7 @@ class Frontier:
     learned: LearnedFamily
     baselines: dict[str, Family]
     curves: dict[str, Curve]
-    # From each of these costs up to the next, the family that the model runs.
+    # From each of these costs up to the next, the model runs this family's point of that cost.
     steps: Floats
     winners: tuple[str, ...]
     # Of acquiring everything, on the validation rows.
@@ -87,7 +91,7 @@ class Frontier:
         return self.budget is not None
 
     def family(self, name: str) -> Family:
-        return self.learned if name == LEARNED else self.baselines[name]
+        return family_named(name, self.learned, self.baselines)
 
     def plan(self, point: OperatingPoint) -> Plan:
         return (
@@ -102,12 +106,14 @@ class Frontier:
 
     def points(self) -> list[OperatingPoint]:
         """Those that were measured, not interpolated."""
-        steps = zip(self.steps, self.winners, strict=True)
-        measured = [cost for cost, name in steps if cost in self.curves[name].costs and cost < self.full_cost]
+        steps = enumerate(self.steps[self.steps < self.full_cost])
+        measured = [cost for step, cost in steps if cost in self._curve_from(step).costs]
         return [*map(self.at_cost, measured), self.everything]
 
-    def cheapest_purchase(self) -> float:
-        return min(point.cost for point in self.points() if point.cost > 0)
+    def cheapest_useful(self) -> OperatingPoint | None:
+        """The cheapest point that did better than buying nothing, if any did."""
+        of_nothing = self.at_cost(0).loss
+        return next((point for point in self.points() if point.loss < of_nothing - _HAIR * self.span), None)
 
     def shown_costs(self) -> Floats:
         """Enough costs to draw the frontier: a grid, and the corners where the learned curve bends."""
@@ -124,10 +130,17 @@ class Frontier:
         return [*(self.curves[name].setting_at(cost) for cost in self.shown_costs()), *map(float, ends)]
 
     def at_cost(self, cost: float) -> OperatingPoint:
+        """The point to run for that much an item on average. It never costs more."""
         if cost >= self.full_cost * (1 - _HAIR):
             return self.everything
         step = max(0, int(np.searchsorted(self.steps, cost * (1 + _HAIR), side="right")) - 1)
-        return self.curves[self.winners[step]].at_cost(cost)
+        curve = self._curve_from(step)
+        return curve.at_cost(cost if curve.smooth[curve.place(self.steps[step])[0]] else self.steps[step])
+
+    def _curve_from(self, step: int) -> Curve:
+        # A model of format 1 may name a winner whose cheapest point costs more than the step.
+        curves = (self.curves[name] for name in (self.winners[step], LEARNED, STATIC))
+        return next(curve for curve in curves if curve.costs[0] <= self.steps[step])
 
     def default(self) -> OperatingPoint:
         """The cheapest point whose loss is within 1% of the loss's span of the best."""
@@ -152,3 +165,11 @@ class Frontier:
             if substitute and objective(best) < objective(learned) - ONE_PERCENT * self.span / 2
             else learned
         )
+
+
+def family_named(name: str, learned: LearnedFamily, baselines: dict[str, Family]) -> Family:
+    if name != ONE_MORE:
+        return learned if name == LEARNED else baselines[name]
+    thresholds = baselines[THRESHOLD]
+    assert isinstance(thresholds, Thresholds)
+    return OneMore(thresholds.chooser, thresholds.loss)

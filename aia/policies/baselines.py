@@ -66,6 +66,17 @@ class Threshold:
 
 
 @dataclass(frozen=True)
+class OneMoreIfUnsure:
+    """Buys so many parts, and one more for the items that the threshold would go on with."""
+
+    count: int
+    threshold: Threshold
+
+    def __call__(self, state: State) -> Ints:
+        return np.where(state.count == self.count, self.threshold(state), FirstParts(self.count)(state))
+
+
+@dataclass(frozen=True)
 class RandomStop:
     """Buys one part, then tosses a coin before each further one."""
 

@@ -10,12 +10,21 @@ from aia.core.losses import Loss
 from aia.core.replay import keep_buying
 from aia.core.state import Chooser, Policy
 from aia.core.storage import storable
-from aia.policies.baselines import AfterOnePart, FirstParts, RandomOrder, RandomStop, Threshold
+from aia.policies.baselines import (
+    AfterOnePart,
+    FirstParts,
+    OneMoreIfUnsure,
+    RandomOrder,
+    RandomStop,
+    Threshold,
+)
 from aia.policies.features import StateFeatures
 from aia.policies.selector import Selector
 
 # New items may be longer than any that training saw.
 _ALL_PARTS = 1e6
+# Beyond so many parts, one more adds too little to the cost to leave a gap.
+_MOST_BEFORE_ONE_MORE = 8
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,25 @@ class Thresholds:
     def plan(self, setting: float) -> Plan:
         threshold = Threshold(self.loss, setting)
         return Plan(AfterOnePart(threshold) if self.buys_first_part else threshold, self.chooser)
+
+
+@dataclass(frozen=True)
+class OneMore:
+    """The costs between the first k parts and the first k + 1. A setting is k plus a confidence."""
+
+    chooser: Chooser | None
+    loss: Loss
+
+    continuous = True
+
+    def settings(self) -> Floats:
+        return np.arange(_MOST_BEFORE_ONE_MORE + 1.0)
+
+    def plan(self, setting: float) -> Plan:
+        count, confidence = divmod(setting, 1)
+        if not confidence:
+            return Plan(FirstParts(count), self.chooser)
+        return Plan(OneMoreIfUnsure(int(count), Threshold(self.loss, confidence)), self.chooser)
 
 
 @storable("random")
