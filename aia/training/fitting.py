@@ -91,8 +91,10 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
 
         held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
         budget = problem.anytime.budget if problem.anytime else None
+        # Where every row validates, it does so with a predictor that was fitted without it.
+        shipped = trained.predictors if len(trained.validation) == len(rows) else None
         frontier = measure_frontier(
-            held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"]
+            held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"], shipped
         )
         if task.content == "columns" and task.part_names:
             warn_of_leaks(held_out, target, task.part_names)
