@@ -29,6 +29,9 @@ PRICES = pa.table({
     "group": [None, None, "blood", "blood", None],
     "cost_after_group": [None, None, 3, 18, None],
 })  # fmt: skip
+NOTE_PRICES = pa.table(
+    {"part": ["age", "screen", "note"], "cost": [0, 1, 5], "cost_column": [None, None, "note_price"]}
+)
 
 
 def reviews(count, seed=0, opinions=OPINIONS, telling=0.45, sizes=(4, 9)):
@@ -59,6 +62,20 @@ def patients(count, seed=0):
         "confirm": 4 * ill + rng.normal(0, 0.7, count),
         "panel_a": pa.array(rng.normal(size=count), mask=rng.random(count) < 0.2),
         "panel_b": rng.random(count) < 0.5,
+        "diagnosis": np.where(ill, "ill", "well"),
+    })  # fmt: skip
+
+
+def noted_patients(count, seed=0):
+    """A doctor's note tells more than the screen, and each has its own price."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(count) < 0.4
+    signs = np.where(ill ^ (rng.random(count) < 0.1), "short of breath", "sleeping soundly")
+    return pa.table({
+        "age": rng.integers(20, 90, count),
+        "screen": 0.5 * ill + rng.normal(size=count),
+        "note": [f"Seen by the {rng.choice(THINGS)} in bed {rng.integers(500)}, {sign}." for sign in signs],
+        "note_price": rng.integers(3, 9, count),
         "diagnosis": np.where(ill, "ill", "well"),
     })  # fmt: skip
 

@@ -78,6 +78,31 @@ class PriceList:
         return [np.flatnonzero(self.groups == group) for group in range(self.groups.max() + 1)]
 
 
+@dataclass(frozen=True)
+class OwnPrices:
+    """A batch of rows, each with its own costs. A group's discounts stay the amounts that the list gives.
+
+    >>> blood_tests = PriceList(np.array([20.0, 10.0]), np.array([0, 0]), np.array([18.0, 8.0]))
+    >>> own = OwnPrices(blood_tests, np.array([[20.0, 5.0]]))
+    >>> own.prices(np.array([0]), np.array([[True, False]]))[0, 1].item(), own.full_costs.tolist()
+    (3.0, [23.0])
+    """
+
+    listed: PriceList
+    costs: Floats
+
+    @property
+    def full_costs(self) -> Floats:
+        listed = self.listed
+        changes = np.maximum(self.costs - listed.costs, -np.minimum(listed.costs, listed.costs_after_group))
+        # Never 0, since shares are taken of it.
+        totals: Floats = np.maximum((listed.full_cost + changes.sum(axis=1)).round(9), 1e-9)
+        return totals
+
+    def prices(self, rows: Ints, acquired: Bools) -> Floats:
+        return np.maximum(self.costs[rows] + (self.listed.prices(acquired) - self.listed.costs), 0)
+
+
 @storable("cost-function")
 @dataclass(frozen=True)
 class CostFunction:

@@ -34,7 +34,20 @@ class TaskOptions(TypedDict, total=False):
         str | None, Option("For --cost-unit tokens: a Hugging Face name or a tokenizer.json.", "NAME")
     ]
     costs: Annotated[
-        Any, Option("Prices: part,cost[,columns,group,cost_after_group].", "FILE.csv", usually="1 a column")
+        Any,
+        Option(
+            "Prices: part,cost[,columns,group,cost_after_group,cost_column].",
+            "FILE.csv",
+            usually="1 a column",
+        ),
+    ]
+    empty: Annotated[
+        str | None,
+        Option(
+            "An empty cell of a priced part: it was bought and had no result, or nobody ordered it.",
+            usually="missing",
+            choices=("missing", "unmeasured"),
+        ),
     ]
     window: Annotated[
         int | None, Option("The steps of a series in one part.", "N", usually="by its length", at_least=1)

@@ -26,6 +26,8 @@ class Prepared:
     malformed: dict[str, Bools] = field(default_factory=dict)
     # For the user. Each is said once, however many batches repeat it.
     remarks: list[str] = field(default_factory=list)
+    # Of the reasons in `malformed`, those that matter only to a row which buys this part.
+    parts_at_fault: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ class Task(Protocol):
 
     def order(self, name: str) -> Order: ...
 
-    def locate(self, source: Source, text: str | int | None) -> list[str]:
-        """The columns to read from a source, in the order that `prepare` expects."""
+    def locate(self, source: Source, text: str | int | None) -> Sequence[str | None]:
+        """The columns to read from a source, in the order that `prepare` expects. For None it gets empty cells."""
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared: ...
 

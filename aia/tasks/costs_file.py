@@ -1,7 +1,7 @@
 """The file of --costs: which columns make each part, and what it costs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -18,6 +18,8 @@ from aia.data.settings_file import SettingsRow, read_settings
 class CostsFile:
     columns: dict[str, list[str]]  # of each part
     pricing: PriceList
+    # By part, the column with each row's own price.
+    cost_columns: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def one_each(columns: Sequence[str]) -> "CostsFile":
@@ -28,7 +30,11 @@ class CostsFile:
         """`reserved` are the columns that cannot be bought, each with what it is instead."""
         if isinstance(costs, dict):
             costs = pa.table({"part": strings(list(costs)), "cost": strings(list(costs.values()))})
-        rows = read_settings(costs, ("part", "cost"), ("columns", "group", "cost_after_group"))
+        rows = read_settings(costs, ("part", "cost"), ("columns", "group", "cost_after_group", "cost_column"))
+        priced_by_row = (row for row in rows if row.cells["cost_column"])
+        cost_columns = {row.cells["part"]: _cost_column(row, columns, reserved) for row in priced_by_row}
+        reserved = reserved | dict.fromkeys(cost_columns.values(), "a cost_column")
+        columns = [column for column in columns if column not in reserved]
         parts: dict[str, list[str]] = {}
         owners: dict[str, str] = {}
         for row in rows:
@@ -51,11 +57,21 @@ class CostsFile:
             raise AiaError(
                 f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
             )
-        return CostsFile(parts, PriceList(prices[:, 0], np.array(groups), prices[:, 1]))
+        return CostsFile(parts, PriceList(prices[:, 0], np.array(groups), prices[:, 1]), cost_columns)
 
 
 def _matching(row: SettingsRow, columns: Sequence[str], reserved: dict[str, str]) -> list[str]:
-    pattern = row.cells["columns"] or row.cells["part"]
+    named = row.cells["columns"] or row.cells["part"]
+    # A column's own name may hold the separator.
+    is_list = row.cells["columns"] and named not in columns
+    patterns = [own.strip() for own in named.split("|") if own.strip()] if is_list else []
+    found = (column for own in patterns or [named] for column in _matching_one(row, own, columns, reserved))
+    return list(dict.fromkeys(found))
+
+
+def _matching_one(
+    row: SettingsRow, pattern: str, columns: Sequence[str], reserved: dict[str, str]
+) -> list[str]:
     if pattern in reserved:
         raise row.error(f'"{pattern}" is {reserved[pattern]}, which cannot be bought. Remove the row.')
     if pattern in columns:
@@ -66,6 +82,22 @@ def _matching(row: SettingsRow, columns: Sequence[str], reserved: dict[str, str]
             f'"{pattern}" matches no column of the data. The nearest is "{nearest(pattern, columns)}".'
         )
     return matches
+
+
+def _cost_column(row: SettingsRow, columns: Sequence[str], reserved: dict[str, str]) -> str:
+    name = row.cells["cost_column"]
+    if name in reserved:
+        raise row.error(f'"{name}" is {reserved[name]}, so it cannot be a cost_column. Name another.')
+    if name not in columns:
+        raise row.error(
+            f'the cost_column "{name}" is no column of the data. The nearest is "{nearest(name, columns)}".'
+        )
+    if row.number("cost") == 0:
+        raise row.error(
+            f'"{row.cells["part"]}" costs 0, so it is known from the start, and has no use for a cost_column. '
+            "Give its usual price as its cost."
+        )
+    return name
 
 
 def _prices(row: SettingsRow) -> tuple[float, float]:

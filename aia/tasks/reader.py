@@ -1,6 +1,6 @@
 """From sources to prepared items, with every row that is not used accounted for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -49,12 +49,12 @@ class _Plan:
     """The columns to read from one source."""
 
     source: Source
-    columns: list[str]
+    columns: Sequence[str | None]
     label: str | None
     extra: dict[str, str]
 
     def read(self) -> Iterator[Records]:
-        wanted = [*self.columns, *filter(None, [self.label]), *self.extra.values()]
+        wanted = [*filter(None, [*self.columns, self.label]), *self.extra.values()]
         records = None
         for records in self.source.read(wanted):
             yield records
@@ -75,6 +75,8 @@ class Reader:
     extra: Sequence[tuple[str | int, str]] = ()
     min_parts: int | None = None
     max_parts: int | None = None
+    # Given prepared rows, the parts that each ends up with. With it, a bad cell in any other part does no harm.
+    acquired: Callable[[pa.Table], Bools] | None = None
     filtered: int = 0
     _said: dict[str, None] = field(default_factory=dict)
 
@@ -131,14 +133,16 @@ class Reader:
             reasons.append(f"{self.filtered:,} outside --min-parts and --max-parts")
         return AiaError(f"{name} has no usable rows ({', '.join(reasons) or 'it has no rows at all'}).")
 
-    def _columns(self, source: Source) -> tuple[list[str], str | None, dict[str, str]]:
+    def _columns(self, source: Source) -> tuple[Sequence[str | None], str | None, dict[str, str]]:
         text = self.options.get("text")
         columns = self.task.locate(source, text)
         label = None
         if self.label is not None:
             label = resolve_column(source, self.label, "--label")
         elif self.usual_label is not None:
-            label = match_column(source, self.usual_label) or find_label_column(source, exclude=columns)
+            label = match_column(source, self.usual_label) or find_label_column(
+                source, exclude=list(filter(None, columns))
+            )
             if label != self.usual_label:
                 self._say([f'{source.name}: the label is in column "{label}".'])
         if text is None and (usual := self.task.describe().get("text_column")) and columns != [usual]:
@@ -151,7 +155,19 @@ class Reader:
 
     def _prepare(self, batch: tuple[_Plan, Records]) -> tuple[_Plan, Records, Prepared]:
         plan, records = batch
-        return plan, records, self.task.prepare([records.table[name] for name in plan.columns], plan.source)
+        absent = pa.chunked_array([pa.nulls(len(records), pa.string())])
+        cells = [absent if name is None else records.table[name] for name in plan.columns]
+        return plan, records, self._forgiving_unbought(self.task.prepare(cells, plan.source))
+
+    def _forgiving_unbought(self, prepared: Prepared) -> Prepared:
+        if self.acquired is None or not prepared.parts_at_fault:
+            return prepared
+        malformed = {reason: prepared.malformed[reason].copy() for reason in prepared.parts_at_fault}
+        rows = np.flatnonzero(np.any(list(malformed.values()), axis=0))
+        acquired = self.acquired(prepared.table.take(rows))
+        for reason, part in prepared.parts_at_fault.items():
+            malformed[reason][rows] &= acquired[:, part]
+        return replace(prepared, malformed=prepared.malformed | malformed)
 
     def _chunk(self, plan: _Plan, records: Records, prepared: Prepared) -> Chunk:
         self._say(prepared.remarks)

@@ -44,7 +44,7 @@ TASKS = {
         text_columns,
         {"splitter": "punkt"},
     ),
-    "table": TaskKind(TableTask.fit, ("costs",), lambda source: True, takes_cost_function=True),
+    "table": TaskKind(TableTask.fit, ("costs", "empty"), lambda source: True, takes_cost_function=True),
 }
 
 

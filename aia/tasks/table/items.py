@@ -1,31 +1,51 @@
 """A batch of table rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from aia.core.arrays import Bools, Ints, offsets_of
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
+from aia.core.prices import OwnPrices
 from aia.tasks.dense import DenseItems
+from aia.tasks.scored import ScoredItems
 from aia.tasks.table.donors import filled
 
 
 @dataclass(frozen=True)
-class TableItems(DenseItems):
+class TableItems(ScoredItems):
+    """Free text is scored when its part is bought. The other cells are numbers already."""
+
+    own_prices: OwnPrices | None = None
     # Under --empty unmeasured, the parts that each row lacks.
     unmeasured: Bools | None = None
     # The same, until they have been filled in.
     unavailable: Bools | None = None  # type: ignore[assignment]
 
+    @cached_property
+    def full_costs(self) -> Floats:
+        return super().full_costs if self.own_prices is None else self.own_prices.full_costs
+
+    def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
+        if self.own_prices is None:
+            return super().prices(rows, parts, acquired)
+        return np.take_along_axis(self.own_prices.prices(rows, acquired), parts, axis=1)
+
+    def content(self, rows: Ints, parts: Ints) -> Floats:
+        return DenseItems.content(self, rows, parts) if self._has_no_text else super().content(rows, parts)
+
     @property
     def without_result(self) -> Bools:
         """The priced parts that can be bought, and hold no value."""
-        empty: Bools = np.logical_and.reduceat(np.isnan(self.values), offsets_of(self.layout.widths)[:-1], 1)
+        starts = offsets_of(self.layout.widths)[:-1]
+        empty: Bools = np.logical_and.reduceat(np.isnan(self.values), starts, 1) & self.computed
         empty[:, self.free_parts] = False
         return empty if self.unmeasured is None else empty & ~self.unmeasured
 
     def as_if_measured(self, strata: Ints, folds: Ints | None, rng: np.random.Generator) -> "TableItems":
         """With a value in every gap. No value passes between folds, where it would give the label away."""
         assert self.unmeasured is not None
+        self.content(*np.nonzero(~self.computed))
         values, folds = self.values.copy(), np.zeros(len(strata), int) if folds is None else folds
         for rows in (np.flatnonzero(folds == fold) for fold in np.unique(folds)):
             values[rows] = filled(values[rows], self.unmeasured[rows], strata[rows], self.layout, rng)
@@ -33,3 +53,7 @@ class TableItems(DenseItems):
 
     def as_recorded(self) -> "TableItems":
         return replace(self, unavailable=self.unmeasured)
+
+    @cached_property
+    def _has_no_text(self) -> bool:
+        return bool(self.computed.all())

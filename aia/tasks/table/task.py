@@ -1,97 +1,146 @@
 """A row of a table is its cells, alone or in priced groups."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Floats, Ints
-from aia.core.errors import AiaError, UsageError, nearest
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
+from aia.core.errors import AiaError, UsageError
 from aia.core.layout import Layout
 from aia.core.messages import brief, listing
 from aia.core.orders import Free, Order, Sequential
-from aia.core.prices import CostFunction, PriceList, Prices
+from aia.core.prices import CostFunction, OwnPrices, PriceList, Prices
 from aia.core.storage import storable
-from aia.data.columns.cells import strings
-from aia.data.columns.ids import is_id
+from aia.data.columns.cells import Column, flat, strings
 from aia.data.columns.inference import match_column
+from aia.data.columns.quantities import to_quantities
 from aia.data.sources import Source
-from aia.runtime.progress import log, stage
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
-from aia.tasks.costs_file import CostsFile
 from aia.tasks.live import LiveParts
-from aia.tasks.table.columns import ColumnSurvey, TableColumn
-
-MAX_TABLE_PARTS = 2_000
-_QUANTILE_CELLS = 4_000_000
+from aia.tasks.table.columns import TableColumn
+from aia.tasks.table.gaps import blanked, empty_cells, unavailable_cells
+from aia.tasks.table.items import TableItems
+from aia.tasks.table.notes import NoteColumn, note_texts, text_hashes
+from aia.tasks.table.survey import locate_all, price_list, survey, width_of
 
 
 @storable("table-task", pricing="tariff")
 @dataclass(frozen=True)
 class TableTask:
+    """A prepared row has `values`, the layout's columns; and where they apply, its gaps, prices and free texts."""
+
     part_names: tuple[str, ...]
-    columns: tuple[TableColumn, ...]
+    # Those of the data, part after part. A free text has several of the layout's, and any other has one.
+    columns: tuple[TableColumn | NoteColumn, ...]
     layout: Layout
     pricing: Prices
     unit: str
+    # What an empty cell of a priced part means; see --empty.
+    empty: str = "missing"
+    # By part, the column with each row's own price.
+    cost_columns: dict[str, str] = field(default_factory=dict)
 
     name = "table"
     content = "columns"
     default_order = "free"
 
     @staticmethod
-    def fit(context: TaskContext, costs: Any = None) -> "TableTask":
-        sources = context.sources
-        prices = _price_list(sources[0], context.reserved, None if callable(costs) else costs)
+    def fit(context: TaskContext, costs: Any = None, empty: str = "missing") -> "TableTask":
+        prices = price_list(context.sources[0], context.reserved, None if callable(costs) else costs)
         pricing = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.pricing
         if isinstance(pricing, PriceList):
             pricing = replace(pricing, in_order=context.sequential)
-        names = [name for part in prices.columns.values() for name in part]
-        columns, sample = _survey(sources, names)
-        if categories := [column.name for column in columns if column.categories is not None]:
-            log.info(f"Columns read as categories: {listing(categories, 12)}.")
-        widths = np.array([len(part) for part in prices.columns.values()])
-        layout = Layout.fit(widths, np.array([len(column.categories or ()) for column in columns]), sample)
-        layout = layout.learning_gaps_from(sample)
-        return TableTask(tuple(prices.columns), columns, layout, pricing, "columns" if costs is None else "")
+        found = survey(context, [name for part in prices.columns.values() for name in part])
+        sizes = {column.name: width_of(column) for column in found.columns}
+        widths = np.array([sum(map(sizes.__getitem__, part)) for part in prices.columns.values()])
+        categories = [
+            len(column.categories or ()) if isinstance(column, TableColumn) else 0 for column in found.columns
+        ]
+        layout = Layout.fit(widths, np.repeat(categories, list(sizes.values())), found.sample)
+        gaps = found.sample
+        if empty == "unmeasured":
+            # Those that nobody ordered get filled in, so they cannot teach what a purchase without a result means.
+            priced = ~np.isin(np.arange(layout.parts), pricing.free_parts)
+            lacking = np.logical_and.reduceat(found.empty, offsets_of(widths)[:-1], axis=1) & priced
+            gaps = np.where(lacking[:, layout.part_of_column], 0, gaps)
+        layout = layout.learning_gaps_from(gaps)
+        unit = "columns" if costs is None else ""
+        return TableTask(
+            tuple(prices.columns), found.columns, layout, pricing, unit, empty, prices.cost_columns
+        )
 
     @property
     def cheapest_price(self) -> float:
         return float(self.pricing.costs[self.pricing.costs > 0].min())
 
+    @cached_property
+    def part_of_column(self) -> Ints:
+        return self.layout.part_of_column[self._starts[:-1]]
+
     def shipped(self) -> "TableTask":
-        return self
+        columns = (column.shipped() if isinstance(column, NoteColumn) else column for column in self.columns)
+        return replace(self, columns=tuple(columns))
 
     def order(self, name: str) -> Order:
         return Sequential() if name == "sequential" else Free(self.layout.parts)
 
-    def locate(self, source: Source, text: str | int | None) -> list[str]:
+    def locate(self, source: Source, text: str | int | None) -> list[str | None]:
         if text is not None:
             raise UsageError("--text does not apply to a table model. Leave it out.")
-        return _locate(source, [column.name for column in self.columns])
+        prices = (match_column(source, name) for name in self.cost_columns.values())
+        return [*locate_all(source, [column.name for column in self.columns]), *prices]
 
-    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
-        values, malformed, remarks = [], {}, []
-        for column, cells in zip(self.columns, columns, strict=True):
-            encoded, strange = column.encode(cells, source.decimal_comma)
-            values.append(encoded)
+    def prepare(self, columns: Sequence[Column], source: Source) -> Prepared:
+        cells, prices = columns[: len(self.columns)], columns[len(self.columns) :]
+        table = {}
+        if self.empty == "unmeasured":
+            cells = [blanked(own, unavailable_cells(own)) for own in cells]
+            unmeasured = self.in_every_column([empty_cells(own, source) for own in cells])
+            unmeasured[:, self.pricing.free_parts] = False
+            table["unmeasured"] = dense.pack(unmeasured.astype(np.float32))
+        values = np.full((len(cells[0]), self.layout.columns), np.nan, np.float32)
+        malformed, parts_at_fault, remarks = {}, {}, []
+        for place, (column, own) in enumerate(zip(self.columns, cells, strict=True)):
+            if isinstance(column, NoteColumn):
+                table[f"text {place}"] = note_texts(own)
+                continue
+            values[:, self._starts[place]], strange = column.encode(own, source.decimal_comma)
             if strange.any() and column.categories is None:
-                malformed[f'not a number in column "{brief(column.name)}"'] = strange
+                reason = f'not a number in column "{brief(column.name)}"'
+                malformed[reason], parts_at_fault[reason] = strange, int(self.part_of_column[place])
             elif strange.any():
                 remarks.append(
                     f'Column "{brief(column.name)}" has rare or new categories, which count as missing.'
                 )
-        return Prepared(pa.table({"values": dense.pack(np.column_stack(values))}), {}, malformed, remarks)
+        for (part, name), own in zip(self.cost_columns.items(), prices, strict=True):
+            numbers, words = to_quantities(own, source.decimal_comma)
+            malformed[f'not a price in column "{brief(name)}"'] = bad = (
+                words | (numbers < 0) | np.isinf(numbers)
+            )
+            table[f"price {part}"] = pa.array(np.where(bad, np.nan, numbers))
+        return Prepared(
+            pa.table({"values": dense.pack(values), **table}), {}, malformed, remarks, parts_at_fault
+        )
 
-    def items(self, prepared: pa.Table) -> dense.DenseItems:
-        return dense.DenseItems(dense.unpack(prepared["values"]), self.layout, self.pricing)
+    def items(self, prepared: pa.Table) -> TableItems:
+        values, texts = dense.unpack(prepared["values"]), self._texts(prepared)
+        values, computed = values.copy() if texts else values, np.ones((len(values), self.layout.parts), bool)
+        for place, own in texts.items():
+            computed[:, self.part_of_column[place]] &= own.is_null().to_numpy(zero_copy_only=False)
+        gaps = dense.unpack(prepared["unmeasured"]) > 0 if self.empty == "unmeasured" else None
+        score = partial(self._score, values, texts)
+        return TableItems(
+            values, self.layout, self.pricing, score, computed, self._own_prices(prepared), gaps, gaps
+        )
 
     def fingerprints(self, prepared: pa.Table) -> Ints:
-        return dense.fingerprints(dense.unpack(prepared["values"]))
+        cells = dense.fingerprints(dense.unpack(prepared["values"]))
+        return sum(map(text_hashes, self._texts(prepared).values()), cells)
 
     def as_table(self, item: Any) -> pa.Table:
         if not isinstance(item, Mapping):
@@ -101,37 +150,57 @@ class TableTask:
         return pa.table({str(name): strings([cell]) for name, cell in item.items()})
 
     def live(self) -> LiveParts:
-        return LiveParts(self.layout.parts, self.pricing, self._read_part)
+        return LiveParts(self.layout.parts, self.pricing, self.read_part)
+
+    def in_every_column(self, marks: Sequence[Bools]) -> Bools:
+        """From a mark for each column to one for each row and part."""
+        parts: Bools = np.logical_and.reduceat(
+            np.array(marks), offsets_of(np.bincount(self.part_of_column))[:-1]
+        ).T
+        return parts
 
     def cells(self, evidence: Floats) -> list[dict[str, Any]]:
-        """The bought cells of each row by column: a number, a category, or None where it is missing."""
-        values, bought = (
-            self.layout.values(evidence),
-            self.layout.flags(evidence)[:, self.layout.part_of_column],
-        )
+        """The bought cells of each row by column: a number, a category, a text's scores, or None if missing."""
+        values, bought = self.layout.values(evidence), self.layout.flags(evidence)[:, self.part_of_column]
         rows: list[dict[str, Any]] = [{} for _ in evidence]
         for place, column in enumerate(self.columns):
             holders = np.flatnonzero(bought[:, place])
-            for row, value in zip(holders.tolist(), values[holders, place].tolist(), strict=True):
-                rows[row][column.name] = column.decode(value)
+            for row, own in zip(holders.tolist(), values[holders, self._span(place)].tolist(), strict=True):
+                scores = None if own[0] != own[0] else own
+                rows[row][column.name] = column.decode(own[0]) if isinstance(column, TableColumn) else scores
         return rows
 
-    def _read_part(self, part: int, value: Any) -> Floats:
-        columns = [self.columns[place] for place in self.layout.columns_of_part[part]]
-        names = list(dict.fromkeys(column.name for column in columns))
+    def read_part(self, part: int, value: Any) -> Floats:
+        """The content of a part that a caller supplies for one row."""
+        columns = [self.columns[place] for place in np.flatnonzero(self.part_of_column == part)]
+        names = [column.name for column in columns]
         if value is None or (len(names) == 1 and not isinstance(value, Mapping)):
             value = dict.fromkeys(names, value)
         if not isinstance(value, Mapping) or set(value) != set(names):
             raise AiaError(f'"{self.part_names[part]}" needs an object with the keys {listing(names)}.')
-        return np.array([[column.read(value[column.name]) for column in columns]], np.float32)
+        numbers = np.hstack([_read(column, value[column.name]) for column in columns], dtype=np.float32)
+        padded = self.layout.columns_of_part[part]
+        content: Floats = numbers[None, padded - padded[0]]
+        return content
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
-        shown = []
-        for values in dense.unpack(prepared["values"]):
-            cells = iter(zip(self.columns, values, strict=True))
-            parts = (list(islice(cells, width)) for width in self.layout.widths)
-            shown.append([_show(part) for part in parts])
-        return shown
+        values, texts = dense.unpack(prepared["values"]), self._texts(prepared)
+        shown: list[list[list[str]]] = [[[] for _ in self.part_names] for _ in values]
+        sizes = np.bincount(self.part_of_column)
+        for place, (column, part) in enumerate(zip(self.columns, self.part_of_column, strict=True)):
+            numbers = values[:, self._starts[place]]
+            cells = (
+                map(column.decode, numbers) if isinstance(column, TableColumn) else texts[place].to_pylist()
+            )
+            for row, cell in zip(shown, cells, strict=True):
+                text = "missing" if cell is None else cell if isinstance(cell, str) else f"{cell:.6g}"
+                row[part].append(text if sizes[part] == 1 else f"{column.name}={text}")
+        parts = [[", ".join(part) for part in row] for row in shown]
+        for row, part in (
+            np.argwhere(dense.unpack(prepared["unmeasured"])) if self.empty == "unmeasured" else ()
+        ):
+            parts[row][part] = "not measured"
+        return parts
 
     def describe(self) -> dict[str, Any]:
         first = last = self.pricing.costs
@@ -141,88 +210,41 @@ class TableTask:
         return {
             "prices": dict(zip(self.part_names, first.tolist(), strict=True)),
             "prices_after_group": discounted,
+            "cost_columns": self.cost_columns,
+            "free_text": [column.name for column in self.columns if isinstance(column, NoteColumn)],
+            "empty": self.empty,
         }
 
+    @cached_property
+    def _starts(self) -> Ints:
+        return offsets_of(np.array(list(map(width_of, self.columns))))
 
-def _price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
-    available = [name for name in source.columns if name not in reserved]
-    sample = source.sample()
-    ids = [name for name in available if is_id(name, sample[name], source.has_header)]
-    if costs is None:
-        prices = CostsFile.one_each([name for name in available if name not in ids])
-    else:
-        prices = CostsFile.read(costs, available, reserved)
-    used = {name for part in prices.columns.values() for name in part}
-    if left_out := [name for name in available if name not in used]:
-        why = (
-            "being ids or row numbers (to keep one, list it in --costs)"
-            if costs is None
-            else "having no price"
-        )
-        log.info(f"Columns left out, {why}: {listing(left_out, 12)}.")
-    if priced_ids := [name for name in ids if name in used]:
-        log.warning(
-            f"These look like ids, which say nothing of a new row: {listing(priced_ids)}. Take them out of --costs."
-        )
-    if not used:
-        raise AiaError(f"{source.name} has no column besides its label. There is nothing to learn from.")
-    if len(prices.columns) > MAX_TABLE_PARTS:
-        raise AiaError(
-            f"{len(prices.columns):,} parts are above the limit of {MAX_TABLE_PARTS:,}. "
-            "Join columns into parts with a columns pattern in --costs."
-        )
-    return prices
+    def _span(self, place: int) -> slice:
+        return slice(self._starts[place], self._starts[place + 1])
+
+    def _texts(self, prepared: pa.Table) -> dict[int, pa.Array]:
+        notes = (place for place, column in enumerate(self.columns) if isinstance(column, NoteColumn))
+        return {place: flat(prepared[f"text {place}"]) for place in notes}
+
+    def _score(self, values: Floats, texts: dict[int, pa.Array], rows: Ints, parts: Ints) -> Floats:
+        for place, own in texts.items():
+            column, buyers = self.columns[place], rows[parts == self.part_of_column[place]]
+            assert isinstance(column, NoteColumn)
+            values[buyers, self._span(place)] = column.scores(own.take(buyers))
+        return values[rows[:, None], self.layout.columns_of_part[parts]]
+
+    def _own_prices(self, prepared: pa.Table) -> OwnPrices | None:
+        if not self.cost_columns:
+            return None
+        assert isinstance(self.pricing, PriceList)
+        costs = np.full((len(prepared), self.layout.parts), np.nan)
+        for part in self.cost_columns:
+            costs[:, self.part_names.index(part)] = prepared[f"price {part}"].to_numpy()
+        return OwnPrices(self.pricing, np.where(np.isnan(costs), self.pricing.costs, costs))
 
 
-def _locate(source: Source, names: list[str]) -> list[str]:
-    found = [match_column(source, name) for name in names]
-    if None in found:
-        name = names[found.index(None)]
-        closest = nearest(name, source.columns)
-        raise AiaError(
-            f'{source.name} has no column "{name}", which the model can buy. The nearest is "{closest}".'
-        )
-    return [column for column in found if column is not None]
-
-
-def _survey(sources: list[Source], names: list[str]) -> tuple[tuple[TableColumn, ...], Floats]:
-    """Each column's kind, and an even sample of the rows."""
-    surveys = [ColumnSurvey(name) for name in names]
-    kept: list[tuple[pa.Table, bool]] = []
-    room, stride = max(_QUANTILE_CELLS // len(names), 1000), 1
-    with stage("Surveying columns") as advance:
-        for source in sources:
-            located = _locate(source, names)
-            for records in source.read(located):
-                for survey, name in zip(surveys, located, strict=True):
-                    survey.add(records.table[name], source)
-                kept.append((_every(records.table.select(located), stride), source.decimal_comma))
-                if sum(len(table) for table, _ in kept) > room:
-                    kept, stride = [(_every(table, 2), comma) for table, comma in kept], 2 * stride
-                advance(len(records))
-    columns = tuple(survey.column() for survey in surveys)
-    if varied := [survey.name for survey in surveys if survey.looks_like_no_category()]:
-        log.warning(
-            f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}."
-        )
-    sample = [
-        np.column_stack(
-            [column.encode(cells, comma)[0] for column, cells in zip(columns, table.columns, strict=True)]
-        )
-        for table, comma in kept
-    ]
-    return columns, np.concatenate([np.empty((0, len(names))), *sample]).astype(np.float32)
-
-
-def _every(table: pa.Table, stride: int) -> pa.Table:
-    return table.take(np.arange(0, len(table), stride))
-
-
-def _show(cells: list[tuple[TableColumn, float]]) -> str:
-    def text(column: TableColumn, value: float) -> str:
-        cell = column.decode(value)
-        return "missing" if cell is None else cell if isinstance(cell, str) else f"{cell:.6g}"
-
-    if len(cells) == 1:
-        return text(*cells[0])
-    return ", ".join(f"{column.name}={text(column, value)}" for column, value in cells)
+def _read(column: TableColumn | NoteColumn, cell: Any) -> Floats:
+    if isinstance(column, TableColumn):
+        return np.array([column.read(cell)])
+    scores: Floats = column.scores(note_texts(strings([cell])))[0]
+    return scores

@@ -1,0 +1,157 @@
+"""What training finds out about a table before it reads the rows: its parts, and what each column holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats
+from aia.core.errors import AiaError, nearest
+from aia.core.messages import listing
+from aia.data.columns.cells import to_text
+from aia.data.columns.ids import is_id
+from aia.data.columns.inference import match_column
+from aia.data.limits import MAX_TABLE_PARTS
+from aia.data.sources import Source
+from aia.runtime.progress import log, stage
+from aia.tasks.base import TaskContext
+from aia.tasks.costs_file import CostsFile
+from aia.tasks.table.columns import ColumnSurvey, TableColumn
+from aia.tasks.table.gaps import empty_cells, unavailable_cells
+from aia.tasks.table.notes import NoteColumn, holds_notes, note_texts
+
+_QUANTILE_CELLS = 4_000_000
+_MOST_SAMPLED_ROWS = 200_000
+_ROWS_TO_TELL_NOTES = 5_000
+
+# Some rows of a source, with the label last.
+Sampled = tuple[pa.Table, Source]
+
+
+@dataclass(frozen=True)
+class Survey:
+    columns: tuple[TableColumn | NoteColumn, ...]
+    # An even sample of the rows, as numbers.
+    sample: Floats
+    # Which of those come from an empty cell.
+    empty: Bools
+
+
+def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
+    available = [name for name in source.columns if name not in reserved]
+    sample = source.sample()
+    ids = [name for name in available if is_id(name, sample[name], source.has_header)]
+    if costs is None:
+        prices = CostsFile.one_each([name for name in available if name not in ids])
+    else:
+        prices = CostsFile.read(costs, available, reserved)
+    used = {name for part in prices.columns.values() for name in part}
+    if left_out := [name for name in available if name not in used | set(prices.cost_columns.values())]:
+        why = (
+            "being ids or row numbers (to keep one, list it in --costs)"
+            if costs is None
+            else "having no price"
+        )
+        log.info(f"Columns left out, {why}: {listing(left_out, 12)}.")
+    if priced_ids := [name for name in ids if name in used]:
+        log.warning(
+            f"These look like ids, which say nothing of a new row: {listing(priced_ids)}. Take them out of --costs."
+        )
+    if not used:
+        raise AiaError(f"{source.name} has no column besides its label. There is nothing to learn from.")
+    if len(prices.columns) > MAX_TABLE_PARTS:
+        raise AiaError(
+            f"{len(prices.columns):,} parts are above the limit of {MAX_TABLE_PARTS:,}. "
+            "Join columns into parts with a columns pattern in --costs."
+        )
+    return prices
+
+
+def locate_all(source: Source, names: list[str]) -> list[str]:
+    found = [match_column(source, name) for name in names]
+    if None in found:
+        name = names[found.index(None)]
+        closest = nearest(name, source.columns)
+        raise AiaError(
+            f'{source.name} has no column "{name}", which the model can buy. The nearest is "{closest}".'
+        )
+    return [column for column in found if column is not None]
+
+
+def survey(context: TaskContext, names: list[str]) -> Survey:
+    surveys = [ColumnSurvey(name) for name in names]
+    kept = _look_at_every_cell(context, surveys)
+    columns = tuple(_column(context, own, place, kept) for place, own in enumerate(surveys))
+    plain = [
+        (own, column) for own, column in zip(surveys, columns, strict=True) if isinstance(column, TableColumn)
+    ]
+    if categories := [own.name for own, column in plain if column.categories is not None]:
+        log.info(f"Columns read as categories: {listing(categories, 12)}.")
+    if notes := [column.name for column in columns if isinstance(column, NoteColumn)]:
+        log.info(f"Columns read as free text: {listing(notes, 12)}.")
+    if varied := [own.name for own, _ in plain if own.looks_like_no_category()]:
+        log.warning(
+            f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}."
+        )
+    widths = list(map(width_of, columns))
+    sample, empty = [np.empty((0, sum(widths)))], [np.empty((0, len(widths)), bool)]
+    for table, source in kept:
+        cells = table.columns[:-1]
+        sample.append(np.column_stack([_numbers(*pair, source) for pair in zip(columns, cells, strict=True)]))
+        empty.append(np.column_stack([empty_cells(own, source) | unavailable_cells(own) for own in cells]))
+    return Survey(
+        columns, np.concatenate(sample).astype(np.float32), np.concatenate(empty).repeat(widths, axis=1)
+    )
+
+
+def width_of(column: TableColumn | NoteColumn) -> int:
+    """In the layout."""
+    return column.width if isinstance(column, NoteColumn) else 1
+
+
+def _numbers(column: TableColumn | NoteColumn, cells: pa.ChunkedArray, source: Source) -> Floats:
+    if isinstance(column, NoteColumn):
+        return column.scores(note_texts(cells))
+    return column.encode(cells, source.decimal_comma)[0]
+
+
+def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey]) -> list[Sampled]:
+    """Returns an even sample of the rows."""
+    kept: list[Sampled] = []
+    room, stride = int(np.clip(_QUANTILE_CELLS // len(surveys), 1000, _MOST_SAMPLED_ROWS)), 1
+    with stage("Surveying columns") as advance:
+        for source in context.sources:
+            located = locate_all(source, [own.name for own in surveys])
+            label = context.label and match_column(source, context.label)
+            for records in source.read([*located, *filter(None, [label])]):
+                for own, name in zip(surveys, located, strict=True):
+                    own.add(records.table[name], source)
+                labels = records.table[label] if label else pa.nulls(len(records))
+                table = records.table.select(located).append_column("", labels)
+                kept.append((_every(table, stride), source))
+                if sum(len(table) for table, _ in kept) > room:
+                    kept, stride = [(_every(table, 2), origin) for table, origin in kept], 2 * stride
+                advance(len(records))
+    return kept
+
+
+def _column(
+    context: TaskContext, surveyed: ColumnSurvey, place: int, kept: list[Sampled]
+) -> TableColumn | NoteColumn:
+    def cells(place: int) -> pa.Array:
+        return pa.concat_arrays([to_text(table.column(place)) for table, _ in kept])
+
+    column = surveyed.column()
+    if column.categories is None or not holds_notes(
+        (texts := cells(place))[:: len(texts) // _ROWS_TO_TELL_NOTES + 1]
+    ):
+        return column
+    if not context.for_training:
+        return NoteColumn.untrained(column.name)
+    with stage(f"Learning from {column.name}"):
+        return NoteColumn.fit(column.name, texts, cells(kept[0][0].num_columns - 1), context.seed)
+
+
+def _every(table: pa.Table, stride: int) -> pa.Table:
+    return table.take(np.arange(0, len(table), stride))

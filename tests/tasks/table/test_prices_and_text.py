@@ -1,0 +1,80 @@
+"""Parts of several columns, a row's own price, and free text as a part."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import aia
+from aia.tasks.costs_file import CostsFile
+from aia.tasks.table.notes import NoteColumn, holds_notes
+from tests.support import NOTE_PRICES, accuracy, noted_patients
+
+COLUMNS = ["a", "b_1", "b_2", "c|d", "c", "b_price"]
+
+
+def read(**cells):
+    row = {"part": "p", "cost": 2} | cells
+    return CostsFile.read(pa.table({name: [cell] for name, cell in row.items()}), COLUMNS, {"y": "the label"})
+
+
+@pytest.fixture(scope="module")
+def model():
+    return aia.train(noted_patients(400), costs=NOTE_PRICES, lam=[0.05, 0.3], order="sequential", jobs=1)
+
+
+def test_a_part_lists_names_and_globs():
+    assert read(columns="c | b_*|c|", cost_column="b_price").columns == {"p": ["c", "b_1", "b_2"]}
+    assert read(columns="c|d").columns == {"p": ["c|d"]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"columns": "a|bb_*"}, r'"bb_\*" matches no column'),
+        ({"columns": "a|y"}, "is the label"),
+        ({"columns": "a", "cost_column": "b_prize"}, 'nearest is "b_price"'),
+        ({"columns": "a", "cost_column": "a"}, "is a cost_column"),
+        ({"columns": "a", "cost_column": "c", "cost": 0}, "known from the start"),
+    ],
+)
+def test_a_wrong_costs_file_names_its_line(cells, message):
+    with pytest.raises(aia.AiaError, match=f"line 1: .*{message}"):
+        read(**cells)
+
+
+def test_a_row_pays_its_own_price_or_else_the_listed_one(model):
+    rows = noted_patients(4).set_column(3, "note_price", pa.array(["$7.10", None, "0", "-1"]))
+    answers = model.predict(rows, spend="100%")
+    assert answers["cost"].to_pylist() == answers["full_cost"].to_pylist() == [8.1, 6, 1, None]
+    assert answers["skipped"][3].as_py() == 'not a price in column "note_price"'
+    assert model.predict(rows, spend="100%", budget=6)["cost"].to_pylist() == [1, 6, 1, None]
+    assert model.predict(rows.drop_columns("note_price"), spend="100%")["cost"].to_pylist() == [6] * 4
+
+
+def test_free_text_is_learned_and_honestly_measured(model, tmp_path):
+    model.save(tmp_path / "m.aia")
+    rows = noted_patients(1000, 1)
+    answers = aia.load(tmp_path / "m.aia").predict(rows, spend="100%")
+    found = accuracy(answers, rows["diagnosis"])
+    assert found > accuracy(model.predict(rows, spend="100%", budget=1), rows["diagnosis"]) + 0.1
+    assert 1 - model._fitted.frontier.full_loss == pytest.approx(found, abs=0.05)
+    [row] = rows[:1].to_pylist()
+    live = model.start(spend="100%").run(
+        {part: lambda part=part: row[part] for part in ("age", "screen", "note")}
+    )
+    assert live.confidence == pytest.approx(answers["confidence"][0].as_py(), abs=1e-5)
+
+
+def test_an_unbought_text_is_not_scored(model, monkeypatch):
+    scored, score = [], NoteColumn.scores
+    monkeypatch.setattr(NoteColumn, "scores", lambda own, texts: scored.extend(texts) or score(own, texts))
+    parts = model.predict(noted_patients(100, 2), spend="100%", budget=6)["parts"].to_pylist()
+    assert 0 < len(scored) == sum("note" in own for own in parts) < 100
+
+
+def test_dates_codes_and_few_phrases_are_no_free_text():
+    days = np.arange(100) + np.datetime64("2024-01-01")
+    assert not holds_notes(pa.array([f"{day} 10:15:00" for day in days]))
+    assert not holds_notes(pa.array([f"ward/{day}/a" for day in days]))
+    assert not holds_notes(pa.array(["never smoked at all", "smokes every day now"] * 50))
+    assert holds_notes(noted_patients(100)["note"])
