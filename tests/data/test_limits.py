@@ -26,6 +26,13 @@ def test_the_manual_gives_each_limit(name):
     assert re.search(rf"(?<![\d,]){re.escape(shown)}(?!,?\d)", stated), f"Add {name} to docs/limits.md"
 
 
+def test_no_limit_stands_outside_the_table():
+    holders = {
+        path.name for path in (ROOT / "aia").rglob("*.py") if re.search(r"(?m)^MAX_", path.read_text())
+    }
+    assert holders == {"limits.py"}
+
+
 @pytest.mark.parametrize("task", [None, "table"])
 def test_too_wide_a_table_is_refused_from_its_header(tmp_path, monkeypatch, task):
     names = [f"gene_{number}" for number in range(3 * limits.MAX_TABLE_PARTS)]
@@ -48,6 +55,7 @@ def test_too_long_a_series_is_refused():
         {"lam": 1e308},
         {"method": "anytime", "budget": 1e308},
         {"costs": {"age": 1e308}},
+        {"costs": lambda parts: 1e308 * bool(parts)},
         {"loss": pa.table({"true": ["ill"], "predicted": ["well"], "loss": [1e308]})},
     ],
 )

@@ -18,6 +18,7 @@ from aia.core.storage import storable
 from aia.data.columns.cells import Column, flat, strings
 from aia.data.columns.inference import match_column
 from aia.data.columns.quantities import to_quantities
+from aia.data.limits import MAX_AMOUNT
 from aia.data.sources import Source
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
@@ -55,6 +56,10 @@ class TableTask:
         pricing = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.pricing
         if isinstance(pricing, PriceList):
             pricing = replace(pricing, in_order=context.sequential)
+        elif pricing.full_cost > MAX_AMOUNT:
+            raise AiaError(
+                f"The cost function gives {pricing.full_cost:g}, above the limit of {MAX_AMOUNT:g}. Use a larger unit."
+            )
         found = survey(context, [name for part in prices.columns.values() for name in part])
         sizes = {column.name: width_of(column) for column in found.columns}
         widths = np.array([sum(map(sizes.__getitem__, part)) for part in prices.columns.values()])
