@@ -18,7 +18,18 @@ from aia.options.training import TrainOptions, train_options
 @section(
     "Data",
     *options_of(SourceOptions),
-    *options_of(TrainOptions, "label", "strict", "task", "splitter", "costs", "window", "part_type", "grid"),
+    *options_of(
+        TrainOptions,
+        "label",
+        "strict",
+        "task",
+        "splitter",
+        "costs",
+        "window",
+        "channels",
+        "part_type",
+        "grid",
+    ),
 )
 @section("Other", shared.JSON, shared.QUIET)
 def inspect(paths: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:

@@ -29,6 +29,8 @@ class Layout:
     quantiles: Floats  # of each column, on training rows
     # Columns with too few gaps in training to learn what one means. There, a gap counts as unbought.
     gapless: Bools | None = field(default=None, kw_only=True)
+    # In a series, the columns of one step.
+    channels: int = field(default=1, kw_only=True)
 
     @staticmethod
     def fit(widths: Ints, categories: Ints, values: Floats) -> "Layout":

@@ -1,6 +1,6 @@
 """What the user says of a source's columns and cells, and the options that would repeat a reading."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from aia.core.errors import UsageError
@@ -73,6 +73,18 @@ def repeating_options(sources: Sequence[Source], given: SourceOptions) -> dict[s
     return {name: options[name] for name in names if name in options}
 
 
+def lasting_options(sources: Sequence[Source], given: SourceOptions, labels: Iterable[str]) -> dict[str, Any]:
+    """What a model keeps: the options about what cells mean, not those about how one file was saved."""
+    options = among(sources[0].reading(), ("series_id", "time"))
+    if (words := missing_words(given)) is not None:
+        options["missing"] = tuple(words)
+    # A model that knows its classes as numbers would not know them by their names.
+    numbered = all(label.lstrip("-").isdecimal() for label in labels)
+    if given.get("class_numbers") or (numbered and not any(source.named_classes for source in sources)):
+        options["class_numbers"] = True
+    return options
+
+
 def arguments(options: Mapping[str, Any]) -> list[str]:
     """Options as they are typed.
 
@@ -98,9 +110,10 @@ def _column(source: Source, wanted: str | int) -> str | None:
 
 def _holds_whole_series(source: Source, series_id: str | int) -> bool:
     """A model that remembers --series-id reads the other layouts too."""
-    return _column(source, series_id) is None and (
-        not source.has_header or any(map(holds_sequences, source.sample().columns))
-    )
+    if _column(source, series_id) is not None:
+        return False
+    is_wide = sum(name[-1:].isdecimal() for name in source.columns) > len(source.columns) / 2
+    return is_wide or any(map(holds_sequences, source.sample().columns))
 
 
 def _note_twins(source: Source) -> None:

@@ -18,6 +18,7 @@ def evaluate(
     model: Fitted, choice: Choice, data: Any, options: EvaluateOptions, examples: bool = False
 ) -> Evaluation:
     """With `examples`, a few items are kept for the report."""
+    options = model.with_reading(options)
     reader = Reader.labelled(model.task, options, model.label_column)
     evaluator = Evaluator(model, choice, options.get("diagnostics", False), examples)
     with (

@@ -1,6 +1,7 @@
 """Everything that training learns and a model file holds."""
 
 from dataclasses import dataclass
+from typing import Any, cast
 
 from aia.core.arrays import Ints
 from aia.core.orders import Order
@@ -11,6 +12,7 @@ from aia.frontier.certificate import Certificate
 from aia.frontier.hedging import Hedging
 from aia.frontier.points import Frontier
 from aia.model.record import TrainingRecord
+from aia.options.declaration import Options
 from aia.tasks.base import Task
 
 
@@ -29,6 +31,17 @@ class Fitted:
     # The lowest hashes of the rows that trained or calibrated it, by which `aia calibrate` knows them again.
     training_sample: Ints
     training: TrainingRecord
+    # The reading options that say what the data means, and so hold for later files too.
+    reading: dict[str, Any]
+
+    def with_reading(self, options: Options) -> Options:
+        """The options, with those of training where the user now says nothing."""
+        unsaid = {
+            name: value
+            for name, value in self.reading.items()
+            if options.get(name) is None or options.get(name) is False
+        }
+        return cast(Options, {**options, **unsaid})
 
     @property
     def as_published(self) -> bool:

@@ -29,6 +29,7 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "format_version": VERSION,
         "task": model.task.name,
         "label_column": model.label_column,
+        "reading": model.reading,
         **model.task.describe(),
         "unit": model.task.unit,
         "loss": model.target.loss.name,

@@ -53,12 +53,25 @@ def _count_every_gap(tree: Node) -> None:
         layout["gapless"] = None
 
 
+def _keep_class_numbers(tree: Node) -> None:
+    """Format 1 learned Hugging Face classes by their numbers."""
+    tree["fields"]["reading"] = {"dict": {"class_numbers": True}}
+
+
+def _count_channels(tree: Node) -> None:
+    for stored_type in ("layout", "score-layout", "series-columns", "shape-features"):
+        for fields in _fields_of(tree, stored_type):
+            fields["channels"] = 1
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
         _join_classes_and_loss,
         _type_the_training_record,
         _count_every_gap,
+        _keep_class_numbers,
+        _count_channels,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -52,6 +52,10 @@ class TaskOptions(TypedDict, total=False):
     window: Annotated[
         int | None, Option("The steps of a series in one part.", "N", usually="by its length", at_least=1)
     ]
+    channels: Annotated[
+        int | None,
+        Option("How many a series has; 1 reads x_1, y_1, ... as one.", "N", usually="inferred", at_least=1),
+    ]
     encoder: Annotated[
         str | None, Option("A timm model for images, or a sentence-transformers model for text.", "NAME|DIR")
     ]

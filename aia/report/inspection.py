@@ -1,13 +1,14 @@
 """`aia inspect` for people."""
 
+import shlex
 from typing import Any
 
-from aia.core.messages import brief, listing
+from aia.core.messages import brief, listing, printable
 from aia.report.text import amount, table
 
 _FRONTIER_ROWS = 12
 _EXAMPLE_PARTS = 15
-_SECTIONS = ("schema", "frontier", "default_point", "example", "unit")
+_SECTIONS = ("schema", "frontier", "default_point", "example", "unit", "options")
 
 
 def render_inspection(facts: dict[str, Any]) -> str:
@@ -19,6 +20,8 @@ def render_inspection(facts: dict[str, Any]) -> str:
         parts = example.items() if isinstance(example, dict) else enumerate(example)
         shown = [[brief(str(name), 30), brief(content, 100)] for name, content in parts]
         lines += ["", f"One item, in its {len(shown)} parts", *table(shown[:_EXAMPLE_PARTS], left=(0, 1))]
+    if options := facts.get("options"):
+        lines += ["", "These options repeat this reading", "  " + printable(shlex.join(options))]
     return "\n".join(lines)
 
 

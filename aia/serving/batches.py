@@ -27,7 +27,7 @@ def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -
     reader, answer = _reader_and_answerer(model, choice, options)
     with (
         executing(1 if model.training.own_code else options.get("jobs")) as executor,
-        open_sources(data, options, plain_text=True) as sources,
+        open_sources(data, reader.options, plain_text=True) as sources,
     ):
         chunks = reader.chunks(sources, executor)
         announce(model, choice)
@@ -42,7 +42,7 @@ def predict_on_cluster(
 ) -> None:
     """The workers write the answers into `folder`, a shard for each file."""
     reader, answer = _reader_and_answerer(model, choice, options)
-    with executing(1, scheduler) as executor, open_sources(data, options, plain_text=True) as sources:
+    with executing(1, scheduler) as executor, open_sources(data, reader.options, plain_text=True) as sources:
         announce(model, choice)
         deque(over_shards(reader, sources, executor, partial(_write_answers, answer, folder)), 0)
 
@@ -56,7 +56,7 @@ def _reader_and_answerer(
             f"--with-text does not apply to a {model.task.name} model. Use --keep COLUMN instead."
         )
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
-    reader = Reader(model.task, skip_log(options, default=None), options, extra=kept)
+    reader = Reader(model.task, skip_log(options, default=None), model.with_reading(options), extra=kept)
     return reader, partial(answer_chunk, model, choice, with_text=with_text)
 
 

@@ -14,7 +14,7 @@ from aia.tasks.reader import Chunk, Reader
 
 
 def one_item(model: Fitted, item: Any) -> Chunk:
-    with open_sources(model.task.as_table(item)) as sources:
+    with open_sources(model.task.as_table(item), {"missing": model.reading.get("missing")}) as sources:
         [source] = sources
         source.name = "The item"
         return next(Reader(model.task, SkipLog(max_share=None), {}).chunks(sources))
@@ -22,7 +22,7 @@ def one_item(model: Fitted, item: Any) -> Chunk:
 
 def one_row(model: Fitted, data: Any, row: int, options: SourceOptions) -> pa.Table:
     """A row of a file, prepared. Rows count from 0, as in the output of `predict`."""
-    rows = 0
+    rows, options = 0, model.with_reading(options)
     with open_sources(data, options, plain_text=True) as sources:
         for chunk in Reader(model.task, SkipLog(max_share=None), options).chunks(sources):
             if row < rows + len(chunk.records):

@@ -8,7 +8,7 @@ from aia.data.columns.inference import holds_text
 from aia.data.sources import Source
 from aia.tasks.base import Task
 from aia.tasks.image.fitting import fit_images
-from aia.tasks.series.columns import holds_series, series_columns
+from aia.tasks.series.layouts import holds_series, series_columns
 from aia.tasks.series.task import SeriesTask
 from aia.tasks.table.task import TableTask
 from aia.tasks.text.encoded_task import fit_text
@@ -36,7 +36,7 @@ TASKS = {
         holds_images,
         lambda source, text: [find_image_column(source)],
     ),
-    "series": TaskKind(SeriesTask.fit, ("window", "costs"), holds_series, series_columns),
+    "series": TaskKind(SeriesTask.fit, ("window", "channels", "costs"), holds_series, series_columns),
     "text": TaskKind(
         fit_text,
         ("text", "splitter", "cost_unit", "tokenizer", "encoder"),

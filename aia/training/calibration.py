@@ -32,6 +32,7 @@ _FEWEST_SHARED = 5
 
 def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
     """Certifies under no cap, under those that the model has, and under those of the options."""
+    options = model.with_reading(options)
     reader = Reader.labelled(model.task, options, model.label_column)
     kept = [cap for cap in model.certificates if cap != cap_key(None)]
     caps = [

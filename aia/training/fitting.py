@@ -125,6 +125,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             mean_parts=problem.parts,
             mean_full_cost=problem.full_cost,
         ),
+        reading=training_set.reading,
     )
 
 

@@ -8,11 +8,14 @@ from aia.data.columns.inference import NoLabelColumn
 from aia.data.columns.labels import label_warnings
 from aia.data.limits import MAX_CLASSES
 from aia.data.sources import Source, open_sources
+from aia.data.stated import arguments, repeating_options
 from aia.model.inspection import SCHEMA
+from aia.options.declaration import among
 from aia.options.training import TrainOptions
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Reader, count_labels, skip_log
+from aia.tasks.registry import TASK_OPTIONS
 from aia.training.settling import find_label, fit_task
 
 
@@ -38,6 +41,10 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
                 advance(len(chunk.records))
     for warning in label_warnings(labels, label) if label else ():
         log.warning(warning)
+    settled = {"task": task.name, "text": task.describe().get("text_column"), "label": label}
+    options_used = (
+        repeating_options(sources, options) | among(options, sorted(TASK_OPTIONS)) | among(settled, settled)
+    )
     return {
         "schema": SCHEMA,
         "format": ", ".join(dict.fromkeys(source.format for source in sources)),
@@ -50,6 +57,7 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
         "skipped": reader.skips.counts,
         "labels": {name: labels[name] for name in in_class_order(labels)},
         "mean_parts": parts / max(rows, 1),
+        "options": arguments(options_used),
         "example": dict(zip(task.part_names, example, strict=False)) if task.part_names else example,
     }
 

@@ -8,6 +8,7 @@ from aia.core.errors import UsageError
 from aia.core.external import External
 from aia.core.target import Target
 from aia.data.columns.inference import find_label_column, resolve_column
+from aia.data.columns.prose import not_prose_warning
 from aia.data.sources import Source
 from aia.learning.problem import Anytime, Search
 from aia.model.record import Settings
@@ -20,6 +21,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Task, TaskContext
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
+from aia.tasks.series.columns import long_form_advice
 from aia.training.early_refusals import check_width
 
 OWN = "your own"
@@ -64,6 +66,10 @@ def fit_task(
     task = kind.fit(context, **(kind.published | given if options["paper"] else given))
 
     text = task.describe().get("text_column")
+    if text and (warning := not_prose_warning(first.sample([text])[text], text, first.name)):
+        log.warning(warning)
+    if name == "table" and options["task"] is None and (advice := long_form_advice(first, surely=True)):
+        log.info(f"Reading each row of {first.name} as an item of its own.{advice}")
     parts = task.layout.parts if task.layout else len(task.part_names or ())
     found = [f"task {name}", f'text in "{text}"' if text else f"{parts} parts"]
     log.info(

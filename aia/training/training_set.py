@@ -9,6 +9,7 @@ from typing import Any
 
 from aia.core.errors import UsageError
 from aia.data.sources import input_files, open_sources
+from aia.data.stated import lasting_options
 from aia.model.record import Settings
 from aia.options.training import TrainOptions, lambdas_of, settings_files
 from aia.runtime.checkpoints import Checkpoints, check_space, run_folder
@@ -34,6 +35,7 @@ class TrainingSet:
     settings: Settings
     corpus: Corpus
     skipped: dict[str, int]
+    reading: dict[str, Any]
 
 
 @contextmanager
@@ -84,7 +86,8 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
         )
         if not corpus.cache.rows:
             raise reader.nothing_usable(sources)
-    return TrainingSet(task, label, settings, corpus, reader.skips.counts)
+        reading = lasting_options(sources, options, corpus.label_counts)
+    return TrainingSet(task, label, settings, corpus, reader.skips.counts, reading)
 
 
 def _identity(data: Any, options: TrainOptions) -> str | None:

@@ -134,15 +134,17 @@ class Source(ABC):
         """Whether a column that the first rows lack comes further down: anywhere if `thorough`, else soon."""
         return False
 
-    def sample(self) -> pa.Table:
-        """The first rows, with all columns."""
-        tables = []
-        for batch in self.batches(self._stored_among(self.columns), peek=True):
+    def sample(self, columns: list[str] | None = None) -> pa.Table:
+        """The first rows, by default with all columns."""
+        columns, tables = columns or self.columns, []
+        for batch in self.batches(self._stored_among(columns), peek=True):
             tables.append(batch.table)
             if sum(map(len, tables)) >= SAMPLE_ROWS // 10:
                 break
-        table = pa.concat_tables(tables) if tables else RowBatch.of_rows([], self.stored).table
-        return mark_missing(self._selected(table[:SAMPLE_ROWS], self.columns), self.missing)
+        table = (
+            pa.concat_tables(tables) if tables else RowBatch.of_rows([], self._stored_among(columns)).table
+        )
+        return mark_missing(self._selected(table[:SAMPLE_ROWS], columns), self.missing)
 
     def read(self, columns: Sequence[str]) -> Iterator[Records]:
         """Every row, in order, with just these columns."""

@@ -64,7 +64,7 @@ class PrefixPredictor(DensePredictor):
         for stage in np.unique(stages[stages >= 0]):
             process, rows = self.processes[stage], np.flatnonzero(stages == stage)
             prefixes = evidence[rows, : process.steps]
-            scores = process.scores(fill_gaps(prefixes))
+            scores = process.scores(fill_gaps(prefixes, self.layout.channels))
             evidence[rows, -self._classes :] = scores * ~np.isnan(prefixes).all(axis=1, keepdims=True)
         return evidence
 
@@ -91,9 +91,8 @@ class PrefixLearner(BufferedLearner):
             rows, steps = np.flatnonzero(sizes >= parts), layout.widths[:parts].sum()
             # The same filters at every length and in every fold keep the scores alike.
             rng = np.random.default_rng(self._shape.seed)
-            processes.append(
-                Process.fit(fill_gaps(evidence[rows, :steps]), labels[rows], self._shape.classes, rng)
-            )
+            prefixes = fill_gaps(evidence[rows, :steps], layout.channels)
+            processes.append(Process.fit(prefixes, labels[rows], self._shape.classes, rng, layout.channels))
         return PrefixPredictor(layout, tuple(processes))
 
 

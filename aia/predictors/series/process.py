@@ -44,9 +44,11 @@ class Process:
         return _features(self.shapes, self.landmarks) * self.scales
 
     @staticmethod
-    def fit(prefixes: Floats, labels: Ints, classes: int, rng: np.random.Generator) -> "Process":
+    def fit(
+        prefixes: Floats, labels: Ints, classes: int, rng: np.random.Generator, channels: int = 1
+    ) -> "Process":
         """The prefixes stand in a random order."""
-        shapes = ShapeFeatures.fit(prefixes, rng)
+        shapes = ShapeFeatures.fit(prefixes, rng, channels)
         features = _features(shapes, prefixes)
         targets = np.eye(classes)[labels] - np.bincount(labels, minlength=classes) / len(labels)
         landmarks, own_targets = features[:_MOST_LANDMARKS], targets[:_MOST_LANDMARKS]

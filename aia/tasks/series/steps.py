@@ -1,6 +1,6 @@
 """Cells to steps: a row of numbers for each series, NaN where a step is missing or the series has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,23 @@ from aia.data.columns.cells import Column, flat, strings, to_numbers, to_text
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def read_steps(columns: Sequence[Column], decimal_comma: bool) -> tuple[Floats, Bools]:
+def read_steps(columns: Sequence[Column], decimal_comma: bool, channels: int = 1) -> tuple[Floats, Bools]:
     """From a column for each step, or one column of whole series. Also marks the rows with a bad cell.
+
+    With several channels there is such a column for each, and a row holds all the channels of each step in turn.
 
     >>> values, bad = read_steps([pa.array(["[1, null, 3]", "4 5", "6, high"])], False)
     >>> values.tolist(), bad.tolist()
     ([[1.0, nan, 3.0], [4.0, 5.0, nan], [6.0, nan, nan]], [False, False, True])
     """
-    if len(columns) == 1:
-        values, bad = _from_sequences(flat(columns[0]))
+    if len(columns) == channels:
+        each = [_from_sequences(flat(column)) for column in columns]
+        steps = max(own.shape[1] for own, _ in each)
+        values = np.full((len(columns[0]), steps * channels), np.nan)
+        bad = np.zeros(values.shape, bool)
+        for channel, (own, own_bad) in enumerate(each):
+            places = np.s_[:, channel : own.shape[1] * channels : channels]
+            values[places], bad[places] = own, own_bad
     else:
         cells = [to_numbers(column, decimal_comma) for column in columns]
         values, bad = (np.column_stack(field) for field in zip(*cells, strict=True))
@@ -34,9 +42,28 @@ def as_sequence(cells: Sequence[Any]) -> pa.Array:
     return pa.ListArray.from_arrays([0, len(cells)], strings(cells))
 
 
-def lengths_of(values: Floats) -> Ints:
-    """A series ends with its last number."""
-    lengths: Ints = (~np.isnan(values) * np.arange(1, values.shape[1] + 1)).max(axis=1, initial=0)
+def steps_of_channels(given: Any, names: Sequence[str]) -> list[list[Any]] | None:
+    """Steps from Python or JSON, each as a value for every channel; None if they have another shape.
+
+    >>> [steps_of_channels(given, "xy") for given in ([1, 2], {"x": [1, 3], "y": [2, 4]}, [{"y": 2, "x": 1}], [1])]
+    [[[1, 2]], [[1, 2], [3, 4]], [[1, 2]], None]
+    """
+    try:
+        if isinstance(given, Mapping):
+            cells = np.array([given[name] for name in names], object).T
+        else:
+            steps = [[step[name] for name in names] if isinstance(step, Mapping) else step for step in given]
+            cells = np.array(steps, object)
+    except (KeyError, TypeError, ValueError):
+        return None
+    cells = np.atleast_2d(cells)
+    is_flat = cells.ndim == 2 and not any(isinstance(cell, list | tuple) for cell in cells.flat)
+    return cells.tolist() if is_flat and cells.shape[1] == len(names) else None
+
+
+def lengths_of(values: Floats, channels: int = 1) -> Ints:
+    """A series ends with the step of its last number."""
+    lengths: Ints = (~np.isnan(values) * (np.arange(values.shape[1]) // channels + 1)).max(axis=1, initial=0)
     return lengths
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 from aia.core.arrays import Floats, Ints, offsets_of
 from aia.core.errors import AiaError, UsageError
 from aia.core.layout import Layout
+from aia.core.messages import listing
 from aia.core.orders import Order, Sequential
 from aia.core.prices import PriceList
 from aia.core.storage import storable
@@ -24,7 +25,7 @@ from aia.tasks.base import Prepared, TaskContext
 from aia.tasks.series.columns import SeriesColumns
 from aia.tasks.series.delay import read_delay_costs
 from aia.tasks.series.live import LiveSeries
-from aia.tasks.series.steps import as_sequence, lengths_of, read_steps, to_width
+from aia.tasks.series.steps import as_sequence, lengths_of, read_steps, steps_of_channels, to_width
 
 _USUAL_PARTS = 32
 _QUANTILE_CELLS = 4_000_000
@@ -57,16 +58,20 @@ class SeriesTask:
     part_names = None
 
     @staticmethod
-    def fit(context: TaskContext, window: int | None = None, costs: Any = None) -> "SeriesTask":
+    def fit(
+        context: TaskContext, window: int | None = None, costs: Any = None, channels: int | None = None
+    ) -> "SeriesTask":
         first = context.sources[0]
-        columns = SeriesColumns.find(first, context.reserved)
+        columns = SeriesColumns.find(first, context.reserved, channels)
         sample = _survey(context.sources, columns, window)
-        window = window or math.ceil(sample.shape[1] / _USUAL_PARTS)
-        widths = _widths(first.name, sample.shape[1], window)
-        layout = Layout.fit(widths, np.zeros(sample.shape[1], np.int64), sample)
+        steps = sample.shape[1] // columns.channels
+        window = window or math.ceil(steps / _USUAL_PARTS)
+        widths = _widths(first.name, steps, window)
+        layout = Layout.fit(widths * columns.channels, np.zeros(sample.shape[1], np.int64), sample)
+        layout = replace(layout, channels=columns.channels)
         if costs is None:
             return SeriesTask(columns, layout, PriceList.flat(widths.astype(float)), "steps")
-        names = columns.names[: layout.columns : window] if first.has_header and columns.names[1:] else ()
+        names = columns.names[:steps:window] if first.has_header and columns.names[columns.channels :] else ()
         return SeriesTask(columns, layout, PriceList.flat(read_delay_costs(costs, len(widths), names)), "")
 
     @property
@@ -87,11 +92,12 @@ class SeriesTask:
         return self.columns.locate(source)
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
-        values, bad = read_steps(columns, source.decimal_comma)
-        steps, remarks = self.layout.columns, []
-        if (lengths_of(values) > steps).any():
+        channels = self.layout.channels
+        values, bad = read_steps(columns, source.decimal_comma, channels)
+        steps, remarks = self.layout.columns // channels, []
+        if (lengths_of(values, channels) > steps).any():
             remarks.append(f"Steps after the first {steps:,} are not read: no training series was longer.")
-        values = to_width(values, steps)
+        values = to_width(values, self.layout.columns)
         items = SeriesItems(values, self.layout, self.pricing)
         return Prepared(
             pa.table({"values": dense.pack(values)}),
@@ -107,25 +113,49 @@ class SeriesTask:
         return dense.fingerprints(dense.unpack(prepared["values"]))
 
     def as_table(self, item: Any) -> pa.Table:
+        if self.layout.channels > 1 and not isinstance(item, Mapping):
+            steps = steps_of_channels(item, self.columns.names)
+            if steps is None:
+                raise UsageError(
+                    f"An item is a list of steps, each with a number for {listing(self.columns.names)}; or an "
+                    "object with a list for each of those."
+                )
+            item = dict(zip(self.columns.names, map(list, zip(*steps, strict=True)), strict=True))
         if isinstance(item, Mapping):
-            return pa.table({str(name): strings([cell]) for name, cell in item.items()})
+            return pa.table(
+                {
+                    str(name): as_sequence(list(cell)) if np.ndim(cell) else strings([cell])
+                    for name, cell in item.items()
+                }
+            )
         if not isinstance(item, Iterable):
             raise UsageError("This model reads a series, so an item is a list of numbers.")
         return pa.table({"series": strings([item]) if isinstance(item, str) else as_sequence(list(item))})
 
     def live(self) -> LiveSeries:
-        return LiveSeries(self.layout, self.pricing)
+        return LiveSeries(self.layout, self.pricing, self.columns.names)
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
-        values, window = dense.unpack(prepared["values"]), self.layout.widths[0]
+        values, window, channels = (
+            dense.unpack(prepared["values"]),
+            self.layout.widths[0],
+            self.layout.channels,
+        )
         return [
-            [_show(series[first : min(first + window, length)]) for first in range(0, length, window)]
-            for series, length in zip(values, lengths_of(values), strict=True)
+            [_show(series[first : min(first + window, end)], channels) for first in range(0, end, window)]
+            for series, end in zip(values, lengths_of(values, channels) * channels, strict=True)
         ]
 
     def describe(self) -> dict[str, Any]:
         prices = {} if self.unit else {"prices": self.pricing.costs.tolist()}
-        return {"steps": self.layout.columns, "window": int(self.layout.widths[0]), **prices}
+        channels = self.layout.channels
+        names = {"channels": list(self.columns.names)} if channels > 1 else {}
+        return {
+            "steps": self.layout.columns // channels,
+            "window": int(self.layout.widths[0]) // channels,
+            **names,
+            **prices,
+        }
 
 
 def _survey(sources: list[Source], columns: SeriesColumns, window: int | None) -> Floats:
@@ -136,8 +166,10 @@ def _survey(sources: list[Source], columns: SeriesColumns, window: int | None) -
         for source in sources:
             located = columns.locate(source)
             for records in source.read(located):
-                values, bad = read_steps([records.table[name] for name in located], source.decimal_comma)
-                longest = max(longest, int(lengths_of(values[~bad]).max(initial=0)))
+                values, bad = read_steps(
+                    [records.table[name] for name in located], source.decimal_comma, columns.channels
+                )
+                longest = max(longest, int(lengths_of(values[~bad], columns.channels).max(initial=0)))
                 if window and longest > window * MAX_SERIES_PARTS:
                     raise UsageError(
                         f"{source.name} has a series of {longest:,} steps, and the limit is {MAX_SERIES_PARTS:,} "
@@ -149,7 +181,7 @@ def _survey(sources: list[Source], columns: SeriesColumns, window: int | None) -
                 advance(len(records))
     if longest < 2:
         raise AiaError(f"{sources[0].name} has no series of two steps or more. There is nothing to wait for.")
-    return np.concatenate([to_width(values, longest) for values in kept])
+    return np.concatenate([to_width(values, longest * columns.channels) for values in kept])
 
 
 def _widths(name: str, steps: int, window: int) -> Ints:
@@ -164,5 +196,6 @@ def _widths(name: str, steps: int, window: int) -> Ints:
     return np.diff([*range(0, steps, window), steps])
 
 
-def _show(window: Floats) -> str:
-    return " ".join("missing" if np.isnan(value) else f"{value:.4g}" for value in window)
+def _show(window: Floats, channels: int) -> str:
+    cells = np.array(["missing" if np.isnan(value) else f"{value:.4g}" for value in window])
+    return (" " if channels == 1 else " | ").join(map(" ".join, cells.reshape(-1, channels)))

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 import aia
-from tests.tasks.series.signals import STEPS, as_lists, bumps
+from tests.tasks.series.signals import STEPS, as_lists, bumps, write_ucr
+from tests.tasks.series.test_series import inspected
 
 TS_HEADER = "# Bumps\n@problemName Bumps\n@timeStamps false\n@univariate true\n@classLabel true 1 2\n@data\n"
 
@@ -19,7 +21,32 @@ def test_lines_of_differing_lengths(model, tmp_path, layout):
     assert repr(aia.train(path, window=8, lam=0.1)) == "<aia.Model: series, 2 classes, 20 training rows>"
 
 
-def test_several_channels_are_refused(tmp_path):
-    (tmp_path / "two.ts").write_text(TS_HEADER.replace("variate true", "variate false") + "1,2:3,4:1\n")
-    with pytest.raises(aia.AiaError, match="several channels"):
-        aia.train(tmp_path / "two.ts")
+def test_stamps_and_a_number_as_the_target_in_a_ts_file(tmp_path):
+    header = TS_HEADER.replace("@classLabel true 1 2", "@targetLabel true").replace(
+        "Stamps false", "Stamps true"
+    )
+    (path := tmp_path / "a.ts").write_text(
+        header + "(2024-01-01 08:00:00,1.5),(2024-01-01 09:00:00,?),(3,2):0.25\n"
+    )
+    facts = inspected(path)
+    assert (facts["label_column"], facts["example"]) == ("label", ["1.5", "missing", "2"])
+
+
+@pytest.mark.parametrize("name", ["counts.tsv", "Counts_TRAIN.tsv"])
+def test_whole_numbers_can_be_steps(tmp_path, name):
+    rng = np.random.default_rng(0)
+    counts = 1000 + rng.integers(-99, 99, (40, STEPS)).cumsum(axis=1)
+    assert inspected(write_ucr(tmp_path / name, counts, np.arange(40) % 2))["task"] == "series"
+
+
+def test_whole_numbers_that_are_unlike_their_neighbours_are_a_table(tmp_path):
+    counts = np.random.default_rng(0).integers(1000, size=(40, STEPS))
+    assert inspected(write_ucr(tmp_path / "a.tsv", counts, np.arange(40) % 2))["task"] == "table"
+
+
+@pytest.mark.parametrize("gap", ["", "?", "NaN", "NA"])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_a_gap_keeps_the_later_steps_in_their_places(tmp_path, gap, ragged):
+    lines = [[str(row % 2), "0.5", gap, *["1.5"] * (8 + row * ragged)] for row in range(6)]
+    (path := tmp_path / "gaps.tsv").write_text("\n".join(map("\t".join, lines)))
+    assert inspected(path)["example"][:3] == ["0.5", "missing", "1.5"]
