@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from aia.core.errors import AiaError
 
 if TYPE_CHECKING:
-    from aia.api import Model, load, train
+    from aia.api import Model, label, load, train
     from aia.evaluation.evaluator import Evaluation
     from aia.predictors.own import Predictor
     from aia.serving.answers import Answer
     from aia.serving.episode import Episode
 
-__all__ = ["AiaError", "Answer", "Episode", "Evaluation", "Model", "Predictor", "load", "train"]
+__all__ = ["AiaError", "Answer", "Episode", "Evaluation", "Model", "Predictor", "label", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,17 +1,25 @@
 """The public classes and functions."""
 
+import json
+import warnings
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
 import pyarrow as pa
 
+from aia.core.errors import AiaError
 from aia.evaluation.evaluating import evaluate
 from aia.evaluation.evaluator import Evaluation
 from aia.frontier.choice import choose
+from aia.labelling.callers.function import Labeller
+from aia.labelling.job import open_job
+from aia.labelling.paid_model import PaidModel
 from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
 from aia.options.declaration import with_named_options
+from aia.options.labelling import LabelOptions
 from aia.options.model_use import CalibrateOptions, EvaluateOptions, PredictOptions
 from aia.options.point import PointOptions
 from aia.options.training import TrainOptions, train_options
@@ -81,6 +89,27 @@ class Model:
 def train(data: Any, **options: Unpack[TrainOptions]) -> Model:
     """Learn the predictor and the whole frontier from a path, a list of paths, an Arrow table or a data frame."""
     return Model(fit(data, train_options(**options)))
+
+
+@with_named_options
+def label(data: Any, *, labeller: Labeller | None = None, **options: Unpack[LabelOptions]) -> pa.Table:
+    """Label texts as a paid model would, paying for few. `labeller` takes a list of texts, and gives their labels.
+
+    The bill and the certified agreement are JSON in the table's `schema.metadata[b"summary"]`.
+    """
+    with open_job(data, options, PaidModel.of(options, labeller)) as job:
+        if options["dry_run"]:
+            return pa.Table.from_pylist([asdict(job.quote())])
+        labelled = job.run()
+        rows = pa.concat_tables(list(labelled.tables()), promote_options="permissive")
+        # An error would lose rows that have been paid for.
+        try:
+            job.save(labelled)
+        except AiaError as error:
+            warnings.warn(str(error), stacklevel=3)
+    if shortfall := labelled.summary.shortfall:
+        warnings.warn(shortfall, stacklevel=3)
+    return rows.replace_schema_metadata({"summary": json.dumps(asdict(labelled.summary))})
 
 
 def load(path: str | Path, *, predictor: Predictor | Any = None, costs: Any = None) -> Model:

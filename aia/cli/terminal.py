@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from aia.runtime.progress import Advance, log, watching
+from aia.runtime.progress import Advance, Remark, log, watching
 
 # Where stderr is a log file, a bar would be noise; a line now and then still shows that work goes on.
 _SECONDS_BETWEEN_LINES = 10
@@ -26,17 +26,23 @@ class _Notices(logging.Handler):
 
 
 @contextmanager
-def _bar(name: str, total: int | None, unit: str) -> Iterator[Advance]:
+def _bar(name: str, total: int | None, unit: str, remark: Remark | None) -> Iterator[Advance]:
     from tqdm import tqdm
 
     with tqdm(
         desc=name, total=total, unit=f" {unit}", unit_scale=unit == "rows", leave=False, delay=0.2
     ) as bar:
-        yield bar.update
+
+        def advance(more: int) -> None:
+            if remark:
+                bar.set_postfix_str(remark(), refresh=False)
+            bar.update(more)
+
+        yield advance
 
 
 @contextmanager
-def _lines(name: str, total: int | None, unit: str) -> Iterator[Advance]:
+def _lines(name: str, total: int | None, unit: str, remark: Remark | None) -> Iterator[Advance]:
     done, last_line = 0, time.monotonic()
 
     def advance(more: int) -> None:
@@ -44,7 +50,8 @@ def _lines(name: str, total: int | None, unit: str) -> Iterator[Advance]:
         done += more
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            click.echo(f"{name}: {done:,}{f' of {total:,}' if total else ''} {unit}", err=True)
+            count = f"{done:,}{f' of {total:,}' if total else ''} {unit}"
+            click.echo(f"{name}: {count}{f', {remark()}' if remark else ''}", err=True)
 
     yield advance
 

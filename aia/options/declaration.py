@@ -84,7 +84,7 @@ def with_named_options(function: Callable[Parameters, Result]) -> Callable[Param
 
 
 def flag(name: str) -> str:
-    return "--lambda" if name == "lam" else "--" + name.replace("_", "-")
+    return "--lambda" if name == "lam" else "--" + name.rstrip("_").replace("_", "-")
 
 
 def among(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:

@@ -21,8 +21,9 @@ log.addFilter(_as_printable_line)
 
 Step = TypeVar("Step")
 Advance = Callable[[int], object]
-# Given a stage's name, its total if known, and its unit.
-Watcher = Callable[[str, int | None, str], AbstractContextManager[Advance]]
+Remark = Callable[[], str]
+# Given a stage's name, its total if known, its unit, and what to show beside the count.
+Watcher = Callable[[str, int | None, str, Remark | None], AbstractContextManager[Advance]]
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
@@ -35,9 +36,11 @@ def watching(watcher: Watcher | None) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def stage(name: str, total: int | None = None, unit: str = "rows") -> AbstractContextManager[Advance]:
+def stage(
+    name: str, total: int | None = None, unit: str = "rows", remark: Remark | None = None
+) -> AbstractContextManager[Advance]:
     watcher = _watcher.get()
-    return watcher(name, total, unit) if watcher else nullcontext(lambda done: None)
+    return watcher(name, total, unit, remark) if watcher else nullcontext(lambda done: None)
 
 
 def with_progress(steps: Collection[Step], name: str, unit: str) -> Iterator[Step]:

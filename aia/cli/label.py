@@ -1,0 +1,83 @@
+"""aia label"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, option, options_of, section
+from aia.cli.terminal import reporting
+from aia.core.errors import AiaError, UsageError
+from aia.options.declaration import checked
+from aia.options.labelling import BillOptions, CallOptions, LabelOptions, PaidModelOptions
+from aia.options.reading import ReadOptions
+
+
+@click.command(cls=Command, short_help="Label texts with a paid model, for a part of the bill.")
+@click.argument("data", nargs=-1, required=True)
+@section("The paid model", *options_of(PaidModelOptions))
+@section("Promise and bill", *options_of(BillOptions))
+@section(
+    "Output",
+    option(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help="FILE.jsonl, .csv or .parquet, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
+    ),
+    *options_of(LabelOptions, "keep", "journal", "save", "from_"),
+)
+@section("Calls", *options_of(CallOptions))
+@section("Data", *options_of(ReadOptions))
+@section("Other", *options_of(LabelOptions, "seed", "cache_dir"), shared.QUIET)
+def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) -> None:
+    """Label the texts in DATA as a paid model would, paying only for an audit and the doubtful rows.
+
+    \b
+    aia label tickets.csv --labels billing,bug,other --endpoint URL --model NAME -o labelled.csv
+    aia label tickets.csv --labels billing,bug,other --command "python my_model.py" -o labelled.csv
+    """
+    from aia.data.output.writers import open_writer
+    from aia.labelling.job import open_job
+    from aia.labelling.paid_model import PaidModel
+    from aia.report.labelling import render_quote, render_summary
+    from aia.runtime.outputs import STDOUT, descriptor_of, is_stream
+
+    options = checked(LabelOptions, given)
+    paid_model = PaidModel.of(options)
+    if output is None or descriptor_of(output) == STDOUT:
+        output = "-"
+    if options["journal"] is None and not options["dry_run"]:
+        beside = (
+            f"aia-{paid_model.setup.short_digest}" if output == "-" or is_stream(output) else Path(output)
+        )
+        options["journal"] = f"{beside}.journal"
+    _check_output(output, data, options)
+    writing = open_writer(output, sys.stdout.buffer)  # refuses an unknown format now, before any call
+    with reporting(quiet), open_job(data, options, paid_model) as job:
+        if options["dry_run"]:
+            click.echo("\n".join(render_quote(job.quote())))
+            return
+        labelled = job.run()
+        with writing as writer:
+            for table in labelled.tables():
+                writer.write(table)
+        try:
+            job.save(labelled)
+        finally:
+            click.echo("\n".join(render_summary(labelled.summary)), err=True)
+    if shortfall := labelled.summary.shortfall:
+        raise AiaError(f"All rows are written. {shortfall}")
+
+
+def _check_output(output: str, data: tuple[str, ...], options: LabelOptions) -> None:
+    from aia.data.sources import input_files
+    from aia.runtime.atomic import check_output
+
+    read = map(Path, filter(None, [options["prompt"], options["from_"]]))
+    check_output(output, [*input_files(data), *read])
+    for other in filter(None, [options["journal"], options["save"]]):
+        if Path(other).resolve().is_relative_to(Path(output).resolve()):
+            raise UsageError(f"Writing {output} would replace {other}. Choose another name.")

@@ -1,0 +1,50 @@
+"""What the paid model has said about each distinct text."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# In place of a label's place.
+NO_LABEL, UNASKED = -1, -2
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The outcome of one call."""
+
+    label: int
+    cost: float
+    # Why there is no label, and the words that came instead.
+    why: str = ""
+    words: str = ""
+    # Whether a later run asks again.
+    again: bool = False
+    # No reply came, so the cost is the most that may have been charged.
+    unconfirmed: bool = False
+
+
+class Answers:
+    def __init__(self, texts: int) -> None:
+        self.labels = np.full(texts, UNASKED, np.int16)
+        self.costs = np.zeros(texts)
+        self.settled = np.zeros(texts, bool)
+        # Whether a run has ever gone on without this text's label, though a later one may get it.
+        self.delayed = np.zeros(texts, bool)
+        self.why: dict[int, str] = {}
+        self.bill = self.unconfirmed = 0.0
+
+    def charge(self, number: int, cost: float, unconfirmed: bool) -> None:
+        if unconfirmed:
+            self.unconfirmed += cost
+        else:
+            self.costs[number] += cost
+            self.bill += cost
+
+    def record(self, number: int, answer: Answer) -> None:
+        self.charge(number, answer.cost, answer.unconfirmed)
+        self.labels[number], self.settled[number] = answer.label, not answer.again
+        self.delayed[number] |= answer.again
+        if answer.label == NO_LABEL:
+            self.why[number] = answer.why
+        else:
+            self.why.pop(number, None)

@@ -1,0 +1,76 @@
+"""What every way of calling a paid model provides."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from aia.core.messages import brief
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A reason why a call gave no label, and what follows from it."""
+
+    why: str
+    advice: str
+    # Whether the call was paid for. None where that cannot be known.
+    charged: bool | None
+    retries: int = 0
+    # Whether asking again would give the same, so that even a later run does not.
+    settled: bool = False
+    # Whether it would happen to any text, so that the run stops once the retries are used up.
+    stops: bool = False
+
+
+NOT_A_LABEL = Failure("the reply is no label", "Check --labels and the prompt.", True, settled=True)
+REFUSED = Failure("the model refused", "Check the prompt.", True, settled=True)
+FILTERED = Failure("the server's filter refused the text", "Check the prompt.", False, settled=True)
+CUT_OFF = Failure("the reply was cut off", "Raise --max-tokens.", True, settled=True)
+TOO_LONG = Failure("the text is too long", "Shorten the prompt, or lower --max-tokens.", False, settled=True)
+REJECTED = Failure("the server rejected the request", "Check --endpoint and --model.", False)
+SERVER_FAILED = Failure("the server failed", "Check the server, or try later.", False, retries=3)
+TIMED_OUT = Failure(
+    "no answer came in time", "Raise --timeout. A command must flush each line.", None, retries=1
+)
+RATE_LIMITED = Failure(
+    "the server's rate limit does not lift",
+    "Lower --concurrency, or try later.",
+    False,
+    retries=7,
+    stops=True,
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    # What the model said or, with a failure, what the server said of that.
+    words: str
+    failure: Failure | None = None
+    cost: float | None = None
+    # Of the prompt and of the reply.
+    tokens: tuple[int, int] | None = None
+    # The seconds that the server asks for before the next call.
+    wait: float | None = None
+
+
+# Takes a text's number and its reply, on any thread.
+Deliver = Callable[[int, Reply], None]
+
+
+class Caller(Protocol):
+    @property
+    def texts_in_a_call(self) -> int: ...
+
+    def ask(self, texts: Mapping[int, str], deliver: Deliver) -> None:
+        """Start one call. Each text, given by its number, is delivered exactly once."""
+
+    def close(self) -> None: ...
+
+
+def quotable(words: str) -> str:
+    """A server's or a program's words, made fit for a message or the journal: short, and without the key."""
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    return brief((words.replace(key, "[key]") if key else words).strip(), 200)

@@ -1,0 +1,1 @@
+"""The local model, which learns from the paid answers."""

@@ -1,0 +1,105 @@
+"""--from and --save: the local model from one batch to the next, as an ordinary model file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats, Ints
+from aia.core.errors import AiaError, UsageError
+from aia.core.messages import listing
+from aia.data.columns.cells import to_labels
+from aia.data.formats.columnar import InMemory
+from aia.frontier.choice import Choice
+from aia.labelling.labels import Labels
+from aia.labelling.local.features import Block
+from aia.labelling.texts import Texts, digest
+from aia.model.file import read_model, write_model
+from aia.model.fitted import Fitted
+from aia.options.training import train_options
+from aia.runtime.progress import log
+from aia.serving.answers import run
+from aia.training.fitting import fit
+
+# Log-probabilities, about their mean, are divided by this to lie between -1 and 1.
+_LOG_RANGE = 5.0
+_MOST_TEXTS, _MOST_BYTES = 100_000, 48 << 20
+
+
+@dataclass(frozen=True)
+class StartingModel:
+    """Its beliefs are inputs of the local model, which so learns how far to trust them on this batch."""
+
+    fitted: Fitted
+    digest: str
+    # For each of the model's labels, its place among the run's.
+    places: list[int]
+    classes: int
+
+    @staticmethod
+    def read(path: str | Path, labels: Labels) -> "StartingModel":
+        fitted = read_model(path)
+        if fitted.task.name != "text":
+            raise UsageError(f"--from needs a model of texts, and {path} is a {fitted.task.name} model.")
+        own, spellings = list(map(str, fitted.target.values)), _as_in_a_model(labels)
+        if not set(own) <= set(spellings):
+            raise UsageError(
+                f"{path} has the labels {listing(own)}, and not all of them are in --labels. "
+                "Give the same labels, or leave out --from."
+            )
+        places = list(map(spellings.index, own))
+        return StartingModel(fitted, digest(Path(path).read_bytes()), places, len(spellings))
+
+    def inputs(self, texts: pa.Array) -> Floats:
+        task, column = self.fitted.task, pa.table({"text": texts})
+        prepared = task.prepare(column.columns, InMemory(column))
+        usable = np.flatnonzero(~np.any([*prepared.unusable.values(), np.zeros(len(texts), bool)], axis=0))
+        everything = Choice(self.fitted.frontier.everything, "")
+        logs = np.zeros((len(texts), self.classes), np.float32)
+        if len(usable):
+            beliefs = run(self.fitted, everything, task.items(prepared.table.take(usable))).outcome().belief
+            logs[usable] = -2 * _LOG_RANGE
+            logs[usable[:, None], self.places] = np.log(np.maximum(beliefs, np.exp(-2 * _LOG_RANGE)))
+        centred: Floats = (logs - (logs.max(axis=1) + logs.min(axis=1))[:, None] / 2) / _LOG_RANGE
+        return centred
+
+    def log_beliefs(self, block: Block) -> Floats:
+        return block.dense[:, -self.classes :] * np.float32(_LOG_RANGE)
+
+
+def check_savable(labels: Labels) -> None:
+    spellings = _as_in_a_model(labels)
+    for name, spelling in zip(labels.names, spellings, strict=True):
+        if spelling is None or spellings.count(spelling) > 1:
+            raise UsageError(
+                f'A model would read the label "{name}" as missing, or as another one. Rename it, or leave out --save.'
+            )
+
+
+def save_model(
+    path: str | Path, texts: Texts, written: Ints, labels: Labels, start: StartingModel | None, seed: int
+) -> None:
+    """As `aia train` would on the labels written. The paid rows alone are the odd ones, and would mislead it."""
+    numbers = np.flatnonzero(written >= 0)[:_MOST_TEXTS]
+    numbers = numbers[: np.cumsum(texts.sizes[numbers]).searchsorted(_MOST_BYTES) + 1]
+    if start is not None and start.fitted.training.rows > 2 * len(numbers):
+        log.info(
+            "The model of --from has learned from far more rows than this batch has, so that one is saved."
+        )
+        write_model(start.fitted, path)
+        return
+    label = "label" if texts.column != "label" else "answer"
+    rows = pa.table({texts.column: texts.take(numbers), label: pa.array(labels.names).take(written[numbers])})
+    try:
+        model = fit(
+            rows, train_options(task="text", text=texts.column, label=label, seed=seed % 2**32, jobs=1)
+        )
+    except AiaError as error:
+        raise AiaError(f"The rows are labelled, but --save failed. {error}") from error
+    write_model(model, path)
+
+
+def _as_in_a_model(labels: Labels) -> list[str | None]:
+    spellings: list[str | None] = to_labels(pa.array(labels.names)).to_pylist()
+    return spellings

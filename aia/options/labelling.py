@@ -1,0 +1,105 @@
+"""The options of labelling with a paid model, checked before any call is made."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from aia.core.amounts import parse_share
+from aia.core.errors import UsageError
+from aia.options.declaration import Option, among, flag
+from aia.options.reading import ReadOptions
+
+_ONLY_WITH_AN_ENDPOINT = ("prompt", "price_in", "price_out", "max_tokens")
+
+
+class PaidModelOptions(TypedDict, total=False):
+    labels: Annotated[
+        str | Sequence[str] | Sequence[int] | None,
+        Option("The labels to choose from, with commas between. Required.", "A,B,..."),
+    ]
+    endpoint: Annotated[
+        str | None, Option("An OpenAI-compatible server. The key is read from OPENAI_API_KEY.", "URL")
+    ]
+    model: Annotated[
+        str | None,
+        Option("The model that the server runs, or a name for the command in the journal.", "NAME"),
+    ]
+    command: Annotated[
+        str | Sequence[str] | None,
+        Option('A program that reads {"id", "text"} lines and writes {"id", "label"} lines.', "CMD"),
+    ]
+    prompt: Annotated[
+        str | Path | None, Option("Replaces the default prompt. {text} and {labels} are filled in.", "FILE")
+    ]
+
+
+class BillOptions(TypedDict, total=False):
+    agree: Annotated[
+        str,
+        Option(
+            "With 95% confidence, this share of the rows gets the paid model's label.", "SHARE", default="95%"
+        ),
+    ]
+    price: Annotated[float | None, Option("Of a call.", "P", usually="1")]
+    price_in: Annotated[float | None, Option("Of a million tokens of prompt.", "P")]
+    price_out: Annotated[float | None, Option("Of a million tokens of reply.", "P")]
+    max_bill: Annotated[
+        float | None, Option("Never spend more, counting the journal's earlier calls.", "AMOUNT")
+    ]
+    dry_run: Annotated[
+        bool, Option("Show the rows, the prompt and the bill for everything. Make no call.", default=False)
+    ]
+
+
+class CallOptions(TypedDict, total=False):
+    concurrency: Annotated[
+        int | None, Option("Calls under way at once.", "N", usually="8; 1 for a Python function", at_least=1)
+    ]
+    timeout: Annotated[float | None, Option("How long to wait for an answer.", "SECONDS", usually="120")]
+    max_tokens: Annotated[
+        int | None, Option("The longest reply, with any reasoning.", "N", usually="256", at_least=1)
+    ]
+
+
+class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, total=False):
+    keep: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option("Copy this column under `kept`. Repeatable.", "COL", repeatable=True),
+    ]
+    journal: Annotated[
+        str | Path | None,
+        Option("Keeps every paid answer.", "FILE", usually="the output's name and .journal; in Python, none"),
+    ]
+    save: Annotated[str | Path | None, Option("Train a model on the labels, and write it.", "MODEL")]
+    from_: Annotated[str | Path | None, Option("Start from this model, and so pay for fewer rows.", "MODEL")]
+    cache_dir: Annotated[
+        str | Path | None, Option("Where the texts are kept meanwhile.", "DIR", usually="the temp folder")
+    ]
+    seed: Annotated[int, Option("The same seed asks for the same texts.", "N", default=0, at_least=0)]
+
+
+def check_label_options(options: LabelOptions, has_function: bool) -> None:
+    parse_share(options["agree"], "--agree")
+    ways = has_function + len(among(options, ("endpoint", "command")))
+    if ways > 1 or not (ways or options["dry_run"]):
+        raise UsageError(
+            "Name the paid model in one way: --endpoint URL with --model NAME, --command CMD, "
+            "or in Python, labeller=FUNCTION."
+        )
+    if options["endpoint"] is not None and options["model"] is None:
+        raise UsageError("--endpoint needs the model's name. Give it with --model.")
+    if has_function or options["command"] is not None:
+        for name in among(options, _ONLY_WITH_AN_ENDPOINT):
+            raise UsageError(f"{flag(name)} applies only to --endpoint. Leave it out.")
+    if has_function and options["timeout"] is not None:
+        raise UsageError("timeout cannot stop a Python function. Set one inside the function.")
+    for name, value in among(options, ("price", "price_in", "price_out", "max_bill", "timeout")).items():
+        if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+            raise UsageError(f"{flag(name)} cannot be {value!r}. Give a number, 0 or more.")
+    if options["timeout"] == 0:
+        raise UsageError("--timeout 0 leaves no time for an answer. Give a number of seconds.")
+    by_token = len(among(options, ("price_in", "price_out")))
+    if by_token == 1 or (by_token and options["price"] is not None):
+        raise UsageError("Give either --price, or both --price-in and --price-out.")

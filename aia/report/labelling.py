@@ -1,0 +1,94 @@
+"""A run of `aia label`, for people."""
+
+from aia.core.messages import brief, listing, printable
+from aia.labelling.summary import Quote, Summary, rounded_down
+from aia.report.text import amount, table
+
+_MOSTLY_MISSED = 0.5
+_MOST_LABELS_SHOWN = 30
+
+
+def render_quote(quote: Quote) -> list[str]:
+    lines = [f"{quote.rows:,} rows, with {quote.texts:,} different texts."]
+    if quote.prompt is not None:
+        lines += [
+            "The prompt for the first row:",
+            "",
+            *(f"  {line}".rstrip() for line in printable(quote.prompt).split("\n")),
+            "",
+        ]
+    bill = amount(quote.bill)
+    if quote.most > quote.bill * 1.001:
+        bill = f"about {bill}, and at most {amount(quote.most)}"
+    return [*lines, f"Labelling everything would cost {bill}. No call was made."]
+
+
+def render_summary(summary: Summary) -> list[str]:
+    lines = [*_by_label(summary), *(f"Warning: {warning}" for warning in _warnings(summary))]
+    if summary.paid_texts == summary.texts:
+        lines.append(
+            f"Every row was paid for: {100 * summary.promised:g}% agreement could not be certified for less."
+        )
+    else:
+        share, audited = summary.paid_rows / summary.rows, summary.audited_rows
+        lines.append(
+            f"Paid for {summary.paid_rows:,} of {summary.rows:,} rows ({share:.1%}), {audited:,} of them for the audit."
+        )
+    if summary.texts < summary.rows:
+        lines[-1] += f" Equal texts were asked once, which made {summary.paid_texts:,} calls."
+    sure = "" if summary.paid_texts == summary.texts else "With 95% confidence, at least "
+    return [
+        *lines,
+        _bill(summary),
+        f"{sure}{rounded_down(summary.certified)} of the rows agree with the paid model.",
+    ]
+
+
+def _by_label(summary: Summary) -> list[str]:
+    shown = summary.by_label
+    if len(shown) > _MOST_LABELS_SHOWN:
+        shown = sorted(shown, key=lambda own: -own.rows)[:_MOST_LABELS_SHOWN]
+    rows = [
+        [
+            brief(own.label),
+            f"{own.rows:,}",
+            f"{own.paid_rows:,}",
+            f"{own.audited_rows:,}",
+            "?" if own.agreement is None else f"{own.agreement:.0%}",
+        ]
+        for own in shown
+    ]
+    return table([["label", "rows", "paid", "audited", "estimated agreement"], *rows])
+
+
+def _warnings(summary: Summary) -> list[str]:
+    warnings = [
+        f"No label for {rows:,} row{'s' * (rows != 1)}: {why}." for why, rows in summary.unlabelled.items()
+    ]
+    labels = summary.by_label
+    if missed := [
+        own.label for own in labels if own.agreement is not None and own.agreement < _MOSTLY_MISSED
+    ]:
+        warnings.append(
+            f"Mostly missed: {listing(missed)}. The promise is for all rows together, "
+            "so raise --agree to find more of a rare label."
+        )
+    if (
+        unmeasured := [own.label for own in labels if own.agreement is None]
+    ) and summary.paid_texts < summary.texts:
+        warnings.append(
+            f"The audit met no row of {listing(unmeasured)}. A label so rare may be mostly missed."
+        )
+    return warnings
+
+
+def _bill(summary: Summary) -> str:
+    line = f"Bill: {amount(summary.bill)}"
+    if summary.earlier_bill:
+        line += f", of which {amount(summary.earlier_bill)} in earlier runs"
+    if summary.unconfirmed_bill:
+        line += f", and at most {amount(summary.unconfirmed_bill)} more for calls that got no reply"
+    saving = 1 - summary.bill / summary.full_bill if summary.full_bill else 0
+    if summary.paid_texts == summary.texts:
+        return f"{line}. Saving: none."
+    return f"{line}. Saving: {saving:.0%} of about {amount(summary.full_bill)} for every text."

@@ -1,0 +1,52 @@
+import pytest
+
+import aia
+from tests.labelling.stand_ins import first_words, label, tickets
+
+
+def test_texts_arrive_as_in_the_file(program):
+    texts = ["bug $0.5", ' billing <br>&amp; "é"\n\u2028 $2', "other " + "long " * 50_000]
+    rows, summary = label(texts, command=program.command())
+    assert sorted(program.asked) == sorted(texts)
+    assert [(row["label"], row["cost"]) for row in rows] == [("bug", 0.5), ("billing", 2), ("other", 1)]
+    assert summary["bill"] == 3.5
+
+
+def test_no_label_is_a_refusal(program):
+    rows, _ = label(["refuse this", "bug"], command=program.command(), agree="50%")
+    assert [(row["label"], row["skipped"]) for row in rows] == [(None, "the model refused"), ("bug", None)]
+
+
+def test_a_command_that_dies_loses_no_answer(program, tmp_path):
+    texts, same = tickets(40), {"journal": tmp_path / "journal", "model": "mine"}
+    with pytest.raises(aia.AiaError, match=r"The command ended \(exit code 1; out of memory.* goes on from"):
+        label(texts, command=program.command(25), **same)
+    rows, summary = label(texts, command=program.command(), **same)
+    assert [row["label"] for row in rows] == first_words(texts)
+    assert len(program.asked) == 41
+    assert (summary["bill"], summary["earlier_bill"]) == (40, 25)
+
+
+def test_a_text_that_hangs_the_command_holds_up_no_other(program):
+    texts = ["hang on", *tickets(19)]
+    rows, _ = label(texts, command=program.command(), timeout=1.5)
+    assert [row["label"] for row in rows] == [None, *first_words(texts[1:])]
+    assert rows[0]["skipped"] == "no answer came in time"
+
+
+def test_a_line_that_is_no_answer(program):
+    with pytest.raises(aia.AiaError, match=r"no answer \(Loading the model\).*stderr"):
+        label(["chatter"], command=program.command())
+
+
+def test_max_bill_follows_the_costs_that_the_command_states(program):
+    with pytest.warns(match="--max-bill was reached"):
+        _, summary = label([f"{text} $0.1" for text in tickets(30)], command=program.command(), max_bill=0.7)
+    assert len(program.asked) == 7
+    assert summary["bill"] == pytest.approx(0.7)
+
+
+def test_answers_may_come_in_any_order(program):
+    texts = [f"{text} late" for text in tickets(8)]
+    rows, _ = label(texts, command=program.command())
+    assert [row["label"] for row in rows] == first_words(texts)

@@ -1,0 +1,129 @@
+import json
+import re
+import shutil
+
+import pytest
+
+import aia
+from tests.labelling.stand_ins import Function, first_words, label, tickets
+from tests.support import ROOT
+
+KEPT = ROOT / "tests/fixtures/journal-1.jsonl"
+KEPT_TEXTS = ["bug crash", "billing refund", "shrug", "other slow", "other lost", "bug busy"]
+
+
+@pytest.fixture
+def journal(tmp_path):
+    return tmp_path / "paid.journal"
+
+
+def test_a_journal_of_version_1_is_read(journal):
+    shutil.copy(KEPT, journal)
+    paid = Function()
+    rows, summary = label(KEPT_TEXTS, labeller=paid, model="kept", journal=journal, agree="80%")
+    assert [row["label"] for row in rows] == ["bug", "billing", None, "other", "other", "bug"]
+    assert [row["cost"] for row in rows] == [0.25, 0.5, 0.25, 1, 1, 0.25]
+    assert sorted(paid.asked) == ["other lost", "other slow"]
+    assert (summary["earlier_bill"], summary["unconfirmed_bill"]) == (1.25, 3)
+
+
+@pytest.mark.parametrize("stop_after", [50, 150, 260])
+def test_a_run_that_was_stopped_ends_as_if_it_had_not_been(journal, stop_after):
+    texts, whole = tickets(1200), Function()
+    expected, _ = label(texts, labeller=whole)
+    assert 260 < len(whole.asked) < 600
+
+    def answer(asked):
+        if len(stopped.asked) > stop_after:
+            del stopped.asked[-len(asked) :]
+            raise ConnectionError("gone")
+        return first_words(asked)
+
+    stopped, resumed, again = Function(answer), Function(), Function()
+    with pytest.raises(aia.AiaError, match="ConnectionError: gone") as raised:
+        label(texts, labeller=stopped, journal=journal)
+    assert isinstance(raised.value.__cause__, ConnectionError)
+    assert label(texts, labeller=resumed, journal=journal)[0] == expected
+    assert label(texts, labeller=again, journal=journal)[0] == expected
+    assert (stopped.asked + resumed.asked, again.asked) == (whole.asked, [])
+
+
+def test_other_data_gets_the_answers_that_it_shares(journal):
+    label(tickets(20), labeller=Function(), journal=journal)
+    label(tickets(30, seed=1) + tickets(20), labeller=(paid := Function()), journal=journal)
+    assert sorted(paid.asked) == sorted(tickets(30, seed=1))
+
+
+def test_a_cut_anywhere_loses_only_what_follows(journal):
+    texts = tickets(2)
+    label(texts, labeller=Function(), journal=journal)
+    whole = journal.read_bytes()
+    for size in [*range(0, len(whole), 23), len(whole) - 1]:
+        journal.write_bytes(whole[:size])
+        label(texts, labeller=(paid := Function()), journal=journal)
+        assert len(paid.asked) == 2 - len(re.findall(rb'"label": [^}]*}', whole[:size]))
+        assert all(map(json.loads, journal.read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"model": "large"}, "another model"), ({"labels": ["bug", "billing"]}, "another list of labels")],
+)
+def test_a_changed_set_up_is_noticed(journal, change, named):
+    label(["bug"], labeller=Function(), model="small", journal=journal)
+    before = journal.read_bytes()
+    with pytest.raises(aia.AiaError, match=named):
+        label(["bug"], labeller=Function(), journal=journal, **{"model": "small"} | change)
+    assert journal.read_bytes() == before
+
+
+def test_a_changed_prompt_is_noticed(server, journal, tmp_path):
+    same = {"endpoint": server.url, "model": "small", "journal": journal}
+    label(["bug"], **same)
+    (prompt := tmp_path / "prompt.txt").write_text("Which? {text}")
+    with pytest.raises(aia.AiaError, match="another prompt"):
+        label(["bug"], prompt=prompt, **same)
+
+
+@pytest.mark.parametrize("mended", [{}, {"model": "right"}])
+def test_a_set_up_that_never_worked_leaves_no_mark(journal, mended):
+    with pytest.raises(aia.AiaError, match="gave no label"):
+        label(tickets(20), labeller=Function(lambda texts: ["?"] * len(texts)), journal=journal)
+    _, summary = label(tickets(20), labeller=Function(), journal=journal, **mended)
+    assert summary["certified"] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("notes of my own", "is not a journal"),
+        ('{"format": "aia-journal", "version": 2}\n', "needs a newer aia"),
+        ('{"format": "aia-journal", "version": 1}\n{"text": 3\n{}\n', "line 2: the journal is damaged"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_left_alone(journal, content, cause):
+    journal.write_text(content)
+    with pytest.raises(aia.AiaError, match=cause):
+        label(["bug"], labeller=Function(), journal=journal)
+    assert journal.read_text() == content
+
+
+def test_two_runs_cannot_share_a_journal(journal):
+    def second_run(texts):
+        return label(texts, labeller=Function(), journal=journal)
+
+    with pytest.raises(aia.AiaError, match="Another run is using"):
+        label(["bug"], labeller=Function(second_run), journal=journal)
+
+
+def test_max_bill_counts_earlier_runs_and_their_lost_calls(journal):
+    def fails(texts):
+        if len(paid.asked) > 8:
+            raise ConnectionError
+        return first_words(texts)
+
+    with pytest.raises(aia.AiaError):
+        label(tickets(90), labeller=(paid := Function(fails)), journal=journal, max_bill=50)
+    with pytest.warns(match="--max-bill was reached"):
+        label(tickets(90), labeller=(later := Function()), journal=journal, max_bill=50)
+    assert len(paid.asked) + len(later.asked) == 50

@@ -1,0 +1,81 @@
+"""The promise of `aia label`, in simulated runs against local models that are confidently wrong."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from aia.labelling.answers import NO_LABEL, UNASKED
+from aia.labelling.audit import allowed_disagreements
+from aia.labelling.rounds import Rounds
+
+TEXTS, RUNS = 1500, 300
+
+
+class Buyer:
+    def __init__(self, truth, prices, max_bill):
+        self.truth, self.prices, self.max_bill = truth, prices, max_bill
+        self.labels, self.out_of_money = np.full(len(truth), UNASKED), False
+
+    @property
+    def affordable(self):
+        paid = self.prices[self.labels != UNASKED]
+        return 0 if self.out_of_money else (self.max_bill - paid.sum()) / (paid.mean() if len(paid) else 1)
+
+    def buy(self, numbers):
+        fits = self.prices[numbers].cumsum() <= self.max_bill - self.prices[self.labels != UNASKED].sum()
+        self.labels[numbers[fits]] = self.truth[numbers[fits]]
+        self.out_of_money |= not fits.all()
+
+    def teaching(self):
+        return np.flatnonzero(self.labels >= 0)
+
+    def settled(self, numbers):
+        return numbers[self.labels[numbers] != UNASKED]
+
+    def take_the_rest(self):
+        pass
+
+
+class Guesser:
+    """It always guesses 0, and claims a tenth of its real doubt."""
+
+    def __init__(self, doubts):
+        self.confidences = 1 - doubts / 10
+
+    def learn(self, numbers, labels):
+        pass
+
+    def guess(self, fixed=None):
+        return np.zeros(TEXTS, int), self.confidences
+
+
+def overstated(seed, wrong, copies=1.0, unlabelled=0.0, max_bill=math.inf):
+    """Whether the run claims more agreement than it has, and whether it claims the promise."""
+    rng = np.random.default_rng(seed)
+    doubts = rng.beta(0.3, 0.3 / wrong - 0.3, TEXTS)
+    truth = np.where(rng.random(TEXTS) < unlabelled, NO_LABEL, rng.random(TEXTS) < doubts)
+    rows = np.ones(TEXTS, int) if copies == 1 else rng.zipf(copies, TEXTS).clip(max=60)
+    # Wrong guesses are dear, so that an audit which the money cuts short would flatter.
+    buyer, allowed = Buyer(truth, 1.0 + (truth == 1), max_bill), allowed_disagreements(int(rows.sum()), 0.9)
+    outcome = Rounds(buyer, Guesser(doubts), rows, allowed, rng).run()
+    written = np.where(outcome.paid == UNASKED, outcome.guesses, outcome.paid)
+    disagreements = rows[(written != truth) | (written == NO_LABEL)].sum()
+    return disagreements > outcome.most_disagreements, outcome.most_disagreements <= allowed
+
+
+@pytest.mark.parametrize(
+    ("case", "keeps_the_promise"),
+    [
+        ({"wrong": 0.12}, True),
+        ({"wrong": 0.28}, True),  # about half of these runs have a second audit
+        ({"wrong": 0.14, "copies": 2.0}, True),
+        ({"wrong": 0.1, "unlabelled": 0.03}, True),
+        ({"wrong": 0.3, "max_bill": 300, "copies": 2.5, "unlabelled": 0.01}, False),
+    ],
+)
+def test_at_most_one_run_in_twenty_claims_too_much(case, keeps_the_promise):
+    wrong_claims, promises = np.transpose([overstated(seed, **case) for seed in range(RUNS)])
+    assert wrong_claims.sum() <= binom.ppf(0.95, RUNS, 0.05)
+    assert promises.all() if keeps_the_promise else not promises.any()
