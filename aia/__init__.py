@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from aia.core.errors import AiaError
+from aia.core.unavailable import UNAVAILABLE
 
 if TYPE_CHECKING:
     from aia.api import Model, label, load, train
@@ -12,7 +13,18 @@ if TYPE_CHECKING:
     from aia.serving.answers import Answer
     from aia.serving.episode import Episode
 
-__all__ = ["AiaError", "Answer", "Episode", "Evaluation", "Model", "Predictor", "label", "load", "train"]
+__all__ = [
+    "UNAVAILABLE",
+    "AiaError",
+    "Answer",
+    "Episode",
+    "Evaluation",
+    "Model",
+    "Predictor",
+    "label",
+    "load",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

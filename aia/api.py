@@ -20,13 +20,15 @@ from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
 from aia.options.declaration import with_named_options
 from aia.options.labelling import LabelOptions
-from aia.options.model_use import CalibrateOptions, EvaluateOptions, PredictOptions
+from aia.options.model_use import CalibrateOptions, EvaluateOptions, NextOptions, PredictOptions
 from aia.options.point import PointOptions
 from aia.options.training import TrainOptions, train_options
 from aia.predictors.own import Predictor
 from aia.serving import batches
 from aia.serving.answers import Answer, answer_chunk, as_answer
 from aia.serving.episode import Episode
+from aia.serving.fetching import Fetch, predict_fetching
+from aia.serving.rounds import next_round
 from aia.serving.single import one_item
 from aia.training.calibration import calibrate
 from aia.training.fitting import fit
@@ -47,16 +49,31 @@ class Model:
         write_model(self._fitted, path)
 
     @with_named_options
-    def predict(self, data: Any, **options: Unpack[PredictOptions]) -> pa.Table:
-        """A row for every row of `data`, in order."""
-        tables = batches.predict(self._fitted, choose(self._fitted, options), data, options)
+    def predict(
+        self, data: Any, *, fetch: Fetch | None = None, **options: Unpack[PredictOptions]
+    ) -> pa.Table:
+        """A row for every row of `data`, in order.
+
+        With `fetch`, `data` is a sheet of open cases, as for `next`. In each round, `fetch(part, rows)` gets the rows
+        that want a part, and returns for each its value, None for no result, or `aia.UNAVAILABLE`.
+        """
+        choice = choose(self._fitted, options)
+        if fetch is not None:
+            return predict_fetching(self._fitted, choice, data, options, fetch)
+        tables = batches.predict(self._fitted, choice, data, options)
+        return pa.concat_tables(list(tables), promote_options="permissive")
+
+    @with_named_options
+    def next(self, data: Any, **options: Unpack[NextOptions]) -> pa.Table:
+        """One round for a sheet of open cases: what each row wants next, and its answer so far."""
+        tables = next_round(self._fitted, choose(self._fitted, options), data, options)
         return pa.concat_tables(list(tables), promote_options="permissive")
 
     @with_named_options
     def predict_one(self, item: Any, **options: Unpack[PointOptions]) -> Answer:
         """The answer for a text, or for a dict of a table row's cells."""
         choice = choose(self._fitted, options)
-        [row] = answer_chunk(self._fitted, choice, one_item(self._fitted, item)).to_pylist()
+        [row] = answer_chunk(self._fitted, choice, one_item(self._fitted, item, choice)).to_pylist()
         return as_answer(row)
 
     @with_named_options
@@ -69,11 +86,15 @@ class Model:
         self,
         *,
         known: Mapping[Any, Any] | None = None,
+        bought: Mapping[Any, Any] | None = None,
         total_parts: int | None = None,
         **options: Unpack[PointOptions],
     ) -> Episode:
-        """A live episode. `known` parts are free; `total_parts` is a text's or a series' length, if known."""
-        return Episode(self._fitted, choose(self._fitted, options), known or {}, total_parts)
+        """A live episode. `known` parts are free, and `bought` ones were paid for earlier, and are charged.
+
+        `total_parts` is a text's or a series' length, if known.
+        """
+        return Episode(self._fitted, choose(self._fitted, options), known or {}, total_parts, bought)
 
     @with_named_options
     def calibrate(self, data: Any, **options: Unpack[CalibrateOptions]) -> "Model":

@@ -25,6 +25,9 @@ _HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop t
 @section(
     "At the prompt",
     option("--known", metavar="PART=VALUE", multiple=True, help="A part already at hand, free. Repeatable."),
+    option(
+        "--bought", metavar="PART=VALUE", multiple=True, help="A part paid for earlier: charged. Repeatable."
+    ),
     option("--total-parts", type=int, metavar="N", help="The length of the text or series, if it is known."),
     option(
         "--currency", metavar="SIGN", may_be_empty=True, help="Shown before your own prices.  [default: $]"
@@ -38,6 +41,7 @@ _HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop t
 def ask(
     model: str,
     known: tuple[str, ...],
+    bought: tuple[str, ...],
     total_parts: int | None,
     currency: str | None,
     as_json: bool,
@@ -55,12 +59,11 @@ def ask(
     from aia.serving.episode import Episode
     from aia.serving.line_protocol import LineProtocol
 
-    if as_json and (known or total_parts is not None):
+    if as_json and (known or bought or total_parts is not None):
         raise UsageError(
-            'With --json, each episode gives these itself: {"start": {"known": {...}, "total_parts": N}}.'
+            'With --json, each episode gives these itself: {"start": {"known": {...}, "bought": {...}}}.'
         )
-    if wrong := [entry for entry in known if "=" not in entry]:
-        raise UsageError(f'--known cannot be "{wrong[0]}". Write PART=VALUE.')
+    given, paid = _parts("--known", known), _parts("--bought", bought)
     fitted = read_model(model)
     if currency is not None and (as_json or fitted.task.unit):
         why = "--json gives plain numbers" if as_json else f"this model counts {fitted.task.unit}"
@@ -73,12 +76,15 @@ def ask(
         for line in filter(bytes.strip, sys.stdin.buffer):
             click.echo(json.dumps(protocol.reply(line)))
     else:
-        at_hand = {part: _typed(value) for part, _, value in (entry.partition("=") for entry in known)}
-        _converse(
-            Episode(fitted, choice, at_hand, total_parts),
-            fitted.task.unit,
-            "$" if currency is None else currency,
-        )
+        with reporting(quiet):
+            episode = Episode(fitted, choice, given, total_parts, paid)
+        _converse(episode, fitted.task.unit, "$" if currency is None else currency)
+
+
+def _parts(flag: str, entries: tuple[str, ...]) -> dict[str, Any]:
+    if wrong := [entry for entry in entries if "=" not in entry]:
+        raise UsageError(f'{flag} cannot be "{wrong[0]}". Write PART=VALUE.')
+    return {part: _typed(value) for part, _, value in (entry.partition("=") for entry in entries)}
 
 
 def _converse(episode: "Episode", unit: str, currency: str) -> None:

@@ -69,7 +69,7 @@ def explain(
         prepared = single.usable_row(single.one_item(fitted, content), 0, "The item")
     with reporting(quiet):
         if data is not None:
-            prepared = single.one_row(fitted, data, row or 0, reading)
+            prepared = single.one_row(fitted, data, row or 0, reading, choice)
         announce(fitted, choice)
     explained = explanation.explain(fitted, choice, prepared)
     if plot is not None and isinstance(fitted.task, Pictured):

@@ -13,6 +13,7 @@ from aia.cli.evaluate import evaluate
 from aia.cli.explain import explain
 from aia.cli.inspect import inspect
 from aia.cli.label import label
+from aia.cli.next import next_round
 from aia.cli.predict import predict
 from aia.cli.reproduce import reproduce
 from aia.cli.signals import unwinding_on_signals
@@ -36,7 +37,7 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[demo, label, train, evaluate, predict, explain, ask, calibrate, inspect, reproduce],
+    commands=[demo, label, train, evaluate, predict, next_round, explain, ask, calibrate, inspect, reproduce],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="aia-toolkit", prog_name="aia")

@@ -81,8 +81,26 @@ def _from_declaration(kind: type, name: str) -> Callable[[], SectionedOption]:
 POINT = section(
     "Point on the frontier (default: the cheapest within 1% of the best)", *options_of(PointOptions)
 )
+ROWS_OUTPUT = option(
+    "-o",
+    "--output",
+    metavar="PATH",
+    help="FILE.jsonl, .csv or .parquet, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
+)
 JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
 QUIET = option("-q", "--quiet", is_flag=True, help="Show no progress. Notices and warnings remain.")
+
+
+def rows_output(output: str | None, model: str, data: Sequence[str]) -> str:
+    """Where ROWS_OUTPUT points, once it is known that it can be written and is none of the inputs."""
+    from aia.data.sources import input_files
+    from aia.runtime.atomic import check_output
+    from aia.runtime.outputs import STDOUT, descriptor_of
+
+    if output is None or descriptor_of(output) == STDOUT:
+        output = "-"
+    check_output(output, [Path(model), *input_files(data)])
+    return output
 
 
 def check_file(name: str, path: str | None, suffixes: tuple[str, ...], inputs: Sequence[str | Path]) -> None:

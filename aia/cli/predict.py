@@ -1,13 +1,12 @@
 """aia predict"""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, options_of, section
+from aia.cli.options import Command, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import UsageError
 from aia.options.declaration import checked
@@ -21,12 +20,7 @@ from aia.options.running import ClusterOptions
 @click.argument("data", nargs=-1, required=True)
 @section(
     "Output",
-    option(
-        "-o",
-        "--output",
-        metavar="PATH",
-        help="FILE.jsonl, .csv or .parquet, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
-    ),
+    shared.ROWS_OUTPUT,
     *options_of(PredictOptions, "keep", "with_text"),
 )
 @shared.POINT
@@ -42,17 +36,13 @@ def predict(
     echo "Loved it. Read it twice." | aia predict reviews.aia -
     """
     from aia.data.output.writers import open_writer, shard_folder
-    from aia.data.sources import input_files
     from aia.frontier.choice import choose
     from aia.model.file import read_model
-    from aia.runtime.atomic import check_output, names_folder
-    from aia.runtime.outputs import STDOUT, descriptor_of
+    from aia.runtime.atomic import names_folder
     from aia.serving import batches
 
     options = checked(PredictOptions, given)
-    if output is None or descriptor_of(output) == STDOUT:
-        output = "-"
-    check_output(output, [Path(model), *input_files(data)])
+    output = shared.rows_output(output, model, data)
     fitted = read_model(model)
     with reporting(quiet):
         choice = choose(fitted, options)

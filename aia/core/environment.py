@@ -42,19 +42,26 @@ class Environment:
     chooser: Chooser | None = None
     budgets: Floats | None = None
 
-    def start(self, rows: Ints, at_hand: Ints | None = None) -> State:
-        """`at_hand` lists the parts that each row holds already, padded with NOTHING: by default, the free ones."""
+    def start(self, rows: Ints, at_hand: Ints | None = None, paid: Bools | bool = False) -> State:
+        """`at_hand` lists the parts that each row holds already, padded with NOTHING: by default, the free ones.
+
+        The places in that list which are marked as `paid` are charged, in their order.
+        """
         free = self.items.free_parts
         at_hand = np.broadcast_to(free, (len(rows), len(free))) if at_hand is None else at_hand
         acquired = np.zeros((len(rows), self.items.sizes[rows].max(initial=1)), bool)
-        evidence = self.predictor.blank(rows)
-        for parts in at_hand.T:
+        evidence, spent = self.predictor.blank(rows), np.zeros(len(rows))
+        for parts, charged in zip(at_hand.T, np.broadcast_to(paid, at_hand.shape[1]), strict=True):
             holders = np.flatnonzero(parts != NOTHING)
+            if charged:
+                spent[holders] += self.items.prices(rows[holders], parts[holders, None], acquired[holders])[
+                    :, 0
+                ]
             acquired[holders, parts[holders]] = True
             evidence[holders] = self._observe(evidence[holders], rows[holders], parts[holders])
         count = acquired.sum(axis=1) - acquired[:, free[free < acquired.shape[1]]].sum(axis=1)
         refused = np.zeros((len(rows), 0 if self.items.unavailable is None else acquired.shape[1]), bool)
-        return self._state(rows, acquired, refused, evidence, np.zeros(len(rows)), count)
+        return self._state(rows, acquired, refused, evidence, spent, count)
 
     def step(self, state: State, actions: Ints) -> State:
         slot = np.arange(len(state)), actions - 1

@@ -9,11 +9,14 @@ from aia.options.reading import LabelledReadOptions, ReadOptions
 from aia.options.running import ClusterOptions, JobOptions
 
 
-class PredictOptions(PointOptions, ReadOptions, JobOptions, total=False):
+class NextOptions(PointOptions, ReadOptions, JobOptions, total=False):
     keep: Annotated[
         str | int | Sequence[str | int] | None,
         Option("Copy this column under `kept`. Repeatable.", "COL", repeatable=True),
     ]
+
+
+class PredictOptions(NextOptions, total=False):
     with_text: Annotated[bool, Option("Add `text_read`, the sentences that were read.", default=False)]
 
 

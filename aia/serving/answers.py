@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Ints, offsets_of, ranges
+from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
 from aia.core.environment import Environment
 from aia.core.loop import Paths, record
 from aia.core.parts import Items
+from aia.core.state import Policy
 from aia.data.columns.cells import flat
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
@@ -43,20 +44,37 @@ def run(model: Fitted, choice: Choice, items: Items) -> Paths:
             np.empty(0),
             np.empty((0, 0)),
         )
+    environment, policy = environment_of(model, choice, items)
+    return record(environment, policy, environment.start(np.arange(len(items.sizes))))
+
+
+def environment_of(model: Fitted, choice: Choice, items: Items) -> tuple[Environment, Policy]:
     plan = model.frontier.plan(choice.point)
-    environment = Environment(
-        items, model.predictors[plan.predictor], model.order, plan.chooser, choice.budgets(items)
-    )
-    return record(environment, plan.policy, environment.start(np.arange(len(items.sizes))))
+    predictor = model.predictors[plan.predictor]
+    return Environment(items, predictor, model.order, plan.chooser, choice.budgets(items)), plan.policy
+
+
+def acquired_parts(model: Fitted, choice: Choice, prepared: pa.Table) -> Bools:
+    """For each row and part, whether the row ends up with it."""
+    items = model.task.items(prepared)
+    parts, counts = _acquired(items, run(model, choice, items))
+    acquired = np.zeros((len(counts), items.sizes.max()), bool)
+    acquired[owners(counts), parts] = True
+    return acquired
 
 
 def answer_chunk(model: Fitted, choice: Choice, chunk: Chunk, with_text: bool = False) -> pa.Table:
     items = model.task.items(chunk.prepared)
     paths = run(model, choice, items)
-    answers = _answer_columns(model, choice, items, paths)
+    outcome = paths.outcome()
+    answers = answer_columns(model, choice, items, outcome.belief, outcome.spent, *_acquired(items, paths))
     if with_text:
         answers["text_read"] = _text_read(model.task.show(chunk.prepared), paths)
-    table = pa.table(answers)
+    return for_every_record(chunk, pa.table(answers))
+
+
+def for_every_record(chunk: Chunk, table: pa.Table) -> pa.Table:
+    """From a row for each of the records that were used."""
     count = len(chunk.records)
     if len(chunk.used) < count:
         places = np.full(count, -1)
@@ -78,10 +96,15 @@ def as_answer(row: dict[str, Any]) -> Answer:
     return Answer(**{name: value for name, value in row.items() if name not in ("source", "row")})
 
 
-def _answer_columns(model: Fitted, choice: Choice, items: Items, paths: Paths) -> dict[str, pa.Array]:
-    outcome, names = paths.outcome(), model.task.part_names
-    fields = answer_fields(model, choice, outcome.belief, outcome.spent)
-    parts, offsets = _acquired(items, paths)
+def answer_columns(
+    model: Fitted, choice: Choice, items: Items, belief: Floats, spent: Floats, parts: Ints, counts: Ints
+) -> dict[str, pa.Array]:
+    """`parts` has those of each item, end to end, and `counts` how many they are."""
+    fields, names, offsets = (
+        answer_fields(model, choice, belief, spent),
+        model.task.part_names,
+        offsets_of(counts),
+    )
     columns = {name: as_column(field) for name, field in fields.items()} | {
         "parts": pa.ListArray.from_arrays(
             offsets.astype(np.int32), pa.array(names).take(parts) if names else parts
@@ -93,13 +116,13 @@ def _answer_columns(model: Fitted, choice: Choice, items: Items, paths: Paths) -
 
 
 def _acquired(items: Items, paths: Paths) -> tuple[Ints, Ints]:
-    """Each item's free parts, then its purchases."""
+    """Each item's free parts, then its purchases; and how many it has."""
     free, counts = items.free_parts, paths.counts
     offsets = offsets_of(counts + len(free))
     parts = np.empty(offsets[-1], np.int64)
     parts[offsets[:-1, None] + np.arange(len(free))] = free
     parts[ranges(offsets[:-1] + len(free), counts)] = paths.bought(counts)
-    return parts, offsets
+    return parts, counts + len(free)
 
 
 def _text_read(shown: list[list[str]], paths: Paths) -> pa.Array:

@@ -17,7 +17,7 @@ from aia.options.declaration import listed
 from aia.options.model_use import PredictOptions
 from aia.runtime.executor import executing
 from aia.runtime.progress import stage
-from aia.serving.answers import answer_chunk
+from aia.serving.answers import acquired_parts, answer_chunk
 from aia.tasks.reader import Chunk, Reader, skip_log
 from aia.tasks.shards import over_shards
 
@@ -56,7 +56,8 @@ def _reader_and_answerer(
             f"--with-text does not apply to a {model.task.name} model. Use --keep COLUMN instead."
         )
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
-    reader = Reader(model.task, skip_log(options, default=None), model.with_reading(options), extra=kept)
+    skips, acquired = skip_log(options, default=None), partial(acquired_parts, model, choice)
+    reader = Reader(model.task, skips, model.with_reading(options), extra=kept, acquired=acquired)
     return reader, partial(answer_chunk, model, choice, with_text=with_text)
 
 

@@ -12,9 +12,11 @@ from aia.core.environment import Environment
 from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.messages import brief
 from aia.core.state import STOP, State
+from aia.core.unavailable import UNAVAILABLE
 from aia.data.limits import MAX_PARTS
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
+from aia.runtime.progress import log
 from aia.serving.answers import Answer
 from aia.serving.fields import answer_fields, row_of
 from aia.tasks.base import LiveTask
@@ -33,7 +35,12 @@ class Episode:
     """
 
     def __init__(
-        self, model: Fitted, choice: Choice, known: Mapping[Any, Any], total_parts: int | None
+        self,
+        model: Fitted,
+        choice: Choice,
+        known: Mapping[Any, Any],
+        total_parts: int | None,
+        bought: Mapping[Any, Any] | None = None,
     ) -> None:
         if not isinstance(model.task, LiveTask):
             raise UsageError(f"A {model.task.name} model cannot run live.")
@@ -44,11 +51,9 @@ class Episode:
         self._batch = LiveBatch(self._item, self._total or self._item.most_parts or MAX_PARTS)
         predictor = model.predictors[plan.predictor]
         self._environment = Environment(self._batch, predictor, model.order, plan.chooser, self._budgets())
-        self._parts = list(map(self._position, known))
-        for part, value in zip(self._parts, known.values(), strict=True):
-            self._item.supply(part, value)
-        # Free parts that are not among them are asked for, one at a time.
-        self._state = self._environment.start(_ROW, np.array([self._parts], np.int64))
+        self._parts: list[int] = []
+        # Free parts that are not among these are asked for, one at a time.
+        self._state = self._start(known, bought or {})
         self._declined: list[int] = []
         self._wanted: tuple[int, float | None] | None = None
         self._stopped = False
@@ -68,6 +73,9 @@ class Episode:
 
     def observe(self, value: Any) -> None:
         """Supply the wanted part. None means that it was bought but is missing. A bad value changes nothing."""
+        if value is UNAVAILABLE:
+            self.unavailable()
+            return
         part, price = self._wanted_part()
         self._item.supply(part, value)
         self._wanted = None
@@ -83,12 +91,8 @@ class Episode:
 
     def unavailable(self) -> None:
         """The wanted part cannot be had. It is not charged, and the policy goes on without it."""
-        part, _ = self._wanted_part()
-        self._batch.unavailable[0, part] = True
-        self._wanted, self._state = (
-            None,
-            self._environment.receive(self._state, np.array([part]), np.zeros(1)),
-        )
+        self._refuse(self._wanted_part()[0])
+        self._wanted = None
 
     def end(self) -> None:
         """The text or series has no more parts."""
@@ -125,10 +129,43 @@ class Episode:
                 self.unavailable()
         return self.answer()
 
+    def _start(self, known: Mapping[Any, Any], bought: Mapping[Any, Any]) -> State:
+        paid, seen = [], set()
+        for charged, given in enumerate((known, bought)):
+            for name, value in given.items():
+                if (part := self._position(name)) in seen:
+                    raise UsageError(
+                        f'"{brief(str(name))}" is given twice. A part is either known or bought.'
+                    )
+                seen.add(part)
+                if value is UNAVAILABLE:
+                    self._batch.unavailable[0, part] = True
+                else:
+                    self._item.supply(part, value)
+                    self._parts.append(part)
+                    paid.append(charged)
+        state = self._environment.start(_ROW, np.array([self._parts], np.int64), np.array(paid, bool))
+        if state.offer.room[0] < 0:
+            log.warning(
+                f"More than --budget {self._choice.budget} is spent already, so nothing more is bought."
+            )
+        return state
+
     def _decide(self) -> tuple[int, float | None] | None:
         for part in self._item.free_parts.tolist():
             if not (self._state.acquired[0, part] or self._batch.unavailable[0, part]):
                 return part, 0.0
+        purchase = self._wish()
+        while purchase and self._batch.unavailable[0, purchase[0]]:
+            self._refuse(purchase[0])
+            purchase = self._wish()
+        return purchase
+
+    def _refuse(self, part: int) -> None:
+        self._batch.unavailable[0, part] = True
+        self._state = self._environment.receive(self._state, np.array([part]), np.zeros(1))
+
+    def _wish(self) -> tuple[int, float | None] | None:
         if not self._item.priced_by_content:
             return self._purchase(self._state)
         typical = self._model.training.mean_full_cost / self._model.training.mean_parts

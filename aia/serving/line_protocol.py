@@ -38,12 +38,14 @@ class LineProtocol:
         return self._episode
 
     def _start(self, settings: Any) -> Episode:
-        if not isinstance(settings, dict) or settings.keys() - {"known", "total_parts"}:
-            raise AiaError('"start" takes an object with "known", "total_parts", both or neither.')
-        known = settings.get("known", {})
-        if not isinstance(known, dict):
-            raise AiaError('"known" must be an object from each part to its value.')
-        return Episode(self._model, self._choice, known, settings.get("total_parts"))
+        if not isinstance(settings, dict) or settings.keys() - {"known", "bought", "total_parts"}:
+            raise AiaError('"start" takes an object with any of "known", "bought" and "total_parts".')
+        for key in ("known", "bought"):
+            if not isinstance(settings.setdefault(key, {}), dict):
+                raise AiaError(f'"{key}" must be an object from each part to its value.')
+        return Episode(
+            self._model, self._choice, settings["known"], settings.get("total_parts"), settings["bought"]
+        )
 
 
 def status(episode: Episode) -> dict[str, Any]:

@@ -1,0 +1,43 @@
+"""aia next"""
+
+import sys
+from typing import Any
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, options_of, section
+from aia.cli.terminal import reporting
+from aia.options.declaration import checked
+from aia.options.model_use import NextOptions
+from aia.options.reading import ReadOptions
+from aia.options.running import JobOptions
+
+
+@click.command("next", cls=Command, short_help="Say what to order next for each row of a sheet.")
+@click.argument("model")
+@click.argument("data", nargs=-1, required=True)
+@section("Output", shared.ROWS_OUTPUT, *options_of(NextOptions, "keep"))
+@shared.POINT
+@section("Data", *options_of(ReadOptions))
+@section("Other", *options_of(JobOptions), shared.QUIET)
+def next_round(model: str, data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) -> None:
+    """Run one round for the open cases in DATA. Fill in what it asks for, and run it again.
+
+    An empty cell is not bought yet. Write ? for a part that had no result, and unavailable for one that cannot
+    be had.
+
+    \b
+    aia next tests.aia ward.csv --spend 28 --keep patient -o orders.csv
+    """
+    from aia.data.output.writers import open_writer
+    from aia.frontier.choice import choose
+    from aia.model.file import read_model
+    from aia.serving import rounds
+
+    options = checked(NextOptions, given)
+    output = shared.rows_output(output, model, data)
+    fitted = read_model(model)
+    with reporting(quiet), open_writer(output, sys.stdout.buffer) as writer:
+        for rows in rounds.next_round(fitted, choose(fitted, options), data, options):
+            writer.write(rows)

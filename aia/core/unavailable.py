@@ -1,0 +1,17 @@
+"""What a caller gives in place of a part that cannot be had."""
+
+from enum import Enum
+
+
+class Unavailable(Enum):
+    UNAVAILABLE = "unavailable"
+
+    def __repr__(self) -> str:
+        return "aia.UNAVAILABLE"
+
+    def __str__(self) -> str:
+        """As a sheet has it."""
+        return self.value
+
+
+UNAVAILABLE = Unavailable.UNAVAILABLE

@@ -1,0 +1,96 @@
+"""Open cases, each run as far as the parts at hand allow."""
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats, Ints, owners, ranges
+from aia.core.environment import ROUNDING
+from aia.core.loop import acquire
+from aia.core.state import NOTHING, STOP, State, parts_bought
+from aia.frontier.choice import Choice
+from aia.model.fitted import Fitted
+from aia.serving.answers import answer_columns, environment_of
+from aia.serving.sheet import Sheet
+
+
+class Cases:
+    """A sheet does not say in which order its parts were bought. So each row starts afresh, and takes its parts
+    as the policy asks for them, which gives the order and the prices of `predict`. Any others come after those.
+    """
+
+    def __init__(self, model: Fitted, choice: Choice, sheet: Sheet) -> None:
+        self._model, self._choice, self._sheet = model, choice, sheet
+        self._environment, self._policy = environment_of(model, choice, sheet.items)
+        count = len(sheet.at_hand)
+        # What each row waits for: NOTHING once it is done.
+        self.wants: Ints = np.full(count, NOTHING)
+        self.prices: Floats = np.zeros(count)
+        self._belief, self.spent = np.zeros((count, len(model.target.prior))), np.zeros(count)
+        # Pairs of rows and parts, in the order of their purchase.
+        free = sheet.items.free_parts
+        holders, places = np.nonzero(sheet.at_hand[:, free])
+        self._held: list[tuple[Ints, Ints]] = [(holders, free[places])]
+        if count:
+            self._waiting = self._run(self._environment.start(np.arange(count)))
+            self._take_the_rest()
+            for part in free[::-1]:
+                lacking = ~sheet.at_hand[:, part]
+                self.wants[lacking], self.prices[lacking] = part, 0
+
+    @property
+    def over_budget(self) -> Bools:
+        budgets = self._environment.budgets
+        return self.spent > (np.inf if budgets is None else budgets * (1 + ROUNDING))
+
+    def go_on(self) -> None:
+        """Once every wanted part is at hand or unavailable."""
+        self._waiting = self._run(self._waiting)
+
+    def answers(self) -> dict[str, pa.Array]:
+        parts, counts = self._parts()
+        return answer_columns(
+            self._model, self._choice, self._sheet.items, self._belief, self.spent, parts, counts
+        )
+
+    def _run(self, start: State) -> State:
+        """Returns the states of the rows that wait for a part."""
+        at_hand, unavailable = self._sheet.at_hand, self._sheet.items.unavailable
+        assert unavailable is not None
+
+        def unless_waiting(state: State) -> Ints:
+            actions = self._policy(state)
+            rows, parts = state.rows, parts_bought(state, actions)
+            waits = (parts != NOTHING) & ~at_hand[rows, parts] & ~unavailable[rows, parts]
+            self.wants[rows] = np.where(waits, parts, NOTHING)
+            self.prices[rows] = state.offer.prices[np.arange(len(state)), actions - 1]
+            return np.where(waits, STOP, actions)
+
+        waiting = []
+        for _, state, actions in acquire(self._environment, unless_waiting, start):
+            rows, parts = state.rows, parts_bought(state, actions)
+            bought = (parts != NOTHING) & at_hand[rows, parts]
+            self._held.append((rows[bought], parts[bought]))
+            self._belief[rows], self.spent[rows] = state.belief, state.spent
+            waiting.append(state.take(np.flatnonzero(self.wants[rows] != NOTHING)))
+        return State.concatenate(waiting)
+
+    def _take_the_rest(self) -> None:
+        """The parts that were bought although the policy had not asked for them."""
+        rest = self._sheet.at_hand.copy()
+        for rows, parts in self._held:
+            rest[rows, parts] = False
+        if not len(rows := np.flatnonzero(rest.any(axis=1))):
+            return
+        self._held.append((np.nonzero(rest)[0], np.nonzero(rest)[1]))
+        parts, counts = self._parts()
+        listed = np.full((len(counts), counts.max()), NOTHING)
+        listed[owners(counts), ranges(0 * counts, counts)] = parts
+        others = self._waiting.take(np.flatnonzero(~rest[self._waiting.rows].any(axis=1)))
+        self._waiting = State.concatenate(
+            [others, self._run(self._environment.start(rows, listed[rows], paid=True))]
+        )
+
+    def _parts(self) -> tuple[Ints, Ints]:
+        """Those of each row, end to end, and how many it has."""
+        rows, parts = map(np.concatenate, zip(*self._held, strict=True))
+        return parts[np.argsort(rows, kind="stable")], np.bincount(rows, minlength=len(self.wants))

@@ -1,0 +1,132 @@
+"""`aia next`: one round of orders for a sheet of open cases."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools
+from aia.core.messages import brief
+from aia.core.state import NOTHING
+from aia.data.columns.inference import resolve_column
+from aia.data.sources import open_sources
+from aia.frontier.choice import Choice, announce
+from aia.model.fitted import Fitted
+from aia.options.declaration import listed
+from aia.options.model_use import NextOptions
+from aia.runtime.executor import executing
+from aia.runtime.progress import log, stage
+from aia.serving.answers import for_every_record
+from aia.serving.cases import Cases
+from aia.serving.sheet import Sheet, SheetTask
+from aia.tasks.reader import Chunk, Reader, skip_log
+
+_PRICE_DECIMALS = 9
+
+
+def next_round(model: Fitted, choice: Choice, data: Any, options: NextOptions) -> Iterator[pa.Table]:
+    """Tables of rows, in input order; at least one."""
+    task, options = SheetTask.of(model.task, "aia next"), model.with_reading(options)
+    kept = [(name, "--keep") for name in listed(options.get("keep"))]
+    reader, orders, doubts = (
+        Reader(task, skip_log(options, default=None), options, extra=kept),
+        _Orders(),
+        Doubts(),
+    )
+    with (
+        executing(1 if model.training.own_code else options.get("jobs")) as executor,
+        open_sources(data, options) as sources,
+    ):
+        chunks = reader.chunks(sources, executor)
+        for source in sources:
+            copied = [resolve_column(source, *column) for column in kept]
+            task.announce_unknown_columns(source, [*copied, model.label_column])
+        announce(model, choice)
+        with stage("Deciding") as advance:
+            for chunk, sheet, cases, rows in executor.overlap(partial(_decide, model, choice, task), chunks):
+                doubts.add(chunk, sheet.half_filled, cases.over_budget, task.part_names)
+                orders.add(cases, task.part_names)
+                yield rows
+                advance(len(rows))
+    doubts.announce(choice)
+    orders.announce()
+
+
+def _decide(
+    model: Fitted, choice: Choice, task: SheetTask, chunk: Chunk
+) -> tuple[Chunk, Sheet, Cases, pa.Table]:
+    sheet = task.sheet(chunk.prepared)
+    cases = Cases(model, choice, sheet)
+    done = cases.wants == NOTHING
+    wishes = {
+        "done": pa.array(done),
+        "want": pa.array(task.part_names).take(pa.array(cases.wants, mask=done)),
+        "price": pa.array(cases.prices.round(_PRICE_DECIMALS), mask=done),
+    }
+    return chunk, sheet, cases, for_every_record(chunk, pa.table(wishes | cases.answers()))
+
+
+@dataclass
+class Doubts:
+    """Rows that get their answer, though something about them looks like a slip."""
+
+    # By the part that is half filled in, or None for the budget.
+    _rows: Counter[str | None] = field(default_factory=Counter)
+    _first: dict[str | None, str] = field(default_factory=dict)
+
+    def add(self, chunk: Chunk, half_filled: Bools, over_budget: Bools, names: tuple[str, ...]) -> None:
+        for kind, marked in (*zip(names, half_filled.T, strict=True), (None, over_budget)):
+            if marked.any():
+                self._rows[kind] += int(marked.sum())
+                line = chunk.records.lines[chunk.used[marked.argmax()]]
+                self._first.setdefault(kind, f"{chunk.records.source}, line {line}")
+
+    def announce(self, choice: Choice) -> None:
+        for part, count in self._rows.items():
+            where = f"{_rows(count)} (first at {self._first[part]})"
+            log.warning(
+                f"More than --budget {choice.budget} is spent already in {where}. Nothing more is ordered there."
+                if part is None
+                else f'"{brief(part)}" is half filled in, in {where}. It counts as bought, and its empty cells as '
+                "having no result. Fill them in, or write ? there."
+            )
+
+
+@dataclass
+class _Orders:
+    rows: Counter[str | None] = field(default_factory=Counter)
+    bills: dict[str, float] = field(default_factory=dict)
+    spent: float = 0.0
+
+    def add(self, cases: Cases, names: tuple[str, ...]) -> None:
+        self.spent += float(cases.spent.sum())
+        for part in np.unique(cases.wants):
+            wanting = cases.wants == part
+            self.rows[None if part == NOTHING else names[part]] += int(wanting.sum())
+            if part != NOTHING:
+                self.bills[names[part]] = self.bills.get(names[part], 0) + float(cases.prices[wanting].sum())
+
+    def announce(self) -> None:
+        for part, count in self.rows.most_common():
+            if part is not None:
+                log.info(f"Order {brief(part)} for {_rows(count)}: {_money(self.bills[part])}.")
+        bill = (
+            f"This round's bill is {_money(sum(self.bills.values()))}"
+            if self.bills
+            else "Nothing is left to order"
+        )
+        log.info(
+            f"{self.rows[None]:,} of {_rows(self.rows.total())} done. {bill}; {_money(self.spent)} is spent so far."
+        )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def _money(amount: float) -> str:
+    return f"{amount:.3g}" if amount < 0.1 else f"{amount:,.2f}".removesuffix(".00")
