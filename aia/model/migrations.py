@@ -64,6 +64,11 @@ def _count_channels(tree: Node) -> None:
             fields["channels"] = 1
 
 
+def _keep_the_first_splitter(tree: Node) -> None:
+    for splitter in _fields_of(tree, "fast-splitter"):
+        splitter["edition"] = 1
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -72,6 +77,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _count_every_gap,
         _keep_class_numbers,
         _count_channels,
+        _keep_the_first_splitter,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -1,6 +1,7 @@
 """The default sentence splitter: a few rules, applied to all the bytes of a batch at once."""
 
 import string
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Ints, offsets_of, ranges, rare_positions
 from aia.core.storage import storable
+from aia.tasks.text import stop_rules
 from aia.tasks.text.utf8 import Buffer, as_word, byte_table, pack, spaced_out, translate, words_at
 
 # Byte kinds. The order matters: letters are LOWER and above.
@@ -27,16 +29,23 @@ _KINDS = byte_table({
     FOREIGN: bytes(set(range(0xC3, 0xF0)) - {0xE2}),
 })  # fmt: skip
 _ENDS_WORD = bytes(byte < 0x80 and _KINDS[byte] < DIGIT for byte in range(256))
-_LETTERS = bytes(kind >= LOWER for kind in _KINDS)
 _LOWER_CASE = np.uint64(as_word(" " * 8))
 # No rule looks further past the ends of a text than this, so it sees spaces there and not the next text.
 _GAP = 2
 _FOREIGN_STOPS = "。！？｡।॥؟۔։።။។"
 _FIRST_FOREIGN_STOP_LEAD = min(stop.encode()[0] for stop in _FOREIGN_STOPS)
 _FOREIGN_CLOSERS = "”’»」』）"
-# A title is followed by a name. The others may also end a sentence, and then a capital follows.
-_TITLES = "mr mrs ms dr prof st mt ft vs sgt capt col gen rev lt sr jr mme mlle hr sra dra bzw cf"
-_SHORT_FORMS = "etc approx appx inc ltd co ave blvd rd min mins hrs vol pp pg ch oz lb lbs sq esp incl usw ca"
+_INITIALS = " ".join(string.ascii_lowercase)
+_HIGH_BITS = np.uint64(0x8080808080808080)
+_FOREIGN_LOWER_CASE = "äöüéèàабвгдеёжзийклмнопрстуфхцчшщэюяієї"
+# The first two bytes of their letters: U+0E00 to U+0E7F, and Devanagari, Bengali and Gurmukhi.
+_THAI_BLOCKS, _INDIC_BLOCKS = (0xB8E0, 0xB9E0), range(0xA4E0, 0xAAE0, 0x100)
+_STARTS_AFTER_AN_ORDINAL = " ".join(
+    word.encode()[:3].decode(errors="ignore") for word in stop_rules.AFTER_AN_ORDINAL.split()
+)
+# What `stop_rules` gets to see on each side: ten Thai letters and a space or two.
+_CONTEXT_BYTES = 36
+_BYTES_IN_CACHE = 1 << 17
 
 
 @storable("fast-splitter")
@@ -48,60 +57,80 @@ class FastSplitter:
     [['Dr. Oz paid $4.50.', 'Never again!', '很好。', '不错']]
     """
 
+    # A model keeps the edition of the rules that it was trained with.
+    edition: int = 2
+
     def split(self, texts: pa.Array) -> pa.ListArray:
         data, offsets = spaced_out(texts, _GAP)
-        scan = _Scan(data, offsets)
+        scan = _EDITIONS[self.edition](data, offsets)
         cuts = np.concatenate(
             [offsets, scan.after_stops(), scan.after_foreign_stops(), scan.at_line_breaks()]
         )
-        cuts.sort()
+        cuts.sort(kind="stable")  # which merges runs that are in order already
         cuts = scan.join_letterless(cuts[np.diff(cuts, prepend=0) > 0])
         firsts = np.searchsorted(cuts, offsets).astype(np.int32)
         return pa.ListArray.from_arrays(firsts, pc.utf8_trim_whitespace(pack(data, cuts)))
 
 
 class _Scan:
-    """Finds the byte positions at which sentences start."""
+    """Finds the byte positions at which sentences start. Edition 1: its results must never change."""
+
+    titles, short_forms = stop_rules.ENGLISH_TITLES, stop_rules.ENGLISH_SHORT_FORMS
 
     def __init__(self, data: Buffer, offsets: Ints) -> None:
         self.data = data
-        self.raw = raw = np.frombuffer(data, np.uint8)
+        self.raw = np.frombuffer(data, np.uint8)
         self.offsets = offsets
         # The one pass over all the bytes. The rules look only around what it finds.
-        marked = raw >= _FIRST_FOREIGN_STOP_LEAD
-        for mark in b".!?\n":
-            marked |= raw == mark
-        self.marks = rare_positions(marked)
+        marked = np.empty(len(self.raw), bool)
+        for first in range(0, len(marked), _BYTES_IN_CACHE):
+            raw, flags = self.raw[first : first + _BYTES_IN_CACHE], marked[first : first + _BYTES_IN_CACHE]
+            np.greater_equal(raw, _FIRST_FOREIGN_STOP_LEAD, out=flags)
+            for mark in b".!?\n":
+                flags |= raw == mark
+        marks = rare_positions(marked)
+        codes = self.raw.take(marks)
+        is_lead, is_break = codes >= _FIRST_FOREIGN_STOP_LEAD, codes == ord("\n")
+        self.leads, self.breaks = np.compress(is_lead, marks), np.compress(is_break, marks)
+        self.stops = np.compress(~(is_lead | is_break), marks)
 
     def kinds(self, positions: Ints) -> Ints:
         return translate(self.raw.take(positions).tobytes(), _KINDS)
 
     def after_stops(self) -> Ints:
-        stops = np.compress(self.kinds(self.marks) == STOP, self.marks)
-        stops = np.compress(self.kinds(stops + 1) != STOP, stops)  # the last of each run
-        cuts = self._past_closers(stops + 1)
+        stops = np.compress(self.kinds(self.stops + 1) != STOP, self.stops)  # the last of each run
+        return self._cuts(stops, self._past_closers(stops + 1), self._word_before(stops))
+
+    def _cuts(self, stops: Ints, cuts: Ints, words: Ints) -> Ints:
+        return np.compress(self._ends_sentence(stops, cuts, words), cuts)
+
+    def _ends_sentence(self, stops: Ints, cuts: Ints, words: Ints) -> Bools:
         before, after, second = (self.kinds(at) for at in (stops - 1, cuts, cuts + 1))
-        dot = self.raw[stops] == ord(".")
+        dot = self.raw.take(stops) == ord(".")
         spaced = (after == SPACE) | (after == NEWLINE)
         # `"Why?" she asked` and `well... maybe` run on.
         runs_on = (second == LOWER) & ((cuts > stops + 1) | (dot & (before == STOP)))
         # `end.Next`, but not `ASP.NET`.
         acronym = dot & (before == UPPER) & (after == UPPER) & (second == UPPER)
-        joined = ((after == UPPER) & ~acronym) | self._foreign_capital(cuts)
-        ends = (spaced & ~runs_on) | (~spaced & joined)
-        return np.compress(ends & ~(dot & self._abbreviated(stops, second)), cuts)
+        ends: Bools = (spaced & ~runs_on) | ((after == UPPER) & ~acronym)
+        unspaced = np.flatnonzero(~spaced)
+        ends[unspaced] |= self._foreign_capital(cuts[unspaced])
+        short = np.flatnonzero(dot & _is_one_of(words, f"{self.titles} {self.short_forms} {_INITIALS}"))
+        ends[short] &= ~self._abbreviated(stops[short], words[short], second[short])
+        return ends
 
     def after_foreign_stops(self) -> Ints:
-        leads = np.compress(self.raw.take(self.marks) >= _FIRST_FOREIGN_STOP_LEAD, self.marks)
-        sizes = self._size_of_match(leads, _FOREIGN_STOPS)
-        cuts = (leads + sizes)[sizes > 0]
+        sizes = self._size_of_match(self.leads, _FOREIGN_STOPS)
+        cuts = (self.leads + sizes)[sizes > 0]
+        if not len(cuts):
+            return cuts
         return self._past_closers(cuts[self._size_of_match(cuts, _FOREIGN_STOPS) == 0])
 
     def at_line_breaks(self) -> Ints:
-        breaks = np.compress(self.kinds(self.marks) == NEWLINE, self.marks)
+        breaks = self.breaks
         # In hard-wrapped text a single break falls in mid-sentence.
         previous = breaks - 1 - (self.raw[breaks - 1] == ord("\r"))
-        wrapped = (self.kinds(breaks + 1) == LOWER) & (self.kinds(previous) != NEWLINE)
+        wrapped = self._lower_case(breaks + 1) & (self.kinds(previous) != NEWLINE)
         return np.compress(~wrapped, breaks) + 1
 
     def join_letterless(self, cuts: Ints) -> Ints:
@@ -110,16 +139,17 @@ class _Scan:
             return cuts
         has_letter = self._has_letter(cuts[:-1], np.diff(cuts))
         firsts, letterless = np.searchsorted(cuts, self.offsets), np.flatnonzero(~has_letter)
-        lettered_before = np.concatenate([[0], np.cumsum(has_letter)])
         next_text = firsts[np.searchsorted(firsts, letterless, side="right")]
         keep = np.append(True, has_letter)
-        keep[letterless] &= lettered_before[next_text] > lettered_before[letterless]
+        letterless_to_the_end = np.searchsorted(letterless, next_text) - np.arange(len(letterless))
+        keep[letterless] &= letterless_to_the_end < next_text - letterless
         keep[firsts] = True
         return np.compress(keep, cuts)
 
     def _has_letter(self, starts: Ints, sizes: Ints) -> Bools:
-        """Nearly all pieces show one in their first eight bytes, and only the others are searched."""
-        found: Bools = translate(words_at(self.data, starts, sizes).tobytes(), _LETTERS).view(np.uint64) != 0
+        """Nearly all pieces show one right after their leading spaces, and only the others are searched."""
+        found: Bools = (self.kinds(starts + _GAP) >= LOWER) & (sizes > _GAP)
+        found |= (self.kinds(starts + 1) >= LOWER) & (sizes > 1)
         if len(doubtful := np.flatnonzero(~found)):
             kinds = self.kinds(ranges(starts[doubtful], sizes[doubtful]))
             found[doubtful] = np.maximum.reduceat(kinds, offsets_of(sizes[doubtful])[:-1]) >= LOWER
@@ -128,7 +158,7 @@ class _Scan:
     def _size_of_match(self, positions: Ints, characters: str) -> Ints:
         """The size in bytes of the character at each position if it is one of these, otherwise 0."""
         sizes = np.zeros(len(positions), np.int64)
-        wide = np.flatnonzero(self.raw[positions] >= 0xC2)
+        wide = np.flatnonzero(self.raw.take(positions) >= 0xC2)
         if len(wide):
             size = np.where(self.raw[positions[wide]] >= 0xE0, 3, 2)
             sizes[wide] = size * _is_one_of(words_at(self.data, positions[wide], size), " ".join(characters))
@@ -138,8 +168,14 @@ class _Scan:
         open_ended = np.flatnonzero(self.kinds(positions) != SPACE)
         for _ in range(2):
             at = positions[open_ended]
-            positions[open_ended] += (self.kinds(at) == CLOSER) + self._size_of_match(at, _FOREIGN_CLOSERS)
+            sizes = (self.kinds(at) == CLOSER) + self._size_of_match(at, _FOREIGN_CLOSERS)
+            positions[open_ended] += sizes
+            open_ended = open_ended[sizes > 0]
         return positions
+
+    def _lower_case(self, positions: Ints) -> Bools:
+        lower: Bools = self.kinds(positions) == LOWER
+        return lower
 
     def _foreign_capital(self, positions: Ints) -> Bools:
         """Accented Latin and Cyrillic capitals, and the Chinese and Japanese scripts, which have no case."""
@@ -147,19 +183,81 @@ class _Scan:
         capital: Bools = ((lead == 0xC3) & (trail <= 0x9E)) | ((lead == 0xD0) & (trail <= 0xAF))
         return capital | ((lead >= 0xE3) & (lead <= 0xE9))
 
-    def _abbreviated(self, stops: Ints, next_word_kind: Ints) -> Bools:
-        window = words_at(self.data, stops - 8)
+    def _word_before(self, positions: Ints) -> Ints:
+        """Its last eight bytes as a number, in lower case if it is ASCII."""
+        window = words_at(self.data, positions - 8)
         # Read backwards, the zero bits below the first mark are the word before the stop.
         marks = translate(window.tobytes(), _ENDS_WORD).view(">u8").astype(np.uint64)
         bits = np.bitwise_count((marks - np.uint64(1)) & ~marks)
-        word = (window | _LOWER_CASE) >> (64 - bits)
+        words: Ints = (window | _LOWER_CASE) >> (64 - bits)
+        return words
+
+    def _abbreviated(self, stops: Ints, word: Ints, next_word_kind: Ints) -> Bools:
         capital_next = self.kinds(stops + 1) == UPPER
         # `J. K. Rowling`, `U.S.A.` and `e.g.`, but not `didn't.`, `5.` or `so do I.`
-        initial = (bits == 8) & (self.kinds(stops - 1) >= LOWER) & (self.kinds(stops - 2) != CLOSER)
+        initial = _is_one_of(word, _INITIALS) & (self.kinds(stops - 2) != CLOSER)
         initial &= (word != as_word("i")) | capital_next
-        short_form = _is_one_of(word, _SHORT_FORMS) & ~capital_next & (next_word_kind != UPPER)
-        abbreviated: Bools = initial | short_form | _is_one_of(word, _TITLES)
+        short_form = _is_one_of(word, self.short_forms) & ~capital_next & (next_word_kind != UPPER)
+        abbreviated: Bools = initial | short_form | _is_one_of(word, self.titles)
         return abbreviated
+
+
+class _MultilingualScan(_Scan):
+    """Edition 2. Stops among plain English go the same way, and the few others to `stop_rules`, one by one."""
+
+    titles, short_forms = stop_rules.ASCII_TITLES, stop_rules.ASCII_SHORT_FORMS
+
+    def after_foreign_stops(self) -> Ints:
+        leads = self.leads
+        ellipses = leads[words_at(self.data, leads, 3) == as_word("…")] + 3
+        cuts = [super().after_foreign_stops(), self._ask(stop_rules.after_stop, ellipses)]
+        # Thai and the Indic scripts all have letters of three bytes, of which the first is E0.
+        if (self.raw[leads] == 0xE0).any():
+            blocks = words_at(self.data, leads, 2)
+            thai, indic = (leads[np.isin(blocks, script)] + 3 for script in (_THAI_BLOCKS, _INDIC_BLOCKS))
+            cuts += [
+                self._ask(stop_rules.after_thai_word, thai[self.raw[thai] != 0xE0]),
+                self._after_bars(indic),
+            ]
+        return np.concatenate(cuts)
+
+    def _cuts(self, stops: Ints, cuts: Ints, words: Ints) -> Ints:
+        unusual = ((words & _HIGH_BITS) != 0) & (self.raw.take(stops) == ord("."))
+        unusual |= (self.raw.take(cuts) | self.raw.take(cuts + 1)) >= 0x80
+        numbers = np.flatnonzero(self.kinds(stops - 1) == DIGIT)
+        unusual[numbers] |= self._may_be_ordinal(stops[numbers])
+        plain = np.compress(self._ends_sentence(stops, cuts, words) & ~unusual, cuts)
+        return np.concatenate([plain, self._ask(stop_rules.after_stop, stops[unusual] + 1)])
+
+    def _may_be_ordinal(self, stops: Ints) -> Bools:
+        space = stops - 2 - (self.kinds(stops - 2) == DIGIT)
+        by_word_before = _is_one_of(self._word_before(space), stop_rules.BEFORE_AN_ORDINAL)
+        return by_word_before | _is_one_of(words_at(self.data, stops + 2, 3), _STARTS_AFTER_AN_ORDINAL)
+
+    def _after_bars(self, letter_ends: Ints) -> Ints:
+        """A keyboard without the danda has `|` stand for it."""
+        bars = letter_ends + (self.raw[letter_ends] == ord(" ")) + self._size_of_match(letter_ends, "\u00a0")
+        cuts = bars[self.raw[bars] == ord("|")] + 1
+        return self._past_closers(cuts + (self.raw[cuts] == ord("|")))
+
+    def _lower_case(self, positions: Ints) -> Bools:
+        return super()._lower_case(positions) | (self._size_of_match(positions, _FOREIGN_LOWER_CASE) > 0)
+
+    def _ask(self, rule: Callable[[str, str], int | None], positions: Ints) -> Ints:
+        if not len(positions):
+            return positions
+        texts = np.searchsorted(self.offsets, positions - 1, side="right")
+        starts = np.maximum(positions - _CONTEXT_BYTES, self.offsets[texts - 1])
+        ends = np.minimum(positions + _CONTEXT_BYTES, self.offsets[texts])
+        data, cuts = memoryview(self.data), []
+        for start, at, end in zip(starts.tolist(), positions.tolist(), ends.tolist(), strict=True):
+            after = str(data[at:end], "utf-8", "ignore")
+            if (kept := rule(str(data[start:at], "utf-8", "ignore"), after)) is not None:
+                cuts.append(at + len(after[:kept].encode()))
+        return np.array(cuts, np.int64)
+
+
+_EDITIONS = {1: _Scan, 2: _MultilingualScan}
 
 
 def _is_one_of(words: Ints, spaced_list: str) -> Bools:
@@ -173,7 +271,7 @@ def _is_one_of(words: Ints, spaced_list: str) -> Bools:
 @cache
 def _hash_table(spaced_list: str) -> Ints:
     """The smallest table in which each listed word has the place of its remainder to itself."""
-    words = {as_word(word) for word in spaced_list.split()}
+    words = {as_word(word) for word in spaced_list.split(" ")}
     size = next(size for size in count(len(words)) if len({word % size for word in words}) == len(words))
     table = np.full(size, min(words), np.uint64)
     table[[word % size for word in words]] = list(words)
