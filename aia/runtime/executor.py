@@ -1,6 +1,5 @@
 """Independent pieces of work, run here, in worker processes or on a cluster. Results come in order."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -28,8 +27,11 @@ class Executor:
     @staticmethod
     def with_jobs(jobs: int | None) -> "Executor":
         """By default, one job for each core that this process may use."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return Executor(jobs or cores or 1)
+        if jobs:
+            return Executor(jobs)
+        from joblib import cpu_count
+
+        return Executor(cpu_count())
 
     @contextmanager
     def warming_up(self, work: Callable[..., object]) -> Iterator[None]:

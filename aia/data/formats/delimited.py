@@ -11,7 +11,7 @@ from aia.core.messages import brief
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.text import Block, Text
 from aia.data.formats.base import Row, RowBatch, Source, TextSource
-from aia.data.formats.header import title_note
+from aia.data.formats.header import title_note, totals_notes
 from aia.data.formats.sniff import Reading, seems_single_quoted, sniff
 from aia.data.limits import MAX_RECORD_BYTES
 from aia.options.reading import DELIMITERS, SourceOptions
@@ -79,9 +79,16 @@ class Delimited(TextSource):
             clean = None if final else self._read_clean(block, columns)
             batch, used = clean or self._read_exactly(block, columns, final)
             rest = block.after(used)
+            if self.has_header and len(self.stored) > 1 and len(batch.lines):
+                self._note_totals(block, int(batch.lines[-1]))
             yield batch
         if rest.data:
             yield self._read_exactly(rest, columns, final=True)[0]
+
+    def _note_totals(self, block: Block, line: int) -> None:
+        at = line - block.first_line
+        cells = block.data[block.starts[at] : block.ends[at]].decode().split(self._dialect.delimiter)
+        self.notes += [note for note in totals_notes(self.name, line, cells) if note not in self.notes]
 
     def _read_exactly(self, block: Block, columns: list[str], final: bool) -> tuple[RowBatch, int]:
         width = len(self.stored)

@@ -12,6 +12,7 @@ from aia.options.reading import SourceOptions
 
 Cells = Sequence[str]
 
+_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "summe", "gesamt"}
 _MAX_TITLE_ROWS = 30
 _BODY_ROWS = 40
 _MAX_NAME_CHARS = 40
@@ -57,6 +58,16 @@ def title_note(name: str, titles: Sequence[Cells]) -> str:
     first = next(cell for cell in titles[0] if cell.strip())
     count = f"{len(titles)} row{'s' * (len(titles) != 1)}"
     return f'Passed over {count} above the table in {name}, starting "{brief(first)}". If wrong, give --skip-lines.'
+
+
+def totals_notes(name: str, line: int, cells: Cells) -> list[str]:
+    """For a last row that seems to add up the others."""
+    first = next((cell for cell in cells if cell.strip()), "")
+    if fold(first) not in _TOTALS:
+        return []
+    return [
+        f'{name}, line {line}, starts with "{brief(first)}" and is read as a row. If it is a sum, delete it.'
+    ]
 
 
 def holds_numbers(column: Cells) -> bool:

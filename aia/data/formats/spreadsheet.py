@@ -10,7 +10,7 @@ from aia.core.messages import brief, listing
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.raw_file import RawFile, explained
 from aia.data.formats.base import Row, RowBatch, Source, in_batches
-from aia.data.formats.header import find_layout, title_note
+from aia.data.formats.header import find_layout, title_note, totals_notes
 from aia.data.limits import SAMPLE_ROWS
 from aia.options.reading import SourceOptions
 
@@ -77,10 +77,12 @@ class Spreadsheet(Source):
             yield from in_batches(self._rows(numbered), columns, len(self.stored), peek)
 
     def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
-        width = len(self.stored)
+        width, number, cells = len(self.stored), 0, list[str]()
         for number, cells in islice(numbered, self._layout.first_data_row, None):
             if width == 1 or cells[:width] != self._layout.header:
                 yield number, dict(zip(self.stored, cells, strict=False))
+        if self.has_header and width > 1:
+            self.notes += [note for note in totals_notes(self.name, number, cells) if note not in self.notes]
 
     def _sheets(self, only: str | None = None) -> Iterator[tuple[str, Iterator[Numbered]]]:
         """The name of that sheet or else of each visible one, and its rows that are not blank."""
