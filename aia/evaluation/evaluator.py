@@ -30,6 +30,7 @@ from aia.policies.reference import Reference, best_in_hindsight
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Chunk
+from aia.training.seen_rows import Overlap, content_hashes
 
 SCHEMA = 1
 _REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
@@ -91,6 +92,7 @@ class Evaluator:
         self._lacking = Lacking(model.task.part_names)
         self._anytime = AnytimeCurve()
         self._unseen: Counter[str] = Counter()
+        self._overlap = Overlap()
         # By the codes of the true label and of the answer, at the chosen point.
         self._confusion: Counter[tuple[int, int]] = Counter()
         self._few: list[pa.Table] = []
@@ -119,6 +121,7 @@ class Evaluator:
         self._lacking.absorb(other._lacking)
         self._anytime.absorb(other._anytime)
         self._unseen += other._unseen
+        self._overlap += other._overlap
         self._confusion += other._confusion
         if self._diagnostics and other._diagnostics:
             self._diagnostics.absorb(other._diagnostics)
@@ -129,6 +132,7 @@ class Evaluator:
         if self._unseen:
             log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
         self._lacking.announce()
+        self._overlap.warn_of_figures()
         curves = {}
         for name, keys in self._curves.items():
             by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
@@ -163,6 +167,8 @@ class Evaluator:
         target, part = self._model.target, self.fresh()
         labels = encode_labels(target, table[_LABEL])
         part._unseen.update(table[_LABEL].filter(pa.array(~target.knows(labels))).to_pylist())
+        contents = content_hashes(self._model.task.fingerprints(table))
+        part._overlap = Overlap.of(self._model.training_sample, contents)
         part._few = [drawn(self._model, table, _LABEL)] if self._with_examples else []
         part._add(Batch(self._model.task.items(table), labels))
         return part

@@ -56,9 +56,7 @@ class Choice:
         """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
         if model.hedging is None or self.accuracy is None:
             return None
-        return model.hedging.hierarchy.hedge(
-            belief, model.hedging.caution(self.point, self.budget, self.accuracy)
-        )
+        return model.hedging.nodes(belief, self.point, self.budget, self.accuracy)
 
 
 def choose(model: MeasuredModel, options: PointOptions) -> Choice:
@@ -84,7 +82,7 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
     promise = None if accuracy is None else parse_share(accuracy, "--accuracy")
     if model.hedging and promise is not None and not model.hedging.can_promise(promise):
         log.warning(
-            f"{model.hedging.rows:,} validation rows cannot support --accuracy {accuracy}, so every node is the root. "
+            f"{model.hedging.rows:,} held-out rows cannot support --accuracy {accuracy}, so every node is the root. "
             "Ask for less, or give aia calibrate more rows."
         )
     return Choice(point, reason, cap, promise, lam)

@@ -20,7 +20,6 @@ from aia.runtime.progress import stage
 
 _BISECTIONS = 25
 _CAUTIONS = np.concatenate([[0], np.geomspace(0.05, 12, 64), np.geomspace(14, 2000, 16)])
-_ONLY_THE_ROOT = 1e12
 _NO_CAP = 1e15
 _SETTINGS = 16
 _CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
@@ -46,7 +45,7 @@ def darts(hierarchy: Hierarchy, belief: Floats, labels: Ints, accuracy: float) -
 @storable("hedging")
 @dataclass(frozen=True)
 class Hedging:
-    """DARTS's search needs the validation rows, which a model does not keep. It keeps their counts instead."""
+    """DARTS's search needs held-out rows, which a model does not keep. It keeps their counts instead."""
 
     hierarchy: Hierarchy
     rows: int
@@ -60,17 +59,22 @@ class Hedging:
     def can_promise(self, accuracy: float) -> bool:
         return bool(accuracy_bound(self.rows, self.rows) > accuracy)
 
-    def caution(self, point: OperatingPoint, budget: Amount | None, accuracy: float) -> float:
+    def nodes(self, belief: Floats, point: OperatingPoint, budget: Amount | None, accuracy: float) -> Ints:
         """Between the measured settings and caps, the most cautious of the neighbours."""
         kind = int(budget is not None and budget.is_share)
         caps = _around(self.caps[kind], _NO_CAP if budget is None else budget.value)
         settings = _around(self.settings[point.policy], point.setting or 0)
         fewest = self.right[point.policy][kind, caps, settings].min(axis=(0, 1))
         enough = np.flatnonzero(accuracy_bound(fewest, self.rows) > accuracy)
-        return float(self.cautions[enough[0]]) if len(enough) else _ONLY_THE_ROOT
+        if not len(enough):
+            return np.full(len(belief), self.hierarchy.levels.argmin())
+        return self.hierarchy.hedge(belief, float(self.cautions[enough[0]]))
 
 
-def measure_hedging(hierarchy: Hierarchy, held_out: HeldOutRows, frontier: Frontier) -> Hedging:
+def measure_hedging(
+    hierarchy: Hierarchy, held_out: HeldOutRows, frontier: Frontier, valid: bool = True
+) -> Hedging:
+    """Rows that are not `valid` were used for something else, so none of them counts."""
     batch = held_out.batch
     settings = {
         name: _thinned(np.unique(frontier.shown_settings(name)))
@@ -104,7 +108,8 @@ def measure_hedging(hierarchy: Hierarchy, held_out: HeldOutRows, frontier: Front
                     # Where all items cost the same, both kinds of cap are one.
                     right[name][kind:, place] = [count_right(runs.outcome(plan).belief) for plan in own]
                 advance(1)
-    return Hedging(hierarchy, len(batch), _CAUTIONS, caps, settings, right)
+    right = {name: counts * valid for name, counts in right.items()}
+    return Hedging(hierarchy, len(batch) * valid, _CAUTIONS, caps, settings, right)
 
 
 def _thinned(settings: Floats) -> Floats:

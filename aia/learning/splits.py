@@ -14,6 +14,7 @@ CROSS_FITTED_BELOW = 12_000
 _POLICY = 0.12, 8_000
 _VALIDATION = 0.08, 12_000
 _CERTIFICATE = 0.1, 20_000
+_HEDGE = 0.2, 3_000
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,20 @@ class Splits:
             folds = owners(np.array([len(fold) for fold in rows.split(*[1 / FOLDS] * (FOLDS - 1))]))
             everything = rows.load(folds)
             return Splits(rows, everything, everything, folds)
-        policy, validation, predictor = rows.split(_capped(rows, *_POLICY), validation_share(rows))
+        policy, validation, predictor = rows.split(_capped(len(rows), *_POLICY), validation_share(rows))
         return Splits(predictor, policy.load(), validation.load())
 
 
-def set_aside_for_certificate(rows: Rows) -> tuple[Rows | None, Rows]:
-    """Rows that nothing is trained or chosen on, and the rest. Small data cannot spare any."""
-    if len(rows) * (1 - _CERTIFICATE[0]) < CROSS_FITTED_BELOW:
-        return None, rows
-    aside, rest = rows.split(_capped(rows, *_CERTIFICATE))
-    return aside, rest
+def promise_shares(rows: int, hedged: bool) -> tuple[float, float]:
+    """Of the rows for the certificate, and of those for the hedge. Small data spares only what a hierarchy asks for."""
+    plenty = rows * (1 - _CERTIFICATE[0]) >= CROSS_FITTED_BELOW
+    hedge = max(_capped(rows, *_HEDGE), _capped(rows, *_VALIDATION))
+    return _capped(rows, *_CERTIFICATE) * plenty, hedge * hedged
 
 
 def validation_share(rows: Rows) -> float:
-    return _capped(rows, *_VALIDATION)
+    return _capped(len(rows), *_VALIDATION)
 
 
-def _capped(rows: Rows, share: float, most: int) -> float:
-    return min(share, most / len(rows))
+def _capped(rows: int, share: float, most: int) -> float:
+    return min(share, most / rows)

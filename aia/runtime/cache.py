@@ -5,19 +5,35 @@ sample of the whole corpus, read with one slice of each run, whatever order the 
 """
 
 import secrets
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Ints
+from aia.core.arrays import Ints, scramble
 from aia.core.errors import AiaError
 from aia.runtime.checksums import record_checksum
 
 KEY = "key"
 KEY_LIMIT = 1 << 62
 _SKETCH_SIZE = 200_000
+
+
+def identities_of(fingerprints: Ints, groups: Sequence[str | None]) -> Ints:
+    """What must stay together: a row's group, or where it has none, its content."""
+    identities = fingerprints.copy()
+    named = [place for place, group in enumerate(groups) if group is not None]
+    identities[named] = [zlib.crc32(group.encode()) for group in groups if group is not None]
+    return identities
+
+
+def random_keys(identities: Ints, seed: int, draws: Ints | int = 0) -> Ints:
+    """The same for the same identity, seed and number of the draw."""
+    seeded = scramble(identities.view(np.uint64) ^ scramble(np.array([seed + 1], np.uint64)))
+    return (scramble(seeded + np.asarray(draws, np.uint64)) % np.uint64(KEY_LIMIT)).astype(np.int64)
 
 
 def write_run(path: Path, table: pa.Table) -> None:
@@ -51,6 +67,13 @@ class Cache:
             # A copy, so that the run's pages are let go at once.
             pieces.append(table.take(np.arange(first, last)))
         return pa.concat_tables(pieces).sort_by(KEY)
+
+    def column_outside(self, name: str, low: int, high: int) -> Iterator[Ints]:
+        """A column of the rows that `read` leaves out, a run at a time."""
+        for run in self.runs:
+            table = _mapped(run)
+            first, last = np.searchsorted(table[KEY].to_numpy(), [low, high])
+            yield np.delete(table[name].to_numpy(), slice(first, last))
 
 
 def _mapped(run: Path) -> pa.Table:

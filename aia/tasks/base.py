@@ -1,6 +1,6 @@
 """What a task is: the way that a record becomes priced parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -46,6 +46,8 @@ class TaskContext:
     for_training: bool
     # Whether the user asked for the parts in their own order.
     sequential: bool = False
+    # Of so many rows, the share that will certify promises. A task that learns from labels leaves them alone.
+    share_set_aside: Callable[[int], float] = lambda rows: 0
 
 
 class Task(Protocol):
@@ -103,3 +105,12 @@ class Task(Protocol):
 class LiveTask(Protocol):
     def live(self) -> LiveItem:
         """A new item for an episode."""
+
+
+@runtime_checkable
+class TaughtTask(Protocol):
+    """A task that learned from labels, before the rows were split."""
+
+    @property
+    def taught_by(self) -> Ints:
+        """The fingerprints of those rows."""

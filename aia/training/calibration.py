@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Ints
+from aia.core.amounts import Amount
 from aia.core.errors import AiaError
+from aia.core.parts import Batch
 from aia.data.columns.labels import encode_labels
 from aia.data.sources import open_sources
 from aia.frontier.certificate import cap_key, certify
@@ -20,14 +21,19 @@ from aia.options.declaration import listed
 from aia.options.model_use import CalibrateOptions
 from aia.runtime.checkpoints import run_folder
 from aia.runtime.executor import serial_linear_algebra
+from aia.runtime.progress import log
 from aia.tasks.reader import Chunk, Reader
-from aia.training.corpus import SAMPLE_SIZE, CachedRows, Corpus, ingest
+from aia.training.corpus import CachedRows, Corpus, ingest
+from aia.training.promise_rows import equal_by_chance, load_for_promise
+from aia.training.seen_rows import Overlap, after_calibration
 
 _FEWEST_ROWS = 10
 _MOST_ROWS = 50_000
 # Short texts recur in any corpus. Beyond this share, these are the training rows.
 _MOST_OVERLAP = 0.3
-_FEWEST_SHARED = 5
+# The same, for rows that cannot be picked out and left aside.
+_MOST_UNIDENTIFIED = 0.1
+_NOTABLE_UNIDENTIFIED = 0.01
 
 
 def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
@@ -52,21 +58,37 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
                 raise reader.nothing_usable(sources)
         _check_fresh(model, corpus)
         rows = CachedRows.of(corpus.cache, model.task, model.target)
-        batch = (rows.split(_MOST_ROWS / len(rows))[0] if len(rows) > _MOST_ROWS else rows).load()
-        held_out = HeldOutRows(batch, model.order, model.predictors, model.target.loss)
-        old = model.frontier
-        frontier = measure_frontier(
-            held_out, old.learned, old.baselines, old.budget, substitute=not model.training.settings.paper
-        )
-        return replace(
-            model,
-            frontier=frontier,
-            hedging=model.hedging and measure_hedging(model.hedging.hierarchy, held_out, frontier),
-            # Of the old points, since the new ones were chosen on these very rows.
-            certificates={cap_key(cap): certify(old, held_out, cap) for cap in caps},
-            training_sample=_with_rows_of(model, corpus),
-            training=replace(model.training, validation_rows=len(batch)),
-        )
+        by_chance = equal_by_chance(rows)
+        measured = _measured_on(model, rows.first(_MOST_ROWS), by_chance, caps)
+    remembered = corpus.sample if corpus.mostly_distinct or not by_chance else corpus.sample[:0]
+    return replace(measured, training_sample=after_calibration(model.training_sample, remembered))
+
+
+def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Amount | None]) -> Fitted:
+    def held_out(batch: Batch) -> HeldOutRows:
+        return HeldOutRows(batch, model.order, model.predictors, model.target.loss)
+
+    def for_promise(rows: CachedRows) -> HeldOutRows:
+        if batch := load_for_promise(rows, by_chance, model.training_sample):
+            return held_out(batch)
+        raise AiaError("Too few different rows that this model has not seen. Give aia calibrate more.")
+
+    # The hedge is promised at the new points, so it needs rows that did not choose them.
+    for_points, *for_hedge = rows.pieces(0.5) if model.hedging else [rows]
+    old, validation, certifying = model.frontier, held_out(for_points.load()), for_promise(for_points)
+    if len(certifying.batch) == len(validation.batch):
+        certifying = validation
+    frontier = measure_frontier(
+        validation, old.learned, old.baselines, old.budget, substitute=not model.as_published
+    )
+    return replace(
+        model,
+        frontier=frontier,
+        hedging=model.hedging and measure_hedging(model.hedging.hierarchy, for_promise(*for_hedge), frontier),
+        # Of the old points, since the new ones were chosen on these very rows.
+        certificates={cap_key(cap): certify(old, certifying, cap) for cap in caps},
+        training=replace(model.training, validation_rows=len(validation.batch)),
+    )
 
 
 def _of_known_labels(model: Fitted, chunks: Iterable[Chunk], reader: Reader) -> Iterator[Chunk]:
@@ -82,23 +104,18 @@ def _of_known_labels(model: Fitted, chunks: Iterable[Chunk], reader: Reader) -> 
         )
 
 
-def _with_rows_of(model: Fitted, corpus: Corpus) -> Ints:
-    return np.union1d(model.training_sample, corpus.sample[: SAMPLE_SIZE * corpus.mostly_distinct])[
-        :SAMPLE_SIZE
-    ]
-
-
 def _check_fresh(model: Fitted, corpus: Corpus) -> None:
     if corpus.cache.rows < _FEWEST_ROWS:
         raise AiaError(
             f"Too few usable rows: {corpus.cache.rows}. Calibration needs at least {_FEWEST_ROWS}."
         )
-    if not len(model.training_sample):
-        return
-    comparable = corpus.sample[corpus.sample <= model.training_sample[-1]]
-    shared = np.isin(comparable, model.training_sample).sum()
-    if shared >= _FEWEST_SHARED and shared > _MOST_OVERLAP * len(comparable):
+    overlap = Overlap.of(model.training_sample, corpus.sample)
+    # Of a large corpus the sample is only the lowest hashes, which tell the share but name few of the rows.
+    unidentified = overlap.share * (1 - overlap.comparable / corpus.distinct_rows)
+    used = f"About {overlap.share:.0%} of these rows were used to train or calibrate this model"
+    if overlap.share > _MOST_OVERLAP or unidentified > _MOST_UNIDENTIFIED:
         raise AiaError(
-            f"About {shared / len(comparable):.0%} of these rows were used to train or calibrate this model, so a "
-            "certificate from them would not hold. Use other rows, or the model as it was before them."
+            f"{used}, so a certificate from them would not hold. Use other rows, or the model as it was before them."
         )
+    if unidentified > _NOTABLE_UNIDENTIFIED:
+        log.warning(f"{used}. It cannot tell which, so its promises may fall a little short. Leave them out.")

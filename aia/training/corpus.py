@@ -1,7 +1,6 @@
 """The training rows: read once into the cache, then served for any split and in shuffled order."""
 
 import math
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Ints, ranges, scramble
+from aia.core.arrays import Bools, Ints, ranges, scramble
 from aia.core.errors import AiaError
 from aia.core.parts import Batch
 from aia.core.target import Target
@@ -19,19 +18,20 @@ from aia.data.columns.cells import to_labels
 from aia.data.columns.labels import encode_labels
 from aia.data.limits import MAX_CLASSES
 from aia.learning.problem import Rows
-from aia.runtime.cache import KEY, KEY_LIMIT, Cache, write_run
+from aia.runtime.cache import KEY, KEY_LIMIT, Cache, identities_of, random_keys, write_run
 from aia.runtime.progress import stage
 from aia.tasks.base import Task
 from aia.tasks.reader import Chunk, count_labels
 from aia.tasks.table.items import TableItems
+from aia.training.seen_rows import content_hashes, joined_sample
 
 _LABEL = "label"
+_CONTENT = "content hash"
 _RUN_BYTES = 48 << 20
 _RUN_ROWS = 1 << 17
 _BLOCK_ROWS = 1 << 14
 _ROWS_IN_A_SLICE = 64
 _BATCH_ROWS = 2048
-SAMPLE_SIZE = 256
 # Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
 _COPIES_KEPT_TOGETHER = 8
 
@@ -61,7 +61,7 @@ class Corpus:
             runs += shard.cache.runs
             counts.update(shard.label_counts)
             total_cost, total_parts = total_cost + shard.total_cost, total_parts + shard.total_parts
-            sample, distinct = np.union1d(sample, shard.sample)[:SAMPLE_SIZE], distinct + shard.distinct_rows
+            sample, distinct = joined_sample(sample, shard.sample), distinct + shard.distinct_rows
             if len(counts) > MAX_CLASSES:
                 raise AiaError(
                     f"The labels take more than {MAX_CLASSES:,} values, the limit, so their column looks like an id "
@@ -96,11 +96,18 @@ def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chu
                 task.fingerprints(chunk.prepared),
                 bool(chunk.extra),
             )
-            keys = pa.array(_identities(chunk, fingerprints))
-            waiting.append(chunk.prepared.append_column(_LABEL, chunk.labels).append_column(KEY, keys))
+            groups = [to_labels(column).take(chunk.used).to_pylist() for column in chunk.extra.values()]
+            contents, keys = (
+                content_hashes(fingerprints),
+                identities_of(fingerprints, groups[0] if groups else ()),
+            )
+            labelled = chunk.prepared.append_column(_LABEL, chunk.labels)
+            waiting.append(
+                labelled.append_column(_CONTENT, pa.array(contents)).append_column(KEY, pa.array(keys))
+            )
             full = sum(table.nbytes for table in waiting) >= _RUN_BYTES or sum(map(len, waiting)) >= _RUN_ROWS
             parts = int(items.sizes.sum()) - len(items.free_parts) * len(chunk.used)
-            hashes = np.unique(scramble(fingerprints.view(np.uint64)).view(np.int64))
+            hashes = np.unique(contents)
             cache = Cache(flush() if full else (), len(chunk.used))
             yield Corpus(
                 cache, count_labels(chunk.labels), float(items.full_costs.sum()), parts, hashes, len(hashes)
@@ -111,26 +118,16 @@ def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chu
     return replace(corpus, cache=replace(corpus.cache, runs=corpus.cache.runs + flush()))
 
 
-def _identities(chunk: Chunk, fingerprints: Ints) -> Ints:
-    """What must stay together: a row's group, or where it has none, its content."""
-    identities = fingerprints.copy()
-    for column in chunk.extra.values():
-        groups = to_labels(column).take(chunk.used).to_pylist()
-        named = [place for place, group in enumerate(groups) if group is not None]
-        identities[named] = [zlib.crc32(groups[place].encode()) for place in named]
-    return identities
-
-
 def _keyed(table: pa.Table, seed: int, grouped: bool) -> pa.Table:
-    identities = table[KEY].to_numpy().view(np.uint64)
-    keys = scramble(identities ^ scramble(np.array([seed + 1], np.uint64)))
+    identities, draws = table[KEY].to_numpy().view(np.uint64), np.zeros(len(table), np.int64)
     if not grouped:
         # Copies are dealt out in a scrambled order, since the file's may follow the label.
-        by_identity = np.lexsort((scramble(np.arange(len(keys), dtype=np.uint64)), identities))
+        by_identity = np.lexsort((scramble(np.arange(len(table), dtype=np.uint64)), identities))
         _, copies = np.unique(identities, return_counts=True)
-        keys[by_identity] += (ranges(0 * copies, copies) // _COPIES_KEPT_TOGETHER).astype(np.uint64)
-    keys = scramble(keys) % np.uint64(KEY_LIMIT)
-    return table.set_column(table.column_names.index(KEY), KEY, pa.array(keys.astype(np.int64)))
+        draws[by_identity] = ranges(0 * copies, copies) // _COPIES_KEPT_TOGETHER
+    return table.set_column(
+        table.column_names.index(KEY), KEY, pa.array(random_keys(identities, seed, draws))
+    )
 
 
 @dataclass(frozen=True)
@@ -153,6 +150,9 @@ class CachedRows:
         return round(len(self.marks) * self.rows_per_mark)
 
     def split(self, *shares: float) -> list[Rows]:
+        return list(self.pieces(*shares))
+
+    def pieces(self, *shares: float) -> "list[CachedRows]":
         keys, firsts = np.unique(self.marks, return_index=True)
         if len(keys) <= len(shares):
             raise AiaError(
@@ -163,10 +163,22 @@ class CachedRows:
         for made, share in enumerate(np.cumsum(shares)):
             wanted = np.searchsorted(firsts, share * len(self.marks))
             bounds.append(int(np.clip(wanted, bounds[-1] + 1, len(keys) - len(shares) + made)))
-        return list(self._cut(keys[bounds], firsts[bounds]))
+        return self._cut(keys[bounds], firsts[bounds])
 
     def load(self, folds: Ints | None = None) -> Batch:
         return self._batch(self.cache.read(int(self.marks[0]), self.end), folds)
+
+    def load_only(self, kept: Bools) -> Batch:
+        return self._batch(self.cache.read(int(self.marks[0]), self.end).filter(pa.array(kept)))
+
+    def contents(self) -> Ints:
+        """A hash of each row's content."""
+        hashes: Ints = self.cache.read(int(self.marks[0]), self.end)[_CONTENT].to_numpy()
+        return hashes
+
+    def other_contents(self) -> Iterator[Ints]:
+        """The same for every other row of the cache."""
+        return self.cache.column_outside(_CONTENT, int(self.marks[0]), self.end)
 
     def first(self, count: int) -> "CachedRows":
         """A random sample of about so many, or all."""

@@ -17,7 +17,6 @@ from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
 from aia.learning.problem import Problem, Rows, Trained
-from aia.learning.splits import set_aside_for_certificate
 from aia.model.fitted import Fitted
 from aia.model.record import TrainingRecord
 from aia.options.training import TrainOptions, calls_own_code
@@ -29,7 +28,8 @@ from aia.training.corpus import CachedRows
 from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
 from aia.training.loss_option import MakeLoss, plan_loss
-from aia.training.notices import announce_substitutes
+from aia.training.notices import announce_substitutes, warn_if_nothing_learned
+from aia.training.promise_rows import SetAside, equal_by_chance, load_for_promise
 from aia.training.settling import OWN, algorithm_settings, anytime_settings, learner_for, search_settings
 from aia.training.training_set import TrainingSet, open_training_set
 
@@ -86,22 +86,31 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             log.warning(
                 "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
             )
-        aside, rows = set_aside_for_certificate(training.rows)
-        trained = training.learn(rows)
+        aside = SetAside.of(training.rows, hedged=hierarchy is not None)
+        trained = training.learn(aside.rest)
 
         held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
         budget = problem.anytime.budget if problem.anytime else None
         # Where every row validates, it does so with a predictor that was fitted without it.
-        shipped = trained.predictors if len(trained.validation) == len(rows) else None
+        shipped = trained.predictors if len(trained.validation) == len(aside.rest) else None
         frontier = measure_frontier(
             held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"], shipped
         )
         if task.content == "columns" and task.part_names:
             warn_of_leaks(held_out, target, task.part_names)
-        hedging = measure_hedging(hierarchy, held_out, frontier) if hierarchy else None
-        if aside is not None:
-            held_out = HeldOutRows(aside.load(), problem.order, trained.predictors, target.loss)
-        certificate = certify(frontier, held_out, valid=aside is not None)
+        warn_if_nothing_learned(held_out, frontier, target)
+
+        by_chance = equal_by_chance(training.rows)
+        for_certificate, for_hedge = (
+            HeldOutRows(batch, problem.order, trained.predictors, target.loss) if batch else None
+            for batch in (load_for_promise(rows, by_chance) for rows in (aside.certificate, aside.hedge))
+        )
+        certificate = certify(frontier, for_certificate or held_out, valid=bool(for_certificate))
+        hedging = (
+            measure_hedging(hierarchy, for_hedge or held_out, frontier, valid=bool(for_hedge))
+            if hierarchy
+            else None
+        )
     if settings.predictor == OWN:
         hand_back(trained.predictors[0], options["predictor"])
     announce_substitutes(frontier)
@@ -115,7 +124,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         hedging=hedging,
         certificates={cap_key(None): certificate},
         # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.
-        training_sample=corpus.sample if corpus.mostly_distinct else corpus.sample[:0],
+        training_sample=corpus.sample if corpus.mostly_distinct or not by_chance else corpus.sample[:0],
         training=TrainingRecord(
             settings=settings,
             own_code=calls_own_code(options),

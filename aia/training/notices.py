@@ -1,7 +1,18 @@
 """What training tells the user about its result."""
 
-from aia.frontier.points import LEARNED, Frontier
+from collections.abc import Callable
+
+import numpy as np
+
+from aia.core.arrays import Floats, Truths
+from aia.core.target import Target
+from aia.frontier.points import LEARNED, STATIC, Frontier, OperatingPoint
+from aia.frontier.runs import HeldOutRows
 from aia.runtime.progress import log
+
+_STANDARD_ERRORS = 2
+_PLENTY_OF_ROWS = 3000
+_DOMINANT_SHARE = 2 / 3
 
 
 def announce_substitutes(frontier: Frontier) -> None:
@@ -13,3 +24,38 @@ def announce_substitutes(frontier: Frontier) -> None:
             f"Simple rules ({', '.join(sorted(set(rules)))}) beat the learned policy in validation at "
             f"{len(rules)} of the {len(contested)} points, so the model uses them there."
         )
+
+
+def warn_if_nothing_learned(held_out: HeldOutRows, frontier: Frontier, target: Target) -> None:
+    labels, free_parts = held_out.batch.labels, len(held_out.batch.items.free_parts)
+    everything, nothing = (
+        held_out.runs.outcome(frontier.plan(point)).belief
+        for point in (frontier.everything, OperatingPoint(STATIC, 0, 0, 0))
+    )
+    # An out-of-fold prior leans away from the rows that it answers for, and so can do worse than chance.
+    unaided = nothing, np.tile(target.prior, (len(labels), 1))
+
+    def gains(loss: Callable[[Floats, Truths], Floats]) -> bool:
+        gain = min((loss(belief, labels) for belief in unaided), key=np.mean) - loss(everything, labels)
+        return bool(gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)))
+
+    if gains(target.loss.observed):
+        return
+    lopsided = target.loss.name == "zero-one" and target.prior.max() > _DOMINANT_SHARE
+    if lopsided and gains(lambda belief, truths: -target.log_likelihood(belief, truths)):
+        causes = (
+            "The parts do tell of the label, but too little to change the likeliest answer. If a rare class "
+            "matters, train with --loss balanced."
+        )
+    else:
+        likely = [
+            *["the free parts say it all"] * bool(free_parts),
+            *["there are too few rows"] * (len(labels) < _PLENTY_OF_ROWS),
+            "the label or the input is the wrong column (see aia inspect DATA)",
+            "the parts say nothing about the label",
+        ]
+        causes = f"Likely causes: {'; '.join(likely)}."
+    log.warning(
+        f"Acquiring everything is no better than buying nothing, beyond chance, on {len(labels):,} validation "
+        f"rows. {causes}"
+    )

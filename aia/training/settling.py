@@ -11,6 +11,7 @@ from aia.data.columns.inference import find_label_column, resolve_column
 from aia.data.columns.prose import not_prose_warning
 from aia.data.sources import Source
 from aia.learning.problem import Anytime, Search
+from aia.learning.splits import promise_shares
 from aia.model.record import Settings
 from aia.options.declaration import among, check_choice, flag
 from aia.options.training import TrainOptions, lambdas_of
@@ -62,6 +63,7 @@ def fit_task(
         cache_dir,
         for_training,
         options["order"] == "sequential",
+        share_set_aside=lambda rows: sum(promise_shares(rows, hedged=options["hierarchy"] is not None)),
     )
     task = kind.fit(context, **(kind.published | given if options["paper"] else given))
 

@@ -16,7 +16,7 @@ from aia.runtime.progress import log
 from aia.tasks.base import TaskContext
 from aia.tasks.costs_file import CostsFile
 from aia.tasks.image.channels import CLASSICAL, NETWORK, NETWORK_SIDE, Channels, Descriptor
-from aia.tasks.image.collection import image_column
+from aia.tasks.image.collection import ImageCollection, image_column
 from aia.tasks.image.features import ClassicalPatch, FeatureStore
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.layout import ScoreLayout
@@ -73,12 +73,13 @@ def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: b
         return _task(context, Patches(grid, ClassicalPatch(), Probe(np.zeros(1), np.zeros(1))), pricing, unit)
 
     network = Network.pretrained(encoder, input_side(grid)) if encoder else None
-    examples, store = LabelledImages.gather(context), _feature_store(context)
+    examples, aside = LabelledImages.gather(context).less_those_set_aside(context)
+    store = _feature_store(context)
     if network and whole:
         patches, scores = fit_whole_network(grid, network, examples, store)
     else:
         patches, scores = Patches.fit(grid, network or ClassicalPatch(), examples, store)
-    return _knowing(_task(context, patches, pricing, unit), examples, scores)
+    return _knowing(_task(context, patches, pricing, unit), examples, scores, aside, store)
 
 
 def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> ImageTask:
@@ -93,10 +94,11 @@ def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> Imag
         return _task(context, blank, pricing or unmeasured, "" if pricing else "channels")
 
     network = Network.pretrained(encoder, NETWORK_SIDE) if encoder and NETWORK in names else None
-    examples = LabelledImages.gather(context)
-    channels, scores = Channels.fit(names, network, examples, _feature_store(context))
+    examples, aside = LabelledImages.gather(context).less_those_set_aside(context)
+    store = _feature_store(context)
+    channels, scores = Channels.fit(names, network, examples, store)
     task = _task(context, channels, pricing or PriceList.flat(channels.seconds), "" if pricing else "seconds")
-    return _knowing(task, examples, scores)
+    return _knowing(task, examples, scores, aside, store)
 
 
 def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], PriceList]:
@@ -122,5 +124,11 @@ def _task(context: TaskContext, scorer: PartScorer, pricing: PriceList, unit: st
     return ImageTask(image_column(context.sources[0]), scorer, layout, pricing, unit)
 
 
-def _knowing(task: ImageTask, examples: LabelledImages, scores: Floats) -> ImageTask:
-    return replace(task, layout=ScoreLayout.of(scores, examples.leading)).knowing(examples.collection, scores)
+def _knowing(
+    task: ImageTask, examples: LabelledImages, scores: Floats, aside: ImageCollection, store: FeatureStore
+) -> ImageTask:
+    taught = replace(task, layout=ScoreLayout.of(scores, examples.leading)).knowing(
+        examples.collection, scores
+    )
+    untaught = taught.knowing(aside, task.scorer.every_part(aside, store)).known if len(aside) else {}
+    return replace(taught, known=taught.known | untaught, taught_by=examples.collection.keys)

@@ -1,5 +1,6 @@
 """What the two kinds of part have in common: each turns pixels into a score for every class."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import AiaError
 from aia.data.limits import MAX_CLASSES
+from aia.runtime.cache import identities_of, random_keys
 from aia.tasks.base import TaskContext
 from aia.tasks.image.collection import ImageCollection
 from aia.tasks.image.features import FeatureStore
@@ -51,7 +53,7 @@ class LabelledImages:
     def gather(context: TaskContext) -> "LabelledImages":
         label, tags = context.label, context.sources[0].tags
         assert label is not None
-        group = next((name for name in context.reserved if name != label), None)
+        group = _group_column(context)
         classes = [label, *(tag for tag in tags if tag != label)] if label in tags else [label]
         collection = ImageCollection.gather(
             context.sources, [*classes, *filter(None, [group])], context.executor
@@ -76,6 +78,15 @@ class LabelledImages:
             collection.draws(context.seed, group),
         )
 
+    def less_those_set_aside(self, context: TaskContext) -> "tuple[LabelledImages, ImageCollection]":
+        """The rest, and those set aside: the first in the order that training will give the rows."""
+        collection, group = self.collection, _group_column(context)
+        identities = identities_of(collection.keys, collection.columns[group] if group else ())
+        keys = random_keys(identities, context.seed)
+        count = math.ceil(context.share_set_aside(len(keys)) * len(keys))
+        aside = np.isin(keys, np.sort(keys)[:count]) & (keys < keys.max())
+        return self.take(~aside), collection.take(aside)
+
     def take(self, chosen: Ints | Bools) -> "LabelledImages":
         return LabelledImages(
             self.collection.take(chosen), self.targets[chosen], self.leading, self.draws[chosen]
@@ -88,6 +99,10 @@ class LabelledImages:
     def sample(self, most: int) -> Bools:
         """At most so many, so that their features fit in memory."""
         return np.isin(np.arange(len(self.draws)), np.argsort(self.draws, kind="stable")[:most])
+
+
+def _group_column(context: TaskContext) -> str | None:
+    return next((name for name in context.reserved if name != context.label), None)
 
 
 def in_slices(keys: Ints) -> list[Ints]:

@@ -143,6 +143,7 @@ class ScoredImageTask(ImageTask):
     """For images whose every part is computed already. No model keeps it."""
 
     known: dict[int, Floats] = field(repr=False)
+    taught_by: Ints = field(repr=False, default_factory=lambda: np.empty(0, np.int64))
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
         def scores(data: bytes) -> Floats:

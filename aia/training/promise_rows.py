@@ -1,0 +1,77 @@
+"""The rows that certify a promise. No copy of one is trained or chosen on, and its copies count once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Bools, Ints
+from aia.core.parts import Batch
+from aia.learning.splits import promise_shares
+from aia.runtime.progress import log
+from aia.tasks import dense
+from aia.tasks.base import TaughtTask
+from aia.tasks.table.items import TableItems
+from aia.training.corpus import CachedRows
+from aia.training.seen_rows import content_hashes, is_seen
+
+_SURVEYED_ROWS = 10_000
+# Of the rows that are made by shuffling each column: the share that are real rows too.
+_COMMON_COINCIDENCE = 0.05
+_NOTABLE_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Each promise has rows of its own, since --max-drop chooses the point that --accuracy is promised at."""
+
+    certificate: CachedRows | None
+    hedge: CachedRows | None
+    rest: CachedRows
+
+    @staticmethod
+    def of(rows: CachedRows, hedged: bool) -> "SetAside":
+        shares = promise_shares(len(rows), hedged)
+        pieces = iter(rows.pieces(*filter(None, shares)))
+        certificate, hedge = (next(pieces) if share else None for share in shares)
+        return SetAside(certificate, hedge, next(pieces))
+
+
+def equal_by_chance(rows: CachedRows) -> bool:
+    """Whether equal rows are different items, as in a table of a few flags, and not copies of one."""
+    if rows.task.content != "columns":
+        return False
+    items = rows.first(_SURVEYED_ROWS).load().items
+    if not isinstance(items, TableItems):
+        return False
+    real, firsts = np.unique(dense.fingerprints(items.values), return_index=True)
+    shuffled = np.random.default_rng(0).permuted(items.values[firsts], axis=0)
+    return bool(np.isin(dense.fingerprints(shuffled), real).mean() > _COMMON_COINCIDENCE)
+
+
+def load_for_promise(
+    rows: CachedRows | None, by_chance: bool, seen_before: Ints | None = None
+) -> Batch | None:
+    """None if no row is left. `seen_before` is a model's sample of rows."""
+    if rows is None:
+        return None
+    if by_chance:
+        return rows.load()
+    usable = _unshared(rows, seen_before)
+    if (left_out := len(usable) - usable.sum()) > _NOTABLE_SHARE * len(usable):
+        log.warning(
+            f"Of {len(usable):,} rows for --max-drop or --accuracy, {left_out:,} do not count: they repeat other "
+            "rows, or the model has seen them."
+        )
+    return rows.load_only(usable) if usable.any() else None
+
+
+def _unshared(rows: CachedRows, seen_before: Ints | None) -> Bools:
+    """Splits keep a few copies together, but not many, nor those in different groups."""
+    hashes = rows.contents()
+    distinct, firsts = np.unique(hashes, return_index=True)
+    used = np.zeros(len(distinct), bool) if seen_before is None else is_seen(seen_before, distinct)
+    for others in rows.other_contents():
+        used[np.searchsorted(distinct, others[is_seen(distinct, others)])] = True
+    if isinstance(rows.task, TaughtTask):
+        used |= np.isin(distinct, content_hashes(rows.task.taught_by))
+    return np.isin(np.arange(len(hashes)), firsts[~used])
