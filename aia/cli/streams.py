@@ -63,12 +63,15 @@ class _Results(io.FileIO):
             return len(data) if self._failed else _write(STDOUT, data)
         except OSError as error:
             self._failed = True
-            if files and error.errno in (errno.EPIPE, errno.EBADF):
+            is_closed = error.errno == errno.EBADF
+            if files and (
+                error.errno == errno.EPIPE or (is_closed and not current_outputs().includes_stdout)
+            ):
                 return len(data)
             if error.errno == errno.EPIPE:
                 _Results.reader_left = True
                 raise
-            cause = "it is closed" if error.errno == errno.EBADF else error.strerror
+            cause = "it is closed" if is_closed else error.strerror
             raise AiaError(f"Cannot write standard output: {cause}.") from error
 
 

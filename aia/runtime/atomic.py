@@ -86,7 +86,9 @@ def check_output(path: str | Path, inputs: Iterable[Path]) -> None:
                 raise UsageError(f"The outputs {other} and {path} are one file. Give each its own name.")
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    if str(path) != "-":
+    if str(path) == "-":
+        current_outputs().includes_stdout = True
+    else:
         named.append(str(path))
 
 

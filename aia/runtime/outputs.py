@@ -17,6 +17,8 @@ class Outputs:
     # Those that passed `check_output`.
     named: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    # Whether `-` is one of them, so that what goes to stdout is more than a summary.
+    includes_stdout: bool = False
 
 
 _outputs: ContextVar[Outputs | None] = ContextVar("outputs", default=None)

@@ -49,6 +49,11 @@ def test_a_stream_that_the_work_needs_is_one_line(tmp_path, redirection, message
     assert message in error
 
 
+def test_rows_meant_for_a_closed_stdout_are_an_error_though_a_file_is_written_too(tmp_path):
+    code, lines = finished(probe(f"check_output('-', []); {PRINTS_THEN_WRITES}"), tmp_path, ">&-")
+    assert (code, "it is closed" in lines[-1]) == (1, True)
+
+
 def test_only_the_reader_of_plain_results_may_leave_early(tmp_path):
     assert without_reader(PRINTS, tmp_path, "stdout") == 0
     named = "sys.stdin.read()\nwith atomic_write('/dev/stdout') as file: file.write(b'model')"

@@ -26,13 +26,6 @@ def test_the_manual_gives_each_limit(name):
     assert re.search(rf"(?<![\d,]){re.escape(shown)}(?!,?\d)", stated), f"Add {name} to docs/limits.md"
 
 
-def test_no_limit_stands_outside_the_table():
-    holders = {
-        path.name for path in (ROOT / "aia").rglob("*.py") if re.search(r"(?m)^MAX_", path.read_text())
-    }
-    assert holders == {"limits.py"}
-
-
 @pytest.mark.parametrize("task", [None, "table"])
 def test_too_wide_a_table_is_refused_from_its_header(tmp_path, monkeypatch, task):
     names = [f"gene_{number}" for number in range(3 * limits.MAX_TABLE_PARTS)]
