@@ -15,6 +15,12 @@ _OPTIONS = {
     "invalid ": "--format",
     "not a JSON object": "--format",
     "not text": "--encoding",
+    "not a number in": "--missing, or train with --category",
+    "not a date in": "--missing, or train with --category",
+    "not a time in": "--missing, or train with --category",
+    "a number with a decimal or": "--decimal",
+    "a number with an unknown unit": "--number, which drops a column's only unit",
+    "a date with its day or": "--date-order",
     "a step that is not a number": "--missing or --decimal",
 }
 

@@ -14,6 +14,7 @@ from aia.options.reading import SourceOptions, missing_words
 
 # The formats that an option is about, where that is not all of them.
 _TABLES, _WORKBOOKS = ("csv", "tsv"), ("xlsx", "xls", "xlsb", "ods")
+_KINDS = ("category", "number")
 _ONLY_FOR = {
     "delimiter": _TABLES,
     "quote": _TABLES,
@@ -35,9 +36,10 @@ def check_options_apply(sources: Sequence[Source], options: SourceOptions) -> No
                 f"{arguments({name: value})[0]} applies to {listing(_ONLY_FOR[name])}, and {sources[0].name} is read "
                 f"as {sources[0].format}. Leave it out, or give --format."
             )
-    for wanted in listed(options.get("ignore")):
-        if not any(_column(source, wanted) for source in sources):
-            resolve_column(sources[0], wanted, "--ignore")
+    for name in ("ignore", *_KINDS):
+        for wanted in listed(options.get(name)):
+            if not any(_column(source, wanted) for source in sources):
+                resolve_column(sources[0], wanted, flag(name))
 
 
 def as_stated(source: Source, options: SourceOptions) -> Source:
@@ -47,6 +49,7 @@ def as_stated(source: Source, options: SourceOptions) -> Source:
     source.ignored |= {name for wanted in listed(options.get("ignore")) if (name := _column(source, wanted))}
     if not source.columns:
         raise UsageError(f"--ignore leaves no column of {source.name}.")
+    source.kinds, source.date_order = _kinds(source, options), options.get("date_order")
     _note_twins(source)
     series_id, time = options.get("series_id"), options.get("time")
     if series_id is None or _holds_whole_series(source, series_id):
@@ -61,14 +64,17 @@ def as_stated(source: Source, options: SourceOptions) -> Source:
 def repeating_options(sources: Sequence[Source], given: SourceOptions) -> dict[str, Any]:
     """Those that were given, and what was inferred alike for every source."""
     readings: list[dict[str, Any]] = [
-        {**source.reading(), "decimal": "," if source.decimal_comma else None} for source in sources
+        {**source.reading(), "decimal": "," if source.decimal_comma else None, **source.inferred}
+        for source in sources
     ]
     shared = {
         name: value for name, value in readings[0].items() if all(r.get(name) == value for r in readings)
     }
     names = list(declared(SourceOptions))
     options = among(shared, names) | {
-        name: value for name, value in among(given, names).items() if value != ()
+        name: value
+        for name, value in among(given, names).items()
+        if value != () and not (name in _KINDS and shared.get(name))
     }
     return {name: options[name] for name in names if name in options}
 
@@ -106,6 +112,15 @@ def _column(source: Source, wanted: str | int) -> str | None:
         return name
     columns = source.every_column
     return columns[int(wanted)] if str(wanted).isdecimal() and int(wanted) < len(columns) else None
+
+
+def _kinds(source: Source, options: SourceOptions) -> dict[str, str]:
+    kinds: dict[str, str] = {}
+    for kind in _KINDS:
+        for name in filter(None, (_column(source, wanted) for wanted in listed(options.get(kind)))):
+            if kinds.setdefault(name, kind) != kind:
+                raise UsageError(f'"{brief(name)}" is given to both --category and --number. Keep one.')
+    return kinds
 
 
 def _holds_whole_series(source: Source, series_id: str | int) -> bool:

@@ -69,6 +69,14 @@ def _keep_the_first_splitter(tree: Node) -> None:
         splitter["edition"] = 1
 
 
+def _read_numbers_as_written(tree: Node) -> None:
+    """Format 1 had no dates and no origins, and did not keep a column's unit."""
+    for column in _fields_of(tree, "table-column"):
+        column |= {"kind": "number", "unit": None, "origin": 0.0, "settled": {"dict": {}}}
+    for task in _fields_of(tree, "series-task"):
+        task["origins"] = [0.0]
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -78,6 +86,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _keep_class_numbers,
         _count_channels,
         _keep_the_first_splitter,
+        _read_numbers_as_written,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -52,6 +52,18 @@ class SourceOptions(TypedDict, total=False):
         str | int | Sequence[str | int] | None,
         Option("Leave a column out. Repeatable.", "COL", repeatable=True),
     ]
+    category: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option("A column of a table holds categories, such as codes. Repeatable.", "COL", repeatable=True),
+    ]
+    number: Annotated[
+        str | int | Sequence[str | int] | None,
+        Option("A column of a table holds numbers or dates. Repeatable.", "COL", repeatable=True),
+    ]
+    date_order: Annotated[
+        str | None,
+        Option("Of dates like 01/02/2024: day or month first.", choices=("dmy", "mdy"), usually="inferred"),
+    ]
     missing: Annotated[
         str | Sequence[str] | None,
         Option(

@@ -9,21 +9,22 @@ import pyarrow as pa
 
 from aia.core.arrays import Bools, Ints, offsets_of
 from aia.core.errors import UsageError
-from aia.core.messages import brief, listing
+from aia.core.messages import listing
 from aia.core.state import NOTHING
 from aia.core.unavailable import UNAVAILABLE
-from aia.data.columns.cells import strings
 from aia.data.columns.inference import resolve_column
 from aia.data.sources import open_sources
 from aia.frontier.choice import Choice, announce
 from aia.model.fitted import Fitted
 from aia.options.declaration import listed
 from aia.options.model_use import PredictOptions
+from aia.runtime.progress import log
 from aia.serving.answers import for_every_record
 from aia.serving.cases import Cases
 from aia.serving.rounds import Doubts
 from aia.serving.sheet import Sheet, SheetTask
 from aia.tasks.reader import Chunk, Reader, skip_log
+from aia.tasks.table.columns import as_column
 from aia.tasks.table.gaps import blanked
 
 # Given a part's name and the rows that want it, a value for each.
@@ -81,6 +82,7 @@ class _Supplier:
         self._task, self._sheet, self._rows, self._fetch = task, sheet, rows, fetch
         # Why each row gets no answer, or "". Such a row does not end the run, in which the others have paid.
         self.faults = np.full(len(rows), "", object)
+        self._said: set[str] = set()
 
     def order(self, part: int, rows: Ints) -> None:
         if not len(rows):
@@ -94,11 +96,15 @@ class _Supplier:
         for place, column in zip(
             places, zip(*(_cells(value, name, names) for value in values), strict=True), strict=True
         ):
-            cells = strings(column)
+            cells = as_column([None if cell is UNAVAILABLE else cell for cell in column])
             refusals = task.refusals(place, cells) | np.array([cell is UNAVAILABLE for cell in column])
             refused &= refusals
-            bad = task.write(self._sheet, place, rows, blanked(cells, refusals))
-            self.faults[rows[bad]] = f'not a number in column "{brief(task.columns[place].name)}", as fetched'
+            encoded = task.write(self._sheet, place, rows, blanked(cells, refusals))
+            for reason, bad in encoded.malformed.items():
+                self.faults[rows[bad]] = f"{reason}, as fetched"
+            for remark in (remark for remark in encoded.remarks if remark not in self._said):
+                self._said.add(remark)
+                log.info(remark)
         refused &= part not in items.free_parts
         self._sheet.at_hand[rows, part], items.unavailable[rows, part] = ~refused, refused
         # Nothing more is paid for a row that has no answer to come.

@@ -16,7 +16,7 @@ from aia.data.sources import Source
 from aia.runtime.progress import log
 from aia.tasks import dense
 from aia.tasks.base import Prepared, Task
-from aia.tasks.table.columns import TableColumn
+from aia.tasks.table.columns import Encoded, TableColumn
 from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, unavailable_cells
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.notes import NoteColumn, note_texts
@@ -79,14 +79,15 @@ class SheetTask(TableTask):
         values = items.values if items.values.flags.writeable else items.values.copy()
         return Sheet(replace(items, values=values, unavailable=unavailable), at_hand, states == _HALF_FILLED)
 
-    def write(self, sheet: Sheet, place: int, rows: Ints, cells: Column) -> Bools:
-        """Fills in some rows of a column. Returns the cells that are malformed."""
+    def write(self, sheet: Sheet, place: int, rows: Ints, cells: Column) -> Encoded:
+        """Fills in some rows of a column."""
         column = self.columns[place]
         if isinstance(column, NoteColumn):
-            sheet.items.values[rows, self._span(place)] = column.scores(note_texts(cells))
-            return np.zeros(len(rows), bool)
-        sheet.items.values[rows, self._starts[place]], strange = column.encode(cells, decimal_comma=False)
-        return strange & (column.categories is None)
+            encoded = Encoded(column.scores(note_texts(cells)))
+        else:
+            encoded = column.encode_supplied(cells, self.layout.quantiles[self._starts[place]])
+        sheet.items.values[rows, self._span(place)] = encoded.values.reshape(len(rows), -1)
+        return encoded
 
     def announce_unknown_columns(self, source: Source, expected: Collection[str]) -> None:
         """A mistyped name would have a test ordered again."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 from aia.core.amounts import parse_share
 from aia.core.arrays import Bools, Ints
 from aia.core.errors import AiaError, UsageError
+from aia.core.messages import brief
 from aia.data.columns.cells import to_labels
 from aia.data.columns.inference import find_label_column, match_column, resolve_column
 from aia.data.columns.missing import missing_label_notices
@@ -136,6 +137,11 @@ class Reader:
     def _columns(self, source: Source) -> tuple[Sequence[str | None], str | None, dict[str, str]]:
         text = self.options.get("text")
         columns = self.task.locate(source, text)
+        for name, kind in source.kinds.items():
+            if self.task.name != "table" or name not in columns:
+                raise UsageError(
+                    f'--{kind} is for the parts of a table, and "{brief(name)}" is none. Leave it out.'
+                )
         label = None
         if self.label is not None:
             label = resolve_column(source, self.label, "--label")

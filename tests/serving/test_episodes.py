@@ -63,7 +63,7 @@ def test_after_the_deadline_nothing_is_asked_for(table_model):
     ("known", "message"),
     [
         ({"screen": "high"}, "must be a number"),
-        ({"screen": float("inf")}, "must be a number"),
+        ({"screen": "3 kg"}, "an unknown unit"),
         ({"ward": "west"}, "It is one of: "),
         ({"panel": 1}, "keys panel_a, panel_b"),
         ({"scren": 1}, 'nearest is "screen"'),

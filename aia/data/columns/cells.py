@@ -23,13 +23,15 @@ MISSING_NUMBERS = frozenset({label.lower() for label in MISSING_LABELS} | {"none
 
 _MAX_NUMBER_CHARS = 50
 _ASCII_DIGITS = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
-_PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_COMMA_NUMBER = _PLAIN_NUMBER.replace(r"\.", ",")
+PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_COMMA_NUMBER = PLAIN_NUMBER.replace(r"\.", ",")
 # Either a thousand and something, or one and a fraction.
-_AMBIGUOUS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+AMBIGUOUS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _GROUPED = re.compile(
     r"([+-]?[1-9][0-9]{0,2}([.,'’ \xa0\u202f])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]([0-9]+))?"
 )
+# India groups by twos above the thousands.
+_LAKHS = re.compile(r"[+-]?[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}(?:\.[0-9]+)?")
 # No leading zero and no exponent: "007" and "2E4" are codes.
 _LABEL_NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)(?:[.,][0-9]+)?|[+-]?[0-9][.,][0-9]+[eE][+-][0-9]{1,2}")
 
@@ -78,9 +80,23 @@ def to_numbers(column: Column, decimal_comma: bool = False) -> tuple[Floats, Boo
     return np.where(bad, np.nan, numbers), bad
 
 
+def read_number(cell: str, decimal_comma: bool) -> float:
+    """NaN for a missing cell, infinity for one that is no number."""
+    cell = cell.strip().translate(_ASCII_DIGITS)
+    if cell.lower() in MISSING_NUMBERS:
+        return np.nan
+    if re.fullmatch(AMBIGUOUS, cell) and ("," in cell) != decimal_comma:
+        return np.inf
+    if re.fullmatch(PLAIN_NUMBER, dotted := cell.replace(",", ".")):
+        return float(dotted)
+    if grouped := _GROUPED.fullmatch(cell):
+        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
+    return float(cell.replace(",", "")) if _LAKHS.fullmatch(cell) else np.inf
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark."""
-    return len(cell) < _MAX_NUMBER_CHARS and math.isfinite(_number(cell, decimal_comma="," in cell))
+    return len(cell) < _MAX_NUMBER_CHARS and math.isfinite(read_number(cell, decimal_comma="," in cell))
 
 
 def uses_decimal_comma(cells: Iterable[str]) -> bool:
@@ -89,7 +105,7 @@ def uses_decimal_comma(cells: Iterable[str]) -> bool:
     for cell in cells:
         mark = max(cell.rfind(","), cell.rfind("."))
         if mark >= 0 and cell.count(cell[mark]) == 1 and is_number(cell):
-            certain = not re.fullmatch(_AMBIGUOUS, cell.strip())
+            certain = not re.fullmatch(AMBIGUOUS, cell.strip())
             votes += certain * (1 if cell[mark] == "," else -1)
     return votes > 0
 
@@ -135,7 +151,7 @@ def _label(cell: str) -> str:
     if cell.lower() in ("true", "false"):
         return cell.lower()
     number = cell.translate(_ASCII_DIGITS)
-    if not _LABEL_NUMBER.fullmatch(number) or ("," in number and re.fullmatch(_AMBIGUOUS, number)):
+    if not _LABEL_NUMBER.fullmatch(number) or ("," in number and re.fullmatch(AMBIGUOUS, number)):
         return cell
     digits = f"{Decimal(number.replace(',', '.')):zf}"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
@@ -153,24 +169,11 @@ def _parse_numbers(text: pa.Array, decimal_comma: bool) -> Floats:
             return _floats(text)
         except pa.ArrowInvalid:
             pass
-    pattern = _COMMA_NUMBER if decimal_comma else _PLAIN_NUMBER
+    pattern = _COMMA_NUMBER if decimal_comma else PLAIN_NUMBER
     simple = pc.match_substring_regex(text, f"^{pattern}$").fill_null(False)
     numbers = _floats(pc.replace_substring(pc.if_else(simple, text, None), ",", ".")).copy()
     others = pc.invert(simple)
     rest = text.filter(others).fill_null("").dictionary_encode()
-    parsed = np.array([_number(cell, decimal_comma) for cell in rest.dictionary.to_pylist()], np.float64)
+    parsed = np.array([read_number(cell, decimal_comma) for cell in rest.dictionary.to_pylist()], np.float64)
     numbers[others.to_numpy(zero_copy_only=False)] = parsed[rest.indices.to_numpy()]
     return numbers
-
-
-def _number(cell: str, decimal_comma: bool) -> float:
-    cell = cell.strip().translate(_ASCII_DIGITS)
-    if cell.lower() in MISSING_NUMBERS:
-        return np.nan
-    if re.fullmatch(_AMBIGUOUS, cell) and ("," in cell) != decimal_comma:
-        return np.inf
-    if re.fullmatch(_PLAIN_NUMBER, dotted := cell.replace(",", ".")):
-        return float(dotted)
-    if grouped := _GROUPED.fullmatch(cell):
-        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
-    return np.inf

@@ -1,32 +1,240 @@
-"""Numbers as spreadsheets show them, with a currency or a percent sign."""
+"""Numbers as records hold them: with a unit, a currency or percent sign, or a detection limit."""
 
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import Bools, Floats
-from aia.data.columns.cells import Column, to_numbers, to_text
+from aia.core.arrays import Bools, Floats, Ints
+from aia.data.columns.cells import (
+    AMBIGUOUS,
+    MISSING_NUMBERS,
+    PLAIN_NUMBER,
+    Column,
+    flat,
+    in_place,
+    read_number,
+    to_text,
+)
 
-_SIGN = "[$€£¥₹%]"
-# Where the dollar and the pound stand first, a comma groups thousands.
-_GROUPED_MONEY = r"^\s*-?[$£]\s*-?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?\s*$"
+CURRENCIES = frozenset("$€£¥₹")
+SIGNS = CURRENCIES | {"%"}
+DECIMAL, THOUSANDS = "decimal", "thousands"
+
+_CURRENCY_CODES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}
+_LIMITS = {"<": -1, ">": 1}
+_MOST_CHARS = 60
+_FIRST_CELLS = 8
+_INFINITY = re.compile(r"([+-]?)(?:inf|infinity|∞)", re.IGNORECASE)
+_LETTER = r"[^\W\d_]"
+# Such as kg, °C, /min, 10^9/L, mL/min/1.73m2 and mm Hg; not what follows the first number of 120/80 or 5h30.
+_UNIT = (
+    rf"(?:{_LETTER}|°|/(?={_LETTER})|(?:x|(?<= ))10[*^]?[0-9]{{1,2}}/)"
+    rf"(?:{_LETTER}|[°·]|\^?[23](?!\w)|/[0-9.]*{_LETTER}){{0,15}}(?:\.| Hg)?"
+)
+_QUANTITY = re.compile(
+    r"(?P<limit>[<>]=?|[≤≥])? *(?P<minus>-)?(?P<before>[$€£¥₹%]|US\$|USD|EUR|GBP|JPY|INR)? *"
+    r"(?P<digits>[+-]?[.,]?[0-9](?:[0-9.,'’]| (?=[0-9]{3}))*(?:[eE][+-]?[0-9]+)?)(?P<last_minus>-)? *"
+    rf"(?P<after>[$€£¥₹%‰]|{_UNIT})?"
+)
+# Cells in which a mark, written as M, cannot but have that role.
+_CERTAIN = {
+    DECIMAL: r"[M](?:[0-9]{1,2}|[0-9]{4,})(?:$|[eE])|(?:^[+-]?0?|[0-9]{4}|[^M0-9+-][0-9]{3})[M][0-9]{3}$",
+    THOUSANDS: r"[M][0-9]{3}[.,]",
+}
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """A column's cells, before anything that is known of the column settles their doubts."""
+
+    # NaN where there is none. 1,234 and 1.234 are both 1.234 here.
+    values: Floats
+    # The cells that are neither numbers nor missing.
+    words: Bools
+    # Each number as it is written, without its unit. None where the column has a numeric type.
+    digits: pa.Array | None = None
+    # -1 for "<5" and 1 for ">5". None where there is no limit.
+    limits: Ints | None = None
+    # The rows of each unit.
+    units: dict[str, Ints] = field(default_factory=dict)
+
+    def has(self, mark: str) -> bool:
+        return self.digits is not None and bool((in_place(self.digits)[0] == ord(mark)).any())
+
+    def doubtful(self, mark: str) -> Bools:
+        """The cells in which this mark may be decimal, or may group thousands."""
+        return self._matching("^" + AMBIGUOUS.replace("[.,]", f"[{mark}]") + "$")
+
+    def role(self, mark: str) -> str | None:
+        """What the mark means in the cells that leave no doubt.
+
+        >>> [read_quantities(pa.array(["1,234", cell])).role(",") for cell in ("0,125", "1,234.5", "12")]
+        ['decimal', 'thousands', None]
+        """
+        if self.digits is None:
+            return None
+        patterns = {role: pattern.replace("M", mark) for role, pattern in _CERTAIN.items()}
+        if any(re.search(patterns[DECIMAL], cell or "") for cell in self.digits[:_FIRST_CELLS].to_pylist()):
+            return DECIMAL
+        found = (
+            role for role, pattern in patterns.items() if self.has(mark) and self._matching(pattern).any()
+        )
+        return next(found, None)
+
+    def padded(self) -> Ints:
+        """The lengths of the cells that start with a zero that no number needs."""
+        if self.digits is None:
+            return np.empty(0, np.int64)
+        body, offsets = in_place(self.digits)
+        lengths = np.diff(offsets)
+        starts, lengths = offsets[:-1][lengths > 1], lengths[lengths > 1]
+        padded: Ints = lengths[(body[starts] == ord("0")) & (body[starts + 1] - np.uint8(ord("0")) < 10)]
+        return padded
+
+    def _matching(self, pattern: str) -> Bools:
+        if self.digits is None:
+            return np.zeros(len(self.values), bool)
+        found = pc.match_substring_regex(self.digits, pattern).fill_null(False)
+        matching: Bools = found.to_numpy(zero_copy_only=False)
+        return matching
+
+
+class _Cell(NamedTuple):
+    value: float = np.nan
+    digits: str | None = None
+    limit: int = 0
+    unit: str = ""
+    is_word: bool = False
+
+
+def read_quantities(column: Column) -> Quantities:
+    """
+    >>> found = read_quantities(pa.array(["71.3 kg", "<0,01", "-inf", "($1,200.50)", "?", "high"]))
+    >>> found.values.tolist(), found.limits.tolist(), list(found.units)
+    ([71.3, 0.01, -inf, -1200.5, nan, nan], [0, -1, 0, 0, 0, 0], ['kg', '$'])
+    """
+    array = flat(column)
+    kind, no_words = array.type, np.zeros(len(array), bool)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return Quantities(_floats(array), no_words)
+    text = to_text(array)
+    try:
+        _floats(text[:_FIRST_CELLS])  # a cast that fails goes on to the end, slowly
+        return Quantities(_floats(text), no_words, None if pa.types.is_decimal(kind) else text)
+    except pa.ArrowInvalid:
+        return _read_mixed(text)
 
 
 def to_quantities(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bools]:
-    """As `to_numbers`, with the sign dropped: 45% is 45.
+    """Amounts, with a currency or percent sign dropped; and the cells that are something else.
 
-    >>> import pyarrow as pa
-    >>> to_quantities(pa.array(["$45,120", "12,5 €", "45%", "-$3", "7"]))[0].tolist()
-    [45120.0, 12.5, 45.0, -3.0, 7.0]
+    `decimal_comma` is the file's style, which serves where the column's own cells do not tell.
+
+    >>> to_quantities(pa.array(["$45,120", "12.5 EUR", "45%", "-$3", "7", "7 kg"]))[0].tolist()
+    [45120.0, 12.5, 45.0, -3.0, 7.0, nan]
     """
-    numbers, words = to_numbers(column, decimal_comma)
-    if not words.any():
-        return numbers, words
-    text = to_text(column)
-    signed = pc.match_substring_regex(text, rf"^\s*-?{_SIGN}\s*[-.0-9]|[0-9]\s*{_SIGN}\s*$")
-    if not pc.any(signed).as_py():
-        return numbers, words
-    if not decimal_comma:
-        text = pc.if_else(
-            pc.match_substring_regex(text, _GROUPED_MONEY), pc.replace_substring(text, ",", ""), text
-        )
-    bare = pc.replace_substring_regex(text, rf"\s*{_SIGN}\s*", "", max_replacements=1)
-    return to_numbers(pc.if_else(signed, bare, text), decimal_comma)
+    found = read_quantities(column)
+    values, bad = found.values.copy(), found.words | np.isinf(found.values)
+    for unit in found.units.keys() - SIGNS:
+        bad[found.units[unit]] = True
+    if found.limits is not None:
+        bad |= found.limits != 0
+    for mark, doubtful in doubts(found):
+        role = found.role(mark) or opposite(found.role(other_mark(mark)))
+        if role == THOUSANDS:
+            values[doubtful] = in_thousands(values[doubtful])
+        elif role is None and decimal_comma != (mark == ","):
+            bad |= doubtful
+    return np.where(bad, np.nan, values), bad
+
+
+def doubts(found: Quantities) -> Iterator[tuple[str, Bools]]:
+    """Each mark that may group thousands, with the cells in which it would."""
+    for mark in ",.":
+        if found.has(mark) and found.role(mark) != DECIMAL and (doubtful := found.doubtful(mark)).any():
+            yield mark, doubtful
+
+
+def in_thousands(values: Floats) -> Floats:
+    return np.round(values * 1000)
+
+
+def other_mark(mark: str) -> str:
+    return "." if mark == "," else ","
+
+
+def opposite(role: str | None) -> str | None:
+    return role and (DECIMAL if role == THOUSANDS else THOUSANDS)
+
+
+def unit_key(unit: str) -> str:
+    """What the spellings of one unit share. The case of a first letter can be a millionfold: mW, MW.
+
+    >>> unit_key("Years") == unit_key("year"), unit_key("mg/dL") == unit_key("mg/dl"), unit_key("mW") == unit_key("MW")
+    (True, True, False)
+    """
+    if re.fullmatch(r"[mM](W|Wh|V|Pa|J|Hz|Ω|b|B)?", unit):
+        return unit
+    key = unit.casefold().replace(" ", "").removesuffix(".")
+    return key.removesuffix("s") if len(key) > 2 and key.isalpha() else key
+
+
+def _floats(array: pa.Array) -> Floats:
+    numbers: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return numbers
+
+
+def _read_mixed(text: pa.Array) -> Quantities:
+    """Arrow reads the plain numbers, and Python each distinct other cell."""
+    plain = pc.match_substring_regex(text, "^" + PLAIN_NUMBER.replace(r"\.", "[.,]") + "$").fill_null(False)
+    values = _floats(pc.replace_substring(pc.if_else(plain, text, None), ",", ".")).copy()
+    others, words = pc.invert(plain), np.zeros(len(text), bool)
+    rows = np.flatnonzero(others.to_numpy(zero_copy_only=False))
+    if not len(rows):
+        return Quantities(values, words, text)
+    rest = text.filter(others).fill_null("").dictionary_encode()
+    which = rest.indices.to_numpy()
+    numbers, spellings, sides, names, are_words = zip(
+        *map(_read_cell, rest.dictionary.to_pylist()), strict=True
+    )
+    values[rows], words[rows] = np.array(numbers)[which], np.array(are_words)[which]
+    digits = pc.replace_with_mask(text, others, pa.array(spellings, pa.string()).take(which))
+    limits = np.zeros(len(text), np.int64)
+    limits[rows] = np.array(sides)[which]
+    units = pa.array(names).dictionary_encode()
+    codes = units.indices.to_numpy()[which]
+    of_unit = np.split(rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
+    by_unit: dict[str, Ints] = {
+        unit: own for unit, own in zip(units.dictionary.to_pylist(), of_unit, strict=True) if unit
+    }
+    return Quantities(values, words, digits, limits if limits.any() else None, by_unit)
+
+
+def _read_cell(cell: str) -> _Cell:
+    if len(cell := cell.strip()) > _MOST_CHARS:
+        return _Cell(is_word=True)
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell.replace("º", "°")).replace("−", "-").replace("–", "-")
+    if cell.lower() in MISSING_NUMBERS:
+        return _Cell()
+    in_brackets = cell[0] == "(" and cell[-1] == ")"  # as accountants write a negative number
+    if not (parts := _QUANTITY.fullmatch(cell[1:-1] if in_brackets else cell)):
+        infinity = _INFINITY.fullmatch(cell)
+        return _Cell(float(f"{infinity[1]}inf")) if infinity else _Cell(is_word=True)
+    limit, minus, before, digits, last_minus, after = parts.groups()
+    value = read_number(digits, decimal_comma="," in digits)
+    minuses = in_brackets + bool(minus) + bool(last_minus)
+    if np.isinf(value) or (before and after) or minuses + (digits[0] in "+-") > 1:
+        return _Cell(is_word=True)
+    unit = before or after or ""
+    unit = _CURRENCY_CODES.get(unit.lower(), unit)
+    if before and unit in "$£" and "," in digits and re.fullmatch(AMBIGUOUS, digits):
+        # Where the dollar and the pound stand first, a comma groups thousands.
+        value, digits = round(value * 1000), digits.replace(",", "")
+    return _Cell(-value if minuses else value, digits, _LIMITS.get(limit, 0), unit)

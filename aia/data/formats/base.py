@@ -75,6 +75,12 @@ class Source(ABC):
     decimal_comma = False
     decimal_stated = False
     """Whether the user gave the decimal mark, which leaves no doubt about 1,234."""
+    date_order: str | None = None
+    """Whether the day or the month stands first, if the user says."""
+    kinds: Mapping[str, str] = {}
+    """What the user says that a column holds: "category" or "number"."""
+    inferred: Mapping[str, Any] = {}
+    """The options that state what a look at all the cells has found."""
     missing: Sequence[str] | None = None
     """The user's words for a missing value. Such cells are read as NaN."""
     open_ended = False

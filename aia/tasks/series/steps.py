@@ -34,7 +34,12 @@ def read_steps(columns: Sequence[Column], decimal_comma: bool, channels: int = 1
         cells = [to_numbers(column, decimal_comma) for column in columns]
         values, bad = (np.column_stack(field) for field in zip(*cells, strict=True))
     bad |= np.abs(values) > _LARGEST
-    return np.where(bad, np.nan, values).astype(np.float32), np.count_nonzero(bad, axis=1) > 0
+    return np.where(bad, np.nan, values), np.count_nonzero(bad, axis=1) > 0
+
+
+def from_origins(values: Floats, origins: Sequence[float]) -> Floats:
+    """In 32 bits, with each channel counted from its origin."""
+    return (values - np.resize(origins, values.shape[1]) if any(origins) else values).astype(np.float32)
 
 
 def as_sequence(cells: Sequence[Any]) -> pa.Array:

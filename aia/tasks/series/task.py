@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,22 @@ from aia.data.sources import Source
 from aia.runtime.progress import stage
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.origins import origin_of, spell_from_origin
 from aia.tasks.series.columns import SeriesColumns
 from aia.tasks.series.delay import read_delay_costs
 from aia.tasks.series.live import LiveSeries
-from aia.tasks.series.steps import as_sequence, lengths_of, read_steps, steps_of_channels, to_width
+from aia.tasks.series.steps import (
+    as_sequence,
+    from_origins,
+    lengths_of,
+    read_steps,
+    steps_of_channels,
+    to_width,
+)
 
 _USUAL_PARTS = 32
 _QUANTILE_CELLS = 4_000_000
+_ORIGIN_ROWS = 200
 
 
 class SeriesItems(dense.DenseItems):
@@ -51,6 +61,8 @@ class SeriesTask:
     layout: Layout
     pricing: PriceList
     unit: str
+    # Of each channel; see aia/tasks/origins.py.
+    origins: tuple[float, ...]
 
     name = "series"
     content = "steps"
@@ -64,15 +76,22 @@ class SeriesTask:
         first = context.sources[0]
         columns = SeriesColumns.find(first, context.reserved, channels)
         sample = _survey(context.sources, columns, window)
+        origins = tuple(
+            origin_of(sample[:_ORIGIN_ROWS, channel :: columns.channels])
+            for channel in range(columns.channels)
+        )
+        sample = from_origins(sample, origins)
         steps = sample.shape[1] // columns.channels
         window = window or math.ceil(steps / _USUAL_PARTS)
         widths = _widths(first.name, steps, window)
         layout = Layout.fit(widths * columns.channels, np.zeros(sample.shape[1], np.int64), sample)
         layout = replace(layout, channels=columns.channels)
         if costs is None:
-            return SeriesTask(columns, layout, PriceList.flat(widths.astype(float)), "steps")
+            return SeriesTask(columns, layout, PriceList.flat(widths.astype(float)), "steps", origins)
         names = columns.names[:steps:window] if first.has_header and columns.names[columns.channels :] else ()
-        return SeriesTask(columns, layout, PriceList.flat(read_delay_costs(costs, len(widths), names)), "")
+        return SeriesTask(
+            columns, layout, PriceList.flat(read_delay_costs(costs, len(widths), names)), "", origins
+        )
 
     @property
     def cheapest_price(self) -> float:
@@ -97,7 +116,7 @@ class SeriesTask:
         steps, remarks = self.layout.columns // channels, []
         if (lengths_of(values, channels) > steps).any():
             remarks.append(f"Steps after the first {steps:,} are not read: no training series was longer.")
-        values = to_width(values, self.layout.columns)
+        values = to_width(from_origins(values, self.origins), self.layout.columns)
         items = SeriesItems(values, self.layout, self.pricing)
         return Prepared(
             pa.table({"values": dense.pack(values)}),
@@ -133,7 +152,7 @@ class SeriesTask:
         return pa.table({"series": strings([item]) if isinstance(item, str) else as_sequence(list(item))})
 
     def live(self) -> LiveSeries:
-        return LiveSeries(self.layout, self.pricing, self.columns.names)
+        return LiveSeries(self.layout, self.pricing, self.columns.names, self.origins)
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         values, window, channels = (
@@ -142,7 +161,7 @@ class SeriesTask:
             self.layout.channels,
         )
         return [
-            [_show(series[first : min(first + window, end)], channels) for first in range(0, end, window)]
+            [_show(series[first : min(first + window, end)], self.origins) for first in range(0, end, window)]
             for series, end in zip(values, lengths_of(values, channels) * channels, strict=True)
         ]
 
@@ -196,6 +215,9 @@ def _widths(name: str, steps: int, window: int) -> Ints:
     return np.diff([*range(0, steps, window), steps])
 
 
-def _show(window: Floats, channels: int) -> str:
-    cells = np.array(["missing" if np.isnan(value) else f"{value:.4g}" for value in window])
+def _show(window: Floats, origins: Sequence[float]) -> str:
+    pairs, channels = zip(window, cycle(origins)), len(origins)
+    cells = np.array(
+        ["missing" if np.isnan(value) else spell_from_origin(value, origin, 4) for value, origin in pairs]
+    )
     return (" " if channels == 1 else " | ").join(map(" ".join, cells.reshape(-1, channels)))

@@ -1,94 +1,155 @@
-"""Whether a column holds numbers or categories, and its cells as numbers either way."""
+"""A column as a model knows it, and its cells as numbers."""
 
-from collections import Counter
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats
-from aia.core.errors import AiaError
+from aia.core.errors import AiaError, UsageError
 from aia.core.messages import brief, listing
 from aia.core.storage import storable
-from aia.data.columns.cells import MISSING_LABELS, strings, to_labels
-from aia.data.columns.quantities import to_quantities
+from aia.data.columns.categories import CategoryCodes
+from aia.data.columns.cells import MISSING_LABELS, Column, strings, to_labels, to_text
+from aia.data.columns.dates import spell
+from aia.data.formats.columnar import InMemory
 from aia.data.sources import Source
+from aia.runtime.progress import log
+from aia.tasks.origins import spell_from_origin
+from aia.tasks.table.date_reading import DateReading
+from aia.tasks.table.number_reading import NumberReading
+from aia.tasks.table.reading import CATEGORY, NUMBER, stated_kind
 
-_MOST_CATEGORIES = 250
-_MOST_COUNTED = 20_000
-# A column with this few values, some of them words ("1", "2", "5more"), is a category.
-_FEW_VALUES = 32
-_STRAY_WORDS = 0.02
+MOST_CATEGORIES = 250
 _LARGEST = 1e29
+_EXACT_IN_64_BITS = 2**52
+
+
+@dataclass(frozen=True)
+class Encoded:
+    # Numbers or category codes, NaN where there is none.
+    values: Floats
+    # The cells that cannot be read, by reason.
+    malformed: dict[str, Bools] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
 
 
 @storable("table-column")
 @dataclass(frozen=True)
 class TableColumn:
     name: str
-    # The most frequent first. None for a column of numbers.
+    # The most frequent first. None for a column of ordered values.
     categories: tuple[str, ...] | None
+    # What such values are: "number", "date" or "time".
+    kind: str = NUMBER
+    # What stood beside the numbers. None in models that did not keep it.
+    unit: str | None = ""
+    # Taken from every value; see aia/tasks/origins.py.
+    origin: float = 0.0
+    # How training read what was in doubt: the role of "," or of ".", and the "order" of day and month.
+    settled: dict[str, str] = field(default_factory=dict)
 
-    def encode(self, cells: pa.ChunkedArray, decimal_comma: bool) -> tuple[Floats, Bools]:
-        """Numbers or category codes, NaN where missing; and the cells that are not of the column's kind."""
-        if self.categories is None:
-            numbers, words = to_quantities(cells, decimal_comma)
-            return np.clip(numbers, -_LARGEST, _LARGEST), words
-        labels = to_labels(cells, MISSING_LABELS.difference(self.categories))  # --missing may have kept NA
-        codes = pc.index_in(labels, pa.array(self.categories, pa.string()))
-        unknown = pc.and_(pc.is_valid(labels), pc.is_null(codes))
-        return codes.cast(pa.float64()).to_numpy(zero_copy_only=False), unknown.to_numpy(zero_copy_only=False)
-
-    def read(self, cell: Any) -> float:
-        """One cell from a caller, who can be asked again."""
-        [value], [strange] = self.encode(pa.chunked_array([strings([cell])]), decimal_comma=False)
-        if strange and self.categories is None:
-            raise AiaError(f'"{self.name}" must be a number, not "{brief(str(cell))}".')
-        if strange and len(self.categories or ()) < _MOST_CATEGORIES:
-            raise AiaError(
-                f'"{self.name}" cannot be "{brief(str(cell))}". It is one of: {listing(self.categories or ())}.'
+    def encode(self, cells: Column, source: Source, quantiles: Floats | None) -> Encoded:
+        """`quantiles` are the layout's. Training has none at first, and then infinities stay infinite."""
+        self._check_stated(source)
+        if self.categories is not None:
+            return self._codes(cells)
+        known = None if quantiles is None else quantiles + self.origin
+        if self.kind == NUMBER:
+            reading: NumberReading | DateReading = NumberReading(self.name, cells, source, self.settled)
+        else:
+            reading = DateReading(self.name, cells, source, self.settled)
+        values = reading.values(self.kind, self.unit, known)
+        values = self._from_origin(values, cells) if self.origin else values
+        if (beyond := np.abs(values) > _LARGEST).any():
+            ends = (-np.inf, np.inf) if quantiles is None else quantiles[[0, -1]]
+            infinite = np.clip(values, *ends)
+            values = np.where(beyond & np.isinf(values), infinite, np.clip(values, -_LARGEST, _LARGEST))
+        if reading.limits is not None:  # the nearest value on the far side of the limit
+            values = values.astype(np.float32)
+            values = np.nextafter(
+                values,
+                np.where(reading.limits, np.copysign(np.inf, reading.limits), values),
+                dtype=np.float32,
             )
+        for wrong in reading.malformed.values():
+            values = np.where(wrong, np.nan, values)
+        return Encoded(values, reading.malformed, reading.remarks)
+
+    def encode_supplied(self, cells: Column, quantiles: Floats) -> Encoded:
+        """Cells from a caller. They come from no file, so the remarks go without their advice on options."""
+        encoded = self.encode(cells, InMemory(pa.table({self.name: cells})), quantiles)
+        return replace(encoded, remarks=[remark.partition(" If ")[0] for remark in encoded.remarks])
+
+    def read(self, cell: Any, quantiles: Floats) -> float:
+        """One cell from a caller, who can be asked again."""
+        encoded = self.encode_supplied(as_column([cell]), quantiles)
+        [value], shown = encoded.values, brief(str(cell))
+        for reason in encoded.malformed:
+            if reason.startswith(f"not a {self.kind} "):
+                raise AiaError(f'"{self.name}" must be a {self.kind}, not "{shown}".')
+            raise AiaError(
+                f'"{shown}" is {reason}. Write it like {self.show(quantiles[len(quantiles) // 2])}.'
+            )
+        if self.categories is not None and encoded.remarks and len(self.categories) < MOST_CATEGORIES:
+            raise AiaError(f'"{self.name}" cannot be "{shown}". It is one of: {listing(self.categories)}.')
+        for remark in encoded.remarks:
+            log.info(remark)
         return float(value)
 
     def decode(self, value: float) -> float | str | None:
         if value != value:
             return None
-        return float(value) if self.categories is None else self.categories[int(value)]
+        if self.categories is not None:
+            return self.categories[int(value)]
+        return (
+            float(value) + self.origin
+            if self.kind == NUMBER
+            else spell(float(value) + self.origin, self.kind)
+        )
+
+    def show(self, value: float) -> str:
+        cell = self.decode(value)
+        if not isinstance(cell, float):
+            return "missing" if cell is None else cell
+        number = spell_from_origin(value, self.origin, 6)
+        return f"{number}{' ' * (self.unit != '%')}{self.unit}" if self.unit else number
+
+    def _check_stated(self, source: Source) -> None:
+        own = NUMBER if self.categories is None else CATEGORY
+        if (stated := stated_kind(source, self.name)) not in (None, own):
+            raise UsageError(
+                f'The model reads "{brief(self.name)}" as a {own}. Leave out --{stated}, or train again with it.'
+            )
+
+    @cached_property
+    def _category_codes(self) -> CategoryCodes:
+        return CategoryCodes(self.categories or ())
+
+    def _codes(self, cells: Column) -> Encoded:
+        # --missing may have kept NA.
+        labels = to_labels(cells, MISSING_LABELS.difference(self.categories or ())).dictionary_encode()
+        codes = [self._category_codes.get(label) for label in labels.dictionary.to_pylist()]
+        values = pa.array(codes, pa.float64()).take(labels.indices).to_numpy(zero_copy_only=False)
+        new = f'Column "{brief(self.name)}" has rare or new categories, which count as missing.'
+        return Encoded(values, remarks=[new] * (None in codes))
+
+    def _from_origin(self, values: Floats, cells: Column) -> Floats:
+        values = values - self.origin
+        if abs(self.origin) > _EXACT_IN_64_BITS:
+            for row, cell in enumerate(to_text(cells).to_pylist()):
+                if cell and re.fullmatch(r"-?[0-9]{16,30}", cell):
+                    values[row] = Decimal(cell) - Decimal(self.origin)
+        return values
 
 
-class ColumnSurvey:
-    """Looks at every cell of a column, so that a kind that changes far down a file is not missed."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._numbers = self._words = 0
-        self._counts: Counter[str] = Counter()
-
-    def add(self, cells: pa.ChunkedArray, source: Source) -> None:
-        numbers, words = to_quantities(cells, source.decimal_comma)
-        present = int(np.count_nonzero(~np.isnan(numbers)))
-        is_boolean = pa.types.is_boolean(cells.type)
-        self._numbers += 0 if is_boolean else present
-        self._words += present if is_boolean else int(words.sum())
-        measurements = self._numbers > self._words and len(np.unique(numbers)) > _FEW_VALUES + 1
-        if measurements:
-            # Enough values to rule out a category; counting the rest would be most of the work.
-            self._counts.update(map(str, np.unique(numbers)[: _FEW_VALUES + 1]))
-            return
-        for value in pc.value_counts(to_labels(cells, source.missing_labels).drop_null()).to_pylist():
-            if len(self._counts) < _MOST_COUNTED or value["values"] in self._counts:
-                self._counts[value["values"]] += value["counts"]
-
-    def looks_like_no_category(self) -> bool:
-        """Names, dates or numbers with a unit, say."""
-        return self.column().categories is not None and len(self._counts) > max(_FEW_VALUES, self._words / 2)
-
-    def column(self) -> TableColumn:
-        mostly_words = self._words > self._numbers
-        mixed = self._words > _STRAY_WORDS * self._numbers and len(self._counts) <= _FEW_VALUES
-        if not (mostly_words or mixed):
-            return TableColumn(self.name, None)
-        ranked = sorted(self._counts, key=lambda value: (-self._counts[value], value))
-        return TableColumn(self.name, tuple(ranked[:_MOST_CATEGORIES]))
+def as_column(cells: Sequence[Any]) -> pa.Array:
+    """Python values. Floats stay floats: as text, 62.125 could be taken for 62125."""
+    if all(cell is None or isinstance(cell, float) for cell in cells):
+        return pa.array(cells, pa.float64())
+    return strings(cells)

@@ -17,13 +17,17 @@ from aia.data.sources import Source
 from aia.runtime.progress import log, stage
 from aia.tasks.base import TaskContext
 from aia.tasks.costs_file import CostsFile
-from aia.tasks.table.columns import ColumnSurvey, TableColumn
+from aia.tasks.table.column_survey import ColumnSurvey, with_infinities_at_the_ends
+from aia.tasks.table.columns import TableColumn
+from aia.tasks.table.date_reading import ORDER
 from aia.tasks.table.gaps import empty_cells, unavailable_cells
 from aia.tasks.table.notes import NoteColumn, holds_notes, note_texts
+from aia.tasks.table.reading import CATEGORY, NUMBER
 
 _QUANTILE_CELLS = 4_000_000
 _MOST_SAMPLED_ROWS = 200_000
 _ROWS_TO_TELL_NOTES = 5_000
+_MOST_MESSAGES = 12
 
 # Some rows of a source, with the label last.
 Sampled = tuple[pa.Table, Source]
@@ -41,7 +45,11 @@ class Survey:
 def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
     available = [name for name in source.columns if name not in reserved]
     sample = source.sample()
-    ids = [name for name in available if is_id(name, sample[name], source.has_header)]
+    ids = [
+        name
+        for name in available
+        if name not in source.kinds and is_id(name, sample[name], source.has_header)
+    ]
     if costs is None:
         prices = CostsFile.one_each([name for name in available if name not in ids])
     else:
@@ -49,7 +57,7 @@ def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFil
     used = {name for part in prices.columns.values() for name in part}
     if left_out := [name for name in available if name not in used | set(prices.cost_columns.values())]:
         why = (
-            "being ids or row numbers (to keep one, list it in --costs)"
+            "being ids or row numbers (to keep one, give it to --category or --number)"
             if costs is None
             else "having no price"
         )
@@ -86,23 +94,21 @@ def survey(context: TaskContext, names: list[str]) -> Survey:
     plain = [
         (own, column) for own, column in zip(surveys, columns, strict=True) if isinstance(column, TableColumn)
     ]
-    if categories := [own.name for own, column in plain if column.categories is not None]:
-        log.info(f"Columns read as categories: {listing(categories, 12)}.")
     if notes := [column.name for column in columns if isinstance(column, NoteColumn)]:
         log.info(f"Columns read as free text: {listing(notes, 12)}.")
-    if varied := [own.name for own, _ in plain if own.looks_like_no_category()]:
-        log.warning(
-            f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}."
-        )
+    _announce(plain)
+    for source in context.sources:
+        source.inferred = _repeating_options(plain)
     widths = list(map(width_of, columns))
     sample, empty = [np.empty((0, sum(widths)))], [np.empty((0, len(widths)), bool)]
     for table, source in kept:
         cells = table.columns[:-1]
         sample.append(np.column_stack([_numbers(*pair, source) for pair in zip(columns, cells, strict=True)]))
         empty.append(np.column_stack([empty_cells(own, source) | unavailable_cells(own) for own in cells]))
-    return Survey(
-        columns, np.concatenate(sample).astype(np.float32), np.concatenate(empty).repeat(widths, axis=1)
-    )
+    values = np.concatenate(sample, dtype=np.float32)
+    for place in np.flatnonzero(np.isinf(values).any(axis=0)):
+        values[:, place] = with_infinities_at_the_ends(values[:, place])
+    return Survey(columns, values, np.concatenate(empty).repeat(widths, axis=1))
 
 
 def width_of(column: TableColumn | NoteColumn) -> int:
@@ -110,10 +116,42 @@ def width_of(column: TableColumn | NoteColumn) -> int:
     return column.width if isinstance(column, NoteColumn) else 1
 
 
+def _announce(columns: list[tuple[ColumnSurvey, TableColumn]]) -> None:
+    categories = [own for own, column in columns if column.categories is not None]
+    if categories:
+        log.info(f"Columns read as categories: {listing((own.name for own in categories), 12)}.")
+    notices = [notice for own, _ in columns for notice in own.notices]
+    warnings = [warning for own, _ in columns for warning in own.warnings]
+    for messages, say in (notices, log.info), (warnings, log.warning):
+        for message in messages[:_MOST_MESSAGES]:
+            say(message)
+        if len(messages) > _MOST_MESSAGES:
+            say(f"The like holds for {len(messages) - _MOST_MESSAGES:,} more columns.")
+    if varied := [own.name for own in categories if own.looks_like_no_category()]:
+        log.warning(
+            f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}. "
+            "Leave one out with --ignore, or say what it holds with --number or --category."
+        )
+
+
+def _repeating_options(columns: list[tuple[ColumnSurvey, TableColumn]]) -> dict[str, Any]:
+    """One option serves the whole file, so it is left out where columns differ."""
+    options: dict[str, Any] = {
+        kind: [own.name for own, column in columns if own.repeating_option(column) == kind] or None
+        for kind in (CATEGORY, NUMBER)
+    }
+    orders = {column.settled[ORDER] for _, column in columns if ORDER in column.settled}
+    marks = {mark for own, _ in columns for mark in own.decimal_marks}
+    for name, values in ("date_order", orders), ("decimal", marks):
+        if values:
+            options[name] = values.pop() if len(values) == 1 else None
+    return options
+
+
 def _numbers(column: TableColumn | NoteColumn, cells: pa.ChunkedArray, source: Source) -> Floats:
     if isinstance(column, NoteColumn):
         return column.scores(note_texts(cells))
-    return column.encode(cells, source.decimal_comma)[0]
+    return column.encode(cells, source, None).values
 
 
 def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey]) -> list[Sampled]:
@@ -143,9 +181,9 @@ def _column(
         return pa.concat_arrays([to_text(table.column(place)) for table, _ in kept])
 
     column = surveyed.column()
-    if column.categories is None or not holds_notes(
-        (texts := cells(place))[:: len(texts) // _ROWS_TO_TELL_NOTES + 1]
-    ):
+    if column.categories is None or surveyed.stated or surveyed.warnings:
+        return column
+    if not holds_notes((texts := cells(place))[:: len(texts) // _ROWS_TO_TELL_NOTES + 1]):
         return column
     if not context.for_training:
         return NoteColumn.untrained(column.name)

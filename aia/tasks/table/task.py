@@ -23,7 +23,7 @@ from aia.data.sources import Source
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
 from aia.tasks.live import LiveParts
-from aia.tasks.table.columns import TableColumn
+from aia.tasks.table.columns import TableColumn, as_column
 from aia.tasks.table.gaps import blanked, empty_cells, unavailable_cells
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.notes import NoteColumn, note_texts, text_hashes
@@ -109,19 +109,18 @@ class TableTask:
             unmeasured[:, self.pricing.free_parts] = False
             table["unmeasured"] = dense.pack(unmeasured.astype(np.float32))
         values = np.full((len(cells[0]), self.layout.columns), np.nan, np.float32)
-        malformed, parts_at_fault, remarks = {}, {}, []
+        malformed: dict[str, Bools] = {}
+        parts_at_fault: dict[str, int] = {}
+        remarks: list[str] = []
         for place, (column, own) in enumerate(zip(self.columns, cells, strict=True)):
             if isinstance(column, NoteColumn):
                 table[f"text {place}"] = note_texts(own)
                 continue
-            values[:, self._starts[place]], strange = column.encode(own, source.decimal_comma)
-            if strange.any() and column.categories is None:
-                reason = f'not a number in column "{brief(column.name)}"'
-                malformed[reason], parts_at_fault[reason] = strange, int(self.part_of_column[place])
-            elif strange.any():
-                remarks.append(
-                    f'Column "{brief(column.name)}" has rare or new categories, which count as missing.'
-                )
+            encoded = column.encode(own, source, self.layout.quantiles[self._starts[place]])
+            values[:, self._starts[place]] = encoded.values
+            malformed |= encoded.malformed
+            parts_at_fault |= dict.fromkeys(encoded.malformed, int(self.part_of_column[place]))
+            remarks += encoded.remarks
         for (part, name), own in zip(self.cost_columns.items(), prices, strict=True):
             numbers, words = to_quantities(own, source.decimal_comma)
             malformed[f'not a price in column "{brief(name)}"'] = bad = (
@@ -152,7 +151,7 @@ class TableTask:
             raise UsageError(
                 "This model reads a table, so an item is a dict of cells. From the shell, use --data FILE --row N."
             )
-        return pa.table({str(name): strings([cell]) for name, cell in item.items()})
+        return pa.table({str(name): as_column([cell]) for name, cell in item.items()})
 
     def live(self) -> LiveParts:
         return LiveParts(self.layout.parts, self.pricing, self.read_part)
@@ -177,13 +176,15 @@ class TableTask:
 
     def read_part(self, part: int, value: Any) -> Floats:
         """The content of a part that a caller supplies for one row."""
-        columns = [self.columns[place] for place in np.flatnonzero(self.part_of_column == part)]
-        names = [column.name for column in columns]
+        places: list[int] = np.flatnonzero(self.part_of_column == part).tolist()
+        names = [self.columns[place].name for place in places]
         if value is None or (len(names) == 1 and not isinstance(value, Mapping)):
             value = dict.fromkeys(names, value)
         if not isinstance(value, Mapping) or set(value) != set(names):
             raise AiaError(f'"{self.part_names[part]}" needs an object with the keys {listing(names)}.')
-        numbers = np.hstack([_read(column, value[column.name]) for column in columns], dtype=np.float32)
+        numbers = np.hstack(
+            [self._read(*cell) for cell in zip(places, map(value.get, names), strict=True)], dtype=np.float32
+        )
         padded = self.layout.columns_of_part[part]
         content: Floats = numbers[None, padded - padded[0]]
         return content
@@ -194,11 +195,9 @@ class TableTask:
         sizes = np.bincount(self.part_of_column)
         for place, (column, part) in enumerate(zip(self.columns, self.part_of_column, strict=True)):
             numbers = values[:, self._starts[place]]
-            cells = (
-                map(column.decode, numbers) if isinstance(column, TableColumn) else texts[place].to_pylist()
-            )
+            cells = map(column.show, numbers) if isinstance(column, TableColumn) else texts[place].to_pylist()
             for row, cell in zip(shown, cells, strict=True):
-                text = "missing" if cell is None else cell if isinstance(cell, str) else f"{cell:.6g}"
+                text = "missing" if cell is None else cell
                 row[part].append(text if sizes[part] == 1 else f"{column.name}={text}")
         parts = [[", ".join(part) for part in row] for row in shown]
         for row, part in (
@@ -224,6 +223,13 @@ class TableTask:
     def _starts(self) -> Ints:
         return offsets_of(np.array(list(map(width_of, self.columns))))
 
+    def _read(self, place: int, cell: Any) -> Floats:
+        column = self.columns[place]
+        if isinstance(column, TableColumn):
+            return np.array([column.read(cell, self.layout.quantiles[self._starts[place]])])
+        scores: Floats = column.scores(note_texts(strings([cell])))[0]
+        return scores
+
     def _span(self, place: int) -> slice:
         return slice(self._starts[place], self._starts[place + 1])
 
@@ -246,10 +252,3 @@ class TableTask:
         for part in self.cost_columns:
             costs[:, self.part_names.index(part)] = prepared[f"price {part}"].to_numpy()
         return OwnPrices(self.pricing, np.where(np.isnan(costs), self.pricing.costs, costs))
-
-
-def _read(column: TableColumn | NoteColumn, cell: Any) -> Floats:
-    if isinstance(column, TableColumn):
-        return np.array([column.read(cell)])
-    scores: Floats = column.scores(note_texts(strings([cell])))[0]
-    return scores

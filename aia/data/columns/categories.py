@@ -1,0 +1,66 @@
+"""The spellings of one category."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "1": 1, "false": 0, "no": 0, "n": 0, "f": 0, "0": 0}
+# In shorter codes, case may be all that there is to tell: the genotypes Aa and aa.
+_SHORTEST_WORD = 3
+
+
+def category_key(category: str) -> str:
+    """Without case and blanks.
+
+    >>> category_key("New\\xa0 York") == category_key("NEW YORK")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", category).casefold().split()).replace("’", "'")
+
+
+def spelling_groups(counts: Mapping[str, int]) -> list[list[str]]:
+    """The categories that have a key in common, the most frequent of each group first."""
+    groups = defaultdict(list)
+    for category in sorted(counts, key=lambda category: (-counts[category], category)):
+        groups[category_key(category)].append(category)
+    return list(groups.values())
+
+
+def is_one_word(spellings: Sequence[str]) -> bool:
+    key = category_key(spellings[0])
+    return len(key) >= _SHORTEST_WORD or key == "no"
+
+
+class CategoryCodes:
+    """A cell's category: the one that is spelt so, or else the only one that it could be.
+
+    >>> codes = CategoryCodes(["North", "007", "AA", "Aa"])
+    >>> [codes.get(cell) for cell in ("NORTH", "7", "Aa", "aa")]
+    [0, 1, 3, None]
+    """
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._exact = {category: code for code, category in enumerate(categories)}
+        keys = [category_key(category) for category in categories]
+        self._by_key = _unique(keys)
+        # A spreadsheet drops the zeros. But where 01 and 1 are both categories, 02 is not 2.
+        unpadded = _unique(map(_unpadded, keys))
+        self._unpadded = unpadded if len(unpadded) == len(self._by_key) else {}
+        truths = {TRUTHS.get(key): code for code, key in enumerate(keys)}
+        if None not in truths and len(truths) == len(keys) == 2:
+            self._by_key = {word: truths[truth] for word, truth in TRUTHS.items()}
+
+    def get(self, cell: str) -> int | None:
+        if cell in self._exact:
+            return self._exact[cell]
+        key = category_key(cell)
+        return self._by_key.get(key, self._unpadded.get(_unpadded(key)))
+
+
+def _unique(keys: Iterable[str]) -> dict[str, int]:
+    counts = Counter(listed := list(keys))
+    return {key: code for code, key in enumerate(listed) if counts[key] == 1}
+
+
+def _unpadded(key: str) -> str:
+    return key.lstrip("0") or "0" if key.isdecimal() else key

@@ -1,0 +1,355 @@
+"""What a column holds, decided on all its cells, so that a kind that changes far down a file is not missed."""
+
+import shlex
+from collections import Counter
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Bools, Floats
+from aia.core.messages import brief, listing
+from aia.data.columns.categories import is_one_word, spelling_groups
+from aia.data.columns.cells import Column, flat, to_labels, to_text
+from aia.data.columns.dates import DATE, TIME, is_temporal, may_be_moment, read_moments
+from aia.data.columns.quantities import (
+    CURRENCIES,
+    DECIMAL,
+    SIGNS,
+    THOUSANDS,
+    Quantities,
+    opposite,
+    other_mark,
+    read_quantities,
+    unit_key,
+)
+from aia.data.sources import Source
+from aia.tasks.origins import origin_of
+from aia.tasks.table.columns import MOST_CATEGORIES, TableColumn
+from aia.tasks.table.date_reading import ORDER
+from aia.tasks.table.doubts import suggests_decimal_comma
+from aia.tasks.table.number_reading import doubt_notice, names_unit
+from aia.tasks.table.reading import CATEGORY, NUMBER, stated_kind
+
+_MOST_COUNTED = 20_000
+# A column with this few values, some of them words ("1", "2", "5more"), is a category.
+_FEW_VALUES = 32
+# And so is one of "36 months" and "60 months", or of "<5" and ">=5".
+_FEW_LEVELS = 10
+_STRAY_WORDS = 0.02
+# On fewer of the numbers, a suffix may be a slip.
+_LEAST_WITH_UNIT = 0.2
+# Beside bare numbers these are no unit: 900, 5k.
+_MAGNITUDES = frozenset({"k", "m", "M", "B", "mn", "bn", "million", "billion", "thousand"})
+_VALUES_OF_A_BATCH, _BATCHES_KEPT = 64, 64
+_ROWS_OF_A_CODE = 10
+_WHOLE_IN_32_BITS = 2**24
+
+
+class MarkSurvey:
+    """What a comma, or a point, means in a column that has numbers like 1,234."""
+
+    # So many cells with three decimals say no more than the first of them.
+    _ENOUGH = 10_000
+    _FEWEST_HUNDREDS = 3
+
+    def __init__(self, mark: str) -> None:
+        self.mark, self.doubtful = mark, 0
+        self.role: str | None = None
+        self._hundreds: set[float] = set()
+
+    def add(self, found: Quantities) -> None:
+        if self.role == DECIMAL or self.doubtful > self._ENOUGH or not found.has(self.mark):
+            return
+        self.role = found.role(self.mark) or self.role
+        if self.role != DECIMAL:
+            doubtful = found.doubtful(self.mark)
+            self.doubtful += int(doubtful.sum())
+            sizes = np.abs(found.values[~doubtful])
+            self._hundreds.update(sizes[(sizes >= 100) & (sizes < 999)][:100].tolist())
+
+    @property
+    def stands_beside_hundreds(self) -> bool:
+        """950 beside 1.234 and 62.500, and never a 62.5, is how thousands look."""
+        return len(self._hundreds) >= self._FEWEST_HUNDREDS and self.doubtful >= _FEW_LEVELS
+
+
+class ColumnSurvey:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        # What the user should know of the decision, once `column` has made it.
+        self.notices: list[str] = []
+        self.warnings: list[str] = []
+        # The decimal marks that would have read its numbers like 1,234 the same.
+        self.decimal_marks: set[str] = set()
+        self._source: Source
+        self.stated: str | None = None
+        self._filled = 0
+        # Of numbers, dates and times.
+        self._kinds: Counter[str] = Counter()
+        self._some: dict[str, list[Floats]] = {NUMBER: [], DATE: [], TIME: []}
+        self._units: Counter[str] = Counter()
+        self._limits = self._bare_fractions = 0
+        self._padded: Counter[int] = Counter()
+        self._marks = {mark: MarkSurvey(mark) for mark in ",."}
+        self._orders: set[str] = set()
+        self._doubtful_dates = 0
+        self._counts: Counter[str] = Counter()
+        self._too_many_to_count = self._has_fractions = self._merged = False
+        self._a_word = ""
+
+    def add(self, cells: Column, source: Source) -> None:
+        self._source, cells = source, flat(cells)
+        self.stated = stated_kind(source, self.name) or self.stated
+        if self.stated == CATEGORY or pa.types.is_boolean(cells.type):
+            self._filled += len(cells) - cells.null_count
+        elif is_temporal(cells):
+            self._filled += len(cells) - cells.null_count
+            self._add_moments(cells)
+        elif self._add_quantities(cells):
+            return
+        for value in pc.value_counts(to_labels(cells, source.missing_labels).drop_null()).to_pylist():
+            if len(self._counts) < _MOST_COUNTED or value["values"] in self._counts:
+                self._counts[value["values"]] += value["counts"]
+
+    def column(self) -> TableColumn:
+        self.notices, self.warnings = [], []
+        ordered = None
+        if self.stated != CATEGORY:
+            kind = max((NUMBER, DATE, TIME), key=self._kinds.__getitem__)
+            ordered = self._numbers() if kind == NUMBER else self._moments(kind)
+        return ordered or self._categories()
+
+    def looks_like_no_category(self) -> bool:
+        """Names, say. For a column of categories, of which no warning has been given."""
+        many = len(self._counts) > max(_FEW_VALUES, self._filled / 2)
+        return many and not self.warnings and self.stated is None
+
+    def repeating_option(self, column: TableColumn) -> str | None:
+        """The option that would say the same of the column, unless it is one of plain numbers."""
+        if self.stated:
+            return self.stated
+        if column.categories is not None:
+            return None if self._merged else CATEGORY
+        return NUMBER if column.kind != NUMBER or self._units or self._limits or self._padded else None
+
+    def _add_quantities(self, cells: pa.Array) -> bool:
+        """Returns whether these are so many numbers that counting them, which is most of the work, has no use."""
+        found = read_quantities(cells)
+        numbers, words = found.values[~np.isnan(found.values)], int(found.words.sum())
+        self._filled += len(numbers) + words
+        self._keep(NUMBER, numbers)
+        if words:
+            self._add_moments(to_text(cells).filter(found.words))
+        if found.limits is not None:
+            self._limits += int(np.count_nonzero(found.limits))
+        self._units.update({unit: len(rows) for unit, rows in found.units.items()})
+        if "%" in self._units:
+            bare = np.abs(np.delete(found.values, found.units.get("%", [])))
+            self._bare_fractions += int(((bare > 0) & (bare < 1)).sum())
+        for mark in self._marks.values():
+            mark.add(found)
+        self._has_fractions = self._has_fractions or bool((numbers != np.floor(numbers)).any())
+        if not self._has_fractions:
+            self._padded.update(found.padded().tolist())
+        if len(numbers) <= words or found.units:
+            return False
+        may_be_codes = not self._has_fractions and (self._padded or np.abs(numbers).max() > _WHOLE_IN_32_BITS)
+        most = MOST_CATEGORIES if may_be_codes else _FEW_VALUES
+        self._too_many_to_count = self._too_many_to_count or len(np.unique(numbers)) > most
+        return self._too_many_to_count
+
+    def _add_moments(self, cells: pa.Array) -> None:
+        probes = to_text(cells[:: len(cells) // _VALUES_OF_A_BATCH + 1]).drop_null().to_pylist()
+        words = [cell for cell in probes if not may_be_moment(cell)]
+        if is_temporal(cells) or len(words) < len(probes):
+            found = read_moments(cells)
+            for kind in (DATE, TIME):
+                self._keep(kind, found.day_first[found.of_kind(kind)])
+            self._orders |= found.orders
+            self._doubtful_dates += int(found.doubtful.sum())
+            words = to_text(cells.filter(found.words)[:1]).to_pylist()
+        self._a_word = self._a_word or "".join(words[:1])
+
+    def _keep(self, kind: str, values: Floats) -> None:
+        self._kinds[kind] += len(values)
+        if len(self._some[kind]) < _BATCHES_KEPT:
+            self._some[kind].append(values[:: len(values) // _VALUES_OF_A_BATCH + 1].copy())
+
+    def _origin(self, kind: str) -> float:
+        return origin_of(np.concatenate([np.empty(0), *self._some[kind]]))
+
+    def _has_at_most(self, values: int) -> bool:
+        return not self._too_many_to_count and len(self._counts) <= values
+
+    def _has_levels(self) -> bool:
+        return self._has_at_most(min(_FEW_LEVELS, self._filled // 2))
+
+    def _numbers(self) -> TableColumn | None:
+        unit, in_other_units = self._unit()
+        if self.stated is None:
+            readable = self._kinds[NUMBER] - in_other_units
+            with_units = sum(count for own, count in self._units.items() if own not in SIGNS)
+            plain = max(self._kinds[NUMBER] - with_units - self._limits, 0)
+            if not self._are_mostly(plain):
+                if self._has_levels() or not self._are_nearly_all(readable):
+                    return None
+            elif self._are_codes():
+                return None
+        if unit and unit not in SIGNS:
+            self._note(self.notices, f"is read as numbers in {brief(unit)}", CATEGORY)
+        if self._limits:
+            self._note(
+                self.notices, "has limits such as <5, which are read as just beyond the limit", CATEGORY
+            )
+        if len(signs := sorted(self._units.keys() & CURRENCIES)) > 1:
+            self.warnings.append(
+                f'Column "{brief(self.name)}" mixes {listing(signs)}. Convert it to one currency.'
+            )
+        if unit == "%" and self._bare_fractions:
+            self.warnings.append(
+                f'Column "{brief(self.name)}" has both percentages and fractions, and 0.36 is read as 0.36%. '
+                "Write all its cells one way."
+            )
+        return TableColumn(self.name, None, NUMBER, unit, self._origin(NUMBER), self._settled_marks())
+
+    def _are_mostly(self, numbers: int) -> bool:
+        words = self._filled - numbers
+        return words <= numbers and not (words > _STRAY_WORDS * numbers and self._has_at_most(_FEW_VALUES))
+
+    def _are_nearly_all(self, readable: int, what: str = "numbers") -> bool:
+        """If they are only most, a warning says what stands in the way."""
+        if self._filled - readable <= _STRAY_WORDS * readable:
+            return True
+        units = [unit for unit, _ in self._units.most_common()]
+        if what == "numbers" and self._kinds[NUMBER] > max(readable, 0.9 * self._filled):
+            units += ["none"] * (self._kinds[NUMBER] > self._units.total())
+            self.warnings.append(
+                f'Column "{brief(self.name)}" mixes units ({listing(units, 5)}), so it is read as categories. '
+                f"Convert it to one unit, or give --category {self._quoted} if these are codes."
+            )
+        elif readable > self._filled / 2 and not self._has_at_most(_FEW_VALUES):
+            self.warnings.append(
+                f'Column "{brief(self.name)}" has words such as "{brief(self._a_word)}" among its {what}, so it is '
+                f"read as categories. Name them with --missing, or give --number {self._quoted} to skip their rows."
+            )
+        return False
+
+    def _unit(self) -> tuple[str, int]:
+        """The commonest, and the number of cells that it leaves unread."""
+        by_key: Counter[str] = Counter()
+        for own, count in self._units.items():
+            by_key[unit_key(own)] += count
+        if not by_key:
+            return "", 0
+        [(key, count)], numbers = by_key.most_common(1), self._kinds[NUMBER]
+        unit = next(own for own, _ in self._units.most_common() if unit_key(own) == key)
+        may_be_slip = count < _LEAST_WITH_UNIT * numbers or (key in _MAGNITUDES and by_key.total() < numbers)
+        if unit not in SIGNS and may_be_slip and self.stated is None and not names_unit(self.name, unit):
+            unit = ""
+        free = SIGNS if not unit or unit in CURRENCIES else ()
+        return unit, sum(count for own, count in by_key.items() if own != unit_key(unit) and own not in free)
+
+    def _are_codes(self) -> bool:
+        if self._has_fractions or self._units or not self._counts.total() + len(self._padded):
+            return False
+        whole = [Decimal(cell) for cell in self._counts if cell.isascii() and cell.isdecimal()]
+        countable = self._has_at_most(MOST_CATEGORIES)
+        if self._padded.total() > _STRAY_WORDS * self._filled:
+            repeated = self._has_at_most(max(_FEW_VALUES, self._filled // _ROWS_OF_A_CODE))
+            # Months and hours have two digits, and are numbers.
+            if countable and repeated and (len(set(whole)) < len(whole) or max(self._padded) > 2):
+                self._note(self.notices, "has leading zeros, so it is read as categories", NUMBER)
+                return True
+            if len(set(whole)) < len(whole) or max(self._padded) > 2:
+                self._note(self.warnings, "is read as numbers, without its leading zeros", CATEGORY)
+        origin = Decimal(self._origin(NUMBER))
+        if countable and len({np.float32(min(code - origin, Decimal("1e30"))) for code in whole}) < len(
+            set(whole)
+        ):
+            self._note(
+                self.notices,
+                "has long numbers that differ only at the end, so it is read as categories",
+                NUMBER,
+            )
+            return True
+        return False
+
+    def _settled_marks(self) -> dict[str, str]:
+        settled, source = {}, self._source
+        for mark, own in self._marks.items():
+            if not own.doubtful and own.role != DECIMAL:
+                continue
+            role = own.role or opposite(self._marks[other_mark(mark)].role)
+            if source.decimal_stated:
+                role = DECIMAL if source.decimal_comma == (mark == ",") else THOUSANDS
+            elif role is None:
+                comma = suggests_decimal_comma(source)
+                role = DECIMAL if comma == (mark == ",") and not own.stands_beside_hundreds else THOUSANDS
+                if (mark, role) != (".", DECIMAL) or source.reading().get("delimiter") == ";":
+                    notice = doubt_notice(mark, role, "though no cell there proves it")
+                    self.warnings.append(f'In column "{brief(self.name)}", {notice}')
+            if own.doubtful:
+                self.decimal_marks.add(mark if role == DECIMAL else other_mark(mark))
+            if (mark, role) != (".", DECIMAL):
+                settled[mark] = role
+        return settled
+
+    def _moments(self, kind: str) -> TableColumn | None:
+        may_be_ratios = kind == TIME and self._has_levels()
+        if not self.stated and (may_be_ratios or not self._are_nearly_all(self._kinds[kind], f"{kind}s")):
+            return None
+        order = self._source.date_order or (min(self._orders) if len(self._orders) == 1 else None)
+        if order is None and self._doubtful_dates and self.stated is None:
+            self.warnings.append(
+                f'Column "{brief(self.name)}" has dates like 01/02/2024, and does not show whether the day or the '
+                "month is first, so it is read as categories. Give --date-order dmy or --date-order mdy."
+            )
+            return None
+        self._note(self.notices, f"is read as {kind}s, in their order", CATEGORY)
+        return TableColumn(self.name, None, kind, "", self._origin(kind), {ORDER: order} if order else {})
+
+    def _categories(self) -> TableColumn:
+        counts = self._counts.copy()
+        groups = [group for group in spelling_groups(counts) if len(group) > 1 and self.stated is None]
+        for usual, *others in (merged := list(filter(is_one_word, groups))):
+            counts[usual] += sum(map(counts.pop, others))
+        if merged:
+            self._merged = True
+            spellings = " and ".join(f'"{brief(cell)}"' for cell in merged[0][:2])
+            self.notices.append(
+                f'In column "{brief(self.name)}", spellings such as {spellings} are one category. '
+                f"To keep them apart, give --category {self._quoted}."
+            )
+        elif groups:
+            spellings = " and ".join(f'"{brief(cell)}"' for cell in groups[0][:2])
+            self.notices.append(
+                f'In column "{brief(self.name)}", {spellings} are two categories. If they are one, spell them alike.'
+            )
+        ranked = sorted(counts, key=lambda value: (-counts[value], value))
+        return TableColumn(self.name, tuple(ranked[:MOST_CATEGORIES]))
+
+    @property
+    def _quoted(self) -> str:
+        return shlex.quote(brief(self.name))
+
+    def _note(self, messages: list[str], what: str, otherwise: str) -> None:
+        if self.stated is None:
+            messages.append(
+                f'Column "{brief(self.name)}" {what}. If that is wrong, give --{otherwise} {self._quoted}.'
+            )
+
+
+def with_infinities_at_the_ends(values: Floats) -> Floats:
+    """For a sample of a column. Its quantiles then tell what an infinity is read as.
+
+    >>> with_infinities_at_the_ends(np.array([0, 16, np.inf, -np.inf])).tolist()
+    [0.0, 16.0, 17.0, -1.0]
+    """
+    if not np.isinf(values).any():
+        return values
+    finite: Bools = np.isfinite(values)
+    lowest, highest = (values[finite].min(), values[finite].max()) if finite.any() else (0, 0)
+    step = (highest - lowest) / 16 or max(abs(highest), 1)
+    return np.clip(values, lowest - step, highest + step)

@@ -1,0 +1,63 @@
+"""Numbers that can be read in two ways, such as 62,500 and 36%, held against the column's values in training."""
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.data.columns.quantities import DECIMAL, THOUSANDS
+from aia.data.sources import Source
+
+# Halfway between the two readings, in proportion.
+_NEAR_THOUSANDS, _NEAR_PERCENT = 1000**0.5, 10
+_CLEAR_ODDS = 8
+
+
+def role_that_fits(mark: str, decimals: Floats, quantiles: Floats) -> str | None:
+    """What the mark means, if only one reading of these cells is like the training values.
+
+    >>> incomes = np.linspace(10_000, 90_000, 65)
+    >>> role_that_fits(",", np.array([62.5]), incomes), role_that_fits(",", np.array([62.5]), incomes / 40)
+    ('thousands', None)
+    """
+    small, large = (_support(decimals * factor, quantiles, _NEAR_THOUSANDS) for factor in (1, 1000))
+    if small > _CLEAR_ODDS * large:
+        return DECIMAL
+    # A point is decimal in most files, so only a value unlike any in training speaks against that.
+    return THOUSANDS if large > _CLEAR_ODDS * small and (mark == "," or not small) else None
+
+
+def may_be_too_small(values: Floats, quantiles: Floats) -> bool:
+    """A quick test, without which `role_that_fits` would not take a point for a separator."""
+    smallest = np.abs(quantiles[quantiles != 0]).min(initial=np.inf) / _NEAR_THOUSANDS
+    return bool(1 < smallest < np.inf and ((np.abs(values) >= 1) & (np.abs(values) < smallest)).any())
+
+
+def suggests_decimal_comma(source: Source) -> bool:
+    """Whether the file as a whole does. Where commas part the cells, one within a cell may as well part a list."""
+    return source.decimal_comma and source.reading().get("delimiter") != ","
+
+
+def percent_fit(percentages: Floats, quantiles: Floats) -> float:
+    """Above 0 where the training values are more like 0.36 than like 36, and 0 where they allow both."""
+    return _misfit(percentages, quantiles) - _misfit(percentages / 100, quantiles)
+
+
+def are_fractions(values: Floats, percentages: Floats) -> bool:
+    """Whether cells with no sign are a hundredth of the training values, as in a spreadsheet that shows 36%."""
+    values = values[np.isfinite(values)]
+    if not (values % 1).any() or np.abs(values).max() > max(1, np.abs(percentages).max() / 50):
+        return False
+    small, large = (_support(values * factor, percentages, _NEAR_PERCENT) for factor in (1, 100))
+    return large > _CLEAR_ODDS * small
+
+
+def _support(values: Floats, quantiles: Floats, factor: float) -> int:
+    """How many quantiles are within that factor of each value, in all."""
+    sizes, values = np.sort(np.abs(quantiles)), np.abs(values)
+    return int((np.searchsorted(sizes, values * factor) - np.searchsorted(sizes, values / factor)).sum())
+
+
+def _misfit(values: Floats, quantiles: Floats) -> float:
+    """By how many powers of ten the values lie outside the training values, in all."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    smallest, largest = max(quantiles[0], -quantiles[-1], 0), max(np.abs(quantiles).max(), 1e-30)
+    return float(np.abs(np.log10(sizes / np.clip(sizes, smallest, largest))).sum())

@@ -1,0 +1,168 @@
+"""The cells of a column of numbers."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats
+from aia.data.columns.categories import TRUTHS, category_key
+from aia.data.columns.cells import to_text
+from aia.data.columns.quantities import (
+    CURRENCIES,
+    DECIMAL,
+    SIGNS,
+    THOUSANDS,
+    Quantities,
+    in_thousands,
+    opposite,
+    other_mark,
+    read_quantities,
+    unit_key,
+)
+from aia.tasks.table.doubts import (
+    are_fractions,
+    may_be_too_small,
+    percent_fit,
+    role_that_fits,
+    suggests_decimal_comma,
+)
+from aia.tasks.table.reading import NUMBER, Reading, stated_kind
+
+_WORKBOOKS = ("xlsx", "xls", "xlsb", "ods")
+# Fewer small values may be small by chance.
+_FEWEST_FRACTIONS = 10
+# No one means 1000% by 10.
+_LARGEST_FRACTION = 10
+
+
+class NumberReading(Reading):
+    def values(self, kind: str, unit: str | None, quantiles: Floats | None) -> Floats:
+        found = read_quantities(self.cells)
+        values, words, self.limits = found.values, found.words, found.limits
+        for mark in ",.":
+            values = self._with_mark_settled(mark, values, found, quantiles)
+        if quantiles is not None:
+            values = self._on_the_scale_of_training(values, found, unit, quantiles)
+            if (
+                words.any()
+                and quantiles[0] >= 0
+                and quantiles[-1] == 1
+                and np.isin(quantiles, (0, 1)).mean() > 0.9
+            ):
+                values, words = self._with_truths(values, words)
+        self.reject(words, "not a number")
+        self._check_units(found, unit)
+        return values
+
+    def _with_mark_settled(
+        self, mark: str, values: Floats, found: Quantities, quantiles: Floats | None
+    ) -> Floats:
+        if not found.has(mark) or (mark == "." and self._is_plainly_decimal(found, quantiles)):
+            return values
+        role = found.role(mark)
+        if self.source.decimal_stated:
+            role = DECIMAL if self.source.decimal_comma == (mark == ",") else THOUSANDS
+        if role == DECIMAL or not (doubtful := found.doubtful(mark)).any():
+            return values
+        role = role or self._likely_role(mark, values[doubtful], found, quantiles)
+        if role is None:
+            self.reject(doubtful, f"a number with a decimal or a thousands {_MARKS[mark]}")
+        return np.where(doubtful, in_thousands(values), values) if role == THOUSANDS else values
+
+    def _is_plainly_decimal(self, found: Quantities, quantiles: Floats | None) -> bool:
+        """Of a point. This spares clean files any search."""
+        if self.source.decimal_comma or "." in self.settled or found.has(","):
+            return False
+        return (
+            self.source.decimal_stated or quantiles is None or not may_be_too_small(found.values, quantiles)
+        )
+
+    def _likely_role(
+        self, mark: str, decimals: Floats, found: Quantities, quantiles: Floats | None
+    ) -> str | None:
+        role = None if quantiles is None else role_that_fits(mark, decimals, quantiles)
+        why = "which fits the training values"
+        if role is None:
+            if role := opposite(found.role(other_mark(mark))):
+                return role
+            role, why = self.settled.get(mark), "as in training"
+        if role is None and suggests_decimal_comma(self.source) == (mark == ","):
+            role, why = DECIMAL, "as the file has decimal commas"
+        if role is not None and (mark, role) != (".", DECIMAL):
+            self.remark(doubt_notice(mark, role, why))
+        return role
+
+    def _on_the_scale_of_training(
+        self, values: Floats, found: Quantities, unit: str | None, quantiles: Floats
+    ) -> Floats:
+        """A spreadsheet holds 0.36 where it shows, and exports, 36%."""
+        signed = found.units.get("%")
+        if signed is not None and unit != "%":
+            fit, largest = percent_fit(values[signed], quantiles), np.abs(quantiles).max()
+            if fit > 0 or (fit == 0 and unit is not None and largest <= 1):
+                values = values.copy()
+                values[signed] /= 100
+                self.remark("36% is read as 0.36, which fits the training values.")
+            elif fit == 0 and largest < _LARGEST_FRACTION:
+                self.remark("2% is read as 2. If the training values were fractions, write 0.02.")
+        elif unit == "%" or (unit is None and self._has_a_workbooks_many_values(values)):
+            bare = np.ones(len(values), bool)
+            bare[signed if signed is not None else []] = False
+            if are_fractions(values[bare], quantiles):
+                values = np.where(bare, values * 100, values)
+                self.remark(
+                    "0.36 is read as 36%, which fits the training values. If it means 0.36%, write the sign."
+                )
+        return values
+
+    def _has_a_workbooks_many_values(self, values: Floats) -> bool:
+        return self.source.format in _WORKBOOKS and len(np.unique(values)) >= _FEWEST_FRACTIONS
+
+    def _with_truths(self, values: Floats, words: Bools) -> tuple[Floats, Bools]:
+        """For a column of 0 and 1."""
+        text = to_text(self.cells).dictionary_encode()
+        truths = [TRUTHS.get(category_key(cell)) for cell in text.dictionary.to_pylist()]
+        numbers = pa.array(truths, pa.float64()).take(text.indices).to_numpy(zero_copy_only=False)
+        return np.where(words, numbers, values), words & np.isnan(numbers)
+
+    def _check_units(self, found: Quantities, unit: str | None) -> None:
+        others = {own for own in found.units if unit_key(own) != unit_key(unit or "")}
+        if unit in CURRENCIES and (currencies := others & CURRENCIES):
+            self.remark(f"{' and '.join(sorted(currencies))} is read as {unit}, at no rate of exchange.")
+        if not unit or unit in CURRENCIES:
+            others -= SIGNS
+        if not unit:
+            others = {own for own in others if not names_unit(self.name, own)}
+            if len(set(map(unit_key, others))) == 1 and stated_kind(self.source, self.name) == NUMBER:
+                return
+        if others:
+            wrong = np.zeros(len(found.values), bool)
+            wrong[np.concatenate([found.units[own] for own in others])] = True
+            self.reject(
+                wrong, f"a number in another unit than {unit}" if unit else "a number with an unknown unit"
+            )
+
+
+_MARKS = {",": "comma", ".": "point"}
+
+
+def doubt_notice(mark: str, role: str, why: str) -> str:
+    read, other = ("1234", "1.234") if role == THOUSANDS else ("1.234", "1234")
+    decimal = mark if role == THOUSANDS else other_mark(mark)
+    return (
+        f"a number like 1{mark}234 is read as {read}, {why}. If it means {other}, give --decimal '{decimal}'."
+    )
+
+
+def names_unit(name: str, unit: str) -> bool:
+    """
+    >>> [names_unit(name, "mg/dL") for name in ("glucose_mg_dl", "Glucose (mg/dl)", "glucose")]
+    [True, True, False]
+    """
+
+    def words(text: str) -> str:
+        spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text).casefold()
+        return " ".join(map(unit_key, re.findall(r"[^\W_]+", spaced)))
+
+    return f" {words(unit)} " in f" {words(name)} "
