@@ -211,6 +211,8 @@ class Text:
             data = data.removeprefix(codecs.BOM_UTF8)
         if _holds_mark(data):  # files joined by `cat` keep their marks
             data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
+        if self.encoding is None:
+            return data
         offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
         try:  # several times as fast as decoding
             pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
