@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
+from aia.core.environment import Environment
 from aia.core.parts import TaskPredictor
 from aia.frontier.points import (
     LEARNED,
@@ -17,6 +18,7 @@ from aia.frontier.points import (
     family_named,
 )
 from aia.frontier.runs import HeldOutRows, Runs
+from aia.learning.cascade_search import best_cascades
 from aia.learning.problem import Problem, Trained
 from aia.policies.families import Family, LearnedFamily, Random, Static, Thresholds
 from aia.runtime.progress import stage
@@ -26,6 +28,8 @@ _BISECTIONS = 7
 _FURTHER_BISECTIONS = 2
 # Means of the same losses differ by rounding.
 _DIGITS = 10
+CASCADE = "cascade"
+_MOST_MODELS = 16
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,17 @@ class _Point:
 def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
     items = trained.validation.items
     most_parts = int(items.sizes.max()) - len(items.free_parts)
-    return {
+    baselines: dict[str, Family] = {
         STATIC: Static(trained.fixed_order, most_parts, trained.static_predictors),
         THRESHOLD: Thresholds(
             trained.fixed_order, problem.target.loss, buys_first_part=not len(items.free_parts)
         ),
         "random": Random(problem.free_choice, most_parts, problem.seed),
     }
+    if problem.ballots and 1 < problem.order.slots <= _MOST_MODELS and not problem.published:
+        environment = Environment(items, trained.held_out[0], problem.order)
+        baselines[CASCADE] = best_cascades(environment, problem.target.loss)
+    return baselines
 
 
 def measure_frontier(
@@ -62,7 +70,7 @@ def measure_frontier(
     """
     full_cost, span = float(held_out.batch.items.full_costs.mean()), held_out.loss.span
     everything = held_out.runs.outcome(learned.everything())
-    names = (LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute)
+    names = (LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute, *baselines.keys() & {CASCADE})
     as_shipped = None if shipped is None else Runs(held_out.batch.items, held_out.order, shipped)
     tracers = [
         _Tracer(name, family_named(name, learned, baselines), held_out, as_shipped, full_cost)

@@ -15,6 +15,7 @@ from aia.core.state import Chooser
 from aia.core.target import Target
 from aia.policies.families import LearnedFamily
 from aia.policies.features import StateFeatures
+from aia.predictors.ballots import Ballots
 from aia.predictors.base import FitHead, Learner, Shape
 from aia.predictors.head import Head
 from aia.predictors.registry import MakeLearner
@@ -80,6 +81,7 @@ class Problem:
     executor: Executor
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     fit_head: FitHead = Head.fit
+    ballots: Ballots | None = None
 
     @property
     def free_choice(self) -> bool:
@@ -98,7 +100,7 @@ class Problem:
 
     def learner(self, rows: int) -> Learner:
         return self.make_learner(
-            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs)
+            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs, self.ballots)
         )
 
     def objective(

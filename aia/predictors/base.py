@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 from aia.core.arrays import Floats, Truths
 from aia.core.layout import Layout
 from aia.core.parts import Subsets, TaskPredictor
+from aia.predictors.ballots import Ballots
 from aia.vw.oaa import OneAgainstAll
 
 
@@ -34,6 +35,8 @@ class Shape:
     layout: Layout | None
     seed: int
     jobs: int
+    # Where the parts are other models' answers.
+    ballots: Ballots | None = None
 
 
 class Learner(Protocol):

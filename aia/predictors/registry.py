@@ -10,13 +10,20 @@ from aia.predictors.ngram import NgramLearner
 from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
 from aia.predictors.series import SERIES_LEARNERS
 from aia.predictors.trees import TreeLearner
+from aia.predictors.votes import VoteLearner
 
 MakeLearner = Callable[[Shape], Learner]
 
 # By what a task's parts hold. The first of each kind is the default; the papers' is "linear".
 LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
-    "columns": {"trees": TreeLearner, "linear": LinearLearner, "pooled": PooledLearner, **CLASSICAL},
+    "columns": {
+        "trees": TreeLearner,
+        "linear": LinearLearner,
+        "pooled": PooledLearner,
+        "votes": VoteLearner,
+        **CLASSICAL,
+    },
     "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": OnlinePooledLearner, **CLASSICAL},
     "steps": SERIES_LEARNERS,
     "vectors": {"logistic": EmbeddingLearner},

@@ -16,10 +16,12 @@ from aia.frontier.hedging import measure_hedging
 from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
+from aia.learning.predictor.comparing import held_out_fit
 from aia.learning.problem import Problem, Rows, Trained
 from aia.model.fitted import Fitted
 from aia.model.record import TrainingRecord
 from aia.options.training import TrainOptions, calls_own_code
+from aia.predictors.ballots import Ballots
 from aia.predictors.own import hand_back
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor, executing, serial_linear_algebra
@@ -63,6 +65,19 @@ class Training:
         settings = algorithm_settings(self.training_set.task, options)
         return replace(self, training_set=replace(self.training_set, settings=settings), options=options)
 
+    def with_best_predictor(self, rows: Rows) -> "Training":
+        """Where the user named none and more than one suits, the one that validates best on these rows."""
+        if self.options["predictor"] is not None or self.options["paper"] or not self.problem.ballots:
+            return self
+        usual = self.training_set.settings.predictor
+        rivals = {usual: self, "votes": self.with_options({"predictor": "votes"})}
+        best = max(rivals, key=lambda name: held_out_fit(rivals[name].problem, rows, name))
+        others = ", ".join(name for name in rivals if name != best)
+        log.info(
+            f"The parts hold values of the label. Using --predictor {best}, which beat {others} in validation."
+        )
+        return rivals[best]
+
 
 def fit(data: Any, options: TrainOptions) -> Fitted:
     make_loss = plan_loss(options["loss"])
@@ -81,12 +96,13 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         target = target_of(training_set, make_loss)
         hierarchy = tree.over(target.names) if tree else None
         training = Training(training_set, target, options, executor, checkpoints)
-        problem = training.problem
         if hierarchy and target.loss.name not in ("zero-one", "log"):
             log.warning(
                 "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
             )
         aside = SetAside.of(training.rows, hedged=hierarchy is not None)
+        training = training.with_best_predictor(aside.rest)
+        problem, settings = training.problem, training.training_set.settings
         trained = training.learn(aside.rest)
 
         held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
@@ -164,6 +180,7 @@ def make_problem(
         seed=options["seed"],
         executor=executor,
         checkpoints=checkpoints,
+        ballots=Ballots.find(task, target),
     )
 
 

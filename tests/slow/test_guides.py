@@ -4,10 +4,9 @@ import json
 import re
 import sys
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.csv
 
+from tests.predictors.cascades import model_answers
 from tests.support import ROOT, patients, reviews, run_shell
 
 
@@ -18,14 +17,6 @@ def follow(guide, folder, tables):
     shells = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/guides" / guide).read_text(), re.DOTALL)
     return [run_shell(code, folder, shell=shells[language]) for language, code in blocks]
-
-
-def scores(count, seed):
-    rng = np.random.default_rng(seed)
-    yes = rng.random(count) < 0.5
-    small, large = (1 / (1 + np.exp(-skill * (2 * yes - 1) - rng.normal(0, 2, count))) for skill in (2, 8))
-    columns = {"small_no": 1 - small, "small_yes": small, "large_no": 1 - large, "large_yes": large}
-    return pa.table(columns | {"label": np.where(yes, "yes", "no")})
 
 
 def test_trim_documents(tmp_path):
@@ -51,9 +42,8 @@ def test_lab_tests(tmp_path):
 
 
 def test_model_cascade(tmp_path):
-    outputs = follow(
-        "model-cascade.md", tmp_path, {"scores": scores(400, 0), "scores-held-out": scores(300, 1)}
-    )
+    tables = {"answers": model_answers(400), "answers-held-out": model_answers(300, 1)}
+    outputs = follow("model-cascade.md", tmp_path, tables)
     assert 10 < float(re.search(r"([\d.]+)%  large", outputs[0])[1]) < 90
-    assert outputs[1] == "yes ['small'] 0.1\n"
-    assert '{"done": true, "label": "yes"' in outputs[2]
+    assert outputs[1].startswith("B [") and "large" not in outputs[1]
+    assert '"want": ' in outputs[2]

@@ -1,0 +1,128 @@
+"""For parts that are other models' answers: each adds one weight to the class that it names, and a softmax follows.
+
+Trees have to learn that "A" means class A for every class and every model. Here all classes share the weights, so a
+few hundred rows are enough.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Floats, Ints, softmax
+from aia.core.errors import UsageError
+from aia.core.parts import Subsets
+from aia.core.storage import storable
+from aia.predictors.ballots import NO_VOTE, Ballots
+from aia.predictors.base import Shape
+from aia.predictors.buffered import BufferedLearner
+from aia.predictors.dense import DensePredictor
+
+_EXAMPLES = 12_000
+_MOST_PASSES = 24
+_MOST_CELLS = 4_000_000
+# Each counts as so many rows' pull: on what all models share, and on how one differs from the others.
+_SHARED_PENALTY, _OWN_PENALTY = 0.1, 2.0
+# The classes' own shares count only once there are this many rows of each.
+_PRIOR_ROWS = 50
+
+
+@storable("vote-predictor")
+@dataclass(frozen=True)
+class VotePredictor(DensePredictor):
+    ballots: Ballots
+    # For each model, from its confidence to the log-odds that it is right.
+    reliability: Floats
+    # For each model, from those log-odds and the other votes at hand to its weight.
+    weights: Floats
+    log_prior: Floats
+
+    def probabilities(self, evidence: Floats) -> Floats:
+        votes, confidences = self.ballots.read(self.layout, evidence)
+        inputs = _weight_inputs(votes, confidences, self.reliability, len(self.log_prior))
+        return softmax(
+            self.log_prior + _tally(votes, (inputs * self.weights).sum(axis=2), len(self.log_prior))
+        )
+
+
+class VoteLearner(BufferedLearner):
+    whole_share = 0.2
+
+    def __init__(self, shape: Shape) -> None:
+        if shape.layout is None or shape.ballots is None:
+            raise UsageError(
+                "--predictor votes needs every part to be one column of labels, with or without a confidence beside "
+                "it. Group the columns so in --costs, or choose another predictor."
+            )
+        super().__init__(_MOST_CELLS // shape.layout.parts)
+        self._ballots, self._layout, self._classes = shape.ballots, shape.layout, shape.classes
+        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
+
+    def inputs(self, subsets: Subsets) -> Floats:
+        return self._layout.evidence(subsets)
+
+    def fit(self, inputs: Floats, labels: Ints) -> VotePredictor:
+        classes, (votes, confidences) = self._classes, self._ballots.read(self._layout, inputs)
+        counts = np.bincount(labels, minlength=classes) / self.passes + _PRIOR_ROWS
+        log_prior = np.log(counts / counts.sum())
+        cast, curve = votes != NO_VOTE, _confidence_inputs(confidences)
+        right = votes == labels[:, None]
+
+        def being_right(odds: Floats) -> tuple[float, Floats]:
+            loss = (cast * np.logaddexp(0, np.where(right, -odds, odds))).sum()
+            return loss, cast * (np.exp(-np.logaddexp(0, -odds)) - right)
+
+        def being_wrong(weights: Floats) -> tuple[float, Floats]:
+            errors, truth = (
+                softmax(log_prior + _tally(votes, weights, classes)),
+                (np.arange(len(labels)), labels),
+            )
+            loss = -np.log(errors[truth] + 1e-300).sum()
+            errors[truth] -= 1
+            return loss, cast * np.take_along_axis(errors, votes * cast, axis=1)
+
+        reliability = _fit_by_model(curve, being_right, self.passes * cast.mean())
+        weights = _fit_by_model(
+            _weight_inputs(votes, confidences, reliability, classes), being_wrong, self.passes
+        )
+        return VotePredictor(self._layout, self._ballots, reliability, weights, log_prior)
+
+
+def _confidence_inputs(ranks: Floats) -> Floats:
+    return np.stack([np.ones_like(ranks), ranks, ranks**2 - 1 / 3], axis=2)
+
+
+def _weight_inputs(votes: Ints, confidences: Floats, reliability: Floats, classes: int) -> Floats:
+    """Models repeat each other's mistakes, so a vote counts for less among many, and beside a surer one."""
+    cast = votes != NO_VOTE
+    # The weight that it would have if the models were independent.
+    alone = (_confidence_inputs(confidences) * reliability).sum(axis=2) + np.log(classes - 1)
+    behind = np.where(cast, alone, 0).max(axis=1, keepdims=True) - alone
+    company = np.broadcast_to(1 - 1 / np.maximum(cast.sum(axis=1, keepdims=True), 1), alone.shape)
+    return np.stack([alone, alone * company, company, np.tanh(behind), alone * np.tanh(behind)], axis=2)
+
+
+def _tally(votes: Ints, weights: Floats, classes: int) -> Floats:
+    rows, models = np.nonzero(votes != NO_VOTE)
+    totals = np.bincount(rows * classes + votes[rows, models], weights[rows, models], len(votes) * classes)
+    return totals.reshape(len(votes), classes)
+
+
+def _fit_by_model(inputs: Floats, loss: Callable[[Floats], tuple[float, Floats]], repeats: float) -> Floats:
+    """A linear function of its inputs for each model, pulled towards one for all. Each row stands `repeats` times."""
+    from scipy.optimize import minimize
+
+    models, width = inputs.shape[1:]
+    penalties = repeats * np.array([_SHARED_PENALTY, *[_OWN_PENALTY] * models])[:, None]
+
+    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(-1, width)
+        value, slopes = loss(np.einsum("nmw,mw->nm", inputs, weights[0] + weights[1:]))
+        own = np.einsum("nmw,nm->mw", inputs, slopes)
+        gradient = np.vstack([own.sum(axis=0), own]) + penalties * weights
+        return (value + (penalties * weights**2).sum() / 2) / len(inputs), gradient.ravel() / len(inputs)
+
+    start = np.zeros((1 + models) * width)
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
+    weights: Floats = found[:width] + found[width:].reshape(models, width)
+    return weights

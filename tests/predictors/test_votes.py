@@ -1,0 +1,58 @@
+"""Tables whose parts are other models' answers."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import aia
+from tests.predictors.cascades import CALL_PRICES, model_answers
+from tests.support import accuracy, patients
+
+TEST = model_answers(4000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return aia.train(model_answers(200), costs=CALL_PRICES, lam=0.1, jobs=1)
+
+
+def test_few_rows_are_enough_to_beat_the_best_single_model(model):
+    assert model._fitted.training.settings.predictor == "votes"
+    alone = np.mean(np.array(TEST["large_answer"]) == np.array(TEST["label"]))
+    assert accuracy(model.predict(TEST, spend="100%"), TEST["label"]) > alone + 0.02
+
+
+def test_with_more_to_spend_a_cascade_skips_the_cheap_models(model):
+    members = model._fitted.frontier.baselines["cascade"].members
+    assert members[0].slots[0] == 0
+    assert any(member.slots[0] != 0 for member in members)
+    assert model.evaluate(TEST[:300]).curves["cascade"][0]["cost"] < 2
+
+
+def test_a_reply_that_is_no_label_is_no_vote(model):
+    row = TEST.to_pylist()[0] | {"tiny_answer": "B", "small_answer": None, "large_answer": "I cannot say"}
+    assert model.predict_one(row, spend="100%").label == "B"
+
+
+def test_numbers_as_answers_without_a_confidence(caplog):
+    rows = model_answers(150, classes=range(5))
+    rows = rows.select([name for name in rows.column_names if not name.endswith("logprob")])
+    with caplog.at_level(logging.INFO, "aia"):
+        model = aia.train(rows, lam=0.1, jobs=1)
+    assert "Using --predictor votes, which beat trees" in caplog.text
+    assert (
+        model.predict_one({"tiny_answer": 1, "small_answer": 2, "large_answer": 4}, spend="100%").label == 4
+    )
+
+
+def test_flags_that_only_look_like_votes_stay_with_trees():
+    a, b = np.random.default_rng(0).integers(2, size=(2, 200))
+    model = aia.train(pa.table({"a": a, "b": b, "label": a ^ b}), lam=0.1, jobs=1)
+    assert model._fitted.training.settings.predictor == "trees"
+
+
+def test_other_tables_are_refused():
+    with pytest.raises(aia.AiaError, match="needs every part to be one column of labels"):
+        aia.train(patients(30), predictor="votes")
