@@ -52,7 +52,10 @@ def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
     }
     if problem.ballots and 1 < problem.order.slots <= _MOST_MODELS and not problem.published:
         environment = Environment(items, trained.held_out[0], problem.order)
-        baselines[CASCADE] = best_cascades(environment, problem.target.loss)
+        offer = environment.start(np.arange(1)).offer
+        # At one price for all, no part is cheap enough to be worth skipping.
+        if len(np.unique(offer.prices[offer.buyable])) > 1:
+            baselines[CASCADE] = best_cascades(environment, problem.target.loss)
     return baselines
 
 

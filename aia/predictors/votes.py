@@ -105,7 +105,7 @@ def _weight_inputs(votes: Ints, confidences: Floats, reliability: Floats, classe
 def _tally(votes: Ints, weights: Floats, classes: int) -> Floats:
     rows, models = np.nonzero(votes != NO_VOTE)
     totals = np.bincount(rows * classes + votes[rows, models], weights[rows, models], len(votes) * classes)
-    return totals.reshape(len(votes), classes)
+    return totals.reshape(len(votes), classes).astype(np.float64, copy=False)
 
 
 def _fit_by_model(inputs: Floats, loss: Callable[[Floats], tuple[float, Floats]], repeats: float) -> Floats:

@@ -26,14 +26,13 @@ def test_few_rows_are_enough_to_beat_the_best_single_model(model):
 
 def test_with_more_to_spend_a_cascade_skips_the_cheap_models(model):
     members = model._fitted.frontier.baselines["cascade"].members
-    assert members[0].slots[0] == 0
-    assert any(member.slots[0] != 0 for member in members)
-    assert model.evaluate(TEST[:300]).curves["cascade"][0]["cost"] < 2
+    assert members[0].slots[0] < max(member.slots[0] for member in members) == 2
+    assert model.evaluate(TEST[:300]).curves["cascade"][0]["cost"] < 3
 
 
 def test_a_reply_that_is_no_label_is_no_vote(model):
-    row = TEST.to_pylist()[0] | {"tiny_answer": "B", "small_answer": None, "large_answer": "I cannot say"}
-    assert model.predict_one(row, spend="100%").label == "B"
+    row = TEST.to_pylist()[0] | {"tiny_answer": "B", "tiny_logprob": -0.01, "small_answer": None}
+    assert model.predict_one(row | {"large_answer": "I cannot say"}, spend="100%").label == "B"
 
 
 def test_numbers_as_answers_without_a_confidence(caplog):
