@@ -69,7 +69,7 @@ def overstated(seed, wrong, copies=1.0, unlabelled=0.0, max_bill=math.inf):
     ("case", "keeps_the_promise"),
     [
         ({"wrong": 0.12}, True),
-        ({"wrong": 0.28}, True),  # about half of these runs have a second audit
+        ({"wrong": 0.28}, True),  # a third of these runs have a second audit
         ({"wrong": 0.14, "copies": 2.0}, True),
         ({"wrong": 0.1, "unlabelled": 0.03}, True),
         ({"wrong": 0.3, "max_bill": 300, "copies": 2.5, "unlabelled": 0.01}, False),

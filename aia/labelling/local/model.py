@@ -15,7 +15,7 @@ from aia.vw.oaa import oaa_probabilities
 from aia.vw.sparse import fit_sparse
 
 # Of training rows, in memory. Beyond it the oldest are dropped, which were the least doubtful.
-_MOST_VALUES = 8_000_000
+_MOST_VALUES = 6_000_000
 # An n-gram counts as seen in so many texts of no particular label.
 _SMOOTHING = 10.0
 _EMPHASIS = 0.75
