@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, options_of, section
+from aia.cli.options import Command, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import AiaError, UsageError
 from aia.options.declaration import checked
@@ -21,12 +21,7 @@ from aia.options.reading import ReadOptions
 @section("Promise and bill", *options_of(BillOptions))
 @section(
     "Output",
-    option(
-        "-o",
-        "--output",
-        metavar="PATH",
-        help="FILE.jsonl, .csv or .parquet, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
-    ),
+    shared.ROWS_OUTPUT,
     *options_of(LabelOptions, "keep", "journal", "save", "from_"),
 )
 @section("Calls", *options_of(CallOptions))

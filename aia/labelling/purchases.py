@@ -19,6 +19,7 @@ class Purchases:
     def __init__(self, calls: Calls, journal: Journal, advance: Callable[[int], object]) -> None:
         self._calls, self._answers, self._advance = calls, journal.answers, advance
         self.labels: Ints = np.where(journal.settled_before, self._answers.labels, UNASKED)
+        self.delayed = self._answers.delayed
 
     @property
     def out_of_money(self) -> bool:
@@ -27,7 +28,7 @@ class Purchases:
     @property
     def affordable(self) -> float:
         """About how many more texts --max-bill allows."""
-        asked = self.labels != UNASKED
+        asked = (self.labels != UNASKED) & ~self.delayed
         spent = float(self._answers.costs[asked].sum())
         if self.out_of_money:
             return 0
@@ -44,7 +45,7 @@ class Purchases:
 
     def teaching(self) -> Ints:
         """The texts to learn from. A label that came only in a later run would change that run's choices."""
-        return np.flatnonzero((self.labels >= 0) & ~self._answers.delayed)
+        return np.flatnonzero((self.labels >= 0) & ~self.delayed)
 
     def settled(self, numbers: Ints) -> Ints:
         """Those whose outcome is the paid model's own, and no accident such as a time-out."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.labelling.answers import NO_LABEL, UNASKED
 from aia.labelling.audit import LEVELS, Audit, cheapest_size, draw_rows
 from aia.runtime.progress import log
@@ -28,6 +28,7 @@ class Buyer(Protocol):
     """See `Purchases`."""
 
     labels: Ints
+    delayed: Bools
 
     @property
     def out_of_money(self) -> bool: ...
@@ -130,7 +131,9 @@ class Rounds:
 
     def _mend(self, audit: Audit) -> None:
         """The model goes on learning, but only to find where the audited guesses are wrong."""
-        while (excess := self._bound(audit) - self._allowed) > 0:
+        if self._buyer.delayed.any():  # an earlier run may have had to buy more
+            self._buyer.take_the_rest()
+        while (excess := self._bound(audit) - self._allowed - self._awaiting_another_run()) > 0:
             if not len(unpaid := self._unpaid()) or self._buyer.out_of_money:
                 return
             if self._room() <= 0 and self._buyer.affordable >= len(unpaid):
@@ -142,7 +145,12 @@ class Rounds:
             ranked = np.argsort(-expected, kind="stable")
             likely = np.searchsorted(np.cumsum(expected[ranked]), excess / 2) + 1
             rows = np.cumsum(self._copies[unpaid[ranked]])
-            surely = np.searchsorted(rows, rows[-1] - self._room()) + 1
+            surely = (
+                np.searchsorted(
+                    rows, rows[-1] - self._room() + self._accidents() - self._awaiting_another_run()
+                )
+                + 1
+            )
             self._buyer.buy(
                 unpaid[ranked[: min(max(_SMALLEST_STEP, min(likely, self._usual_size())), surely)]]
             )
@@ -165,7 +173,7 @@ class Rounds:
             chosen = np.unique(chosen[draw_rows(self._copies[chosen], count, self._rng)])
         self._buyer.buy(chosen)
         self._drawn += len(chosen)
-        self._drawn_unlabelled += int(np.count_nonzero(self._buyer.labels[chosen] == NO_LABEL))
+        self._drawn_unlabelled += int(np.count_nonzero(self._unlabelled()[chosen]))
 
     def _buy_everything(self) -> None:
         if self._room() < 0:
@@ -183,8 +191,20 @@ class Rounds:
         return max(SMALLEST_ROUND, int(_GROWTH * np.count_nonzero(self._buyer.labels != UNASKED)))
 
     def _room(self) -> int:
-        """The wrong guesses that are allowed, once the rows with no label are counted."""
-        return self._allowed - int(self._copies[self._buyer.labels == NO_LABEL].sum())
+        """The wrong guesses that are allowed, beside the rows to which the paid model gives no label."""
+        return self._allowed - int(self._copies[self._unlabelled()].sum())
+
+    def _unlabelled(self) -> Bools:
+        """Apart from accidents, such as time-outs: a run that replays this one must plan the same."""
+        unlabelled: Bools = (self._buyer.labels == NO_LABEL) & ~self._buyer.delayed
+        return unlabelled
+
+    def _accidents(self) -> int:
+        return int(self._copies[(self._buyer.labels == NO_LABEL) & self._buyer.delayed].sum())
+
+    def _awaiting_another_run(self) -> int:
+        """Where accidents alone break the promise, asking for them again is the remedy, not buying all else."""
+        return self._accidents() if self._accidents() > self._room() else 0
 
     def _likely_room(self) -> int:
         """Unpaid rows that would get no label count against the promise too."""

@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -90,6 +91,23 @@ class Server(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """A client that has timed out is no longer there."""
+
+
+@contextmanager
+def serving(monkeypatch):
+    """The manual's commands find it through URL and MODEL."""
+    with Server() as server:
+        for name, value in {
+            "URL": server.url,
+            "MODEL": "small",
+            "OPENAI_API_KEY": KEY,
+            "no_proxy": "*",
+        }.items():
+            monkeypatch.setenv(name, value)
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,11 +1,12 @@
 import json
 import re
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
 import aia
-from tests.labelling.stand_ins import Function, first_words, label, tickets
+from tests.labelling.stand_ins import Function, error, first_words, label, tickets
 from tests.support import ROOT
 
 KEPT = ROOT / "tests/fixtures/journal-1.jsonl"
@@ -127,3 +128,18 @@ def test_max_bill_counts_earlier_runs_and_their_lost_calls(journal):
     with pytest.warns(match="--max-bill was reached"):
         label(tickets(90), labeller=(later := Function()), journal=journal, max_bill=50)
     assert len(paid.asked) + len(later.asked) == 50
+
+
+@pytest.mark.parametrize("copies", [1, 200])
+def test_a_later_run_pays_only_for_the_calls_that_failed(server, journal, copies):
+    texts = ["bug odd"] * copies + tickets(700)
+    failing = {texts[0], *texts[copies::60]}
+    server.respond = lambda text, request: error(400, "not now") if text in failing else None
+    same = {"endpoint": server.url, "model": "small", "journal": journal, "agree": "90%"}
+    with pytest.warns(match="without a label") if copies > 1 else nullcontext():
+        _, first = label(texts, **same)
+    failed, failing, server.asked = failing.intersection(server.asked), set(), []
+    _, second = label(texts, **same)
+    assert first["paid_texts"] < 400
+    assert (sorted(server.asked), second["unlabelled"], second["promise_holds"]) == (sorted(failed), {}, True)
+    assert failed

@@ -17,6 +17,7 @@ class Buyer:
     def __init__(self, truth, prices, max_bill):
         self.truth, self.prices, self.max_bill = truth, prices, max_bill
         self.labels, self.out_of_money = np.full(len(truth), UNASKED), False
+        self.delayed = np.zeros(len(truth), bool)
 
     @property
     def affordable(self):
