@@ -66,7 +66,10 @@ class Summary:
         holds = f"{rounded_down(self.certified)} agreement is certified, not {100 * self.promised:g}%"
         if self.reached_max_bill:
             return f"--max-bill was reached, so {holds}. Raise it to go on from the journal."
-        return f"The paid model left too many rows without a label, so {holds}. Calls that failed are made again by the same command."
+        return (
+            f"The paid model left too many rows without a label, so {holds}. "
+            "The same command makes any failed calls again."
+        )
 
 
 def rounded_down(share: float) -> str:
