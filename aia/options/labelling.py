@@ -9,6 +9,7 @@ from typing import Annotated, TypedDict
 from aia.core.amounts import parse_share
 from aia.core.errors import UsageError
 from aia.options.declaration import Option, among, flag
+from aia.options.model_use import KeepOptions
 from aia.options.reading import ReadOptions
 
 _ONLY_WITH_AN_ENDPOINT = ("prompt", "price_in", "price_out", "max_tokens")
@@ -63,11 +64,7 @@ class CallOptions(TypedDict, total=False):
     ]
 
 
-class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, total=False):
-    keep: Annotated[
-        str | int | Sequence[str | int] | None,
-        Option("Copy this column under `kept`. Repeatable.", "COL", repeatable=True),
-    ]
+class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, KeepOptions, total=False):
     journal: Annotated[
         str | Path | None,
         Option("Keeps every paid answer.", "FILE", usually="the output's name and .journal; in Python, none"),

@@ -1,7 +1,7 @@
 """The options of predicting, evaluating and calibrating with a trained model."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from aia.options.declaration import Option
 from aia.options.point import PointOptions
@@ -9,11 +9,15 @@ from aia.options.reading import LabelledReadOptions, ReadOptions
 from aia.options.running import ClusterOptions, JobOptions
 
 
-class NextOptions(PointOptions, ReadOptions, JobOptions, total=False):
+class KeepOptions(TypedDict, total=False):
     keep: Annotated[
         str | int | Sequence[str | int] | None,
         Option("Copy this column under `kept`. Repeatable.", "COL", repeatable=True),
     ]
+
+
+class NextOptions(PointOptions, ReadOptions, JobOptions, KeepOptions, total=False):
+    pass
 
 
 class PredictOptions(NextOptions, total=False):

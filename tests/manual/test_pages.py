@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow.csv
 import pytest
 
+from tests.labelling.stand_ins import serving, tickets
 from tests.support import PRICES, ROOT, patients, reviews, run_shell, shown_commands
 from tests.tasks.image.pictures import write_photos
 from tests.tasks.series.signals import bumps, write_ucr
@@ -29,6 +30,10 @@ def texts(folder):
     tree = "1,negative\n2,negative\n3,any\n4,positive\n5,positive\nnegative,any\npositive,any\n"
     (folder / "stars.csv").write_text(f"node,parent\n{tree}")
     run_shell("aia train reviews.csv -o model.aia --lambda 0.1", folder)
+
+
+def unlabelled(folder):
+    (folder / "tickets.csv").write_text("\n".join(["text", *tickets(150)]))
 
 
 def tables(folder):
@@ -63,7 +68,7 @@ def corpora(folder):
 
 # Later files replace earlier ones of the same name.
 PAGES = {
-    "README.md": (tables, texts),
+    "README.md": (tables, texts, unlabelled),
     "docs/text.md": (texts, corpora),
     "docs/tables.md": (tables,),
     "docs/anytime.md": (texts, tables),
@@ -84,8 +89,9 @@ def test_every_command_runs(page, tmp_path, monkeypatch):
         write(tmp_path)
     commands = shown_commands(page)
     assert commands
-    for command in commands:
-        run_shell(command, tmp_path, stdin="/stop\n")
+    with serving(monkeypatch):
+        for command in commands:
+            run_shell(command, tmp_path, stdin="/stop\n")
 
 
 def test_no_page_with_commands_is_left_out():
