@@ -18,6 +18,7 @@ _MOST_PREDICTORS = 24
 _DONORS_PER_PREDICTOR = 25
 _RIDGE = 3.0
 _INDICATORS = 4
+_RARE = 0.25
 
 
 def filled(values: Floats, gaps: Bools, strata: Ints, layout: Layout, rng: np.random.Generator) -> Floats:
@@ -26,11 +27,12 @@ def filled(values: Floats, gaps: Bools, strata: Ints, layout: Layout, rng: np.ra
     features, part_of_feature = _features(values, layout)
     members: list[Ints] = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
     parts = [part for part in np.argsort(gaps.sum(axis=0), kind="stable") if 0 < gaps[:, part].mean() < 1]
+    flags = _rare_flags(features[:, ~gaps[:, part_of_feature].any(axis=0)])
     for sweep in range(1 + _SWEEPS):
         for part in parts:
             own, gap = part_of_feature == part, gaps[:, part]
             expected = _expected(features, own, ~gap, members) if sweep else np.zeros((len(gap), 1))
-            takers, donors = _match(expected, gap, members, rng)
+            takers, donors = _match(np.hstack([expected, flags]), gap, members, rng)
             for table, columns in ((features, own), (values, layout.part_of_column == part)):
                 table[np.ix_(takers, columns)] = table[np.ix_(donors, columns)]
     return values
@@ -52,6 +54,13 @@ def _features(values: Floats, layout: Layout) -> tuple[Floats, Ints]:
     return np.column_stack(features), np.array(parts)
 
 
+def _rare_flags(features: Floats) -> Bools:
+    """Such as "on medication". One may widen a result and leave its mean, so donors should agree in them."""
+    highest, lowest = features == features.max(axis=0), features == features.min(axis=0)
+    flags: Bools = np.where(highest.mean(axis=0) < 0.5, highest, lowest)
+    return flags[:, (highest ^ lowest).all(axis=0) & (flags.mean(axis=0) < _RARE)][:, :_MOST_PREDICTORS]
+
+
 def _expected(features: Floats, own: Bools, has: Bools, members: list[Ints]) -> Floats:
     """What the label and the other parts say of this one: a ridge regression on the most correlated."""
     centred, expected = features - features[has].mean(axis=0), np.zeros((len(features), own.sum()))
@@ -70,12 +79,12 @@ def _expected(features: Floats, own: Bools, has: Bools, members: list[Ints]) -> 
     return expected
 
 
-def _match(expected: Floats, gap: Bools, members: list[Ints], rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _match(traits: Floats, gap: Bools, members: list[Ints], rng: np.random.Generator) -> tuple[Ints, Ints]:
     """The rows with the gap, and a donor for each."""
     from scipy.spatial import KDTree
 
     # Ties are broken by chance, or a few rows would be the donors of all.
-    places = expected + 1e-6 * rng.random(expected.shape)
+    places = traits + 1e-6 * rng.random(traits.shape)
     takers, donors = [], []
     for rows in (rows for rows in members if gap[rows].any()):
         needy, pool = rows[gap[rows]], rows[~gap[rows]]
