@@ -9,26 +9,34 @@ from aia.data.sources import Source
 # Halfway between the two readings, in proportion.
 _NEAR_THOUSANDS, _NEAR_PERCENT = 1000**0.5, 10
 _CLEAR_ODDS = 8
+_WELL_BELOW = 3
+_ENOUGH_CELLS = 256
 
 
-def role_that_fits(mark: str, decimals: Floats, quantiles: Floats) -> str | None:
-    """What the mark means, if only one reading of these cells is like the training values.
+def role_that_fits(decimals: Floats, quantiles: Floats) -> str | None:
+    """What the mark in these cells means, if one reading is far more like the training values than the other.
 
     >>> incomes = np.linspace(10_000, 90_000, 65)
-    >>> role_that_fits(",", np.array([62.5]), incomes), role_that_fits(",", np.array([62.5]), incomes / 40)
+    >>> role_that_fits(np.array([62.5]), incomes), role_that_fits(np.array([62.5]), incomes / 40)
     ('thousands', None)
     """
     small, large = (_support(decimals * factor, quantiles, _NEAR_THOUSANDS) for factor in (1, 1000))
-    if small > _CLEAR_ODDS * large:
-        return DECIMAL
-    # A point is decimal in most files, so only a value unlike any in training speaks against that.
-    return THOUSANDS if large > _CLEAR_ODDS * small and (mark == "," or not small) else None
+    return DECIMAL if small > _CLEAR_ODDS * large else THOUSANDS if large > _CLEAR_ODDS * small else None
 
 
-def may_be_too_small(values: Floats, quantiles: Floats) -> bool:
-    """A quick test, without which `role_that_fits` would not take a point for a separator."""
-    smallest = np.abs(quantiles[quantiles != 0]).min(initial=np.inf) / _NEAR_THOUSANDS
-    return bool(1 < smallest < np.inf and ((np.abs(values) >= 1) & (np.abs(values) < smallest)).any())
+def may_be_thousands(values: Floats, quantiles: Floats) -> bool:
+    """A quick test on some of the numbers, before any look at how they are written."""
+    if max(-quantiles[0], quantiles[-1]) < _NEAR_THOUSANDS:
+        return False
+    sizes = np.abs(values)
+    return role_that_fits(sizes[(sizes >= 1) & (sizes < 1000)][:_ENOUGH_CELLS], quantiles) == THOUSANDS
+
+
+def are_too_small(decimals: Floats, quantiles: Floats) -> bool:
+    """Whether most are well below anything in training, apart from 0."""
+    return bool(
+        np.median(np.abs(decimals)) < np.abs(quantiles[quantiles != 0]).min(initial=np.inf) / _WELL_BELOW
+    )
 
 
 def suggests_decimal_comma(source: Source) -> bool:

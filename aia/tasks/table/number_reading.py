@@ -22,7 +22,8 @@ from aia.data.columns.quantities import (
 )
 from aia.tasks.table.doubts import (
     are_fractions,
-    may_be_too_small,
+    are_too_small,
+    may_be_thousands,
     percent_fit,
     role_that_fits,
     suggests_decimal_comma,
@@ -75,13 +76,16 @@ class NumberReading(Reading):
         if self.source.decimal_comma or "." in self.settled or found.has(","):
             return False
         return (
-            self.source.decimal_stated or quantiles is None or not may_be_too_small(found.values, quantiles)
+            self.source.decimal_stated or quantiles is None or not may_be_thousands(found.values, quantiles)
         )
 
     def _likely_role(
         self, mark: str, decimals: Floats, found: Quantities, quantiles: Floats | None
     ) -> str | None:
-        role = None if quantiles is None else role_that_fits(mark, decimals, quantiles)
+        role = None if quantiles is None else role_that_fits(decimals, quantiles)
+        if (mark, role) == (".", THOUSANDS) and not self._may_group_by_points(decimals, found, quantiles):
+            self.remark(doubt_notice(mark, DECIMAL, "though most training values are far larger"))
+            return DECIMAL
         why = "which fits the training values"
         if role is None:
             if role := opposite(found.role(other_mark(mark))):
@@ -92,6 +96,15 @@ class NumberReading(Reading):
         if role is not None and (mark, role) != (".", DECIMAL):
             self.remark(doubt_notice(mark, role, why))
         return role
+
+    def _may_group_by_points(self, decimals: Floats, found: Quantities, quantiles: Floats | None) -> bool:
+        """A point is decimal in most files, so the odds alone are not enough."""
+        has_signs = found.role(",") == DECIMAL or self.settled.get(".") == THOUSANDS
+        return (
+            has_signs
+            or suggests_decimal_comma(self.source)
+            or (quantiles is not None and are_too_small(decimals, quantiles))
+        )
 
     def _on_the_scale_of_training(
         self, values: Floats, found: Quantities, unit: str | None, quantiles: Floats
