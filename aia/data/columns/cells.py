@@ -101,7 +101,9 @@ def is_number(cell: str) -> bool:
 
 def uses_decimal_comma(cells: Iterable[str]) -> bool:
     """Whether more of these cells are certain to have a decimal comma than a decimal point."""
-    votes = 0
+    cells, votes = list(cells), 0
+    if not any("," in cell and is_number(cell) for cell in cells):
+        return False
     for cell in cells:
         mark = max(cell.rfind(","), cell.rfind("."))
         if mark >= 0 and cell.count(cell[mark]) == 1 and is_number(cell):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ class Quantities:
     units: dict[str, Ints] = field(default_factory=dict)
 
     def has(self, mark: str) -> bool:
-        return self.digits is not None and bool((in_place(self.digits)[0] == ord(mark)).any())
+        return mark.encode() in self._bytes
 
     def doubtful(self, mark: str) -> Bools:
         """The cells in which this mark may be decimal, or may group thousands."""
@@ -97,6 +98,10 @@ class Quantities:
         padded: Ints = lengths[(body[starts] == ord("0")) & (body[starts + 1] - np.uint8(ord("0")) < 10)]
         return padded
 
+    @cached_property
+    def _bytes(self) -> bytes:
+        return b"" if self.digits is None else in_place(self.digits)[0].tobytes()
+
     def _matching(self, pattern: str) -> Bools:
         if self.digits is None:
             return np.zeros(len(self.values), bool)
@@ -125,7 +130,7 @@ def read_quantities(column: Column) -> Quantities:
         return Quantities(_floats(array), no_words)
     text = to_text(array)
     try:
-        _floats(text[:_FIRST_CELLS])  # a cast that fails goes on to the end, slowly
+        text[:_FIRST_CELLS].cast(pa.float64())  # a cast that fails goes on to the end, slowly
         return Quantities(_floats(text), no_words, None if pa.types.is_decimal(kind) else text)
     except pa.ArrowInvalid:
         return _read_mixed(text)

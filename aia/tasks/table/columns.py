@@ -132,10 +132,11 @@ class TableColumn:
         return CategoryCodes(self.categories or ())
 
     def _codes(self, cells: Column) -> Encoded:
+        distinct = to_text(cells).dictionary_encode()
         # --missing may have kept NA.
-        labels = to_labels(cells, MISSING_LABELS.difference(self.categories or ())).dictionary_encode()
-        codes = [self._category_codes.get(label) for label in labels.dictionary.to_pylist()]
-        values = pa.array(codes, pa.float64()).take(labels.indices).to_numpy(zero_copy_only=False)
+        labels = to_labels(distinct.dictionary, MISSING_LABELS.difference(self.categories or ())).to_pylist()
+        codes = [np.nan if label is None else self._category_codes.get(label) for label in labels]
+        values = pa.array(codes, pa.float64()).take(distinct.indices).to_numpy(zero_copy_only=False)
         new = f'Column "{brief(self.name)}" has rare or new categories, which count as missing.'
         return Encoded(values, remarks=[new] * (None in codes))
 
