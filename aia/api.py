@@ -42,6 +42,7 @@ class Model:
 
     @property
     def labels(self) -> list[int] | list[str]:
+        """The classes. There are none where the target is a number."""
         return self._fitted.target.values.copy()
 
     def save(self, path: str | Path) -> None:
@@ -103,7 +104,8 @@ class Model:
 
     def __repr__(self) -> str:
         task, rows = self._fitted.task.name, self._fitted.training.rows
-        return f"<aia.Model: {task}, {len(self.labels)} classes, {rows:,} training rows>"
+        target = f"{len(self.labels)} classes" if self.labels else f"a {self._fitted.target.kind}"
+        return f"<aia.Model: {task}, {target}, {rows:,} training rows>"
 
 
 @with_named_options

@@ -89,6 +89,7 @@ def _parts(flag: str, entries: tuple[str, ...]) -> dict[str, Any]:
 
 def _converse(episode: "Episode", unit: str, currency: str) -> None:
     from aia.core.messages import brief
+    from aia.report.measures import stated
     from aia.report.text import amount
 
     def money(cost: float) -> str:
@@ -96,8 +97,9 @@ def _converse(episode: "Episode", unit: str, currency: str) -> None:
 
     def standing() -> str:
         answer = episode.answer()
+        said = stated(answer)
         hedged = f", or safely {brief(answer.node)}" if answer.node else ""
-        return f"{brief(str(answer.label))} ({answer.confidence or 0:.0%}){hedged}, for {money(answer.cost or 0)}"
+        return f"{said.label} ({said.sureness}){hedged}, for {money(answer.cost or 0)}"
 
     signals = {"/skip": episode.unavailable, "/stop": episode.stop, "/end": episode.end}
     click.echo(_HELP, err=True)

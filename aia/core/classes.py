@@ -1,17 +1,17 @@
 """Classes as the target. A belief is a probability for each class, and a truth is a class's place."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.class_metrics import ClassTally
 from aia.core.decision import Decision
-from aia.core.losses import ClassLoss, divergence, safe_log
+from aia.core.losses import ClassLoss, divergence, entropy_share, safe_log
 from aia.core.storage import storable
 from aia.core.target import Coded, Field
 
@@ -45,6 +45,8 @@ class Classes:
     counts: tuple[int, ...]
     loss: ClassLoss
 
+    kind = "class"
+
     @cached_property
     def values(self) -> list[int] | list[str]:
         """Integers when every label is one, otherwise strings."""
@@ -55,7 +57,7 @@ class Classes:
         shares: Floats = np.array(self.counts) / sum(self.counts)
         return shares
 
-    def encode(self, labels: Sequence[str]) -> Ints:
+    def encode(self, labels: Sequence[str], as_numbers: Callable[[Sequence[str]], Floats]) -> Ints:
         """One past the last class for a label that is not known."""
         return np.array([self._places.get(label, len(self.names)) for label in labels], np.int64)
 
@@ -73,6 +75,12 @@ class Classes:
             "probabilities": dict(zip(self.names, probabilities.T, strict=True)),
         }
 
+    def misfits(self, belief: Floats, truths: Ints) -> None:
+        return None
+
+    def with_margin(self, margin: float) -> Self:
+        return self
+
     def log_likelihood(self, belief: Floats, truths: Ints) -> Floats:
         return safe_log(belief[np.arange(len(belief)), truths])
 
@@ -82,6 +90,9 @@ class Classes:
     def information(self, before: Floats, after: Floats) -> Floats:
         weight: Floats = (after @ self._stakes) / (before @ self._stakes + 1e-12)
         return weight * divergence(self._by_stakes(after), self._by_stakes(before))
+
+    def uncertainty(self, belief: Floats) -> Floats:
+        return entropy_share(belief)
 
     def doubt(self, belief: Floats) -> tuple[Floats, Floats]:
         weighted = self._by_stakes(belief)
@@ -117,6 +128,9 @@ class Classes:
     def confusions(self, belief: Floats, truths: Ints) -> list[tuple[int, int]]:
         known = self.knows(truths)
         return list(zip(truths[known].tolist(), self._decision.answers(belief)[known].tolist(), strict=True))
+
+    def loss_fields(self, loss: float) -> dict[str, float]:
+        return {"loss": loss}
 
     def describe(self) -> dict[str, Any]:
         return {"labels": dict(zip(self.names, self.counts, strict=True))}

@@ -21,6 +21,12 @@ def entropy(belief: Floats) -> Floats:
     return entropies
 
 
+def entropy_share(belief: Floats) -> Floats:
+    """Of the entropy of a uniform guess."""
+    shares: Floats = entropy(belief) / np.log(belief.shape[1])
+    return shares
+
+
 def divergence(belief: Floats, base: Floats) -> Floats:
     """KL(belief || base) for each row."""
     divergences: Floats = np.einsum("nk,nk->n", belief, safe_log(belief) - safe_log(base))

@@ -88,6 +88,12 @@ class Subsets:
     def take(self, chosen: Ints | slice) -> "Subsets":
         return Subsets(self.batch, self.rows[chosen], self.acquired[chosen])
 
+    def relabelled(self, labels: Truths) -> "Subsets":
+        """With other labels for the batch. Contents that were computed are kept."""
+        other = Subsets(Batch(self.batch.items, labels), self.rows, self.acquired)
+        vars(other).update(vars(self) | vars(other))
+        return other
+
     @cached_property
     def contents(self) -> tuple[Ints, Ints, Any]:
         """Every part shown, in subset order: its subset, its position and its content."""

@@ -4,7 +4,7 @@ A *belief* is a row of numbers that says what a predictor makes of the parts so 
 as the target encodes it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -20,8 +20,8 @@ class Coded:
     codes: Ints
 
 
-# One field of an answer, for many rows.
-Field = Floats | Coded | dict[str, Floats]
+# One field of an answer, for many rows. None where the target has no use for it.
+Field = Floats | Coded | dict[str, Floats] | None
 
 
 class Tally(Protocol):
@@ -37,14 +37,18 @@ class Tally(Protocol):
 
 class Target(Protocol):
     @property
+    def kind(self) -> str:
+        """As --target names it."""
+
+    @property
     def loss(self) -> Loss: ...
 
     @property
     def prior(self) -> Floats:
         """The belief before anything is seen."""
 
-    def encode(self, labels: Sequence[str]) -> Truths:
-        """The truth for each label."""
+    def encode(self, labels: Sequence[str], as_numbers: Callable[[Sequence[str]], Floats]) -> Truths:
+        """The truth for each label. `as_numbers` knows how people write numbers."""
 
     def knows(self, truths: Truths) -> Bools:
         """False where no answer can be right, as for a class that training never saw."""
@@ -55,6 +59,12 @@ class Target(Protocol):
     def answer_fields(self, belief: Floats) -> dict[str, Field]:
         """The answer of the least expected loss and how sure it is, by the names of the output."""
 
+    def misfits(self, belief: Floats, truths: Truths) -> Floats | None:
+        """The margin at which each answer's interval would just hold its truth. None where answers have none."""
+
+    def with_margin(self, margin: float) -> Self:
+        """The target whose answers and metrics have intervals of that margin."""
+
     def log_likelihood(self, belief: Floats, truths: Truths) -> Floats:
         """How well each belief fits its truth. It is smoother than the task's loss."""
 
@@ -64,8 +74,11 @@ class Target(Protocol):
     def information(self, before: Floats, after: Floats) -> Floats:
         """What was learned between two beliefs, weighted by what is at stake. It needs no truth."""
 
+    def uncertainty(self, belief: Floats) -> Floats:
+        """What an anytime policy is rewarded for lowering: about 1 where nothing is known."""
+
     def doubt(self, belief: Floats) -> tuple[Floats, Floats]:
-        """A column from 0, for certain, to 1; and the belief as a few numbers that say where the doubt lies."""
+        """A column from 0, for certain, to about 1; and the belief as a few numbers that say where the doubt lies."""
 
     def features(self, belief: Floats) -> list[Floats]:
         """The belief as a policy sees it. Each array has a column for each state."""
@@ -86,11 +99,14 @@ class Target(Protocol):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the classes."""
+        """Of the classes, if there are any."""
 
     @property
     def values(self) -> list[int] | list[str]:
         """The same, as the output gives them."""
+
+    def loss_fields(self, loss: float) -> dict[str, float]:
+        """A mean loss as the output gives it, in the label's unit."""
 
     def describe(self) -> dict[str, Any]:
         """For `aia inspect`."""

@@ -74,8 +74,9 @@ class Evaluation:
         return copy.deepcopy(self._report)
 
     def __repr__(self) -> str:
-        accuracy, share = self.chosen["accuracy"], self.chosen["cost_fraction"]
-        return f"<Evaluation of {self.rows:,} rows: accuracy {accuracy:.1%} at {share:.0%} of the cost>"
+        chosen = self.chosen
+        quality = f"RMSE {chosen['rmse']:.4g}" if "rmse" in chosen else f"accuracy {chosen['accuracy']:.1%}"
+        return f"<Evaluation of {self.rows:,} rows: {quality} at {chosen['cost_fraction']:.0%} of the cost>"
 
 
 class Evaluator:
@@ -85,9 +86,9 @@ class Evaluator:
         self._curves = _curve_keys(model.frontier)
         self._chosen = _key(choice.point)
         keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
-        self._scores = {key: Score(model, *key) for key in keys}
+        self._scores = {key: Score(model, choice, *key) for key in keys}
         # Unlike the curves, this one is free of the budget.
-        self._full = Score(model, *_key(model.frontier.everything))
+        self._full = Score(model, replace(choice, budget=None), *_key(model.frontier.everything))
         self._purchases = Purchases(model.task.part_names)
         self._lacking = Lacking(model.task.part_names)
         self._anytime = AnytimeCurve()
@@ -147,9 +148,11 @@ class Evaluator:
             "skipped": skipped,
             "filtered": filtered,
             "unseen_labels": dict(self._unseen),
+            "target": self._model.target.kind,
             "loss": self._model.target.loss.name,
             "unit": self._model.task.unit,
             "promised_accuracy": self._choice.accuracy,
+            "promised_coverage": self._model.intervals and self._choice.coverage,
             "full": self._full.point(),
             "chosen": self._scores[self._chosen].point(),
             "curves": curves,

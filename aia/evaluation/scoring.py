@@ -1,5 +1,6 @@
 """One policy's results on labelled rows, added up batch by batch and given as a point of `aia eval`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,15 @@ from aia.core.arrays import Ints
 from aia.core.class_metrics import accuracy_fields
 from aia.core.loop import Outcome
 from aia.core.parts import Batch
+from aia.frontier.choice import Choice
+from aia.frontier.points import OperatingPoint
 from aia.model.fitted import Fitted
 
 
 class Score:
-    def __init__(self, model: Fitted, policy: str, setting: float | None) -> None:
+    def __init__(self, model: Fitted, choice: Choice, policy: str, setting: float | None) -> None:
         self._model, self._policy, self._setting = model, policy, setting
-        self._tally = model.target.tally()
+        self._tally = replace(choice, point=OperatingPoint(policy, setting, 0, 0)).target(model).tally()
         self.rows = 0
         nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
         self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)

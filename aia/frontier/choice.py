@@ -8,8 +8,10 @@ from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.parts import Items
+from aia.core.target import Target
 from aia.frontier.certificate import Certificate, cap_key
 from aia.frontier.hedging import Hedging
+from aia.frontier.intervals import USUAL_COVERAGE, Intervals, checked_coverage
 from aia.frontier.points import LEARNED, Frontier, OperatingPoint
 from aia.options.point import PointOptions, check_lambda
 from aia.runtime.progress import log
@@ -32,6 +34,12 @@ class MeasuredModel(Protocol):
     def hedging(self) -> Hedging | None: ...
 
     @property
+    def target(self) -> Target: ...
+
+    @property
+    def intervals(self) -> Intervals | None: ...
+
+    @property
     def certificates(self) -> dict[str, Certificate]: ...
 
     @property
@@ -48,9 +56,16 @@ class Choice:
     accuracy: float | None = None
     # The lambda that the point was picked for, if any.
     lam: float | None = None
+    coverage: float = USUAL_COVERAGE
 
     def budgets(self, items: Items) -> Floats | None:
         return None if self.budget is None else self.budget.of(items.full_costs)
+
+    def target(self, model: MeasuredModel) -> Target:
+        """The model's target, with the intervals that hold at this point."""
+        if model.intervals is None:
+            return model.target
+        return model.target.with_margin(model.intervals.margin(self.point, self.budget, self.coverage))
 
     def hedge(self, model: MeasuredModel, belief: Floats) -> Ints | None:
         """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
@@ -85,7 +100,9 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
             f"{model.hedging.rows:,} held-out rows cannot support --accuracy {accuracy}, so every node is the root. "
             "Ask for less, or give aia calibrate more rows."
         )
-    return Choice(point, reason, cap, promise, lam)
+    return Choice(
+        point, reason, cap, promise, lam, checked_coverage(model.intervals, options.get("coverage"))
+    )
 
 
 def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:

@@ -15,7 +15,10 @@ import numpy as np
 
 # Importing the registries is what makes every storable class known.
 import aia.core.classes
+import aia.core.numbers
 import aia.learning.methods.registry
+import aia.predictors.numbers.own
+import aia.predictors.numbers.registry
 import aia.predictors.own
 import aia.predictors.registry
 import aia.tasks.registry  # noqa: F401

@@ -10,6 +10,7 @@ from aia.core.storage import storable
 from aia.core.target import Target
 from aia.frontier.certificate import Certificate
 from aia.frontier.hedging import Hedging
+from aia.frontier.intervals import Intervals
 from aia.frontier.points import Frontier
 from aia.model.record import TrainingRecord
 from aia.options.declaration import Options
@@ -26,6 +27,7 @@ class Fitted:
     predictors: tuple[TaskPredictor, ...]
     frontier: Frontier
     hedging: Hedging | None
+    intervals: Intervals | None
     # By the cap that each holds under.
     certificates: dict[str, Certificate]
     # The lowest hashes of the rows that trained or calibrated it, by which `aia calibrate` knows them again.

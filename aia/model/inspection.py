@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from aia.frontier.points import OperatingPoint
 from aia.model.file import looks_like_model, read_model, stored_version
 from aia.model.fitted import Fitted
 from aia.model.migrations import VERSION
@@ -32,6 +33,7 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "reading": model.reading,
         **model.task.describe(),
         "unit": model.task.unit,
+        "target": model.target.kind,
         "loss": model.target.loss.name,
         **settings,
         **method_options,
@@ -45,8 +47,13 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "calibration_rows": max(
             certificate.rows * certificate.valid for certificate in model.certificates.values()
         ),
-        "default_point": asdict(frontier.default()),
+        "default_point": _point(model, frontier.default()),
         "frontier": [
-            asdict(point) | {"cost_fraction": point.cost / frontier.full_cost} for point in frontier.points()
+            _point(model, point) | {"cost_fraction": point.cost / frontier.full_cost}
+            for point in frontier.points()
         ],
     }
+
+
+def _point(model: Fitted, point: OperatingPoint) -> dict[str, Any]:
+    return asdict(point) | model.target.loss_fields(point.loss)

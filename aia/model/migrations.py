@@ -77,11 +77,16 @@ def _read_numbers_as_written(tree: Node) -> None:
         task["origins"] = [0.0]
 
 
+def _give_classes_no_intervals(tree: Node) -> None:
+    tree["fields"]["intervals"] = None
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
         _join_classes_and_loss,
         _type_the_training_record,
+        _give_classes_no_intervals,
         _count_every_gap,
         _keep_class_numbers,
         _count_channels,

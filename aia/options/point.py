@@ -24,6 +24,10 @@ class PointOptions(TypedDict, total=False):
     accuracy: Annotated[
         str | None, Option("With a hierarchy: back off to coarser labels to stay this accurate.", "SHARE")
     ]
+    coverage: Annotated[
+        str | None,
+        Option("For a number: the share of true values that the interval holds.", "SHARE", usually="90%"),
+    ]
 
 
 def check_lambda(lam: object) -> None:

@@ -75,12 +75,15 @@ class TaskOptions(TypedDict, total=False):
 
 
 class ObjectiveOptions(TypedDict, total=False):
+    target: Annotated[
+        str | None, Option("What the label is.", usually="inferred", choices=("class", "number"))
+    ]
     loss: Annotated[
         Any,
         Option(
             "zero-one, balanced, absolute, squared, log, or a file of true,predicted,loss.",
             "NAME|FILE.csv",
-            default="zero-one",
+            usually="zero-one; for a number, squared",
         ),
     ]
     hierarchy: Annotated[Any, Option("A tree of node,parent over the labels, for --accuracy.", "FILE.csv")]

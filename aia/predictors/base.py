@@ -8,7 +8,7 @@ from aia.core.arrays import Floats, Truths
 from aia.core.layout import Layout
 from aia.core.parts import Subsets, TaskPredictor
 from aia.predictors.ballots import Ballots
-from aia.vw.oaa import OneAgainstAll
+from aia.vw.oaa import WeightsInStep
 
 
 class Scorer(TaskPredictor, Protocol):
@@ -64,4 +64,4 @@ class Learner(Protocol):
 class Mergeable(Protocol):
     """A learner whose copies can learn from different rows, and then be made one again."""
 
-    vw: OneAgainstAll
+    vw: WeightsInStep

@@ -20,7 +20,11 @@ _EXAMPLES = 60_000
 _KNOTS = (-0.9, -0.5, 0.0, 0.5, 0.8, 0.9)
 
 
-def _features(layout: Layout, evidence: Floats) -> Floats:
+def linear_passes(rows: int) -> int:
+    return int(np.clip(_EXAMPLES // rows, 1, 40))
+
+
+def linear_inputs(layout: Layout, evidence: Floats) -> Floats:
     filled = layout.filled(evidence)
     ranks = filled[:, : np.count_nonzero(layout.categories == 0)]
     hinges = [np.minimum(ranks - knot, 0) if knot < 0 else np.maximum(ranks - knot, 0) for knot in _KNOTS]
@@ -34,7 +38,7 @@ class LinearPredictor(DensePredictor):
     bias: Floats
 
     def probabilities(self, evidence: Floats) -> Floats:
-        return oaa_probabilities(_features(self.layout, evidence) @ self.weights + self.bias)
+        return oaa_probabilities(linear_inputs(self.layout, evidence) @ self.weights + self.bias)
 
 
 class OnlineDenseLearner:
@@ -61,8 +65,8 @@ class LinearLearner(OnlineDenseLearner):
 
     def __init__(self, shape: Shape) -> None:
         assert shape.layout is not None
-        super().__init__(shape, partial(_features, shape.layout))
-        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, 40))
+        super().__init__(shape, partial(linear_inputs, shape.layout))
+        self.passes = linear_passes(shape.rows)
 
     def predictor(self) -> LinearPredictor:
         return LinearPredictor(self.layout, *self.weights_and_bias())

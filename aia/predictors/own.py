@@ -1,6 +1,7 @@
 """A user's own model as the predictor: anything with the `Predictor` protocol, or a scikit-learn classifier."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
@@ -8,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Ints, Truths
 from aia.core.errors import AiaError, UsageError
 from aia.core.external import External
 from aia.core.losses import safe_log
@@ -21,6 +22,7 @@ from aia.predictors.views import ColumnView, SentenceView
 _EXAMPLES = 20_000
 _MOST_EXAMPLES = 500_000
 _MOST_PASSES = 12
+_WAYS_TO_ANSWER = ("probabilities", "predict_proba", "predict")
 
 
 @runtime_checkable
@@ -40,19 +42,31 @@ class Predictor(Protocol):
 
 
 def check_own(model: Any) -> None:
-    if isinstance(model, type) or not (isinstance(model, Predictor) or hasattr(model, "predict_proba")):
-        raise UsageError(
-            "A predictor is a name, an object with probabilities(items), or a scikit-learn classifier with "
-            f"predict_proba; this is {model!r:.60}."
-        )
+    if isinstance(model, type) or not any(hasattr(model, name) for name in _WAYS_TO_ANSWER):
+        raise _not_a_predictor(model)
 
 
-@storable("own-predictor")
+def _not_a_predictor(model: Any) -> UsageError:
+    return UsageError(
+        "A predictor is a name, an object with probabilities(items), a scikit-learn classifier with "
+        f"predict_proba or, for a number, a regressor; this is {model!r:.60}."
+    )
+
+
 @dataclass(frozen=True)
-class OwnPredictor:
+class OverView(ABC):
     model: External
     view: ColumnView | SentenceView
-    labels: tuple[int | str, ...]
+
+    @abstractmethod
+    def belief(self, evidence: Floats) -> Floats: ...
+
+    @abstractmethod
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]: ...
+
+    @abstractmethod
+    def fitted(self, evidence: Floats, labels: Truths) -> "OverView":
+        """With a copy of the model that has learned from these examples."""
 
     def blank(self, rows: Ints) -> Floats:
         return self.view.blank(len(rows))
@@ -62,6 +76,18 @@ class OwnPredictor:
 
     def summarise(self, subsets: Subsets) -> Floats:
         return self.view.summarise(subsets)
+
+
+@storable("own-predictor")
+@dataclass(frozen=True)
+class OwnPredictor(OverView):
+    labels: tuple[int | str, ...]
+
+    @staticmethod
+    def of(model: External, view: ColumnView | SentenceView, labels: tuple[int | str, ...]) -> "OwnPredictor":
+        if not (isinstance(model.value, Predictor) or hasattr(model.value, "predict_proba")):
+            raise _not_a_predictor(model.value)
+        return OwnPredictor(model, view, labels)
 
     def belief(self, evidence: Floats) -> Floats:
         model, shape = self.model.value, (len(evidence), len(self.labels))
@@ -92,11 +118,19 @@ class OwnPredictor:
         counts = self.view.counts(evidence)[:, None]
         return [logs, logs / (1 + counts)], np.hstack([1 / (1 + counts), counts == 0])
 
+    def fitted(self, evidence: Floats, labels: Ints) -> "OwnPredictor":
+        model, names = copy.deepcopy(self.model.value), np.array(self.labels)[labels]
+        if isinstance(model, Predictor):
+            model.fit(self.view.items(evidence), names.tolist())  # type: ignore[attr-defined]
+        else:
+            model.fit(self.view.inputs(evidence), names)
+        return replace(self, model=External.of("predictor", model))
+
 
 class OwnLearner(BufferedLearner):
     whole_share = 0.25
 
-    def __init__(self, template: OwnPredictor, shape: Shape) -> None:
+    def __init__(self, template: OverView, shape: Shape) -> None:
         self._template = template
         self._trainable = hasattr(template.model.value, "fit")
         super().__init__(_MOST_EXAMPLES * self._trainable)
@@ -108,18 +142,12 @@ class OwnLearner(BufferedLearner):
     def predictor(self) -> Scorer:
         return super().predictor() if self._trainable else self._template
 
-    def fit(self, inputs: Floats, labels: Ints) -> OwnPredictor:
-        template = self._template
-        model, names = copy.deepcopy(template.model.value), np.array(template.labels)[labels]
-        if isinstance(model, Predictor):
-            model.fit(template.view.items(inputs), names.tolist())  # type: ignore[attr-defined]
-        else:
-            model.fit(template.view.inputs(inputs), names)
-        return replace(template, model=External.of("predictor", model))
+    def fit(self, inputs: Floats, labels: Truths) -> OverView:
+        return self._template.fitted(inputs, labels)
 
 
 def hand_back(shipped: Any, model: Any) -> None:
     """Leave the user's own object fitted as the shipped copy is, since it is what they will pass to `load`."""
-    own: OwnPredictor = shipped.scorer
+    own: OverView = shipped.scorer
     if own.model.value is not model:
         vars(model).update(vars(own.model.value))

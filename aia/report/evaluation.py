@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from aia.core.messages import brief, listing
+from aia.report.measures import Point, Reading, measures_of
 from aia.report.text import amount, percent, table
 
-Point = dict[str, Any]
 _SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 _CURVES = ("aia", "learned", "static", "threshold", "random", "reference")
 _MOST_LABELS = 20
@@ -28,13 +28,6 @@ class Section:
 def at_cost(curve: list[Point], cost: float, field: str) -> float:
     """Curves are compared at equal cost, by linear interpolation."""
     return float(np.interp(cost, [point["cost"] for point in curve], [point[field] for point in curve]))
-
-
-def compared_on(report: dict[str, Any]) -> str:
-    """The field that tells policies apart. Hedged accuracy does not: every policy keeps the promise."""
-    if report["promised_accuracy"] is not None:
-        return "specificity"
-    return "accuracy" if report["loss"] == "zero-one" else "loss"
 
 
 def sections(report: dict[str, Any]) -> list[Section]:
@@ -57,27 +50,14 @@ def render_evaluation(report: dict[str, Any]) -> str:
 
 
 def _summary(report: dict[str, Any]) -> Section:
-    shows_loss, hedged = report["loss"] != "zero-one", report["promised_accuracy"] is not None
-    header = [
-        "",
-        "cost an item",
-        "share",
-        "hedged accuracy" if hedged else "accuracy",
-        "95% interval",
-        *["label accuracy"] * hedged,
-        "macro-F1",
-        *[f"{report['loss']} loss"] * shows_loss,
-    ]
+    measures = measures_of(report)
+    header = ["", "cost an item", "share", *measures.summary(report["chosen"])]
     rows = [
         [
             name,
             amount(point["cost"], report["unit"]),
             f"{point['cost_fraction']:.0%}",
-            percent(point["accuracy"]),
-            "-".join(map(percent, point["accuracy_interval"])),
-            *([percent(point["hedged"]["label_accuracy"])] if hedged else []),
-            percent(point["macro_f1"]),
-            *[f"{point['loss']:.4f}"] * shows_loss,
+            *measures.summary(point).values(),
         ]
         for name, point in (("Chosen point", report["chosen"]), ("Everything", report["full"]))
     ]
@@ -99,32 +79,23 @@ def _frontier(report: dict[str, Any]) -> Section:
     costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
     shares = [share for share in _SHARES if 0.7 * costs[0] <= share * full_cost <= 1.05 * costs[-1]]
 
-    field = compared_on(report)
-    plain = field == "accuracy"
+    measures = measures_of(report)
 
-    def cell(name: str, cost: float) -> str:
-        if not plain:
-            return f"{at_cost(curves[name], cost, field):.4f}"
-        return f"{percent(at_cost(curves[name], cost, 'accuracy'))}/{percent(at_cost(curves[name], cost, 'macro_f1'))}"
+    def reading(name: str, cost: float) -> Reading:
+        along = [point["cost"] for point in curves[name]]
+        return lambda value: float(np.interp(cost, along, list(map(value, curves[name]))))
 
-    def margin(cost: float) -> str:
-        widths = [{**point, "half": np.ptp(point["accuracy_interval"]) / 2} for point in curves["aia"]]
-        return f"±{percent(at_cost(widths, cost, 'half'))}"
-
-    rows = [["share", "cost", *_CURVES, *["95%"] * plain]]
+    rows = [["share", "cost", *_CURVES, *measures.doubt(reading("aia", 0))]]
     for share in shares or [costs[-1] / full_cost]:
         cost = share * full_cost
-        rows.append(
-            [f"{share:.0%}", amount(cost), *(cell(name, cost) for name in _CURVES), *[margin(cost)] * plain]
-        )
-    titles = {"accuracy": "Accuracy/macro-F1", "specificity": "Specificity of the hedged answers"}
-    measure = titles.get(field, f"Mean {report['loss']} loss")
+        cells = (measures.cell(reading(name, cost)) for name in _CURVES)
+        rows.append([f"{share:.0%}", amount(cost), *cells, *measures.doubt(reading("aia", cost)).values()])
     notes = [
         "aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
         "The reference sees the label, so it is a bound and not a rival."
-        + " It does not hedge." * (field == "specificity"),
+        + " It does not hedge." * (report["promised_accuracy"] is not None),
     ]
-    return Section(f"{measure} at equal cost", rows, (), notes)
+    return Section(f"{measures.comparison.title} at equal cost", rows, (), notes)
 
 
 def _anytime(report: dict[str, Any]) -> Section:
@@ -136,7 +107,7 @@ def _anytime(report: dict[str, Any]) -> Section:
     ]
     note = (
         f"Area {anytime['area']:.3f} ({anytime['area_interpolated']:.3f} interpolated), "
-        f"final error {anytime['final_error']:.3f}."
+        f"final error {anytime['final_error']:.3f}.{measures_of(report).error_note}"
     )
     return Section("If the chosen point is interrupted", rows, notes=[note])
 
@@ -167,6 +138,8 @@ def _hedging(report: dict[str, Any]) -> list[Section]:
 
 
 def _by_label(report: dict[str, Any]) -> list[Section]:
+    if not report["chosen"]["by_label"]:
+        return []
     labels = list(report["chosen"]["by_label"].items())
     rows = [
         [

@@ -1,6 +1,7 @@
 """`aia explain` for people."""
 
 from aia.core.messages import brief
+from aia.report.measures import stated
 from aia.report.text import amount, table
 from aia.serving.explanation import Belief, Explanation
 
@@ -9,7 +10,7 @@ _MOST_UNBOUGHT = 8
 
 
 def render_explanation(explanation: Explanation) -> str:
-    rows = [["part", "price", "answer", "confidence", "content"]]
+    rows = [["part", "price", "answer", stated(explanation.start).heading, "content"]]
     rows += [
         [_name(part), "free", "", "", brief(content, _WIDTH)] for part, content in explanation.known.items()
     ]
@@ -18,11 +19,11 @@ def render_explanation(explanation: Explanation) -> str:
         [_name(step.part), amount(step.price), *_belief(step.belief), brief(step.content, _WIDTH)]
         for step in explanation.steps
     ]
-    label, confidence = _belief(explanation.final)
+    final = stated(explanation.final)
     lines = [
         *table(rows, left=(0, 2, 4)),
         "",
-        f"Answer: {label}, with {confidence} confidence, for {amount(explanation.cost)} of "
+        f"Answer: {final.label} ({final.heading} {final.sureness}), for {amount(explanation.cost)} of "
         f"{amount(explanation.full_cost, explanation.unit)} ({explanation.cost / explanation.full_cost:.0%}).",
     ]
     if explanation.node is not None:
@@ -43,4 +44,5 @@ def _name(part: int | str) -> str:
 
 
 def _belief(belief: Belief) -> tuple[str, str]:
-    return brief(str(belief.label), 30), f"{belief.confidence:.0%}"
+    said = stated(belief)
+    return said.label, said.sureness

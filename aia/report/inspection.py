@@ -4,6 +4,7 @@ import shlex
 from typing import Any
 
 from aia.core.messages import brief, listing, printable
+from aia.report.measures import frontier_cell
 from aia.report.text import amount, table
 
 _FRONTIER_ROWS = 12
@@ -32,13 +33,12 @@ def render_frontier(facts: dict[str, Any]) -> list[str]:
         min(points, key=lambda point: abs(point["cost"] - cost))["cost"]
         for cost in [*wanted, default["cost"]]
     }
-    plain = facts["loss"] == "zero-one"
-    rows = [["share", facts["unit"] or "cost", "accuracy" if plain else "loss", "policy", ""]]
+    rows = [["share", facts["unit"] or "cost", frontier_cell(default, facts["loss"])[0], "policy", ""]]
     rows += [
         [
             f"{point['cost_fraction']:.0%}",
             amount(point["cost"]),
-            f"{1 - point['loss']:.1%}" if plain else f"{point['loss']:.4f}",
+            frontier_cell(point, facts["loss"])[1],
             point["policy"],
             "the default" * (point["cost"] == default["cost"]),
         ]
@@ -56,4 +56,6 @@ def _value(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}"
-    return amount(value) if isinstance(value, float) else "none" if value is None else brief(value)
+    if isinstance(value, float):
+        return "-" * (value < 0) + amount(abs(value))
+    return "none" if value is None else brief(value)

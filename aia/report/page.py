@@ -9,8 +9,9 @@ from aia.report.evaluation import sections
 from aia.report.figures.frontier import frontier
 from aia.report.figures.picture import explained_picture
 from aia.report.figures.style import png
+from aia.report.measures import measures_of, stated
 from aia.report.templates import render
-from aia.report.text import amount, percent
+from aia.report.text import amount
 
 _MOST_CONFUSED_LABELS = 20
 
@@ -31,6 +32,7 @@ def evaluation_page(report: dict[str, Any], examples: Sequence[Example], title: 
         examples=list(zip(examples, pictures, strict=True)),
         amount=amount,
         brief=brief,
+        stated=stated,
     )
     return page.encode(errors="backslashreplace")
 
@@ -41,15 +43,7 @@ def saving(report: dict[str, Any]) -> str:
         f"At the chosen point an item costs {amount(chosen['cost'], report['unit'])} on average, against "
         f"{amount(full['cost'])} for everything. That saves {1 - chosen['cost'] / full['cost']:.0%}."
     )
-    accuracy = f"Accuracy is {percent(chosen['accuracy'])}%, against {percent(full['accuracy'])}%."
-    if report["promised_accuracy"] is not None:
-        own, whole = (percent(point["hedged"]["label_accuracy"]) for point in (chosen, full))
-        accuracy = (
-            f"The labels' accuracy is {own}%, against {whole}%. "
-            f"The hedged answers, which may be coarser, are {percent(chosen['accuracy'])}% right."
-        )
-    loss = f"The mean {report['loss']} loss is {chosen['loss']:.4f}, against {full['loss']:.4f}."
-    return " ".join([cost, accuracy, *[loss] * (report["loss"] != "zero-one")])
+    return f"{cost} {measures_of(report).verdict(chosen, full)}"
 
 
 def _confusion(counts: dict[str, dict[str, int]]) -> dict[str, Any]:

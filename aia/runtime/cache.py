@@ -58,11 +58,11 @@ class Cache:
         stride = max(1, self.rows // _SKETCH_SIZE)
         return np.sort(np.concatenate([_mapped(run)[KEY].to_numpy()[::stride].copy() for run in self.runs]))
 
-    def read(self, low: int, high: int) -> pa.Table:
+    def read(self, low: int, high: int, columns: list[str] | None = None) -> pa.Table:
         """The rows with low <= key < high, in order of key."""
         pieces = []
         for run in self.runs:
-            table = _mapped(run)
+            table = _mapped(run) if columns is None else _mapped(run).select([*columns, KEY])
             first, last = np.searchsorted(table[KEY].to_numpy(), [low, high])
             # A copy, so that the run's pages are let go at once.
             pieces.append(table.take(np.arange(first, last)))

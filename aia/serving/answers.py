@@ -22,7 +22,8 @@ from aia.tasks.reader import Chunk
 class Answer:
     """One item's answer. It has the fields of a row of `Model.predict`."""
 
-    label: int | str | None
+    label: int | float | str | None
+    interval: list[float] | None = None
     confidence: float | None
     probabilities: dict[str, float] | None
     parts: list[int] | list[str] | None
@@ -105,7 +106,7 @@ def answer_columns(
         model.task.part_names,
         offsets_of(counts),
     )
-    columns = {name: as_column(field) for name, field in fields.items()} | {
+    columns = {name: as_column(field, len(spent)) for name, field in fields.items()} | {
         "parts": pa.ListArray.from_arrays(
             offsets.astype(np.int32), pa.array(names).take(parts) if names else parts
         ),

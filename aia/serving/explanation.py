@@ -13,9 +13,10 @@ from aia.serving.fields import answer_fields, row_of
 
 @dataclass(frozen=True)
 class Belief:
-    label: int | str
-    confidence: float
-    probabilities: dict[str, float]
+    label: int | float | str
+    confidence: float | None
+    probabilities: dict[str, float] | None
+    interval: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
     bought, free = paths.bought().tolist(), items.free_parts.tolist()
     fields = answer_fields(model, choice, paths.beliefs, paths.spent)
     answers = [row_of(fields, state) for state in range(len(paths.spent))]
-    start, *beliefs = (Belief(*(answer[name] for name in Belief.__annotations__)) for answer in answers)
+    start, *beliefs = (
+        Belief(**{name: answer[name] for name in answer.keys() & Belief.__annotations__})
+        for answer in answers
+    )
     acquired = {*bought, *free}
     return Explanation(
         known={names[part]: shown[part] for part in free},

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Floats
@@ -14,17 +15,22 @@ _COST_DECIMALS = 9
 
 
 def answer_fields(model: Fitted, choice: Choice, belief: Floats, spent: Floats) -> dict[str, Field]:
-    fields = model.target.answer_fields(belief) | {"cost": spent.round(_COST_DECIMALS)}
+    fields = choice.target(model).answer_fields(belief) | {"cost": spent.round(_COST_DECIMALS)}
     if model.hedging and (nodes := choice.hedge(model, belief)) is not None:
         fields["node"] = Coded(model.hedging.hierarchy.nodes, nodes)
     return fields
 
 
-def as_column(field: Field) -> pa.Array:
+def as_column(field: Field, rows: int) -> pa.Array:
+    if field is None:
+        return pa.nulls(rows)
     if isinstance(field, Coded):
         return pa.array(field.values).take(field.codes)
     if isinstance(field, dict):
         return pa.StructArray.from_arrays(list(map(pa.array, field.values())), list(field))
+    if field.ndim > 1:
+        offsets = np.arange(0, field.size + 1, field.shape[1], dtype=np.int32)
+        return pa.ListArray.from_arrays(offsets, field.ravel())
     return pa.array(field)
 
 
@@ -34,6 +40,8 @@ def row_of(fields: dict[str, Field], row: int) -> dict[str, Any]:
 
 
 def _cell(field: Field, row: int) -> Any:
+    if field is None:
+        return None
     if isinstance(field, Coded):
         return field.values[field.codes[row]]
     if isinstance(field, dict):

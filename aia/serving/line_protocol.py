@@ -52,6 +52,7 @@ def status(episode: Episode) -> dict[str, Any]:
     part, answer = episode.next_part(), episode.answer()
     belief = {
         "label": answer.label,
+        **({"interval": answer.interval} if answer.interval else {}),
         "confidence": answer.confidence,
         **({"node": answer.node} if answer.node else {}),
     }

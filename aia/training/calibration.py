@@ -1,4 +1,4 @@
-"""`aia calibrate`: the operating points, the hedge and the certificates, measured again on fresh rows."""
+"""`aia calibrate`: the operating points, hedge, intervals and certificates, measured again on fresh rows."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,6 +14,7 @@ from aia.data.sources import open_sources
 from aia.frontier.certificate import cap_key, certify
 from aia.frontier.choice import checked_amount
 from aia.frontier.hedging import measure_hedging
+from aia.frontier.intervals import measure_intervals
 from aia.frontier.measuring import measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.model.fitted import Fitted
@@ -85,6 +86,7 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
         model,
         frontier=frontier,
         hedging=model.hedging and measure_hedging(model.hedging.hierarchy, for_promise(*for_hedge), frontier),
+        intervals=measure_intervals(model.target, [validation], frontier),
         # Of the old points, since the new ones were chosen on these very rows.
         certificates={cap_key(cap): certify(old, certifying, cap) for cap in caps},
         training=replace(model.training, validation_rows=len(validation.batch)),

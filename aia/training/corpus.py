@@ -16,6 +16,7 @@ from aia.core.parts import Batch
 from aia.core.target import Target
 from aia.data.columns.cells import to_labels
 from aia.data.columns.labels import encode_labels
+from aia.data.columns.number_labels import may_be_numbers, too_many_classes
 from aia.data.limits import MAX_CLASSES
 from aia.learning.problem import Rows
 from aia.runtime.cache import KEY, KEY_LIMIT, Cache, identities_of, random_keys, write_run
@@ -32,6 +33,7 @@ _RUN_ROWS = 1 << 17
 _BLOCK_ROWS = 1 << 14
 _ROWS_IN_A_SLICE = 64
 _BATCH_ROWS = 2048
+_SAMPLED_LABELS = 200_000
 # Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
 _COPIES_KEPT_TOGETHER = 8
 
@@ -39,6 +41,7 @@ _COPIES_KEPT_TOGETHER = 8
 @dataclass(frozen=True)
 class Corpus:
     cache: Cache
+    # Once there are too many for classes, later rows are not counted.
     label_counts: dict[str, int]
     total_cost: float
     total_parts: int
@@ -55,21 +58,24 @@ class Corpus:
     def joined(shards: "Iterable[Corpus]") -> "Corpus":
         runs: list[Path] = []
         counts: Counter[str] = Counter()
-        total_cost, total_parts, distinct = 0.0, 0, 0
+        total_cost, total_parts, distinct, rows = 0.0, 0, 0, 0
         sample: Ints = np.empty(0, np.int64)
         for shard in shards:
             runs += shard.cache.runs
-            counts.update(shard.label_counts)
+            rows += shard.cache.rows
+            if len(counts) <= MAX_CLASSES:
+                counts.update(shard.label_counts)
+                if (reason := too_many_classes(counts)) and not may_be_numbers(counts):
+                    raise AiaError(reason)
             total_cost, total_parts = total_cost + shard.total_cost, total_parts + shard.total_parts
             sample, distinct = joined_sample(sample, shard.sample), distinct + shard.distinct_rows
-            if len(counts) > MAX_CLASSES:
-                raise AiaError(
-                    f"The labels take more than {MAX_CLASSES:,} values, the limit, so their column looks like an id "
-                    "or a measurement. Name the right one with --label."
-                )
-        return Corpus(
-            Cache(tuple(runs), counts.total()), dict(counts), total_cost, total_parts, sample, distinct
-        )
+        return Corpus(Cache(tuple(runs), rows), dict(counts), total_cost, total_parts, sample, distinct)
+
+    def sample_of_labels(self) -> list[str]:
+        """All of them, for a modest corpus."""
+        end = min(KEY_LIMIT, KEY_LIMIT * _SAMPLED_LABELS // self.cache.rows)
+        labels: list[str] = self.cache.read(0, end, [_LABEL])[_LABEL].to_pylist()
+        return labels
 
 
 def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chunk]) -> Corpus:

@@ -4,15 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from aia.core.classes import Classes, in_class_order
 from aia.core.errors import AiaError
-from aia.core.messages import brief
 from aia.core.target import Target
-from aia.data.columns.labels import label_warnings, lone_labels, several_labels
 from aia.frontier.certificate import cap_key, certify
 from aia.frontier.hedging import measure_hedging
+from aia.frontier.intervals import measure_intervals
 from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
@@ -29,10 +25,11 @@ from aia.runtime.progress import log
 from aia.training.corpus import CachedRows
 from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
-from aia.training.loss_option import MakeLoss, plan_loss
+from aia.training.loss_option import LossOption, plan_loss
 from aia.training.notices import announce_substitutes, warn_if_nothing_learned
 from aia.training.promise_rows import SetAside, equal_by_chance, load_for_promise
-from aia.training.settling import OWN, algorithm_settings, anytime_settings, learner_for, search_settings
+from aia.training.settling import OWN, algorithm_settings, anytime_settings, predictor_for, search_settings
+from aia.training.target_kinds import TARGET_KINDS
 from aia.training.training_set import TrainingSet, open_training_set
 
 MIN_ROWS = 10
@@ -62,7 +59,7 @@ class Training:
     def with_options(self, changes: TrainOptions) -> "Training":
         """The same rows under another method or seed. Options of reading and of the task stay as they were."""
         options = self.options | changes
-        settings = algorithm_settings(self.training_set.task, options)
+        settings = algorithm_settings(self.training_set.task, options, self.target.kind)
         return replace(self, training_set=replace(self.training_set, settings=settings), options=options)
 
     def with_best_predictor(self, rows: Rows) -> "Training":
@@ -80,7 +77,7 @@ class Training:
 
 
 def fit(data: Any, options: TrainOptions) -> Fitted:
-    make_loss = plan_loss(options["loss"])
+    loss = plan_loss(options["loss"])
     tree = None if options["hierarchy"] is None else Tree.read(options["hierarchy"])
     with (
         executing(1 if calls_own_code(options) else options["jobs"], options["scheduler"]) as executor,
@@ -93,7 +90,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             training_set.settings,
             training_set.corpus,
         )
-        target = target_of(training_set, make_loss)
+        target = target_of(training_set, loss)
         hierarchy = tree.over(target.names) if tree else None
         training = Training(training_set, target, options, executor, checkpoints)
         if hierarchy and target.loss.name not in ("zero-one", "log"):
@@ -127,6 +124,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             if hierarchy
             else None
         )
+        intervals = measure_intervals(target, [held_out, *filter(None, [for_certificate])], frontier)
     if settings.predictor == OWN:
         hand_back(trained.predictors[0], options["predictor"])
     announce_substitutes(frontier)
@@ -138,6 +136,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         predictors=trained.predictors,
         frontier=frontier,
         hedging=hedging,
+        intervals=intervals,
         certificates={cap_key(None): certificate},
         # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.
         training_sample=corpus.sample if corpus.mostly_distinct or not by_chance else corpus.sample[:0],
@@ -167,13 +166,15 @@ def make_problem(
         training_set.settings,
     )
     full_cost = corpus.total_cost / corpus.cache.rows
+    make_learner, fit_head = predictor_for(task, target, settings.predictor, options)
     return Problem(
         order=task.order(settings.order),
         layout=task.layout,
         target=target,
         full_cost=full_cost,
         parts=corpus.total_parts / corpus.cache.rows,
-        make_learner=learner_for(task, target, settings.predictor, options),
+        make_learner=make_learner,
+        fit_head=fit_head,
         search=search_settings(settings, options),
         anytime=anytime_settings(options, full_cost),
         published=options["paper"],
@@ -184,21 +185,9 @@ def make_problem(
     )
 
 
-def target_of(training_set: TrainingSet, make_loss: MakeLoss) -> Target:
-    counts, rows, label = training_set.corpus.label_counts, training_set.corpus.cache.rows, training_set.label
-    if rows < MIN_ROWS:
+def target_of(training_set: TrainingSet, loss: LossOption) -> Target:
+    if (rows := training_set.corpus.cache.rows) < MIN_ROWS:
         raise AiaError(
             f"Too few usable rows: {rows}. Training needs at least {MIN_ROWS}, and learns well from thousands."
         )
-    if len(counts) == 1:
-        only = brief(next(iter(counts)))
-        raise AiaError(
-            f'Every row has the label "{only}" in column "{label}". Training needs two classes or more.'
-        )
-    if reason := several_labels(counts, label) or lone_labels(counts, label):
-        raise AiaError(reason)
-    for warning in label_warnings(counts, label):
-        log.warning(warning)
-    names = in_class_order(counts)
-    sizes = tuple(counts[name] for name in names)
-    return Classes(names, sizes, make_loss(names, np.array(sizes) / sum(sizes)))
+    return TARGET_KINDS[training_set.target].make(training_set.corpus, training_set.label, loss)

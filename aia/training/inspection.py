@@ -3,9 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from aia.core.classes import in_class_order
 from aia.data.columns.inference import NoLabelColumn
-from aia.data.columns.labels import label_warnings
 from aia.data.limits import MAX_CLASSES
 from aia.data.sources import Source, open_sources
 from aia.data.stated import arguments, repeating_options
@@ -16,7 +14,8 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Reader, count_labels, skip_log
 from aia.tasks.registry import TASK_OPTIONS
-from aia.training.settling import find_label, fit_task
+from aia.training.settling import find_label, fit_task, settle_target
+from aia.training.target_kinds import TARGET_KINDS
 
 
 def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
@@ -39,12 +38,11 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
                     # The first that shows how parts are told apart.
                     [example] = task.show(chunk.prepared.slice(int((sizes > 1).argmax()), 1))
                 advance(len(chunk.records))
-    for warning in label_warnings(labels, label) if label else ():
-        log.warning(warning)
     settled = {"task": task.name, "text": task.describe().get("text_column"), "label": label}
     options_used = (
         repeating_options(sources, options) | among(options, sorted(TASK_OPTIONS)) | among(settled, settled)
     )
+    target = settle_target(labels, label, options) if label else None
     return {
         "schema": SCHEMA,
         "format": ", ".join(dict.fromkeys(source.format for source in sources)),
@@ -55,7 +53,8 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
         "label_column": label,
         "rows": rows,
         "skipped": reader.skips.counts,
-        "labels": {name: labels[name] for name in in_class_order(labels)},
+        "target": target,
+        **(TARGET_KINDS[target].describe_labels(labels, label) if target and label else {"labels": {}}),
         "mean_parts": parts / max(rows, 1),
         "options": arguments(options_used),
         "example": dict(zip(task.part_names, example, strict=False)) if task.part_names else example,

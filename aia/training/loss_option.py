@@ -1,6 +1,6 @@
 """What --loss can name."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,29 @@ from aia.data.columns.cells import to_labels
 from aia.data.settings_file import SettingsRow, read_settings
 
 NAMED = ("zero-one", "balanced", "absolute", "squared", "log")
-# Given the classes and their prior.
-MakeLoss = Callable[[tuple[str, ...], Floats], ClassLoss]
 
 
-def plan_loss(option: Any) -> MakeLoss:
-    """Checks what it can at once. The loss itself has to wait for the classes and their prior."""
-    if isinstance(option, str) and option in NAMED:
-        return lambda classes, prior: _named(option, classes, prior)
+@dataclass(frozen=True)
+class LossOption:
+    """The loss itself has to wait for the labels."""
+
+    # Neither is there if the user said nothing.
+    name: str | None = None
+    rows: list[SettingsRow] | None = None
+
+    def __call__(self, classes: tuple[str, ...], prior: Floats) -> ClassLoss:
+        if self.rows is not None:
+            return _from_rows(self.rows, classes)
+        return _named(self.name or "zero-one", classes, prior)
+
+
+def plan_loss(option: Any) -> LossOption:
+    """Checks what it can at once."""
+    if option is None or (isinstance(option, str) and option in NAMED):
+        return LossOption(option)
     if isinstance(option, str) and not Path(option).suffix and not Path(option).exists():
         raise UsageError(f'--loss cannot be "{option}". Choose from: {", ".join(NAMED)}; or give a CSV file.')
-    rows = read_settings(option, ("true", "predicted", "loss"))
-    return lambda classes, prior: _from_rows(rows, classes)
+    return LossOption(rows=read_settings(option, ("true", "predicted", "loss")))
 
 
 def _named(name: str, classes: tuple[str, ...], prior: Floats) -> ClassLoss:

@@ -1,13 +1,15 @@
 """Settles what the user left open: the task, the columns and the algorithm."""
 
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 
 from aia.core.amounts import Amount
+from aia.core.classes import Classes
 from aia.core.errors import UsageError
 from aia.core.external import External
 from aia.core.target import Target
 from aia.data.columns.inference import find_label_column, resolve_column
+from aia.data.columns.number_labels import infer_target
 from aia.data.columns.prose import not_prose_warning
 from aia.data.sources import Source
 from aia.learning.problem import Anytime, Search
@@ -15,8 +17,9 @@ from aia.learning.splits import promise_shares
 from aia.model.record import Settings
 from aia.options.declaration import among, check_choice, flag
 from aia.options.training import TrainOptions, lambdas_of
-from aia.predictors.own import OwnLearner, OwnPredictor, check_own
-from aia.predictors.registry import LEARNERS, MakeLearner
+from aia.predictors.base import FitHead
+from aia.predictors.own import check_own
+from aia.predictors.registry import MakeLearner
 from aia.predictors.views import view_of
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
@@ -24,6 +27,7 @@ from aia.tasks.base import Task, TaskContext
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
 from aia.tasks.series.columns import long_form_advice
 from aia.training.early_refusals import check_width
+from aia.training.target_kinds import TARGET_KINDS
 
 OWN = "your own"
 _SEARCH_OPTIONS = ("engine", "rollin", "rollout")
@@ -80,16 +84,28 @@ def fit_task(
     return task
 
 
-def learner_for(task: Task, target: Target, name: str, options: TrainOptions) -> MakeLearner:
-    if name != OWN:
-        return LEARNERS[task.content][name]
-    template = OwnPredictor(
-        External.of("predictor", options["predictor"]), view_of(task), tuple(target.values)
-    )
-    return partial(OwnLearner, template)
+def settle_target(counts: Mapping[str, int], label: str, options: TrainOptions) -> str:
+    if options["target"] is not None:
+        return options["target"]
+    kind, notice = infer_target(counts, label)
+    if notice:
+        log.log(*notice)
+    return kind
 
 
-def algorithm_settings(task: Task, options: TrainOptions) -> Settings:
+def predictor_for(
+    task: Task, target: Target, name: str, options: TrainOptions
+) -> tuple[MakeLearner, FitHead]:
+    kind = TARGET_KINDS[target.kind]
+    if name == OWN:
+        return kind.own_predictor(External.of("predictor", options["predictor"]), view_of(task), target)
+    return kind.predictor(task.content, name, target)
+
+
+def algorithm_settings(task: Task, options: TrainOptions, target: str = Classes.kind) -> Settings:
+    refusals = TARGET_KINDS[target].refusals(options)
+    for refusal in filter(refusals.get, refusals):
+        raise UsageError(f"The label is a {target}, so {refusal}. Leave that out, or give --target class.")
     order = options["order"] or task.default_order
     method = options["method"] or ("l2s" if options["paper"] or order == "sequential" else "two-stage")
     if method != "l2s" and order == "sequential":
@@ -101,7 +117,7 @@ def algorithm_settings(task: Task, options: TrainOptions) -> Settings:
     own = {name: getattr(defaults, name) for name in names}
     if options["paper"] and method == "l2s":
         own |= _PUBLISHED_SEARCH
-    predictor = _predictor_name(task, method, options)
+    predictor = _predictor_name(task, target, method, options)
     return Settings(
         order, method, predictor, own | among(options, names), options["paper"], int(options["seed"])
     )
@@ -121,11 +137,15 @@ def anytime_settings(options: TrainOptions, full_cost: float) -> Anytime | None:
     return Anytime(cap, **among(options, _ANYTIME_OPTIONS))
 
 
-def _predictor_name(task: Task, method: str, options: TrainOptions) -> str:
-    learners = LEARNERS[task.content]
+def _predictor_name(task: Task, target: str, method: str, options: TrainOptions) -> str:
+    learners = TARGET_KINDS[target].predictor_names(task.content)
+    if not learners:
+        raise UsageError(
+            f"--task {task.name} cannot predict a {target}. Give another --target, or another --label."
+        )
     if options["predictor"] is None:
         usual = "logistic" if method == "anytime" else "linear" if options["paper"] else None
-        return usual if usual in learners else next(iter(learners))
+        return usual if usual and usual in learners else next(iter(learners))
     if isinstance(options["predictor"], str):
         check_choice("predictor", options["predictor"], learners)
         return options["predictor"]

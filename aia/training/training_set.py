@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from aia.core.classes import Classes
 from aia.core.errors import UsageError
 from aia.data.sources import input_files, open_sources
 from aia.data.stated import lasting_options
@@ -19,7 +20,7 @@ from aia.tasks.reader import Reader, skip_log
 from aia.tasks.shards import over_shards
 from aia.training.corpus import Corpus, ingest
 from aia.training.early_refusals import check_amounts
-from aia.training.settling import algorithm_settings, find_label, fit_task
+from aia.training.settling import algorithm_settings, find_label, fit_task, settle_target
 
 # A run on fewer rows is over too soon for checkpoints to pay, unless it is of the published protocol.
 _CHECKPOINTED_FROM = 100_000
@@ -32,6 +33,8 @@ _NAME = "training set"
 class TrainingSet:
     task: Task
     label: str
+    # Its kind.
+    target: str
     settings: Settings
     corpus: Corpus
     skipped: dict[str, int]
@@ -78,7 +81,8 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
     with open_sources(data, options, rereadable=True) as sources:
         label = find_label(sources[0], options)
         task = fit_task(sources, options, label, executor)
-        settings = algorithm_settings(task, options)
+        # A wrong call fails before the reading.
+        algorithm_settings(task, options, options["target"] or Classes.kind)
         group = [] if options["group"] is None else [(options["group"], "--group")]
         reader = Reader.labelled(task, options, label, group)
         corpus = Corpus.joined(
@@ -87,7 +91,10 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
         if not corpus.cache.rows:
             raise reader.nothing_usable(sources)
         reading = lasting_options(sources, options, corpus.label_counts)
-    return TrainingSet(task, label, settings, corpus, reader.skips.counts, reading)
+    target = settle_target(corpus.label_counts, label, options)
+    return TrainingSet(
+        task, label, target, algorithm_settings(task, options, target), corpus, reader.skips.counts, reading
+    )
 
 
 def _identity(data: Any, options: TrainOptions) -> str | None:

@@ -1,11 +1,12 @@
 """VW's one-against-all reduction, with a NumPy copy of its weights kept in step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.vw import lines
 from aia.vw.workspace import CONSTANT_ID, GRADIENTS, LARGEST, WEIGHT, Workspace
 
@@ -42,23 +43,24 @@ def merge(start: Snapshot, ends: Iterable[Snapshot]) -> Snapshot:
     return np.array([start[WEIGHT] + change, start[GRADIENTS] + seen, largest], np.float32)
 
 
-class OneAgainstAll:
-    def __init__(self, classes: int, row_bits: int, rate: float) -> None:
-        repeated = f"--loss_function logistic --indexing 1 -l {rate}"
-        self.workspace = Workspace(classes, row_bits, f"--oaa {classes}", repeated)
+class WeightsInStep(ABC):
+    """A workspace that learns, with a NumPy copy of its weights."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, row_bits = workspace, workspace.row_bits
         self._mask = (1 << row_bits) - 1
-        self._table = np.zeros((1 << row_bits, classes), np.float32)
+        self._table = np.zeros((1 << row_bits, workspace.labels), np.float32)
         self._stale = np.zeros(1 << row_bits, bool)
         # A restored snapshot is written into VW row by row, as examples come to need it.
         self._base: Snapshot | None = None
         self._unwritten = np.zeros(1 << row_bits, bool)
 
-    def learn_bags(self, ids: Ints, offsets: Ints, labels: Ints) -> None:
+    def learn_bags(self, ids: Ints, offsets: Ints, labels: Truths) -> None:
         rows = ids & self._mask
         self._stale[rows] = True
         self._learn(lines.id_features(rows, offsets), labels)
 
-    def learn_values(self, values: Floats, labels: Ints) -> None:
+    def learn_values(self, values: Floats, labels: Truths) -> None:
         self._stale[: values.shape[1]] = True
         self._learn(lines.value_features(values), labels)
 
@@ -68,6 +70,12 @@ class OneAgainstAll:
             self._table[rows] = self.workspace.weights(rows)
             self._stale[rows] = False
         return self._table, self._table[CONSTANT_ID & self._mask].copy()
+
+    def current(self, ids: Ints) -> tuple[Floats, Floats]:
+        """A copy of a few weights and of the bias. Unlike `export`, it may come before a snapshot."""
+        rows = np.append(ids, CONSTANT_ID) & self._mask
+        weights = np.where(self._stale[rows, None], self.workspace.weights(rows), self._table[rows])
+        return weights[:-1], weights[-1]
 
     def snapshot(self) -> Snapshot:
         """Of a learner that has not been exported since it was made or restored."""
@@ -80,14 +88,26 @@ class OneAgainstAll:
         self._base, self._unwritten = snapshot, snapshot[GRADIENTS].any(axis=1)
         self._table[:], self._stale[:] = snapshot[WEIGHT], False
 
-    def _learn(self, features: pa.Array, labels: Ints) -> None:
+    @abstractmethod
+    def _label_lines(self, labels: Truths) -> pa.Array: ...
+
+    def _learn(self, features: pa.Array, labels: Truths) -> None:
         self._stale[CONSTANT_ID & self._mask] = True
         if self._base is not None:
             for rows in _in_pieces(self._stale & self._unwritten):
                 for offset, table in enumerate(self._base):
                     self.workspace.set_weights(rows, table[rows], offset)
                 self._unwritten[rows] = False
-        self.workspace.learn(lines.join(lines.class_labels(labels), "|", features))
+        self.workspace.learn(lines.join(self._label_lines(labels), "|", features))
+
+
+class OneAgainstAll(WeightsInStep):
+    def __init__(self, classes: int, row_bits: int, rate: float) -> None:
+        repeated = f"--loss_function logistic --indexing 1 -l {rate}"
+        super().__init__(Workspace(classes, row_bits, f"--oaa {classes}", repeated))
+
+    def _label_lines(self, labels: Ints) -> pa.Array:
+        return lines.class_labels(labels)
 
 
 def _in_pieces(marked: Bools) -> Iterator[Ints]:

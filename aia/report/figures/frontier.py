@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aia.report.evaluation import compared_on
 from aia.report.figures.style import BLACK, canvas, series
+from aia.report.measures import measures_of
 
 # Each curve's name in the legend, and its place among the styles.
 _CURVES = {
@@ -23,9 +23,8 @@ _CUT_OFF = 0.6
 
 
 def frontier(report: dict[str, Any]) -> Figure:
-    field = compared_on(report)
-    scale = 100 if field == "accuracy" else 1
-    titles = {"accuracy": "Accuracy (%)", "specificity": "Specificity of the hedged answers"}
+    compared = measures_of(report).comparison
+    field, scale = compared.field, compared.scale
 
     def line(points: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
         return [100 * point["cost_fraction"] for point in points], [scale * point[field] for point in points]
@@ -48,9 +47,9 @@ def frontier(report: dict[str, Any]) -> Figure:
             mark = {"markersize": 10, "markerfacecolor": "white", "markeredgewidth": 2, "color": BLACK}
             axes.plot(*line([report["chosen"]]), "o", label="chosen point", **mark)
             axes.set(title=title, xlabel="Share of the full cost (%)", xlim=(0, None))
-            axes.set_ylabel(titles.get(field, f"Mean {report['loss']} loss"))
+            axes.set_ylabel(compared.axis or compared.title)
         rivals = [line(curves[name])[1] for name in _CURVES if name != "reference"]
-        _close_in(close, rivals, line([report["chosen"]])[1][0], rising=field != "loss")
+        _close_in(close, rivals, line([report["chosen"]])[1][0], compared.rising)
         figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CURVES) + 1)
     return figure
 

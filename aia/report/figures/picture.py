@@ -48,7 +48,10 @@ def _draw_steps(axes: Axes, explanation: Explanation, label: str) -> None:
     names = ["start", *(f"{number}. {step.part}" for number, step in enumerate(explanation.steps, 1))]
     places = np.arange(len(names))
     axes.barh(
-        places, [belief.probabilities[label] for belief in beliefs], 0.6, color=[GREY, *[BLUE] * len(names)]
+        places,
+        [(belief.probabilities or {})[label] for belief in beliefs],
+        0.6,
+        color=[GREY, *[BLUE] * len(names)],
     )
     stride = -(-len(names) // _MOST_NAMED_STEPS)
     axes.set_yticks(places[::stride], names[::stride])

@@ -1,5 +1,6 @@
 """The feature selection MDP (Definition 2): its episodes, and their rewards."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from aia.core.arrays import Floats, Ints
 from aia.core.environment import Environment
 from aia.core.layout import Layout
 from aia.core.loop import Visits, visit
-from aia.core.losses import entropy
+from aia.core.losses import entropy_share
 from aia.core.orders import Order
 from aia.core.parts import Batch, TaskPredictor
 from aia.core.state import STOP, Chooser, Policy
@@ -27,6 +28,7 @@ class Mdp:
     order: Order
     layout: Layout | None
     settings: Anytime
+    uncertainty: Callable[[Floats], Floats] = entropy_share
 
     @cached_property
     def typical_price(self) -> float:
@@ -54,7 +56,7 @@ class Mdp:
 
     def returns(self, visits: Visits, beliefs: Floats) -> Floats:
         """Equation 1 from each state on: its action's reward, plus gamma times the next state's return."""
-        doubts, spent = entropy(beliefs) / np.log(beliefs.shape[1]), visits.states.spent
+        doubts, spent = self.uncertainty(beliefs), visits.states.spent
         returns = np.zeros(len(spent))
         for step in reversed(range(len(visits.steps) - 2)):
             first, middle, end = visits.steps[step : step + 3]

@@ -1,0 +1,192 @@
+"""A number as the target. A belief is an estimate and a spread, and a truth is the label in standard units."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints, Truths
+from aia.core.errors import UsageError
+from aia.core.number_losses import ESTIMATE, SPREAD, DistanceLoss
+from aia.core.number_metrics import NumberTally
+from aia.core.storage import storable
+from aia.core.target import Field
+
+_QUANTILES = np.linspace(0, 1, 129)
+_DIGITS = 6
+# The least or the greatest label is a limit, as five stars is, where so many rows lie on it.
+_SHARE_ON_A_LIMIT = 0.02
+_ROWS_ON_A_LIMIT = 5
+# In standard units, and within single precision.
+_FARTHEST = 1e15
+_MOST_DOUBT = 8.0
+# So few values, as in a rating, each get a range of their own.
+_FEW_VALUES = 11
+_ROWS_IN_A_STRATUM = 100
+
+
+@storable("numbers")
+@dataclass(frozen=True)
+class Numbers:
+    """A label is `centre + scale * truth`. All that is learned sees only truths, so the unit changes nothing."""
+
+    loss: DistanceLoss
+    centre: float
+    scale: float
+    # Of the answers.
+    decimals: int
+    # No answer or interval goes beyond these labels.
+    limits: Floats
+    # Of the training rows' truths.
+    quantiles: Floats
+    prior: Floats
+    # An interval reaches this many spreads to either side of the estimate.
+    margin: float = 0.0
+
+    kind = "number"
+
+    @staticmethod
+    def fit(labels: Floats, loss: DistanceLoss) -> "Numbers":
+        """From labels that are not all equal."""
+        centre = float(np.median(labels))
+        distances = np.abs(labels - centre)
+        # Scaled before it is squared, which might overflow.
+        errors = (labels - loss.best_constant(labels)) / distances.max()
+        scale = float(distances.max() * loss.of(errors).mean() ** (1 / loss.power))
+        decimals = _DIGITS - math.ceil(math.log10(np.median(distances[distances > 0])))
+        truths = _standardised(labels, centre, scale)
+        prior = np.array([loss.best_constant(truths), 1.0])
+        limits = np.clip(_limits(labels), centre - _FARTHEST * scale, centre + _FARTHEST * scale)
+        quantiles = np.quantile(truths, _QUANTILES, method="nearest")
+        return Numbers(loss, centre, scale, decimals, limits, quantiles, prior)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def values(self) -> list[int]:
+        return []
+
+    @property
+    def truth_limits(self) -> Floats:
+        return _standardised(self.limits, self.centre, self.scale)
+
+    def edges(self, ranges: int) -> Floats:
+        """Between about so many ranges of truths, of about as many training rows each. There is at least one."""
+        values = np.unique(self.quantiles)
+        starts = self.quantiles[np.arange(ranges) * len(self.quantiles) // ranges]
+        places = np.searchsorted(values, (values if len(values) <= _FEW_VALUES else starts)[1:])
+        places = np.unique(places.clip(1, len(values) - 1))
+        edges: Floats = (values[places - 1] + values[places]) / 2
+        return edges
+
+    def encode(self, labels: Sequence[str], as_numbers: Callable[[Sequence[str]], Floats]) -> Truths:
+        return _standardised(as_numbers(labels), self.centre, self.scale)
+
+    def knows(self, truths: Truths) -> Bools:
+        return np.ones(len(truths), bool)
+
+    def nearest_known(self, truths: Truths) -> Truths:
+        return truths
+
+    def answer_fields(self, belief: Floats) -> dict[str, Field]:
+        return {
+            "label": self._labels(belief[:, ESTIMATE]),
+            "interval": self._labels(self._intervals(belief)),
+            "confidence": None,
+            "probabilities": None,
+        }
+
+    def misfits(self, belief: Floats, truths: Truths) -> Floats:
+        misfits: Floats = np.abs(belief[:, ESTIMATE] - truths) / belief[:, SPREAD]
+        return misfits
+
+    def with_margin(self, margin: float) -> Self:
+        return replace(self, margin=margin)
+
+    def with_positive(self, positive: int, threshold: float | None) -> Self:
+        raise UsageError("This model predicts a number, which has no positive class.")
+
+    def strata(self, truths: Truths) -> tuple[Ints, tuple[str, ...]]:
+        edges = self.edges(int(np.clip(len(truths) // _ROWS_IN_A_STRATUM, 3, 16)))
+        ends = self._labels(np.concatenate([self.quantiles[:1], edges, self.quantiles[-1:]]))
+        return np.searchsorted(edges, truths), tuple(
+            f"{low:.4g} to {high:.4g}" for low, high in pairwise(ends)
+        )
+
+    def log_likelihood(self, belief: Floats, truths: Truths) -> Floats:
+        """Normal or Laplace, at a fixed spread. The loss is smooth already, so this only mirrors it."""
+        return -self.loss.observed(belief, truths)
+
+    def stakes(self, truths: Truths) -> Floats:
+        return np.ones(len(truths))
+
+    def information(self, before: Floats, after: Floats) -> Floats:
+        """What the earlier answer loses beyond the later one, if the later belief is right."""
+        moved = np.hypot(after[:, ESTIMATE] - before[:, ESTIMATE], after[:, SPREAD])
+        return self.loss.of(moved) - self.loss.expected(after)
+
+    def uncertainty(self, belief: Floats) -> Floats:
+        return self.loss.expected(belief)
+
+    def doubt(self, belief: Floats) -> tuple[Floats, Floats]:
+        estimate = np.arcsinh(belief[:, ESTIMATE]) / 2
+        doubt = np.minimum(self.loss.expected(belief), _MOST_DOUBT)
+        return doubt[:, None], np.column_stack([estimate, np.abs(estimate)])
+
+    def features(self, belief: Floats) -> list[Floats]:
+        """Damped, so that a heavy tail does not swamp a linear policy."""
+        estimate, spread = np.arcsinh(belief.T.astype(np.float32))
+        return [estimate, np.abs(estimate), spread]
+
+    def tally(self) -> NumberTally:
+        return NumberTally(self.loss, self.scale, self._intervals)
+
+    def errors(self, belief: Floats, truths: Truths) -> Floats:
+        return self.loss.observed(belief, truths)
+
+    def confusions(self, belief: Floats, truths: Truths) -> list[tuple[int, int]]:
+        return []
+
+    def loss_fields(self, loss: float) -> dict[str, float]:
+        error = self.scale * loss ** (1 / self.loss.power)
+        return {"loss": error**self.loss.power, "rmse" if self.loss.power == 2 else "mae": error}
+
+    def describe(self) -> dict[str, Any]:
+        return {"labels": {}, "label_range": label_range(self._labels(self.quantiles))}
+
+    def _intervals(self, belief: Floats) -> Floats:
+        ends: Floats = belief[:, [ESTIMATE]] + belief[:, [SPREAD]] * [-self.margin, self.margin]
+        return ends.clip(*self.truth_limits)
+
+    def _labels(self, truths: Floats) -> Floats:
+        labels: Floats = (self.centre + self.scale * truths.astype(np.float64)).round(self.decimals) + 0.0
+        # Rounding must not move a limit, on which true labels lie.
+        lowest, highest = self.truth_limits
+        return np.select([truths <= lowest, truths >= highest], list(self.limits), labels.clip(*self.limits))
+
+
+def label_range(labels: Floats) -> dict[str, float]:
+    return {"least": float(labels.min()), "median": float(np.median(labels)), "greatest": float(labels.max())}
+
+
+def _standardised(labels: Floats, centre: float, scale: float) -> Truths:
+    """Single precision drops the last bits, in which two units of the same labels differ."""
+    return ((labels - centre) / scale).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+
+
+def _limits(labels: Floats) -> tuple[float, float]:
+    """
+    >>> _limits(np.repeat([1.0, 3.0, 5.0], 10)), _limits(np.arange(1.0, 50)), _limits(np.arange(-1.0, 50))
+    ((1.0, 5.0), (0.0, inf), (-inf, inf))
+    """
+    least, greatest = float(labels.min()), float(labels.max())
+    crowded = max(_ROWS_ON_A_LIMIT, _SHARE_ON_A_LIMIT * len(labels))
+    return (
+        least if (labels == least).sum() >= crowded else 0.0 if least >= 0 else -math.inf,
+        greatest if (labels == greatest).sum() >= crowded else math.inf,
+    )

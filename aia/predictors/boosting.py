@@ -1,0 +1,69 @@
+"""LightGBM's boosted trees on partial rows: their inputs, growing them and running them."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats, Truths
+from aia.core.layout import Layout
+from aia.predictors.base import Shape
+
+# LightGBM holds its examples in memory.
+_MOST_CELLS = 100_000_000
+_MOST_EXAMPLES = 1_000_000
+_BELOW_ANY_NUMBER = -1e30
+
+
+def _lightgbm() -> Any:
+    # By default its threads spin while they wait, which on a busy machine is slower than one thread alone.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    import lightgbm
+
+    return lightgbm
+
+
+def room_for_examples(layout: Layout) -> int:
+    return min(_MOST_EXAMPLES, _MOST_CELLS // layout.columns)
+
+
+def tree_inputs(layout: Layout, evidence: Floats) -> Floats:
+    """NaN means unbought. A value that was bought but is missing gets a value of its own."""
+    stand_in = np.where(layout.categories > 0, layout.categories, _BELOW_ANY_NUMBER).astype(np.float32)
+    return np.where(layout.gaps(evidence), stand_in, layout.values(evidence))
+
+
+def grow_trees(shape: Shape, inputs: Floats, labels: Truths, rounds: int, **parameters: Any) -> bytes:
+    """In LightGBM's text format. The inputs start with the layout's columns."""
+    assert shape.layout is not None
+    lightgbm = _lightgbm()
+    parameters |= {
+        "seed": shape.seed % 2**31,
+        "num_threads": shape.jobs,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    categories = np.flatnonzero(shape.layout.categories > 2).tolist()
+    data = lightgbm.Dataset(inputs, labels, categorical_feature=categories, params=parameters)
+    trees: str = lightgbm.train(parameters, data, rounds).model_to_string()
+    # The record of the parameters names the number of threads, which must not change a model.
+    return trees.partition("\nparameters:")[0].encode()
+
+
+@dataclass(frozen=True)
+class Trees:
+    text: bytes
+
+    def __call__(self, inputs: Floats, raw: bool = False) -> Floats:
+        # A team of threads costs more to wake than a few rows cost to score.
+        found: Floats = self._booster.predict(
+            inputs, raw_score=raw, num_threads=1 if len(inputs) < 256 else 0
+        )
+        return found
+
+    @cached_property
+    def _booster(self) -> Any:
+        return _lightgbm().Booster(model_str=self.text.decode())

@@ -1,0 +1,1 @@
+"""The predictors of a number."""

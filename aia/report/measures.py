@@ -1,0 +1,189 @@
+"""How the results for each kind of target are put to people."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from aia.core.messages import brief
+from aia.report.text import number, percent
+
+Point = dict[str, Any]
+# The value of a field on some curve, at some cost.
+Reading = Callable[[Callable[[Point], float]], float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The field that tells policies apart."""
+
+    field: str
+    title: str
+    rising: bool = False
+    axis: str | None = None
+    scale: float = 1
+
+
+class Measures(Protocol):
+    @property
+    def comparison(self) -> Comparison: ...
+
+    def summary(self, point: Point) -> dict[str, str]:
+        """The cells that tell how good a point is, by heading."""
+
+    def cell(self, read: Reading) -> str:
+        """A curve at one cost."""
+
+    def doubt(self, read: Reading) -> dict[str, str]:
+        """How far chance may have moved such a cell, where that is known."""
+
+    def verdict(self, chosen: Point, full: Point) -> str:
+        """The two points side by side, in sentences."""
+
+    @property
+    def error_note(self) -> str:
+        """What "error" means in the curve of an interrupted policy, where that needs saying."""
+
+
+@dataclass(frozen=True)
+class ClassMeasures:
+    loss: str
+    hedged: bool
+
+    error_note = ""
+
+    @property
+    def comparison(self) -> Comparison:
+        """Hedged accuracy does not tell policies apart: every one keeps the promise."""
+        if self.hedged:
+            return Comparison("specificity", "Specificity of the hedged answers", rising=True)
+        if self.loss == "zero-one":
+            return Comparison("accuracy", "Accuracy/macro-F1", rising=True, axis="Accuracy (%)", scale=100)
+        return Comparison("loss", f"Mean {self.loss} loss")
+
+    def summary(self, point: Point) -> dict[str, str]:
+        cells = {
+            "hedged accuracy" if self.hedged else "accuracy": percent(point["accuracy"]),
+            "95% interval": "-".join(map(percent, point["accuracy_interval"])),
+        }
+        if self.hedged:
+            cells["label accuracy"] = percent(point["hedged"]["label_accuracy"])
+        cells["macro-F1"] = percent(point["macro_f1"])
+        if self.loss != "zero-one":
+            cells[f"{self.loss} loss"] = f"{point['loss']:.4f}"
+        return cells
+
+    def cell(self, read: Reading) -> str:
+        value = read(lambda point: point[self.comparison.field])
+        if self.comparison.field != "accuracy":
+            return f"{value:.4f}"
+        return f"{percent(value)}/{percent(read(lambda point: point['macro_f1']))}"
+
+    def doubt(self, read: Reading) -> dict[str, str]:
+        if self.comparison.field != "accuracy":
+            return {}
+        return {"95%": f"±{percent(read(lambda point: np.ptp(point['accuracy_interval']) / 2))}"}
+
+    def verdict(self, chosen: Point, full: Point) -> str:
+        accuracy = f"Accuracy is {percent(chosen['accuracy'])}%, against {percent(full['accuracy'])}%."
+        if self.hedged:
+            own, whole = (percent(point["hedged"]["label_accuracy"]) for point in (chosen, full))
+            accuracy = (
+                f"The labels' accuracy is {own}%, against {whole}%. "
+                f"The hedged answers, which may be coarser, are {percent(chosen['accuracy'])}% right."
+            )
+        loss = f" The mean {self.loss} loss is {chosen['loss']:.4f}, against {full['loss']:.4f}."
+        return accuracy + loss * (self.loss != "zero-one")
+
+
+@dataclass(frozen=True)
+class NumberMeasures:
+    loss: str
+    coverage: float
+
+    @property
+    def comparison(self) -> Comparison:
+        field = "rmse" if self.loss == "squared" else "mae"
+        return Comparison(field, field.upper())
+
+    @property
+    def error_note(self) -> str:
+        return f" Error is the {self.loss} loss, as a share of that of buying nothing in training."
+
+    def summary(self, point: Point) -> dict[str, str]:
+        return {
+            "RMSE": number(point["rmse"]),
+            "MAE": number(point["mae"]),
+            "R²": "-" if point["r2"] is None else f"{point['r2']:.3f}",
+            f"in {100 * self.coverage:g}% interval": f"{percent(point['coverage'])}%",
+            "its width": number(point["interval_width"]),
+        }
+
+    def cell(self, read: Reading) -> str:
+        return number(read(lambda point: point[self.comparison.field]))
+
+    def doubt(self, read: Reading) -> dict[str, str]:
+        root = 0.5 if self.loss == "squared" else 1
+        return {
+            "95%": f"±{number(read(lambda point: np.ptp(np.power(point['loss_interval'], root)) / 2), 2)}"
+        }
+
+    def verdict(self, chosen: Point, full: Point) -> str:
+        field = self.comparison.field
+        return (
+            f"The {field.upper()} is {number(chosen[field])}, against {number(full[field])}. "
+            f"The {100 * self.coverage:g}% intervals hold {percent(chosen['coverage'])}% of the true values, "
+            f"and are {number(chosen['interval_width'])} wide on average."
+        )
+
+
+def measures_of(report: dict[str, Any]) -> Measures:
+    """For the JSON of `aia eval`."""
+    by_target: dict[str, Callable[[], Measures]] = {
+        "class": lambda: ClassMeasures(report["loss"], report["promised_accuracy"] is not None),
+        "number": lambda: NumberMeasures(report["loss"], report["promised_coverage"]),
+    }
+    return by_target[report["target"]]()
+
+
+def frontier_cell(point: Point, loss: str) -> tuple[str, str]:
+    """The heading and the value that stand for a point of a model's frontier."""
+    for field in point.keys() & {"rmse", "mae"}:
+        return field.upper(), number(point[field])
+    return (
+        ("accuracy", f"{1 - point['loss']:.1%}") if loss == "zero-one" else ("loss", f"{point['loss']:.4f}")
+    )
+
+
+@dataclass(frozen=True)
+class Stated:
+    """One answer for people."""
+
+    label: str
+    # Named by `heading`.
+    sureness: str
+    heading: str
+
+
+class Believed(Protocol):
+    @property
+    def label(self) -> int | float | str | None: ...
+
+    @property
+    def confidence(self) -> float | None: ...
+
+    @property
+    def interval(self) -> Sequence[float] | None: ...
+
+
+def stated(answer: Believed) -> Stated:
+    """A number gets the digits that the width of its interval makes worth reading."""
+    if answer.interval is None:
+        return Stated(brief(str(answer.label), 30), f"{answer.confidence or 0:.0%}", "confidence")
+    low, high = answer.interval
+    size = max(abs(low), abs(high))
+    digits = 3 + min(6, max(0, math.floor(math.log10(size / (high - low))))) if high > low else 6
+    label, *ends = (number(float(value or 0), digits) for value in (answer.label, low, high))
+    return Stated(label, " to ".join(ends), "interval")

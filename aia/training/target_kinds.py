@@ -1,0 +1,133 @@
+"""What --target can name: how each kind of target is made from the labels, and what can learn it."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from aia.core.classes import Classes, in_class_order
+from aia.core.errors import AiaError
+from aia.core.external import External
+from aia.core.messages import brief
+from aia.core.number_losses import POWERS, DistanceLoss
+from aia.core.numbers import Numbers, label_range
+from aia.core.target import Target
+from aia.data.columns.labels import label_warnings, lone_labels, several_labels
+from aia.data.columns.number_labels import labels_as_numbers, tail_warning, too_many_classes
+from aia.data.limits import MAX_CLASSES
+from aia.options.training import TrainOptions
+from aia.predictors.base import FitHead
+from aia.predictors.head import Head
+from aia.predictors.numbers.head import NumberHead
+from aia.predictors.numbers.own import OwnRegressor
+from aia.predictors.numbers.registry import number_predictor, number_predictor_names
+from aia.predictors.own import OwnLearner, OwnPredictor
+from aia.predictors.registry import LEARNERS, MakeLearner
+from aia.predictors.views import ColumnView, SentenceView
+from aia.runtime.progress import log
+from aia.training.corpus import Corpus
+from aia.training.loss_option import LossOption
+
+View = ColumnView | SentenceView
+_LARGEST_NUMBER = 1e100
+
+
+@dataclass(frozen=True)
+class TargetKind:
+    # From the rows that were read, and the name of their label's column.
+    make: Callable[[Corpus, str, LossOption], Target]
+    # For `aia inspect`, from the rows of each label and the name of their column.
+    describe_labels: Callable[[Mapping[str, int], str], dict[str, Any]]
+    # For what a task's parts hold, the default first.
+    predictor_names: Callable[[str], Collection[str]]
+    # These two are given a target of this kind, last.
+    predictor: Callable[[str, str, Any], tuple[MakeLearner, FitHead]]
+    own_predictor: Callable[[External, View, Any], tuple[MakeLearner, FitHead]]
+    # Why each option makes no sense for it, and whether that option was given.
+    refusals: Callable[[TrainOptions], dict[str, bool]] = lambda options: {}
+
+
+def _classes(corpus: Corpus, label: str, loss: LossOption) -> Classes:
+    counts = corpus.label_counts
+    if len(counts) == 1:
+        raise _constant(next(iter(counts)), label, "two classes or more")
+    if reason := too_many_classes(counts) or several_labels(counts, label) or lone_labels(counts, label):
+        raise AiaError(reason)
+    for warning in label_warnings(counts, label):
+        log.warning(warning)
+    names = in_class_order(counts)
+    sizes = tuple(counts[name] for name in names)
+    return Classes(names, sizes, loss(names, np.array(sizes) / sum(sizes)))
+
+
+def _describe_classes(counts: Mapping[str, int], label: str) -> dict[str, Any]:
+    for warning in label_warnings(counts, label):
+        log.warning(warning)
+    return {"labels": {name: counts[name] for name in in_class_order(counts)}}
+
+
+def _own_classifier(model: External, view: View, target: Classes) -> tuple[MakeLearner, FitHead]:
+    return partial(OwnLearner, OwnPredictor.of(model, view, tuple(target.values))), Head.fit
+
+
+def _refusals_of_a_number(options: TrainOptions) -> dict[str, bool]:
+    loss = options["loss"]
+    return {
+        "--loss can be only squared or absolute": not (
+            loss is None or (isinstance(loss, str) and loss in POWERS)
+        ),
+        "--hierarchy has no classes to arrange": options["hierarchy"] is not None,
+        "--paper does not apply: both papers predict classes": options["paper"],
+    }
+
+
+def _numbers(corpus: Corpus, label: str, loss: LossOption) -> Numbers:
+    # The counted labels first, since the sample of a large corpus may miss a stray word.
+    labels_as_numbers(list(corpus.label_counts))
+    labels = labels_as_numbers(corpus.sample_of_labels())
+    if np.ptp(labels) == 0:
+        raise _constant(f"{labels[0]:g}", label, "numbers that differ")
+    if not 1 / _LARGEST_NUMBER < np.abs(labels).max() < _LARGEST_NUMBER:
+        raise AiaError(
+            f'The numbers in column "{brief(label)}" reach {np.abs(labels).max():g}, and the limits are '
+            f"{1 / _LARGEST_NUMBER:g} and {_LARGEST_NUMBER:g}. Give them in another unit."
+        )
+    target = Numbers.fit(labels, DistanceLoss(loss.name or "squared"))
+    if warning := tail_warning(labels, target.loss, label):
+        log.warning(warning)
+    return target
+
+
+def _describe_numbers(counts: Mapping[str, int], label: str) -> dict[str, Any]:
+    """Beyond so many values only the first rows were counted, and their range might mislead."""
+    labels = np.repeat(labels_as_numbers(list(counts)), list(counts.values()))
+    return {"labels": {}, "label_range": label_range(labels) if 0 < len(counts) <= MAX_CLASSES else None}
+
+
+def _own_regressor(model: External, view: View, target: Numbers) -> tuple[MakeLearner, FitHead]:
+    return partial(OwnLearner, OwnRegressor.of(model, view, target)), partial(NumberHead.fit, target)
+
+
+def _constant(only: str, label: str, needed: str) -> AiaError:
+    return AiaError(f'Every row has the label "{brief(only)}" in column "{label}". Training needs {needed}.')
+
+
+TARGET_KINDS = {
+    Classes.kind: TargetKind(
+        _classes,
+        _describe_classes,
+        LEARNERS.__getitem__,
+        lambda content, name, target: (LEARNERS[content][name], Head.fit),
+        _own_classifier,
+    ),
+    Numbers.kind: TargetKind(
+        _numbers,
+        _describe_numbers,
+        number_predictor_names,
+        number_predictor,
+        _own_regressor,
+        _refusals_of_a_number,
+    ),
+}
