@@ -111,7 +111,7 @@ def measure_frontier(
 def _unbeaten(points: Iterable[_Point], span: float) -> list[_Point]:
     """By rising cost, each better than all before it.
 
-    The learned policy need only be as good: on few rows its loss falls in steps, though more parts still help.
+    A fitted policy need only be as good: on few rows its loss falls in steps, though more parts still help.
     """
 
     def loss(point: _Point) -> float:
@@ -124,7 +124,7 @@ def _unbeaten(points: Iterable[_Point], span: float) -> list[_Point]:
     nothing, *others = sorted(points, key=rank)
     kept = [nothing]
     for point in others:
-        as_good = point.policy == LEARNED and loss(point) == loss(kept[-1]) < loss(nothing)
+        as_good = point.policy in (LEARNED, CASCADE) and loss(point) == loss(kept[-1]) < loss(nothing)
         if (loss(point) < loss(kept[-1]) or as_good) and point.cost > kept[-1].cost:
             kept.append(point)
     return kept
