@@ -122,6 +122,8 @@ def check_source_options(options: SourceOptions) -> None:
         raise UsageError(f"--decimal cannot be {decimal!r}. Give . or ,")
     if (header := options.get("header")) not in (None, True, False):
         raise UsageError(f"header cannot be {header!r}. Give True or False.")
+    if options.get("series_id") is not None and dict(options).get("task") not in (None, "series"):
+        raise UsageError("--series-id makes series of the rows, so it goes only with --task series.")
     if options.get("time") is not None and options.get("series_id") is None:
         raise UsageError(
             "--time orders the steps of each series. Say which rows are one series with --series-id."

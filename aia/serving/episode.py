@@ -13,6 +13,7 @@ from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.messages import brief
 from aia.core.state import STOP, State
 from aia.core.unavailable import UNAVAILABLE
+from aia.data.columns.missing import mark_missing_value
 from aia.data.limits import MAX_PARTS
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
@@ -77,7 +78,7 @@ class Episode:
             self.unavailable()
             return
         part, price = self._wanted_part()
-        self._item.supply(part, value)
+        self._supply(part, value)
         self._wanted = None
         if price is None:
             # Now that the price is known the policy may yet decline, exactly as it would in a batch.
@@ -129,6 +130,10 @@ class Episode:
                 self.unavailable()
         return self.answer()
 
+    def _supply(self, part: int, value: Any) -> None:
+        words = self._model.reading.get("missing") if self._model.task.layout else None
+        self._item.supply(part, mark_missing_value(value, words))
+
     def _start(self, known: Mapping[Any, Any], bought: Mapping[Any, Any]) -> State:
         paid, seen = [], set()
         for charged, given in enumerate((known, bought)):
@@ -141,7 +146,7 @@ class Episode:
                 if value is UNAVAILABLE:
                     self._batch.unavailable[0, part] = True
                 else:
-                    self._item.supply(part, value)
+                    self._supply(part, value)
                     self._parts.append(part)
                     paid.append(charged)
         state = self._environment.start(_ROW, np.array([self._parts], np.int64), np.array(paid, bool))

@@ -13,11 +13,13 @@ from aia.core.messages import listing
 from aia.core.state import NOTHING
 from aia.core.unavailable import UNAVAILABLE
 from aia.data.columns.inference import resolve_column
+from aia.data.columns.missing import mark_missing_value
 from aia.data.sources import open_sources
 from aia.frontier.choice import Choice, announce
 from aia.model.fitted import Fitted
 from aia.options.declaration import listed
 from aia.options.model_use import PredictOptions
+from aia.options.reading import missing_words
 from aia.runtime.progress import log
 from aia.serving.answers import for_every_record
 from aia.serving.cases import Cases
@@ -51,7 +53,7 @@ def predict_fetching(
         [pa.table(own.extra).take(own.used) for own in chunks], promote_options="permissive"
     )
     sheet = task.sheet(pa.concat_tables([chunk.prepared for chunk in chunks]))
-    supplier = _Supplier(task, sheet, rows, fetch)
+    supplier = _Supplier(task, sheet, rows, fetch, missing_words(options))
 
     for part in sheet.items.free_parts.tolist():
         supplier.order(part, np.flatnonzero(~sheet.at_hand[:, part]))
@@ -78,7 +80,10 @@ def predict_fetching(
 class _Supplier:
     """Writes what the function gives into the sheet."""
 
-    def __init__(self, task: SheetTask, sheet: Sheet, rows: pa.Table, fetch: Fetch) -> None:
+    def __init__(
+        self, task: SheetTask, sheet: Sheet, rows: pa.Table, fetch: Fetch, missing: list[str] | None
+    ) -> None:
+        self._missing = missing
         self._task, self._sheet, self._rows, self._fetch = task, sheet, rows, fetch
         # Why each row gets no answer, or "". Such a row does not end the run, in which the others have paid.
         self.faults = np.full(len(rows), "", object)
@@ -90,6 +95,7 @@ class _Supplier:
         task, items, name = self._task, self._sheet.items, self._task.part_names[part]
         assert items.unavailable is not None
         values = _as_list(self._fetch(name, self._rows.take(rows)), name, len(rows))
+        values = mark_missing_value(values, self._missing)
         places = np.flatnonzero(task.part_of_column == part).tolist()
         names = [task.columns[place].name for place in places]
         refused = np.ones(len(rows), bool)

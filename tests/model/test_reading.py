@@ -21,6 +21,15 @@ def test_the_words_for_a_missing_value(tmp_path):
     assert model.predict(table, keep="dose")["kept"][0].as_py() == {"dose": -9}
     coded, absent = ({"from": "NA", "dose": dose} for dose in (-9, None))
     assert model.predict_one(coded, spend="100%") == model.predict_one(absent, spend="100%")
+    live = [model.start(known=item, spend="100%").answer().confidence for item in (coded, absent)]
+    assert live[0] == live[1]
+    fetched = [
+        model.predict(
+            table.select(["from"]), fetch=lambda part, rows, dose=dose: [dose] * len(rows), spend="100%"
+        )
+        for dose in (-9, "?")
+    ]
+    assert fetched[0] == fetched[1]
 
 
 def test_a_released_model_keeps_the_numbers_of_classes():

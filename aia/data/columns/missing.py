@@ -1,13 +1,14 @@
 """The words that mean a missing value, where the user names them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.messages import brief
-from aia.data.columns.cells import MISSING_LABELS, Column, flat, to_labels, to_text
+from aia.data.columns.cells import MISSING_LABELS, Column, flat, strings, to_labels, to_text
 
 ALWAYS_MISSING = frozenset({"", "NaN"})
 
@@ -22,6 +23,22 @@ def mark_missing(table: pa.Table, words: Sequence[str] | None) -> pa.Table:
         return table
     spellings = to_labels(pa.array(words, pa.string()), ())
     return pa.table([_marked(flat(column), spellings) for column in table.columns], table.column_names)
+
+
+def mark_missing_value(value: Any, words: Sequence[str] | None) -> Any:
+    """The same for what a caller supplies: a cell, or a list or an object of them.
+
+    >>> mark_missing_value({"a": -999.0, "b": [1, "n.d."]}, ["n.d.", "-999"])
+    {'a': 'NaN', 'b': [1, 'NaN']}
+    """
+    if not words:
+        return value
+    if isinstance(value, Mapping):
+        return {name: mark_missing_value(cell, words) for name, cell in value.items()}
+    if isinstance(value, list | tuple) or np.ndim(value):
+        return [mark_missing_value(cell, words) for cell in value]
+    [label, *spellings] = to_labels(strings([value, *words]), ()).to_pylist()
+    return "NaN" if label in spellings else value
 
 
 def missing_label_notices(labels: Column, column: str) -> list[str]:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from aia.core.arrays import Floats, Ints, offsets_of
 from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.data.columns.cells import to_labels, to_numbers, to_text
+from aia.data.columns.dates import MONTH_FIRST, read_moments
 from aia.data.formats.base import RowBatch, Source
 from aia.data.limits import MAX_LONG_FORM_CELLS
 from aia.options.reading import SourceOptions
@@ -24,7 +24,7 @@ class LongSeries(Source):
         self._reading = rows.reading() | {"series_id": series_id, "time": time}
         table, lines, broken = _load(rows, [series_id, *filter(None, [time])])
         ids = to_labels(table[series_id], ()).dictionary_encode().indices.to_numpy()
-        times = lines if time is None else _times(rows, time, table[time], lines)
+        times = lines if time is None else _times(rows, table[time], lines)
         order = np.lexsort([times, ids])
         for at in order[1:][(np.diff(ids[order]) == 0) & (np.diff(times[order]) == 0)][:1]:
             raise AiaError(
@@ -87,26 +87,29 @@ def _load(rows: Source, keys: list[str]) -> tuple[pa.Table, Ints, dict[int, str]
     return pa.concat_tables([blank, *tables]).combine_chunks(), np.concatenate(lines), broken
 
 
-def _times(rows: Source, name: str, cells: pa.ChunkedArray, lines: Ints) -> Floats:
+def _times(rows: Source, cells: pa.ChunkedArray, lines: Ints) -> Floats:
     """Numbers that sort as the times do."""
     numbers, _ = to_numbers(cells, rows.decimal_comma)
     if not np.isnan(numbers).any():
         return numbers
-    text = pc.utf8_trim_whitespace(to_text(cells))
-    on_some_day = pc.replace_substring_regex(
-        pc.replace_substring_regex(text, r"^(\d:)", r"0\1"), r"^(\d\d:)", r"2000-01-01 \1"
-    )
-    for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
-        try:
-            return np.asarray(on_some_day.cast(kind).cast(pa.int64()))
-        except pa.ArrowInvalid:
-            continue
-    at = int(np.isnan(numbers).argmax())
-    raise AiaError(
-        f'{rows.name}, line {lines[at]}: cannot put the times in "{brief(name)}" in order, such as '
-        f'"{brief(text[at].as_py())}". Write them as numbers or as 2024-03-12 08:30, or leave out --time to '
-        "take the rows in their order."
-    )
+    moments = read_moments(cells)
+    for at in np.flatnonzero(np.isnan(moments.day_first))[:1]:
+        at = at if np.isnan(numbers).all() else np.isnan(numbers).argmax()
+        raise AiaError(
+            f'{rows.name}, line {lines[at]}: cannot put the time "{brief(str(cells[at]))}" in order. Write numbers '
+            "or dates, or leave out --time to take the rows in their order."
+        )
+    orders = {rows.date_order} if rows.date_order else moments.orders
+    if (
+        len(orders) != 1
+        and (np.argsort(moments.day_first, stable=True) != np.argsort(moments.month_first, stable=True)).any()
+    ):
+        at = moments.doubtful.argmax()
+        raise AiaError(
+            f'{rows.name}, line {lines[at]}: the order of the steps depends on whether "{brief(str(cells[at]))}" '
+            "starts with the day or the month. Give --date-order dmy or mdy."
+        )
+    return moments.month_first if orders == {MONTH_FIRST} else moments.day_first
 
 
 def _one_each(cells: pa.ChunkedArray, offsets: Ints, rows: Source) -> pa.Array | None:

@@ -108,8 +108,26 @@ def test_a_row_for_each_step_is_not_read_as_a_series_each():
 
 @pytest.mark.parametrize(
     ("times", "message"),
-    [(["1", "2", "2"], "line 3: .* has this time twice"), (["1/2/24", "2/2/24", "3/2/24"], "in order")],
+    [
+        (["1", "2", "2"], "line 3: .* has this time twice"),
+        (["1", "soon", "3"], 'line 2: .*"soon"'),
+        (["1/2/2024", "2/1/2024", "3/2/2024"], "--date-order"),
+    ],
 )
 def test_times_that_give_no_order(times, message):
     with pytest.raises(aia.AiaError, match=message):
         inspected(pa.table({"id": [1, 1, 1], "t": times, "v": [1.0, 2, 3]}), series_id="id", time="t")
+
+
+@pytest.mark.parametrize(
+    ("times", "options"),
+    [
+        (["10:05", "9:30"], {}),
+        (["2 Feb 2024", "30 Jan 2024"], {}),
+        (["02/01/2024", "01/13/2024"], {}),
+        (["01/02/2024", "02/01/2024"], {"date_order": "dmy"}),
+    ],
+)
+def test_steps_are_put_in_the_order_of_time(times, options):
+    rows = pa.table({"id": [1, 1], "t": times, "v": [2.5, 1.5]})
+    assert inspected(rows, series_id="id", time="t", **options)["example"] == ["1.5", "2.5"]
