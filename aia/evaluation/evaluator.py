@@ -182,10 +182,14 @@ class Evaluator:
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
         full = uncapped.outcome(frontier.learned.everything())
         self._full.add(
-            batch, full, replace(choice, point=frontier.everything, budget=None).hedge(model, full.belief)
+            batch,
+            full,
+            replace(choice, point=frontier.everything, budget=None, guards_spend=False).hedge(
+                model, full.belief
+            ),
         )
 
-        paths = runs.paths(frontier.plan(choice.point))
+        paths = runs.paths(choice.plan(frontier))
         self._purchases.add(paths)
         self._lacking.add(batch.items, paths)
         wrong = model.target.errors(paths.beliefs, batch.labels[paths.episodes])
@@ -202,9 +206,10 @@ class Evaluator:
             if policy == _REFERENCE:
                 score.add(batch, best_in_hindsight(foresight, replace(objective, lam=setting or 0)), None)
                 continue
-            point = OperatingPoint(policy, setting, 0, 0)
-            outcome = runs.outcome(frontier.plan(point))
-            score.add(batch, outcome, replace(choice, point=point).hedge(model, outcome.belief))
+            other = replace(choice, point=OperatingPoint(policy, setting, 0, 0), guards_spend=False)
+            own = choice if (policy, setting) == self._chosen else other
+            outcome = runs.outcome(own.plan(frontier))
+            score.add(batch, outcome, own.hedge(model, outcome.belief))
 
     def _horizons(self, runs: Runs, paths: Paths) -> Floats:
         """The cost up to which the anytime curve runs: the cap, the trained budget or the full cost."""

@@ -7,6 +7,7 @@ from typing import Protocol
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
+from aia.core.orders import Order
 from aia.core.parts import Items
 from aia.core.target import Target
 from aia.frontier.certificate import Certificate, cap_key
@@ -14,6 +15,8 @@ from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import USUAL_COVERAGE, Intervals, checked_coverage
 from aia.frontier.points import LEARNED, Frontier, OperatingPoint
 from aia.options.point import PointOptions, check_lambda
+from aia.policies.capping import BlindUntilCapped
+from aia.policies.families import Plan
 from aia.runtime.progress import log
 from aia.tasks.base import Task
 
@@ -26,6 +29,9 @@ class MeasuredModel(Protocol):
 
     @property
     def task(self) -> Task: ...
+
+    @property
+    def order(self) -> Order: ...
 
     @property
     def frontier(self) -> Frontier: ...
@@ -57,6 +63,12 @@ class Choice:
     # The lambda that the point was picked for, if any.
     lam: float | None = None
     coverage: float = USUAL_COVERAGE
+    # Whether the budget leaves room to go over --spend.
+    guards_spend: bool = False
+
+    def plan(self, frontier: Frontier) -> Plan:
+        plan = frontier.plan(self.point)
+        return Plan(BlindUntilCapped(plan), None, plan.predictor) if self.guards_spend else plan
 
     def budgets(self, items: Items) -> Floats | None:
         return None if self.budget is None else self.budget.of(items.full_costs)
@@ -71,7 +83,7 @@ class Choice:
         """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
         if model.hedging is None or self.accuracy is None:
             return None
-        return model.hedging.nodes(belief, self.point, self.budget, self.accuracy)
+        return model.hedging.nodes(belief, self.point, self.budget, self.accuracy, any_cap=self.guards_spend)
 
 
 def choose(model: MeasuredModel, options: PointOptions) -> Choice:
@@ -100,9 +112,20 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
             f"{model.hedging.rows:,} held-out rows cannot support --accuracy {accuracy}, so every node is the root. "
             "Ask for less, or give aia calibrate more rows."
         )
-    return Choice(
-        point, reason, cap, promise, lam, checked_coverage(model.intervals, options.get("coverage"))
-    )
+    coverage = checked_coverage(model.intervals, options.get("coverage"))
+    guards_spend = spend is not None and _leaves_room_to_overspend(model, Amount.parse(spend, "--spend"), cap)
+    return Choice(point, reason, cap, promise, lam, coverage, guards_spend)
+
+
+def _leaves_room_to_overspend(model: MeasuredModel, spend: Amount, cap: Amount | None) -> bool:
+    """Where the order of the parts is given, a cap can only cut an item short."""
+    if cap is None or model.order.slots == 1:
+        return False
+    return _per_item(model, spend) < min(_per_item(model, cap), model.frontier.full_cost)
+
+
+def _per_item(model: MeasuredModel, amount: Amount) -> float:
+    return amount.value * (model.frontier.full_cost if amount.is_share else 1)
 
 
 def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:
@@ -141,8 +164,7 @@ def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
 def _for_spend(model: MeasuredModel, spend: str | float) -> tuple[OperatingPoint, str]:
     # Half a sentence is a slip for 50%, but half a dollar is an amount.
     amount = checked_amount(model, spend, "--spend") if model.task.unit else Amount.parse(spend, "--spend")
-    full_cost = model.frontier.full_cost
-    cost = amount.value * (full_cost if amount.is_share else 1)
+    cost, full_cost = _per_item(model, amount), model.frontier.full_cost
     point = model.frontier.at_cost(cost)
     if not point.cost and not amount.is_share and 0 < amount.value < 1:
         return point, f"for --spend {amount}; for a share, write --spend {100 * amount.value:g}%"

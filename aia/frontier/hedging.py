@@ -59,10 +59,14 @@ class Hedging:
     def can_promise(self, accuracy: float) -> bool:
         return bool(accuracy_bound(self.rows, self.rows) > accuracy)
 
-    def nodes(self, belief: Floats, point: OperatingPoint, budget: Amount | None, accuracy: float) -> Ints:
-        """Between the measured settings and caps, the most cautious of the neighbours."""
+    def nodes(
+        self, belief: Floats, point: OperatingPoint, budget: Amount | None, accuracy: float, any_cap: bool
+    ) -> Ints:
+        """With the caution of the most cautious measured neighbour: in setting, and in cap unless `any_cap`."""
         kind = int(budget is not None and budget.is_share)
-        caps = _around(self.caps[kind], _NO_CAP if budget is None else budget.value)
+        caps = (
+            slice(None) if any_cap else _around(self.caps[kind], _NO_CAP if budget is None else budget.value)
+        )
         settings = _around(self.settings[point.policy], point.setting or 0)
         fewest = self.right[point.policy][kind, caps, settings].min(axis=(0, 1))
         enough = np.flatnonzero(accuracy_bound(fewest, self.rows) > accuracy)

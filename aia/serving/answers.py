@@ -50,7 +50,7 @@ def run(model: Fitted, choice: Choice, items: Items) -> Paths:
 
 
 def environment_of(model: Fitted, choice: Choice, items: Items) -> tuple[Environment, Policy]:
-    plan = model.frontier.plan(choice.point)
+    plan = choice.plan(model.frontier)
     predictor = model.predictors[plan.predictor]
     return Environment(items, predictor, model.order, plan.chooser, choice.budgets(items)), plan.policy
 

@@ -47,7 +47,7 @@ class Episode:
             raise UsageError(f"A {model.task.name} model cannot run live.")
         self._model, self._choice, self._item = model, choice, model.task.live()
         self._total = _total_parts(model, self._item, total_parts)
-        plan = model.frontier.plan(choice.point)
+        plan = choice.plan(model.frontier)
         self._policy = plan.policy
         self._batch = LiveBatch(self._item, self._total or self._item.most_parts or MAX_PARTS)
         predictor = model.predictors[plan.predictor]

@@ -90,9 +90,11 @@ def as_amount(case, share, outright):
 
 @settings(max_examples=8)
 @given(shares, shares, st.booleans())
-def test_a_budget_is_never_exceeded(case, spend, budget, outright):
-    cap = max(budget * case.full_cost, 1)
-    assert case.costs(spend=as_amount(case, spend, outright)[0], budget=cap).max() <= cap * (1 + 1e-6)
+def test_a_budget_is_never_exceeded_and_breaks_no_spend(case, spend, budget, outright):
+    cap, (asked, most) = max(budget * case.full_cost, 1), as_amount(case, spend, outright)
+    costs = case.costs(spend=asked, budget=cap)
+    assert costs.max() <= cap * (1 + 1e-6)
+    assert costs.mean() <= most + 1e-6
 
 
 @settings(max_examples=12)
@@ -130,6 +132,15 @@ def one_dear_test():
 def test_a_dear_first_test_is_not_bought_for_everyone_with_little_money(one_dear_test):
     for share in (5, 20, 50, 85):
         assert one_dear_test.costs(spend=f"{share}%").mean() <= 11 * share / 100
+
+
+def test_a_budget_that_just_fits_the_dear_test_does_not_have_it_bought_for_everyone(one_dear_test):
+    model, rows, point = one_dear_test.model, one_dear_test.rows, {"spend": 5, "budget": 10.5}
+    costs = one_dear_test.costs(**point)
+    assert 0 < costs.mean() <= 5
+    assert model.evaluate(rows, **point).chosen["cost"] == pytest.approx(costs.mean())
+    for row, cost in zip(rows[:10].to_pylist(), costs, strict=False):
+        assert model.start(**point).run({part: lambda value=row[part]: value for part in "ab"}).cost == cost
 
 
 @pytest.mark.parametrize(("spend", "hint"), [(0, ""), ("2%", ""), (0.4, "write --spend 40%")])

@@ -1,0 +1,36 @@
+"""A plan under a budget that never makes it spend more."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aia.core.arrays import Ints
+from aia.core.state import NOTHING, STOP, State, allowed
+from aia.policies.families import Plan
+
+
+@dataclass(frozen=True)
+class BlindUntilCapped:
+    """Acts as if there were no budget, until it wants a part that the budget does not cover.
+
+    A plan that sees the budget may buy a dear part while it still fits, or cheap ones in its place, and so spend
+    more than it would without one. This one departs only for items that would have spent more than the budget.
+    """
+
+    plan: Plan
+
+    def __call__(self, state: State) -> Ints:
+        offer = state.offer
+        unlimited = replace(offer, buyable=offer.parts != NOTHING, room=np.full(len(state), np.inf))
+        actions = self._act(replace(state, offer=unlimited))
+        capped = np.flatnonzero(~allowed(state)[np.arange(len(state)), actions])
+        if len(capped):
+            actions[capped] = self._act(state.take(capped))
+        return actions
+
+    def _act(self, state: State) -> Ints:
+        if self.plan.chooser is None:
+            return self.plan.policy(state)
+        slots, hints = self.plan.chooser(state)
+        stops = self.plan.policy(replace(state, offer=state.offer.narrowed(slots, hints))) == STOP
+        return np.where(stops, STOP, slots + 1)
