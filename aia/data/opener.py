@@ -222,6 +222,8 @@ class Opener:
         )
         if self._wants_labels and left_open and (corpus := the_corpus(sources)):
             others = [str(path) for path, some in found.items() if some[0] not in corpus]
+            for path, some in found.items():
+                some[0].member = str(path)
             corpus[0].notes.append(
                 f"Passed over in {name}, as lacking texts or labels: {listing(others, 5)}. To choose, give --member."
             )

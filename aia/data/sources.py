@@ -32,10 +32,9 @@ def open_sources(
     with_stdin = not InMemory.accepts(data) and STDIN in expand(data)
     with unchanged(input_files(data), with_stdin), ExitStack() as cleanup:
         opener = Opener(cleanup, rereadable, options)
+        sources: list[Source] = []
         try:
-            sources: list[Source] = (
-                [InMemory(data, options)] if InMemory.accepts(data) else opener.all_named(expand(data))
-            )
+            sources = [InMemory(data, options)] if InMemory.accepts(data) else opener.all_named(expand(data))
             opener.check_members()
             check_options_apply(sources, options)
             for source in sources:
@@ -47,6 +46,9 @@ def open_sources(
                     )
             yield [as_stated(source, options) for source in sources]
         except AiaError as error:
+            # A guess that reading would have announced may be the cause.
+            for source in (source for source in sources if not source.was_read and source.name in str(error)):
+                error.args = (" ".join([str(error), *source.notes]),)
             opener.advise(error)
             raise
 

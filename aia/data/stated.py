@@ -70,7 +70,8 @@ def repeating_options(sources: Sequence[Source], given: SourceOptions) -> dict[s
     shared = {
         name: value for name, value in readings[0].items() if all(r.get(name) == value for r in readings)
     }
-    names = list(declared(SourceOptions))
+    shared["member"] = [source.member for source in sources if source.member] or None
+    names = [name for name in declared(SourceOptions) if name != "text"]
     options = among(shared, names) | {
         name: value
         for name, value in among(given, names).items()

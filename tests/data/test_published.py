@@ -13,6 +13,7 @@ from aia.core.errors import AiaError
 from aia.data.columns.inference import find_label_column, find_text_column, holds_text
 from aia.data.columns.prose import not_prose_warning
 from aia.data.sources import open_sources, reopen
+from aia.data.stated import repeating_options
 from tests.data.test_sources import fill, tarred, zipped
 
 ARFF = """% Made up
@@ -216,6 +217,7 @@ def test_an_archive_of_several_kinds_gives_its_corpus_or_the_member_asked_for(re
     found = read(archive, label=None)
     assert found.rows == [("Good soup.", "5")]
     assert "set/shops.json, set/tips.json. To choose, give --member" in found.source.notes[0]
+    assert repeating_options([found.source], {})["member"] == ["set/reviews.json"]
     assert read(archive, member="tips.*").rows == [("Try it.", "0")]
     assert read(zipped({"all.tar.gz": archive}), member="set/tips.json").rows == [("Try it.", "0")]
     with pytest.raises(AiaError, match=r"matches no file.*set/reviews\.json"):

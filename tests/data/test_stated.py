@@ -11,6 +11,7 @@ import pytest
 from aia.core.errors import AiaError, UsageError
 from aia.data.columns.cells import to_labels
 from aia.data.columns.inference import match_column, resolve_column
+from aia.data.sources import open_sources
 from aia.data.stated import arguments, repeating_options
 
 ROWS = [("It's good; very", "5"), ("Bad", "1")]
@@ -159,3 +160,9 @@ def test_the_repeating_options_give_the_same_rows(read, content, typed):
 def test_a_row_of_totals_is_pointed_out(read, content):
     [note] = read(content).source.notes
     assert 'line 4, starts with "Total"' in note
+
+
+def test_a_refusal_tells_of_the_guesses_before_it(save):
+    path = save(workbook(Notes=[["a", "b"], [1, 2], [3, 4]], Data=[["dose", "b"], [1, 2]]))
+    with pytest.raises(AiaError, match=r'no column "dose".*give --sheet'), open_sources(path) as [source]:
+        resolve_column(source, "dose", "--label")

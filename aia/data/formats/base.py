@@ -89,6 +89,9 @@ class Source(ABC):
     """Where the format keeps its label, if no name says otherwise."""
     named_classes = False
     """Whether numbers were replaced by the names that the file has for them."""
+    member: str | None = None
+    """Its path in a folder or an archive, if it was chosen from among other kinds of file."""
+    was_read = False
     hidden: Collection[str] = ()
     """Columns that can be read but are not listed, such as an object whose fields are."""
     tags: Sequence[str] = ()
@@ -159,7 +162,7 @@ class Source(ABC):
             raise AiaError(
                 f'{self.name} has no column "{min(absent)}". Its columns are: {listing(self.columns)}.'
             )
-        row, sound = 0, True
+        row, sound, self.was_read = 0, True, True
         for batch in self.batches(self._stored_among(wanted), peek=False):
             table, rows = self._selected(batch.table, wanted), len(batch.lines)
             pieces = max(math.ceil(rows / self.batch_rows), math.ceil(table.nbytes / BATCH_BYTES), 1)
