@@ -20,10 +20,10 @@ class CostSensitive:
         terms = 1 + features + quadratic * (quadratic + 1) // 2
         # Spare rows keep hashed terms apart.
         row_bits = max(terms.bit_length(), min(terms.bit_length() + 7, _MOST_BITS - stride_bits(actions)))
-        reduction = f"--search {actions} {search}" if search else f"--csoaa {actions}"
+        reduction = f"--search {actions} --search_task hook" if search else f"--csoaa {actions}"
         # Features come scaled. VW's own normalising gives enormous weights to any that start out near zero.
         stored = f"{reduction} -q ss --adaptive --invariant"
-        self.workspace = Workspace(actions, row_bits, stored, f"--indexing 1 -l {rate}")
+        self.workspace = Workspace(actions, row_bits, stored, f"--indexing 1 -l {rate} {search}")
         self._ids = self._term_ids(features)
 
     def examples(self, features: Floats) -> pa.Array:

@@ -1,77 +1,117 @@
 """An acquisition episode as a task of VW's own learning to search."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from vowpalwabbit import pyvw
 
 from aia.core.state import STOP
 from aia.vw.csoaa import CostSensitive
 
-# The actions taken so far name a state.
-Prefix = tuple[int, ...]
-_ROLL_IN_RUN = 2
+# VW's first run of an episode only feeds its progress report, so the task leaves that one empty.
+_ROLL_IN_RUN = 1
 
 
-def search_flags(rollout: str, mixing_decay: float | None) -> str:
+def search_flags(rollout: str) -> str:
     """Algorithm 2. VW's defaults differ: they roll in with the reference and permute an episode's updates."""
-    rollin = "learn" if mixing_decay is None else f"mix_per_state --search_alpha {mixing_decay}"
-    policies = f"--search_rollin {rollin} --search_rollout {rollout}"
-    return f"--search_task hook {policies} --search_linear_ordering --search_no_caching"
+    return f"--search_rollin learn --search_rollout {rollout} --search_linear_ordering --search_no_caching"
 
 
-class SearchEpisode(Protocol):
-    """VW replays an episode once for every deviation, so these must be repeatable and should be memoised."""
+class SearchState(Protocol):
+    """One state of one episode. The example and the reference are asked for only if VW needs them."""
 
-    def example(self, prefix: Prefix) -> str: ...
+    def example(self) -> str: ...
 
-    def allowed(self, prefix: Prefix) -> list[int]: ...
+    def allowed(self) -> list[int]: ...
 
-    def reference(self, prefix: Prefix) -> int: ...
+    def reference(self) -> int: ...
 
-    def loss(self, prefix: Prefix) -> float: ...
+    def loss(self) -> float: ...
+
+    def after(self, action: int) -> Self: ...
+
+
+State = TypeVar("State", bound=SearchState)
+
+
+class _Decision(Generic[State]):
+    """A state, with all that VW has been told of it. VW replays an episode from its start for every deviation."""
+
+    __slots__ = ("example", "following", "knows_reference", "loss", "query", "state")
+
+    def __init__(self, state: State, search: Any, depth: int) -> None:
+        self.state, self.loss = state, state.loss()
+        self.following: dict[int, _Decision[State]] = {}
+        self.query: Any = None
+        self.example: Any = None
+        self.knows_reference = False
+        if len(allowed := state.allowed()) > 1:
+            self.query = search.get_predictor(depth + 1)
+            self.query.set_alloweds([action + 1 for action in allowed])
 
 
 class AcquisitionTask(pyvw.SearchTask):  # type: ignore[misc]
-    """Algorithm 1 as VW's hook: predict an action until it is STOP, then declare the terminal loss."""
+    """Algorithm 1 as VW's hook: predict an action until it is STOP, then declare the terminal loss.
 
-    def __init__(self, vw: Any, sch: Any, num_actions: int, mixed: bool) -> None:
+    It calls the binding beneath the wrapper's `predict`, which would parse the example anew in every replay.
+    """
+
+    def __init__(self, vw: Any, sch: Any, num_actions: int) -> None:
         super().__init__(vw, sch, num_actions)
-        self.mixed = mixed
-        self._runs: list[Prefix] = []
+        self._heeds_reference: Callable[[], bool] | None = None
+        self._ends: list[Any] = []
+        self._examples: list[Any] = []
 
-    def learn_episode(self, episode: SearchEpisode) -> Prefix:
-        """Train on one episode, and return the purchases of its roll-in."""
-        self._runs = []
-        self.learn([episode])
-        return self._runs[_ROLL_IN_RUN - 1]
+    def learn_episode(self, start: State, heeds_reference: Callable[[], bool] | None) -> State:
+        """Train on one episode, and return the state in which its roll-in stopped.
 
-    def _run(self, episode: SearchEpisode) -> None:
-        prefix: Prefix = ()
-        while (action := self._decide(episode, prefix)) != STOP:
-            prefix += (action,)
-        self.sch.loss(episode.loss(prefix))
-        self._runs.append(prefix)
+        A mixed roll-in asks `heeds_reference` at each step. VW's own mixing would start over when it is reloaded.
+        """
+        self._ends, self._examples, self._heeds_reference = [], [], heeds_reference
+        try:
+            self.learn([_Decision(start, self.sch, 0)])
+        finally:
+            if self._examples:
+                self.vw._finish_example_multi_ex(self._examples)
+        end: State = self._ends[_ROLL_IN_RUN]
+        return end
 
-    def _decide(self, episode: SearchEpisode, prefix: Prefix) -> int:
-        allowed = episode.allowed(prefix)
-        if allowed == [STOP]:
-            return STOP
-        # Unless they are mixed, VW needs either an example or the reference, which is costly to work out.
-        by_policy = not self.mixed and self.sch.predict_needs_example()
-        label: int = self.sch.predict(
-            examples=lambda: self.vw.example(episode.example(prefix)),
-            my_tag=len(prefix) + 1,
-            oracle=None if by_policy else episode.reference(prefix) + 1,
-            allowed=[action + 1 for action in allowed],
-        )
-        return label - 1
+    def _run(self, decision: _Decision[Any]) -> None:
+        if len(self._ends) < _ROLL_IN_RUN:
+            self._ends.append(None)
+            return
+        search, depth = self.sch, 0
+        needs_example = search.predict_needs_example
+        mixing = self._heeds_reference if len(self._ends) == _ROLL_IN_RUN else None
+        while (query := decision.query) is not None:
+            # VW needs either an example or the reference, which is costly to work out.
+            if needs_example():
+                if decision.example is None:
+                    [decision.example] = self.vw._parse(decision.state.example())
+                    self._examples.append(decision.example)
+                    query.set_input(decision.example)
+            elif not decision.knows_reference:
+                query.set_oracle(decision.state.reference() + 1)
+                decision.knows_reference = True
+            if mixing and mixing():
+                # The policy is left no other choice. The deviations from this state still try every action.
+                query = search.get_predictor(depth + 1)
+                query.set_input(decision.example)
+                query.set_allowed(decision.state.reference() + 1)
+            if (action := query.predict() - 1) == STOP:
+                break
+            depth += 1
+            if action not in decision.following:
+                decision.following[action] = _Decision(decision.state.after(action), search, depth)
+            decision = decision.following[action]
+        search.loss(decision.loss)
+        self._ends.append(decision.state)
 
 
 @contextmanager
-def search_task(learner: CostSensitive, mixed: bool) -> Iterator[AcquisitionTask]:
-    task = learner.workspace.native.init_search_task(AcquisitionTask, mixed)
+def search_task(learner: CostSensitive) -> Iterator[AcquisitionTask]:
+    task = learner.workspace.native.init_search_task(AcquisitionTask)
     try:
         yield task
     finally:

@@ -1,5 +1,6 @@
 """Algorithm 2 on the two engines."""
 
+import copy
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -41,23 +42,23 @@ def setting(request, text_model, table_model):
         [chunk] = Reader(fitted.task, SkipLog(), {}, label=fitted.label_column).chunks(sources)
     items = fitted.task.items(chunk.prepared)
     objective = Objective(fitted.target, 0.3, encode_labels(fitted.target, chunk.labels), items.full_costs)
-    setup = Setup(fitted.frontier.learned.features, "ref", None, False, 0.5, 0)
+    setup = Setup(fitted.frontier.learned.features, 0.3, "ref", None, False, 0.5, 0)
     return Environment(items, fitted.predictors[0], fitted.order), objective, setup
 
 
 def train(engine, setting, batches):
     """The last weights, the average ones, and what each roll-in gave the predictor to learn from."""
     environment, objective, setup = setting
-    flags = search_flags(setup.rollout, setup.mixing_decay) if engine is learn_in_vw_search else ""
+    flags = search_flags(setup.rollout) if engine is learn_in_vw_search else ""
     selector = SelectorLearner(setup, environment.start(np.arange(1)), flags)
     shown = []
     recorder = SimpleNamespace(learn=shown.append)
-    average = engine(
-        (Episodes(environment, environment.start(rows), objective, recorder) for rows in batches), selector
+    engine(
+        (Episodes(environment, environment.start(rows), objective, recorder) for rows in batches), [selector]
     )
     width = environment.items.sizes.max()
     acquired = [np.pad(some.acquired, ((0, 0), (0, width - some.acquired.shape[1]))) for some in shown]
-    return selector.vw.weights(), average, np.concatenate(acquired)
+    return selector.vw.weights(), selector.average(), np.concatenate(acquired)
 
 
 def test_both_engines_learn_the_same_weights(setting):
@@ -74,6 +75,27 @@ def test_the_search_engine_learns_the_same_from_a_batch(setting):
     rows = np.arange(40)
     single, batched = (train(learn_in_vw_search, setting, batches)[0] for batches in (rows[:, None], [rows]))
     np.testing.assert_allclose(single, batched, atol=1e-5)
+
+
+@pytest.mark.parametrize("decay", [None, 0.05], ids=["learned roll-in", "mixed"])
+def test_a_selector_learns_the_same_beside_others_and_after_a_reload(setting, decay):
+    environment, objective, setup = setting
+    first, second = (
+        [Episodes(environment, environment.start(rows), objective, None)]
+        for rows in np.arange(24).reshape(2, -1)
+    )
+
+    def selector(lam):
+        own = replace(setup, lam=lam, mixing_decay=decay)
+        return SelectorLearner(own, environment.start(np.arange(1)), search_flags("ref"))
+
+    alone, other, beside = selector(0.3), selector(0), selector(0.3)
+    learn_in_vw_search(first + second, [alone])
+    learn_in_vw_search(first, [other, beside])
+    beside = copy.deepcopy(beside)
+    learn_in_vw_search(second, [other, beside])
+    assert np.array_equal(alone.average(), beside.average())
+    assert not np.array_equal(alone.average(), other.average())
 
 
 def test_deviation_costs_are_those_of_rolling_out_every_action(setting):

@@ -1,6 +1,6 @@
-"""Algorithm 2 of He et al.: learning to search for information, for one lambda."""
+"""Algorithm 2 of He et al.: learning to search for information, with a selector for each lambda."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,16 +14,16 @@ from aia.learning.selector.learner import SelectorLearner
 from aia.policies.reference import Reference
 
 
-def learn_to_search(stream: Iterable[Episodes], selector: SelectorLearner) -> Floats:
-    """Each turn takes a batch of episodes. Returns the weights of the average policy."""
-    for episodes in stream:
-        space, objective = episodes.space, episodes.objective
-        roll_in, roll_out = selector.policies(Reference(space, objective))
-        path = visit(space, roll_in, episodes.start)  # lines 3-12
-        costs = deviation_costs(space, path, roll_out, objective)  # lines 6-10
-        episodes.fine_tune_predictor(path.finally_acquired)  # line 14
-        selector.learn(path, costs)  # line 20
-    return selector.average()  # line 22
+def learn_to_search(stream: Iterable[Episodes], selectors: Sequence[SelectorLearner]) -> None:
+    """Each turn takes a batch of episodes. Line 22 is `SelectorLearner.average`."""
+    for episodes in stream:  # line 2
+        for selector in selectors:
+            space, objective = episodes.space, episodes.objective(selector.setup.lam)
+            roll_in, roll_out = selector.policies(Reference(space, objective))
+            path = visit(space, roll_in, episodes.start)  # lines 3-5, 12-13 and 15-19
+            costs = deviation_costs(space, path, roll_out, objective)  # lines 6-10
+            episodes.fine_tune_predictor(path.finally_acquired)  # line 14
+            selector.learn(path, costs)  # lines 11 and 20
 
 
 def deviation_costs(space: SearchSpace, path: Visits, rollout: Policy, objective: Objective) -> Floats:

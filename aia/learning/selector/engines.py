@@ -4,17 +4,23 @@ Given one episode at a time and reference roll-outs, the two engines learn the s
 With learned roll-outs they differ a little, since VW updates the policy between the steps of an episode.
 """
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from aia.core.arrays import Floats
 from aia.learning.problem import Problem
 from aia.learning.selector.algorithm import learn_to_search
-from aia.learning.selector.episodes import SelectorData, stream_episodes
+from aia.learning.selector.episodes import SelectorBatch, SelectorData, stream_episodes
 from aia.learning.selector.learner import SelectorLearner, Setup
 from aia.learning.selector.vw_search import learn_in_vw_search
+from aia.predictors.base import Learner
 from aia.vw.search import search_flags
 
 _VW_DEFAULT_RATE = 0.5
+# Two passes over 8 million reviews.
+_EPISODES_OF_THE_PAPER = 16_000_000
+_RATE_EXPONENT = 0.75
 # For each unit of the loss that there is to save, since VW's steps do not shrink with the costs.
 _RATE = 0.05
 # A mixed roll-in has all but left the reference by the end: its share is then e to the minus this.
@@ -22,27 +28,52 @@ _MIXING_FOLDS = 8
 
 
 def train_selector(problem: Problem, data: SelectorData, lam: float) -> Floats:
-    rng, setup = problem.rng("selector"), _setup(problem, data)
-    example = next(data.batches(rng)).space.start(np.arange(1))
-    slots, in_vw = example.offer.parts.shape[1], problem.search.engine == "search"
+    rng = problem.rng("selector")
+    selector = new_selector(problem, next(data.batches(rng)), lam, data.passes * data.rows)
+    for _ in range(data.passes):
+        teach(problem, [selector], data.batches(rng), rng)
+    return selector.average()
 
-    def at_once(seen: int) -> int:
+
+def new_selector(problem: Problem, sample: SelectorBatch, lam: float, episodes: int) -> SelectorLearner:
+    """One that is to learn from so many episodes in all."""
+    search, loss = problem.search, problem.target.loss
+    decay = min(0.5, _MIXING_FOLDS / episodes) if search.rollin == "mix" else None
+    at_stake = max(loss.expected(problem.target.prior[None])[0] / loss.span, 0.01)
+    rate = published_rate(episodes) if problem.published else _RATE * at_stake
+    setup = Setup(problem.features, lam, search.rollout, decay, search.uniform_costs, rate, problem.seed)
+    flags = search_flags(search.rollout) if search.engine == "search" else ""
+    return SelectorLearner(setup, sample.space.start(np.arange(1)), flags)
+
+
+def published_rate(episodes: int) -> float:
+    """VW's default at the paper's size. Its steps shrink as it learns, and with fewer episodes they would still
+    be far larger at the end than the differences between costs.
+
+    >>> published_rate(16_000_000), published_rate(1_000_000)
+    (0.5, 0.0625)
+    """
+    return float(_VW_DEFAULT_RATE * min(1, episodes / _EPISODES_OF_THE_PAPER) ** _RATE_EXPONENT)
+
+
+def teach(
+    problem: Problem,
+    selectors: Sequence[SelectorLearner],
+    batches: Iterable[SelectorBatch],
+    rng: np.random.Generator,
+    learner: Learner | None = None,
+) -> None:
+    """The selectors go through the episodes side by side. One alone may also fine-tune a predictor's `learner`."""
+    assert learner is None or len(selectors) == 1
+    slots, in_vw = selectors[0].slots, problem.search.engine == "search"
+
+    def at_once() -> int:
+        seen = selectors[0].episodes
         if in_vw:
             # With one slot all episodes take the same actions, so their states are worth computing together.
-            return int(np.clip(seen // 8, 1, 64)) if slots == 1 else 1
+            return int(np.clip(seen // 8, 1, 512)) if slots == 1 else 1
         # The policy stands still within a batch, so batches are small while it still changes fast.
         return int(np.clip(seen // 2, 32, max(32, 1024 // slots)))
 
-    selector = SelectorLearner(
-        setup, example, search_flags(setup.rollout, setup.mixing_decay) if in_vw else ""
-    )
     learn = learn_in_vw_search if in_vw else learn_to_search
-    return learn(stream_episodes(problem, data, lam, at_once, rng), selector)
-
-
-def _setup(problem: Problem, data: SelectorData) -> Setup:
-    search, loss = problem.search, problem.target.loss
-    decay = min(0.5, _MIXING_FOLDS / (data.passes * data.rows)) if search.rollin == "mix" else None
-    at_stake = max(loss.expected(problem.target.prior[None])[0] / loss.span, 0.01)
-    rate = _VW_DEFAULT_RATE if problem.published else _RATE * at_stake
-    return Setup(problem.features, search.rollout, decay, search.uniform_costs, rate, problem.seed)
+    learn(stream_episodes(problem, batches, at_once, rng, learner), selectors)

@@ -1,6 +1,6 @@
 """The episodes that a selector learns from, a batch at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,48 +41,49 @@ class SelectorBatch:
 
 @dataclass(frozen=True)
 class SelectorData:
-    """What one selector is trained on. With a `learner`, the predictor is trained jointly."""
+    """What one selector is trained on."""
 
     batches: Callable[[np.random.Generator], Iterator[SelectorBatch]]
     passes: int
     rows: int
-    learner: Learner | None = None
 
 
 @dataclass(frozen=True)
 class Episodes:
     space: SearchSpace
     start: State
-    objective: Objective
+    # At lambda 0. All else about the episodes is the same for every lambda.
+    task_objective: Objective
     # None while the predictor stands still.
     learner: Learner | None
+
+    def objective(self, lam: float) -> Objective:
+        return replace(self.task_objective, lam=lam)
 
     def fine_tune_predictor(self, acquired: Bools) -> None:
         if self.learner is not None:
             assert isinstance(self.space, Environment)
             self.learner.learn(
-                Subsets(Batch(self.space.items, self.objective.labels), self.start.rows, acquired)
+                Subsets(Batch(self.space.items, self.task_objective.labels), self.start.rows, acquired)
             )
 
 
 def stream_episodes(
-    problem: Problem, data: SelectorData, lam: float, at_once: Callable[[int], int], rng: np.random.Generator
+    problem: Problem,
+    batches: Iterable[SelectorBatch],
+    at_once: Callable[[], int],
+    rng: np.random.Generator,
+    learner: Learner | None,
 ) -> Iterator[Episodes]:
-    """`at_once` is told how many episodes came before. A learner is fine-tuned from the end of the first pass."""
-    seen = 0
-    for passes_done in range(data.passes):
-        for batch in data.batches(rng):
-            # The reference is of use only with the true label.
-            soft_labels = batch.soft_labels if problem.search.rollout == "learn" else None
-            objective = problem.objective(batch.labels, batch.full_costs, lam, soft_labels)
-            waiting = rng.permutation(len(batch.labels))
-            while len(waiting):
-                rows, waiting = np.split(waiting, [at_once(seen)])
-                space = _with_current_predictor(batch.space, data.learner)
-                yield Episodes(
-                    space, batch.start(space, rows), objective, data.learner if passes_done else None
-                )
-                seen += len(rows)
+    for batch in batches:
+        # The reference is of use only with the true label.
+        soft_labels = batch.soft_labels if problem.search.rollout == "learn" else None
+        objective = problem.objective(batch.labels, batch.full_costs, 0.0, soft_labels)
+        waiting = rng.permutation(len(batch.labels))
+        while len(waiting):
+            rows, waiting = np.split(waiting, [at_once()])
+            space = _with_current_predictor(batch.space, learner)
+            yield Episodes(space, batch.start(space, rows), objective, learner)
 
 
 def _with_current_predictor(space: SearchSpace, learner: Learner | None) -> SearchSpace:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.loop import Visits
 from aia.core.state import Policy, State, allowed
 from aia.policies.features import StateFeatures
@@ -15,6 +15,7 @@ from aia.vw.csoaa import CostSensitive
 @dataclass(frozen=True)
 class Setup:
     features: StateFeatures
+    lam: float
     rollout: str  # "ref" or "learn"
     # With a mixed roll-in, the reference's share falls by this fraction with each episode.
     mixing_decay: float | None
@@ -26,24 +27,26 @@ class Setup:
 class SelectorLearner:
     def __init__(self, setup: Setup, example: State, search_flags: str = "") -> None:
         inputs, quadratic = selector_inputs(setup.features, example)
-        actions = 1 + example.offer.parts.shape[1]
-        self.setup, self.vw = (
-            setup,
-            CostSensitive(actions, inputs.shape[1], quadratic, setup.rate, search_flags),
-        )
+        self.setup, self.slots = setup, example.offer.parts.shape[1]
+        self.vw = CostSensitive(1 + self.slots, inputs.shape[1], quadratic, setup.rate, search_flags)
         self._rng = np.random.default_rng(setup.seed)
         self._weights = self.vw.weights()
-        self._total, self._episodes = np.zeros(self._weights.shape), 0
+        self._total, self.episodes = np.zeros(self._weights.shape), 0
 
     def policies(self, reference: Policy) -> tuple[Policy, Policy]:
         """To roll in with, and to roll out with."""
-        learned, decay = Selector(self.setup.features, self._weights), self.setup.mixing_decay
-        share = 0 if decay is None else (1 - decay) ** self._episodes
+        learned = Selector(self.setup.features, self._weights)
 
         def mixture(state: State) -> Ints:
-            return np.where(self._rng.random(len(state)) < share, reference(state), learned(state))
+            return np.where(self.heeds_reference(len(state)), reference(state), learned(state))
 
-        return learned if decay is None else mixture, reference if self.setup.rollout == "ref" else learned
+        roll_in = learned if self.setup.mixing_decay is None else mixture
+        return roll_in, reference if self.setup.rollout == "ref" else learned
+
+    def heeds_reference(self, decisions: int) -> Bools:
+        """For each of so many decisions of a mixed roll-in, whether the reference makes it."""
+        assert self.setup.mixing_decay is not None
+        return self._rng.random(decisions) < (1 - self.setup.mixing_decay) ** self.episodes
 
     def learn(self, path: Visits, costs: Floats) -> None:
         in_time_order = np.argsort(path.episodes, kind="stable")
@@ -60,7 +63,7 @@ class SelectorLearner:
         """Counts the policy as it now stands, for so many episodes."""
         self._weights = self.vw.weights()
         self._total += episodes * self._weights
-        self._episodes += episodes
+        self.episodes += episodes
 
     def average(self) -> Floats:
-        return self._total / self._episodes
+        return self._total / self.episodes

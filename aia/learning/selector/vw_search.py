@@ -1,39 +1,67 @@
 """Algorithm 2 with its roll-ins, roll-outs and updates inside VW's own search, one episode at a time."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Ints
+from aia.core.environment import SearchSpace
 from aia.core.state import State, allowed
 from aia.learning.selector.episodes import Episodes
 from aia.learning.selector.learner import SelectorLearner
 from aia.policies.reference import Reference
 from aia.policies.selector import selector_inputs
-from aia.vw.search import Prefix, search_task
+from aia.vw.search import search_task
 
 
-def learn_in_vw_search(stream: Iterable[Episodes], selector: SelectorLearner) -> Floats:
-    setup = selector.setup
-    assert not setup.uniform_costs, "VW's search works out the costs itself"
+def learn_in_vw_search(stream: Iterable[Episodes], selectors: Sequence[SelectorLearner]) -> None:
+    """The states and their examples are worked out once, for all the selectors."""
+    first = selectors[0]
+    assert not first.setup.uniform_costs, "VW's search works out the costs itself"
 
     def examples(state: State) -> list[str]:
-        return list(selector.vw.examples(selector_inputs(setup.features, state)[0]).to_pylist())
+        return list(first.vw.examples(selector_inputs(first.setup.features, state)[0]).to_pylist())
 
-    with search_task(selector.vw, mixed=setup.mixing_decay is not None) as task:
+    with ExitStack() as hooked:
+        tasks = [hooked.enter_context(search_task(selector.vw)) for selector in selectors]
         for episodes in stream:
-            start, reference = episodes.start, Reference(episodes.space, episodes.objective)
-            nodes: dict[Prefix, _Node] = {(): _Node(start, np.arange(len(start)), reference, examples)}
-            acquired = np.empty_like(start.acquired)
-            for number in range(len(start)):
-                episode = _Episode(nodes, number)
-                node, place = episode.at(task.learn_episode(episode))
-                acquired[number] = node.state.acquired[place]
-            episodes.fine_tune_predictor(acquired)
-            selector.add_to_average(len(start))
-    return selector.average()
+            start = episodes.start
+            space = _Remembered(episodes.space) if len(selectors) > 1 else episodes.space
+            root = _Node(start, episodes.space, examples)
+            for selector, task in zip(selectors, tasks, strict=True):
+                costed = _CostedNode(root, Reference(space, episodes.objective(selector.setup.lam)))
+                mixing = None if selector.setup.mixing_decay is None else partial(_heeds_reference, selector)
+                acquired = np.empty_like(start.acquired)
+                for number in range(len(start)):
+                    end, place = task.learn_episode(_Place(costed, number), mixing)
+                    acquired[number] = end.node.state.acquired[place]
+                episodes.fine_tune_predictor(acquired)
+                selector.add_to_average(len(start))
+
+
+def _heeds_reference(selector: SelectorLearner) -> bool:
+    return bool(selector.heeds_reference(1)[0])
+
+
+@dataclass
+class _Remembered:
+    """The references of all lambdas try the same purchases."""
+
+    space: SearchSpace
+    _steps: dict[tuple[bytes, ...], State] = field(default_factory=dict)
+
+    def start(self, rows: Ints) -> State:
+        return self.space.start(rows)
+
+    def step(self, state: State, actions: Ints) -> State:
+        key = tuple(own.tobytes() for own in (state.rows, state.evidence, state.offer.parts, actions))
+        if key not in self._steps:
+            self._steps[key] = self.space.step(state, actions)
+        return self._steps[key]
 
 
 @dataclass
@@ -41,18 +69,18 @@ class _Node:
     """The states that one sequence of actions leads to, for all the episodes in which it is allowed."""
 
     state: State
-    episodes: Ints
-    reference: Reference
+    space: SearchSpace
     describe: Callable[[State], list[str]]
+    _children: dict[int, tuple["_Node", list[int]]] = field(default_factory=dict)
 
-    def child(self, action: int) -> "_Node":
-        able = np.flatnonzero(allowed(self.state)[:, action])
-        after = self.reference.space.step(self.state.take(able), np.full(len(able), action))
-        return _Node(after, self.episodes[able], self.reference, self.describe)
-
-    @cached_property
-    def places(self) -> dict[int, int]:
-        return {episode: place for place, episode in enumerate(self.episodes.tolist())}
+    def child(self, action: int) -> tuple["_Node", list[int]]:
+        """Also gives each episode's place in it."""
+        if action not in self._children:
+            able = allowed(self.state)[:, action]
+            buying = self.state.take(np.flatnonzero(able))
+            after = self.space.step(buying, np.full(len(buying), action))
+            self._children[action] = _Node(after, self.space, self.describe), (able.cumsum() - 1).tolist()
+        return self._children[action]
 
     @cached_property
     def examples(self) -> list[str]:
@@ -62,39 +90,49 @@ class _Node:
     def allowed(self) -> list[list[int]]:
         return [[action for action, legal in enumerate(row) if legal] for row in allowed(self.state).tolist()]
 
+
+@dataclass
+class _CostedNode:
+    """What one lambda adds to a node."""
+
+    node: _Node
+    reference: Reference
+    _children: dict[int, tuple["_CostedNode", list[int]]] = field(default_factory=dict)
+
+    def child(self, action: int) -> tuple["_CostedNode", list[int]]:
+        if action not in self._children:
+            node, places = self.node.child(action)
+            self._children[action] = _CostedNode(node, self.reference), places
+        return self._children[action]
+
     @cached_property
     def reference_actions(self) -> list[int]:
-        return list(self.reference(self.state).tolist())
+        return list(self.reference(self.node.state).tolist())
 
     @cached_property
     def losses(self) -> list[float]:
-        return list(self.reference.objective(self.state.rows, self.state.belief, self.state.spent).tolist())
+        state = self.node.state
+        return list(self.reference.objective(state.rows, state.belief, state.spent).tolist())
 
 
-@dataclass(frozen=True)
-class _Episode:
-    nodes: dict[Prefix, _Node]
-    number: int
+class _Place(NamedTuple):
+    """One episode's state in a node."""
 
-    def at(self, prefix: Prefix) -> tuple[_Node, int]:
-        # VW walks every run from the start, so the parent is always there.
-        if prefix not in self.nodes:
-            self.nodes[prefix] = self.nodes[prefix[:-1]].child(prefix[-1])
-        node = self.nodes[prefix]
-        return node, node.places[self.number]
+    costed: _CostedNode
+    place: int
 
-    def example(self, prefix: Prefix) -> str:
-        node, place = self.at(prefix)
-        return node.examples[place]
+    def example(self) -> str:
+        return self.costed.node.examples[self.place]
 
-    def allowed(self, prefix: Prefix) -> list[int]:
-        node, place = self.at(prefix)
-        return node.allowed[place]
+    def allowed(self) -> list[int]:
+        return self.costed.node.allowed[self.place]
 
-    def reference(self, prefix: Prefix) -> int:
-        node, place = self.at(prefix)
-        return node.reference_actions[place]
+    def reference(self) -> int:
+        return self.costed.reference_actions[self.place]
 
-    def loss(self, prefix: Prefix) -> float:
-        node, place = self.at(prefix)
-        return node.losses[place]
+    def loss(self) -> float:
+        return self.costed.losses[self.place]
+
+    def after(self, action: int) -> "_Place":
+        costed, places = self.costed.child(action)
+        return _Place(costed, places[self.place])

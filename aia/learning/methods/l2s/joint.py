@@ -1,0 +1,98 @@
+"""The two passes of He et al., section 6. Each ends with a selector and a predictor for every lambda.
+
+In the first the predictor stands still, so the lambdas go through it side by side. In the second each fine-tunes
+a copy of its own. Both can be resumed from the last block of rows that was saved.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.environment import Environment
+from aia.core.parts import TaskPredictor
+from aia.learning.problem import Problem, Rows
+from aia.learning.selector.engines import new_selector, teach
+from aia.learning.selector.episodes import SelectorBatch
+from aia.learning.selector.learner import SelectorLearner
+from aia.predictors.base import Learner
+from aia.runtime.progress import stage
+
+_PASSES = 2
+
+
+def train_jointly(
+    problem: Problem, rows: Rows, pretrained: Learner, lambdas: Sequence[float]
+) -> list[tuple[Floats, TaskPredictor]]:
+    executor = problem.executor
+    workers = executor.cluster.workers if executor.cluster else executor.jobs
+    # Dealt out in turn, since a low lambda reads more and takes longer.
+    shares = [lambdas[first::workers] for first in range(min(workers, len(lambdas)))]
+    selectors: list[SelectorLearner] = []
+    learned = []
+    with stage("Learning to search", _PASSES * len(lambdas), "passes") as advance:
+        for share in executor.map(partial(_first_pass, problem, rows, pretrained.predictor()), shares):
+            selectors += share
+            advance(len(share))
+        selectors.sort(key=lambda selector: selector.setup.lam)
+        for pair in executor.map(partial(_second_pass, problem, rows, pretrained), selectors):
+            learned.append(pair)
+            advance(1)
+    return learned
+
+
+def _first_pass(
+    problem: Problem, rows: Rows, predictor: TaskPredictor, lambdas: Sequence[float]
+) -> list[SelectorLearner]:
+    blocks = _shuffled_blocks(problem, rows, "first pass")
+    sample = next(_batches(problem, blocks[0], predictor, problem.rng("sample")))
+    # For each lambda, the blocks that it has finished, and its selector.
+    progress: dict[float, tuple[int, SelectorLearner]] = {
+        lam: problem.checkpoints.load(f"first pass {lam}")
+        or (0, new_selector(problem, sample, lam, _PASSES * len(rows)))
+        for lam in lambdas
+    }
+    for number, block in enumerate(blocks):
+        if behind := [selector for done, selector in progress.values() if done == number]:
+            rng = problem.rng(f"first pass {number}")
+            teach(problem, behind, _batches(problem, block, predictor, rng), rng)
+        for selector in behind:
+            progress[selector.setup.lam] = number + 1, selector
+            problem.checkpoints.save(f"first pass {selector.setup.lam}", (number + 1, selector))
+    return [selector for _, selector in progress.values()]
+
+
+def _second_pass(
+    problem: Problem, rows: Rows, pretrained: Learner, selector: SelectorLearner
+) -> tuple[Floats, TaskPredictor]:
+    checkpoints, lam = problem.checkpoints, selector.setup.lam
+    learned: tuple[Floats, TaskPredictor] | None = checkpoints.load(f"lambda {lam}")
+    if learned is None:
+        name = f"second pass {lam}"
+        done, selector, learner = checkpoints.load(name) or (0, selector, copy.deepcopy(pretrained))
+        blocks = _shuffled_blocks(problem, rows, "second pass")
+        for number in range(done, len(blocks)):
+            rng = problem.rng(f"second pass {number}")
+            teach(
+                problem, [selector], _batches(problem, blocks[number], learner.predictor(), rng), rng, learner
+            )
+            if number + 1 < len(blocks):
+                checkpoints.save_if_due(name, (number + 1, selector, learner))
+        learned = selector.average(), learner.predictor()
+        checkpoints.save(f"lambda {lam}", learned)
+    return learned
+
+
+def _shuffled_blocks(problem: Problem, rows: Rows, name: str) -> list[Rows]:
+    blocks = rows.blocks()
+    return [blocks[place] for place in problem.rng(name).permutation(len(blocks))]
+
+
+def _batches(
+    problem: Problem, rows: Rows, predictor: TaskPredictor, rng: np.random.Generator
+) -> Iterator[SelectorBatch]:
+    for batch in rows.batches(rng):
+        space = Environment(batch.items, predictor, problem.order)
+        yield SelectorBatch(space, batch.labels, batch.items.full_costs)
