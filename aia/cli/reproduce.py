@@ -1,6 +1,7 @@
 """aia reproduce"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,7 +10,9 @@ from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import UsageError
 from aia.experiments.registry import EXPERIMENTS
+from aia.options.declaration import checked
 from aia.options.reading import LabelledReadOptions
+from aia.options.running import JobOptions, ResumeOptions
 from aia.report.text import table
 
 
@@ -27,12 +30,13 @@ from aia.report.text import table
         type=click.IntRange(0, 2**31 - 1),
         default=0,
         metavar="N",
-        help="Fixes the result.",
+        help="The first of three seeds.",
         show_default=True,
     ),
-    option("--quick", is_flag=True, help="Less data and training: a trial of the command, not of the paper."),
+    option("--quick", is_flag=True, help="One seed and less data: a trial of the command, not of the paper."),
 )
 @section("With tldr", *options_of(LabelledReadOptions, "text", "label"))
+@section("Running", *options_of(JobOptions), *options_of(ResumeOptions))
 @section(
     "Output",
     option("-o", "--output", metavar="DIR", help="Where the files go.  [default: NAME-results]"),
@@ -49,6 +53,7 @@ def reproduce(
     label: str | None,
     output: str | None,
     quiet: bool,
+    **running: Any,
 ) -> None:
     """Run the experiment NAME, and write results.json, the figures and report.html.
 
@@ -57,7 +62,7 @@ def reproduce(
     aia reproduce tldr --data reviews.jsonl.gz --quick
     """
     if listing:
-        if name or data or quick or seed or output or text or label:
+        if name or data or quick or seed or output or text or label or any(running.values()):
             raise UsageError("--list runs no experiment, so it takes no name and no other option.")
         click.echo(_experiments())
         return
@@ -72,14 +77,12 @@ def reproduce(
         )
 
     from aia.experiments import runner
-    from aia.experiments.results import Run
 
     folder = Path(output or f"{name}-results")
     with reporting(quiet):
-        results = runner.reproduce(
-            name, Run(tuple(map(Path, data + more_data)), seed, quick, text, label), folder
-        )
-    click.echo(f"{runner.summary(results)}\nReport: {folder / 'report.html'}")
+        request = runner.Request(name, tuple(map(Path, data + more_data)), seed, quick, text, label)
+        results = runner.reproduce(request, folder, checked(runner.ReproduceOptions, running))
+    click.echo(f"{runner.summary(results, quick)}\nReport: {folder / 'report.html'}")
 
 
 def _experiments() -> str:

@@ -1,9 +1,8 @@
-"""What an experiment is given, and what it finds: measured values, and the paper's claims judged by them."""
+"""What an experiment finds: measured values, and the paper's claims judged by them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,15 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 HELD, NOT_HELD, NOT_COMPARABLE = "held", "not held", "not comparable"
-
-
-@dataclass(frozen=True)
-class Run:
-    data: tuple[Path, ...]
-    seed: int
-    quick: bool
-    text: str | None = None
-    label: str | None = None
+_UNKNOWN = "Not known."
+_TOO_WIDE = "Ours is on the right side, but these test rows and seeds are too few to rule out chance."
 
 
 @dataclass(frozen=True)
@@ -64,6 +56,30 @@ class Estimate:
         return Estimate(float(successes / trials), *wilson_interval(successes, trials))
 
     @staticmethod
+    def of_seeds(by_seed: Floats) -> "Estimate":
+        """The mean of a value for each test row, with a row of them for each seed."""
+        return Estimate.of_mean(np.mean(by_seed, axis=0)).with_seeds([own.mean() for own in by_seed])
+
+    def with_seeds(self, by_seed: Sequence[float]) -> "Estimate":
+        """Widens an interval for the sampling of test rows by the chance in training, as Welch adds variances.
+
+        >>> str(Estimate.exact(2.0).with_seeds([1.0, 2.0, 3.0]))
+        '2.000 (-0.484 to 4.484)'
+        """
+        from scipy.stats import norm, t
+
+        count = len(by_seed)
+        if count < 2 or not (training := float(np.var(by_seed, ddof=1)) / count) > 1e-24:
+            return self
+
+        def widened(spread: float) -> float:
+            total = (spread / norm.ppf(0.975)) ** 2 + training
+            return float(t.ppf(0.975, (count - 1) * (total / training) ** 2) * math.sqrt(total))
+
+        value = self.value
+        return Estimate(value, value - widened(value - self.low), value + widened(self.high - value))
+
+    @staticmethod
     def exact(value: float) -> "Estimate":
         return Estimate(value, value, value)
 
@@ -82,30 +98,46 @@ class Claim:
     ours: Estimate
     verdict: str
     rule: str
+    # Of a claim that did not hold.
+    cause: str | None = None
 
     @staticmethod
     def within(
-        text: str, paper: float | None, ours: Estimate, low: float = -math.inf, high: float = math.inf
+        text: str,
+        paper: float | None,
+        ours: Estimate,
+        low: float = -math.inf,
+        high: float = math.inf,
+        cause: str = _UNKNOWN,
     ) -> "Claim":
-        """For a level that should be reached."""
+        """For a level that should be reached. `cause` is shown if ours misses it."""
         ends = [
             f"{word} {end:.7g}" for word, end in (("at least", low), ("at most", high)) if math.isfinite(end)
         ]
-        verdict = HELD if low <= ours.value <= high else NOT_HELD
-        return Claim(text, paper, ours, verdict, f"Holds if ours is {' and '.join(ends)}.")
+        rule = f"Holds if the whole interval is {' and '.join(ends)}."
+        if low <= ours.low and ours.high <= high:
+            return Claim(text, paper, ours, HELD, rule)
+        return Claim(text, paper, ours, NOT_HELD, rule, _TOO_WIDE if low <= ours.value <= high else cause)
 
     @staticmethod
-    def positive(text: str, paper: float | None, lead: Estimate) -> "Claim":
+    def positive(text: str, paper: float | None, lead: Estimate, cause: str = _UNKNOWN) -> "Claim":
         """For "A beats B". A lead that chance could explain does not count."""
-        return Claim(
-            text, paper, lead, HELD if lead.low > 0 else NOT_HELD, "Holds if the whole interval is above 0."
-        )
+        rule = "Holds if the whole interval is above 0."
+        if lead.low > 0:
+            return Claim(text, paper, lead, HELD, rule)
+        # A lead as large as the paper's is not ruled out, so nothing but chance needs explaining.
+        undecided = lead.value > 0 and (cause == _UNKNOWN or (paper is not None and lead.high >= paper))
+        return Claim(text, paper, lead, NOT_HELD, rule, _TOO_WIDE if undecided else cause)
 
     @staticmethod
-    def not_below(text: str, paper: float | None, ours: Estimate, level: float = 0.0) -> "Claim":
+    def not_below(
+        text: str, paper: float | None, ours: Estimate, level: float = 0.0, cause: str = _UNKNOWN
+    ) -> "Claim":
         """For "A is no worse than B", and for a promise that is kept within sampling error."""
-        verdict = HELD if ours.high >= level else NOT_HELD
-        return Claim(text, paper, ours, verdict, f"Holds unless the whole interval is below {level:g}.")
+        rule = f"Holds unless the whole interval is below {level:g}."
+        if ours.high >= level:
+            return Claim(text, paper, ours, HELD, rule)
+        return Claim(text, paper, ours, NOT_HELD, rule, cause)
 
     @staticmethod
     def not_comparable(text: str, paper: float | None, ours: Estimate, why: str) -> "Claim":

@@ -7,7 +7,7 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,43 +15,85 @@ from typing import Any
 import numpy as np
 
 from aia.core.errors import AiaError, UsageError
+from aia.data.sources import input_files
 from aia.experiments.registry import EXPERIMENTS
-from aia.experiments.results import HELD, NOT_COMPARABLE, NOT_HELD, Results, Run, shown
+from aia.experiments.results import HELD, NOT_COMPARABLE, NOT_HELD, Results, shown
+from aia.experiments.run import Run
+from aia.options.running import JobOptions, ResumeOptions
 from aia.report.figures.style import png
 from aia.report.templates import render
 from aia.report.text import table
 from aia.runtime.atomic import all_or_none, atomic_write, check_output, write_errors
-from aia.runtime.executor import serial_linear_algebra
+from aia.runtime.checkpoints import run_folder
+from aia.runtime.executor import executing, serial_linear_algebra
 
 SCHEMA = 1
+_THREE_SEEDS = (
+    "Each value is the mean of three seeds. Its interval covers both the seeds and the sampling of test rows."
+)
+_QUICK = (
+    "This was a quick run, with one seed and less data. Its intervals leave out the chance in training, and its "
+    "verdicts say little about the paper."
+)
 
 
-def reproduce(name: str, run: Run, folder: Path) -> Results:
+class ReproduceOptions(JobOptions, ResumeOptions, total=False):
+    """Where and how an experiment runs."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that an experiment's results depend on."""
+
+    name: str
+    data: tuple[Path, ...]
+    seed: int
+    quick: bool
+    text: str | None
+    label: str | None
+
+
+def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Results:
     """Other files in the folder are left alone."""
-    _check_data(name, run.data)
+    _check_data(request.name, request.data)
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"Cannot write into {folder}: it is a file. Name a folder with -o.")
     # The folder is made only once there are results, so until then the part of it that exists is checked.
     existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     check_output(existing / "results.json", [])
 
-    started = time.monotonic()
-    with serial_linear_algebra():
+    started, cache_dir = time.monotonic(), Path(options["cache_dir"]) if options["cache_dir"] else None
+    name, data = request.name, request.data
+    identity = repr(replace(request, data=tuple(path.absolute() for path in data)))
+    read = input_files(list(data)) if data else []
+    stamps = repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in read])
+    with (
+        executing(options["jobs"]) as executor,
+        serial_linear_algebra(),
+        run_folder(cache_dir, identity, stamps, options["resume"]) as own,
+    ):
+        run = Run(data, request.seed, request.quick, own, request.text, request.label, cache_dir, executor)
         results: Results = import_module(f"aia.experiments.{EXPERIMENTS[name].package}.{name}").run(run)
-    files = _files(name, run, results, time.monotonic() - started)
+        # Within the run, so that results which cannot be written are still there to resume from.
+        _write(folder, _files(name, run, results, time.monotonic() - started))
+    return results
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
     with write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with all_or_none():
         for file, content in files.items():
             with atomic_write(folder / file) as stream:
                 stream.write(content)
-    return results
 
 
-def summary(results: Results) -> str:
+def summary(results: Results, quick: bool) -> str:
     rows = [(claim.verdict, claim.text, shown(claim.paper), shown(claim.ours)) for claim in results.claims]
     lines = table([("Verdict", "Claim", "Paper", "Ours (95% interval)"), *rows], left=(0, 1, 3))
-    return "\n".join([results.setting, "", *lines, "", f"Claims: {_tally(results)}."])
+    return "\n".join(
+        [results.setting, _QUICK if quick else _THREE_SEEDS, "", *lines, "", f"Claims: {_tally(results)}."]
+    )
 
 
 def _check_data(name: str, paths: Sequence[Path]) -> None:
@@ -81,6 +123,7 @@ def _files(name: str, run: Run, results: Results, seconds: float) -> dict[str, b
         "experiment": name,
         "paper": EXPERIMENTS[name].paper,
         "seed": run.seed,
+        "seeds": list(run.seeds),
         "quick": run.quick,
         "seconds": round(seconds, 1),
         "setting": results.setting,
@@ -93,6 +136,7 @@ def _files(name: str, run: Run, results: Results, seconds: float) -> dict[str, b
         experiment=EXPERIMENTS[name],
         command=command,
         quick=run.quick,
+        about_seeds=_QUICK if run.quick else _THREE_SEEDS,
         seconds=seconds,
         results=results,
         tally=_tally(results),

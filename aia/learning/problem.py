@@ -62,6 +62,7 @@ class Anytime:
     state: str = "dynamic"
     exploration: str = "softmax"
     setup_cost: float = 0.0
+    most_iterations: int = 16
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class Checkpoints:
     """Pickles, so only ever read from a folder that nobody else can write to. Without one, nothing is kept."""
 
     folder: Path | None = None
+    # Keeps apart the checkpoints of several trainings in one run.
+    prefix: str = ""
     _due: float = field(default_factory=lambda: time.monotonic() + _FIRST_SAVE_SECONDS)
 
     def load(self, name: str) -> Any:
@@ -58,7 +60,7 @@ class Checkpoints:
 
     def _path(self, name: str) -> Path:
         assert self.folder is not None
-        return self.folder / (name.replace(" ", "-") + _SUFFIX)
+        return self.folder / ((self.prefix + name).replace(" ", "-") + _SUFFIX)
 
 
 def _checksum(*pieces: bytes) -> bytes:

@@ -14,7 +14,8 @@ def test_an_item_that_is_tested_again_does_not_narrow_the_interval():
     ("ours", "positive", "not_below", "within"),
     [
         (Estimate(2, 1, 3), "held", "held", "not held"),
-        (Estimate(0.5, -1, 2), "not held", "held", "held"),
+        (Estimate(0.5, -1, 2), "not held", "held", "not held"),
+        (Estimate(0.5, 0.2, 0.8), "held", "held", "held"),
         (Estimate(-2, -3, -1), "not held", "not held", "not held"),
     ],
 )
@@ -22,3 +23,28 @@ def test_verdicts_follow_from_the_estimate(ours, positive, not_below, within):
     assert Claim.positive("", None, ours).verdict == positive
     assert Claim.not_below("", None, ours).verdict == not_below
     assert Claim.within("", None, ours, low=0, high=1).verdict == within
+
+
+def test_an_interval_covers_both_the_rows_and_the_seeds():
+    rows = np.random.default_rng(0).normal(size=400)
+    alone, agreeing = Estimate.of_mean(rows), Estimate.of_seeds(np.array([rows] * 3))
+    assert vars(agreeing) == pytest.approx(vars(alone))
+    differing, seeds_alone = (
+        Estimate.of_seeds(rows + np.array([[-1], [0], [1]])),
+        Estimate.of_mean([-1, 0, 1]),
+    )
+    assert differing.value == pytest.approx(alone.value)
+    assert differing.high - differing.value == pytest.approx(seeds_alone.high, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("lead", "cause"),
+    [
+        (Estimate(2, 1, 3), None),
+        (Estimate(-2, -3, -1), "Given."),
+        (Estimate(2, -1, 5), "too few to rule out chance"),
+    ],
+)
+def test_a_claim_that_does_not_hold_has_its_cause(lead, cause):
+    found = Claim.positive("", 3, lead, "Given.").cause
+    assert found is None if cause is None else cause in found

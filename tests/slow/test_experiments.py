@@ -8,13 +8,11 @@ import pytest
 from matplotlib.container import BarContainer
 
 from aia.cli.main import run
-from aia.core.prices import PriceList
 from aia.experiments.he2016 import tbdl, tbdl_data
 from aia.experiments.karayev2014 import scene15, scene15_data
-from aia.experiments.results import Run
-from aia.experiments.scored_images import Scored
+from aia.experiments.run import Run
+from aia.experiments.training import as_batch, read_table
 from aia.tasks.image.channels import CLASSICAL
-from aia.tasks.image.layout import ScoreLayout
 from tests.support import reviews
 
 
@@ -37,21 +35,29 @@ def test_two_files_give_both_panels_and_judged_claims(tmp_path, monkeypatch):
     assert {picture.name for picture in tmp_path.glob("*.png")} == {"frontier.png", "by-rating.png"}
 
 
-def test_tbdl_finds_the_one_patch_that_tells():
-    rng = np.random.default_rng(0)
+def people(given, scores, labels, tested):
+    """The last so many rows are for testing. One score for each patch stands in for its image."""
+    train, test = scores[:-tested], scores[-tested:]
+    training = read_table(
+        given, 0, train[..., 0], labels[:-tested], dict.fromkeys(tbdl_data.GRID.names, 1), [1.0] * 25
+    )
+    features = tbdl_data.Features(train, labels[:-tested], test)
+    batch = as_batch(training, test, labels[-tested:])
+    return tbdl_data.People(training, batch, np.arange(tested) < 5, features, lambda: features, None)
+
+
+def test_tbdl_finds_the_one_patch_that_tells(tmp_path):
+    rng, given = np.random.default_rng(0), Run((), 0, True, tmp_path)
     labels = rng.integers(2, size=200)
     scores = rng.normal(size=(200, 25, 1)).astype(np.float32)
     scores[:, 12, 0] += 8 * labels
-    both = Scored(scores, labels, ScoreLayout.of(scores, 1), PriceList.flat(np.ones(25)))
-    train, test = both.take(slice(120)), both.take(slice(120, None))
-    data = tbdl_data.People(train, test, np.arange(80) < 5, (train.scores, test.scores), None)
-    results = tbdl.compare(data, Run((), 0, True))
+    results = tbdl.compare(people(given, scores, labels, 80), given)
     [point] = (point for point in results.measured["curves"][tbdl.DEFAULT] if point["lambda"] == 1)
     assert point["accuracy"].value == point["heat_map"][2, 2] == 1
     assert point["patches"] < 1.5
 
     frontier, heat_maps, hard_images = (plot.figure for plot in results.plots)
-    [line] = (line for line in frontier.axes[0].lines if line.get_label() == tbdl.DEFAULT)
+    [line] = (line for line in frontier.axes[1].lines if line.get_label() == tbdl.DEFAULT)
     assert [point["patches"], 100] in line.get_xydata().tolist()
     # The default method is drawn after the published algorithm.
     heat_map = [axes for axes in heat_maps.axes if axes.get_title().startswith("λ = 1:")][-1]
@@ -64,13 +70,13 @@ def test_tbdl_finds_the_one_patch_that_tells():
     assert heights == {f"{kind} images": mean.value for kind, mean in point["patches_by_difficulty"].items()}
 
 
-def test_scene15_reports_five_policies_within_a_sixth():
+def test_scene15_reports_five_policies_within_a_sixth(tmp_path):
     rng = np.random.default_rng(0)
     labels, count = rng.integers(3, size=150), len(CLASSICAL)
     scores = rng.normal(size=(150, count, 3)).astype(np.float32)
     scores[:, 4] += 8 * np.eye(3)[labels]
     scenes = scene15_data.Scenes(list(CLASSICAL), np.full(count, 0.001), scores, labels, 30)
-    results = scene15.compare(scenes, Run((), 0, True))
+    results = scene15.compare(scenes, Run((), 0, True, tmp_path))
     policies = results.measured["policies"]
     assert results.measured["budget"] == 2 and len(policies) == 5
     assert policies["dynamic-non-myopic"]["final_error"] < 0.05 < 0.3 < policies["random"]["final_error"]

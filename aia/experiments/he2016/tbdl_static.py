@@ -9,6 +9,7 @@ from aia.runtime.quiet import quiet_logistic_regression
 _RINGS = np.array(
     [[7, 6, 6, 6, 7], [6, 5, 3, 5, 6], [6, 2, 1, 4, 6], [6, 5, 4, 5, 6], [7, 6, 6, 6, 7]]
 ).ravel()
+CENTRE_OUTWARDS = np.argsort(_RINGS, kind="stable")
 _INVERSE_PENALTIES = (1e-3, 1e-2, 1e-1)
 _FOLDS = 3
 

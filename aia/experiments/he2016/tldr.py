@@ -9,6 +9,7 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.class_metrics import ClassTally
 from aia.core.messages import brief
+from aia.experiments.he2016.departures import OF_THE_ALGORITHM
 from aia.experiments.he2016.tldr_runs import (
     DEFAULT,
     DEFAULT_STATIC,
@@ -20,16 +21,20 @@ from aia.experiments.he2016.tldr_runs import (
     Measured,
     train_and_test,
 )
-from aia.experiments.results import Claim, Estimate, Plot, Results, Run, Table
-from aia.report.figures.reading import quality_against_reading, reading_by_rating
+from aia.experiments.results import Claim, Estimate, Plot, Results, Table
+from aia.experiments.run import Run
+from aia.report.figures.comparison import side_by_side
+from aia.report.figures.reading import SHARE_READ, reading_by_rating
 
 # Percent read and percent macro-F1, from the vector figures of the workshop version.
 _PAPER_DYNAMIC = {28.4: 62.07, 37.1: 64.3, 44.9: 65.94, 51.4: 66.86, 61.3: 67.92, 69.1: 68.4, 81.6: 68.84}
 _PAPER_STATIC = {15.5: 55.66, 31: 59.29, 46.5: 62.14, 62.1: 64.21, 77.6: 66.04, 87.3: 67.39, 100: 69.47}
 _PAPER_BY_RATING = np.array([0.61, 0.70, 0.69, 0.59, 0.38])
+_PAPER_READ_AT_LEAST, _ENOUGH_READ = 0.7, 0.62
+_PLENTY_OF_REVIEWS = 30_000
 _COMPARED_AT = (0.3, 0.45, 0.6)
 _BASELINES = {PUBLISHED: PUBLISHED_STATIC, DEFAULT: DEFAULT_STATIC}
-_SHOWN_LAMBDAS = (PAPER_LAMBDA, 0.05, 0.2, 0.4)
+_SHOWN_LAMBDAS = (PAPER_LAMBDA, 0.1, 0.25, 0.5)
 
 Measure = Callable[[ClassTally], float]
 _MEASURES: dict[str, Measure] = {
@@ -40,13 +45,15 @@ _MEASURES: dict[str, Measure] = {
 
 def run(given: Run) -> Results:
     measured = train_and_test(given)
-    test_rows = int(measured.whole[PUBLISHED_STATIC][1].rows.sum())
+    test_rows = int(measured.seeds[0].whole[PUBLISHED_STATIC][1].rows.sum())
     points = {name: [_point(measured, name, s) for s in curve] for name, curve in measured.whole.items()}
     everything = max(measured.whole[PUBLISHED_STATIC])
     return Results(
-        setting=f"Reviews of 5 to 10 sentences: trained on {measured.training_rows:,} and tested on {test_rows:,}.",
+        setting=f"Reviews of 5 to 10 sentences: a seed trains on {measured.training_rows:,} and is tested on "
+        f"{test_rows:,} of its own.",
         claims=[
             *(claim for name in _BASELINES for claim in _claims(measured, name)),
+            *([] if given.quick else [_reading_claim(measured)]),
             Claim.not_comparable(
                 "Macro-F1 when everything is read",
                 _PAPER_STATIC[100] / 100,
@@ -102,7 +109,7 @@ def _claims(measured: Measured, name: str) -> list[Claim]:
             lead = measured.estimate(partial(_lead, name, _BASELINES[name], reached, measure))
             why = f"No lambda reads that share. This is the lead at {reached:.0%}."
             claims.append(
-                Claim.positive(text, paper, lead)
+                Claim.positive(text, paper, lead, _few_reviews(measured))
                 if reached == share
                 else Claim.not_comparable(text, paper, lead, why)
             )
@@ -125,22 +132,44 @@ def _rating_claim(measured: Measured, name: str) -> Claim:
     paper = round(float(_PAPER_BY_RATING[1:3].mean() - _PAPER_BY_RATING[4]), 3)
     if top < 4 or not isinstance(measured.labels[0], int):
         return Claim.not_comparable(text, paper, gap, "The labels are not five or more whole-number ratings.")
-    return Claim.positive(text, paper, gap)
+    return Claim.positive(text, paper, gap, _few_reviews(measured))
+
+
+def _reading_claim(measured: Measured) -> Claim:
+    return Claim.within(
+        f"{PUBLISHED.capitalize()}: most of a review is read when reading is free",
+        _PAPER_READ_AT_LEAST,
+        measured.estimate(lambda curves: _read(curves[PUBLISHED][0])),
+        low=_ENOUGH_READ,
+        cause="The greedy reference gives up where one more sentence does not mend the answer, so its roll-outs "
+        "undervalue reading on.",
+    )
+
+
+def _few_reviews(measured: Measured) -> str:
+    if measured.training_rows >= _PLENTY_OF_REVIEWS:
+        return "Not known."
+    return (
+        f"Probably the size of the corpus: with {measured.training_rows:,} reviews the predictor's confidence says "
+        "little about whether it is right, and that is all that the selector sees."
+    )
 
 
 def _departures(training_rows: int) -> list[str]:
     return [
         f"The paper trains on 9 million Amazon book reviews, and this run on {training_rows:,} of the given ones. "
         "So the claims are about leads, and not about levels.",
-        "The split is 1:8:1 by a hash of the text. Up to 12,000 training reviews are held back, as for any model.",
+        "The split is 1:8:1 by a hash of the text. Up to 12,000 training reviews are held back, as by aia train.",
         "The paper says macro-F1, but its values look like accuracy. Both are shown. Its static curve has k from "
         "1 to 10, where its text says 5 to 10; ours follows the curve.",
         "The paper names neither its sentence splitter nor its tokens. We use Punkt, for the default method too.",
-        "The selector runs in VW's own search. The predictor is fine-tuned after every 64 episodes, not after each.",
+        *OF_THE_ALGORITHM,
+        "The selector runs in VW's own search, and is updated after every episode. The predictor is fine-tuned, and "
+        "the average brought up to date, after up to 512 episodes: their states are computed together, for speed.",
+        "Each static predictor gets one pass over all the training reviews, as the learned one does.",
         "Of the paper's lambdas only 0.0125 is known. Between lambdas, curves are interpolated linearly.",
         "The default method, and the confidence threshold on its predictor, are no part of the paper. Its negative "
         "lambdas reward reading, to reach the dear end.",
-        "Intervals come from a jackknife over the test reviews, and leave out the chance in training.",
     ]
 
 
@@ -165,32 +194,33 @@ def _table(name: str, points: list[dict[str, Any]]) -> Table:
 
 
 def _plots(measured: Measured) -> list[Plot]:
-    panels = {
-        label: {name: _line(curve.values(), measure) for name, curve in measured.whole.items()}
-        for label, measure in _MEASURES.items()
-    }
-    panels["Macro-F1"] |= {
-        "paper: dynamic": _paper_line(_PAPER_DYNAMIC),
-        "paper: static": _paper_line(_PAPER_STATIC),
+    def ours(measure: str) -> dict[str, tuple[Floats, Floats]]:
+        return {name: _line(curve.values(), _MEASURES[measure]) for name, curve in measured.whole.items()}
+
+    paper = {PUBLISHED: _paper_line(_PAPER_DYNAMIC), PUBLISHED_STATIC: _paper_line(_PAPER_STATIC)}
+    panels = {"The paper": paper, "Ours: macro-F1": ours("Macro-F1"), "Ours: accuracy": ours("Accuracy")}
+    in_percent = {
+        title: {name: (100 * shares, 100 * scores) for name, (shares, scores) in curves.items()}
+        for title, curves in panels.items()
     }
     by_rating = {
-        name: {
+        f"Ours: {name}": {
             f"λ = {lam:g}": _by_rating(measured.whole[name][lam])
             for lam in _nearest(measured, name, _SHOWN_LAMBDAS)
         }
         for name in _BASELINES
     }
     if len(measured.labels) == len(_PAPER_BY_RATING):
-        by_rating[PUBLISHED][f"paper: λ = {PAPER_LAMBDA}"] = _PAPER_BY_RATING
+        by_rating = {"The paper": {f"λ = {PAPER_LAMBDA}": _PAPER_BY_RATING}, **by_rating}
     return [
         Plot(
             "frontier",
-            "Quality against the share read, as in Figure 3, left. The paper's curves are on its own corpus.",
-            quality_against_reading(panels),
+            "Quality against the share read: Figure 3, left, beside ours. The paper's curves are on its own corpus.",
+            side_by_side(in_percent, SHARE_READ, "Macro-F1 or accuracy (%)"),
         ),
         Plot(
             "by-rating",
-            "The share read for each true rating, as in Figure 3, right.",
+            "The share read for each true rating: Figure 3, right, beside ours.",
             reading_by_rating([brief(str(label), 12) for label in measured.labels], by_rating),
         ),
     ]

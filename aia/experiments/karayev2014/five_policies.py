@@ -1,27 +1,26 @@
 """The five policies of Karayev et al., section 4, trained and scored on parts that are rows of numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.environment import Environment
-from aia.core.layout import Layout
 from aia.core.loop import Paths, record
-from aia.core.orders import Free
 from aia.core.parts import Batch, TaskPredictor
-from aia.core.prices import PriceList
 from aia.core.replay import keep_buying
 from aia.core.state import Chooser
 from aia.evaluation.anytime_curve import AnytimeCurve, areas
 from aia.experiments.results import Estimate
-from aia.learning.methods.anytime.iteration import ITERATIONS, PolicyIteration
-from aia.learning.methods.anytime.mdp import Mdp
-from aia.learning.problem import Anytime
+from aia.experiments.run import Run
+from aia.experiments.training import as_batch, read_table, with_problem
+from aia.learning.methods.anytime.method import published_iteration
+from aia.policies.anytime import Interruptions
 from aia.policies.baselines import RandomOrder
-from aia.predictors.base import Shape
-from aia.predictors.classical import CLASSICAL
-from aia.tasks.dense import DenseItems
+from aia.training.fitting import Training
 
 RANDOM, OURS = "random", "dynamic-non-myopic"
 # The state and gamma of each learned policy.
@@ -34,26 +33,30 @@ LEARNED = {
 POLICIES = (RANDOM, *LEARNED)
 MEASURES = ("area", "area_interpolated", "final_error")
 _QUICK_ITERATIONS = 6
+Name = TypeVar("Name", bound=tuple[object, ...])
 
 
 @dataclass(frozen=True)
 class Split:
-    train: Batch
+    """One seed's rows."""
+
+    training: Training
     test: Batch
     test_rows: Ints  # their places in the whole data
-    layout: Layout
-    classes: int
 
     @staticmethod
-    def of(values: Floats, labels: Ints, is_test: Bools, widths: Ints, costs: Floats) -> "Split":
-        """Columns stand part after part; `widths` and `costs` have an entry for each part."""
-        values = values.astype(np.float32)
-        layout = Layout.fit(widths, np.zeros(values.shape[1], np.int64), values[~is_test])
-        train, test = (
-            Batch(DenseItems(values[rows], layout, PriceList.flat(costs)), labels[rows])
-            for rows in (~is_test, is_test)
-        )
-        return Split(train, test, np.flatnonzero(is_test), layout, int(labels.max()) + 1)
+    def of(
+        given: Run,
+        seed: int,
+        values: Floats,
+        labels: Ints,
+        is_test: Bools,
+        parts: Mapping[str, int],
+        costs: Floats,
+    ) -> "Split":
+        """Columns stand part after part. `parts` has the number of columns of each."""
+        training = read_table(given, seed, values[~is_test], labels[~is_test], parts, costs.tolist())
+        return Split(training, as_batch(training, values[is_test], labels[is_test]), np.flatnonzero(is_test))
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Trial:
     split: Split
 
     def paths(self, batch: Batch) -> Paths:
-        order, budgets = Free(self.split.layout.parts), np.full(len(batch), self.budget)
+        order, budgets = self.split.training.problem.order, np.full(len(batch), self.budget)
         environment = Environment(batch.items, self.classifier, order, self.chooser, budgets)
         return record(environment, keep_buying, environment.start(batch.rows))
 
@@ -81,6 +84,7 @@ class Trial:
         return Scores(
             by_row,
             self.split.test_rows,
+            np.full(len(test), self.split.training.options["seed"]),
             *(np.array([point[axis] for point in points]) for axis in ("cost", "error")),
         )
 
@@ -89,60 +93,89 @@ class Trial:
 class Scores:
     by_row: Floats  # for each of MEASURES
     rows: Ints
+    seeds: Ints
     # The error if interrupted at each cost.
     costs: Floats
     errors: Floats
 
     @staticmethod
-    def pooled(splits: "list[Scores]") -> "Scores":
-        by_row, rows = np.hstack([own.by_row for own in splits]), np.hstack([own.rows for own in splits])
-        return Scores(by_row, rows, splits[0].costs, np.mean([own.errors for own in splits], axis=0))
+    def pooled(trials: Sequence[Trial]) -> "Scores":
+        """Of one policy, over the seeds."""
+        each = [trial.scores() for trial in trials]
+        by_row, rows, seeds = (
+            np.hstack([getattr(own, name) for own in each]) for name in ("by_row", "rows", "seeds")
+        )
+        return Scores(by_row, rows, seeds, each[0].costs, np.mean([own.errors for own in each], axis=0))
 
     def __getitem__(self, measure: str) -> Estimate:
         values, distinct = self.by_row[MEASURES.index(measure)], len(np.unique(self.rows))
         if measure == "final_error":
-            return Estimate.of_share(values.mean() * distinct, distinct)
-        return Estimate.of_mean(values, self.rows)
+            return Estimate.of_share(values.mean() * distinct, distinct).with_seeds(
+                by_seed(values, self.seeds)
+            )
+        return mean_over_seeds(values, self.rows, self.seeds)
 
     def lead_over(self, other: "Scores") -> Estimate:
         """How much lower the interpolated area is, compared row by row."""
-        return Estimate.of_mean((other.by_row - self.by_row)[MEASURES.index("area_interpolated")], self.rows)
+        leads = (other.by_row - self.by_row)[MEASURES.index("area_interpolated")]
+        return mean_over_seeds(leads, self.rows, self.seeds)
+
+
+def stratified_test(labels: Ints, share: float, seed: int) -> Bools:
+    from sklearn.model_selection import train_test_split
+
+    rows = np.arange(len(labels))
+    return np.isin(rows, train_test_split(rows, test_size=share, random_state=seed, stratify=labels)[1])
+
+
+def by_seed(values: Floats, seeds: Ints) -> list[float]:
+    return [float(values[seeds == seed].mean()) for seed in np.unique(seeds)]
+
+
+def mean_over_seeds(values: Floats, rows: Ints, seeds: Ints) -> Estimate:
+    """A row that several seeds test counts once."""
+    return Estimate.of_mean(values, rows).with_seeds(by_seed(values, seeds))
 
 
 @dataclass(frozen=True)
-class Contest:
-    """What the policies have in common. The predictor is a name in `CLASSICAL`."""
+class Entry:
+    """A policy to train with `aia train --method anytime --paper`: one of the five by name, or a given one."""
 
-    split: Split
+    policy: str | Chooser
     budget: float
-    seed: int
-    quick: bool = False
     predictor: str = "logistic"
 
-    def five_policies(self) -> dict[str, Trial]:
-        return {name: self.trial(name) for name in POLICIES}
+    def train(self, training: Training, quick: bool) -> tuple[Chooser, TaskPredictor]:
+        state, gamma = LEARNED.get(str(self.policy), LEARNED[OURS])
+        training = training.with_options({
+            "method": "anytime",
+            "paper": True,
+            "predictor": self.predictor,
+            "budget": self.budget,
+            "state": state,
+            "gamma": gamma,
+        })  # fmt: skip
+        if not isinstance(self.policy, str) or self.policy == RANDOM:
+            # A policy that is not learned still gets a classifier for its own states.
+            chooser = RandomOrder(training.options["seed"]) if isinstance(self.policy, str) else self.policy
+            return chooser, published_iteration(training.problem, training.rows)[0].fit_classifier_to(chooser)
+        if quick and (settings := training.problem.anytime):
+            training = with_problem(training, anytime=replace(settings, most_iterations=_QUICK_ITERATIONS))
+        trained = training.learn(training.rows)
+        family = trained.learned
+        assert isinstance(family, Interruptions)
+        return family.chooser.learned, trained.predictors[family.predictor]
 
-    def scores(self) -> dict[str, Scores]:
-        return {name: trial.scores() for name, trial in self.five_policies().items()}
 
-    def trial(self, policy: str) -> Trial:
-        if policy == RANDOM:
-            return self.given(RandomOrder(self.seed))
-        state, gamma = LEARNED[policy]
-        training = self._training(Anytime(self.budget, gamma, state))
-        return self._finished(training, training.run(_QUICK_ITERATIONS if self.quick else ITERATIONS))
-
-    def given(self, chooser: Chooser) -> Trial:
-        """A policy that is not learned still gets a classifier for its own states."""
-        return self._finished(self._training(Anytime(self.budget)), chooser)
-
-    def _training(self, settings: Anytime) -> PolicyIteration:
-        split = self.split
-        learner = CLASSICAL[self.predictor](
-            Shape(split.classes, len(split.train), split.layout, self.seed, 1)
-        )
-        mdp = Mdp(split.train, Free(split.layout.parts), split.layout, settings)
-        return PolicyIteration.with_learner(mdp, learner, np.random.default_rng(self.seed))
-
-    def _finished(self, training: PolicyIteration, chooser: Chooser) -> Trial:
-        return Trial(chooser, training.fit_classifier_to(chooser), self.budget, self.split)
+def train_all(given: Run, entries: Mapping[Name, tuple[Entry, Sequence[Split]]]) -> dict[Name, list[Trial]]:
+    """Each entry on each of its splits."""
+    steps = {
+        (*name, place): partial(entry.train, split.training, given.quick)
+        for name, (entry, splits) in entries.items()
+        for place, split in enumerate(splits)
+    }
+    trained = given.steps("Training the policies", steps)
+    return {
+        name: [Trial(*trained[*name, place], entry.budget, split) for place, split in enumerate(splits)]
+        for name, (entry, splits) in entries.items()
+    }

@@ -1,6 +1,5 @@
 """Karayev et al., section 4.3: a path through 57 one-against-all classifiers, and hedging along it."""
 
-from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -8,17 +7,26 @@ import numpy as np
 
 from aia.core.arrays import Floats
 from aia.experiments.karayev2014 import policy_report
-from aia.experiments.karayev2014.five_policies import OURS, POLICIES, RANDOM, Contest, Scores, Split, Trial
+from aia.experiments.karayev2014.five_policies import (
+    OURS,
+    POLICIES,
+    RANDOM,
+    Entry,
+    Scores,
+    Split,
+    stratified_test,
+    train_all,
+)
 from aia.experiments.karayev2014.ilsvrc65_data import Ilsvrc65, load
 from aia.experiments.karayev2014.ilsvrc65_hedging import PROMISE, Hedged
-from aia.experiments.results import Claim, Estimate, Plot, Results, Run
+from aia.experiments.results import Claim, Estimate, Plot, Results
+from aia.experiments.run import Run
 from aia.frontier.hedging import darts
+from aia.report.figures.comparison import side_by_side
 from aia.report.figures.hedging import answers_on_hierarchy, specificity_against_cost
-from aia.runtime.progress import stage
 
 BUDGET = 26
 _BUDGETS, _QUICK_BUDGETS = (13, BUDGET, 39, 57), (13, BUDGET)
-_SPLITS = 5
 _TEST_SHARE = 0.3
 _NORMALISED, _LEAK_FREE = "row-normalised", "leak-free"
 _STATIC = ("static-greedy", "static-non-myopic")
@@ -36,6 +44,10 @@ _PUBLISHED_LAMBDAS = {
     0.95: 2.962010,
     0.99: 5.545548,
 }
+_NOISY_RETURNS = (
+    "A return summed over dozens of steps is noisy, and looking ahead gains little on these columns: compare the "
+    "dynamic greedy policy."
+)
 
 ByBudget = dict[float, dict[str, Scores]]
 
@@ -44,18 +56,26 @@ def run(given: Run) -> Results:
     data = load(given.data[0])
     hierarchy, budgets = data.hierarchy, _QUICK_BUDGETS if given.quick else _BUDGETS
     splits = {
-        kind: _splits(data, values, 1 if given.quick else _SPLITS, given.seed)
+        kind: [_split(given, seed, data, values) for seed in given.seeds]
         for kind, values in {_NORMALISED: data.probabilities, _LEAK_FREE: data.confidences}.items()
     }
-    scores, at_budget = _compare(splits, budgets, given)
-    runs = {
-        kind: [(split, five[OURS]) for split, five in zip(splits[kind], at_budget[kind], strict=True)]
+    trials = train_all(given, {
+        (kind, budget, name): (Entry(name, budget, "confidences"), splits[kind])
+        for kind, budget, name in product(splits, budgets, POLICIES)
+    })  # fmt: skip
+    scores: dict[str, ByBudget] = {
+        kind: {
+            budget: {name: Scores.pooled(trials[kind, budget, name]) for name in POLICIES}
+            for budget in budgets
+        }
         for kind in splits
     }
-    hedged = {kind: Hedged.of(hierarchy, runs[kind], at_each_cost=True) for kind in splits}
+    hedged = {kind: Hedged.of(hierarchy, trials[kind, BUDGET, OURS], at_each_cost=True) for kind in splits}
     hedges = {
         **hedged,
-        "one lambda for all costs": Hedged.of(hierarchy, runs[_NORMALISED], at_each_cost=False),
+        "one lambda for all costs": Hedged.of(
+            hierarchy, trials[_NORMALISED, BUDGET, OURS], at_each_cost=False
+        ),
     }
     lambdas = {
         accuracy: darts(hierarchy, data.probabilities, data.labels, accuracy)
@@ -70,8 +90,7 @@ def run(given: Run) -> Results:
         departures=[
             "The policies are trained and tested on splits of the validation images, which are what the authors' "
             "repository holds. The paper's areas are read by eye from its figure.",
-            "Intervals cover the sampling of test images, each counted once however many splits test it. They do not "
-            "cover the chance in training.",
+            "Each seed draws its own split. An image counts once in an interval, however many splits test it.",
             "The paper divides each row by its sum, so a bought column tells of those not bought. The leak-free "
             "columns are the confidences before that division.",
             "The hedge is calibrated at each cost. The paper uses one lambda, and its accuracy is .87 to .89.",
@@ -98,6 +117,7 @@ def run(given: Run) -> Results:
             for budget in budgets
         ],
         plots=[
+            _paper_plot(scores[_NORMALISED]),
             policy_report.error_plot(
                 scores[_NORMALISED][BUDGET], f"Test error against cost, for a budget of {BUDGET}."
             ),
@@ -108,7 +128,7 @@ def run(given: Run) -> Results:
                 scores[_LEAK_FREE], "The same with leak-free columns.", "area-against-budget-leak-free"
             ),
             policy_report.trajectory_plot(
-                {name: at_budget[_NORMALISED][0][name] for name in ("static-non-myopic", OURS)},
+                {name: trials[_NORMALISED, BUDGET, name][0] for name in ("static-non-myopic", OURS)},
                 hierarchy.nodes[: hierarchy.classes],
             ),
             *_hedging_plots(hedges),
@@ -116,34 +136,23 @@ def run(given: Run) -> Results:
     )
 
 
-def _splits(data: Ilsvrc65, values: Floats, count: int, seed: int) -> list[Split]:
-    from sklearn.model_selection import StratifiedShuffleSplit
-
-    rows, ones = np.arange(len(values)), np.ones(values.shape[1], np.int64)
-    drawn = StratifiedShuffleSplit(count, test_size=_TEST_SHARE, random_state=seed).split(values, data.labels)
-    return [Split.of(values, data.labels, np.isin(rows, test), ones, ones * 1.0) for _, test in drawn]
+def _split(given: Run, seed: int, data: Ilsvrc65, values: Floats) -> Split:
+    is_test, count = stratified_test(data.labels, _TEST_SHARE, seed), values.shape[1]
+    parts = {f"class-{place}": 1 for place in range(count)}
+    return Split.of(given, seed, values, data.labels, is_test, parts, np.ones(count))
 
 
-def _compare(
-    splits: dict[str, list[Split]], budgets: Sequence[int], given: Run
-) -> tuple[dict[str, ByBudget], dict[str, list[dict[str, Trial]]]]:
-    """For each kind of columns: the scores over all splits, and each split's policies at the main budget."""
-    scores: dict[str, ByBudget] = {kind: {} for kind in splits}
-    at_budget = {}
-    with stage("Comparing policies", len(budgets) * sum(map(len, splits.values())), "comparisons") as advance:
-        for kind, budget in product(splits, budgets):
-            trials = []
-            for place, split in enumerate(splits[kind]):
-                trials.append(
-                    Contest(split, budget, given.seed + place, given.quick, "confidences").five_policies()
-                )
-                advance(1)
-            scores[kind][budget] = {
-                name: Scores.pooled([five[name].scores() for five in trials]) for name in POLICIES
-            }
-            if budget == BUDGET:
-                at_budget[kind] = trials
-    return scores, at_budget
+def _paper_plot(by_budget: ByBudget) -> Plot:
+    budgets = np.array(list(by_budget))
+    paper = {name: (np.array(list(own)), np.array(list(own.values()))) for name, own in _PUBLISHED.items()}
+    ours = {
+        name: (budgets, np.array([own[name]["area_interpolated"].value for own in by_budget.values()]))
+        for name in POLICIES
+    }
+    figure = side_by_side(
+        {"The paper": paper, "Ours": ours}, "Budget", "Area under the error curve (interpolated)"
+    )
+    return Plot("beside-the-paper", "Figure 5a, as far as it can be read by eye, beside ours.", figure)
 
 
 def _policy_claims(scores: dict[str, ByBudget]) -> list[Claim]:
@@ -165,7 +174,12 @@ def _policy_claims(scores: dict[str, ByBudget]) -> list[Claim]:
             lead = random - area if kind == _NORMALISED else None
             claims += [
                 Claim.positive(f"{where}: lead over random", lead, ours.lead_over(own[RANDOM])),
-                Claim.positive(f"{where}: lead over the better static policy", None, ours.lead_over(static)),
+                Claim.positive(
+                    f"{where}: lead over the better static policy",
+                    None,
+                    ours.lead_over(static),
+                    _NOISY_RETURNS,
+                ),
             ]
     return claims
 

@@ -8,7 +8,7 @@ import numpy as np
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.hierarchy import Hierarchy
 from aia.core.parts import Batch
-from aia.experiments.karayev2014.five_policies import Split, Trial
+from aia.experiments.karayev2014.five_policies import Trial, mean_over_seeds
 from aia.experiments.results import Estimate
 from aia.frontier.hedging import darts
 from aia.predictors.classical.window import whole_evidence
@@ -24,24 +24,30 @@ class Hedged:
     answers: Ints  # a row for each cost, from 0
     labels: Ints
     rows: Ints
+    seeds: Ints
 
     @staticmethod
-    def of(hierarchy: Hierarchy, runs: Sequence[tuple[Split, Trial]], at_each_cost: bool) -> "Hedged":
+    def of(hierarchy: Hierarchy, trials: Sequence[Trial], at_each_cost: bool) -> "Hedged":
         """DARTS is calibrated on the training rows: at each cost, or once on whole rows."""
-        answers = []
-        for split, trial in runs:
-            labels, tested = split.train.labels, _beliefs_by_cost(trial, split.test)
+        answers, splits = [], [trial.split for trial in trials]
+        for trial in trials:
+            training = trial.split.training
+            train, tested = training.rows.load(), _beliefs_by_cost(trial, trial.split.test)
             if at_each_cost:
                 cautions = [
-                    darts(hierarchy, own, labels, PROMISE) for own in _beliefs_by_cost(trial, split.train)
+                    darts(hierarchy, own, train.labels, PROMISE) for own in _beliefs_by_cost(trial, train)
                 ]
             else:
-                whole = trial.classifier.belief(whole_evidence(split.layout, split.train, split.train.rows))
-                cautions = [darts(hierarchy, whole, labels, PROMISE)] * len(tested)
+                assert training.problem.layout is not None
+                whole = trial.classifier.belief(whole_evidence(training.problem.layout, train, train.rows))
+                cautions = [darts(hierarchy, whole, train.labels, PROMISE)] * len(tested)
             answers.append([hierarchy.hedge(*pair) for pair in zip(tested, cautions, strict=True)])
-        labels = np.concatenate([split.test.labels for split, _ in runs])
         return Hedged(
-            hierarchy, np.hstack(answers), labels, np.concatenate([split.test_rows for split, _ in runs])
+            hierarchy,
+            np.hstack(answers),
+            np.concatenate([split.test.labels for split in splits]),
+            np.concatenate([split.test_rows for split in splits]),
+            np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]),
         )
 
     @property
@@ -60,14 +66,14 @@ class Hedged:
         return self.right.mean(axis=1), self.specificities.mean(axis=1)
 
     def lowest_accuracy(self) -> Estimate:
-        return Estimate.of_mean(self.right[self.right.mean(axis=1).argmin()] * 1.0, self.rows)
+        return mean_over_seeds(self.right[self.right.mean(axis=1).argmin()] * 1.0, self.rows, self.seeds)
 
     def rise_in_specificity(self, since: int) -> Estimate:
-        return Estimate.of_mean(self.specificities[-1] - self.specificities[since], self.rows)
+        return mean_over_seeds(self.specificities[-1] - self.specificities[since], self.rows, self.seeds)
 
     def rise_at_leaves(self, since: int) -> Estimate:
         at_leaves = (self.answers < self.hierarchy.classes) * 1.0
-        return Estimate.of_mean(at_leaves[-1] - at_leaves[since], self.rows)
+        return mean_over_seeds(at_leaves[-1] - at_leaves[since], self.rows, self.seeds)
 
     def shares(self, cost: int) -> Floats:
         """Of the answers at each node."""

@@ -1,6 +1,6 @@
 """The synthetic problem of Karayev et al., section 4.1, and its optimal policy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 from aia.core.state import State
 from aia.experiments.karayev2014.five_policies import Split
+from aia.experiments.run import Run
 
 DIMENSIONS = 3
 CORNERS = np.array(list(product((-1, 1), repeat=DIMENSIONS)))
@@ -30,9 +31,12 @@ def generate(count: int, rule: str, rng: np.random.Generator) -> tuple[Floats, I
     return np.hstack([signs, expensive.reshape(count, -1)]), labels
 
 
-def orthants(train: int, test: int, rule: str, seed: int) -> Split:
+def orthants(given: Run, train: int, test: int, rule: str, seed: int) -> Split:
     values, labels = generate(train + test, rule, np.random.default_rng(seed))
-    return Split.of(values, labels, np.arange(train + test) >= train, WIDTHS, COSTS)
+    is_test, parts = np.arange(train + test) >= train, dict(zip(PART_NAMES, WIDTHS.tolist(), strict=True))
+    split = Split.of(given, seed, values, labels, is_test, parts, COSTS)
+    # Every seed draws points of its own.
+    return replace(split, test_rows=split.test_rows + seed * (train + test))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,10 @@
 """Karayev et al., section 4.1: cheap signs say which expensive part holds the label."""
 
-from dataclasses import replace
-
 from aia.experiments.karayev2014 import policy_report
-from aia.experiments.karayev2014.five_policies import OURS, POLICIES, Contest, Scores
+from aia.experiments.karayev2014.five_policies import OURS, POLICIES, Entry, Scores, Split, train_all
 from aia.experiments.karayev2014.orthant_data import PART_NAMES, Optimal, orthants
-from aia.experiments.results import Claim, Estimate, Results, Run
-from aia.runtime.progress import stage
+from aia.experiments.results import Claim, Estimate, Results
+from aia.experiments.run import Run
 
 BUDGET = 13
 _OTHER_BUDGETS, _QUICK_OTHER_BUDGETS = (3, 24), (3,)
@@ -22,33 +20,38 @@ _PUBLISHED = {
     _OPTIMAL: (0.318, 0.0),
 }
 _RIVAL_CLASSIFIERS = ("logistic-gaussian", "logistic-3", "logistic-6", "naive-bayes")
+_ONE_HOT = (
+    "The part that the policy buys is the label itself, which any classifier reads without error. The paper makes "
+    "this claim for its tasks in general."
+)
 
 
 def run(given: Run) -> Results:
     train, test = _QUICK_ROWS if given.quick else _ROWS
     other_budgets = _QUICK_OTHER_BUDGETS if given.quick else _OTHER_BUDGETS
-    contest = Contest(orthants(train, test, "loose", given.seed), BUDGET, given.seed, given.quick)
-    strict_contest = replace(contest, split=orthants(train, test, "strict", given.seed))
+    loose, strictly = (
+        [orthants(given, train, test, rule, seed) for seed in given.seeds] for rule in ("loose", "strict")
+    )
+    six = {name: Entry(name, BUDGET) for name in POLICIES} | {_OPTIMAL: Entry(Optimal(), BUDGET)}
+    entries: dict[tuple[object, str], tuple[Entry, list[Split]]] = {
+        **{(BUDGET, name): (entry, loose) for name, entry in six.items()},
+        **{("strict", name): (entry, strictly) for name, entry in six.items()},
+        **{(budget, name): (Entry(name, budget), loose) for budget in other_budgets for name in POLICIES},
+        **{("classifier", name): (Entry(OURS, BUDGET, name), loose) for name in _RIVAL_CLASSIFIERS},
+    }
+    trials = train_all(given, entries)
 
-    with stage(
-        "Comparing policies", 2 + len(other_budgets) + len(_RIVAL_CLASSIFIERS), "comparisons"
-    ) as advance:
-        trials = contest.five_policies() | {_OPTIMAL: contest.given(Optimal())}
-        scores = {name: trial.scores() for name, trial in trials.items()}
-        advance(1)
-        strict = strict_contest.scores() | {_OPTIMAL: strict_contest.given(Optimal()).scores()}
-        advance(1)
-        by_budget: dict[float, dict[str, Scores]] = {BUDGET: scores}
-        for budget in other_budgets:
-            by_budget[budget] = replace(contest, budget=budget).scores()
-            advance(1)
-        classifiers = {"logistic": scores[OURS]}
-        for name in _RIVAL_CLASSIFIERS:
-            classifiers[name] = replace(contest, predictor=name).trial(OURS).scores()
-            advance(1)
+    def scores_of(group: object) -> dict[str, Scores]:
+        return {name: Scores.pooled(own) for (other, name), own in trials.items() if other == group}
+
+    by_budget: dict[float, dict[str, Scores]] = {
+        budget: scores_of(budget) for budget in (BUDGET, *other_budgets)
+    }
+    scores, strict = by_budget[BUDGET], scores_of("strict")
+    classifiers = {"logistic": scores[OURS], **scores_of("classifier")}
 
     return Results(
-        setting=f"Three dimensions, {train:,} training and {test:,} test points, a budget of {BUDGET}.",
+        setting=f"Three dimensions, {train:,} training and {test:,} test points for each seed, a budget of {BUDGET}.",
         claims=[*_policy_claims(scores, strict), *_classifier_claims(classifiers)],
         departures=[
             "The main results use the loose rule of the authors' generator, as the published numbers do: an expensive "
@@ -72,11 +75,12 @@ def run(given: Run) -> Results:
             ),
         ],
         plots=[
+            policy_report.paper_plot(scores, _PUBLISHED, "Figure 3"),
             policy_report.error_plot(scores, f"Test error against cost, for a budget of {BUDGET}."),
             policy_report.area_plot(
                 by_budget, "Each policy is trained anew for each budget. Bars are 95% intervals."
             ),
-            policy_report.trajectory_plot({name: trials[name] for name in POLICIES}, PART_NAMES),
+            policy_report.trajectory_plot({name: trials[BUDGET, name][0] for name in POLICIES}, PART_NAMES),
         ],
     )
 
@@ -122,8 +126,12 @@ def _classifier_claims(classifiers: dict[str, Scores]) -> list[Claim]:
         return classifiers["logistic"].lead_over(classifiers[name])
 
     return [
-        Claim.positive("Logistic regression beats naive Bayes: lead in area", None, lead("naive-bayes")),
-        Claim.positive("Mean imputation beats Gaussian: lead in area", None, lead("logistic-gaussian")),
+        Claim.positive(
+            "Logistic regression beats naive Bayes: lead in area", None, lead("naive-bayes"), _ONE_HOT
+        ),
+        Claim.positive(
+            "Mean imputation beats Gaussian: lead in area", None, lead("logistic-gaussian"), _ONE_HOT
+        ),
         Claim.not_below("One classifier does as well as 3: lead in area", None, lead("logistic-3")),
         Claim.not_below("One classifier does as well as 6: lead in area", None, lead("logistic-6")),
     ]

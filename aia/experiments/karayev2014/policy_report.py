@@ -9,6 +9,7 @@ import numpy as np
 from aia.experiments.karayev2014.five_policies import MEASURES, POLICIES, Scores, Trial
 from aia.experiments.results import Plot, Table
 from aia.report.figures.anytime import area_against_budget, error_against_cost
+from aia.report.figures.comparison import paired_bars
 from aia.report.figures.trajectories import trajectory_graph
 
 TRAINING_DEPARTURES = [
@@ -16,6 +17,10 @@ TRAINING_DEPARTURES = [
     "best action as it is and lowers the noise.",
     "Exploration is the paper's softmax, with the temperature in units of the spread of Q. The authors' code used "
     "epsilon-greedy.",
+    "As in the authors' code, the policy is fitted on the last 8 iterations' states, not on all, and training stops "
+    "once 95% of the validation episodes repeat, not all. The validation rows are 8% of the training rows.",
+    "The classifier's penalty is searched again when half of its examples are new, not at every iteration, since "
+    "the search costs more than the fit.",
     "One configuration serves every policy. The authors report the best of several, chosen by test area.",
 ]
 
@@ -45,6 +50,25 @@ def policy_table(
         for name, own in scores.items()
     ]
     return Table(title, [*header, "Paper's area (interpolated)", "Paper's final error"], rows)
+
+
+def paper_plot(
+    scores: Mapping[str, Scores], published: Mapping[str, tuple[float | None, float | None]], figure: str
+) -> Plot:
+    panels = {
+        label: (
+            [published.get(name, (None, None))[place] for name in scores],
+            np.array([astuple(own[measure]) for own in scores.values()]),
+        )
+        for place, (measure, label) in enumerate(
+            [
+                ("area_interpolated", "Area under the error curve (interpolated)"),
+                ("final_error", "Final error"),
+            ]
+        )
+    }
+    caption = f"The numbers of the paper's {figure} beside ours. Lower is better, and bars are 95% intervals."
+    return Plot("beside-the-paper", caption, paired_bars(list(scores), panels))
 
 
 def error_plot(

@@ -1,22 +1,33 @@
 """Karayev et al., section 4.2: which feature channels to compute for a scene, within a budget of time."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats
-from aia.core.prices import PriceList
 from aia.core.replay import keep_buying
+from aia.experiments.images import right_at
 from aia.experiments.karayev2014 import policy_report
-from aia.experiments.karayev2014.five_policies import OURS, POLICIES, RANDOM, Contest, Scores, Split, Trial
+from aia.experiments.karayev2014.five_policies import (
+    OURS,
+    POLICIES,
+    RANDOM,
+    Entry,
+    Scores,
+    Split,
+    Trial,
+    mean_over_seeds,
+    stratified_test,
+    train_all,
+)
 from aia.experiments.karayev2014.scene15_data import Scenes, load
-from aia.experiments.results import Claim, Estimate, Plot, Results, Run, Table
-from aia.experiments.scored_images import Scored, right_at
+from aia.experiments.results import Claim, Estimate, Plot, Results, Table
+from aia.experiments.run import Run
+from aia.frontier.runs import Runs
 from aia.policies.families import Plan
-from aia.runtime.progress import stage
 from aia.tasks.image.channels import NETWORK
-from aia.tasks.image.layout import ScoreLayout
 
 # Shares of the cost of all channels. The paper's 5 seconds are a sixth of its 29.6.
 BUDGET = 1 / 6
@@ -32,6 +43,9 @@ _PUBLISHED: dict[str, tuple[float | None, float | None]] = {
     OURS: (0.195, 0.145),
 }
 _PUBLISHED_ACCURACY = 0.91
+_TWO_CHANNELS = (
+    "Two cheap channels already give most of the accuracy, which leaves a dynamic state little to decide."
+)
 
 
 @dataclass(frozen=True)
@@ -52,22 +66,25 @@ class Comparison:
     def scores(self) -> dict[str, Scores]:
         return self.by_budget[self.budget]
 
+    def mean(self, values: Floats) -> Estimate:
+        """Of a value for each seed's test images, end to end."""
+        return mean_over_seeds(values, self.scores[OURS].rows, self.scores[OURS].seeds)
+
 
 def run(given: Run) -> Results:
-    return compare(load(given.data[0], given), given)
+    # Kept, since prices are measured, and a resumed run has to go on with the same ones.
+    [scenes] = given.steps(
+        "Scoring the channels", {("channels",): partial(load, given.data[0], given)}
+    ).values()
+    return compare(scenes, given)
 
 
 def compare(scenes: Scenes, given: Run) -> Results:
-    from sklearn.model_selection import train_test_split
-
-    rows = np.arange(len(scenes.labels))
-    tested = train_test_split(rows, test_size=_TEST_SHARE, random_state=given.seed, stratify=scenes.labels)[1]
-    is_test = np.isin(rows, tested)
-    compared = {
-        _CLASSICAL: _compare(scenes.classical(), is_test, (BUDGET,) if given.quick else _BUDGETS, given)
-    }
+    tests = {seed: stratified_test(scenes.labels, _TEST_SHARE, seed) for seed in given.seeds}
+    is_test, shares = tests[given.seed], (BUDGET,) if given.quick else _BUDGETS
+    compared = {_CLASSICAL: _compare(_CLASSICAL, scenes.classical(), tests, shares, given)}
     if NETWORK in scenes.names:
-        compared[_WITH_NETWORK] = _compare(scenes, is_test, (BUDGET,), given)
+        compared[_WITH_NETWORK] = _compare(_WITH_NETWORK, scenes, tests, (BUDGET,), given)
 
     main = compared[_CLASSICAL]
     alone = [_accuracy(right) for right in (scenes.labels == scenes.scores.argmax(axis=2).T).astype(float)]
@@ -84,7 +101,7 @@ def compare(scenes: Scenes, given: Run) -> Results:
             "The SVMs read the 200 leading principal components of each channel.",
             "A network is no channel of the paper. Where the neural extra is installed, it is compared separately.",
             "The default method is the two-stage method with the pooled predictor, which is in neither paper.",
-            "Intervals cover the sampling of test images, and not the chance in training.",
+            "Each seed splits the images anew between training the policies and testing them. The SVMs are the same.",
             *policy_report.TRAINING_DEPARTURES,
         ],
         measured={
@@ -108,36 +125,50 @@ def compare(scenes: Scenes, given: Run) -> Results:
     )
 
 
-def _compare(scenes: Scenes, is_test: Bools, shares: tuple[float, ...], given: Run) -> Comparison:
-    costs, (count, parts, classes) = 1000 * scenes.seconds, scenes.scores.shape
-    split = Split.of(scenes.scores.reshape(count, -1), scenes.labels, is_test, np.full(parts, classes), costs)
+def _compare(
+    title: str, scenes: Scenes, tests: dict[int, Bools], shares: tuple[float, ...], given: Run
+) -> Comparison:
+    costs, (count, _, classes) = 1000 * scenes.seconds, scenes.scores.shape
+    values = scenes.scores.reshape(count, -1)
+    parts = dict(zip(scenes.names, [classes] * len(scenes.names), strict=True))
+    splits = [
+        Split.of(given, seed, values, scenes.labels, test, parts, costs) for seed, test in tests.items()
+    ]
     budgets = {share: round(float(share * costs.sum()), 1) for share in shares}
-    trials = {}
-    with stage("Comparing policies", len(shares), "budgets") as advance:
-        for budget in budgets.values():
-            trials[budget] = Contest(split, budget, given.seed, given.quick).five_policies()
-            advance(1)
+    trials = train_all(
+        given,
+        {
+            (title, budget, name): (Entry(name, budget), splits)
+            for budget in budgets.values()
+            for name in POLICIES
+        },
+    )
     by_budget = {
-        budget: {name: own.scores() for name, own in five.items()} for budget, five in trials.items()
+        budget: {name: Scores.pooled(trials[title, budget, name]) for name in POLICIES}
+        for budget in budgets.values()
     }
-
     budget = budgets[BUDGET]
-    scored = Scored(
-        scenes.scores, scenes.labels, ScoreLayout.of(scenes.scores[~is_test], classes), PriceList.flat(costs)
-    )
-    shuffled = np.random.default_rng(given.seed).permutation(np.flatnonzero(~is_test))
-    trained, test = (
-        scored.take(shuffled).by_default_method((), given.seed),
-        scored.take(np.flatnonzero(is_test)),
-    )
+    steps = {(title, place): partial(_by_default_method, split, budget) for place, split in enumerate(splits)}
+    right = np.hstack(list(given.steps("Training the default method", steps).values()))
+    first = {name: trials[title, budget, name][0] for name in POLICIES}
+    return Comparison(scenes.names, budget, first, by_budget, *right)
+
+
+def _by_default_method(split: Split, budget: float) -> Floats:
+    training = split.training.with_options({"predictor": "pooled"})
+    trained, test = training.learn(training.rows), split.test
+
+    def run_plan(plan: Plan, budgets: Floats | None = None) -> tuple[float, Floats]:
+        outcome = Runs(test.items, training.problem.order, trained.predictors, budgets).outcome(plan)
+        return float(outcome.spent.mean()), (outcome.belief.argmax(axis=1) == test.labels).astype(float)
+
     everything = trained.learned.everything()
-    frontier = [test.paths(trained, trained.learned.plan(lam)) for lam in trained.learned.settings()]
-    full = test.right(test.paths(trained, everything))
-    points = [(float(paths.outcome().spent.mean()), test.right(paths)) for paths in frontier]
-    on_average = right_at(budget, [(0.0, 0 * full), *points, (float(costs.sum()), full)])
+    full_cost, full = run_plan(everything)
+    points = [run_plan(trained.learned.plan(lam)) for lam in trained.learned.settings()]
+    on_average = right_at(budget, [(0.0, 0 * full), *points, (full_cost, full)])
     assert on_average is not None
-    capped = test.right(test.paths(trained, Plan(keep_buying, everything.chooser), budget))
-    return Comparison(scenes.names, budget, trials[budget], by_budget, full, capped, on_average)
+    _, capped = run_plan(Plan(keep_buying, everything.chooser), np.full(len(test), budget))
+    return np.array([full, capped, on_average])
 
 
 def _accuracy(right: Floats) -> Estimate:
@@ -150,7 +181,7 @@ def _claims(name: str, own: Comparison) -> list[Claim]:
         Claim.within(
             f"{name}: accuracy of all",
             _PUBLISHED_ACCURACY if as_published else None,
-            _accuracy(own.full),
+            own.mean(own.full),
             low=0.8,
         )
     ]
@@ -158,7 +189,9 @@ def _claims(name: str, own: Comparison) -> list[Claim]:
         theirs, best = _PUBLISHED.get(rival, (None, None))[0], _PUBLISHED[OURS][0]
         paper = round(theirs - best, 3) if as_published and theirs and best else None
         claims.append(
-            Claim.positive(f"{name}: {OURS} leads {rival}", paper, ours.lead_over(own.scores[rival]))
+            Claim.positive(
+                f"{name}: {OURS} leads {rival}", paper, ours.lead_over(own.scores[rival]), _TWO_CHANNELS
+            )
         )
     for budget, scores in own.by_budget.items():
         if budget != own.budget:
@@ -166,11 +199,9 @@ def _claims(name: str, own: Comparison) -> list[Claim]:
                 (scores[rival] for rival in POLICIES[:-1]), key=lambda s: s["area_interpolated"].value
             )
             text = f"{name}: {OURS} leads all others at {budget:g} ms"
-            claims.append(Claim.positive(text, None, scores[OURS].lead_over(best_other)))
+            claims.append(Claim.positive(text, None, scores[OURS].lead_over(best_other), _TWO_CHANNELS))
     return claims + [
-        Claim.within(
-            f"{name}: default method's drop, {how}", None, Estimate.of_mean(own.full - right), high=0.05
-        )
+        Claim.within(f"{name}: default method's drop, {how}", None, own.mean(own.full - right), high=0.05)
         for how, right in (("a sixth on average", own.on_average), ("a sixth at most", own.capped))
     ]
 
@@ -181,9 +212,9 @@ def _json(own: Comparison) -> dict[str, Any]:
         "policies": policy_report.as_json(own.scores),
         "budgets": {budget: policy_report.as_json(scores) for budget, scores in own.by_budget.items()},
         "default_method": {
-            "all_channels": _accuracy(own.full),
-            "budget_on_average": _accuracy(own.on_average),
-            "budget_at_most": _accuracy(own.capped),
+            "all_channels": own.mean(own.full),
+            "budget_on_average": own.mean(own.on_average),
+            "budget_at_most": own.mean(own.capped),
         },
     }
 
@@ -200,6 +231,7 @@ def _plots(compared: dict[str, Comparison]) -> list[Plot]:
         for name, own in compared.items()
     ]
     return [
+        policy_report.paper_plot(main.scores, _PUBLISHED, "Figure 4a, on its own channels,"),
         *plots,
         policy_report.area_plot(
             main.by_budget, "Classical channels, as in Figure 4b. Bars are 95% intervals.", unit=_UNIT

@@ -9,13 +9,15 @@ from aia.core.arrays import Floats, Ints
 from aia.core.errors import AiaError
 from aia.data.formats.pictures import Pictures
 from aia.data.sources import open_sources
+from aia.experiments.images import feature_store
 from aia.experiments.registry import EXPERIMENTS
-from aia.experiments.results import Run
-from aia.experiments.scored_images import examples_of, feature_store
+from aia.experiments.run import Run
+from aia.tasks.base import TaskContext
 from aia.tasks.image.channels import CLASSICAL, NETWORK, NETWORK_SIDE, Channels
 from aia.tasks.image.collection import ImageCollection
 from aia.tasks.image.fitting import usual_encoder
 from aia.tasks.image.network import Network
+from aia.tasks.image.scoring import LabelledImages
 
 # Of each class: for the SVMs, and at most for the policies.
 _IMAGES, _QUICK_IMAGES = (100, 10_000), (20, 30)
@@ -38,11 +40,13 @@ class Scenes:
 
 
 def load(path: Path, run: Run) -> Scenes:
-    shop, advice = feature_store(), EXPERIMENTS["scene15"].data
+    shop, advice = feature_store(run), EXPERIMENTS["scene15"].data
     with open_sources(path) as sources:
         if not all(isinstance(source, Pictures) and "label" in source.columns for source in sources):
             raise AiaError(f"{path} does not hold a folder of images for each class. {advice}")
-        examples = examples_of(sources, "label", run.seed)
+        examples = LabelledImages.gather(
+            TaskContext(sources, "label", {}, run.seed, run.executor, run.cache_dir, True)
+        )
         labels = np.unique(np.array(examples.collection.columns["label"]), return_inverse=True)[1]
         if labels.max() < 2 or np.bincount(labels).min() < _FEWEST_OF_A_CLASS:
             raise AiaError(

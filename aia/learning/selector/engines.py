@@ -20,7 +20,8 @@ from aia.vw.search import search_flags
 _VW_DEFAULT_RATE = 0.5
 # Two passes over 8 million reviews.
 _EPISODES_OF_THE_PAPER = 16_000_000
-_RATE_EXPONENT = 0.75
+# Below this the weights have not left their start when training ends, and lambda has no effect.
+_LOWEST_PUBLISHED_RATE = 0.01
 # For each unit of the loss that there is to save, since VW's steps do not shrink with the costs.
 _RATE = 0.05
 # A mixed roll-in has all but left the reference by the end: its share is then e to the minus this.
@@ -47,13 +48,15 @@ def new_selector(problem: Problem, sample: SelectorBatch, lam: float, episodes: 
 
 
 def published_rate(episodes: int) -> float:
-    """VW's default at the paper's size. Its steps shrink as it learns, and with fewer episodes they would still
-    be far larger at the end than the differences between costs.
+    """In proportion to the episodes, up to VW's default at the paper's size.
 
-    >>> published_rate(16_000_000), published_rate(1_000_000)
-    (0.5, 0.0625)
+    VW's steps shrink as it learns. After a short run at the default rate they still dwarf the costs' differences.
+
+    >>> [published_rate(episodes) for episodes in (16_000_000, 1_600_000, 16_000)]
+    [0.5, 0.05, 0.01]
     """
-    return float(_VW_DEFAULT_RATE * min(1, episodes / _EPISODES_OF_THE_PAPER) ** _RATE_EXPONENT)
+    proportional = _VW_DEFAULT_RATE * episodes / _EPISODES_OF_THE_PAPER
+    return min(max(proportional, _LOWEST_PUBLISHED_RATE), _VW_DEFAULT_RATE)
 
 
 def teach(

@@ -6,19 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from aia.core.arrays import Floats
-from aia.report.figures.style import BLUE, ORANGE, canvas, series
-
-
-def accuracy_against_patches(curves: Mapping[str, tuple[Floats, Floats]]) -> Figure:
-    """Each method's mean numbers of patches, and its accuracies."""
-    with canvas(8.5) as figure:
-        axes = figure.subplots()
-        for place, (name, (patches, accuracies)) in enumerate(curves.items()):
-            rising = np.argsort(patches)
-            axes.plot(patches[rising], 100 * accuracies[rising], label=name, **series(place, marker=True))
-        axes.set(xlabel="Mean number of patches", ylabel="Accuracy (%)", xlim=(0, None))
-        figure.legend(loc="outside right upper")
-    return figure
+from aia.report.figures.style import BLUE, ORANGE, canvas
 
 
 def heat_maps(shares: Mapping[str, Mapping[float, Floats]]) -> Figure:
@@ -40,8 +28,8 @@ def heat_maps(shares: Mapping[str, Mapping[float, Floats]]) -> Figure:
 
 def patches_by_difficulty(lambdas: Sequence[float], counts: Mapping[str, Mapping[str, Floats]]) -> Figure:
     """For each method and each of two kinds of image, a row for each lambda: a mean and its interval."""
-    with canvas(9, 3.8) as figure:
-        panels = figure.subplots(1, len(counts), sharey=True, squeeze=False)[0]
+    with canvas(2 + 3 * len(counts), 3.8) as figure:
+        panels = figure.subplots(1, len(counts), sharex=True, sharey=True, squeeze=False)[0]
         places = np.arange(len(lambdas))
         for axes, (name, kinds) in zip(panels, counts.items(), strict=True):
             for shift, colour, (kind, rows) in zip((-0.2, 0.2), (ORANGE, BLUE), kinds.items(), strict=True):

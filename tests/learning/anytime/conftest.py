@@ -1,11 +1,15 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from aia.core.parts import Subsets
-from aia.experiments.karayev2014.five_policies import Split
+from aia.core.layout import Layout
+from aia.core.parts import Batch, Subsets
+from aia.core.prices import PriceList
 from aia.predictors.base import Shape
 from aia.predictors.classical import CLASSICAL
+from aia.tasks.dense import DenseItems
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +18,12 @@ def split_of():
 
     def make(values, labels):
         ones = np.ones(values.shape[1], int)
-        return Split.of(values, labels, np.arange(len(labels)) >= 0.8 * len(labels), ones, ones * 1.0)
+        values, is_test = values.astype(np.float32), np.arange(len(labels)) >= 0.8 * len(labels)
+        layout, prices = Layout.fit(ones, 0 * ones, values[~is_test]), PriceList.flat(ones * 1.0)
+        train, test = (
+            Batch(DenseItems(values[rows], layout, prices), labels[rows]) for rows in (~is_test, is_test)
+        )
+        return SimpleNamespace(train=train, test=test, layout=layout, classes=int(labels.max()) + 1)
 
     return make
 

@@ -6,7 +6,7 @@ from aia.core.errors import AiaError
 from aia.experiments.he2016 import tbdl_data
 from aia.experiments.he2016.tbdl_static import static_family
 from aia.experiments.karayev2014 import scene15_data
-from aia.experiments.results import Run
+from aia.experiments.run import Run
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
-def test_voc_becomes_patch_scores_with_its_hard_images(tmp_path):
+def test_voc_becomes_patch_scores_with_its_hard_images(tmp_path, tmp_path_factory):
     for folder in ("JPEGImages", "Annotations", "ImageSets/Main"):
         (tmp_path / folder).mkdir(parents=True)
     for number in range(18):
@@ -27,9 +27,9 @@ def test_voc_becomes_patch_scores_with_its_hard_images(tmp_path):
         )
     for name, numbers in (("train", range(12)), ("val", range(12, 18))):
         (tmp_path / f"ImageSets/Main/{name}.txt").write_text("\n".join(map(str, numbers)))
-    data = tbdl_data.load(tmp_path, Run((tmp_path,), 0, True))
-    assert (data.train.scores.shape, data.test.scores.shape) == ((12, 25, 2), (6, 25, 2))
-    assert np.array_equal(data.test.scores[:, :, 0].mean(axis=1) > 0, data.test.labels)
+    data = tbdl_data.load(tmp_path, Run((tmp_path,), 0, False, tmp_path_factory.mktemp("run")))
+    assert (data.scores.train.shape, data.scores.test.shape) == ((12, 25, 2), (6, 25, 2))
+    assert np.array_equal(data.scores.test[:, :, 0].mean(axis=1) > 0, data.test.labels)
     assert data.test.labels[data.hard].tolist() == [1]
 
 
@@ -44,6 +44,6 @@ def test_the_static_family_is_the_papers():
 @pytest.mark.parametrize(
     ("load", "message"), [(tbdl_data.load, "is no VOCdevkit"), (scene15_data.load, "needs 3 classes or more")]
 )
-def test_other_data_is_refused_with_advice(photos, load, message):
+def test_other_data_is_refused_with_advice(photos, load, message, tmp_path):
     with pytest.raises(AiaError, match=message):
-        load(photos / "test", Run((), 0, True))
+        load(photos / "test", Run((), 0, True, tmp_path))

@@ -17,36 +17,44 @@ from aia.policies.anytime import ActionValues
 from aia.predictors.classical.window import WindowLearner
 from aia.runtime.progress import with_progress
 
-ITERATIONS = 16
 _KEPT_BATCHES = 8
 _EPISODES = 3_200
 _STATES = 16_000
 # Every kept state has a cell for each part and column, so a wide table gets fewer.
 _MOST_CELLS = 4_000_000
 _FEWEST_EPISODES = 20
-_VALIDATION_EPISODES = 200
+VALIDATION_EPISODES = 200
 _REPEATED_SHARE = 0.95
 
 
 @dataclass
 class PolicyIteration:
-    """Without a learner, the classifier stays as it is given."""
+    """Without a learner, the classifier stays as it is given.
+
+    The first rows of the batch, `held_back` of them, are not learned from. They decide when to stop.
+    """
 
     mdp: Mdp
     classifier: TaskPredictor
     learner: WindowLearner | None
     rng: np.random.Generator
+    held_back: int
     _penalty: float = FIRST_PENALTY
 
     @staticmethod
-    def with_learner(mdp: Mdp, learner: WindowLearner, rng: np.random.Generator) -> "PolicyIteration":
+    def with_learner(
+        mdp: Mdp, learner: WindowLearner, rng: np.random.Generator, held_back: int
+    ) -> "PolicyIteration":
         """The first classifier is fitted on random subsets."""
         for _ in range(learner.passes):
-            learner.learn(random_subsets(mdp.batch, learner.whole_share, rng))
-        return PolicyIteration(mdp, learner.predictor(), learner if learner.follows_policy else None, rng)
+            learner.learn(random_subsets(mdp.batch, learner.whole_share, rng).take(slice(held_back, None)))
+        return PolicyIteration(
+            mdp, learner.predictor(), learner if learner.follows_policy else None, rng, held_back
+        )
 
-    def run(self, iterations: int = ITERATIONS) -> ActionValues:
+    def run(self) -> ActionValues:
         """Algorithm 1 of Karayev et al."""
+        iterations = self.mdp.settings.most_iterations
         policy: ActionValues | None = None  # random
         samples: list[Samples] = []
         for iteration in with_progress(range(iterations), "Learning the anytime policy", "iterations"):
@@ -109,14 +117,14 @@ class PolicyIteration:
         visits = self.mdp.run(
             Explorer(old, self.rng),
             self.classifier,
-            self.mdp.batch.rows[: min(_VALIDATION_EPISODES, self._episodes)],
+            self.mdp.batch.rows[: min(self.held_back, VALIDATION_EPISODES, self._episodes)],
         )
         strayed = np.bincount(visits.episodes, Explorer(new, self.rng)(visits.states) != visits.actions)
         return bool(np.mean(strayed == 0) >= _REPEATED_SHARE)
 
     def _draw_rows(self) -> Ints:
         """Few rows are used several times: other actions on the same item still teach something new."""
-        return np.resize(self.rng.permutation(len(self.mdp.batch)), self._episodes)
+        return np.resize(self.rng.permutation(self.mdp.batch.rows[self.held_back :]), self._episodes)
 
     @property
     def _episodes(self) -> int:

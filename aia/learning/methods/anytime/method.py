@@ -8,23 +8,26 @@ from aia.core.loop import visit
 from aia.core.parts import Batch, Subsets, TaskPredictor
 from aia.core.replay import keep_buying
 from aia.learning.fixed_order import forward_selection
-from aia.learning.methods.anytime.iteration import PolicyIteration
+from aia.learning.methods.anytime.iteration import VALIDATION_EPISODES, PolicyIteration
 from aia.learning.methods.anytime.mdp import Mdp
 from aia.learning.predictor.fitting import fit_predictor
 from aia.learning.predictor.on_policy import visited
 from aia.learning.predictor.subsets import Sampler, random_subsets
 from aia.learning.problem import Anytime, Problem, Rows, Trained
-from aia.learning.splits import Splits
+from aia.learning.splits import Splits, validation_share
 from aia.policies.anytime import ActionValues, Interrupted, Interruptions, WithinBudget
 from aia.policies.families import Plan
 from aia.predictors.classical.window import WindowLearner
 
 _MOST_ROWS = 20_000
+_ROWS_FOR_THE_ORDER = 1_000
 _SMALLER_BUDGETS = 0.2
 
 
 def train_anytime(problem: Problem, rows: Rows) -> Trained:
     assert problem.anytime is not None
+    if problem.published and isinstance(problem.learner(len(rows)), WindowLearner):
+        return _train_as_published(problem, rows)
     splits = Splits.assign(rows)
     training = _prepare(problem, problem.anytime, splits)
     # Algorithm 1 will fit the classifier to the policy's subsets. Only this first one can judge any order.
@@ -49,14 +52,44 @@ def train_anytime(problem: Problem, rows: Rows) -> Trained:
     return Trained(predictors, family, order, splits.validation, held_out)
 
 
+def _train_as_published(problem: Problem, rows: Rows) -> Trained:
+    """The paper's classifier as it comes out of Algorithm 1, with no cross-fitting and no head."""
+    training, validation = published_iteration(problem, rows)
+    general = training.classifier
+    _check_budget(training.mdp, general)
+    # Only the baselines, and costs beyond the budget, follow this order.
+    sample = _at_most(rows.split(validation_share(rows))[1], _ROWS_FOR_THE_ORDER)
+    order = forward_selection(problem, sample, general)
+    chooser = WithinBudget(training.run(), order)
+    predictors = general, training.fit_classifier_to(chooser.learned)
+    family = Interruptions(chooser, 1, float(validation.items.full_costs.max()))
+    return Trained(predictors, family, order, validation, predictors)
+
+
+def published_iteration(problem: Problem, rows: Rows) -> tuple[PolicyIteration, Batch]:
+    """Algorithm 1, ready to run, and the validation rows that it does not learn from."""
+    validation = rows.split(validation_share(rows))[0].load()
+    batch = _at_most(rows, len(validation) + _MOST_ROWS)
+    learner = problem.learner(len(batch) - len(validation))
+    assert problem.anytime is not None and isinstance(learner, WindowLearner)
+    mdp = Mdp(batch, problem.order, problem.layout, problem.anytime)
+    return PolicyIteration.with_learner(mdp, learner, problem.rng("anytime"), len(validation)), validation
+
+
 def _prepare(problem: Problem, settings: Anytime, splits: Splits) -> PolicyIteration:
     learner, rng = problem.learner(len(splits.predictor)), problem.rng("anytime")
     if isinstance(learner, WindowLearner):
         batch = splits.policy if splits.folds is not None else _at_most(splits.predictor, _MOST_ROWS)
-        return PolicyIteration.with_learner(Mdp(batch, problem.order, problem.layout, settings), learner, rng)
+        mdp = Mdp(batch, problem.order, problem.layout, settings)
+        return PolicyIteration.with_learner(mdp, learner, rng, _held_back(batch))
     # Trees and n-grams are sure of the rows that they were trained on, which would falsify the rewards.
     held_out = fit_predictor(problem, splits, random_subsets, "first predictor").held_out
-    return PolicyIteration(Mdp(splits.policy, problem.order, problem.layout, settings), held_out, None, rng)
+    mdp = Mdp(splits.policy, problem.order, problem.layout, settings)
+    return PolicyIteration(mdp, held_out, None, rng, _held_back(splits.policy))
+
+
+def _held_back(batch: Batch) -> int:
+    return int(np.clip(len(batch) // 10, 1, VALIDATION_EPISODES))
 
 
 def _own_states(problem: Problem, guide: TaskPredictor, policy: ActionValues) -> Sampler:

@@ -1,0 +1,98 @@
+"""The experiments' way into the training of `aia train`: rows are read once, and many methods learn from them."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats, Ints
+from aia.core.parts import Batch
+from aia.experiments.run import Run
+from aia.learning.problem import Problem
+from aia.options.training import train_options
+from aia.runtime.cache import KEY_LIMIT, Cache
+from aia.runtime.checkpoints import Checkpoints
+from aia.runtime.executor import Executor
+from aia.tasks.dense import DenseItems
+from aia.training.fitting import Training, target_of
+from aia.training.loss_option import plan_loss
+from aia.training.training_set import read_training_set
+
+# Each seed starts so much further into the shuffled rows.
+TURN = 0.1
+_READ = "training set"
+
+
+def read(given: Run, data: Any, **given_options: Any) -> Training:
+    """The experiment's corpus, as `aia train` reads it with these options."""
+    options = train_options(seed=given.seed, cache_dir=given.cache_dir, **given_options)
+    training_set = given.checkpoints().load(_READ)
+    if training_set is None:
+        training_set = read_training_set(data, options, given.executor, given.folder)
+    target = target_of(training_set, plan_loss(options["loss"]))
+    given.checkpoints().save(_READ, training_set)
+    return Training(training_set, target, options, given.executor, Checkpoints())
+
+
+def read_table(
+    given: Run, seed: int, values: Floats, labels: Ints, parts: Mapping[str, int], costs: Sequence[float]
+) -> Training:
+    """Numbers in memory as a table with a file of costs. `parts` has the number of columns of each."""
+    names = [f"{part}.{column}" for part, width in parts.items() for column in range(width)]
+    table = pa.table({**dict(zip(names, values.T, strict=True)), "label": labels})
+    prices = pa.table({"part": list(parts), "cost": costs, "columns": [f"{part}.*" for part in parts]})
+    options = train_options(task="table", label="label", costs=prices, seed=seed)
+    folder = Path(tempfile.mkdtemp(dir=given.folder))
+    training_set = read_training_set(table, options, Executor(), folder)
+    target = target_of(training_set, plan_loss(options["loss"]))
+    return Training(training_set, target, options, Executor(), Checkpoints())
+
+
+def as_batch(training: Training, values: Floats, labels: Ints) -> Batch:
+    """Other rows of a task whose parts are columns, to test on."""
+    task: Any = training.training_set.task
+    items = DenseItems(values.reshape(len(values), -1).astype(np.float32), task.layout, task.pricing)
+    return Batch(items, training.target.encode(list(map(str, labels.tolist()))))
+
+
+def with_seed(given: Run, training: Training, seed: int) -> Training:
+    """The same rows in other splits, without reading them again. Each seed has another tenth first."""
+    corpus = training.training_set.corpus
+    turned = _Turned(corpus.cache.runs, corpus.cache.rows, int((seed - given.seed) * TURN * KEY_LIMIT))
+    training_set = replace(training.training_set, corpus=replace(corpus, cache=turned))
+    return replace(training, training_set=training_set).with_options({"seed": seed})
+
+
+def with_problem(training: Training, **changes: Any) -> Training:
+    """For a setting that only an experiment needs, and that `aia train` has no option for."""
+    options, executor, checkpoints = training.options, training.executor, training.checkpoints
+    changed = replace(training.problem, **changes)
+    return _Changed(training.training_set, training.target, options, executor, checkpoints, changed)
+
+
+@dataclass(frozen=True)
+class _Changed(Training):
+    changed: Problem
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.changed
+
+
+@dataclass(frozen=True)
+class _Turned(Cache):
+    """The shuffle as a ring that starts at another key."""
+
+    start: int
+
+    def sketch(self) -> Ints:
+        return np.sort((super().sketch() - self.start) % KEY_LIMIT)
+
+    def read(self, low: int, high: int) -> pa.Table:
+        low, high = low + self.start, high + self.start
+        return pa.concat_tables([super().read(low, high), super().read(low - KEY_LIMIT, high - KEY_LIMIT)])
