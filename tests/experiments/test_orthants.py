@@ -27,6 +27,6 @@ def test_the_optimal_policy_has_the_derived_areas(tmp_path):
 
 
 def test_the_learned_policy_matches_it(tmp_path):
-    scores = scores_of(OURS, tmp_path, 1000, 4000, "loose")
+    scores = scores_of(OURS, tmp_path, 4000, 4000, "loose")
     assert scores["final_error"].value <= 0.01
     assert scores["area_interpolated"].value <= 0.335

@@ -6,12 +6,15 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from matplotlib.container import BarContainer
+from scipy.stats import norm
 
 from aia.cli.main import run
 from aia.experiments.he2016 import tbdl, tbdl_data
 from aia.experiments.karayev2014 import scene15, scene15_data
 from aia.experiments.run import Run
-from aia.experiments.training import as_batch, read_table
+from aia.experiments.training import as_batch, read_table, with_problem
+from aia.frontier.runs import Runs
+from aia.predictors.registry import LEARNERS
 from aia.tasks.image.channels import CLASSICAL
 from tests.support import reviews
 
@@ -68,6 +71,23 @@ def test_tbdl_finds_the_one_patch_that_tells(tmp_path):
         own.get_label(): own[place].get_height() for own in bars.containers if isinstance(own, BarContainer)
     }
     assert heights == {f"{kind} images": mean.value for kind, mean in point["patches_by_difficulty"].items()}
+
+
+def test_the_published_algorithm_beats_static_where_stopping_must_pay(tmp_path):
+    """Every patch is an equally good, noisy vote. No order is better than another, so only stopping can win."""
+    rng, given = np.random.default_rng(0), Run((), 0, True, tmp_path)
+    labels = rng.integers(2, size=1600)
+    scores = (rng.normal(size=(1600, 25, 1)) + labels[:, None, None] - 0.5).astype(np.float32)
+    data = people(given, scores, labels, 1000)
+    training = data.training.with_options({"paper": True, "engine": "csoaa", "lam": 1.0})
+    training = with_problem(training, make_learner=LEARNERS["scores"]["linear"])
+    trained = training.learn(training.rows)
+    outcome = Runs(data.test.items, training.problem.order, trained.predictors).outcome(
+        trained.learned.plan(1.0)
+    )
+    # The most that any fixed set of so many patches can reach.
+    static = norm.cdf(np.sqrt(outcome.count.mean()) / 2)
+    assert (outcome.belief.argmax(axis=1) == data.test.labels).mean() > static + 0.02
 
 
 def test_scene15_reports_five_policies_within_a_sixth(tmp_path):

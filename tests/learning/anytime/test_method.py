@@ -77,3 +77,10 @@ def test_in_a_text_it_goes_to_the_sentence_that_matters():
     answers = aia.train(reviews[:250], method="anytime", budget=2, order="free").predict(reviews[250:])
     assert [parts[0] + 1 for parts in answers["parts"].to_pylist()] == answers["total_parts"].to_pylist()
     assert answers["label"].to_pylist() == labels[250:].tolist()
+
+
+def test_as_published_it_finds_the_same_policy(signposts, rows):
+    published = aia.train(
+        signposts(600, 0), method="anytime", paper=True, budget=9, costs=COSTS, label="label"
+    )
+    assert published.predict(rows)["label"].to_pylist() == rows["label"].to_pylist()

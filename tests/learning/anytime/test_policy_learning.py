@@ -8,6 +8,7 @@ from aia.core.losses import entropy
 from aia.core.orders import Free
 from aia.core.replay import keep_buying
 from aia.learning.methods.anytime.exploration import Explorer
+from aia.learning.methods.anytime.iteration import PolicyIteration
 from aia.learning.methods.anytime.mdp import Mdp, reward
 from aia.learning.methods.anytime.ridge import FIRST_PENALTY, FOLDS, ridge_per_action
 from aia.learning.methods.anytime.samples import Samples
@@ -104,3 +105,16 @@ def test_each_action_gets_its_ridge_solution_at_the_best_tied_penalty(samples):
         theta.T, [solution(actions == 0, penalty), solution(actions == 1, penalty), [0] * 15]
     )
     assert held_out_error(penalty) <= min(held_out_error(penalty * 4), held_out_error(penalty / 4))
+
+
+def test_the_iteration_stops_on_rows_that_it_does_not_learn_from(world, monkeypatch):
+    make, classifier = world
+    run, learned, judged = Mdp.run, set(), set()
+
+    def watched(mdp, policy, classifier, rows):
+        (judged if policy.head_starts is None else learned).update(rows.tolist())
+        return run(mdp, policy, classifier, rows)
+
+    monkeypatch.setattr(Mdp, "run", watched)
+    PolicyIteration(make(budget=2, most_iterations=9), classifier, None, np.random.default_rng(0), 20).run()
+    assert (judged, learned) == (set(range(20)), set(range(20, 160)))
