@@ -1,7 +1,7 @@
 """The experiments' way into the training of `aia train`: rows are read once, and many methods learn from them."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from aia.core.arrays import Floats, Ints
 from aia.core.parts import Batch
+from aia.data.columns.labels import encode_labels
 from aia.experiments.run import Run
 from aia.learning.problem import Problem
 from aia.options.training import train_options
@@ -30,7 +31,7 @@ _READ = "training set"
 
 def read(given: Run, data: Any, **given_options: Any) -> Training:
     """The experiment's corpus, as `aia train` reads it with these options."""
-    options = train_options(seed=given.seed, cache_dir=given.cache_dir, **given_options)
+    options = train_options(target="class", seed=given.seed, cache_dir=given.cache_dir, **given_options)
     training_set = given.checkpoints().load(_READ)
     if training_set is None:
         training_set = read_training_set(data, options, given.executor, given.folder)
@@ -46,7 +47,7 @@ def read_table(
     names = [f"{part}.{column}" for part, width in parts.items() for column in range(width)]
     table = pa.table({**dict(zip(names, values.T, strict=True)), "label": labels})
     prices = pa.table({"part": list(parts), "cost": costs, "columns": [f"{part}.*" for part in parts]})
-    options = train_options(task="table", label="label", costs=prices, seed=seed)
+    options = train_options(task="table", target="class", label="label", costs=prices, seed=seed)
     folder = Path(tempfile.mkdtemp(dir=given.folder))
     training_set = read_training_set(table, options, Executor(), folder)
     target = target_of(training_set, plan_loss(options["loss"]))
@@ -57,7 +58,7 @@ def as_batch(training: Training, values: Floats, labels: Ints) -> Batch:
     """Other rows of a task whose parts are columns, to test on."""
     task: Any = training.training_set.task
     items = DenseItems(values.reshape(len(values), -1).astype(np.float32), task.layout, task.pricing)
-    return Batch(items, training.target.encode(list(map(str, labels.tolist()))))
+    return Batch(items, encode_labels(training.target, pa.array(labels.astype(str))))
 
 
 def with_seed(given: Run, training: Training, seed: int) -> Training:
@@ -93,6 +94,9 @@ class _Turned(Cache):
     def sketch(self) -> Ints:
         return np.sort((super().sketch() - self.start) % KEY_LIMIT)
 
-    def read(self, low: int, high: int) -> pa.Table:
-        low, high = low + self.start, high + self.start
-        return pa.concat_tables([super().read(low, high), super().read(low - KEY_LIMIT, high - KEY_LIMIT)])
+    def read(self, low: int, high: int, columns: list[str] | None = None) -> pa.Table:
+        low, high, read = low + self.start, high + self.start, super().read
+        return pa.concat_tables([read(low, high, columns), read(low - KEY_LIMIT, high - KEY_LIMIT, columns)])
+
+    def column_outside(self, name: str, low: int, high: int) -> Iterator[Ints]:
+        return (self.read(*ends, [name])[name].to_numpy() for ends in ((0, low), (high, KEY_LIMIT)))
