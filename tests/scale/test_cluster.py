@@ -7,11 +7,13 @@ import subprocess
 import sys
 import time
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import aia
 from tests.support import command, reviews, run_aia, run_shell, shown_commands
+from tests.training.row_uses import numbered, watch_uses
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
 LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -48,6 +50,18 @@ def test_training_on_shards_is_as_accurate_as_on_one_machine(cluster, corpus, tm
         != single._fitted.predictors[0].scorer.weights.tobytes()
     )
     assert merged.evaluate(test).full["accuracy"] > single.evaluate(test).full["accuracy"] - 0.005
+
+
+def test_no_copy_of_a_certifying_row_trains_from_another_shard(cluster, tmp_path, monkeypatch):
+    uses, shared, folder = watch_uses(monkeypatch), numbered(100, seed=9), tmp_path / "shards"
+    folder.mkdir()
+    for shard in range(3):
+        rows = pa.concat_tables([numbered(150, shard), shared])
+        grouped = rows.set_column(2, "hotel", pa.array([f"{shard}-{hotel}" for hotel in rows["hotel"]]))
+        pq.write_table(grouped, folder / f"{shard}.parquet")
+    aia.train(folder, group="hotel", lam=0.1, scheduler=cluster[0].scheduler.address, cache_dir=tmp_path)
+    uses.assert_promises_have_rows_of_their_own()
+    assert len(uses.certified) > 20
 
 
 def test_the_manuals_commands_run(cluster, tmp_path):

@@ -1,0 +1,67 @@
+"""Which rows reach each step of training and calibrating."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from aia.learning import splits
+from aia.training import calibration, fitting
+from tests.support import reviews
+
+
+def numbered(count, seed=0):
+    """No two are alike."""
+    rows = reviews(count, seed, sizes=(1, 3))
+    texts = [f"{text} It was stay {seed}x{n}." for n, text in enumerate(rows["text"].to_pylist())]
+    return pa.table({"text": texts, "rating": rows["rating"], "hotel": np.arange(count) % 50})
+
+
+def texts_of(batch):
+    sentences, offsets = batch.items.sentences.to_pylist(), batch.items.offsets
+    return [" ".join(sentences[offsets[row] : offsets[row + 1]]) for row in batch.rows]
+
+
+@dataclass
+class Uses:
+    """The texts that reached each step."""
+
+    trained: list = field(default_factory=list)
+    chosen_on: list = field(default_factory=list)
+    certified: list = field(default_factory=list)
+    hedged: list = field(default_factory=list)
+
+    def assert_promises_have_rows_of_their_own(self):
+        promised = self.certified + self.hedged
+        assert len(set(promised)) == len(promised)
+        assert not set(promised) & {*self.trained, *self.chosen_on}
+
+
+def watch_uses(monkeypatch):
+    """Also lets 500 rows count as many."""
+    seen = Uses()
+
+    def watch(owner, name, note):
+        real = getattr(owner, name)
+
+        def watched(*arguments, **options):
+            note(*arguments, **options)
+            return real(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, watched)
+
+    watch(fitting.Training, "learn", lambda _, rows: seen.trained.extend(texts_of(rows.load())))
+    for module in (fitting, calibration):
+        watch(module, "measure_frontier", lambda rows, *_, **__: seen.chosen_on.extend(texts_of(rows.batch)))
+        watch(
+            module,
+            "certify",
+            lambda _, rows, cap=None, valid=True: seen.certified.extend(texts_of(rows.batch) * valid),
+        )
+        watch(
+            module,
+            "measure_hedging",
+            lambda _, rows, __, valid=True: seen.hedged.extend(texts_of(rows.batch) * valid),
+        )
+    monkeypatch.setattr(splits, "CROSS_FITTED_BELOW", 400)
+    return seen
