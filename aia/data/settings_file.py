@@ -1,15 +1,15 @@
 """Small tables that configure a run, such as prices or a loss matrix. Unlike data, no row may be skipped."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
-from aia.data.columns.cells import to_text
+from aia.data.columns.cells import AMBIGUOUS, to_text
 from aia.data.columns.inference import match_column
 from aia.data.columns.names import fold
 from aia.data.columns.quantities import to_quantities
@@ -23,10 +23,16 @@ class SettingsRow:
     source: str
     line: int
     cells: dict[str, str]
-    decimal_comma: bool
+    # NaN where a cell is none. Each is read with the rest of its column, which may tell what 1,250 means.
+    numbers: dict[str, float]
 
     def number(self, column: str) -> float:
-        [number], _ = to_quantities(pa.array([self.cells[column]]), self.decimal_comma)
+        number, cell = self.numbers.get(column, np.nan), self.cells[column]
+        if np.isnan(number) and (doubtful := re.search(rf"(?<![0-9.,]){AMBIGUOUS}(?![0-9.,])", cell)):
+            whole, decimal = (re.sub("[.,]", mark, doubtful[0]) for mark in ("", "."))
+            raise self.error(
+                f'{column} is "{brief(cell)}", which can be read in two ways. Write {whole} or {decimal}0.'
+            )
         if np.isnan(number):
             raise self.error(
                 f'{column} is "{brief(self.cells[column])}". Write a plain number, such as 12.5.'
@@ -38,7 +44,7 @@ class SettingsRow:
         return float(number)
 
     def error(self, message: str) -> AiaError:
-        return AiaError(f"{self.source}, line {self.line}: {message}")
+        return AiaError(f"{self.source}, line {self.line}: {' '.join(message.split())}")
 
 
 def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = ()) -> list[SettingsRow]:
@@ -70,11 +76,18 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
         columns = {
             name: to_text(records.table[column]).fill_null("").to_pylist() for name, column in found.items()
         }
+        numbers = {
+            name: to_quantities(records.table[own], source.decimal_comma)[0] for name, own in found.items()
+        }
         for position, line in enumerate(records.lines):
             cells = dict.fromkeys(optional, "") | {
                 name: texts[position].strip() for name, texts in columns.items()
             }
-            rows.append(SettingsRow(source.name, int(line), cells, source.decimal_comma))
+            rows.append(
+                SettingsRow(
+                    source.name, int(line), cells, {name: own[position] for name, own in numbers.items()}
+                )
+            )
     return rows if source.has_header else rows[1:]
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from aia.core.errors import AiaError, nearest
 from aia.core.prices import NO_GROUP, PriceList
+from aia.data.columns.categories import category_key, word_key
 from aia.data.columns.cells import strings
 from aia.data.settings_file import SettingsRow, read_settings
 
@@ -50,8 +51,9 @@ class CostsFile:
                         f'the column "{column}" already belongs to "{owners[column]}". Give it one part.'
                     )
 
-        names = list(dict.fromkeys(row.cells["group"] for row in rows if row.cells["group"]))
-        groups = [names.index(row.cells["group"]) if row.cells["group"] else NO_GROUP for row in rows]
+        keys = [word_key(row.cells["group"]) for row in rows]
+        names = list(dict.fromkeys(filter(None, keys)))
+        groups = [names.index(key) if key else NO_GROUP for key in keys]
         prices = np.array([_prices(row) for row in rows])
         if not prices[:, 0].any():
             raise AiaError(
@@ -77,6 +79,11 @@ def _matching_one(
     if pattern in columns:
         return [pattern]
     matches = [column for column in columns if row.cells["columns"] and fnmatchcase(column, pattern)]
+    if (
+        not matches
+        and len(alike := [own for own in columns if category_key(own) == category_key(pattern)]) == 1
+    ):
+        return alike
     if not matches:
         raise row.error(
             f'"{pattern}" matches no column of the data. The nearest is "{nearest(pattern, columns)}".'

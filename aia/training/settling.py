@@ -169,6 +169,8 @@ def _check_method_options(method: str, options: TrainOptions) -> None:
 
 def _task_name(source: Source, options: TrainOptions) -> str:
     check_width(source, options)
+    if options["task"] is None and source.kinds and options["text"] is None:
+        return "table"  # no other task has columns for --category and --number
     return options["task"] or infer_task(source, set(among(options, TASK_OPTIONS)))
 
 

@@ -10,12 +10,18 @@ _SHORTEST_WORD = 3
 
 
 def category_key(category: str) -> str:
-    """Without case and blanks.
+    """Without case and blanks, or the full stop after a word.
 
     >>> category_key("New\\xa0 York") == category_key("NEW YORK")
     True
     """
-    return "".join(unicodedata.normalize("NFKC", category).casefold().split()).replace("’", "'")
+    key = "".join(unicodedata.normalize("NFKC", category).casefold().split()).replace("’", "'")
+    return key.removesuffix(".") if key[-3:-1].isalpha() else key
+
+
+def word_key(name: str) -> str:
+    """The same, but a short code stays as it is."""
+    return category_key(name) if is_one_word([name]) else name
 
 
 def spelling_groups(counts: Mapping[str, int]) -> list[list[str]]:

@@ -19,7 +19,11 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 # "None" and "null" can be real classes, so labels have fewer spellings of "missing" than numbers.
 MISSING_LABELS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
-MISSING_NUMBERS = frozenset({label.lower() for label in MISSING_LABELS} | {"none", "-", "."})
+# A workbook's reader gives no value for these, so its export has none either.
+_FORMULA_ERRORS = {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+MISSING_NUMBERS = frozenset(
+    {label.lower() for label in MISSING_LABELS} | {"none", "-", "."} | _FORMULA_ERRORS
+)
 
 _MAX_NUMBER_CHARS = 50
 _ASCII_DIGITS = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
+from aia.data.columns.dates import may_be_moment
 from aia.data.columns.ids import has_id_name, is_id
 from aia.data.columns.names import LABEL_NAMES, TEXT_NAMES, fold, is_text_name, is_title_name
 from aia.data.columns.prose import PROSE_WORDS, is_clear_prose, mean_words
@@ -190,8 +191,11 @@ def _text_candidates(source: Source, sample: pa.Table) -> list[str]:
 
 
 def _may_be_text(column: Column) -> bool:
-    """Whether a column is something other than numbers or lists. One without values may be."""
+    """Whether a column is something other than numbers, dates or lists. One without values may be."""
     if pa.types.is_nested(column.type):
+        return False
+    first = list(filter(None, to_text(column[:_FEW_ROWS]).to_pylist()))
+    if first and all(map(may_be_moment, first)):
         return False
     numbers, others = to_numbers(column)
     return bool(others.sum() >= np.isfinite(numbers).sum())

@@ -136,6 +136,10 @@ def read_quantities(column: Column) -> Quantities:
         return _read_mixed(text)
 
 
+def is_quantity(cell: str) -> bool:
+    return not np.isnan(_read_cell(cell).value)
+
+
 def to_quantities(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bools]:
     """Amounts, with a currency or percent sign dropped; and the cells that are something else.
 

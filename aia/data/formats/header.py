@@ -1,13 +1,15 @@
 """Where a grid of cells starts, and whether its first row names the columns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from aia.core.messages import brief
 from aia.data.columns.cells import MISSING_NUMBERS, is_number
+from aia.data.columns.dates import may_be_moment
 from aia.data.columns.names import KNOWN_NAMES, distinct, fold
+from aia.data.columns.quantities import is_quantity
 from aia.options.reading import SourceOptions
 
 Cells = Sequence[str]
@@ -16,6 +18,7 @@ _TOTALS = {"total", "totals", "grandtotal", "sum", "average", "summe", "gesamt"}
 _MAX_TITLE_ROWS = 30
 _BODY_ROWS = 40
 _MAX_NAME_CHARS = 40
+_MAX_UNIT_CHARS = 8
 _MAX_QUESTION_CHARS = 80
 # Of a wide table, the columns at each end are enough to judge by.
 _END_COLUMNS = 12
@@ -71,15 +74,34 @@ def totals_notes(name: str, line: int, cells: Cells) -> list[str]:
 
 
 def holds_numbers(column: Cells) -> bool:
+    return _holds(is_number, column)
+
+
+def _holds(is_of_kind: Callable[[str], bool], column: Cells) -> bool:
     present = [cell for cell in column[:_BODY_ROWS] if not _is_missing(cell)]
-    return bool(present) and sum(map(is_number, present)) >= 0.8 * len(present)
+    return bool(present) and sum(map(is_of_kind, present)) >= 0.8 * len(present)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_quantity(cell) or may_be_moment(cell)
+
+
+def _holds_units(row: Cells, above: Cells) -> bool:
+    """Under a row of names: a sign or a short word for some of the columns."""
+    filled = [cell for cell in row if cell.strip()]
+    is_full = len(above) == len(row) > len(filled) and all(cell.strip() for cell in above)
+    is_short = all(len(cell) <= _MAX_UNIT_CHARS and not _is_known(cell) for cell in filled)
+    return is_full and is_short and len(filled) < len(row) - 1 and not any(map(_is_value, [*above, *filled]))
 
 
 def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None:
     """The row most like a header. A title with a comma in it can be a little like one, or like data."""
     best, most, data_rows = None, 0.0, 0
     for at in candidates:
-        score = _header_score(rows[at], rows[at + 1 :])
+        if best == at - 1 and _holds_units(rows[at], rows[at - 1]):
+            break
+        below = rows[at + 1 :]
+        score = _header_score(rows[at], below[1:] if below and _holds_units(below[0], rows[at]) else below)
         if score > max(most, data_rows):
             best, most = at, score
         data_rows += score <= 0
@@ -117,7 +139,7 @@ def _header_score(row: Cells, below: Sequence[Cells]) -> float:
         elif cell in column or (len(cell) > _MAX_QUESTION_CHARS and "?" not in cell[-2:]):
             score -= 1
         else:
-            score += _is_known(cell) + holds_numbers(column)
+            score += _is_known(cell) + (_holds(_is_value, column) and not _is_value(cell))
     return score - 0.5 * _is_spaced(row)
 
 

@@ -8,19 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import Bools, Floats
+from aia.core.arrays import Floats
 from aia.core.messages import brief, listing
 from aia.data.columns.categories import is_one_word, spelling_groups
 from aia.data.columns.cells import Column, flat, to_labels, to_text
 from aia.data.columns.dates import DATE, TIME, is_temporal, may_be_moment, read_moments
 from aia.data.columns.quantities import (
     CURRENCIES,
-    DECIMAL,
     SIGNS,
-    THOUSANDS,
-    Quantities,
-    opposite,
-    other_mark,
     read_quantities,
     unit_key,
 )
@@ -28,8 +23,8 @@ from aia.data.sources import Source
 from aia.tasks.origins import origin_of
 from aia.tasks.table.columns import MOST_CATEGORIES, TableColumn
 from aia.tasks.table.date_reading import ORDER
-from aia.tasks.table.doubts import suggests_decimal_comma
-from aia.tasks.table.number_reading import doubt_notice, names_unit
+from aia.tasks.table.mark_survey import MarkSurvey
+from aia.tasks.table.number_reading import names_unit
 from aia.tasks.table.reading import CATEGORY, NUMBER, stated_kind
 
 _MOST_COUNTED = 20_000
@@ -47,42 +42,12 @@ _ROWS_OF_A_CODE = 10
 _WHOLE_IN_32_BITS = 2**24
 
 
-class MarkSurvey:
-    """What a comma, or a point, means in a column that has numbers like 1,234."""
-
-    # So many cells with three decimals say no more than the first of them.
-    _ENOUGH = 10_000
-    _FEWEST_HUNDREDS = 3
-
-    def __init__(self, mark: str) -> None:
-        self.mark, self.doubtful = mark, 0
-        self.role: str | None = None
-        self._hundreds: set[float] = set()
-
-    def add(self, found: Quantities) -> None:
-        if self.role == DECIMAL or self.doubtful > self._ENOUGH or not found.has(self.mark):
-            return
-        self.role = found.role(self.mark) or self.role
-        if self.role != DECIMAL:
-            doubtful = found.doubtful(self.mark)
-            self.doubtful += int(doubtful.sum())
-            sizes = np.abs(found.values[~doubtful])
-            self._hundreds.update(sizes[(sizes >= 100) & (sizes < 999)][:100].tolist())
-
-    @property
-    def stands_beside_hundreds(self) -> bool:
-        """950 beside 1.234 and 62.500, and never a 62.5, is how thousands look."""
-        return len(self._hundreds) >= self._FEWEST_HUNDREDS and self.doubtful >= _FEW_LEVELS
-
-
 class ColumnSurvey:
     def __init__(self, name: str) -> None:
         self.name = name
         # What the user should know of the decision, once `column` has made it.
         self.notices: list[str] = []
         self.warnings: list[str] = []
-        # The decimal marks that would have read its numbers like 1,234 the same.
-        self.decimal_marks: set[str] = set()
         self._source: Source
         self.stated: str | None = None
         self._filled = 0
@@ -92,7 +57,7 @@ class ColumnSurvey:
         self._units: Counter[str] = Counter()
         self._limits = self._bare_fractions = 0
         self._padded: Counter[int] = Counter()
-        self._marks = {mark: MarkSurvey(mark) for mark in ",."}
+        self.marks = MarkSurvey()
         self._orders: set[str] = set()
         self._doubtful_dates = 0
         self._counts: Counter[str] = Counter()
@@ -116,6 +81,8 @@ class ColumnSurvey:
     def column(self) -> TableColumn:
         self.notices, self.warnings = [], []
         ordered = None
+        if not self._filled and self.stated != CATEGORY:
+            return TableColumn(self.name, None)
         if self.stated != CATEGORY:
             kind = max((NUMBER, DATE, TIME), key=self._kinds.__getitem__)
             ordered = self._numbers() if kind == NUMBER else self._moments(kind)
@@ -148,8 +115,7 @@ class ColumnSurvey:
         if "%" in self._units:
             bare = np.abs(np.delete(found.values, found.units.get("%", [])))
             self._bare_fractions += int(((bare > 0) & (bare < 1)).sum())
-        for mark in self._marks.values():
-            mark.add(found)
+        self.marks.add(found)
         self._has_fractions = self._has_fractions or bool((numbers != np.floor(numbers)).any())
         if not self._has_fractions:
             self._padded.update(found.padded().tolist())
@@ -184,7 +150,8 @@ class ColumnSurvey:
         return not self._too_many_to_count and len(self._counts) <= values
 
     def _has_levels(self) -> bool:
-        return self._has_at_most(min(_FEW_LEVELS, self._filled // 2))
+        """Whether there are a few values that recur, where a measurement would bring new ones."""
+        return self._has_at_most(_FEW_LEVELS) and sum(count == 1 for count in self._counts.values()) <= 1
 
     def _numbers(self) -> TableColumn | None:
         unit, in_other_units = self._unit()
@@ -212,7 +179,9 @@ class ColumnSurvey:
                 f'Column "{brief(self.name)}" has both percentages and fractions, and 0.36 is read as 0.36%. '
                 "Write all its cells one way."
             )
-        return TableColumn(self.name, None, NUMBER, unit, self._origin(NUMBER), self._settled_marks())
+        roles, guesses = self.marks.settle(self._source)
+        self.warnings += [f'In column "{brief(self.name)}", {guess}' for guess in guesses]
+        return TableColumn(self.name, None, NUMBER, unit, self._origin(NUMBER), roles)
 
     def _are_mostly(self, numbers: int) -> bool:
         words = self._filled - numbers
@@ -276,26 +245,6 @@ class ColumnSurvey:
             return True
         return False
 
-    def _settled_marks(self) -> dict[str, str]:
-        settled, source = {}, self._source
-        for mark, own in self._marks.items():
-            if not own.doubtful and own.role != DECIMAL:
-                continue
-            role = own.role or opposite(self._marks[other_mark(mark)].role)
-            if source.decimal_stated:
-                role = DECIMAL if source.decimal_comma == (mark == ",") else THOUSANDS
-            elif role is None:
-                comma = suggests_decimal_comma(source)
-                role = DECIMAL if comma == (mark == ",") and not own.stands_beside_hundreds else THOUSANDS
-                if (mark, role) != (".", DECIMAL) or source.reading().get("delimiter") == ";":
-                    notice = doubt_notice(mark, role, "though no cell there proves it")
-                    self.warnings.append(f'In column "{brief(self.name)}", {notice}')
-            if own.doubtful:
-                self.decimal_marks.add(mark if role == DECIMAL else other_mark(mark))
-            if (mark, role) != (".", DECIMAL):
-                settled[mark] = role
-        return settled
-
     def _moments(self, kind: str) -> TableColumn | None:
         may_be_ratios = kind == TIME and self._has_levels()
         if not self.stated and (may_be_ratios or not self._are_nearly_all(self._kinds[kind], f"{kind}s")):
@@ -339,17 +288,3 @@ class ColumnSurvey:
             messages.append(
                 f'Column "{brief(self.name)}" {what}. If that is wrong, give --{otherwise} {self._quoted}.'
             )
-
-
-def with_infinities_at_the_ends(values: Floats) -> Floats:
-    """For a sample of a column. Its quantiles then tell what an infinity is read as.
-
-    >>> with_infinities_at_the_ends(np.array([0, 16, np.inf, -np.inf])).tolist()
-    [0.0, 16.0, 17.0, -1.0]
-    """
-    if not np.isinf(values).any():
-        return values
-    finite: Bools = np.isfinite(values)
-    lowest, highest = (values[finite].min(), values[finite].max()) if finite.any() else (0, 0)
-    step = (highest - lowest) / 16 or max(abs(highest), 1)
-    return np.clip(values, lowest - step, highest + step)

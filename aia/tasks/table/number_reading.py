@@ -31,6 +31,7 @@ from aia.tasks.table.doubts import (
 from aia.tasks.table.reading import NUMBER, Reading, stated_kind
 
 _WORKBOOKS = ("xlsx", "xls", "xlsb", "ods")
+_WITH_TYPED_NUMBERS = (*_WORKBOOKS, "json", "jsonl", "arff", "libsvm", "vw")
 # Fewer small values may be small by chance.
 _FEWEST_FRACTIONS = 10
 # No one means 1000% by 10.
@@ -99,6 +100,8 @@ class NumberReading(Reading):
 
     def _may_group_by_points(self, decimals: Floats, found: Quantities, quantiles: Floats | None) -> bool:
         """A point is decimal in most files, so the odds alone are not enough."""
+        if self.source.format in _WITH_TYPED_NUMBERS and (in_thousands(decimals) % 10).all():
+            return False  # only text can end in a zero
         has_signs = found.role(",") == DECIMAL or self.settled.get(".") == THOUSANDS
         return (
             has_signs

@@ -17,7 +17,7 @@ from aia.data.sources import Source
 from aia.runtime.progress import log, stage
 from aia.tasks.base import TaskContext
 from aia.tasks.costs_file import CostsFile
-from aia.tasks.table.column_survey import ColumnSurvey, with_infinities_at_the_ends
+from aia.tasks.table.column_survey import ColumnSurvey
 from aia.tasks.table.columns import TableColumn
 from aia.tasks.table.date_reading import ORDER
 from aia.tasks.table.gaps import empty_cells, unavailable_cells
@@ -107,7 +107,7 @@ def survey(context: TaskContext, names: list[str]) -> Survey:
         empty.append(np.column_stack([empty_cells(own, source) | unavailable_cells(own) for own in cells]))
     values = np.concatenate(sample, dtype=np.float32)
     for place in np.flatnonzero(np.isinf(values).any(axis=0)):
-        values[:, place] = with_infinities_at_the_ends(values[:, place])
+        values[:, place] = _with_infinities_at_the_ends(values[:, place])
     return Survey(columns, values, np.concatenate(empty).repeat(widths, axis=1))
 
 
@@ -141,7 +141,12 @@ def _repeating_options(columns: list[tuple[ColumnSurvey, TableColumn]]) -> dict[
         for kind in (CATEGORY, NUMBER)
     }
     orders = {column.settled[ORDER] for _, column in columns if ORDER in column.settled}
-    marks = {mark for own, _ in columns for mark in own.decimal_marks}
+    marks = {
+        mark
+        for own, column in columns
+        if column.categories is None
+        for mark in own.marks.decimal_marks(column.settled)
+    }
     for name, values in ("date_order", orders), ("decimal", marks):
         if values:
             options[name] = values.pop() if len(values) == 1 else None
@@ -189,6 +194,18 @@ def _column(
         return NoteColumn.untrained(column.name)
     with stage(f"Learning from {column.name}"):
         return NoteColumn.fit(column.name, texts, cells(kept[0][0].num_columns - 1), context.seed)
+
+
+def _with_infinities_at_the_ends(values: Floats) -> Floats:
+    """For a sample of a column. Its quantiles then tell what an infinity is read as.
+
+    >>> _with_infinities_at_the_ends(np.array([0, 16, np.inf, -np.inf])).tolist()
+    [0.0, 16.0, 17.0, -1.0]
+    """
+    finite = values[np.isfinite(values)]
+    lowest, highest = (finite.min(), finite.max()) if len(finite) else (0, 0)
+    step = (highest - lowest) / 16 or max(abs(highest), 1)
+    return np.clip(values, lowest - step, highest + step)
 
 
 def _every(table: pa.Table, stride: int) -> pa.Table:

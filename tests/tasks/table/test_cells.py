@@ -13,6 +13,7 @@ import aia
 from aia.data.sources import open_sources
 from aia.options.training import train_options
 from aia.runtime.executor import Executor
+from aia.tasks.costs_file import CostsFile
 from aia.tasks.reader import Reader, skip_log
 from aia.training.inspection import inspect_data
 from aia.training.settling import fit_task
@@ -71,6 +72,8 @@ def values(task, cells):
         ([f"{n} year{'s' * (n > 1)}" for n in range(1, 40)], "1 years", "numbers in years"),
         (["4,5 µg/l", *(f"{n} µg/L" for n in range(30))], "4.5 μg/L", ""),
         (["($1,200.50)", "$3", "4 USD", "$5,000"], "-1200.5 $", ""),
+        (["#DIV/0!", *WEIGHTS], "missing", ""),
+        ([*["<0.01"] * 40, "0.5", "0.7", "1.2"], "0.01", "has limits"),
         (["12-", "3", "4"], "-12", ""),
         (["1,23,456", "3", "4"], "123456", ""),
         (["$3", "4 €"], "3 $", "mixes $, €"),
@@ -215,6 +218,7 @@ WIDE = [1.5**n for n in range(25)]
     [
         (["North", "New York"], "NORTH", {}, "North"),
         (["North", "New York"], " new\xa0 york", {}, "New York"),
+        (["North", "New York"], "North.", {}, "North"),
         (["North", "New York"], "West", {}, "missing"),
         (["yes", "no"], "TRUE", {}, "yes"),
         ([0, 1] * 20, "Yes", {}, "1"),
@@ -285,6 +289,38 @@ def test_a_float_from_python_is_never_in_doubt(write):
     assert shown(task, task.as_table({"x": 62.125, "other": 1})) == ["62.125"]
 
 
+def test_a_number_in_json_is_as_it_stands(write, tmp_path, caplog):
+    (path := tmp_path / "row.jsonl").write_text('{"x": 62.125, "other": 1}\n')
+    assert shown(fitted(write(INCOMES)), path) == ["62.125"]
+    assert "If it means 1234, give --decimal" in caplog.text
+
+
+def test_dates_in_words_are_no_prose(write):
+    assert inspect_data(write([f"{day:%d %B %Y}" for day in DAYS]), train_options())["task"] == "table"
+
+
+def test_a_row_of_units_is_not_the_header(tmp_path):
+    (path := tmp_path / "d.csv").write_text(
+        "price,mass,visit,ward\n$,kg,,\n3,70,2024-01-02,a\n4,,2024-01-03,b\n"
+    )
+    with open_sources(path) as [source]:
+        assert source.columns == ["price", "mass", "visit", "ward"]
+
+
+def test_a_costs_file_may_be_typed_another_way(tmp_path):
+    (path := tmp_path / "c.csv").write_text('part,cost,group\nIron,"1,250",blood\nzinc,22.5 EUR,Blood\n')
+    costs = CostsFile.read(path, ["iron", "zinc"], {})
+    assert list(costs.columns.values()) == [["iron"], ["zinc"]]
+    assert (costs.pricing.costs.tolist(), costs.pricing.groups.tolist()) == ([1250, 22.5], [0, 0])
+    path.write_text('part,cost\niron,"1,250"\nzinc,22\n')
+    with pytest.raises(aia.AiaError, match=r"two ways\. Write 1250 or 1\.2500"):
+        CostsFile.read(path, ["iron", "zinc"], {})
+
+
+def test_a_table_without_rows_is_no_crash(write):
+    assert inspect_data(write([]), train_options())["rows"] == 0
+
+
 def test_the_user_overrules_every_guess(write):
     assert fitted(write([1, 2, 3]), category="x").columns[0].categories == ("1", "2", "3")
     assert fitted(write(["North", "NORTH"]), category=0).columns[0].categories == ("NORTH", "North")
@@ -333,3 +369,16 @@ def test_a_model_keeps_what_it_knows_of_its_columns(tmp_path):
         aia.train(data[:80], task="table", predictor="naive-bayes", lam=0.1, jobs=1).save(tmp_path / "m.aia")
         answers = aia.load(tmp_path / "m.aia").predict(data[80:], spend="100%")
         assert answers["label"].to_pylist() == late[80:].tolist()
+
+
+def test_every_way_of_asking_reads_a_cell_alike(write):
+    model = aia.train(write(INCOMES), predictor="naive-bayes", lam=0.1, jobs=1, costs={"x": 0, "other": 1})
+
+    def answers(cell):
+        row = {"x": cell, "other": 1}
+        fetched = model.predict(pa.table({"id": [1]}), fetch=lambda part, rows: [row[part]])
+        tables = model.predict(write([cell])), model.next(write([cell])), fetched
+        single = model.predict_one(row), model.start(known=row).answer()
+        return [table["confidence"][0].as_py() for table in tables] + [own.confidence for own in single]
+
+    assert answers("62,500") == answers("$62 500") == answers("62.500") == answers(62500) != answers(62.5)
