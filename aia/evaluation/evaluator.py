@@ -21,8 +21,8 @@ from aia.evaluation.examples import Example, drawn, explained, lowest_draws
 from aia.evaluation.lacking import Lacking
 from aia.evaluation.purchases import Purchases
 from aia.evaluation.scoring import Score
-from aia.frontier.choice import Choice
-from aia.frontier.points import LEARNED, Frontier, OperatingPoint
+from aia.frontier.choice import Choice, point_at_cost
+from aia.frontier.points import LEARNED, OperatingPoint
 from aia.frontier.runs import Runs
 from aia.model.fitted import Fitted
 from aia.policies.families import Plan
@@ -83,7 +83,7 @@ class Evaluator:
     def __init__(self, model: Fitted, choice: Choice, diagnostics: bool, examples: bool) -> None:
         self._model, self._choice, self._with_examples = model, choice, examples
         self._diagnostics = Diagnostics(model, choice) if diagnostics else None
-        self._curves = _curve_keys(model.frontier)
+        self._curves = _curve_keys(model, choice)
         self._chosen = _key(choice.point)
         keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
         self._scores = {key: Score(model, choice, *key) for key in keys}
@@ -138,7 +138,7 @@ class Evaluator:
         for name, keys in self._curves.items():
             by_cost = {point["cost"]: point for point in (self._scores[key].point() for key in keys)}
             curves[name] = [by_cost[cost] for cost in sorted(by_cost)]
-        names = self._model.target.names
+        names, positive = self._model.target.names, self._choice.positive
         confusion: dict[str, dict[str, int]] = {}
         for (label, answer), count in sorted(self._confusion.items()):
             confusion.setdefault(names[label], {})[names[answer]] = count
@@ -153,6 +153,8 @@ class Evaluator:
             "unit": self._model.task.unit,
             "promised_accuracy": self._choice.accuracy,
             "promised_coverage": self._model.intervals and self._choice.coverage,
+            "positive": None if positive is None else self._model.target.values[positive],
+            "promised_recall": self._choice.recall,
             "full": self._full.point(),
             "chosen": self._scores[self._chosen].point(),
             "curves": curves,
@@ -192,9 +194,10 @@ class Evaluator:
         paths = runs.paths(choice.plan(frontier))
         self._purchases.add(paths)
         self._lacking.add(batch.items, paths)
-        wrong = model.target.errors(paths.beliefs, batch.labels[paths.episodes])
+        deciding = choice.target(model)
+        wrong = deciding.errors(paths.beliefs, batch.labels[paths.episodes])
         self._anytime.add(paths, wrong, self._horizons(runs, paths))
-        self._confusion.update(model.target.confusions(paths.outcome().belief, batch.labels))
+        self._confusion.update(deciding.confusions(paths.outcome().belief, batch.labels))
         if self._diagnostics:
             self._diagnostics.add(batch)
 
@@ -246,14 +249,15 @@ def _key(point: OperatingPoint) -> Key:
     return point.policy, point.setting
 
 
-def _curve_keys(frontier: Frontier) -> dict[str, list[Key]]:
+def _curve_keys(model: Fitted, choice: Choice) -> dict[str, list[Key]]:
+    frontier, to_catch = model.frontier, None if choice.recall is None else choice.positive
     everything, nothing = _key(frontier.everything), ("static", 0.0)
     curves: dict[str, list[Key]] = {
         name: [(name, setting) for setting in frontier.shown_settings(name)]
         for name in (LEARNED, *frontier.baselines)
     }
     return {
-        "aia": [*(_key(frontier.at_cost(cost)) for cost in frontier.shown_costs()), everything],
+        "aia": [*(_key(point_at_cost(model, cost, to_catch)) for cost in frontier.shown_costs()), everything],
         **curves,
         # These buy at least one part, so the point that buys nothing is borrowed to compare them below that.
         LEARNED: [nothing, *curves[LEARNED], everything],

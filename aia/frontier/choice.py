@@ -14,6 +14,15 @@ from aia.frontier.certificate import Certificate, cap_key
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import USUAL_COVERAGE, Intervals, checked_coverage
 from aia.frontier.points import LEARNED, Frontier, OperatingPoint
+from aia.frontier.positive import (
+    announce_recall,
+    positive_and_recall,
+    ranking_point,
+    suggest_spending,
+    warn_if_estimated,
+    warn_if_missed,
+)
+from aia.frontier.recall import RecallThresholds
 from aia.options.point import PointOptions, check_lambda
 from aia.policies.capping import BlindUntilCapped
 from aia.policies.families import Plan
@@ -46,6 +55,9 @@ class MeasuredModel(Protocol):
     def intervals(self) -> Intervals | None: ...
 
     @property
+    def recall(self) -> RecallThresholds | None: ...
+
+    @property
     def certificates(self) -> dict[str, Certificate]: ...
 
     @property
@@ -65,6 +77,11 @@ class Choice:
     coverage: float = USUAL_COVERAGE
     # Whether the budget leaves room to go over --spend.
     guards_spend: bool = False
+    # The place of the positive class, and the share of it that has to be called positive.
+    positive: int | None = None
+    recall: float | None = None
+    # Whether no option picked the point.
+    by_default: bool = False
 
     def plan(self, frontier: Frontier) -> Plan:
         plan = frontier.plan(self.point)
@@ -74,7 +91,14 @@ class Choice:
         return None if self.budget is None else self.budget.of(items.full_costs)
 
     def target(self, model: MeasuredModel) -> Target:
-        """The model's target, with the intervals that hold at this point."""
+        """The model's target, with the threshold or the intervals that hold at this point."""
+        if self.positive is not None:
+            threshold = None
+            if model.recall and self.recall is not None:
+                threshold = model.recall.threshold(
+                    self.point, self.budget, self.positive, self.recall, self.guards_spend
+                )
+            return model.target.with_positive(self.positive, threshold)
         if model.intervals is None:
             return model.target
         return model.target.with_margin(model.intervals.margin(self.point, self.budget, self.coverage))
@@ -98,8 +122,9 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
             "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
         )
     cap = None if budget is None else checked_amount(model, budget, "--budget")
+    positive, recall = positive_and_recall(model.target, model.recall, options)
     if spend is not None:
-        point, reason = _for_spend(model, spend)
+        point, reason = _for_spend(model, spend, None if recall is None else positive)
     elif lam is not None:
         point, reason = _for_lambda(model, lam)
     elif max_drop is not None:
@@ -114,7 +139,18 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
         )
     coverage = checked_coverage(model.intervals, options.get("coverage"))
     guards_spend = spend is not None and _leaves_room_to_overspend(model, Amount.parse(spend, "--spend"), cap)
-    return Choice(point, reason, cap, promise, lam, coverage, guards_spend)
+    if spend is not None and recall is not None and model.recall:
+        # The threshold is exact for the plan that was measured, so that is kept where it spent little enough.
+        guards_spend &= model.recall.cost_under(point, cap) > _per_item(model, Amount.parse(spend, "--spend"))
+    by_default = lam is None and spend is None and max_drop is None
+    return Choice(point, reason, cap, promise, lam, coverage, guards_spend, positive, recall, by_default)
+
+
+def point_at_cost(model: MeasuredModel, cost: float, to_catch: int | None) -> OperatingPoint:
+    """`to_catch` is the class of --recall, if that was given."""
+    if to_catch is None or model.recall is None:
+        return model.frontier.at_cost(cost)
+    return ranking_point(model.frontier, model.recall, cost, to_catch)
 
 
 def _leaves_room_to_overspend(model: MeasuredModel, spend: Amount, cap: Amount | None) -> bool:
@@ -161,11 +197,11 @@ def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
     return model.frontier.at_lambda(lam, substitute=not model.as_published), f"for --lambda {lam:g}"
 
 
-def _for_spend(model: MeasuredModel, spend: str | float) -> tuple[OperatingPoint, str]:
+def _for_spend(model: MeasuredModel, spend: str | float, to_catch: int | None) -> tuple[OperatingPoint, str]:
     # Half a sentence is a slip for 50%, but half a dollar is an amount.
     amount = checked_amount(model, spend, "--spend") if model.task.unit else Amount.parse(spend, "--spend")
     cost, full_cost = _per_item(model, amount), model.frontier.full_cost
-    point = model.frontier.at_cost(cost)
+    point = point_at_cost(model, cost, to_catch)
     if not point.cost and not amount.is_share and 0 < amount.value < 1:
         return point, f"for --spend {amount}; for a share, write --spend {100 * amount.value:g}%"
     short = point.cost < min(cost, full_cost) - _NOTICEABLE_SHORTFALL * full_cost
@@ -173,6 +209,19 @@ def _for_spend(model: MeasuredModel, spend: str | float) -> tuple[OperatingPoint
 
 
 def announce(model: MeasuredModel, choice: Choice) -> None:
+    _announce_point(model, choice)
+    target, measured, point, positive = model.target, model.recall, choice.point, choice.positive
+    if choice.recall is not None and measured and positive is not None:
+        threshold = measured.threshold(point, choice.budget, positive, choice.recall, choice.guards_spend)
+        announce_recall(target.names[positive], measured, positive, choice.recall, threshold)
+        warn_if_estimated(measured, choice.budget, choice.guards_spend)
+        if choice.by_default:
+            suggest_spending(model.frontier, measured, point, positive)
+    elif choice.by_default:
+        warn_if_missed(target, measured, point, positive)
+
+
+def _announce_point(model: MeasuredModel, choice: Choice) -> None:
     point = choice.point
     cap = f", at most {choice.budget} an item" if choice.budget else ""
     if point.setting is None:

@@ -7,7 +7,6 @@ from itertools import chain, pairwise
 import numpy as np
 
 from aia.core.environment import Environment
-from aia.core.parts import TaskPredictor
 from aia.frontier.points import (
     LEARNED,
     ONE_MORE,
@@ -65,7 +64,7 @@ def measure_frontier(
     baselines: dict[str, Family],
     budget: float | None,
     substitute: bool,
-    shipped: tuple[TaskPredictor, ...] | None = None,
+    shipped: HeldOutRows | None = None,
 ) -> Frontier:
     """Without `substitute`, the model runs the learned policy, or else buys nothing.
 
@@ -74,7 +73,7 @@ def measure_frontier(
     full_cost, span = float(held_out.batch.items.full_costs.mean()), held_out.loss.span
     everything = held_out.runs.outcome(learned.everything())
     names = (LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute, *baselines.keys() & {CASCADE})
-    as_shipped = None if shipped is None else Runs(held_out.batch.items, held_out.order, shipped)
+    as_shipped = None if shipped is None else shipped.runs
     tracers = [
         _Tracer(name, family_named(name, learned, baselines), held_out, as_shipped, full_cost)
         for name in names

@@ -12,6 +12,7 @@ from aia.frontier.certificate import Certificate
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import Intervals
 from aia.frontier.points import Frontier
+from aia.frontier.recall import RecallThresholds
 from aia.model.record import TrainingRecord
 from aia.options.declaration import Options
 from aia.tasks.base import Task
@@ -27,6 +28,7 @@ class Fitted:
     predictors: tuple[TaskPredictor, ...]
     frontier: Frontier
     hedging: Hedging | None
+    recall: RecallThresholds | None
     intervals: Intervals | None
     # By the cap that each holds under.
     certificates: dict[str, Certificate]

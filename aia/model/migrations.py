@@ -81,6 +81,15 @@ def _give_classes_no_intervals(tree: Node) -> None:
     tree["fields"]["intervals"] = None
 
 
+def _read_tables_as_released(tree: Node) -> None:
+    for task in _fields_of(tree, "table-task"):
+        task |= {"empty": "missing", "cost_columns": {"dict": {}}}
+
+
+def _leave_recall_unmeasured(tree: Node) -> None:
+    tree["fields"]["recall"] = None
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -92,6 +101,8 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _count_channels,
         _keep_the_first_splitter,
         _read_numbers_as_written,
+        _read_tables_as_released,
+        _leave_recall_unmeasured,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -21,6 +21,14 @@ class PointOptions(TypedDict, total=False):
         str | float | None,
         Option("Never more than this on one item (30, or 50% of its own full cost).", "AMOUNT"),
     ]
+    recall: Annotated[
+        str | None,
+        Option("With 95% confidence, call this share of the positive rows positive.", "SHARE"),
+    ]
+    positive: Annotated[
+        str | int | None,
+        Option("The class of --recall, AUROC and average precision.", "LABEL", usually="the rarer of two"),
+    ]
     accuracy: Annotated[
         str | None, Option("With a hierarchy: back off to coarser labels to stay this accurate.", "SHARE")
     ]

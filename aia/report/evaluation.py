@@ -146,13 +146,14 @@ def _by_label(report: dict[str, Any]) -> list[Section]:
             brief(name, 30),
             f"{own['rows']:,}",
             percent(own["recall"]),
+            "-" if own["precision"] is None else percent(own["precision"]),
             amount(own["cost"]),
             f"{own['cost_fraction']:.0%}",
         ]
         for name, own in labels[:_MOST_LABELS]
     ]
     more = [f"and {len(labels) - _MOST_LABELS} more in --json"] * (len(labels) > _MOST_LABELS)
-    header = ["label", "rows", "recall", "cost", "share"]
+    header = ["label", "rows", "recall", "precision", "cost", "share"]
     return [Section("At the chosen point, by true label", [header, *rows], notes=more)]
 
 

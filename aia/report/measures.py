@@ -51,6 +51,8 @@ class Measures(Protocol):
 class ClassMeasures:
     loss: str
     hedged: bool
+    # The class of --recall, if that was given and the rows hold it among others.
+    caught: str | None = None
 
     error_note = ""
 
@@ -59,6 +61,9 @@ class ClassMeasures:
         """Hedged accuracy does not tell policies apart: every one keeps the promise."""
         if self.hedged:
             return Comparison("specificity", "Specificity of the hedged answers", rising=True)
+        if self.caught is not None:
+            title = f'AUROC/precision of "{brief(self.caught, 30)}" under --recall,'
+            return Comparison("auroc", title, rising=True, axis="AUROC")
         if self.loss == "zero-one":
             return Comparison("accuracy", "Accuracy/macro-F1", rising=True, axis="Accuracy (%)", scale=100)
         return Comparison("loss", f"Mean {self.loss} loss")
@@ -71,12 +76,18 @@ class ClassMeasures:
         if self.hedged:
             cells["label accuracy"] = percent(point["hedged"]["label_accuracy"])
         cells["macro-F1"] = percent(point["macro_f1"])
+        if point["auroc"] is not None:
+            cells |= {"AUROC": f"{point['auroc']:.3f}", "avg. precision": f"{point['average_precision']:.3f}"}
         if self.loss != "zero-one":
             cells[f"{self.loss} loss"] = f"{point['loss']:.4f}"
         return cells
 
     def cell(self, read: Reading) -> str:
         value = read(lambda point: point[self.comparison.field])
+        if self.comparison.field == "auroc":
+            return (
+                f"{value:.3f}/{percent(read(lambda point: point['by_label'][self.caught]['precision'] or 0))}"
+            )
         if self.comparison.field != "accuracy":
             return f"{value:.4f}"
         return f"{percent(value)}/{percent(read(lambda point: point['macro_f1']))}"
@@ -93,6 +104,12 @@ class ClassMeasures:
             accuracy = (
                 f"The labels' accuracy is {own}%, against {whole}%. "
                 f"The hedged answers, which may be coarser, are {percent(chosen['accuracy'])}% right."
+            )
+        if self.caught is not None:
+            own, whole = (point["by_label"][self.caught] for point in (chosen, full))
+            accuracy = (
+                f'It finds {percent(own["recall"])}% of "{brief(self.caught, 30)}", with a precision of '
+                f"{percent(own['precision'] or 0)}%, against {percent(whole['precision'] or 0)}%. {accuracy}"
             )
         loss = f" The mean {self.loss} loss is {chosen['loss']:.4f}, against {full['loss']:.4f}."
         return accuracy + loss * (self.loss != "zero-one")
@@ -141,8 +158,13 @@ class NumberMeasures:
 
 def measures_of(report: dict[str, Any]) -> Measures:
     """For the JSON of `aia eval`."""
+    caught = report["promised_recall"] is not None and report["chosen"]["auroc"] is not None
     by_target: dict[str, Callable[[], Measures]] = {
-        "class": lambda: ClassMeasures(report["loss"], report["promised_accuracy"] is not None),
+        "class": lambda: ClassMeasures(
+            report["loss"],
+            report["promised_accuracy"] is not None,
+            str(report["positive"]) if caught else None,
+        ),
         "number": lambda: NumberMeasures(report["loss"], report["promised_coverage"]),
     }
     return by_target[report["target"]]()

@@ -16,6 +16,7 @@ from aia.frontier.choice import checked_amount
 from aia.frontier.hedging import measure_hedging
 from aia.frontier.intervals import measure_intervals
 from aia.frontier.measuring import measure_frontier
+from aia.frontier.recall import measure_recall
 from aia.frontier.runs import HeldOutRows
 from aia.model.fitted import Fitted
 from aia.options.declaration import listed
@@ -86,6 +87,7 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
         model,
         frontier=frontier,
         hedging=model.hedging and measure_hedging(model.hedging.hierarchy, for_promise(*for_hedge), frontier),
+        recall=measure_recall(model.target, frontier, [certifying], others=old.points(), caps=caps),
         intervals=measure_intervals(model.target, [validation], frontier),
         # Of the old points, since the new ones were chosen on these very rows.
         certificates={cap_key(cap): certify(old, certifying, cap) for cap in caps},

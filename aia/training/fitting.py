@@ -10,6 +10,8 @@ from aia.frontier.certificate import cap_key, certify
 from aia.frontier.hedging import measure_hedging
 from aia.frontier.intervals import measure_intervals
 from aia.frontier.measuring import baselines_for, measure_frontier
+from aia.frontier.positive import positive_class, warn_if_missed
+from aia.frontier.recall import measure_recall
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
 from aia.learning.predictor.comparing import held_out_fit
@@ -22,7 +24,9 @@ from aia.predictors.own import hand_back
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor, executing, serial_linear_algebra
 from aia.runtime.progress import log
+from aia.tasks.table.task import TableTask
 from aia.training.corpus import CachedRows
+from aia.training.gap_notices import announce_gaps
 from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
 from aia.training.loss_option import LossOption, plan_loss
@@ -33,6 +37,7 @@ from aia.training.target_kinds import TARGET_KINDS
 from aia.training.training_set import TrainingSet, open_training_set
 
 MIN_ROWS = 10
+_SURVEYED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,9 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             log.warning(
                 "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
             )
+        if isinstance(task, TableTask):
+            sample = training.rows.first(_SURVEYED_ROWS).load()
+            announce_gaps(sample, target, task.part_names, options["empty"])
         aside = SetAside.of(training.rows, hedged=hierarchy is not None)
         training = training.with_best_predictor(aside.rest)
         problem, settings = training.problem, training.training_set.settings
@@ -105,7 +113,8 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
         budget = problem.anytime.budget if problem.anytime else None
         # Where every row validates, it does so with a predictor that was fitted without it.
-        shipped = trained.predictors if len(trained.validation) == len(aside.rest) else None
+        cross_fitted = len(trained.validation) == len(aside.rest)
+        shipped = replace(held_out, predictors=trained.predictors) if cross_fitted else None
         frontier = measure_frontier(
             held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"], shipped
         )
@@ -124,10 +133,13 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
             if hierarchy
             else None
         )
-        intervals = measure_intervals(target, [held_out, *filter(None, [for_certificate])], frontier)
+        samples = [held_out, *filter(None, [for_certificate])]
+        intervals = measure_intervals(target, samples, frontier)
+        recall = measure_recall(target, frontier, samples, shipped=shipped)
     if settings.predictor == OWN:
         hand_back(trained.predictors[0], options["predictor"])
     announce_substitutes(frontier)
+    warn_if_missed(target, recall, frontier.default(), positive_class(target, None))
     return Fitted(
         task=task.shipped(),
         label_column=label,
@@ -136,6 +148,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         predictors=trained.predictors,
         frontier=frontier,
         hedging=hedging,
+        recall=recall,
         intervals=intervals,
         certificates={cap_key(None): certificate},
         # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.

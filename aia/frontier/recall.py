@@ -1,0 +1,231 @@
+"""`--recall`: for each point and class, the probability from which a row has to be called that class.
+
+The threshold is an order statistic of held-out rows of the class, as in Neyman-Pearson classification. A model does
+not keep those rows, so it keeps the thresholds for a list of recalls.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.amounts import Amount
+from aia.core.arrays import Floats, Ints
+from aia.core.ranking import Ranking
+from aia.core.storage import storable
+from aia.core.target import Target
+from aia.frontier.bounds import LEVEL
+from aia.frontier.certificate import cap_key
+from aia.frontier.points import STATIC, Frontier, OperatingPoint
+from aia.frontier.runs import HeldOutRows, Runs
+from aia.runtime.progress import stage
+from aia.tasks.table.items import TableItems
+
+MOST_CLASSES = 20
+_RECALLS = np.array([*range(10, 60, 10), *range(60, 90, 5), *range(90, 100), 99.5, 99.9]) / 100
+_POINTS_OF_A_CURVE = 10
+# A row's belief may differ in its last digits from one batch to another.
+_MARGIN = 1 - 1e-5
+
+
+@storable("recall-thresholds")
+@dataclass(frozen=True)
+class RecallThresholds:
+    recalls: Floats
+    # The held-out rows of each class.
+    rows: Ints
+    points: tuple[OperatingPoint, ...]
+    # By point and class: how well it is ranked, and the share of it that is found without --recall.
+    aurocs: Floats
+    found: Floats
+    # For each cap that was measured, by point, class and recall.
+    thresholds: dict[str, Floats]
+    # For the same caps, what each point spent.
+    costs: dict[str, Floats]
+    # By class and recall, for a policy that may stop anywhere: each row counts with its lowest belief on the way.
+    anywhere: Floats
+    dearest_item: float
+
+    def can_promise(self, positive: int, recall: float) -> bool:
+        level = self._level(recall)
+        return level < len(self.recalls) and bool(_ranks(int(self.rows[positive]), self.recalls)[level])
+
+    def measured_under(self, budget: Amount | None) -> bool:
+        return self._key(budget) in self.thresholds
+
+    def cost_under(self, point: OperatingPoint, budget: Amount | None) -> float:
+        """Infinite where it was not measured."""
+        if not self.measured_under(budget):
+            return np.inf
+        return float(self.costs[self._key(budget)][self._around(point)].max())
+
+    def threshold(
+        self, point: OperatingPoint, budget: Amount | None, positive: int, recall: float, guarded: bool
+    ) -> float:
+        """Between two measured settings, the lower of theirs. A `guarded` plan is not the one that was measured."""
+        level, places = self._level(recall), self._around(point)
+        if level == len(self.recalls):
+            return 0.0
+        own = self.thresholds.get(self._key(budget), self.thresholds[cap_key(None)])[places, positive, level]
+        exact = len(places) and self.measured_under(budget) and not guarded
+        return float(own.min(initial=1 if exact else self.anywhere[positive, level]))
+
+    def auroc(self, point: OperatingPoint, positive: int) -> float:
+        return float(self.aurocs[self._around(point), positive].mean())
+
+    def share_found(self, point: OperatingPoint, positive: int) -> float:
+        return float(self.found[self._around(point), positive].mean())
+
+    def best_ranking(self, cost: float, positive: int) -> OperatingPoint:
+        """Of the points that cost no more, the cheapest with the highest AUROC."""
+        affordable = [place for place, point in enumerate(self.points) if point.cost <= cost * (1 + 1e-9)]
+        return self.points[max(affordable, key=lambda place: self.aurocs[place, positive], default=0)]
+
+    def _key(self, budget: Amount | None) -> str:
+        never_binds = budget and not budget.is_share and budget.value >= self.dearest_item
+        return cap_key(None if never_binds else budget)
+
+    def _level(self, recall: float) -> int:
+        return int(np.searchsorted(self.recalls, recall - 1e-9))
+
+    def _around(self, point: OperatingPoint) -> list[int]:
+        """The measured point itself, or those of its family on either side of it."""
+        family = {own.setting or 0: at for at, own in enumerate(self.points) if own.policy == point.policy}
+        below = max((setting for setting in family if setting <= (point.setting or 0)), default=None)
+        above = min((setting for setting in family if setting >= (point.setting or 0)), default=None)
+        return [family[setting] for setting in (below, above) if setting is not None]
+
+
+def measure_recall(
+    target: Target,
+    frontier: Frontier,
+    samples: list[HeldOutRows],
+    *,
+    shipped: HeldOutRows | None = None,
+    others: Sequence[OperatingPoint] = (),
+    caps: Sequence[Amount | None] = (None,),
+) -> RecallThresholds | None:
+    """`shipped` has the model's own predictors, where the samples have their stand-ins.
+
+    Where many rows get one belief, as before the first purchase, the two differ in it by a hair, and a threshold
+    between them would miss all those rows. So the threshold holds for both. It also holds with a table's gaps as
+    they were recorded, since the values that fill them are a guess.
+    """
+    classes = len(target.names)
+    if not 2 <= classes <= MOST_CLASSES:
+        return None
+    recorded = list(filter(None, map(_as_recorded, samples)))
+    views = [_View(own) for own in (samples, [shipped] if shipped else [], recorded) if own]
+    points, labels = _points_of(frontier, others), views[0].labels
+    rows = np.bincount(labels, minlength=classes)
+    shares = np.array([_ranks(count, _RECALLS) / max(count, 1) for count in rows.tolist()])
+
+    thresholds, costs, aurocs, found = {}, {}, [], []
+    with stage("Measuring the recall", len(caps) * len(points), "points") as advance:
+        for cap in caps:
+            runs, own, spent = [view.runs(cap) for view in views], [], []
+            for point in points:
+                outcomes = [[run.outcome(frontier.plan(point)) for run in some] for some in runs]
+                beliefs = [np.concatenate([outcome.belief for outcome in some]) for some in outcomes]
+                own.append(_lowest(beliefs, views, shares))
+                spent.append(outcomes[0][0].spent.mean().round(9))
+                if cap is None:
+                    aurocs.append([_auroc(beliefs[0], labels, code) for code in range(classes)])
+                    right = target.loss.answers(beliefs[0]) == labels
+                    found.append(np.bincount(labels, right, classes) / np.maximum(rows, 1))
+                advance(1)
+            thresholds[cap_key(cap)], costs[cap_key(cap)] = np.array(own), np.array(spent)
+    # A point of an earlier frontier may cost more on these rows.
+    priced = (
+        replace(point, cost=max(point.cost, float(cost))) if point in others else point
+        for point, cost in zip(points, costs[cap_key(None)], strict=True)
+    )
+    anywhere = _lowest([view.lowest_on_the_way(frontier) for view in views], views, shares)
+    dearest = max(float(sample.batch.items.full_costs.max()) for sample in samples)
+    return RecallThresholds(
+        _RECALLS, rows, tuple(priced), np.array(aurocs), np.array(found), thresholds, costs, anywhere, dearest
+    )
+
+
+@dataclass(frozen=True)
+class _View:
+    """Rows that count together."""
+
+    samples: list[HeldOutRows]
+
+    @cached_property
+    def labels(self) -> Ints:
+        return np.concatenate([sample.batch.labels for sample in self.samples])
+
+    def runs(self, cap: Amount | None) -> list[Runs]:
+        return [own.capped(cap.of(own.batch.items.full_costs)) if cap else own.runs for own in self.samples]
+
+    def lowest_on_the_way(self, frontier: Frontier) -> Floats:
+        static = frontier.baselines[STATIC]
+        plans = frontier.learned.everything(), static.plan(static.settings()[-1])
+        ways = ([run.paths(plan) for run in self.runs(None)] for plan in plans)
+        lows = [
+            np.concatenate([np.minimum.reduceat(way.beliefs, way.offsets[:-1]) for way in own])
+            for own in ways
+        ]
+        lowest: Floats = np.min(lows, axis=0)
+        return lowest
+
+
+def rows_needed(recall: float) -> int | None:
+    """Of the class, for the promise to be possible at all.
+
+    >>> rows_needed(0.9), rows_needed(1)
+    (29, None)
+    """
+    higher = _RECALLS[recall - 1e-9 <= _RECALLS]
+    return int(np.ceil(np.log(LEVEL) / np.log(higher[0]))) if len(higher) else None
+
+
+def _ranks(rows: int, recalls: Floats) -> Ints:
+    """For each recall, the highest rank among so many scores that, with 95% confidence, that share lies above.
+
+    >>> _ranks(100, np.array([0.9, 0.99])).tolist()
+    [5, 0]
+    """
+    from scipy.special import bdtr
+
+    ranks: Ints = (bdtr(np.arange(rows), rows, 1 - recalls[:, None]) <= LEVEL).sum(axis=1)
+    return ranks
+
+
+def _lowest(beliefs: list[Floats], views: list[_View], shares: Floats) -> Floats:
+    """By class and recall, the lowest of the views' thresholds. `shares` are the ranks, as shares of the class."""
+    lowest = np.where(shares > 0, 1, 0).astype(np.float32)
+    for belief, view in zip(beliefs, views, strict=True):
+        for code, own in enumerate(shares):
+            if len(scores := np.sort(belief[view.labels == code, code])):
+                ranks = np.maximum(np.ceil(own * len(scores) - 1e-9).astype(int), 1)
+                lowest[code] = np.minimum(lowest[code], _MARGIN * scores[ranks - 1])
+    return lowest
+
+
+def _auroc(belief: Floats, labels: Ints, code: int) -> float:
+    ranking = Ranking()
+    ranking.add(belief[:, code], labels == code)
+    return 0.5 if ranking.auroc is None else ranking.auroc
+
+
+def _as_recorded(held_out: HeldOutRows) -> HeldOutRows | None:
+    batch, items = held_out.batch, held_out.batch.items
+    if not isinstance(items, TableItems) or items.unmeasured is None or not items.unmeasured.any():
+        return None
+    return replace(held_out, batch=replace(batch, items=items.as_recorded()))
+
+
+def _points_of(frontier: Frontier, others: Sequence[OperatingPoint]) -> tuple[OperatingPoint, ...]:
+    """By rising cost: those that the model runs, and enough of every curve to choose among by AUROC."""
+    points = [*frontier.points(), frontier.default(), *others]
+    for name, curve in frontier.curves.items():
+        costs = curve.costs
+        if frontier.family(name).continuous:
+            costs = costs[np.linspace(0, len(costs) - 1, _POINTS_OF_A_CURVE).round().astype(int)]
+        points += map(curve.at_cost, costs)
+    distinct = {(point.policy, point.setting): point for point in reversed(points)}
+    return tuple(sorted(distinct.values(), key=lambda point: (point.cost, point.policy != STATIC)))
