@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -43,7 +44,8 @@ def _bar(name: str, total: int | None, unit: str, remark: Remark | None) -> Iter
 
 @contextmanager
 def _lines(name: str, total: int | None, unit: str, remark: Remark | None) -> Iterator[Advance]:
-    done, last_line = 0, time.monotonic()
+    done, began = 0, time.monotonic()
+    last_line = began
 
     def advance(more: int) -> None:
         nonlocal done, last_line
@@ -51,6 +53,8 @@ def _lines(name: str, total: int | None, unit: str, remark: Remark | None) -> It
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
             count = f"{done:,}{f' of {total:,}' if total else ''} {unit}"
+            if total and 0 < done < total and not remark:
+                count += f", {timedelta(seconds=round((last_line - began) * (total / done - 1)))} left"
             click.echo(f"{name}: {count}{f', {remark()}' if remark else ''}", err=True)
 
     yield advance

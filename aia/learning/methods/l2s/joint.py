@@ -18,7 +18,7 @@ from aia.learning.selector.engines import new_selector, teach
 from aia.learning.selector.episodes import SelectorBatch
 from aia.learning.selector.learner import SelectorLearner
 from aia.predictors.base import Learner
-from aia.runtime.progress import stage
+from aia.runtime.progress import stage, with_progress
 
 _PASSES = 2
 
@@ -26,18 +26,10 @@ _PASSES = 2
 def train_jointly(
     problem: Problem, rows: Rows, pretrained: Learner, lambdas: Sequence[float]
 ) -> list[tuple[Floats, TaskPredictor]]:
-    executor = problem.executor
-    workers = executor.cluster.workers if executor.cluster else executor.jobs
-    # Dealt out in turn, since a low lambda reads more and takes longer.
-    shares = [lambdas[first::workers] for first in range(min(workers, len(lambdas)))]
-    selectors: list[SelectorLearner] = []
+    selectors = _first_pass(problem, rows, pretrained.predictor(), lambdas)
     learned = []
-    with stage("Learning to search", _PASSES * len(lambdas), "passes") as advance:
-        for share in executor.map(partial(_first_pass, problem, rows, pretrained.predictor()), shares):
-            selectors += share
-            advance(len(share))
-        selectors.sort(key=lambda selector: selector.setup.lam)
-        for pair in executor.map(partial(_second_pass, problem, rows, pretrained), selectors):
+    with stage("Learning to search, second pass", len(lambdas), "lambdas") as advance:
+        for pair in problem.executor.map(partial(_second_pass, problem, rows, pretrained), selectors):
             learned.append(pair)
             advance(1)
     return learned
@@ -46,22 +38,33 @@ def train_jointly(
 def _first_pass(
     problem: Problem, rows: Rows, predictor: TaskPredictor, lambdas: Sequence[float]
 ) -> list[SelectorLearner]:
-    blocks = _shuffled_blocks(problem, rows, "first pass")
+    executor, name = problem.executor, "first pass"
+    blocks = _shuffled_blocks(problem, rows, name)
+    workers = min(executor.cluster.workers if executor.cluster else executor.jobs, len(lambdas))
     sample = next(_batches(problem, blocks[0], predictor, problem.rng("sample")))
-    # For each lambda, the blocks that it has finished, and its selector.
-    progress: dict[float, tuple[int, SelectorLearner]] = {
-        lam: problem.checkpoints.load(f"first pass {lam}")
-        or (0, new_selector(problem, sample, lam, _PASSES * len(rows)))
-        for lam in lambdas
-    }
-    for number, block in enumerate(blocks):
-        if behind := [selector for done, selector in progress.values() if done == number]:
-            rng = problem.rng(f"first pass {number}")
-            teach(problem, behind, _batches(problem, block, predictor, rng), rng)
-        for selector in behind:
-            progress[selector.setup.lam] = number + 1, selector
-            problem.checkpoints.save(f"first pass {selector.setup.lam}", (number + 1, selector))
-    return [selector for _, selector in progress.values()]
+    selectors: list[SelectorLearner]
+    done, selectors = problem.checkpoints.load(name) or (
+        0,
+        [new_selector(problem, sample, lam, _PASSES * len(rows)) for lam in lambdas],
+    )
+    with stage("Learning to search, first pass", sum(map(len, blocks[done:]))) as advance:
+        for number in range(done, len(blocks)):
+            # Dealt out in turn, since a low lambda reads more and takes longer.
+            shares = [selectors[first::workers] for first in range(workers)]
+            work = partial(_through_block, problem, blocks[number], predictor, f"{name} {number}")
+            for first, share in enumerate(executor.map(work, shares)):
+                selectors[first::workers] = share
+            problem.checkpoints.save(name, (number + 1, selectors))
+            advance(len(blocks[number]))
+    return selectors
+
+
+def _through_block(
+    problem: Problem, block: Rows, predictor: TaskPredictor, name: str, selectors: list[SelectorLearner]
+) -> list[SelectorLearner]:
+    rng = problem.rng(name)
+    teach(problem, selectors, _batches(problem, block, predictor, rng), rng)
+    return selectors
 
 
 def _second_pass(
@@ -73,7 +76,7 @@ def _second_pass(
         name = f"second pass {lam}"
         done, selector, learner = checkpoints.load(name) or (0, selector, copy.deepcopy(pretrained))
         blocks = _shuffled_blocks(problem, rows, "second pass")
-        for number in range(done, len(blocks)):
+        for number in with_progress(range(done, len(blocks)), f"Lambda {lam:g}", "blocks"):
             rng = problem.rng(f"second pass {number}")
             teach(
                 problem, [selector], _batches(problem, blocks[number], learner.predictor(), rng), rng, learner
