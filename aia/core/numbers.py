@@ -126,9 +126,13 @@ class Numbers:
         return np.ones(len(truths))
 
     def information(self, before: Floats, after: Floats) -> Floats:
-        """What the earlier answer loses beyond the later one, if the later belief is right."""
+        """By the later belief: the log of how many times farther off the earlier answer is, times the loss at stake.
+
+        As for classes, the logarithm favours parts that lead on to near certainty.
+        """
         moved = np.hypot(after[:, ESTIMATE] - before[:, ESTIMATE], after[:, SPREAD])
-        return self.loss.of(moved) - self.loss.expected(after)
+        information: Floats = self.loss.expected(before) * np.log(moved / after[:, SPREAD])
+        return information
 
     def uncertainty(self, belief: Floats) -> Floats:
         return self.loss.expected(belief)

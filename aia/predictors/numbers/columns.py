@@ -5,8 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Truths
+from aia.core.number_losses import DistanceLoss
 from aia.predictors.dense import OverColumns
+
+
+def for_least_squares(truths: Truths, loss: DistanceLoss) -> Truths:
+    """Where the median is wanted, a heavy tail would pull such a fit far off."""
+    tamed: Truths = truths if loss.power == 2 else truths.clip(*np.quantile(truths, [0.02, 0.98]))
+    return tamed
 
 
 @dataclass(frozen=True)

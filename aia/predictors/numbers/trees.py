@@ -16,7 +16,7 @@ from aia.predictors.base import Shape
 from aia.predictors.boosting import Trees, grow_trees, room_for_examples, tree_inputs
 from aia.predictors.buffered import BufferedLearner
 from aia.predictors.classical.window import whole_evidence
-from aia.predictors.numbers.columns import DenseRegressor
+from aia.predictors.numbers.columns import DenseRegressor, for_least_squares
 from aia.predictors.numbers.ridge import Ridge
 
 _EXAMPLES = 100_000
@@ -68,8 +68,7 @@ class BoostedRidgeLearner(BufferedLearner):
     def fit(self, inputs: Floats, labels: Truths) -> BoostedRidge:
         layout, shape, squared = self._layout, self._shape, self._target.loss.power == 2
         whole = np.concatenate(self._whole)
-        # A line fitted by least squares to a heavy tail would start the median far off.
-        tamed = labels if squared else labels.clip(*np.quantile(labels, [0.02, 0.98]))
+        tamed = for_least_squares(labels, self._target.loss)
         ridge = Ridge.fit(layout, whole, tamed[: len(whole)], min(len(whole), len(labels) / self.passes))
         line = np.concatenate(
             [ridge(layout.values(some)) for some in np.array_split(inputs, self.passes * 8)]

@@ -1,17 +1,18 @@
-"""Answers from the start of a series, with a classifier for each of several lengths."""
+"""Answers from the start of a series, with a process for each of several lengths."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints, softmax
+from aia.core.arrays import Floats, Ints, Truths, softmax
 from aia.core.layout import Layout
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
 from aia.predictors.buffered import BufferedLearner
-from aia.predictors.dense import DensePredictor
+from aia.predictors.dense import DensePredictor, OverColumns
 from aia.predictors.series.features import fill_gaps
 from aia.predictors.series.process import Process
 
@@ -21,10 +22,9 @@ _MOST_ROWS = 3_000
 _LEAST_SHARE = 0.2
 
 
-@storable("prefix-predictor")
 @dataclass(frozen=True)
-class PrefixPredictor(DensePredictor):
-    """The evidence ends with the class scores, so that a step between two lengths computes nothing."""
+class OverPrefixes(OverColumns):
+    """The evidence ends with the scores, so that a step between two lengths computes nothing."""
 
     processes: tuple[Process, ...]
 
@@ -33,43 +33,50 @@ class PrefixPredictor(DensePredictor):
 
     def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
         after = super().observe(evidence, parts, content)
-        stages = self._stages(after)
+        stages = self.stages(after)
         # Live, a part can also fill a gap before the latest.
-        changed = (stages != self._stages(evidence)) | (parts <= self._last_parts[stages])
+        changed = (stages != self.stages(evidence)) | (parts <= self._last_parts[stages])
         return self._scored(after, np.where(changed, stages, -1))
 
     def summarise(self, subsets: Subsets) -> Floats:
         evidence = self._unscored(super().summarise(subsets))
-        return self._scored(evidence, self._stages(evidence))
+        return self._scored(evidence, self.stages(evidence))
 
-    def probabilities(self, evidence: Floats) -> Floats:
-        return softmax(evidence[:, -self._classes :].astype(np.float64))
+    def scores(self, evidence: Floats) -> Floats:
+        return evidence[:, -self._width :].astype(np.float64)
 
     @property
-    def _classes(self) -> int:
+    def _width(self) -> int:
         return int(self.processes[0].weights.shape[1])
 
     @cached_property
     def _last_parts(self) -> Ints:
         return self.layout.part_of_column[[process.steps - 1 for process in self.processes]]
 
-    def _stages(self, evidence: Floats) -> Ints:
+    def stages(self, evidence: Floats) -> Ints:
         """The longest process that each row has reached, or -1."""
         return np.searchsorted(self._last_parts, _reached(self.layout, evidence)) - 1
 
     def _unscored(self, evidence: Floats) -> Floats:
-        return np.pad(evidence, ((0, 0), (0, self._classes)))
+        return np.pad(evidence, ((0, 0), (0, self._width)))
 
     def _scored(self, evidence: Floats, stages: Ints) -> Floats:
         for stage in np.unique(stages[stages >= 0]):
             process, rows = self.processes[stage], np.flatnonzero(stages == stage)
             prefixes = evidence[rows, : process.steps]
             scores = process.scores(fill_gaps(prefixes, self.layout.channels))
-            evidence[rows, -self._classes :] = scores * ~np.isnan(prefixes).all(axis=1, keepdims=True)
+            evidence[rows, -self._width :] = scores * ~np.isnan(prefixes).all(axis=1, keepdims=True)
         return evidence
 
 
-class PrefixLearner(BufferedLearner):
+@storable("prefix-predictor")
+@dataclass(frozen=True)
+class PrefixPredictor(OverPrefixes, DensePredictor):
+    def probabilities(self, evidence: Floats) -> Floats:
+        return softmax(self.scores(evidence))
+
+
+class LearnerOfPrefixes(BufferedLearner):
     """It is shown each series once and whole, and cuts the prefixes itself."""
 
     passes = 1
@@ -83,17 +90,26 @@ class PrefixLearner(BufferedLearner):
     def inputs(self, subsets: Subsets) -> Floats:
         return self._layout.evidence(subsets)
 
-    def fit(self, inputs: Floats, labels: Ints) -> PrefixPredictor:
+    def prefixes(
+        self, inputs: Floats, labels: Truths
+    ) -> Iterator[tuple[Floats, Truths, np.random.Generator]]:
+        """For each length, the prefixes of the series that reach it, their labels, and a source of filters."""
         layout, evidence = self._layout, inputs[:_MOST_ROWS]
         sizes = _reached(layout, evidence)
-        processes = []
         for parts in _lengths(int(np.quantile(sizes, 1 - _LEAST_SHARE))).tolist():
             rows, steps = np.flatnonzero(sizes >= parts), layout.widths[:parts].sum()
             # The same filters at every length and in every fold keep the scores alike.
             rng = np.random.default_rng(self._shape.seed)
-            prefixes = fill_gaps(evidence[rows, :steps], layout.channels)
-            processes.append(Process.fit(prefixes, labels[rows], self._shape.classes, rng, layout.channels))
-        return PrefixPredictor(layout, tuple(processes))
+            yield fill_gaps(evidence[rows, :steps], layout.channels), labels[rows], rng
+
+
+class PrefixLearner(LearnerOfPrefixes):
+    def fit(self, inputs: Floats, labels: Ints) -> PrefixPredictor:
+        processes = (
+            Process.classifier(prefixes, own, self._shape.classes, rng, self._layout.channels)
+            for prefixes, own, rng in self.prefixes(inputs, labels)
+        )
+        return PrefixPredictor(self._layout, tuple(processes))
 
 
 def _reached(layout: Layout, evidence: Floats) -> Ints:

@@ -1,10 +1,10 @@
-"""A Gaussian process that classifies prefixes of one length.
+"""A Gaussian process that scores prefixes of one length.
 
 It has no setting to tune on held-out rows, which small sets cannot spare: the marginal likelihood picks the
 kernel and the noise (Rasmussen and Williams 2006, chapter 5).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -29,7 +29,7 @@ class Process:
     shapes: ShapeFeatures
     landmarks: Floats
     scales: Floats  # of each feature
-    weights: Floats  # landmarks by classes
+    weights: Floats  # landmarks by scores
 
     @property
     def steps(self) -> int:
@@ -45,12 +45,11 @@ class Process:
 
     @staticmethod
     def fit(
-        prefixes: Floats, labels: Ints, classes: int, rng: np.random.Generator, channels: int = 1
-    ) -> "Process":
-        """The prefixes stand in a random order."""
+        prefixes: Floats, targets: Floats, rng: np.random.Generator, channels: int
+    ) -> tuple["Process", Floats]:
+        """The prefixes stand in a random order. Also gives the first ones' scores, when each is left out."""
         shapes = ShapeFeatures.fit(prefixes, rng, channels)
         features = _features(shapes, prefixes)
-        targets = np.eye(classes)[labels] - np.bincount(labels, minlength=classes) / len(labels)
         landmarks, own_targets = features[:_MOST_LANDMARKS], targets[:_MOST_LANDMARKS]
 
         views = np.split(landmarks, [step_features(prefixes[:1]).shape[1]], axis=1)
@@ -63,7 +62,18 @@ class Process:
         cross = _kernel(_distances(features * scale, landmarks * scale))
         system = cross.T @ cross + noise * kernels[best] + 1e-8 * np.eye(len(landmarks))
         weights = np.linalg.solve(system, cross.T @ targets)
-        return Process(shapes, prefixes[:_MOST_LANDMARKS], scale, weights * _trust(left_out, own_targets))
+        return Process(shapes, prefixes[:_MOST_LANDMARKS], scale, weights), left_out
+
+    @staticmethod
+    def classifier(
+        prefixes: Floats, labels: Ints, classes: int, rng: np.random.Generator, channels: int
+    ) -> "Process":
+        targets = np.eye(classes)[labels] - np.bincount(labels, minlength=classes) / len(labels)
+        process, left_out = Process.fit(prefixes, targets, rng, channels)
+        return process.times(_trust(left_out, targets[: len(left_out)]))
+
+    def times(self, factor: float) -> "Process":
+        return replace(self, weights=self.weights * factor)
 
 
 def _features(shapes: ShapeFeatures, prefixes: Floats) -> Floats:

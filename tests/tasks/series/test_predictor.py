@@ -24,7 +24,7 @@ def spikes(count, seed, steps=48):
 
 
 def fitted(values, labels, classes=2):
-    return Process.fit(values, labels, classes, np.random.default_rng(0))
+    return Process.classifier(values, labels, classes, np.random.default_rng(0), 1)
 
 
 @pytest.mark.parametrize("rows", [20, 350])

@@ -1,0 +1,53 @@
+"""What a model of a number has to reach."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from sklearn.datasets import make_regression
+from sklearn.linear_model import RidgeCV
+
+import aia
+from aia.report.evaluation import at_cost
+from tests.number_data import HOUSE_PRICES, errors, houses, relabelled, switched
+
+
+def test_a_part_that_says_which_other_matters_halves_the_error():
+    curves = aia.train(switched(1000), lam=[0.02, 0.3], jobs=1).evaluate(switched(1000, seed=1)).curves
+    assert at_cost(curves["aia"], 2, "loss") < 0.25 * at_cost(curves["static"], 2, "loss")
+
+
+def test_few_rows_do_as_well_as_ridge():
+    values, numbers = make_regression(1300, 10, n_informative=6, noise=20, random_state=0)
+    rows = pa.table(
+        {f"column {chr(97 + at)}": column for at, column in enumerate(values.T)} | {"label": numbers}
+    )
+    answers = aia.train(rows[:300], lam=0.1, jobs=1).predict(rows[300:], spend="100%")
+    rival = RidgeCV().fit(values[:300], numbers[:300]).predict(values[300:]) - numbers[300:]
+    assert np.linalg.norm(errors(answers, rows["label"][300:])) < 1.05 * np.linalg.norm(rival)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "anytime", "budget": 2},
+        {"method": "l2s", "lam": 0.1},
+        {"predictor": "linear", "lam": 0.1},
+        {"order": "sequential", "engine": "search", "rollout": "ref", "lam": 0.1},
+    ],
+    ids=str,
+)
+def test_every_method_leaves_the_useless_part(options):
+    model = aia.train(houses(400), label="price", costs=HOUSE_PRICES, jobs=1, **options)
+    report = model.evaluate(houses(500, seed=1), spend="100%", budget=2)
+    assert report.chosen["r2"] > 0.65 and report.to_dict()["purchases"]["parts"].get("door", 0) < 0.4
+
+
+def test_unmeasured_cells_are_no_evidence():
+    rows = houses(500)
+    dear = rows["price"].to_numpy() > 300_000
+    ordered = np.random.default_rng(2).random(len(rows)) < np.where(dear, 0.9, 0.3)
+    rows = relabelled(rows, "size", pa.array(rows["size"].to_numpy(), mask=~ordered))
+    model = aia.train(rows, label="price", costs=HOUSE_PRICES, empty="unmeasured", lam=0.1, jobs=1)
+    test = houses(500, seed=1)
+    missed = errors(model.predict(test, spend="100%"), test["price"])
+    assert abs(missed.mean()) < 5_000 and missed.std() < 30_000
