@@ -1,4 +1,4 @@
-"""What holds for every task, predictor and policy."""
+"""What holds for every task, target, predictor and policy."""
 
 import tempfile
 from dataclasses import asdict, dataclass
@@ -14,6 +14,7 @@ from aia.frontier.points import OperatingPoint
 from aia.predictors.registry import LEARNERS
 from aia.serving import batches
 from tests.contract_data import TASKS
+from tests.number_data import blurred
 from tests.support import PRICES
 
 TEXT_CASES = {
@@ -50,8 +51,21 @@ IMAGE_CASES = {
         "lam": None,
     },
 }
+NUMBER_CASES = {
+    "text-number": {"target": "number"},
+    "table-number": {"target": "number"},
+    "table-number-linear": {
+        "target": "number",
+        "predictor": "linear",
+        "order": "sequential",
+        "loss": "absolute",
+    },
+    "series-number": {"target": "number"},
+}
 # A case's name starts with its task's.
-CASES = TEXT_CASES | TABLE_CASES | SERIES_CASES | IMAGE_CASES
+CASES = TEXT_CASES | TABLE_CASES | SERIES_CASES | IMAGE_CASES | NUMBER_CASES
+# Sums of floats depend a little on the size of the batch.
+ROUNDED = ("label", "interval", "confidence", "probabilities")
 TASK_OPTIONS = {
     "table": {"costs": PRICES},
     "series": {"window": TASKS["series"].window},
@@ -79,17 +93,27 @@ class Case:
             )
 
 
+def rows_for(name, count, seed=0):
+    rows = TASKS[name.split("-")[0]].rows(count, seed)
+    return blurred(rows, seed) if name in NUMBER_CASES else rows
+
+
+def assert_same_answer(one, other):
+    for name in one.keys() & other.keys() - {"row"}:
+        assert one[name] == (pytest.approx(other[name], abs=2e-6) if name in ROUNDED else other[name])
+
+
 def train(name, **changes):
     task = name.split("-")[0]
     options = {"lam": [0.05, 0.4], "jobs": 1} | TASK_OPTIONS.get(task, {}) | CASES[name] | changes
     with tempfile.TemporaryDirectory() as cache_dir:
-        return aia.train(TASKS[task].rows(TASKS[task].training_rows), cache_dir=cache_dir, **options)
+        return aia.train(rows_for(name, TASKS[task].training_rows), cache_dir=cache_dir, **options)
 
 
 @cache
 def build(name):
     task = name.split("-")[0]
-    return Case(train(name), TASKS[task].rows(TASKS[task].test_rows, seed=1), task)
+    return Case(train(name), rows_for(name, TASKS[task].test_rows, seed=1), task)
 
 
 @pytest.fixture(params=CASES)
@@ -133,11 +157,7 @@ def test_an_answer_does_not_depend_on_the_other_rows(case):
     together = case.model.predict(case.test, spend="60%").to_pylist()
     for row in (0, len(together) // 3, len(together) - 1):
         [alone] = case.model.predict(case.test[row : row + 1], spend="60%").to_pylist()
-        assert alone | {"row": row, "confidence": 0, "probabilities": 0} == together[row] | {
-            "confidence": 0,
-            "probabilities": 0,
-        }
-        assert alone["probabilities"] == pytest.approx(together[row]["probabilities"], abs=2e-6)
+        assert_same_answer(alone, together[row])
 
 
 @pytest.mark.parametrize("point", [{}, {"spend": "60%"}, {"spend": "100%", "budget": 12}])
@@ -150,10 +170,7 @@ def test_batch_and_live_runs_agree(case, point):
             pytest.skip("a jump weighs the prices of sentences that a live caller has yet to supply")
         episode = case.model.start(total_parts=len(parts) if jumps else None, **point)
         live = asdict(episode.run({part: lambda value=value: value for part, value in parts.items()}))
-        assert [live[name] for name in ("parts", "label", "cost")] == [
-            batch[name] for name in ("parts", "label", "cost")
-        ]
-        assert live["probabilities"] == pytest.approx(batch["probabilities"], abs=2e-6)
+        assert_same_answer(batch, {name: live[name] for name in ("parts", "cost", *ROUNDED)})
 
 
 def test_a_saved_model_answers_as_it_did(case, tmp_path):
@@ -171,6 +188,7 @@ def test_a_saved_model_answers_as_it_did(case, tmp_path):
         "table-two-stage",
         "table-paper",
         "table-anytime",
+        "table-number",
         "series-kernel",
         "image-patches",
     ],

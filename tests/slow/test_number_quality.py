@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 from sklearn.datasets import make_regression
 from sklearn.linear_model import RidgeCV
@@ -9,11 +10,23 @@ from sklearn.linear_model import RidgeCV
 import aia
 from aia.report.evaluation import at_cost
 from tests.number_data import HOUSE_PRICES, errors, houses, relabelled, switched
+from tests.support import run_aia
 
 
 def test_a_part_that_says_which_other_matters_halves_the_error():
     curves = aia.train(switched(1000), lam=[0.02, 0.3], jobs=1).evaluate(switched(1000, seed=1)).curves
     assert at_cost(curves["aia"], 2, "loss") < 0.25 * at_cost(curves["static"], 2, "loss")
+
+
+def test_the_report_and_the_prompt_work(tmp_path):
+    aia.train(houses(60), label="price", costs=HOUSE_PRICES, lam=0.1, order="sequential", jobs=1).save(
+        tmp_path / "m.aia"
+    )
+    pyarrow.csv.write_csv(houses(50, seed=1), tmp_path / "test.csv")
+    assert run_aia("eval", "m.aia", "test.csv", "--report", "r.html", cwd=tmp_path).returncode == 0
+    page = (tmp_path / "r.html").read_text()
+    assert "The RMSE is" in page and ">interval</th>" in page and "Confusion" not in page
+    assert " to " in run_aia("ask", "m.aia", stdin="flat\n/stop\n", cwd=tmp_path).stdout
 
 
 def test_few_rows_do_as_well_as_ridge():
