@@ -10,10 +10,20 @@ from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import UsageError
 from aia.experiments.registry import EXPERIMENTS
-from aia.options.declaration import checked
-from aia.options.reading import LabelledReadOptions
+from aia.options.declaration import checked, declared
+from aia.options.reading import LabelledReadOptions, SourceOptions
 from aia.options.running import JobOptions, ResumeOptions
 from aia.report.text import table
+
+# A corpus of reviews has no images and no series.
+_READING = [
+    "label",
+    *(
+        name
+        for name in declared(SourceOptions)
+        if name not in ("image_set", "series_id", "time", "category", "number", "date_order")
+    ),
+]
 
 
 @click.command(cls=Command, short_help="Run one experiment of a paper, and judge its claims.")
@@ -35,7 +45,7 @@ from aia.report.text import table
     ),
     option("--quick", is_flag=True, help="One seed and less data: a trial of the command, not of the paper."),
 )
-@section("With tldr", *options_of(LabelledReadOptions, "text", "label"))
+@section("With tldr", *options_of(LabelledReadOptions, *_READING))
 @section("Running", *options_of(JobOptions), *options_of(ResumeOptions))
 @section(
     "Output",
@@ -49,8 +59,6 @@ def reproduce(
     data: tuple[str, ...],
     seed: int,
     quick: bool,
-    text: str | None,
-    label: str | None,
     output: str | None,
     quiet: bool,
     **running: Any,
@@ -61,8 +69,10 @@ def reproduce(
     aia reproduce orthants -o orthants-results
     aia reproduce tldr --data reviews.jsonl.gz --quick
     """
+    given, unsaid = {name: running.pop(name) for name in _READING}, checked(LabelledReadOptions, {})
+    reading = {name: value for name, value in given.items() if value not in ((), dict(unsaid)[name])}
     if listing:
-        if name or data or quick or seed or output or text or label or any(running.values()):
+        if name or data or quick or seed or output or reading or any(running.values()):
             raise UsageError("--list runs no experiment, so it takes no name and no other option.")
         click.echo(_experiments())
         return
@@ -71,16 +81,16 @@ def reproduce(
     if more_data and not data:
         raise UsageError(f"Unexpected argument {more_data[0]}. To give data, put --data before it.")
 
-    if (text or label) and not EXPERIMENTS[name].any_corpus:
+    if reading and not EXPERIMENTS[name].any_corpus:
         raise UsageError(
-            f"{name} knows its data's layout, so --text and --label do not apply. Leave them out."
+            f"{name} knows its data's layout, so the options for reading do not apply. Leave them out."
         )
 
     from aia.experiments import runner
 
     folder = Path(output or f"{name}-results")
     with reporting(quiet):
-        request = runner.Request(name, tuple(map(Path, data + more_data)), seed, quick, text, label)
+        request = runner.Request(name, tuple(map(Path, data + more_data)), seed, quick, reading)
         results = runner.reproduce(request, folder, checked(runner.ReproduceOptions, running))
     click.echo(f"{runner.summary(results, quick)}\nReport: {folder / 'report.html'}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
@@ -21,8 +21,8 @@ class Run:
     quick: bool
     # The run's own, for its rows and checkpoints.
     folder: Path
-    text: str | None = None
-    label: str | None = None
+    # The options that say how the data is read.
+    reading: dict[str, Any] = field(default_factory=dict)
     cache_dir: Path | None = None
     executor: Executor = field(default_factory=Executor)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from aia.core.errors import AiaError, UsageError
 from aia.data.sources import input_files
+from aia.data.stated import arguments
 from aia.experiments.registry import EXPERIMENTS
 from aia.experiments.results import HELD, NOT_COMPARABLE, NOT_HELD, Results, shown
 from aia.experiments.run import Run
@@ -49,8 +50,7 @@ class Request:
     data: tuple[Path, ...]
     seed: int
     quick: bool
-    text: str | None
-    label: str | None
+    reading: dict[str, Any]
 
 
 def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Results:
@@ -72,7 +72,7 @@ def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Resu
         serial_linear_algebra(),
         run_folder(cache_dir, identity, stamps, options["resume"]) as own,
     ):
-        run = Run(data, request.seed, request.quick, own, request.text, request.label, cache_dir, executor)
+        run = Run(data, request.seed, request.quick, own, request.reading, cache_dir, executor)
         results: Results = import_module(f"aia.experiments.{EXPERIMENTS[name].package}.{name}").run(run)
         # Within the run, so that results which cannot be written are still there to resume from.
         _write(folder, _files(name, run, results, time.monotonic() - started))
@@ -114,9 +114,7 @@ def _check_data(name: str, paths: Sequence[Path]) -> None:
 def _files(name: str, run: Run, results: Results, seconds: float) -> dict[str, bytes]:
     pictures = {plot.name: png(plot.figure) for plot in results.plots}
     data = ["--data", *map(str, run.data)] if run.data else []
-    data += [
-        word for pair in (("--text", run.text), ("--label", run.label)) if pair[1] for word in map(str, pair)
-    ]
+    data += arguments(run.reading)
     command = shlex.join(["aia", "reproduce", name, *data, "--seed", str(run.seed), *["--quick"] * run.quick])
     record = {
         "schema": SCHEMA,

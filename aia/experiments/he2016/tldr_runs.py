@@ -95,11 +95,10 @@ def train_and_test(given: Run) -> Measured:
         "min_parts": _FEWEST_SENTENCES,
         "max_parts": _MOST_SENTENCES,
     }
-    columns = {"text": given.text, "label": given.label}
     if given.quick:
-        corpus = read(given, _sample(given, train_options(**shared, **columns)), **shared)
+        corpus = read(given, _sample(given, train_options(**shared, **given.reading)), **shared)
     else:
-        corpus = read(given, list(given.data), **shared, **columns)
+        corpus = read(given, list(given.data), **shared, **given.reading)
     if (count := corpus.training_set.corpus.cache.rows) < _FEWEST_ROWS:
         raise AiaError(
             f"The experiment needs {_FEWEST_ROWS} reviews of {_FEWEST_SENTENCES} to {_MOST_SENTENCES} sentences, "
@@ -161,7 +160,7 @@ def _pooled(groups: list[Curves]) -> Curves:
 def _sample(given: Run, options: TrainOptions) -> pa.Table:
     """Rows from all over the corpus, which may be sorted."""
     rng, kept = np.random.default_rng(given.seed), []
-    with open_sources(list(given.data)) as sources:
+    with open_sources(list(given.data), options) as sources:
         for source in sources:
             [text], label = text_columns(source, options["text"]), find_label(source, options)
             for table in (records.table for records in source.read([text, label])):
