@@ -40,7 +40,9 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
                 advance(len(chunk.records))
     settled = {"task": task.name, "text": task.describe().get("text_column"), "label": label}
     options_used = (
-        repeating_options(sources, options) | among(options, sorted(TASK_OPTIONS)) | among(settled, settled)
+        repeating_options(sources, options)
+        | among(options, [*sorted(TASK_OPTIONS - {"text"}), "target"])
+        | among(settled, settled)
     )
     target = settle_target(labels, label, options) if label else None
     return {
