@@ -33,12 +33,24 @@ def test_trim_documents(tmp_path):
     assert 0.4 < sent / whole < 0.56
 
 
+def as_ordered(rows):
+    """The ill had most tests, and the well had few."""
+    rng, ill = np.random.default_rng(0), rows["diagnosis"].to_numpy() == "ill"
+    for part in (["screen"], ["confirm"], ["panel_a", "panel_b"]):
+        kept = pa.array(np.arange(len(rows)), mask=rng.random(len(rows)) < np.where(ill, 0.1, 0.6))
+        for name in part:
+            rows = rows.set_column(rows.column_names.index(name), name, rows[name].take(kept))
+    return rows
+
+
 def test_lab_tests(tmp_path):
-    outputs = follow(
-        "lab-tests.md", tmp_path, {"patients": patients(300), "recent-patients": patients(1000, 1)}
-    )
-    assert "certified for --max-drop 5% on 1,000 rows" in outputs[-2]
-    assert "Answer: ill" in outputs[-1]
+    tables = {"past": as_ordered(patients(500)), "fully-tested": patients(400, 1), "recent": patients(1000, 2)}
+    _, evaluation, *rounds = follow("lab-tests.md", tmp_path, tables)
+    assert float(re.search(r"\n +ill +\d+ +([\d.]+)", evaluation)[1]) >= 90
+    shown = re.findall(r"```\n(Order.*?)```", (ROOT / "docs/guides/lab-tests.md").read_text(), re.DOTALL)
+    assert all(lines in output for lines, output in zip(shown, rounds, strict=True)), rounds
+    bed = pyarrow.csv.read_csv(tmp_path / "orders.csv").to_pylist()[1]
+    assert (bed["kept.bed"], bed["done"], bed["label"]) == (2, True, "well")
 
 
 def test_model_cascade(tmp_path):
