@@ -17,6 +17,7 @@ import numpy as np
 import aia.core.classes
 import aia.core.numbers
 import aia.learning.methods.registry
+import aia.policies.cascades
 import aia.predictors.numbers.own
 import aia.predictors.numbers.registry
 import aia.predictors.own

@@ -49,7 +49,11 @@ class SheetTask(TableTask):
     def locate(self, source: Source, text: str | int | None) -> list[str | None]:
         if text is not None:
             raise UsageError("--text does not apply to a table model. Leave it out.")
-        return [match_column(source, name) for name in self._names]
+        found = [match_column(source, name) for name in self._names]
+        if set(source.columns) <= set(found):
+            # With no column to name it, a case that has had nothing yet is an empty row.
+            source.keep_empty_rows()
+        return found
 
     def prepare(self, columns: Sequence[Column], source: Source) -> Prepared:
         cells, prices = columns[: len(self.columns)], columns[len(self.columns) :]

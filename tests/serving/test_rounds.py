@@ -133,6 +133,12 @@ def test_each_slip_in_a_sheet_gets_a_line_and_every_row_its_output(table_model_f
         assert sum(all(word in line for word in words) for line in lines) == 1, words
 
 
+def test_an_empty_row_is_a_case_unless_cases_have_names(table_model, tmp_path):
+    for header, expected in (("age,screen", [[], ["age"], []]), ("age,bed", [["age"]])):
+        (tmp_path / "sheet.csv").write_text(f"{header}\n,\n50,\n,\n")
+        assert table_model.next(tmp_path / "sheet.csv")["parts"].to_pylist() == expected
+
+
 def test_a_sheet_without_rows_and_a_model_of_texts(table_model, text_model):
     assert table_model.next(ROWS[:0]).column_names == table_model.next(ROWS).column_names
     assert not len(table_model.predict(ROWS[:0], fetch=print))

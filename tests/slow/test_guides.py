@@ -4,6 +4,8 @@ import json
 import re
 import sys
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.csv
 
 from tests.predictors.cascades import model_answers
@@ -44,7 +46,11 @@ def as_ordered(rows):
 
 
 def test_lab_tests(tmp_path):
-    tables = {"past": as_ordered(patients(500)), "fully-tested": patients(400, 1), "recent": patients(1000, 2)}
+    tables = {
+        "past": as_ordered(patients(500)),
+        "fully-tested": patients(400, 1),
+        "recent": patients(1000, 2),
+    }
     _, evaluation, *rounds = follow("lab-tests.md", tmp_path, tables)
     assert float(re.search(r"\n +ill +\d+ +([\d.]+)", evaluation)[1]) >= 90
     shown = re.findall(r"```\n(Order.*?)```", (ROOT / "docs/guides/lab-tests.md").read_text(), re.DOTALL)

@@ -143,6 +143,9 @@ class Source(ABC):
         """Whether a column that the first rows lack comes further down: anywhere if `thorough`, else soon."""
         return False
 
+    def keep_empty_rows(self) -> None:  # noqa: B027
+        """From now on, a row of empty cells is a row, in a format that would pass over it as filler."""
+
     def sample(self, columns: list[str] | None = None) -> pa.Table:
         """The first rows, by default with all columns."""
         columns, tables = columns or self.columns, []

@@ -1,6 +1,7 @@
 """CSV and TSV. Arrow reads the blocks that are beyond doubt, and Python's csv module the others."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,9 @@ class Delimited(TextSource):
             "header": self.has_header,
             "skip_lines": self._first_line - 1 or None,
         }
+
+    def keep_empty_rows(self) -> None:
+        self._dialect = replace(self._dialect, keeps_empty_rows=True)
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for batch in self._parse(columns, peek):

@@ -25,6 +25,8 @@ class Dialect:
     padded: bool = False
     """Whether spaces follow each delimiter."""
     quote: str = '"'
+    keeps_empty_rows: bool = False
+    """Whether a line of delimiters alone is a record."""
 
     def standard(self, block: Block) -> Block:
         """The block with backslash escapes rewritten as doubled quotes, and aligned columns closed up."""
@@ -72,6 +74,8 @@ class Dialect:
         if not line or line[0].isalnum():
             return not line
         cells = line.split(self.delimiter)
+        if self.keeps_empty_rows and len(cells) > 1:
+            return False
         return all(cell.strip() in ("", 2 * self.quote) for cell in cells) and cells != [2 * self.quote]
 
     def spellings(self, cells: Sequence[str]) -> list[bytes]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from aia.core.arrays import Bools, Floats
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import listing
-from aia.data.columns.cells import to_text
+from aia.data.columns.cells import flat, to_text
 from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
 from aia.data.limits import MAX_TABLE_PARTS
@@ -20,7 +20,7 @@ from aia.tasks.costs_file import CostsFile
 from aia.tasks.table.column_survey import ColumnSurvey
 from aia.tasks.table.columns import TableColumn
 from aia.tasks.table.date_reading import ORDER
-from aia.tasks.table.gaps import empty_cells, unavailable_cells
+from aia.tasks.table.gaps import blanked, empty_cells, unavailable_cells
 from aia.tasks.table.notes import NoteColumn, holds_notes, note_texts
 from aia.tasks.table.reading import CATEGORY, NUMBER
 
@@ -87,9 +87,9 @@ def locate_all(source: Source, names: list[str]) -> list[str]:
     return [column for column in found if column is not None]
 
 
-def survey(context: TaskContext, names: list[str]) -> Survey:
+def survey(context: TaskContext, names: list[str], empty: str) -> Survey:
     surveys = [ColumnSurvey(name) for name in names]
-    kept = _look_at_every_cell(context, surveys)
+    kept = _look_at_every_cell(context, surveys, empty)
     columns = tuple(_column(context, own, place, kept) for place, own in enumerate(surveys))
     plain = [
         (own, column) for own, column in zip(surveys, columns, strict=True) if isinstance(column, TableColumn)
@@ -100,15 +100,15 @@ def survey(context: TaskContext, names: list[str]) -> Survey:
     for source in context.sources:
         source.inferred = _repeating_options(plain)
     widths = list(map(width_of, columns))
-    sample, empty = [np.empty((0, sum(widths)))], [np.empty((0, len(widths)), bool)]
+    sample, blank = [np.empty((0, sum(widths)))], [np.empty((0, len(widths)), bool)]
     for table, source in kept:
         cells = table.columns[:-1]
         sample.append(np.column_stack([_numbers(*pair, source) for pair in zip(columns, cells, strict=True)]))
-        empty.append(np.column_stack([empty_cells(own, source) | unavailable_cells(own) for own in cells]))
+        blank.append(np.column_stack([empty_cells(own, source) for own in cells]))
     values = np.concatenate(sample, dtype=np.float32)
     for place in np.flatnonzero(np.isinf(values).any(axis=0)):
         values[:, place] = _with_infinities_at_the_ends(values[:, place])
-    return Survey(columns, values, np.concatenate(empty).repeat(widths, axis=1))
+    return Survey(columns, values, np.concatenate(blank).repeat(widths, axis=1))
 
 
 def width_of(column: TableColumn | NoteColumn) -> int:
@@ -159,7 +159,7 @@ def _numbers(column: TableColumn | NoteColumn, cells: pa.ChunkedArray, source: S
     return column.encode(cells, source, None).values
 
 
-def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey]) -> list[Sampled]:
+def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey], empty: str) -> list[Sampled]:
     """Returns an even sample of the rows."""
     kept: list[Sampled] = []
     room, stride = int(np.clip(_QUANTILE_CELLS // len(surveys), 1000, _MOST_SAMPLED_ROWS)), 1
@@ -168,10 +168,13 @@ def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey]) -> li
             located = locate_all(source, [own.name for own in surveys])
             label = context.label and match_column(source, context.label)
             for records in source.read([*located, *filter(None, [label])]):
-                for own, name in zip(surveys, located, strict=True):
-                    own.add(records.table[name], source)
+                cells = records.table.select(located).columns
+                if empty == "unmeasured":
+                    cells = [pa.chunked_array([flat(blanked(own, unavailable_cells(own)))]) for own in cells]
+                for column, own in zip(surveys, cells, strict=True):
+                    column.add(own, source)
                 labels = records.table[label] if label else pa.nulls(len(records))
-                table = records.table.select(located).append_column("", labels)
+                table = pa.table([*cells, labels], [*located, ""])
                 kept.append((_every(table, stride), source))
                 if sum(len(table) for table, _ in kept) > room:
                     kept, stride = [(_every(table, 2), origin) for table, origin in kept], 2 * stride

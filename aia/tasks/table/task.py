@@ -60,7 +60,7 @@ class TableTask:
             raise AiaError(
                 f"The cost function gives {pricing.full_cost:g}, above the limit of {MAX_AMOUNT:g}. Use a larger unit."
             )
-        found = survey(context, [name for part in prices.columns.values() for name in part])
+        found = survey(context, [name for part in prices.columns.values() for name in part], empty)
         sizes = {column.name: width_of(column) for column in found.columns}
         widths = np.array([sum(map(sizes.__getitem__, part)) for part in prices.columns.values()])
         categories = [

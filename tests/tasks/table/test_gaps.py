@@ -67,6 +67,19 @@ def test_an_empty_cell_is_not_charged_and_a_word_for_no_result_is(model):
     assert len({round(row["ill"], 5) for row in answers["probabilities"].to_pylist()[:4]}) == 1
 
 
+def test_old_sheets_can_be_trained_on_and_a_part_that_a_label_never_had_is_named(caplog):
+    rows = records(100, complete=True)
+    flags = [
+        "unavailable" if label == "well" else str(row % 2)
+        for row, label in enumerate(rows["label"].to_pylist())
+    ]
+    trained = aia.train(
+        rows.set_column(1, "useless", [flags]), empty="unmeasured", predictor="linear", **QUICK
+    )
+    assert trained._fitted.task.columns[1].categories is None
+    assert "cannot learn what they show: useless for well" in caplog.text
+
+
 def test_a_batch_goes_on_without_a_part_as_an_episode_does(model):
     rows = records(25, 3)
     for row, batch in zip(rows.to_pylist(), model.predict(rows, spend=8).to_pylist(), strict=True):
