@@ -18,7 +18,7 @@ from aia.data.sources import Source, open_sources
 from aia.options.declaration import listed
 from aia.options.labelling import LabelOptions
 from aia.runtime.atomic import write_errors
-from aia.runtime.progress import stage
+from aia.runtime.progress import log, stage
 from aia.tasks.base import Prepared
 from aia.tasks.reader import Chunk, Reader, skip_log
 from aia.tasks.text.fast_splitter import FastSplitter
@@ -92,7 +92,9 @@ def read_texts(data: Any, options: LabelOptions, folder: Path) -> Iterator[Texts
             [column] = text_columns(sources[0], options["text"])
             task = _WholeTexts(column, FastSplitter(), Pricing("parts"))
             reader = Reader(task, skip_log(options, default=None), options, extra=kept)
-            for chunk in reader.chunks(sources):
+            chunks = reader.chunks(sources)
+            log.info(f'{sources[0].name}: {sources[0].format}; text in "{column}".')
+            for chunk in chunks:
                 encoded = chunk.prepared["text"].cast(pa.binary()).to_pylist()
                 digests.append(np.array(list(map(digest, encoded)), f"S{_DIGEST_DIGITS}"))
                 sizes.append(np.array(list(map(len, encoded)), np.int64))

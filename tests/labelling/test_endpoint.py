@@ -59,7 +59,7 @@ def test_calls_overlap_up_to_the_concurrency(server):
         (error(400, "no", "context_length_exceeded"), "the text is too long", 1, 0),
         (error(400, "This model's maximum context length is 8 tokens."), "the text is too long", 1, 0),
         (error(400, "no", "content_filter"), "the server's filter refused the text", 1, 0),
-        (error(503, "busy"), "the server failed", 4, 0),
+        (error(504, "It took too long."), "the server failed", 4, 0),
         ((200, "<html>"), "the response is no chat completion", 2, 0),
     ],
 )

@@ -107,7 +107,7 @@ class EndpointCaller:
         failure = _BY_CODE.get(str(error.code)) or _BY_STATUS.get(status)
         if failure is _BAD_KEY:  # servers quote the key here, in part or whole
             return Reply("HTTP 401" if self._has_key else f"{KEY_VARIABLE} is not set", failure)
-        if failure is None and _TOO_LONG.search(words):
+        if failure is None and status < 500 and _TOO_LONG.search(words):
             failure = base.TOO_LONG
         failure = failure or (base.SERVER_FAILED if status >= 500 else base.REJECTED)
         return Reply(f"HTTP {status}: {words}", failure, wait=_wait(error.response.headers))
