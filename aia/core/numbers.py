@@ -119,8 +119,10 @@ class Numbers:
         )
 
     def log_likelihood(self, belief: Floats, truths: Truths) -> Floats:
-        """Normal or Laplace, at a fixed spread. The loss is smooth already, so this only mirrors it."""
-        return -self.loss.observed(belief, truths)
+        """Laplace's, which a few large errors sway less than they do the normal."""
+        mean_errors = belief[:, SPREAD] / math.sqrt(self.loss.power)
+        logs: Floats = -np.log(2 * mean_errors) - np.abs(belief[:, ESTIMATE] - truths) / mean_errors
+        return logs
 
     def stakes(self, truths: Truths) -> Floats:
         return np.ones(len(truths))

@@ -70,9 +70,8 @@ class BoostedRidgeLearner(BufferedLearner):
         whole = np.concatenate(self._whole)
         tamed = for_least_squares(labels, self._target.loss)
         ridge = Ridge.fit(layout, whole, tamed[: len(whole)], min(len(whole), len(labels) / self.passes))
-        line = np.concatenate(
-            [ridge(layout.values(some)) for some in np.array_split(inputs, self.passes * 8)]
-        )
+        pieces = np.array_split(layout.values(inputs), 1 + inputs.size // _MOST_WHOLE_CELLS)
+        line = np.concatenate(list(map(ridge, pieces)))
         inputs = np.column_stack([tree_inputs(layout, inputs), line])
 
         # Every row is shown many times, so it is the distinct rows that say how much a tree may learn.
