@@ -182,7 +182,7 @@ def test_a_coverage_that_cannot_be_kept_is_refused(model):
     ("labels", "message"),
     [
         (["2.5"] * 40, r'Every row has the label "2\.5"'),
-        ([*map(str, np.arange(39) / 4), "<0.1"], 'not clearly one: "<0.1"'),
+        ([*map(str, np.arange(35) / 4), *["<0.1"] * 5], "a label that is not a number"),
         (np.arange(40) * 1e200, "another unit"),
     ],
 )

@@ -1,7 +1,7 @@
 """Classes as the target. A belief is a probability for each class, and a truth is a class's place."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -57,7 +57,7 @@ class Classes:
         shares: Floats = np.array(self.counts) / sum(self.counts)
         return shares
 
-    def encode(self, labels: Sequence[str], as_numbers: Callable[[Sequence[str]], Floats]) -> Ints:
+    def encode(self, labels: Sequence[str]) -> Ints:
         """One past the last class for a label that is not known."""
         return np.array([self._places.get(label, len(self.names)) for label in labels], np.int64)
 

@@ -1,7 +1,7 @@
 """A number as the target. A belief is an estimate and a spread, and a truth is the label in standard units."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -84,8 +84,8 @@ class Numbers:
         edges: Floats = (values[places - 1] + values[places]) / 2
         return edges
 
-    def encode(self, labels: Sequence[str], as_numbers: Callable[[Sequence[str]], Floats]) -> Truths:
-        return _standardised(as_numbers(labels), self.centre, self.scale)
+    def encode(self, labels: Sequence[str]) -> Truths:
+        return _standardised(np.array(labels, np.float64), self.centre, self.scale)
 
     def knows(self, truths: Truths) -> Bools:
         return np.ones(len(truths), bool)

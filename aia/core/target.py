@@ -4,7 +4,7 @@ A *belief* is a row of numbers that says what a predictor makes of the parts so 
 as the target encodes it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -47,8 +47,8 @@ class Target(Protocol):
     def prior(self) -> Floats:
         """The belief before anything is seen."""
 
-    def encode(self, labels: Sequence[str], as_numbers: Callable[[Sequence[str]], Floats]) -> Truths:
-        """The truth for each label. `as_numbers` knows how people write numbers."""
+    def encode(self, labels: Sequence[str]) -> Truths:
+        """The truth for each label."""
 
     def knows(self, truths: Truths) -> Bools:
         """False where no answer can be right, as for a class that training never saw."""

@@ -21,6 +21,7 @@ _OPTIONS = {
     "a number with a decimal or": "--decimal",
     "a number with an unknown unit": "--number, which drops a column's only unit",
     "a date with its day or": "--date-order",
+    "a label that is not a number": "--missing",
     "a step that is not a number": "--missing or --decimal",
 }
 

@@ -19,7 +19,7 @@ def evaluate(
 ) -> Evaluation:
     """With `examples`, a few items are kept for the report."""
     options = model.with_reading(options)
-    reader = Reader.labelled(model.task, options, model.label_column)
+    reader = Reader.labelled(model.task, options, model.label_column, model.target.kind)
     evaluator = Evaluator(model, choice, options.get("diagnostics", False), examples)
     with (
         executing(

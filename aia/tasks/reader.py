@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from aia.core.amounts import parse_share
 from aia.core.arrays import Bools, Ints
+from aia.core.classes import Classes
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import brief
-from aia.data.columns.cells import to_labels
 from aia.data.columns.inference import find_label_column, match_column, resolve_column
 from aia.data.columns.missing import missing_label_notices
 from aia.data.records import Records
@@ -20,6 +20,7 @@ from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions,
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Prepared, Task
+from aia.tasks.label_reading import READ_LABELS
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Reader:
     max_parts: int | None = None
     # Given prepared rows, the parts that each ends up with. With it, a bad cell in any other part does no harm.
     acquired: Callable[[pa.Table], Bools] | None = None
+    # The kind of target that the labels are read for.
+    target: str = Classes.kind
     filtered: int = 0
     _said: dict[str, None] = field(default_factory=dict)
 
@@ -86,11 +89,14 @@ class Reader:
         task: Task,
         options: LabelledReadOptions,
         usual_label: str,
+        target: str,
         extra: Sequence[tuple[str | int, str]] = (),
     ) -> "Reader":
         check_sizes(options)
         sizes = options.get("min_parts"), options.get("max_parts")
-        return Reader(task, skip_log(options), options, options.get("label"), usual_label, extra, *sizes)
+        return Reader(
+            task, skip_log(options), options, options.get("label"), usual_label, extra, *sizes, target=target
+        )
 
     def chunks(
         self, sources: Sequence[Source], executor: Executor | None = None, conclude: bool = True
@@ -177,15 +183,15 @@ class Reader:
 
     def _chunk(self, plan: _Plan, records: Records, prepared: Prepared) -> Chunk:
         self._say(prepared.remarks)
-        labels = (
-            None if plan.label is None else to_labels(records.table[plan.label], plan.source.missing_labels)
-        )
-        unusable = dict(prepared.unusable)
-        if labels is not None:
+        labels, malformed, unusable = None, prepared.malformed, dict(prepared.unusable)
+        if plan.label is not None:
+            read = READ_LABELS[self.target](records.table[plan.label], plan.source)
+            labels, malformed = read.texts, malformed | read.malformed
+            self._say(read.remarks)
             unusable["no label"] = labels.is_null().to_numpy(zero_copy_only=False)
-            if plan.label and labels.null_count and plan.source.missing is None:
+            if labels.null_count and plan.source.missing is None:
                 self._say(missing_label_notices(records.table[plan.label], plan.label))
-        usable, reasons = self._account(records, prepared.malformed, unusable)
+        usable, reasons = self._account(records, malformed, unusable)
 
         if self.min_parts or self.max_parts:
             sizes = self.task.items(prepared.table).sizes

@@ -41,7 +41,7 @@ _NOTABLE_UNIDENTIFIED = 0.01
 def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
     """Certifies under no cap, under those that the model has, and under those of the options."""
     options = model.with_reading(options)
-    reader = Reader.labelled(model.task, options, model.label_column)
+    reader = Reader.labelled(model.task, options, model.label_column, model.target.kind)
     kept = [cap for cap in model.certificates if cap != cap_key(None)]
     caps = [
         None,

@@ -16,7 +16,7 @@ from aia.core.parts import Batch
 from aia.core.target import Target
 from aia.data.columns.cells import to_labels
 from aia.data.columns.labels import encode_labels
-from aia.data.columns.number_labels import may_be_numbers, too_many_classes
+from aia.data.columns.number_labels import numbers_among, too_many_classes
 from aia.data.limits import MAX_CLASSES
 from aia.learning.problem import Rows
 from aia.runtime.cache import KEY, KEY_LIMIT, Cache, identities_of, random_keys, write_run
@@ -65,7 +65,7 @@ class Corpus:
             rows += shard.cache.rows
             if len(counts) <= MAX_CLASSES:
                 counts.update(shard.label_counts)
-                if (reason := too_many_classes(counts)) and not may_be_numbers(counts):
+                if (reason := too_many_classes(counts)) and numbers_among(counts) is None:
                     raise AiaError(reason)
             total_cost, total_parts = total_cost + shard.total_cost, total_parts + shard.total_parts
             sample, distinct = joined_sample(sample, shard.sample), distinct + shard.distinct_rows

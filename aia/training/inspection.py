@@ -14,7 +14,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Reader, count_labels, skip_log
 from aia.tasks.registry import TASK_OPTIONS
-from aia.training.settling import find_label, fit_task, settle_target
+from aia.training.settling import find_label, fit_task, likely_target, settle_target
 from aia.training.target_kinds import TARGET_KINDS
 
 
@@ -24,6 +24,8 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
         label = _label_if_any(sources[0], options)
         task = fit_task(sources, options, label, Executor(), for_training=False)
         reader = Reader(task, skip_log(options, default=None), options, options["label"], label)
+        if label is not None:
+            reader.target = likely_target(sources[0], label, options)
         labels: Counter[str] = Counter()
         rows = parts = 0
         example: list[str] = []

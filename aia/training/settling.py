@@ -24,6 +24,8 @@ from aia.predictors.views import view_of
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Task, TaskContext
+from aia.tasks.label_reading import read_classes
+from aia.tasks.reader import count_labels
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
 from aia.tasks.series.columns import long_form_advice
 from aia.training.early_refusals import check_width
@@ -82,6 +84,14 @@ def fit_task(
         f"{first.name}: {first.format}; {', '.join(found)}" + (f', label in "{label}".' if label else ".")
     )
     return task
+
+
+def likely_target(source: Source, label: str, options: TrainOptions) -> str:
+    """By the first rows, which spares reading the labels twice in all but odd cases."""
+    if options["target"] is not None:
+        return options["target"]
+    labels = read_classes(source.sample([label])[label], source).texts
+    return infer_target(count_labels(labels.drop_null()), label)[0]
 
 
 def settle_target(counts: Mapping[str, int], label: str, options: TrainOptions) -> str:

@@ -15,7 +15,7 @@ from aia.core.number_losses import POWERS, DistanceLoss
 from aia.core.numbers import Numbers, label_range
 from aia.core.target import Target
 from aia.data.columns.labels import label_warnings, lone_labels, several_labels
-from aia.data.columns.number_labels import labels_as_numbers, tail_warning, too_many_classes
+from aia.data.columns.number_labels import numbers_among, tail_warning, too_many_classes
 from aia.data.limits import MAX_CLASSES
 from aia.options.training import TrainOptions
 from aia.predictors.base import FitHead
@@ -84,9 +84,7 @@ def _refusals_of_a_number(options: TrainOptions) -> dict[str, bool]:
 
 
 def _numbers(corpus: Corpus, label: str, loss: LossOption) -> Numbers:
-    # The counted labels first, since the sample of a large corpus may miss a stray word.
-    labels_as_numbers(list(corpus.label_counts))
-    labels = labels_as_numbers(corpus.sample_of_labels())
+    labels = np.array(corpus.sample_of_labels(), np.float64)
     if np.ptp(labels) == 0:
         raise _constant(f"{labels[0]:g}", label, "numbers that differ")
     if not 1 / _LARGEST_NUMBER < np.abs(labels).max() < _LARGEST_NUMBER:
@@ -102,8 +100,8 @@ def _numbers(corpus: Corpus, label: str, loss: LossOption) -> Numbers:
 
 def _describe_numbers(counts: Mapping[str, int], label: str) -> dict[str, Any]:
     """Beyond so many values only the first rows were counted, and their range might mislead."""
-    labels = np.repeat(labels_as_numbers(list(counts)), list(counts.values()))
-    return {"labels": {}, "label_range": label_range(labels) if 0 < len(counts) <= MAX_CLASSES else None}
+    labels = numbers_among(counts) if len(counts) <= MAX_CLASSES else None
+    return {"labels": {}, "label_range": None if labels is None else label_range(labels)}
 
 
 def _own_regressor(model: External, view: View, target: Numbers) -> tuple[MakeLearner, FitHead]:

@@ -20,7 +20,7 @@ from aia.tasks.reader import Reader, skip_log
 from aia.tasks.shards import over_shards
 from aia.training.corpus import Corpus, ingest
 from aia.training.early_refusals import check_amounts
-from aia.training.settling import algorithm_settings, find_label, fit_task, settle_target
+from aia.training.settling import algorithm_settings, find_label, fit_task, likely_target, settle_target
 
 # A run on fewer rows is over too soon for checkpoints to pay, unless it is of the published protocol.
 _CHECKPOINTED_FROM = 100_000
@@ -84,14 +84,20 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
         # A wrong call fails before the reading.
         algorithm_settings(task, options, options["target"] or Classes.kind)
         group = [] if options["group"] is None else [(options["group"], "--group")]
-        reader = Reader.labelled(task, options, label, group)
-        corpus = Corpus.joined(
-            over_shards(reader, sources, executor, partial(ingest, task, options["seed"], folder))
-        )
-        if not corpus.cache.rows:
-            raise reader.nothing_usable(sources)
+
+        def read(target: str) -> tuple[Reader, Corpus]:
+            reader = Reader.labelled(task, options, label, target, group)
+            corpus = Corpus.joined(
+                over_shards(reader, sources, executor, partial(ingest, task, options["seed"], folder))
+            )
+            if not corpus.cache.rows:
+                raise reader.nothing_usable(sources)
+            return reader, corpus
+
+        reader, corpus = read(likely_target(sources[0], label, options))
+        if (target := settle_target(corpus.label_counts, label, options)) != reader.target:
+            reader, corpus = read(target)
         reading = lasting_options(sources, options, corpus.label_counts)
-    target = settle_target(corpus.label_counts, label, options)
     return TrainingSet(
         task, label, target, algorithm_settings(task, options, target), corpus, reader.skips.counts, reading
     )

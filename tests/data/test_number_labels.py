@@ -19,6 +19,8 @@ def counted(labels):
         (RNG.integers(0, 21, 500) / 2, "stars", "class", None),
         ([f"topic {number}" for number in range(500)], "topic", "class", None),
         ([f"{number:03}.{number % 7}" for number in range(200)] * 3, "code", "class", None),
+        ([f"{number / 2}{'ABC'[number % 3]}" for number in range(200)] * 3, "code", "class", None),
+        ([f"${number / 4}" for number in range(200)], "price", "number", logging.INFO),
         (RNG.integers(18, 90, 500), "age", "class", logging.WARNING),
         (RNG.normal(size=12).round(3), "dose", "number", logging.INFO),
         ([*RNG.normal(size=99).round(3), "unknown"], "dose", "number", logging.INFO),

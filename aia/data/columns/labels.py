@@ -8,7 +8,6 @@ from aia.core.arrays import Truths
 from aia.core.messages import brief, listing
 from aia.core.target import Target
 from aia.data.columns.cells import Column, flat
-from aia.data.columns.number_labels import labels_as_numbers
 
 # A label with this few rows stands out when the usual class is this many times larger.
 _STRAY_ROWS = 2
@@ -100,7 +99,5 @@ def _with_counts(counts: Mapping[str, int]) -> str:
 
 def encode_labels(target: Target, labels: Column) -> Truths:
     distinct = flat(labels).dictionary_encode()
-    truths: Truths = target.encode(distinct.dictionary.to_pylist(), labels_as_numbers)[
-        distinct.indices.to_numpy()
-    ]
+    truths: Truths = target.encode(distinct.dictionary.to_pylist())[distinct.indices.to_numpy()]
     return truths

@@ -1,0 +1,66 @@
+"""A column of labels in one spelling, for each kind of target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools
+from aia.core.classes import Classes
+from aia.core.numbers import Numbers
+from aia.data.columns.cells import Column, to_labels
+from aia.data.columns.quantities import (
+    DECIMAL,
+    THOUSANDS,
+    doubts,
+    in_thousands,
+    opposite,
+    other_mark,
+    read_quantities,
+)
+from aia.data.sources import Source
+from aia.tasks.table.doubts import suggests_decimal_comma
+
+
+@dataclass(frozen=True)
+class Labels:
+    # Null where there is none.
+    texts: pa.Array
+    malformed: dict[str, Bools] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+
+
+def read_classes(column: Column, source: Source) -> Labels:
+    return Labels(to_labels(column, source.missing_labels))
+
+
+def read_numbers(column: Column, source: Source) -> Labels:
+    """A unit or a currency is dropped, where the labels agree on it."""
+    found, remarks = read_quantities(column), []
+    values, others = found.values.copy(), found.words | np.isinf(found.values)
+    if found.limits is not None:
+        others |= found.limits != 0
+    in_another_unit = np.zeros(len(values), bool)
+    for rows in sorted(found.units.values(), key=len)[:-1]:
+        in_another_unit[rows] = True
+    decimal_comma = source.decimal_comma if source.decimal_stated else suggests_decimal_comma(source)
+    for mark, doubtful in doubts(found):
+        shown = None if source.decimal_stated else found.role(mark) or opposite(found.role(other_mark(mark)))
+        if (shown or (DECIMAL if decimal_comma == (mark == ",") else THOUSANDS)) == THOUSANDS:
+            values[doubtful] = in_thousands(values[doubtful])
+            if not (shown or source.decimal_stated):
+                remarks.append(
+                    f"A label like 1{mark}234 is read as 1234. If it is 1.234, give --decimal '{mark}'."
+                )
+    malformed = {
+        "a label that is not a number": others,
+        "a label in another unit than the rest": in_another_unit,
+    }
+    return Labels(pa.array(values, mask=others | np.isnan(values)).cast(pa.string()), malformed, remarks)
+
+
+READ_LABELS: dict[str, Callable[[Column, Source], Labels]] = {
+    Classes.kind: read_classes,
+    Numbers.kind: read_numbers,
+}
