@@ -12,6 +12,7 @@ import pyarrow.csv
 import pytest
 
 from tests.labelling.stand_ins import serving, tickets
+from tests.number_data import houses
 from tests.support import PRICES, ROOT, patients, reviews, run_shell, shown_commands
 from tests.tasks.image.pictures import write_photos
 from tests.tasks.series.signals import bumps, write_ucr
@@ -40,6 +41,11 @@ def tables(folder):
     for name, seed in (("patients", 0), ("test", 1), ("new", 2)):
         pyarrow.csv.write_csv(patients(150, seed), folder / f"{name}.csv")
     pyarrow.csv.write_csv(PRICES, folder / "prices.csv")
+
+
+def prices(folder):
+    for seed, name in enumerate(("houses", "new-houses")):
+        pyarrow.csv.write_csv(houses(80, seed), folder / f"{name}.csv")
 
 
 def series(folder):
@@ -71,6 +77,7 @@ PAGES = {
     "README.md": (tables, texts, unlabelled),
     "docs/text.md": (texts, corpora),
     "docs/tables.md": (tables,),
+    "docs/numbers.md": (prices,),
     "docs/anytime.md": (texts, tables),
     "docs/choosing-a-point.md": (texts,),
     "docs/output.md": (texts,),
