@@ -61,6 +61,9 @@ class MeasuredModel(Protocol):
     def certificates(self) -> dict[str, Certificate]: ...
 
     @property
+    def default_point(self) -> OperatingPoint: ...
+
+    @property
     def as_published(self) -> bool: ...
 
 
@@ -187,7 +190,9 @@ def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[Op
 def _default(model: MeasuredModel) -> tuple[OperatingPoint, str]:
     if model.frontier.is_anytime:
         return model.frontier.default(), f"up to the {model.frontier.budget:g} that it was trained for"
-    return model.frontier.default(), "the cheapest within 1% of the best"
+    if model.default_point != model.frontier.default():
+        return model.default_point, "too few rows were held out to choose a cheaper point"
+    return model.default_point, "the cheapest within 1% of the best"
 
 
 def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:

@@ -1,6 +1,7 @@
 """A model's operating points, as measured on validation rows, and the ways to pick one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -106,6 +107,10 @@ class Frontier:
 
     def points(self) -> list[OperatingPoint]:
         """Those that were measured, not interpolated."""
+        return self._points.copy()
+
+    @cached_property
+    def _points(self) -> list[OperatingPoint]:
         steps = enumerate(self.steps[self.steps < self.full_cost])
         measured = [cost for step, cost in steps if cost in self._curve_from(step).costs]
         return [*map(self.at_cost, measured), self.everything]

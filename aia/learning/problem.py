@@ -83,6 +83,8 @@ class Problem:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     fit_head: FitHead = Head.fit
     ballots: Ballots | None = None
+    # Whether most rows are the only one of their class.
+    lone_rows: bool = False
 
     @property
     def free_choice(self) -> bool:

@@ -35,6 +35,11 @@ class Splits:
         policy, validation, predictor = rows.split(_capped(len(rows), *_POLICY), validation_share(rows))
         return Splits(predictor, policy.load(), validation.load())
 
+    @staticmethod
+    def none_held_out(rows: Rows) -> "Splits":
+        everything = rows.load()
+        return Splits(rows, everything, everything)
+
 
 def promise_shares(rows: int, hedged: bool) -> tuple[float, float]:
     """Of the rows for the certificate, and of those for the hedge. Small data spares only what a hierarchy asks for."""

@@ -1,6 +1,7 @@
 """Everything that training learns and a model file holds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 from aia.core.arrays import Ints
@@ -11,11 +12,13 @@ from aia.core.target import Target
 from aia.frontier.certificate import Certificate
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import Intervals
-from aia.frontier.points import Frontier
+from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.recall import RecallThresholds
 from aia.model.record import TrainingRecord
 from aia.options.declaration import Options
 from aia.tasks.base import Task
+
+_FEWEST_ROWS_TO_CHOOSE_ON = 20
 
 
 @storable("model")
@@ -46,6 +49,12 @@ class Fitted:
             if options.get(name) is None or options.get(name) is False
         }
         return cast(Options, {**options, **unsaid})
+
+    @cached_property
+    def default_point(self) -> OperatingPoint:
+        """On a handful of rows some cheap point is always as good as any, by chance."""
+        enough = self.training.validation_rows >= _FEWEST_ROWS_TO_CHOOSE_ON
+        return self.frontier.default() if enough or self.frontier.is_anytime else self.frontier.everything
 
     @property
     def as_published(self) -> bool:

@@ -47,7 +47,7 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "calibration_rows": max(
             certificate.rows * certificate.valid for certificate in model.certificates.values()
         ),
-        "default_point": _point(model, frontier.default()),
+        "default_point": _point(model, model.default_point),
         "frontier": [
             _point(model, point) | {"cost_fraction": point.cost / frontier.full_cost}
             for point in frontier.points()

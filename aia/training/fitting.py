@@ -5,13 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from aia.core.errors import AiaError
+from aia.core.hierarchy import Hierarchy
 from aia.core.target import Target
-from aia.frontier.certificate import cap_key, certify
-from aia.frontier.hedging import measure_hedging
-from aia.frontier.intervals import measure_intervals
+from aia.frontier.certificate import cap_key
 from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.positive import positive_class, warn_if_missed
-from aia.frontier.recall import measure_recall
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
 from aia.learning.predictor.comparing import held_out_fit
@@ -29,9 +27,11 @@ from aia.training.corpus import CachedRows
 from aia.training.gap_notices import announce_gaps
 from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
+from aia.training.lone_rows import check_lone_rows, has_lone_rows
 from aia.training.loss_option import LossOption, plan_loss
 from aia.training.notices import announce_substitutes, warn_if_nothing_learned
-from aia.training.promise_rows import SetAside, equal_by_chance, load_for_promise
+from aia.training.promise_rows import SetAside, equal_by_chance
+from aia.training.promises import measure_promises
 from aia.training.settling import OWN, algorithm_settings, anytime_settings, predictor_for, search_settings
 from aia.training.target_kinds import TARGET_KINDS
 from aia.training.training_set import TrainingSet, open_training_set
@@ -89,76 +89,69 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         serial_linear_algebra(),
         open_training_set(data, options, executor) as (training_set, checkpoints),
     ):
-        task, label, settings, corpus = (
-            training_set.task,
-            training_set.label,
-            training_set.settings,
-            training_set.corpus,
-        )
         target = target_of(training_set, loss)
         hierarchy = tree.over(target.names) if tree else None
         training = Training(training_set, target, options, executor, checkpoints)
-        if hierarchy and target.loss.name not in ("zero-one", "log"):
-            log.warning(
-                "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
-            )
-        if isinstance(task, TableTask):
-            sample = training.rows.first(_SURVEYED_ROWS).load()
-            announce_gaps(sample, target, task.part_names, options["empty"])
+        _check_data(training, hierarchy)
         aside = SetAside.of(training.rows, hedged=hierarchy is not None)
-        training = training.with_best_predictor(aside.rest)
-        problem, settings = training.problem, training.training_set.settings
-        trained = training.learn(aside.rest)
+        model = _learn_and_measure(training.with_best_predictor(aside.rest), aside, hierarchy)
+    if model.training.settings.predictor == OWN:
+        hand_back(model.predictors[0], options["predictor"])
+    announce_substitutes(model.frontier)
+    warn_if_missed(target, model.recall, model.default_point, positive_class(target, None))
+    return model
 
-        held_out = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
-        budget = problem.anytime.budget if problem.anytime else None
-        # Where every row validates, it does so with a predictor that was fitted without it.
-        cross_fitted = len(trained.validation) == len(aside.rest)
-        shipped = replace(held_out, predictors=trained.predictors) if cross_fitted else None
-        frontier = measure_frontier(
-            held_out, trained.learned, baselines_for(problem, trained), budget, not options["paper"], shipped
-        )
-        if task.content == "columns" and task.part_names:
-            warn_of_leaks(held_out, target, task.part_names)
-        warn_if_nothing_learned(held_out, frontier, target)
 
-        by_chance = equal_by_chance(training.rows)
-        for_certificate, for_hedge = (
-            HeldOutRows(batch, problem.order, trained.predictors, target.loss) if batch else None
-            for batch in (load_for_promise(rows, by_chance) for rows in (aside.certificate, aside.hedge))
+def _check_data(training: Training, hierarchy: Hierarchy | None) -> None:
+    task, target = training.training_set.task, training.target
+    check_lone_rows(training.training_set, target)
+    if hierarchy and target.loss.name not in ("zero-one", "log"):
+        log.warning(
+            "--accuracy hedges for accuracy alone, so with this --loss a node may not lie above the label."
         )
-        certificate = certify(frontier, for_certificate or held_out, valid=bool(for_certificate))
-        hedging = (
-            measure_hedging(hierarchy, for_hedge or held_out, frontier, valid=bool(for_hedge))
-            if hierarchy
-            else None
-        )
-        samples = [held_out, *filter(None, [for_certificate])]
-        intervals = measure_intervals(target, samples, frontier)
-        recall = measure_recall(target, frontier, samples, shipped=shipped)
-    if settings.predictor == OWN:
-        hand_back(trained.predictors[0], options["predictor"])
-    announce_substitutes(frontier)
-    warn_if_missed(target, recall, frontier.default(), positive_class(target, None))
+    if isinstance(task, TableTask):
+        sample = training.rows.first(_SURVEYED_ROWS).load()
+        announce_gaps(sample, target, task.part_names, training.options["empty"])
+
+
+def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy | None) -> Fitted:
+    training_set, target, problem = training.training_set, training.target, training.problem
+    task, corpus = training_set.task, training_set.corpus
+    trained = training.learn(aside.rest)
+
+    validation = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
+    # Where every row validates, it does so with a predictor that was fitted without it.
+    cross_fitted = len(trained.validation) == len(aside.rest)
+    shipped = replace(validation, predictors=trained.predictors) if cross_fitted else None
+    budget, baselines = problem.anytime.budget if problem.anytime else None, baselines_for(problem, trained)
+    frontier = measure_frontier(
+        validation, trained.learned, baselines, budget, not problem.published, shipped
+    )
+    if isinstance(task, TableTask):
+        warn_of_leaks(validation, target, task.part_names)
+    warn_if_nothing_learned(validation, frontier, target)
+
+    by_chance = equal_by_chance(training.rows)
+    promises = measure_promises(target, hierarchy, frontier, validation, shipped, aside, by_chance)
     return Fitted(
         task=task.shipped(),
-        label_column=label,
+        label_column=training_set.label,
         target=target,
         order=problem.order,
         predictors=trained.predictors,
         frontier=frontier,
-        hedging=hedging,
-        recall=recall,
-        intervals=intervals,
-        certificates={cap_key(None): certificate},
+        hedging=promises.hedging,
+        recall=promises.recall,
+        intervals=promises.intervals,
+        certificates={cap_key(None): promises.certificate},
         # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.
         training_sample=corpus.sample if corpus.mostly_distinct or not by_chance else corpus.sample[:0],
         training=TrainingRecord(
-            settings=settings,
-            own_code=calls_own_code(options),
+            settings=training_set.settings,
+            own_code=calls_own_code(training.options),
             rows=corpus.cache.rows,
             skipped=training_set.skipped,
-            validation_rows=len(trained.validation),
+            validation_rows=0 if problem.lone_rows else len(trained.validation),
             mean_parts=problem.parts,
             mean_full_cost=problem.full_cost,
         ),
@@ -173,11 +166,7 @@ def make_problem(
     executor: Executor,
     checkpoints: Checkpoints,
 ) -> Problem:
-    task, corpus, settings = (
-        training_set.task,
-        training_set.corpus,
-        training_set.settings,
-    )
+    task, corpus, settings = training_set.task, training_set.corpus, training_set.settings
     full_cost = corpus.total_cost / corpus.cache.rows
     make_learner, fit_head = predictor_for(task, target, settings.predictor, options)
     return Problem(
@@ -195,6 +184,7 @@ def make_problem(
         executor=executor,
         checkpoints=checkpoints,
         ballots=Ballots.find(task, target),
+        lone_rows=has_lone_rows(target),
     )
 
 

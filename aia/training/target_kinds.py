@@ -14,7 +14,7 @@ from aia.core.messages import brief
 from aia.core.number_losses import POWERS, DistanceLoss
 from aia.core.numbers import Numbers, label_range
 from aia.core.target import Target
-from aia.data.columns.labels import label_warnings, lone_labels, several_labels
+from aia.data.columns.labels import label_warnings, several_labels
 from aia.data.columns.number_labels import numbers_among, tail_warning, too_many_classes
 from aia.data.limits import MAX_CLASSES
 from aia.options.training import TrainOptions
@@ -53,7 +53,7 @@ def _classes(corpus: Corpus, label: str, loss: LossOption) -> Classes:
     counts = corpus.label_counts
     if len(counts) == 1:
         raise _constant(next(iter(counts)), label, "two classes or more")
-    if reason := too_many_classes(counts) or several_labels(counts, label) or lone_labels(counts, label):
+    if reason := too_many_classes(counts) or several_labels(counts, label):
         raise AiaError(reason)
     for warning in label_warnings(counts, label):
         log.warning(warning)

@@ -118,3 +118,25 @@ def test_a_sentence_counts_where_training_had_only_a_greeting():
         5,
     ]
     assert accuracy(model.predict(test, spend="100%"), test["rating"]) > 0.9
+
+
+def waves(each, seed):
+    """Twelve classes, by their frequency."""
+    labels = np.tile(np.arange(1, 13), each)
+    steps = np.sin(labels[:, None] * np.arange(24) / 6) + np.random.default_rng(seed).normal(
+        0, 0.1, (len(labels), 24)
+    )
+    return pa.table({"series": steps.tolist(), "label": labels})
+
+
+@pytest.mark.parametrize("each", [1, 2])
+def test_few_series_a_class_do_as_well_as_the_nearest_neighbour(each, caplog):
+    model, test = aia.train(waves(each, 0), lam=0.1, window=4, jobs=1), waves(5, 1)
+    assert accuracy(model.predict(test, spend="100%"), test["label"]) > 0.95
+    assert accuracy(model.predict(test), test["label"]) > 0.85
+    assert ("none can be held out" in caplog.text) == (each == 1)
+
+
+def test_a_table_with_one_row_a_class_is_refused():
+    with pytest.raises(aia.AiaError, match="that no other row has"):
+        aia.train(pa.table({"a": RNG.random(12), "label": list("abcdefghijkl")}))

@@ -29,18 +29,6 @@ def several_labels(labels: Collection[str], column: str) -> str | None:
     )
 
 
-def lone_labels(counts: Mapping[str, int], column: str) -> str | None:
-    """What is wrong, if most rows are the only ones of their class."""
-    lone, rows = sum(count == 1 for count in counts.values()), sum(counts.values())
-    if lone <= rows / 2:
-        return None
-    return (
-        f'{lone:,} of {rows:,} rows have a label in column "{brief(column)}" that no other row has, so none can be '
-        "held out to learn when to stop. Give two rows a class or more; or, if that column is an id or a measurement, "
-        "name the right one with --label."
-    )
-
-
 def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
     """What looks wrong with a label column, given the number of rows of each label."""
     if several := several_labels(counts, column):

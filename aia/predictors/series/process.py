@@ -70,7 +70,14 @@ class Process:
     ) -> "Process":
         targets = np.eye(classes)[labels] - np.bincount(labels, minlength=classes) / len(labels)
         process, left_out = Process.fit(prefixes, targets, rng, channels)
-        return process.times(_trust(left_out, targets[: len(left_out)]))
+        # The only row of its class is always missed when it is left out, which says nothing of the others.
+        first = labels[: len(left_out)]
+        telling = np.flatnonzero(np.bincount(first)[first] > 1)
+        return (
+            process.times(_trust(left_out[telling], targets[telling]))
+            if len(telling) > len(first) / 2
+            else process
+        )
 
     def times(self, factor: float) -> "Process":
         return replace(self, weights=self.weights * factor)

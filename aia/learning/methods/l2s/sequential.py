@@ -16,7 +16,7 @@ from aia.learning.splits import Splits
 
 
 def train_sequential(problem: Problem, rows: Rows) -> Trained:
-    splits = Splits.assign(rows)
+    splits = Splits.none_held_out(rows) if problem.lone_rows else Splits.assign(rows)
     # VW keeps one core busy here, so the workers of the sweep can start on the others.
     with problem.executor.warming_up(train_selector) if splits.folds is None else nullcontext():
         fit = fit_predictor(problem, splits, random_prefixes)

@@ -1,0 +1,30 @@
+"""Data in which most rows are the only one of their class, so that none can be held out."""
+
+from aia.core.errors import AiaError
+from aia.core.messages import brief
+from aia.core.target import Target
+from aia.runtime.progress import log
+from aia.training.training_set import TrainingSet
+
+# It compares an item with the training rows, so one of each class is enough.
+_ONE_ROW_SUFFICES = "kernel"
+
+
+def has_lone_rows(target: Target) -> bool:
+    counts = target.describe()["labels"].values()
+    return bool(sum(count == 1 for count in counts) > sum(counts) / 2)
+
+
+def check_lone_rows(training_set: TrainingSet, target: Target) -> None:
+    if not has_lone_rows(target):
+        return
+    cause = f'Most rows have a label in column "{brief(training_set.label)}" that no other row has'
+    if training_set.settings.predictor != _ONE_ROW_SUFFICES:
+        raise AiaError(
+            f"{cause}, so nothing can be learned of a class. Give several rows a class; or, if that column is an id "
+            "or a measurement, name the right one with --label, or give --target number."
+        )
+    log.warning(
+        f"{cause}, so none can be held out. The frontier is measured on the training rows and is too good, and the "
+        "default is to acquire everything. To stop early with confidence, give more rows, here or to aia calibrate."
+    )
