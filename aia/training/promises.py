@@ -38,7 +38,7 @@ def measure_promises(
     samples = [validation, *filter(None, [for_certificate])]
     return Promises(
         certify(frontier, for_certificate or validation, valid=bool(for_certificate)),
-        hierarchy and measure_hedging(hierarchy, for_hedge or validation, frontier, valid=bool(for_hedge)),
+        measure_hedging(hierarchy, for_hedge or validation, frontier, bool(for_hedge)) if hierarchy else None,
         measure_intervals(target, samples, frontier),
         measure_recall(target, frontier, samples, shipped=shipped),
     )
