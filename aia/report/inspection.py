@@ -44,7 +44,8 @@ def render_frontier(facts: dict[str, Any]) -> list[str]:
         ]
         for point in {point["cost"]: point for point in points if point["cost"] in shown}.values()
     ]
-    return [f"The frontier on {facts['validation_rows']:,} validation rows", *table(rows, left=(3, 4))]
+    measured_on = f"{facts['validation_rows']:,} validation" if facts["validation_rows"] else "the training"
+    return [f"The frontier on {measured_on} rows", *table(rows, left=(3, 4))]
 
 
 def _value(value: Any) -> str:
