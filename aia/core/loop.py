@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
+from aia.core.arrays import Floats, Ints, offsets_of, owners, ranges
 from aia.core.environment import SearchSpace
 from aia.core.state import NOTHING, STOP, Policy, State, parts_bought
 
@@ -115,12 +115,6 @@ class Visits:
     states: State
     actions: Ints
     steps: Ints  # offsets of each step's states
-
-    @property
-    def finally_acquired(self) -> Bools:
-        """What each episode held when it stopped."""
-        stops = np.flatnonzero(self.actions == STOP)
-        return self.states.acquired[stops[np.argsort(self.episodes[stops])]]
 
 
 def visit(space: SearchSpace, policy: Policy, start: State) -> Visits:

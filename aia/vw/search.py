@@ -38,16 +38,16 @@ State = TypeVar("State", bound=SearchState)
 class _Decision(Generic[State]):
     """A state, with all that VW has been told of it. VW replays an episode from its start for every deviation."""
 
-    __slots__ = ("example", "following", "knows_reference", "loss", "query", "state")
+    __slots__ = ("example", "following", "knows_reference", "loss", "path", "query", "state")
 
-    def __init__(self, state: State, search: Any, depth: int) -> None:
-        self.state, self.loss = state, state.loss()
+    def __init__(self, state: State, search: Any, before: tuple[State, ...]) -> None:
+        self.state, self.loss, self.path = state, state.loss(), (*before, state)
         self.following: dict[int, _Decision[State]] = {}
         self.query: Any = None
         self.example: Any = None
         self.knows_reference = False
         if len(allowed := state.allowed()) > 1:
-            self.query = search.get_predictor(depth + 1)
+            self.query = search.get_predictor(len(self.path))
             self.query.set_alloweds([action + 1 for action in allowed])
 
 
@@ -60,30 +60,30 @@ class AcquisitionTask(pyvw.SearchTask):  # type: ignore[misc]
     def __init__(self, vw: Any, sch: Any, num_actions: int) -> None:
         super().__init__(vw, sch, num_actions)
         self._heeds_reference: Callable[[], bool] | None = None
-        self._ends: list[Any] = []
+        self._paths: list[Any] = []
         self._examples: list[Any] = []
 
-    def learn_episode(self, start: State, heeds_reference: Callable[[], bool] | None) -> State:
-        """Train on one episode, and return the state in which its roll-in stopped.
+    def learn_episode(self, start: State, heeds_reference: Callable[[], bool] | None) -> tuple[State, ...]:
+        """Train on one episode, and return the states of its roll-in.
 
         A mixed roll-in asks `heeds_reference` at each step. VW's own mixing would start over when it is reloaded.
         """
-        self._ends, self._examples, self._heeds_reference = [], [], heeds_reference
+        self._paths, self._examples, self._heeds_reference = [], [], heeds_reference
         try:
-            self.learn([_Decision(start, self.sch, 0)])
+            self.learn([_Decision(start, self.sch, ())])
         finally:
             if self._examples:
                 self.vw._finish_example_multi_ex(self._examples)
-        end: State = self._ends[_ROLL_IN_RUN]
-        return end
+        path: tuple[State, ...] = self._paths[_ROLL_IN_RUN]
+        return path
 
     def _run(self, decision: _Decision[Any]) -> None:
-        if len(self._ends) < _ROLL_IN_RUN:
-            self._ends.append(None)
+        if len(self._paths) < _ROLL_IN_RUN:
+            self._paths.append(None)
             return
-        search, depth = self.sch, 0
+        search = self.sch
         needs_example = search.predict_needs_example
-        mixing = self._heeds_reference if len(self._ends) == _ROLL_IN_RUN else None
+        mixing = self._heeds_reference if len(self._paths) == _ROLL_IN_RUN else None
         while (query := decision.query) is not None:
             # VW needs either an example or the reference, which is costly to work out.
             if needs_example():
@@ -96,17 +96,16 @@ class AcquisitionTask(pyvw.SearchTask):  # type: ignore[misc]
                 decision.knows_reference = True
             if mixing and mixing():
                 # The policy is left no other choice. The deviations from this state still try every action.
-                query = search.get_predictor(depth + 1)
+                query = search.get_predictor(len(decision.path))
                 query.set_input(decision.example)
                 query.set_allowed(decision.state.reference() + 1)
             if (action := query.predict() - 1) == STOP:
                 break
-            depth += 1
             if action not in decision.following:
-                decision.following[action] = _Decision(decision.state.after(action), search, depth)
+                decision.following[action] = _Decision(decision.state.after(action), search, decision.path)
             decision = decision.following[action]
         search.loss(decision.loss)
-        self._ends.append(decision.state)
+        self._paths.append(decision.path)
 
 
 @contextmanager

@@ -51,14 +51,16 @@ def train(engine, setting, batches):
     environment, objective, setup = setting
     flags = search_flags(setup.rollout) if engine is learn_in_vw_search else ""
     selector = SelectorLearner(setup, environment.start(np.arange(1)), flags)
-    shown = []
+    shown, rng = [], np.random.default_rng(0)
     recorder = SimpleNamespace(learn=shown.append)
     engine(
-        (Episodes(environment, environment.start(rows), objective, recorder) for rows in batches), [selector]
+        (Episodes(environment, environment.start(rows), objective, recorder, rng) for rows in batches),
+        [selector],
     )
     width = environment.items.sizes.max()
     acquired = [np.pad(some.acquired, ((0, 0), (0, width - some.acquired.shape[1]))) for some in shown]
-    return selector.vw.weights(), selector.average(), np.concatenate(acquired)
+    rows = np.concatenate([some.rows for some in shown])
+    return selector.vw.weights(), selector.average(), rows, np.concatenate(acquired)
 
 
 def test_both_engines_learn_the_same_weights(setting):
@@ -66,7 +68,7 @@ def test_both_engines_learn_the_same_weights(setting):
     direct, hooked = (train(engine, setting, one_by_one) for engine in ENGINES)
     for ours, vws in zip(direct, hooked, strict=True):
         assert np.array_equal(ours, vws)
-    weights, _, acquired = direct
+    weights, _, _, acquired = direct
     assert acquired.sum() - EPISODES * len(setting[0].items.free_parts) > EPISODES / 2
     assert np.count_nonzero(weights) > 50
 
@@ -81,7 +83,7 @@ def test_the_search_engine_learns_the_same_from_a_batch(setting):
 def test_a_selector_learns_the_same_beside_others_and_after_a_reload(setting, decay):
     environment, objective, setup = setting
     first, second = (
-        [Episodes(environment, environment.start(rows), objective, None)]
+        [Episodes(environment, environment.start(rows), objective, None, None)]
         for rows in np.arange(24).reshape(2, -1)
     )
 
@@ -127,9 +129,12 @@ def test_the_reference_buys_only_to_mend_a_wrong_answer(setting):
 def test_a_mixed_roll_in_starts_out_as_the_reference(setting, engine):
     environment, objective, setup = setting
     start = environment.start(np.arange(30))
-    weights, _, acquired = train(
+    weights, _, rows, acquired = train(
         engine, (environment, objective, replace(setup, mixing_decay=1e-9)), [start.rows]
     )
     expected = finish(environment, Reference(environment, objective), start).count
-    assert np.array_equal(acquired.sum(axis=1) - len(environment.items.free_parts), expected)
+    counts = acquired.sum(axis=1) - len(environment.items.free_parts)
+    # The predictor is shown the state after each purchase, or the start if nothing was bought.
+    for row, count in enumerate(expected):
+        assert sorted(counts[rows == row]) == (list(range(1, count + 1)) or [0])
     assert Selector(setup.features, weights).costs(start).any()

@@ -34,7 +34,7 @@ _PAPER_READ_AT_LEAST, _ENOUGH_READ = 0.7, 0.62
 _PLENTY_OF_REVIEWS = 30_000
 _COMPARED_AT = (0.3, 0.45, 0.6)
 _BASELINES = {PUBLISHED: PUBLISHED_STATIC, DEFAULT: DEFAULT_STATIC}
-_SHOWN_LAMBDAS = (PAPER_LAMBDA, 0.1, 0.25, 0.5)
+_SHOWN_LAMBDAS = (PAPER_LAMBDA, 0.15, 0.5)
 
 Measure = Callable[[ClassTally], float]
 _MEASURES: dict[str, Measure] = {
@@ -166,7 +166,8 @@ def _departures(training_rows: int) -> list[str]:
         *OF_THE_ALGORITHM,
         "The selector runs in VW's own search, and is updated after every episode. The predictor is fine-tuned, and "
         "the average brought up to date, after up to 512 episodes: their states are computed together, for speed.",
-        "Each static predictor gets one pass over all the training reviews, as the learned one does.",
+        "Each static predictor gets one pass over all the training reviews, as the learned one does, though that one "
+        "sees several prefixes of each. On hotel reviews a second pass brought the static ones next to nothing.",
         "Of the paper's lambdas only 0.0125 is known. Between lambdas, curves are interpolated linearly.",
         "The default method, and the confidence threshold on its predictor, are no part of the paper. Its negative "
         "lambdas reward reading, to reach the dear end.",

@@ -28,7 +28,7 @@ from aia.training.settling import find_label
 PUBLISHED, PUBLISHED_STATIC = "published algorithm", "published static"
 DEFAULT, DEFAULT_STATIC, THRESHOLD = "default method", "default static", "default threshold"
 PAPER_LAMBDA = 0.0125
-_LAMBDAS = (0.0, PAPER_LAMBDA, 0.1, 0.25, 0.5, 1.0)
+_LAMBDAS = (0.0, PAPER_LAMBDA, 0.15, 0.5, 1.0)
 _QUICK_LAMBDAS = (PAPER_LAMBDA, 0.5)
 # Read off the default method's frontier, whose own lambdas differ from seed to seed.
 _DEFAULT_LAMBDAS = (

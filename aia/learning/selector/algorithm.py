@@ -22,7 +22,7 @@ def learn_to_search(stream: Iterable[Episodes], selectors: Sequence[SelectorLear
             roll_in, roll_out = selector.policies(Reference(space, objective))
             path = visit(space, roll_in, episodes.start)  # lines 3-5, 12-13 and 15-19
             costs = deviation_costs(space, path, roll_out, objective)  # lines 6-10
-            episodes.fine_tune_predictor(path.finally_acquired)  # line 14
+            episodes.fine_tune_predictor(path.episodes, path.states.acquired)  # line 14
             selector.learn(path, costs)  # lines 11 and 20
 
 

@@ -4,6 +4,7 @@ Given one episode at a time and reference roll-outs, the two engines learn the s
 With learned roll-outs they differ a little, since VW updates the policy between the steps of an episode.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,8 +21,9 @@ from aia.vw.search import search_flags
 _VW_DEFAULT_RATE = 0.5
 # Two passes over 8 million reviews.
 _EPISODES_OF_THE_PAPER = 16_000_000
-# Below this the weights have not left their start when training ends, and lambda has no effect.
-_LOWEST_PUBLISHED_RATE = 0.01
+# How far a weight can move in a run goes by the rate times the root of the episodes. With less than this, lambda
+# has little effect by the end.
+_LEAST_TRAVEL = 0.5
 # For each unit of the loss that there is to save, since VW's steps do not shrink with the costs.
 _RATE = 0.05
 # A mixed roll-in has all but left the reference by the end: its share is then e to the minus this.
@@ -52,11 +54,11 @@ def published_rate(episodes: int) -> float:
 
     VW's steps shrink as it learns. After a short run at the default rate they still dwarf the costs' differences.
 
-    >>> [published_rate(episodes) for episodes in (16_000_000, 1_600_000, 16_000)]
-    [0.5, 0.05, 0.01]
+    >>> [published_rate(episodes) for episodes in (16_000_000, 1_600_000, 10_000)]
+    [0.5, 0.05, 0.005]
     """
     proportional = _VW_DEFAULT_RATE * episodes / _EPISODES_OF_THE_PAPER
-    return min(max(proportional, _LOWEST_PUBLISHED_RATE), _VW_DEFAULT_RATE)
+    return min(max(proportional, _LEAST_TRAVEL / math.sqrt(episodes)), _VW_DEFAULT_RATE)
 
 
 def teach(

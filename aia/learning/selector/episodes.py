@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints, Truths
+from aia.core.arrays import Bools, Floats, Ints, Truths, ranges
 from aia.core.environment import Environment, SearchSpace
 from aia.core.objective import Objective
 from aia.core.parts import Batch, Subsets
@@ -56,16 +56,24 @@ class Episodes:
     task_objective: Objective
     # None while the predictor stands still.
     learner: Learner | None
+    rng: np.random.Generator
 
     def objective(self, lam: float) -> Objective:
         return replace(self.task_objective, lam=lam)
 
-    def fine_tune_predictor(self, acquired: Bools) -> None:
-        if self.learner is not None:
-            assert isinstance(self.space, Environment)
-            self.learner.learn(
-                Subsets(Batch(self.space.items, self.task_objective.labels), self.start.rows, acquired)
-            )
+    def fine_tune_predictor(self, episodes: Ints, acquired: Bools) -> None:
+        """On each state of the roll-ins, given in order of time, but for a start that the selector moved on from.
+
+        Section 4 says so. The last state alone, as in line 14, leaves the predictor poor on the early ones.
+        """
+        if self.learner is None:
+            return
+        assert isinstance(self.space, Environment)
+        lengths = np.bincount(episodes)
+        steps = ranges(0 * lengths, lengths)
+        kept = np.argsort(episodes, kind="stable")[(steps > 0) | (np.repeat(lengths, lengths) == 1)]
+        shown, batch = self.rng.permutation(kept), Batch(self.space.items, self.task_objective.labels)
+        self.learner.learn(Subsets(batch, self.start.rows[episodes[shown]], acquired[shown]))
 
 
 def stream_episodes(
@@ -83,7 +91,7 @@ def stream_episodes(
         while len(waiting):
             rows, waiting = np.split(waiting, [at_once()])
             space = _with_current_predictor(batch.space, learner)
-            yield Episodes(space, batch.start(space, rows), objective, learner)
+            yield Episodes(space, batch.start(space, rows), objective, learner, rng)
 
 
 def _with_current_predictor(space: SearchSpace, learner: Learner | None) -> SearchSpace:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aia.core.arrays import Ints
+from aia.core.arrays import Ints, owners
 from aia.core.environment import SearchSpace
 from aia.core.state import State, allowed
 from aia.learning.selector.episodes import Episodes
@@ -35,11 +35,10 @@ def learn_in_vw_search(stream: Iterable[Episodes], selectors: Sequence[SelectorL
             for selector, task in zip(selectors, tasks, strict=True):
                 costed = _CostedNode(root, Reference(space, episodes.objective(selector.setup.lam)))
                 mixing = None if selector.setup.mixing_decay is None else partial(_heeds_reference, selector)
-                acquired = np.empty_like(start.acquired)
-                for number in range(len(start)):
-                    end, place = task.learn_episode(_Place(costed, number), mixing)
-                    acquired[number] = end.node.state.acquired[place]
-                episodes.fine_tune_predictor(acquired)
+                paths = [task.learn_episode(_Place(costed, number), mixing) for number in range(len(start))]
+                if episodes.learner is not None:
+                    acquired = [on.node.state.acquired[place] for path in paths for on, place in path]
+                    episodes.fine_tune_predictor(owners(np.array(list(map(len, paths)))), np.array(acquired))
                 selector.add_to_average(len(start))
 
 
