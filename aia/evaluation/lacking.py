@@ -65,6 +65,4 @@ class Lacking:
                 "where every order has a value: measure those on complete rows."
             )
         else:
-            log.info(
-                f"{wanted}. The other points and the baselines may have, so theirs are not live results."
-            )
+            log.info("The chosen point never wanted a part that a row lacks. Other points may have.")

@@ -67,6 +67,8 @@ def _summary(report: dict[str, Any]) -> Section:
 def _on_gaps(lacking: dict[str, Any] | None) -> list[str]:
     if lacking is None or lacking["empty"] != "unmeasured":
         return []
+    if not lacking["share"]:
+        return ["These rows have gaps. The chosen point met none, but for the others this is not live use."]
     share = f"{lacking['share']:.1%}"
     return [
         f"These rows have gaps, so this is not live use: {share} lacked a part that the chosen point wanted."
@@ -74,7 +76,9 @@ def _on_gaps(lacking: dict[str, Any] | None) -> list[str]:
 
 
 def _frontier(report: dict[str, Any]) -> Section:
-    curves, full_cost = report["curves"], report["full"]["cost"] / report["full"]["cost_fraction"]
+    curves, full = report["curves"], report["full"]
+    # Rows that lack every priced part cost nothing.
+    full_cost = full["cost"] / full["cost_fraction"] if full["cost"] else 1
     # Below the cheapest purchase there is nothing to compare; above a budget, nothing is reached.
     costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
     shares = [share for share in _SHARES if 0.7 * costs[0] <= share * full_cost <= 1.05 * costs[-1]]
@@ -95,6 +99,10 @@ def _frontier(report: dict[str, Any]) -> Section:
         "The reference sees the label, so it is a bound and not a rival."
         + " It does not hedge." * (report["promised_accuracy"] is not None),
     ]
+    if measures.comparison.field == "auroc":
+        notes[1] = (
+            "The reference sees the label, and aims at the loss. It and random have a cautious threshold."
+        )
     return Section(f"{measures.comparison.title} at equal cost", rows, (), notes)
 
 

@@ -39,9 +39,10 @@ def evaluation_page(report: dict[str, Any], examples: Sequence[Example], title: 
 
 def saving(report: dict[str, Any]) -> str:
     chosen, full = report["chosen"], report["full"]
+    saved = 1 - chosen["cost"] / full["cost"] if full["cost"] else 0
     cost = (
         f"At the chosen point an item costs {amount(chosen['cost'], report['unit'])} on average, against "
-        f"{amount(full['cost'])} for everything. That saves {1 - chosen['cost'] / full['cost']:.0%}."
+        f"{amount(full['cost'])} for everything. That saves {saved:.0%}."
     )
     return f"{cost} {measures_of(report).verdict(chosen, full)}"
 
