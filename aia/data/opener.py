@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import listing
+from aia.data.class_names import names_beside
 from aia.data.columns.images import holds_images
 from aia.data.files import links
 from aia.data.files.archives import Archives, Tree, is_tar, is_zip
@@ -108,6 +109,8 @@ class Opener:
         source = recognise(raw_file, self._cleanup, self._options)
         if not isinstance(source, Pictures):
             source.follow = follow
+        if raw_file.name != STDIN and not source.value_names and source.has_header:
+            source.value_names = names_beside(Path(raw_file.name), source.stored)
         return [source]
 
     def _member(self, files: Tree, path: PurePosixPath) -> list[Source]:

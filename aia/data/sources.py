@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from aia.data.formats.base import Source
 from aia.data.formats.columnar import InMemory
 from aia.data.formats.plain import PlainText
 from aia.data.opener import NOT_DATA, Opener
-from aia.data.stated import as_stated, check_options_apply
+from aia.data.stated import as_stated, check_options_apply, twin_warnings
 from aia.options.reading import SourceOptions, check_source_options
+from aia.runtime.progress import log
 
 __all__ = ["Source", "input_files", "open_sources", "reopen"]
 
@@ -34,7 +36,7 @@ def open_sources(
         opener = Opener(cleanup, rereadable, options)
         sources: list[Source] = []
         try:
-            sources = [InMemory(data, options)] if InMemory.accepts(data) else opener.all_named(expand(data))
+            sources = [InMemory(data)] if InMemory.accepts(data) else opener.all_named(expand(data))
             opener.check_members()
             check_options_apply(sources, options)
             for source in sources:
@@ -44,7 +46,10 @@ def open_sources(
                         "columns, give --format or --delimiter. Otherwise use CSV, JSON Lines, __label__ lines, "
                         "or a file or a folder per class."
                     )
-            yield [as_stated(source, options) for source in sources]
+            stated = [as_stated(source, options) for source in sources]
+            for warning in chain.from_iterable(map(twin_warnings, sources)):
+                log.warning(warning)
+            yield stated
         except AiaError as error:
             # A guess that reading would have announced may be the cause.
             for source in (source for source in sources if not source.was_read and source.name in str(error)):

@@ -1,6 +1,6 @@
 """What the user says of a source's columns and cells, and the options that would repeat a reading."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from aia.core.errors import UsageError
@@ -50,7 +50,13 @@ def as_stated(source: Source, options: SourceOptions) -> Source:
     if not source.columns:
         raise UsageError(f"--ignore leaves no column of {source.name}.")
     source.kinds, source.date_order = _kinds(source, options), options.get("date_order")
-    _note_twins(source)
+    if options.get("class_numbers"):
+        source.value_names = {}
+    elif source.value_names:
+        source.notes.append(
+            f"Reading the names that the data set has for the numbers in {listing(source.value_names, 8)}. "
+            "To keep the numbers, give --class-numbers."
+        )
     series_id, time = options.get("series_id"), options.get("time")
     if series_id is None or _holds_whole_series(source, series_id):
         return source
@@ -87,7 +93,7 @@ def lasting_options(sources: Sequence[Source], given: SourceOptions, labels: Ite
         options["missing"] = tuple(words)
     # A model that knows its classes as numbers would not know them by their names.
     numbered = all(label.lstrip("-").isdecimal() for label in labels)
-    if given.get("class_numbers") or (numbered and not any(source.named_classes for source in sources)):
+    if given.get("class_numbers") or (numbered and not any(source.value_names for source in sources)):
         options["class_numbers"] = True
     return options
 
@@ -132,11 +138,11 @@ def _holds_whole_series(source: Source, series_id: str | int) -> bool:
     return is_wide or any(map(holds_sequences, source.sample().columns))
 
 
-def _note_twins(source: Source) -> None:
+def twin_warnings(source: Source) -> Iterator[str]:
     for twins in source.twins:
         if len(names := [name for name in twins if name not in source.ignored]) > 1:
             places = [str(source.stored.index(name)) for name in names]
-            source.notes.append(
+            yield (
                 f'{source.name} has {len(names)} columns named "{brief(twins[0])}": numbers {listing(places)}, read as '
                 f'{listing(names)}. "{brief(twins[0])}" means the first. To drop it, give --ignore {places[0]}.'
             )

@@ -159,6 +159,31 @@ def test_legacy_encodings_are_guessed_and_announced(read, encoding, text):
     assert "not valid UTF-8" in found.source.notes[0]
 
 
+@pytest.mark.parametrize(
+    "town", ["Zürich", "Málaga", "Besançon", "Tromsø", "Malmö", "37.2°C", "£120", "µg/L"]
+)
+def test_a_windows_table_with_one_accent(read, town):
+    rows = "".join(f"Smith,{20 + n},{town if n == 7 else 'York'},well\n" for n in range(30))
+    assert read(f"name,age,town,label\n{rows}".encode("cp1252")).rows[7][2] == town
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "are_units"),
+    [
+        ("years,kg,", {}, True),
+        (",[kg],-", {}, True),
+        ("years,kg,class", {}, True),
+        ("old,heavy,ill", {}, False),
+        ("unavailable,,", {}, False),
+        ("n.d.,,", {"missing": "n.d."}, False),
+    ],
+)
+def test_a_row_of_units_is_named(read, row, options, are_units):
+    found = read(f"age,weight,outcome\n{row}\n" + "50,71.5,ill\n61,80,well\n" * 4, **options)
+    assert found.source.columns == ["age", "weight", "outcome"]
+    assert (len(found.rows), found.broken) == (9, {2: "units under the header"} if are_units else {})
+
+
 def test_the_first_accent_may_come_late(read):
     last = "Le café était très bon et la crème brûlée délicieuse"
     found = read(b"text,rating\n" + b"Fine by me,5\n" * 40_000 + f"{last},4\n".encode("cp1252"))

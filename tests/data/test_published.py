@@ -41,6 +41,27 @@ def test_arff_dense_sparse_and_broken(read):
 
 
 @pytest.mark.parametrize(
+    "row",
+    ["5 ? 2 'very ill'", "5\t?\t2\t'very ill'", "5,?,2,'very ill',", "5,?,2,'very ill' % seen, twice"],
+)
+def test_arff_rows_as_weka_takes_them(read, row):
+    keel = ARFF.replace("@DATA", "@inputs seen, visits\n@outputs state\n@DATA")
+    assert read(f"{keel}{row}\n").rows == [("5", None, "2", "very ill")]
+
+
+@pytest.mark.parametrize(
+    ("header", "label"),
+    [
+        ("@relation r\n@attribute score real\n@attribute x real\n@attribute ok {a,b}\n@data\n", "ok"),
+        ("", "2"),
+    ],
+)
+def test_a_measurement_is_no_rival_of_a_last_column_of_classes(read, header, label):
+    rows = "".join(f"{n % 20}.5,{n % 15}.25,{'ab'[n % 2]}\n" for n in range(60))
+    assert find_label_column(read(header + rows).source) == label
+
+
+@pytest.mark.parametrize(
     ("header", "message"),
     [
         ("@attribute a relational\n@data\n", r"line 2: .*\.ts file"),
@@ -75,10 +96,10 @@ def test_vw_features_become_columns(read):
         "1:0 2:1 |lab a:1\n",
         "a.vw",
     )
-    assert found.source.columns == ["label", "tag", "lab.iron", "lab.fasting", "lab.salt", "who.sex", "note"]
+    assert found.source.columns == ["label", "lab.iron", "lab.fasting", "lab.salt", "who.sex", "note"]
     assert found.rows[:2] == [
-        ("1", "a", "1", "2", "0", "f", "Felt dizzy"),
-        ("-1", None, "0", "0", "3", "m", None),
+        ("1", "1", "2", "0", "f", "Felt dizzy"),
+        ("-1", "0", "0", "3", "m", None),
     ]
     assert (found.broken, "weights" in found.source.notes[0]) == ({3: "several labels"}, True)
 
@@ -88,6 +109,9 @@ def test_vw_features_become_columns(read):
     [
         ("1 |lab a:1 b:2\n0 |lab a:3\n", "vw"),
         ("1 | a:1 b:2\n0 | a:3\n", "vw"),
+        ("1 | 1:0.5 2:2\n0 | 1:3 5:1\n", "vw"),
+        ("1 1:0.5 2:nan\n0 1:3 2:nan\n", "libsvm"),
+        ("A11 6 A34 A43 good\nA12 48 A32 A40 bad\nA14 12 A34 A46 good\n", "csv"),
         ("5|Great book at 10:30\n1|Dull book\n", "csv"),
         ("5 | Great book\n1 | Dull book\n", "csv"),
         ("5 10:30\n1 11:45\n", "text"),
@@ -119,6 +143,16 @@ def test_stata_spss_and_sas(tmp_path, read_all, monkeypatch, writer, kind):
     no, yes = ("no", "yes") if names else (0, 1)
     assert (found.source.format, found.rows) == (kind, [(50.5, "Bath", no), (None, "York", yes)] * 8)
     assert read_all(tmp_path / "ward", ["ILL"], class_numbers=True)[0].rows[:2] == [(0,), (1,)]
+
+
+def test_a_measurement_with_a_few_named_values_stays_numbers(tmp_path, read_all):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    frame = pd.DataFrame({"pay": [-9, 20.5, -8], "ill": [0, 1, None]})
+    names = {"pay": {-9: "Refused", -8: "Not asked"}, "ill": {0: "no", 1: "yes"}}
+    pyreadstat.write_sav(frame, str(tmp_path / "a.zsav"), compress=True, variable_value_labels=names)
+    [found] = read_all(tmp_path / "a.zsav")
+    assert found.rows == [(-9, "no"), (20.5, "yes"), (-8, None)]
+    assert '"Refused" for -9,' in found.source.notes[0] and "--missing" in found.source.notes[0]
 
 
 def test_stata_without_the_extra_names_it(read, monkeypatch):
@@ -175,6 +209,45 @@ def test_hugging_face_classes_have_their_names(tmp_path, read_all):
     pq.write_table(hugging_face([1, 0, -1]), tmp_path / "train.parquet")
     assert read_all(tmp_path, ["label"])[0].rows == [("good",), ("bad",), (None,)]
     assert read_all(tmp_path, ["label"], class_numbers=True)[0].rows == [(1,), (0,), (-1,)]
+
+
+FEATURES = {"features": {"text": {"dtype": "string"}, "label": {"names": ["no", "yes"]}}}
+CARD = """---
+dataset_info:
+- config_name: films
+  features: [{name: text, dtype: string}, {name: label, dtype: {class_label: {names: [dull, fun]}}}]
+- config_name: shops
+  features:
+  - name: text
+    dtype: string
+  - name: label
+    dtype:
+      class_label:
+        names:
+          '0': no
+          '1': yes
+---
+# Made up: [not YAML
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "about", "labels"),
+    [
+        ("README.md", CARD, ["yes", "no", None]),
+        ("shops/dataset_info.json", json.dumps(FEATURES), ["yes", "no", None]),
+        ("dataset_infos.json", json.dumps({"default": FEATURES}), ["yes", "no", None]),
+        ("README.md", CARD.replace("shops", "hotels"), ["1", "0", "-1"]),
+        ("README.md", CARD.replace("name: text", "name: review"), ["1", "0", "-1"]),
+        ("README.md", CARD.replace("features: [", "features: [["), ["1", "0", "-1"]),
+        ("dataset_info.json", json.dumps(FEATURES).replace('"no", "yes"', '"1", "2"'), ["1", "0", "-1"]),
+    ],
+    ids=["card", "info", "infos", "which of two", "other columns", "broken", "numbers as names"],
+)
+def test_hugging_face_names_beside_the_files(tmp_path, read_all, name, about, labels):
+    fill(tmp_path, {"shops/train.csv": b"text,label\nFine,1\nPoor,0\nNew,-1\n", name: about.encode()})
+    for data in (tmp_path, tmp_path / "shops/train.csv"):
+        assert [label for _, label in read_all(data)[0].rows] == labels
 
 
 def test_the_keys_of_partitions_are_columns(tmp_path, read_all):

@@ -12,7 +12,7 @@ from aia.core.errors import AiaError, UsageError
 from aia.data.columns.cells import to_labels
 from aia.data.columns.inference import match_column, resolve_column
 from aia.data.sources import open_sources
-from aia.data.stated import arguments, repeating_options
+from aia.data.stated import arguments, repeating_options, twin_warnings
 
 ROWS = [("It's good; very", "5"), ("Bad", "1")]
 
@@ -77,9 +77,11 @@ def test_ignored_columns_keep_their_numbers_and_can_still_be_named(read):
 
 def test_two_columns_of_one_name_are_both_named(read):
     content = "marker,age,marker\n0.2,69,5.9\n"
-    assert 'named "marker": numbers 0, 2, read as marker, marker.1' in read(content).source.notes[0]
+    assert 'named "marker": numbers 0, 2, read as marker, marker.1' in next(
+        twin_warnings(read(content).source)
+    )
     source = read(content, ignore=0).source
-    assert (match_column(source, "marker"), source.notes) == ("marker.1", [])
+    assert (match_column(source, "marker"), list(twin_warnings(source))) == ("marker.1", [])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -67,6 +67,17 @@ def to_labels(column: Column, missing: Collection[str] = MISSING_LABELS) -> pa.A
     return pa.array(labels, pa.string()).take(encoded.indices)
 
 
+def with_names(column: Column, names: Mapping[Any, str | None]) -> pa.Array:
+    """Text, with each value that has a name replaced by it.
+
+    >>> with_names(pa.array([1.0, -1, 7]), {-1: None, 1: "good"}).to_pylist()
+    ['good', None, '7']
+    """
+    cells = to_labels(column, ())
+    places = pc.index_in(cells, to_labels(strings(list(names)), ()))
+    return pc.if_else(places.is_valid(), strings(list(names.values())).take(places), cells)
+
+
 def to_numbers(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bools]:
     """The numbers, NaN where there is none, and which cells hold something else than a finite number.
 
@@ -77,7 +88,7 @@ def to_numbers(column: Column, decimal_comma: bool = False) -> tuple[Floats, Boo
     array = flat(column)
     kind = array.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        numbers = _floats(array)
+        numbers = as_floats(array)
     else:
         numbers = _parse_numbers(to_text(array), decimal_comma and not pa.types.is_decimal(kind))
     bad = np.isinf(numbers)
@@ -163,7 +174,7 @@ def _label(cell: str) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
-def _floats(array: pa.Array) -> Floats:
+def as_floats(array: pa.Array) -> Floats:
     numbers: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return numbers
 
@@ -172,12 +183,12 @@ def _parse_numbers(text: pa.Array, decimal_comma: bool) -> Floats:
     """NaN for a missing cell, infinity for one that is no number."""
     if not decimal_comma:
         try:
-            return _floats(text)
+            return as_floats(text)
         except pa.ArrowInvalid:
             pass
     pattern = _COMMA_NUMBER if decimal_comma else PLAIN_NUMBER
     simple = pc.match_substring_regex(text, f"^{pattern}$").fill_null(False)
-    numbers = _floats(pc.replace_substring(pc.if_else(simple, text, None), ",", ".")).copy()
+    numbers = as_floats(pc.replace_substring(pc.if_else(simple, text, None), ",", ".")).copy()
     others = pc.invert(simple)
     rest = text.filter(others).fill_null("").dictionary_encode()
     parsed = np.array([read_number(cell, decimal_comma) for cell in rest.dictionary.to_pylist()], np.float64)

@@ -21,6 +21,7 @@ from aia.data.formats.base import Source
 
 _FEW_ROWS = 20
 _MANY_NAMES = 100
+_MOST_HALF_STEPS = 10
 
 
 class NoLabelColumn(AiaError):
@@ -68,8 +69,12 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     """The column that holds the labels."""
     columns = [name for name in source.columns if name not in exclude]
     found = _named(columns, LABEL_NAMES)
-    if len(found) != 1 and source.usual_label in columns:
-        return str(source.usual_label)
+    if (usual := source.usual_label) in columns:
+        if len(found) != 1:
+            return str(usual)
+        sample = source.sample(list({found[0], str(usual)}))
+        if _is_measured(sample[found[0]]) and not _is_measured(sample[usual]):  # a score
+            return str(usual)
     if [fold(name) for name in found] == ["y"] and "x" in map(fold, columns):  # a coordinate
         found = []
     if len(found) > 1:  # a score may be a measurement
@@ -79,7 +84,9 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
         sample = source.sample()
         columns = [name for name in columns if not (has_id_name(name) and is_id(name, sample[name]))]
         found = [name for name in columns if _looks_like_labels(sample[name])]
-        found = list(filter(_has_label_name, found)) or _outermost(found)
+        found = [name for name in found if fold(name) != "y" and _has_label_name(name)] or _outermost(found)
+        if [name for name in found if not _is_measured(sample[name])] == columns[-1:]:
+            found = columns[-1:]
         if not source.has_header and found[:1] == source.columns[:1] and source.columns[-1] not in found:
             found = found[:1]  # the usual layout of corpora and series
         elif len(columns) == 1 and exclude and not is_id(columns[0], sample[columns[0]], source.has_header):
@@ -218,6 +225,12 @@ def _looks_like_labels(column: Column) -> bool:
     if all(re.fullmatch(r"-?\d{1,3}", label) for label in classes):
         return bool(classes)
     return len(values) < len(cells) and len(classes) <= _MANY_NAMES and not is_clear_prose(values)
+
+
+def _is_measured(column: Column) -> bool:
+    """Whether a column has more numbers with fractions than a rating in half stars does."""
+    numbers, _ = to_numbers(column)
+    return len(np.unique(numbers[numbers % 1 > 0])) > _MOST_HALF_STEPS
 
 
 def _ambiguous(source: Source, kind: str, found: Sequence[str]) -> AiaError:

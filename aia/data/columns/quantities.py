@@ -17,9 +17,11 @@ from aia.data.columns.cells import (
     MISSING_NUMBERS,
     PLAIN_NUMBER,
     Column,
+    as_floats,
     flat,
     in_place,
     read_number,
+    to_numbers,
     to_text,
 )
 
@@ -127,11 +129,11 @@ def read_quantities(column: Column) -> Quantities:
     array = flat(column)
     kind, no_words = array.type, np.zeros(len(array), bool)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return Quantities(_floats(array), no_words)
+        return Quantities(as_floats(array), no_words)
     text = to_text(array)
     try:
         text[:_FIRST_CELLS].cast(pa.float64())  # a cast that fails goes on to the end, slowly
-        return Quantities(_floats(text), no_words, None if pa.types.is_decimal(kind) else text)
+        return Quantities(as_floats(text), no_words, None if pa.types.is_decimal(kind) else text)
     except pa.ArrowInvalid:
         return _read_mixed(text)
 
@@ -161,6 +163,22 @@ def to_quantities(column: Column, decimal_comma: bool = False) -> tuple[Floats, 
         elif role is None and decimal_comma != (mark == ","):
             bad |= doubtful
     return np.where(bad, np.nan, values), bad
+
+
+def to_readings(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bools]:
+    """As `to_numbers`, for an instrument's readings: one beyond a limit is the limit, and infinities stay.
+
+    >>> [own.tolist() for own in to_readings(pa.array(["2", "<0.01", "-inf", "<5 kg"]))]
+    [[2.0, 0.01, -inf, nan], [False, False, False, True]]
+    """
+    values, bad = to_numbers(column, decimal_comma)
+    if bad.any():
+        rows, cells = np.flatnonzero(bad), to_text(flat(column).filter(bad))
+        bare = pc.replace_substring_regex(cells, r"^\s*(?:[<>]=?|[≤≥])\s*([-+.,]?[0-9])", r"\1")
+        limits, words = to_numbers(bare, decimal_comma)
+        others = read_quantities(cells).values
+        values[rows], bad[rows] = np.where(np.isinf(others), others, limits), words & ~np.isinf(others)
+    return values, bad
 
 
 def doubts(found: Quantities) -> Iterator[tuple[str, Bools]]:
@@ -194,15 +212,10 @@ def unit_key(unit: str) -> str:
     return key.removesuffix("s") if len(key) > 2 and key.isalpha() else key
 
 
-def _floats(array: pa.Array) -> Floats:
-    numbers: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return numbers
-
-
 def _read_mixed(text: pa.Array) -> Quantities:
     """Arrow reads the plain numbers, and Python each distinct other cell."""
     plain = pc.match_substring_regex(text, "^" + PLAIN_NUMBER.replace(r"\.", "[.,]") + "$").fill_null(False)
-    values = _floats(pc.replace_substring(pc.if_else(plain, text, None), ",", ".")).copy()
+    values = as_floats(pc.replace_substring(pc.if_else(plain, text, None), ",", ".")).copy()
     others, words = pc.invert(plain), np.zeros(len(text), bool)
     rows = np.flatnonzero(others.to_numpy(zero_copy_only=False))
     if not len(rows):

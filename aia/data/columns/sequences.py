@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from aia.data.columns.cells import Column, to_text
 
-_NUMBER = r"(?:[-+.0-9][-+.0-9eE]*|null|Infinity|NaN|nan|\?)"
+_NUMBER = r"(?:[<>]?[-+.0-9][-+.0-9eE]*|null|-?(?i:inf|infinity)|NaN|nan|\?)"
 # In brackets, or so many that it cannot be a number with separators.
 _SEQUENCE = rf"^\s*(?:\[\s*{_NUMBER}(?:[\s,]+{_NUMBER})*\s*\]|{_NUMBER}(?:[\s,]+{_NUMBER}){{4,}})\s*$"
 

@@ -15,7 +15,7 @@ _HIDDEN = re.compile(r"(\.|~\$).*|__MACOSX|_temporary", re.DOTALL)
 _SIDE_FILES = re.compile(
     r"(read_?me([-_ .]\w+)?|licen[cs]e|copying|changelog|citation|(?-i:Index$))(\.(txt|md|rst|html?|cff))?"
     r"|_(SUCCESS|metadata|common_metadata|committed.*|started.*)|Thumbs\.db|desktop\.ini"
-    r"|dataset_(info|dict)\.json|state\.json|dataset-metadata\.json",
+    r"|dataset_(infos?|dict)\.json|state\.json|dataset-metadata\.json",
     re.IGNORECASE,
 )
 

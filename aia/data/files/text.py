@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,8 @@ from aia.options.reading import SourceOptions
 
 # On a table with few accents they are mistaken for Windows-1252, which is far more common.
 _RARE_ENCODINGS = ("mac-greek", "mac-iceland", "mac-latin2", "mac-turkish")
+# With a table's first lines, chardet errs less on its few accents. Many more would drown those.
+_CONTEXT_BYTES = 600
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Block:
             return self
         start = self.ends[lines - 1] + 1 if lines <= len(self.ends) else len(self.data)
         return Block(self.data[start:], self.first_line + lines)
+
+    def filled(self) -> list[tuple[int, str]]:
+        """The lines that are not blank, trimmed, with their numbers."""
+        return [(at, line) for at, line in enumerate(map(str.strip, self.lines()), self.first_line) if line]
 
     def strings(self) -> pa.Array:
         """The lines as an Arrow array."""
@@ -133,6 +139,9 @@ class Text:
         if rest:
             yield Block(bytes(rest).removesuffix(b"\r") + b"\n", line)
 
+    def filled_lines(self, peek: bool) -> Iterator[tuple[int, str]]:
+        return chain.from_iterable(block.filled() for block in self.blocks(peek))
+
     def first_block(self, skip: int = 0) -> Block:
         """Enough lines to recognise a format by, after `skip` of them."""
         data = b""
@@ -165,16 +174,18 @@ class Text:
             for piece in pieces:
                 if self.encoding is None and not _is_ascii(piece):
                     piece += file.read(SAMPLE_BYTES)
-                    self.encoding = self._detect(piece)
+                    self.encoding = self._detect(piece, _CONTEXT_BYTES if peek else 0)
                 if self.encoding in (None, "utf-8", "utf-8-sig"):
                     yield piece
                 else:
                     yield from self._recoded(chain([piece], pieces))
 
-    def _detect(self, data: bytes) -> str:
+    def _detect(self, data: bytes, context: int) -> str:
         from chardet import EncodingEra, detect
 
-        telling = b"".join(line for line in data.splitlines(keepends=True) if not _is_ascii(line))
+        lines = data.splitlines(keepends=True)
+        placed = zip(lines, accumulate(map(len, lines)), strict=True)
+        telling = b"".join(line for line, end in placed if end < context or not _is_ascii(line))
         encoding = detect(
             telling,
             encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC,

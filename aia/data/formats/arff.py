@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
 from aia.core.errors import AiaError
 from aia.core.messages import brief
@@ -12,6 +11,7 @@ from aia.data.files.text import Text
 from aia.data.formats.base import Row, RowBatch, Source, TextSource, in_batches
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # liac-arff knows no dates, and would cut a fraction off an integer.
 _PLAIN_TYPES = {"date": "string", "string": "string", "integer": "real", "numeric": "real", "real": "real"}
 
@@ -31,7 +31,8 @@ class Arff(TextSource):
         for self._data_line, line in islice(_lines(text, peek=True), 1, None):
             if line.lower().startswith("@data"):
                 break
-            self._header.append(_declaration(text.name, self._data_line, line))
+            if not line.lower().startswith(("@input", "@output")):  # KEEL's, which repeat the order
+                self._header.append(_declaration(text.name, self._data_line, line))
         else:
             raise AiaError(f"{text.name} has no @data line. Download or export it again.")
         self._header.append("@data")
@@ -56,17 +57,12 @@ class Arff(TextSource):
             nonlocal number
             for number, line in _lines(self._text, peek):
                 if number > self._data_line:
-                    yield (
-                        re.sub(r",\s*\{[-+.0-9eE]+\}$", "", line) if line.endswith("}") else line
-                    )  # a weight
+                    yield _plain_row(line)
 
         lines = body()
         while True:  # the library gives up at a broken row, so it starts again on the next
             try:
-                rows: Iterator[list[Any]] = arff.load(chain(self._header, lines), return_type=arff.DENSE_GEN)[
-                    "data"
-                ]
-                for values in rows:
+                for values in arff.load(chain(self._header, lines), return_type=arff.DENSE_GEN)["data"]:
                     yield number, dict(zip(self.stored, values, strict=True))
                 return
             except arff.BadNominalValue:
@@ -77,9 +73,16 @@ class Arff(TextSource):
 
 def _lines(text: Text, peek: bool) -> Iterator[tuple[int, str]]:
     """Without blanks and comments."""
-    for block in text.blocks(peek):
-        numbered = enumerate(map(str.strip, block.lines()), block.first_line)
-        yield from ((number, line) for number, line in numbered if line and line[0] != "%")
+    return ((number, line) for number, line in text.filled_lines(peek) if line[0] != "%")
+
+
+def _plain_row(line: str) -> str:
+    """Weka also takes a comment, a weight or a comma at the end, and blanks in place of commas."""
+    if "%" in line:
+        line = re.sub(rf"({_QUOTED})|\s%.*", lambda found: found[1] or "", line).rstrip()
+    if line.endswith(("}", ",")):
+        line = re.sub(r",\s*(\{[-+.0-9eE]+\})?$", "", line)
+    return line if "," in line or line[0] == "{" else ",".join(re.findall(rf"{_QUOTED}|\S+", line))
 
 
 def _declaration(file: str, number: int, line: str) -> str:

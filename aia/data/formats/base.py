@@ -15,7 +15,8 @@ import pyarrow as pa
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
 from aia.core.messages import listing
-from aia.data.columns.cells import MISSING_LABELS, strings
+from aia.data.class_names import ValueNames
+from aia.data.columns.cells import MISSING_LABELS, strings, with_names
 from aia.data.columns.missing import ALWAYS_MISSING, mark_missing
 from aia.data.columns.nested import cells_of, dotted_names
 from aia.data.files import links
@@ -87,8 +88,8 @@ class Source(ABC):
     """Whether later rows may bring columns that the first ones lack."""
     usual_label: str | None = None
     """Where the format keeps its label, if no name says otherwise."""
-    named_classes = False
-    """Whether numbers were replaced by the names that the file has for them."""
+    value_names: ValueNames = {}  # noqa: RUF012
+    """The names that the file has for the numbers in some columns. They are read in the numbers' place."""
     member: str | None = None
     """Its path in a folder or an archive, if it was chosen from among other kinds of file."""
     was_read = False
@@ -187,15 +188,12 @@ class Source(ABC):
     def _selected(self, table: pa.Table, columns: list[str]) -> pa.Table:
         for name, value in self.constants.items():
             table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
-        return table.select(columns)
-
-    def _note_class_names(self, columns: Collection[str]) -> None:
-        self.named_classes = bool(columns)
-        if columns:
-            self.notes.append(
-                f"Reading the names that the file has for the numbers in {listing(columns, 8)}. "
-                "To keep the numbers, give --class-numbers."
+        table = table.select(columns)
+        for name in filter(self.value_names.get, columns):
+            table = table.set_column(
+                columns.index(name), name, with_names(table[name], self.value_names[name])
             )
+        return table
 
     def _note_twins(self, names: Sequence[str]) -> None:
         """`names` are the columns as the file has them, before they were made distinct."""

@@ -1,6 +1,5 @@
 """Parquet, Arrow and tables in memory, which keep their own types."""
 
-import json
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -8,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from aia.core.errors import UsageError
-from aia.data.columns.cells import Column, strings
+from aia.data.class_names import names_in_schema
+from aia.data.columns.cells import strings
 from aia.data.columns.names import distinct
 from aia.data.columns.nested import field_at, struct_names
 from aia.data.files.raw_file import RawFile, explained
@@ -21,7 +20,7 @@ from aia.options.reading import SourceOptions
 
 
 class _Columnar(Source):
-    def __init__(self, name: str, schema: pa.Schema, options: SourceOptions) -> None:
+    def __init__(self, name: str, schema: pa.Schema) -> None:
         names = distinct(schema.names)
         fields = {
             ".".join(keys): keys
@@ -35,8 +34,7 @@ class _Columnar(Source):
         # pandas stores an unnamed index as a column, which is no part of the data.
         self.stored, self.hidden = [name for name in fields if not name.startswith("__index_level_")], names
         check_width(self.name, len(self.stored))
-        self._class_names = {} if options.get("class_numbers") else _class_names(schema)
-        self._note_class_names(self._class_names)
+        self.value_names = names_in_schema(schema)
 
     @abstractmethod
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.Table | pa.RecordBatch]: ...
@@ -46,30 +44,9 @@ class _Columnar(Source):
         with explained(self.name):
             for piece in self._pieces([self._positions[name] for name in outer], peek):
                 held = dict(zip(outer, piece.columns, strict=True))
-                table = pa.table([self._column(name, held) for name in columns], names=columns)
-                yield RowBatch(table, np.arange(row, row + len(piece)))
+                cells = [field_at(held[self._keys[name][0]], self._keys[name][1:]) for name in columns]
+                yield RowBatch(pa.table(cells, names=columns), np.arange(row, row + len(piece)))
                 row += len(piece)
-
-    def _column(self, name: str, held: dict[str, Column]) -> Column:
-        outer, *inner = self._keys[name]
-        cells = field_at(held[outer], tuple(inner))
-        if (names := self._class_names.get(name)) is None:
-            return cells
-        named = names.take(pc.index_in(cells.cast(pa.int64()), pa.array(range(len(names)), pa.int64())))
-        return pc.if_else(pc.less(cells, 0), None, pc.coalesce(named, cells.cast(pa.string())))
-
-
-def _class_names(schema: pa.Schema) -> dict[str, pa.Array]:
-    """Hugging Face keeps a class as its number, with -1 for none, and the names in the metadata."""
-    try:
-        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
-        return {
-            field.name: strings(feature["names"])
-            for field in schema
-            if pa.types.is_integer(field.type) and "names" in (feature := features.get(field.name, {}))
-        }
-    except (KeyError, TypeError, ValueError, AttributeError):
-        return {}
 
 
 class Parquet(_Columnar):
@@ -77,14 +54,14 @@ class Parquet(_Columnar):
 
     @classmethod
     def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
-        return cls(raw_file.on_disk(cleanup), options) if raw_file.head().startswith(b"PAR1\x15") else None
+        return cls(raw_file.on_disk(cleanup)) if raw_file.head().startswith(b"PAR1\x15") else None
 
-    def __init__(self, raw_file: RawFile, options: SourceOptions) -> None:
+    def __init__(self, raw_file: RawFile) -> None:
         import pyarrow.parquet as pq
 
         self._raw_file = raw_file
         with raw_file.open() as file:
-            super().__init__(raw_file.name, pq.read_schema(file), options)
+            super().__init__(raw_file.name, pq.read_schema(file))
 
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
@@ -112,13 +89,13 @@ class Arrow(_Columnar):
     @classmethod
     def detect(cls, raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> Source | None:
         is_arrow = raw_file.head().startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff"))
-        return cls(raw_file.on_disk(cleanup), options) if is_arrow else None
+        return cls(raw_file.on_disk(cleanup)) if is_arrow else None
 
-    def __init__(self, raw_file: RawFile, options: SourceOptions) -> None:
+    def __init__(self, raw_file: RawFile) -> None:
         self._raw_file = raw_file
         self._open = pa.ipc.open_file if raw_file.head().startswith(b"ARROW1") else pa.ipc.open_stream
         with raw_file.open() as file:
-            super().__init__(raw_file.name, self._open(file).schema, options)
+            super().__init__(raw_file.name, self._open(file).schema)
 
     def _pieces(self, positions: list[int], peek: bool) -> Iterator[pa.RecordBatch]:
         with pa.OSFile(str(self._raw_file.path)) as file:
@@ -134,9 +111,9 @@ class Arrow(_Columnar):
 class InMemory(_Columnar):
     format = "table"
 
-    def __init__(self, data: Any, options: SourceOptions | None = None) -> None:
+    def __init__(self, data: Any) -> None:
         self._table = _as_table(data)
-        super().__init__("<table>", self._table.schema, options or {})
+        super().__init__("<table>", self._table.schema)
 
     @staticmethod
     def accepts(data: Any) -> bool:

@@ -12,7 +12,7 @@ from aia.core.messages import brief
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.text import Block, Text
 from aia.data.formats.base import Row, RowBatch, Source, TextSource
-from aia.data.formats.header import title_note, totals_notes
+from aia.data.formats.header import UNITS, title_note, totals_notes
 from aia.data.formats.sniff import Reading, seems_single_quoted, sniff
 from aia.data.limits import MAX_RECORD_BYTES
 from aia.options.reading import DELIMITERS, SourceOptions
@@ -47,7 +47,7 @@ class Delimited(TextSource):
                 f"""Cells of {self.name} stand in single quotes. To read them as quotes, give --quote "'"."""
             )
         self._dialect = reading.dialect
-        self._header = layout.header
+        self._header, self._units = layout.header, layout.units
         self._first_line = reading.first_line
 
     def reading(self) -> SourceOptions:
@@ -75,12 +75,13 @@ class Delimited(TextSource):
             block = self._dialect.standard(block.after(self._first_line - block.first_line))
             if rest.data:
                 block = Block(rest.data + block.data, rest.first_line)
+            units_due = header_due and self._units
             if header_due and block.data:
                 lines = 1 + "".join(self._header or ()).count("\n")
                 block, header_due = block.after(lines), False
             # A quote that stays open for longer than any record is a stray one.
             final = len(rest.data) > MAX_RECORD_BYTES
-            clean = None if final else self._read_clean(block, columns)
+            clean = None if final or units_due else self._read_clean(block, columns)
             batch, used = clean or self._read_exactly(block, columns, final)
             rest = block.after(used)
             if self.has_header and len(self.stored) > 1 and len(batch.lines):
@@ -104,6 +105,8 @@ class Delimited(TextSource):
                 rows.append((line, cells))
             elif len(cells) < width or "".join(cells[width:]).strip():
                 rows.append((line, f"too {'few' if len(cells) < width else 'many'} fields"))
+            elif cells[:width] == self._units:
+                rows.append((line, UNITS))
             elif width == 1 or cells[:width] != self._header:  # joined files repeat it
                 rows.append((line, {name: cells[positions[name]] for name in columns}))
         return RowBatch.of_rows(rows, columns), used

@@ -10,15 +10,17 @@ from aia.data.columns.cells import MISSING_NUMBERS, is_number
 from aia.data.columns.dates import may_be_moment
 from aia.data.columns.names import KNOWN_NAMES, distinct, fold
 from aia.data.columns.quantities import is_quantity
-from aia.options.reading import SourceOptions
+from aia.options.reading import SourceOptions, missing_words
 
 Cells = Sequence[str]
+UNITS = "units under the header"
+"""Why such a row is skipped."""
 
 _TOTALS = {"total", "totals", "grandtotal", "sum", "average", "summe", "gesamt"}
 _MAX_TITLE_ROWS = 30
 _BODY_ROWS = 40
 _MAX_NAME_CHARS = 40
-_MAX_UNIT_CHARS = 8
+_MAX_UNIT_CHARS = 16
 _MAX_QUESTION_CHARS = 80
 # Of a wide table, the columns at each end are enough to judge by.
 _END_COLUMNS = 12
@@ -32,6 +34,7 @@ class Header:
     header: Cells | None
     familiar: bool = False
     """Whether the header has a usual name for a text or a label."""
+    units: Cells | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -51,7 +54,7 @@ def find_layout(rows: Sequence[Cells], options: SourceOptions) -> Header:
         candidates = [0]
     top = None if options.get("header") is False else _find_header(rows, candidates)
     if top is not None or options.get("header"):
-        return _with_header(rows, candidates[0] if top is None else top)
+        return _with_header(rows, candidates[0] if top is None else top, missing_words(options) or ())
     # Without a header, a short first row may be broken data: only a lone phrase is a title.
     titles = next((at for at in range(candidates[0]) if not _is_phrase(rows[at])), candidates[0])
     return Header(titles, max(_used_width(rows[titles:], width), min(width, 2)), None)
@@ -86,22 +89,36 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or is_quantity(cell) or may_be_moment(cell)
 
 
-def _holds_units(row: Cells, above: Cells) -> bool:
-    """Under a row of names: a sign or a short word for some of the columns."""
-    filled = [cell for cell in row if cell.strip()]
-    is_full = len(above) == len(row) > len(filled) and all(cell.strip() for cell in above)
-    is_short = all(len(cell) <= _MAX_UNIT_CHARS and not _is_known(cell) for cell in filled)
-    return is_full and is_short and len(filled) < len(row) - 1 and not any(map(_is_value, [*above, *filled]))
+def _holds_units(row: Cells, above: Cells, body: Sequence[Cells]) -> bool:
+    """Under a row of names and over columns of numbers: short words that do not come again."""
+    if (
+        len(above) != len(row)
+        or _is_spaced(above)
+        or any(map(_is_value, [*above[:_END_COLUMNS], *row[:_END_COLUMNS]]))
+    ):
+        return False
+    columns = zip(*(other for other in body if len(other) >= len(row) and other != row), strict=False)
+    filled = [(cell, column) for cell, column in zip(row, columns, strict=False) if not _is_missing(cell)]
+    if any(len(cell) > _MAX_UNIT_CHARS or cell in column or is_number(cell) for cell, column in filled):
+        return False
+    # One word in several columns, such as "n.d.", or beside a row's own words, is a cell like any other.
+    units = [cell for cell, column in filled if holds_numbers(column)]
+    return all(cell.strip() for cell in above[1:]) and (len(set(units)) > 1 or len(units) == len(filled) > 0)
 
 
 def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None:
     """The row most like a header. A title with a comma in it can be a little like one, or like data."""
     best, most, data_rows = None, 0.0, 0
     for at in candidates:
-        if best == at - 1 and _holds_units(rows[at], rows[at - 1]):
-            break
         below = rows[at + 1 :]
-        score = _header_score(rows[at], below[1:] if below and _holds_units(below[0], rows[at]) else below)
+        if (
+            best == at - 1
+            and not any(map(_is_known, rows[at]))
+            and _holds_units(rows[at], rows[at - 1], below)
+        ):
+            break
+        has_units = below and _holds_units(below[0], rows[at], below[1:])
+        score = _header_score(rows[at], below[1:] if has_units else below)
         if score > max(most, data_rows):
             best, most = at, score
         data_rows += score <= 0
@@ -159,7 +176,7 @@ def _may_be_names(row: Cells, below: Sequence[Cells]) -> bool:
     return all(len(cell) <= _MAX_NAME_CHARS and not cell.endswith((".", "!")) for cell in row)
 
 
-def _with_header(rows: Sequence[Cells], top: int) -> Header:
+def _with_header(rows: Sequence[Cells], top: int, missing: Sequence[str]) -> Header:
     header, body = list(rows[top]), rows[top + 1 :]
     # R leaves the column of row names out of the header.
     if len(body) > 1 and all(len(row) == len(header) + 1 and row[-1].strip() for row in body):
@@ -167,7 +184,10 @@ def _with_header(rows: Sequence[Cells], top: int) -> Header:
         if all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts):
             header.insert(0, "")
     width = _used_width([header, *body], len(header))
-    return Header(top, width, header[:width], familiar=sum(map(_is_known, header)) > _is_spaced(header))
+    familiar = sum(map(_is_known, header)) > _is_spaced(header)
+    has_units = width > 1 and body and _holds_units(body[0], header, body[1:])
+    has_units = has_units and {"unavailable", *missing}.isdisjoint(map(str.strip, body[0]))
+    return Header(top, width, header[:width], familiar, body[0][:width] if has_units else None)
 
 
 def _used_width(rows: Sequence[Cells], width: int) -> int:

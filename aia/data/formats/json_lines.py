@@ -113,8 +113,7 @@ def _may_be_rounded(column: pa.ChunkedArray) -> bool:
 
 def _parse(block: Block) -> list[tuple[int, Row]]:
     with warnings.catch_warnings(action="ignore"):  # Python warns of odd escapes in literals
-        numbered = enumerate(block.lines(), block.first_line)
-        return [(number, _parse_line(line.strip())) for number, line in numbered if line.strip()]
+        return [(number, _parse_line(line)) for number, line in block.filled()]
 
 
 def _parse_line(line: str) -> Row:

@@ -2,17 +2,16 @@
 
 import io
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Floats
-from aia.data.files.text import Text
+from aia.data.files.text import Block, Text
 from aia.data.formats.base import RowBatch, Source, TextSource, check_width, rows_at_once
 
-_LINE = re.compile(r"([-+.,0-9eE]+\s+)?(qid:\d+\s+)?(\d+:[-+.0-9eE]+\s*+)++")
+_LINE = re.compile(r"([-+.,0-9eE]+\s+)?(qid:\d+\s+)?(\d+:([-+.0-9eE]|(?i:nan|inf))+\s*+)++")
 
 
 class Libsvm(TextSource):
@@ -22,18 +21,19 @@ class Libsvm(TextSource):
 
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        lines = [line for _, line in _content(text.first_block().lines()[:100], 1)]
+        lines = [line for _, line in _content(text.first_block())[:100]]
         # A row of zeros is a label alone.
         lines = [line for line in lines if not re.fullmatch(r"[-+.0-9]+", line)]
         fitting = [line for line in lines if _LINE.fullmatch(line)]
         # One pair on each line may as well be the time of day.
-        clear = len(fitting) > len(lines) / 2 and any(line.count(":") > 1 for line in fitting)
+        sure = text.raw_file.suffix in (".libsvm", ".svm") or any(line.count(":") > 1 for line in fitting)
+        clear = sure and len(fitting) > len(lines) / 2
         return cls(text) if text.format_stated or clear else None
 
     def __init__(self, text: Text) -> None:
         lowest, highest, labelled = 1, 0, False
         for block in text.survey():
-            for _, line in _content(block.lines(), 1):
+            for _, line in _content(block):
                 labelled = labelled or ":" not in line.split(None, 1)[0]
                 if last := re.fullmatch(r"([0-9]{1,18}):.*", line.rsplit(None, 1)[-1]):  # the indices rise
                     highest = max(highest, int(last[1]))
@@ -48,7 +48,7 @@ class Libsvm(TextSource):
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         at_once = rows_at_once(len(columns), peek)
         for block in self._text.blocks(peek):
-            lines = _content(block.lines(), block.first_line)
+            lines = _content(block)
             for first in range(0, len(lines), at_once):
                 numbers, some = zip(*lines[first : first + at_once], strict=True)
                 values, broken = _parsed(some, columns)
@@ -56,13 +56,12 @@ class Libsvm(TextSource):
                 yield RowBatch(pa.table(cells, columns), np.array(numbers), broken)
 
 
-def _content(lines: list[str], first_line: int) -> list[tuple[int, str]]:
+def _content(block: Block) -> list[tuple[int, str]]:
     """Without blanks and comments."""
-    bare = (line.partition("#")[0].strip() for line in lines)
-    return [(number, line) for number, line in enumerate(bare, first_line) if line]
+    return [(number, line.partition("#")[0].rstrip()) for number, line in block.filled() if line[0] != "#"]
 
 
-def _parsed(lines: Any, columns: list[str]) -> tuple[Floats, dict[int, str]]:
+def _parsed(lines: Sequence[str], columns: list[str]) -> tuple[Floats, dict[int, str]]:
     """The library gives up at a broken line, which halving then finds."""
     from sklearn.datasets import load_svmlight_file
 

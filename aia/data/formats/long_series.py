@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Floats, Ints, offsets_of
 from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.data.columns.cells import to_labels, to_numbers, to_text
 from aia.data.columns.dates import MONTH_FIRST, read_moments
+from aia.data.columns.quantities import to_readings
 from aia.data.formats.base import RowBatch, Source
 from aia.data.limits import MAX_LONG_FORM_CELLS
 from aia.options.reading import SourceOptions
@@ -20,7 +22,7 @@ class LongSeries(Source):
 
     def __init__(self, rows: Source, series_id: str, time: str | None) -> None:
         self.format, self.has_header, self.missing = rows.format, rows.has_header, rows.missing
-        self.named_classes = rows.named_classes
+        self.value_names = {name: {} for name in rows.value_names}  # the rows come with them
         self._reading = rows.reading() | {"series_id": series_id, "time": time}
         table, lines, broken = _load(rows, [series_id, *filter(None, [time])])
         ids = to_labels(table[series_id], ()).dictionary_encode().indices.to_numpy()
@@ -126,8 +128,11 @@ def _one_each(cells: pa.ChunkedArray, offsets: Ints, rows: Source) -> pa.Array |
 
 
 def _as_lists(cells: pa.ChunkedArray, offsets: Ints, decimal_comma: bool) -> pa.Array:
-    """Of numbers, with infinity for a stray word, so that its series counts as malformed."""
-    numbers, words = to_numbers(cells, decimal_comma)
-    is_text = words.sum() > np.isfinite(numbers).sum()
-    steps = to_text(cells) if is_text else pa.array(np.where(words, np.inf, numbers))
+    """Of numbers, unless there is a stray word, which has to make its series malformed."""
+    numbers, words = to_readings(cells, decimal_comma)
+    steps = pa.array(numbers)
+    if words.sum() > np.isfinite(numbers).sum():
+        steps = to_text(cells)
+    elif words.any():
+        steps = pc.if_else(words, "word", to_text(steps))
     return pa.ListArray.from_arrays(offsets.astype(np.int32), steps)

@@ -30,8 +30,7 @@ class _SeriesLines(TextSource):
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         for block in self._text.blocks(peek):
-            lines = enumerate(map(str.strip, block.lines()), block.first_line)
-            rows = [(at, self._row(line)) for at, line in lines if line and line[0] not in "#%@"]
+            rows = [(at, self._row(line)) for at, line in block.filled() if line[0] not in "#%@"]
             yield RowBatch.of_rows(rows, columns)
 
 
@@ -75,8 +74,7 @@ class TsFile(_SeriesLines):
         if not text.format_stated and not re.search(r"(?m)^@problemname\s", head):
             return None
         labelled = re.search(r"(?m)^@(class|target)label\s+true", head) is not None
-        lines = (line.strip() for block in text.blocks(peek=True) for line in block.lines())
-        first = next((line for line in lines if line and line[0] not in "#%@"), "")
+        first = next((line for _, line in text.filled_lines(peek=True) if line[0] not in "#%@"), "")
         stated = re.search(r"(?m)^@dimensions?\s+([0-9]{1,5})", head)
         count = int(stated[1]) if stated else _STAMPED.sub("", first).count(":") + 1 - labelled
         channels = [f"channel_{at}" for at in range(count)] if count > 1 else ["series"]

@@ -14,6 +14,8 @@ from aia.options.reading import DELIMITERS, SourceOptions
 # In order of preference: a decimal comma can make a file of semicolons split evenly at commas too.
 _DELIMITERS = "\t;|,"
 _TABLE_SUFFIXES = (".csv", ".tsv")
+_UCI_SUFFIXES = (".data", ".dat")
+_CODE = re.compile(r"[A-Za-z]{1,2}[0-9]+")
 _SNIFF_ROWS = 200
 
 
@@ -49,7 +51,7 @@ def sniff(block: Block, suffix: str, options: SourceOptions) -> Reading | None:
     readings = [_best_quoting(block, mark, options) for mark in _DELIMITERS if mark.encode() in block.data]
     tables = [reading for reading in readings if reading and _is_table(reading, suffix)]
     best = max(tables, key=_merit, default=None)
-    if aligned := _aligned(block, best, options):
+    if aligned := _aligned(block, best, suffix, options):
         best = aligned
     single = _one_column(block, suffix, options)
     return single if best is None or (single and single.layout.familiar > best.layout.familiar) else best
@@ -143,7 +145,7 @@ def _holds_only_names(rows: list[list[str]]) -> bool:
     return len(rows) > 2 and not ends_sentence and all(cell.strip().isidentifier() for cell in rows[0])
 
 
-def _aligned(block: Block, rival: Reading | None, options: SourceOptions) -> Reading | None:
+def _aligned(block: Block, rival: Reading | None, suffix: str, options: SourceOptions) -> Reading | None:
     """Cells between runs of blanks, as in the UCI and the older UCR archive, if that beats the rival reading."""
     first = block.data.lstrip().partition(b"\n")[0].decode()
     all_numbers = len(first.split()) > 2 and all(map(is_number, first.split()))
@@ -155,9 +157,12 @@ def _aligned(block: Block, rival: Reading | None, options: SourceOptions) -> Rea
     if reading is None or (rival and not mixed and _merit(rival) >= _merit(reading)):
         return None
     rows = [row for row in reading.body if len(row) == reading.layout.width]
-    numeric = sum(map(holds_numbers, zip(*rows, strict=True)))
-    # Sentences made from a template have numbers in fixed places too, but few.
-    is_table = len(rows) > 2 and reading.agreement >= 0.9 and numeric >= max(2, reading.layout.width / 3)
+    # Numbers, or codes such as A14. Sentences made from a template have them in fixed places too, but few.
+    numeric = sum(
+        holds_numbers(cells) or all(map(_CODE.fullmatch, cells)) for cells in zip(*rows, strict=True)
+    )
+    needed = 0 if suffix in _UCI_SUFFIXES else max(2, reading.layout.width / 3)
+    is_table = len(rows) > 2 and reading.layout.width > 1 and reading.agreement >= 0.9 and numeric >= needed
     ends_sentences = all(re.search(r"[^\W\d][.!?]$", row[-1]) for row in rows)
     return reading if all_numbers or (is_table and not ends_sentences) else None
 

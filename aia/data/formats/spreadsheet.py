@@ -10,7 +10,7 @@ from aia.core.messages import brief, listing
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.raw_file import RawFile, explained
 from aia.data.formats.base import Row, RowBatch, Source, in_batches
-from aia.data.formats.header import find_layout, title_note, totals_notes
+from aia.data.formats.header import UNITS, find_layout, title_note, totals_notes
 from aia.data.limits import SAMPLE_ROWS
 from aia.options.reading import SourceOptions
 
@@ -79,7 +79,9 @@ class Spreadsheet(Source):
     def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
         width, number, cells = len(self.stored), 0, list[str]()
         for number, cells in islice(numbered, self._layout.first_data_row, None):
-            if width == 1 or cells[:width] != self._layout.header:
+            if cells[:width] == self._layout.units:
+                yield number, UNITS
+            elif width == 1 or cells[:width] != self._layout.header:
                 yield number, dict(zip(self.stored, cells, strict=False))
         if self.has_header and width > 1:
             self.notes += [note for note in totals_notes(self.name, number, cells) if note not in self.notes]

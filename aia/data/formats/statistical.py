@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import AiaError
-from aia.data.columns.cells import strings
+from aia.core.messages import brief, listing
 from aia.data.files.raw_file import RawFile, damaged
 from aia.data.formats.base import RowBatch, Source, rows_at_once
 from aia.options.reading import SourceOptions
@@ -39,24 +39,35 @@ class StatisticalFile(Source):
         self._encoding = options.get("encoding")
         _, about = self._load(metadataonly=True)
         super().__init__(raw_file.name, list(about.column_names))
-        self._value_names = {} if options.get("class_numbers") else about.variable_value_labels
-        self._note_class_names(self._value_names)
+        named = about.variable_value_labels
+        cells = (
+            self._load(usecols=list(named), row_limit=rows_at_once(len(named), peek=False))[0]
+            if named
+            else {}
+        )
+        # A measurement may have names for a few of its numbers, such as "Refused" or "80 or older".
+        self.value_names = {
+            name: names
+            for name, names in named.items()
+            if len(names) > 1
+            and all(cell in names or cell in (None, "") or cell != cell for cell in cells[name])
+        }
+        if partly := [name for name in named if name not in self.value_names]:
+            number, word = next(iter(named[partly[0]].items()))
+            self.notes.append(
+                f'Only some values have names in {listing(partly, 8)}, such as "{brief(word)}" for '
+                f"{str(number).removesuffix('.0')}, so the numbers are read. Give any that mean no answer to --missing."
+            )
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         at_once, row = rows_at_once(len(columns), peek) * (1 if peek else _BATCHES_AT_ONCE), 0
         while True:
             cells, _ = self._load(usecols=columns, row_offset=row, row_limit=at_once)
-            table = pa.table({name: self._column(name, cells.get(name, [])) for name in columns})
+            table = pa.table({name: _column(cells.get(name, [])) for name in columns})
             yield RowBatch(table, np.arange(len(table)) + row + 1)
             row += len(table)
             if len(table) < at_once:
                 return
-
-    def _column(self, name: str, cells: list[Any]) -> pa.Array:
-        if names := self._value_names.get(name):
-            return strings([names.get(cell, cell) for cell in cells])
-        column = pa.array(cells, from_pandas=True)
-        return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
 
     def _load(self, **settings: Any) -> tuple[dict[str, Any], Any]:
         name = self._raw_file.name
@@ -73,3 +84,8 @@ class StatisticalFile(Source):
                 ) from error
             raise damaged(name, str(error)) from error
         return cells, about
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    column = pa.array(cells, from_pandas=True)
+    return column.cast(pa.float64()) if pa.types.is_null(column.type) else column

@@ -8,13 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from aia.data.columns.cells import PLAIN_NUMBER as _NUMBER
 from aia.data.files.text import Block, Text
 from aia.data.formats.base import RowBatch, Source, TextSource, check_width, in_batches
 
-_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _START = re.compile(rf"(?:{_NUMBER} +){{0,3}}(?:'\S* *|[^\W\d]\w*(?=\|\w+ \S+:))?\|")
 # What a table with bars between its cells does not have.
-_SURE_SIGN = re.compile(rf"(^| )\|[^\W\d]\S* |\|\S* +[^\s:|]*[^\W\d][^\s:|]*:{_NUMBER}( |$)")
+_SURE_SIGN = re.compile(
+    rf"(^| )\|[^\W\d]\S* |\|\S* +[^\s:|]*[^\W\d][^\s:|]*:{_NUMBER}( |$)|\|( +[0-9]+:{_NUMBER}){{2,}}$"
+)
 
 
 class _Example(NamedTuple):
@@ -62,6 +64,7 @@ class VwText(TextSource):
                 [space or "text"] if space in worded - valued else [_column(space, name) for name in names]
             )
         super().__init__(text, list(dict.fromkeys(columns)))
+        self.ignored = own & {"tag"}  # it names the example, and VW does not learn from it
         if weighted:
             self.notes.append(f"The importance weights in {self.name} are not used: every row counts once.")
 
@@ -79,10 +82,7 @@ class VwText(TextSource):
 
 
 def _examples(blocks: Iterable[Block]) -> Iterator[tuple[int, _Example | str]]:
-    for block in blocks:
-        for number, line in enumerate(block.lines(), block.first_line):
-            if line.strip():
-                yield number, _example(line)
+    return ((number, _example(line)) for block in blocks for number, line in block.filled())
 
 
 def _example(line: str) -> _Example | str:

@@ -11,6 +11,7 @@ from aia.core.arrays import Floats
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
 from aia.data.columns.ids import has_id_name
 from aia.data.columns.names import KNOWN_NAMES, fold, is_text_name
+from aia.data.columns.quantities import to_readings
 from aia.data.columns.sequences import holds_sequences
 from aia.data.formats.long_series import LongSeries
 from aia.data.formats.series import TsFile
@@ -22,6 +23,7 @@ _MOST_CHANNELS_INFERRED = 64
 _FEWEST_STEPS = 3
 # Of neighbouring columns, in a typical row. Measurements of different things, or pixels at an edge, have less.
 _LEAST_LIKENESS = 0.7
+_SERIES_NAMES = {"series", "subject", "patient", "participant", "case", "device", "recording", "trial"}
 _TIME_NAMES = re.compile(
     r"(time|date|step|day|hour|minute|second|week|month|frame|tick|cycle|reading).*|t|ts"
 )
@@ -34,6 +36,9 @@ def holds_series(source: Source) -> bool:
     columns = source.columns
     if len(columns) <= 3:
         return bool(sequence_columns(source.sample()))
+    is_named_so = re.search(r"_(TRAIN|TEST)(\.[^/]*)?$", source.name) is not None
+    if is_named_so and source.format == "arff":
+        return all(holds_numbers(source, step) for step in source.sample().columns[:-1])
     if source.has_header:
         # A text with its tokens' numbers is a text.
         if len(columns) > _MOST_CHANNELS_INFERRED or any(map(is_text_name, columns)):
@@ -44,7 +49,6 @@ def holds_series(source: Source) -> bool:
     first, *rest = source.sample().columns
     if not holds_labels(source, first) or not all(holds_numbers(source, step) for step in rest):
         return False
-    is_named_so = re.search(r"_(TRAIN|TEST)(\.[^/]*)?$", source.name) is not None
     return is_named_so or not holds_labels(source, rest[-1]) or _are_counts(source, first, rest)
 
 
@@ -87,12 +91,12 @@ def long_form_keys(source: Source, surely: bool = False) -> tuple[str, str] | No
     """
     if not _FEWEST_STEPS <= len(source.columns) <= _MOST_CHANNELS_INFERRED:
         return None
-    named = [name for name in source.columns if has_id_name(name) or _TIME_NAMES.fullmatch(fold(name))]
+    named = [name for name in source.columns if _names_series(name) or _TIME_NAMES.fullmatch(fold(name))]
     if surely and len(named) < 2:
         return None
     sample = source.sample(list(dict.fromkeys(named if surely else named + source.columns[:4])))
     for series_id, time in permutations(sample.column_names, 2):
-        is_named = has_id_name(series_id) and _TIME_NAMES.fullmatch(fold(time)) is not None
+        is_named = _names_series(series_id) and _TIME_NAMES.fullmatch(fold(time)) is not None
         if (is_named or not surely) and _rises_within(sample[series_id], sample[time], is_named):
             return series_id, time
     return None
@@ -100,7 +104,7 @@ def long_form_keys(source: Source, surely: bool = False) -> tuple[str, str] | No
 
 def holds_numbers(source: Source, column: Column) -> bool:
     """A column of padding does too."""
-    numbers, others = to_numbers(column, source.decimal_comma)
+    numbers, others = to_readings(column, source.decimal_comma)
     return bool(others.sum() <= np.isfinite(numbers).sum())
 
 
@@ -109,6 +113,10 @@ def holds_labels(source: Source, column: Column) -> bool:
     numbers, _ = to_numbers(column, source.decimal_comma)
     filled = to_labels(column, source.missing_labels).null_count <= len(column) / 10
     return filled and not (numbers % 1 > 0).any() and not holds_sequences(column)
+
+
+def _names_series(name: str) -> bool:
+    return has_id_name(name) or fold(name) in _SERIES_NAMES
 
 
 def _are_counts(source: Source, first: Column, rest: Sequence[Column]) -> bool:

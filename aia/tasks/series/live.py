@@ -11,7 +11,14 @@ from aia.core.layout import Layout
 from aia.core.messages import brief, listing
 from aia.core.prices import PriceList
 from aia.tasks.live import LiveParts
-from aia.tasks.series.steps import as_sequence, from_origins, read_steps, steps_of_channels, to_width
+from aia.tasks.series.steps import (
+    as_sequence,
+    from_origins,
+    read_steps,
+    steps_of_channels,
+    to_width,
+    within_range,
+)
 
 
 class LiveSeries(LiveParts):
@@ -21,7 +28,7 @@ class LiveSeries(LiveParts):
         self, layout: Layout, pricing: PriceList, names: Sequence[str], origins: Sequence[float]
     ) -> None:
         super().__init__(layout.parts, pricing, self._read_window)
-        self._widths, self._origins = layout.widths, origins
+        self._widths, self._origins, self._known = layout.widths, origins, layout.quantiles.T
         self._channels = names if layout.channels > 1 else ()
 
     def full_cost(self, parts: int) -> float | None:
@@ -39,10 +46,9 @@ class LiveSeries(LiveParts):
         numbers, [bad] = read_steps([as_sequence(cells)], decimal_comma=False)
         if bad or lone or not 1 <= len(cells) <= window:
             raise self._refusal(part, value)
+        steps = within_range(from_origins(numbers, self._origins), self._known, len(self._channels) or 1)
         # The last part may be narrower, and then repeats its last step, as in `Layout.columns_of_part`.
-        return to_width(from_origins(numbers, self._origins), window)[
-            :, np.minimum(np.arange(window), self._widths[part] - 1)
-        ]
+        return to_width(steps, window)[:, np.minimum(np.arange(window), self._widths[part] - 1)]
 
     def _flattened(self, part: int, value: Any) -> list[Any]:
         steps = steps_of_channels(value, self._channels)

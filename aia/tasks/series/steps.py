@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats, Ints, owners, ranges
-from aia.data.columns.cells import Column, flat, strings, to_numbers, to_text
+from aia.data.columns.cells import Column, flat, strings, to_text
+from aia.data.columns.quantities import to_readings
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -31,15 +32,30 @@ def read_steps(columns: Sequence[Column], decimal_comma: bool, channels: int = 1
             places = np.s_[:, channel : own.shape[1] * channels : channels]
             values[places], bad[places] = own, own_bad
     else:
-        cells = [to_numbers(column, decimal_comma) for column in columns]
+        cells = [to_readings(column, decimal_comma) for column in columns]
         values, bad = (np.column_stack(field) for field in zip(*cells, strict=True))
-    bad |= np.abs(values) > _LARGEST
+    bad |= (np.abs(values) > _LARGEST) & np.isfinite(values)
     return np.where(bad, np.nan, values), np.count_nonzero(bad, axis=1) > 0
 
 
 def from_origins(values: Floats, origins: Sequence[float]) -> Floats:
     """In 32 bits, with each channel counted from its origin."""
     return (values - np.resize(origins, values.shape[1]) if any(origins) else values).astype(np.float32)
+
+
+def within_range(values: Floats, known: Floats, channels: int) -> Floats:
+    """With each infinity as the highest or the lowest of its channel. `known` has rows like those of `values`.
+
+    >>> within_range(np.array([[np.inf, -np.inf]]), np.array([[1, 20, 3, np.inf]]), 2).tolist()
+    [[3.0, 20.0]]
+    """
+    if not (infinite := np.isinf(values)).any():
+        return values
+    by_channel = np.ma.masked_invalid(known.reshape(-1, channels))
+    low, high = (
+        np.resize(ends.filled(0), values.shape[1]) for ends in (by_channel.min(0), by_channel.max(0))
+    )
+    return np.where(infinite, np.clip(values, low, high), values).astype(values.dtype)
 
 
 def as_sequence(cells: Sequence[Any]) -> pa.Array:
@@ -85,5 +101,5 @@ def _from_sequences(column: pa.Array) -> tuple[Floats, Bools]:
     values = np.full((len(sizes), sizes.max(initial=0)), np.nan)
     bad = np.zeros(values.shape, bool)
     places = owners(sizes), ranges(0 * sizes, sizes)
-    values[places], bad[places] = to_numbers(column.flatten())
+    values[places], bad[places] = to_readings(column.flatten())
     return values, bad

@@ -34,6 +34,7 @@ from aia.tasks.series.steps import (
     read_steps,
     steps_of_channels,
     to_width,
+    within_range,
 )
 
 _USUAL_PARTS = 32
@@ -80,7 +81,7 @@ class SeriesTask:
             origin_of(sample[:_ORIGIN_ROWS, channel :: columns.channels])
             for channel in range(columns.channels)
         )
-        sample = from_origins(sample, origins)
+        sample = from_origins(within_range(sample, sample, columns.channels), origins)
         steps = sample.shape[1] // columns.channels
         window = window or math.ceil(steps / _USUAL_PARTS)
         widths = _widths(first.name, steps, window)
@@ -117,6 +118,7 @@ class SeriesTask:
         if (lengths_of(values, channels) > steps).any():
             remarks.append(f"Steps after the first {steps:,} are not read: no training series was longer.")
         values = to_width(from_origins(values, self.origins), self.layout.columns)
+        values = within_range(values, self.layout.quantiles.T, channels)
         items = SeriesItems(values, self.layout, self.pricing)
         return Prepared(
             pa.table({"values": dense.pack(values)}),

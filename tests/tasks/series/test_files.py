@@ -50,3 +50,14 @@ def test_a_gap_keeps_the_later_steps_in_their_places(tmp_path, gap, ragged):
     lines = [[str(row % 2), "0.5", gap, *["1.5"] * (8 + row * ragged)] for row in range(6)]
     (path := tmp_path / "gaps.tsv").write_text("\n".join(map("\t".join, lines)))
     assert inspected(path)["example"][:3] == ["0.5", "missing", "1.5"]
+
+
+def test_limits_and_infinities_are_steps(model, tmp_path):
+    quantiles = model._fitted.task.layout.quantiles
+    steps = [f"{value:g}" for value in bumps(1)[0][0]]
+    starts = (["inf", "-Inf", "<0.01"], [str(quantiles.max()), str(quantiles.min()), "0.01"])
+    (path := tmp_path / "a.tsv").write_text(
+        "".join("\t".join(["1", *start, *steps[3:]]) + "\n" for start in starts)
+    )
+    written, meant = model.predict(path, spend="100%")["confidence"].to_pylist()
+    assert written == pytest.approx(meant)

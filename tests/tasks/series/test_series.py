@@ -57,9 +57,7 @@ def test_live_and_batch_agree(request, name, window, spend):
         assert live.confidence == pytest.approx(row["confidence"], abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    "value", [1.5, [], [1, 2, 3, 4, 5], [1, "high"], [1, float("inf")], {"a": 1}, [[1, 2]]]
-)
+@pytest.mark.parametrize("value", [1.5, [], [1, 2, 3, 4, 5], [1, "high"], [1, 1e300], {"a": 1}, [[1, 2]]])
 def test_a_bad_window_leaves_the_episode_as_it_was(model, value):
     episode = model.start()
     with pytest.raises(aia.AiaError, match="Part 0 must be a list of 4 numbers"):
