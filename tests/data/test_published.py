@@ -75,6 +75,11 @@ def test_an_arff_header_that_cannot_be_read(read, header, message):
         read("@relation r\n" + header)
 
 
+def test_a_sensors_y_is_not_the_label(read):
+    rows = "".join(f"{n % 20}.5,{n % 15}.25,{'ab'[n % 2]}\n" for n in range(60))
+    assert find_label_column(read("x,y,activity\n" + rows).source) == "activity"
+
+
 def test_libsvm_has_zeros_for_what_is_absent(read, save, read_all):
     content = "+1 1:0.5 3:2 # note\n-1\n\n-1 qid:4 2:1e1 3:1\n1 3:1 1:1\n1,2 1:1 2:1\n"
     found = read(content)

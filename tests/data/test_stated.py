@@ -168,3 +168,8 @@ def test_a_refusal_tells_of_the_guesses_before_it(save):
     path = save(workbook(Notes=[["a", "b"], [1, 2], [3, 4]], Data=[["dose", "b"], [1, 2]]))
     with pytest.raises(AiaError, match=r'no column "dose".*give --sheet'), open_sources(path) as [source]:
         resolve_column(source, "dose", "--label")
+
+
+def test_skipping_every_line_is_refused(read):
+    with pytest.raises(AiaError, match=r"nothing after line 5\. Lower --skip-lines"):
+        read("x,label\n1,a\n", skip_lines=5)

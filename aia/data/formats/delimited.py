@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Ints
+from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.text import Block, Text
@@ -23,9 +24,10 @@ _LINE_FEED = ord("\n")
 class Delimited(TextSource):
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        reading = sniff(
-            text.first_block(text.options.get("skip_lines") or 0), text.raw_file.suffix, text.options
-        )
+        block = text.first_block(skip := text.options.get("skip_lines") or 0)
+        if skip and not block.data.strip():
+            raise AiaError(f"{text.name} has nothing after line {skip:,}. Lower --skip-lines.")
+        reading = sniff(block, text.raw_file.suffix, text.options)
         return None if reading is None else cls(text, reading)
 
     def __init__(self, text: Text, reading: Reading) -> None:

@@ -132,11 +132,6 @@ def _parse_line(line: str) -> Row:
 
 def _types(rows: list[tuple[int, Row]], columns: list[str]) -> dict[str, pa.DataType | None]:
     """The type that each column has in these rows; None where it is mixed or nested."""
-    seen: dict[str, set[type]] = {name: set() for name in columns}
-    for _, row in rows:
-        if not isinstance(row, str):
-            for name in row.keys() & seen.keys():
-                seen[name].add(type(row[name]))
     sound = [row for _, row in rows if not isinstance(row, str)]
-    seen |= {name: set(map(type, cells_of(sound, name))) for name in columns if "." in name}
+    seen = {name: set(map(type, cells_of(sound, name))) for name in columns}
     return {name: _ARROW_TYPES.get(frozenset(kinds - {type(None)})) for name, kinds in seen.items()}

@@ -35,7 +35,7 @@ class VwText(TextSource):
 
     @classmethod
     def detect(cls, text: Text) -> Source | None:
-        lines = [line.strip() for line in text.first_block().lines()[:100] if line.strip()]
+        lines = [line for _, line in text.first_block().filled()[:100]]
         if text.format_stated or text.raw_file.suffix == ".vw":
             return cls(text) if any("|" in line for line in lines) else None
         fitting = sum(bool(_START.match(line) and _SURE_SIGN.search(line)) for line in lines)
@@ -51,8 +51,9 @@ class VwText(TextSource):
             own |= {name for name, given in (("label", example.head), ("tag", example.tag)) if given}
             weighted = weighted or example.head[1:2] not in ([], ["1"], ["1.0"])
             for space, tokens in example.spaces.items():
-                features[space] |= dict.fromkeys(_feature(token)[0] for token in tokens)
-                kinds = {type(_feature(token)[1]) for token in tokens}
+                pairs = list(map(_feature, tokens))
+                features[space] |= dict.fromkeys(name for name, _ in pairs)
+                kinds = {type(value) for _, value in pairs}
                 valued |= {space} if float in kinds else set()
                 worded |= {space} if type(None) in kinds else set()
                 if space in valued:

@@ -130,6 +130,8 @@ class NumberReading(Reading):
                 self.remark(
                     "0.36 is read as 36%, which fits the training values. If it means 0.36%, write the sign."
                 )
+            elif unit == "%" and np.median(quantiles) > 1 and (bare & (values > 0) & (values < 1)).any():
+                self.remark("0.36 is read as 0.36%, like the other cells. If it means 36%, write that.")
         return values
 
     def _has_a_workbooks_many_values(self, values: Floats) -> bool:

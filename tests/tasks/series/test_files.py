@@ -61,3 +61,11 @@ def test_limits_and_infinities_are_steps(model, tmp_path):
     )
     written, meant = model.predict(path, spend="100%")["confidence"].to_pylist()
     assert written == pytest.approx(meant)
+
+
+@pytest.mark.parametrize(("name", "task"), [("Bumps_TRAIN.arff", "series"), ("bumps.arff", "table")])
+def test_ucr_in_arff(tmp_path, name, task):
+    header = "@relation b\n" + "".join(f"@attribute att{step} numeric\n" for step in range(STEPS))
+    rows = "".join(f"{','.join(map(str, steps))},{n % 2}\n" for n, steps in enumerate(bumps(8)[0]))
+    (tmp_path / name).write_text(f"{header}@attribute target {{0,1}}\n@data\n{rows}")
+    assert inspected(tmp_path / name)["task"] == task
