@@ -131,7 +131,7 @@ def label(data: Any, *, labeller: Labeller | None = None, **options: Unpack[Labe
         except AiaError as error:
             warnings.warn(str(error), stacklevel=3)
     if shortfall := labelled.summary.shortfall:
-        warnings.warn(shortfall, stacklevel=3)
+        warnings.warn(f"{shortfall} {labelled.notice}".strip(), stacklevel=3)
     return rows.replace_schema_metadata({"summary": json.dumps(asdict(labelled.summary))})
 
 

@@ -1,6 +1,7 @@
 """Making calls: several at once, within the bill, with bounded retries, and each in the journal."""
 
 import heapq
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
@@ -11,8 +12,7 @@ from aia.core.errors import AiaError
 from aia.labelling.answers import NO_LABEL, Answer
 from aia.labelling.callers.base import NOT_A_LABEL, RATE_LIMITED, Caller, Failure, Reply, quotable
 from aia.labelling.journal import Journal
-from aia.labelling.labels import Labels
-from aia.labelling.prices import Prices
+from aia.labelling.paid_model import PaidModel
 from aia.labelling.texts import Texts
 
 # So many calls in a row without a label stop the run: at its start, and later.
@@ -24,18 +24,11 @@ _ROUNDING = 1 + 1e-12
 
 class Calls:
     def __init__(
-        self,
-        caller: Caller,
-        texts: Texts,
-        labels: Labels,
-        journal: Journal,
-        prices: Prices,
-        concurrency: int,
-        max_bill: float,
+        self, caller: Caller, texts: Texts, paid_model: PaidModel, journal: Journal, max_bill: float
     ) -> None:
-        self._caller, self._texts, self._labels = caller, texts, labels
-        self._journal, self._prices = journal, prices
-        self._concurrency, self.max_bill = concurrency, max_bill
+        self._caller, self._texts, self._journal = caller, texts, journal
+        self._labels, self._prices = paid_model.labels, paid_model.prices
+        self._concurrency, self._max_bill = paid_model.concurrency, max_bill
         # Whether a call could not be made for lack of money.
         self.out_of_money = False
         self._replies: SimpleQueue[tuple[int, Reply]] = SimpleQueue()
@@ -50,6 +43,8 @@ class Calls:
         self._failed_in_a_row: list[int] = []
         self._last_failure = ""
         self._reason_to_stop: str | None = None
+        self._cause: BaseException | None = None
+        self._blames_the_set_up = False
 
     def make(self, numbers: Iterable[int], on_answer: Callable[[int], object]) -> None:
         """Returns once every text is answered or the money has run out, with no call under way."""
@@ -73,8 +68,9 @@ class Calls:
         if self._failed_in_a_row and not self._journal.has_labels:
             self._stop_for_failures()
         if self._reason_to_stop is not None:
-            self._forgive_failures()
-            raise AiaError(self._reason_to_stop)
+            if self._blames_the_set_up:
+                self._ask_again_next_run()
+            raise AiaError(self._reason_to_stop) from self._cause
 
     def _start_calls(self) -> float | None:
         """As many as may be under way. Returns when to try again, if only time holds one back."""
@@ -99,7 +95,7 @@ class Calls:
         while len(call) < self._caller.texts_in_a_call:
             is_retry = bool(self._retries) and self._retries[0][0] <= time.monotonic()
             if not is_retry and not (
-                self._unasked and len(self._under_way) + len(self._retries) < self._room
+                self._unasked and len(self._under_way) + len(self._retries) < self._capacity
             ):
                 break
             number = self._retries[0][1] if is_retry else self._unasked[0]
@@ -115,31 +111,37 @@ class Calls:
         return call
 
     @property
-    def _room(self) -> int:
+    def _capacity(self) -> int:
         """The texts that may be under way. Few are, until the set-up is known to work."""
-        room = self._concurrency * self._caller.texts_in_a_call
-        return room if self._works else min(room, max(1, FIRST_CALLS - len(self._failed_in_a_row)))
+        most = self._concurrency * self._caller.texts_in_a_call
+        return most if self._works else min(most, max(1, FIRST_CALLS - len(self._failed_in_a_row)))
 
     def _affords(self, number: int) -> bool:
-        if self.max_bill == float("inf"):
+        if self._max_bill == math.inf:
             return True
-        if not self._prices.is_known:  # only a first call can tell
-            return not self._under_way and self.max_bill > 0
         answers = self._journal.answers
         committed = answers.bill + answers.unconfirmed + sum(self._under_way.values())
-        return committed + self._prices.at_most(int(self._texts.sizes[number])) <= self.max_bill * _ROUNDING
+        if not self._prices.is_known:  # only a first call can tell
+            return not self._under_way and committed < self._max_bill
+        return committed + self._prices.at_most(int(self._texts.sizes[number])) <= self._max_bill * _ROUNDING
 
     def _receive(self, number: int, reply: Reply) -> None:
-        size, at_most = int(self._texts.sizes[number]), self._under_way.pop(number)
+        at_most = self._under_way.pop(number)
         label = None if reply.failure else self._labels.named_by(reply.words)
-        if label is not None:
-            self._journal.answered(number, Answer(label, self._prices.charge(reply, size)))
-            self._works, self._failed_in_a_row = True, []
-            self._on_answer(1)
+        if label is None:
+            self._receive_failure(number, reply, at_most)
             return
+        self._journal.answered(number, Answer(label, self._charge(number, reply)))
+        self._works, self._failed_in_a_row = True, []
+        self._on_answer(1)
+
+    def _charge(self, number: int, reply: Reply) -> float:
+        return self._prices.charge(reply, int(self._texts.sizes[number]))
+
+    def _receive_failure(self, number: int, reply: Reply, at_most: float) -> None:
         failure, words = reply.failure or NOT_A_LABEL, quotable(reply.words)
         unconfirmed = failure.charged is None
-        cost = at_most if unconfirmed else self._prices.charge(reply, size) if failure.charged else 0.0
+        cost = at_most if unconfirmed else self._charge(number, reply) if failure.charged else 0.0
         self._last_failure = f"{failure.why}{f' ({words})' if words else ''}. {failure.advice}"
         will_retry = self._failed_tries[number, failure] < failure.retries
         # A text that has failed in an earlier run says nothing about this one.
@@ -149,9 +151,7 @@ class Calls:
             self._schedule_retry(number, failure, reply.wait)
         elif failure.stops:
             self._journal.retrying(number, cost)
-            self._reason_to_stop = (
-                self._reason_to_stop or self._last_failure[0].upper() + self._last_failure[1:]
-            )
+            self._stop(self._last_failure[0].upper() + self._last_failure[1:], reply.error)
             return
         else:
             answer = Answer(NO_LABEL, cost, failure.why, words, not failure.settled, unconfirmed)
@@ -167,20 +167,26 @@ class Calls:
         backoff = min(_FIRST_WAIT * 2 ** self._failed_tries[number, failure], _LONGEST_WAIT)
         self._failed_tries[number, failure] += 1
         if asked_wait is not None and asked_wait > _LONGEST_ASKED_WAIT:
-            self._reason_to_stop = f"The server asks for a pause of {asked_wait:,.0f} seconds. Try later."
+            self._stop(f"The server asks for a pause of {asked_wait:,.0f} seconds. Try later.")
             return
         due = time.monotonic() + (backoff if asked_wait is None else asked_wait)
         heapq.heappush(self._retries, (due, number))
         if failure is RATE_LIMITED:
             self._paused_until = max(self._paused_until, due)
 
+    def _stop(self, reason: str, cause: BaseException | None = None) -> None:
+        """No more calls start. Those under way are still waited for."""
+        if self._reason_to_stop is None:
+            self._reason_to_stop, self._cause = reason, cause
+
     def _stop_for_failures(self) -> None:
         count = len(self._failed_in_a_row)
         calls = "The call" if count == 1 else f"{count} calls in a row"
-        self._reason_to_stop = self._reason_to_stop or f"{calls} gave no label: {self._last_failure}"
+        self._blames_the_set_up = True
+        self._stop(f"{calls} gave no label: {self._last_failure}")
 
-    def _forgive_failures(self) -> None:
-        """The set-up was at fault, not these texts, so the next run asks for them again."""
+    def _ask_again_next_run(self) -> None:
+        """The set-up was at fault, not the texts whose calls failed last."""
         answers = self._journal.answers
         for number in self._failed_in_a_row:
             if answers.settled[number]:

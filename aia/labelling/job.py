@@ -4,19 +4,20 @@ import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aia.core.amounts import parse_share
-from aia.core.errors import AiaError, UsageError
+from aia.core.errors import UsageError
 from aia.data.sources import input_files
 from aia.labelling.answers import NO_LABEL, UNASKED, Answers
 from aia.labelling.audit import allowed_disagreements
+from aia.labelling.callers.base import Caller
 from aia.labelling.calls import Calls
-from aia.labelling.journal import open_journal
+from aia.labelling.journal import Journal, open_journal
 from aia.labelling.labelled import Labelled
 from aia.labelling.local.features import Features
 from aia.labelling.local.kept import StartingModel, check_savable, save_model
@@ -24,6 +25,7 @@ from aia.labelling.local.model import LocalModel
 from aia.labelling.paid_model import PaidModel
 from aia.labelling.purchases import Purchases
 from aia.labelling.rounds import Rounds
+from aia.labelling.runs import Run
 from aia.labelling.summary import Quote
 from aia.labelling.texts import Texts, digest, read_texts
 from aia.options.labelling import LabelOptions
@@ -49,39 +51,18 @@ class Job:
         return Quote(len(texts.numbers), len(texts), first, float(prices.estimate(texts.sizes).sum()), most)
 
     def run(self) -> Labelled:
-        texts, paid_model, options = self.texts, self.paid_model, self.options
-        path = None if options["journal"] is None else Path(options["journal"])
-        max_bill = math.inf if options["max_bill"] is None else options["max_bill"]
+        named, setup = self.options["journal"], self.paid_model.setup
         with (
-            closing(paid_model.connect()) as caller,
-            open_journal(path, paid_model.setup, self._identity(), texts) as journal,
+            closing(self.paid_model.connect()) as caller,
+            open_journal(named, self.folder.parent, setup, self._wanted_run(), self.texts) as journal,
             serial_linear_algebra(),
         ):
-            answers = journal.answers
-            earlier_bill = answers.bill
-            self._recall_prices(answers, max_bill)
-            calls = Calls(
-                caller, texts, paid_model.labels, journal, paid_model.prices, paid_model.concurrency, max_bill
-            )
-            # Rows that an earlier run has audited are paid for by now, so this one draws others.
-            seeds = np.random.default_rng([options["seed"], int(journal.settled_before.sum())]).spawn(2)
-            model = self._local_model(seeds[0])
-            with stage("Labelling", None, "texts", lambda: f"bill {answers.bill:,.6g}") as advance:
-                purchases = Purchases(calls, journal, advance)
-                try:
-                    outcome = Rounds(purchases, model, texts.copies, self.allowed, seeds[1]).run()
-                except AiaError as error:
-                    kept = f" The same command goes on from the answers in {path}." * bool(
-                        path and journal.has_labels
-                    )
-                    raise type(error)(f"{error}{kept}") from getattr(caller, "error", None)
-        if answers.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
-            log.warning("A call cost more than its price allowed for, so the bill is above --max-bill.")
-        guesses = NO_LABEL if model.knows_nothing else outcome.guesses
-        written = np.where(outcome.paid == UNASKED, guesses, outcome.paid)
-        return Labelled(
-            texts, paid_model, self.agree, outcome, written, answers, earlier_bill, calls.out_of_money
-        )
+            labelled = self._label(caller, journal)
+            if labelled.summary.promise_holds:
+                journal.certified(labelled.summary.certified)
+            elif journal.has_labels and named is None:
+                return replace(labelled, notice=journal.how_to_go_on)
+        return labelled
 
     def save(self, labelled: Labelled) -> None:
         if (path := self.options["save"]) is not None:
@@ -97,17 +78,43 @@ class Job:
     def allowed(self) -> int:
         return allowed_disagreements(len(self.texts.numbers), self.agree)
 
-    def _identity(self) -> str:
+    def _wanted_run(self) -> Run:
+        rows = self.texts.digests.tobytes() + self.texts.copies.astype("<i8").tobytes()
         steering = (
-            digest(self.texts.digests.tobytes()),
-            digest(self.texts.copies.astype("<i8").tobytes()),
             self.paid_model.labels.names,
+            self.paid_model.setup.max_tokens,
             self.allowed,
-            None if self.options["max_bill"] is None else float(self.options["max_bill"]),
             int(self.options["seed"]),
             None if self.start is None else self.start.digest,
         )
-        return digest(repr(steering).encode())
+        return Run(digest(rows), digest(repr(steering).encode()), self._max_bill)
+
+    def _label(self, caller: Caller, journal: Journal) -> Labelled:
+        texts, paid_model, answers = self.texts, self.paid_model, journal.answers
+        earlier_bill, max_bill = answers.bill, min(self._max_bill, journal.run.max_bill)
+        # A call starts only if the most that it can cost fits, so the last of the money cannot be planned with.
+        quote = self.quote()
+        usable_bill = journal.run.max_bill - max(0.0, quote.most - quote.bill) / len(texts)
+        self._recall_prices(answers, max_bill)
+        calls = Calls(caller, texts, paid_model, journal, max_bill)
+        # Rows that an earlier run has audited are paid for by now, so this one draws others.
+        seeds = np.random.default_rng([self.options["seed"], int(journal.settled_before.sum())]).spawn(2)
+        model = self._local_model(seeds[0])
+        with stage("Labelling", None, "texts", lambda: f"bill {answers.bill:,.6g}") as advance:
+            purchases = Purchases(calls, journal, usable_bill, advance)
+            rounds = Rounds(purchases, model, texts.copies, self.allowed, seeds[1])
+            outcome = rounds.run(journal.share_of_risk)
+        if answers.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
+            log.warning("A call cost more than its price allowed for, so the bill is above --max-bill.")
+        guesses = NO_LABEL if model.knows_nothing else outcome.guesses
+        written = np.where(outcome.paid == UNASKED, guesses, outcome.paid)
+        return Labelled(
+            texts, paid_model, self.agree, outcome, written, answers, earlier_bill, calls.out_of_money
+        )
+
+    @property
+    def _max_bill(self) -> float:
+        return math.inf if self.options["max_bill"] is None else float(self.options["max_bill"])
 
     def _recall_prices(self, answers: Answers, max_bill: float) -> None:
         prices, paid = self.paid_model.prices, np.flatnonzero(answers.settled & ~answers.delayed)

@@ -1,24 +1,22 @@
-"""The journal: every call and its answer, as JSON lines that are only ever appended. See docs/labelling.md."""
+"""The journal: every run, every call and its answer. See docs/labelling.md."""
 
 import json
 import math
-import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import numpy as np
-
+from aia.core.arrays import Bools
 from aia.core.errors import AiaError, UsageError
 from aia.labelling.answers import NO_LABEL, Answer, Answers
+from aia.labelling.callers.base import CUT_OFF
+from aia.labelling.journal_file import JournalFile, open_journal_file
+from aia.labelling.runs import Run, run_to_replay, share_of_risk
 from aia.labelling.texts import Texts, digest
-from aia.runtime.atomic import write_errors
-from aia.runtime.outputs import current_outputs
 
-FORMAT, VERSION = "aia-journal", 1
-_HEADER = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
 _PARTS_OF_A_SETUP = {"model": "model or command", "prompt": "prompt", "labels": "list of labels"}
 
 
@@ -30,6 +28,8 @@ class Setup:
     # The template's digest.
     prompt: str | None
     labels: tuple[str, ...]
+    # Of an endpoint. It changes only the replies that it cuts off, so it may differ within a journal.
+    max_tokens: int | None
 
     def as_json(self) -> dict[str, Any]:
         return {"model": self.model, "prompt": self.prompt, "labels": sorted(self.labels)}
@@ -40,20 +40,22 @@ class Setup:
 
 
 class Journal:
-    """Without a file, the answers are kept in memory only."""
-
-    def __init__(self, file: BinaryIO | None, setup: Setup, run: str, texts: Texts) -> None:
-        """`run` is the same whenever the data and all options that steer the choice of texts are."""
-        self.answers = Answers(len(texts))
+    def __init__(self, file: JournalFile, setup: Setup, wanted: Run, texts: Texts, is_named: bool) -> None:
+        self._file, self._setup, self._texts, self._is_named = file, setup, texts, is_named
+        past = _Past(file, setup, wanted, texts)
+        self.answers, self.has_labels = past.answers, past.has_labels
+        self.run = run_to_replay(wanted, past.certified)
         # The texts that were settled when this run was first started.
-        self.settled_before = np.zeros(len(texts), bool)
-        self.has_labels = False
-        self._file, self._setup, self._run, self._texts = file, setup, run, texts
-        self._places = {name: place for place, name in enumerate(setup.labels)}
-        # Said before the first call, so that a run which makes none leaves the file as it is.
-        self._opening: dict[str, Any] | None = {"run": run, "setup": setup.as_json()}
-        if file is not None:
-            self._read(file)
+        self.settled_before = past.settled_before.get(self.run, self.answers.settled.copy())
+        self.share_of_risk = share_of_risk(self.run, list(past.settled_before))
+        self.is_certified = self.run in past.certified
+        self._has_begun = False
+
+    @property
+    def how_to_go_on(self) -> str:
+        if self._is_named:
+            return f"The same command goes on from the answers in {self._file.name}."
+        return f"Pass journal={self._file.name!r} to go on from the paid answers."
 
     def asking(self, number: int, at_most: float) -> None:
         self._append({"asked": self._texts.digests[number].decode(), "cost": at_most})
@@ -75,52 +77,93 @@ class Journal:
         self.answers.record(number, answer)
         self.has_labels |= label is not None
 
+    def certified(self, share: float) -> None:
+        """The promise holds."""
+        if not self.is_certified:
+            self._append({"certified": share})
+        self.is_certified = True
+
     def sync(self) -> None:
-        """Lines outlive the process as soon as they are written, and the machine from now."""
-        if self._file is not None:
-            with write_errors(self._file.name):
-                os.fsync(self._file.fileno())
+        self._file.sync()
 
-    def _append(self, line: dict[str, Any]) -> None:
-        if self._file is not None:
-            if self._opening:
-                current_outputs().changed.append(self._file.name)
-            lines, self._opening = filter(None, [self._opening, line]), None
-            with write_errors(self._file.name):
-                self._file.write("".join(json.dumps(one) + "\n" for one in lines).encode())
-                self._file.flush()
+    def _append(self, entry: dict[str, Any]) -> None:
+        if not self._has_begun:  # not before, so that a replay leaves the file as it is
+            self._has_begun, setup = True, self._setup
+            limit = {} if setup.max_tokens is None else {"max_tokens": setup.max_tokens}
+            self._file.append(self.run.as_json() | {"setup": setup.as_json()} | limit)
+        self._file.append(entry)
 
-    def _read(self, file: BinaryIO) -> None:
-        own = self._setup.as_json()
-        setup, started = own, False
-        under_way: dict[int, float] = {}
-        for line_number, line in _lines(file):
+
+@contextmanager
+def open_journal(
+    named: str | Path | None, folder: Path, setup: Setup, wanted: Run, texts: Texts
+) -> Iterator[Journal]:
+    """One that is not named lies in `folder`, and stays only if there is something to go on from."""
+    path = folder / f"aia-{uuid.uuid4().hex[:12]}.journal" if named is None else Path(named)
+    with open_journal_file(path) as file:
+        journal = Journal(file, setup, wanted, texts, named is not None)
+        try:
+            yield journal
+        except BaseException as error:
+            if journal.has_labels:
+                if isinstance(error, AiaError):
+                    raise type(error)(f"{error} {journal.how_to_go_on}") from error.__cause__
+                error.add_note(journal.how_to_go_on)
+            raise
+        finally:
+            if named is None and (journal.is_certified or not journal.has_labels):
+                path.unlink()
+
+
+class _Past:
+    """What the file says of these texts."""
+
+    def __init__(self, file: JournalFile, setup: Setup, wanted: Run, texts: Texts) -> None:
+        self.answers, self.has_labels = Answers(len(texts)), False
+        # For each run on these rows, in the order of their first starts.
+        self.settled_before: dict[Run, Bools] = {}
+        self.certified: list[Run] = []
+        self._name, self._setup, self._rows, self._texts = file.name, setup, wanted.rows, texts
+        self._places = {name: place for place, name in enumerate(setup.labels)}
+        # Of the run whose lines are being read.
+        self._run = wanted
+        self._changed: list[str] = []
+        self._had_fewer_tokens = False
+        self._under_way: dict[int, float] = {}
+        for line_number, line in file.lines():
             try:
-                entry = json.loads(line)
-                if "run" in entry:
-                    self._count_as_lost(under_way)
-                    setup = {part: entry["setup"][part] for part in own}
-                    if entry["run"] == self._run and setup == own and not started:
-                        self.settled_before, started = self.answers.settled.copy(), True
-                elif setup == own:
-                    self._take(entry, under_way)
-                elif entry.get("label") is not None:
-                    changed = " and ".join(
-                        name for part, name in _PARTS_OF_A_SETUP.items() if setup[part] != own[part]
-                    )
-                    raise UsageError(
-                        f"The answers in {file.name} were bought with another {changed}. Change that back to "
-                        "use them, or name a new file with --journal to pay afresh."
-                    )
+                self._read(json.loads(line))
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise AiaError(
                     f"{file.name}, line {line_number}: the journal is damaged. Delete that line to keep the rest."
                 ) from error
-        self._count_as_lost(under_way)
-        if not started:
-            self.settled_before = self.answers.settled.copy()
+        self._count_lost_calls()
 
-    def _take(self, entry: dict[str, Any], under_way: dict[int, float]) -> None:
+    def _read(self, entry: dict[str, Any]) -> None:
+        if "run" in entry:
+            self._read_start(entry)
+        elif self._changed:
+            if entry.get("label") is not None:
+                raise UsageError(
+                    f"The answers in {self._name} were bought with another {' and '.join(self._changed)}. "
+                    "Change that back to use them, or name a new file with --journal to pay afresh."
+                )
+        elif "certified" in entry:
+            self.certified.append(self._run)
+        else:
+            self._read_call(entry)
+
+    def _read_start(self, entry: dict[str, Any]) -> None:
+        self._count_lost_calls()
+        own, self._run = self._setup.as_json(), Run.from_json(entry)
+        self._changed = [
+            name for part, name in _PARTS_OF_A_SETUP.items() if entry["setup"][part] != own[part]
+        ]
+        self._had_fewer_tokens = entry.get("max_tokens", math.inf) < (self._setup.max_tokens or 0)
+        if not self._changed and self._run.rows == self._rows:
+            self.settled_before.setdefault(self._run, self.answers.settled.copy())
+
+    def _read_call(self, entry: dict[str, Any]) -> None:
         [kind] = entry.keys() & {"asked", "retried", "text"}
         if not 0 <= (cost := float(entry["cost"])) < math.inf:
             raise ValueError("no cost")
@@ -128,75 +171,16 @@ class Journal:
         self.has_labels |= label != NO_LABEL
         if (number := self._texts.number_of(entry[kind])) is None:
             return
-        under_way.pop(number, None)
+        self._under_way.pop(number, None)
         if kind == "asked":
-            under_way[number] = cost
+            self._under_way[number] = cost
         elif kind == "retried":
             self.answers.charge(number, cost, unconfirmed=True)
         else:
-            again, unconfirmed = bool(entry.get("again")), bool(entry.get("unconfirmed"))
-            self.answers.record(
-                number, Answer(label, cost, str(entry.get("why", "")), "", again, unconfirmed)
-            )
+            why = str(entry.get("why", ""))
+            again = bool(entry.get("again")) or (why == CUT_OFF.why and self._had_fewer_tokens)
+            self.answers.record(number, Answer(label, cost, why, "", again, bool(entry.get("unconfirmed"))))
 
-    def _count_as_lost(self, under_way: dict[int, float]) -> None:
-        while under_way:
-            self.answers.charge(*under_way.popitem(), unconfirmed=True)
-
-
-@contextmanager
-def open_journal(path: Path | None, setup: Setup, run: str, texts: Texts) -> Iterator[Journal]:
-    from filelock import FileLock, Timeout
-
-    if path is None:
-        yield Journal(None, setup, run, texts)
-        return
-    lock = FileLock(f"{path.resolve()}.lock", blocking=False)
-    try:
-        with write_errors(path):
-            lock.acquire()
-    except AiaError as error:
-        if isinstance(error.__cause__, Timeout):
-            raise AiaError(f"Another run is using {path}. Wait for it, or name another --journal.") from None
-        raise
-    try:
-        with path.open("a+b") as file:
-            yield Journal(file, setup, run, texts)
-    finally:
-        Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
-
-
-def _lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Those after the header. A last line that a kill cut short is removed."""
-    file.seek(0)
-    first = file.readline(1000)
-    if _HEADER.startswith(first) and first != _HEADER:
-        file.truncate(0)
-        file.write(_HEADER)
-        file.flush()
-        return
-    _check_header(first, file.name)
-    for line_number, line in enumerate(file, 2):
-        if not line.endswith(b"\n"):
-            try:
-                json.loads(line)
-            except ValueError:
-                file.truncate(file.tell() - len(line))
-                return
-            file.write(b"\n")
-            file.flush()
-        if line.strip():
-            yield line_number, line
-
-
-def _check_header(line: bytes, name: str) -> None:
-    try:
-        header = json.loads(line)
-        version = int(header["version"]) if header["format"] == FORMAT else None
-    except (ValueError, KeyError, TypeError):
-        version = None
-    if version is None:
-        raise UsageError(f"{name} is not a journal of aia. Name another file with --journal.")
-    if version > VERSION:
-        raise AiaError(f"{name} is a journal of version {version}, which needs a newer aia.")
+    def _count_lost_calls(self) -> None:
+        while self._under_way:
+            self.answers.charge(*self._under_way.popitem(), unconfirmed=True)

@@ -31,6 +31,8 @@ class Labelled:
     answers: Answers
     earlier_bill: float
     out_of_money: bool
+    # Where the paid answers are, if the run fell short and no journal was named.
+    notice: str = ""
 
     def tables(self) -> Iterator[pa.Table]:
         """A row for every row of the data, in order."""

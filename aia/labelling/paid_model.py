@@ -35,6 +35,7 @@ class PaidModel:
         labels, prompt, name = Labels.parse(options["labels"]), None, options["model"]
         concurrency = options["concurrency"] or (_CONCURRENCY if labeller is None else 1)
         timeout = options["timeout"] or _TIMEOUT
+        max_tokens = options["max_tokens"] or MAX_TOKENS
         connect: Callable[[], Caller]
         if labeller is not None:
             if not callable(labeller):
@@ -48,10 +49,10 @@ class PaidModel:
         else:
             if (url := options["endpoint"]) is not None:
                 check_endpoint(url)
-            prompt, max_tokens = (
-                Prompt.read(options["prompt"], labels.names),
-                options["max_tokens"] or MAX_TOKENS,
-            )
+            prompt = Prompt.read(options["prompt"], labels.names)
             connect = partial(EndpointCaller, url or "", name or "", prompt, max_tokens, timeout)
-        setup = Setup(name or "", None if prompt is None else digest(prompt.template.encode()), labels.names)
+        if prompt is None:
+            setup = Setup(name or "", None, labels.names, None)
+        else:
+            setup = Setup(name or "", digest(prompt.template.encode()), labels.names, max_tokens)
         return PaidModel(labels, prompt, setup, prices_of(options, prompt), concurrency, connect)

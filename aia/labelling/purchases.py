@@ -16,14 +16,15 @@ from aia.labelling.journal import Journal
 
 
 class Purchases:
-    def __init__(self, calls: Calls, journal: Journal, advance: Callable[[int], object]) -> None:
+    def __init__(
+        self, calls: Calls, journal: Journal, usable_bill: float, advance: Callable[[int], object]
+    ) -> None:
+        self._usable_bill = usable_bill
         self._calls, self._answers, self._advance = calls, journal.answers, advance
         self.labels: Ints = np.where(journal.settled_before, self._answers.labels, UNASKED)
         self.delayed = self._answers.delayed
-
-    @property
-    def out_of_money(self) -> bool:
-        return self._calls.out_of_money
+        # Not for a failed call that cannot be made again: a replay must get as far as the run did.
+        self.out_of_money = False
 
     @property
     def affordable(self) -> float:
@@ -32,9 +33,9 @@ class Purchases:
         spent = float(self._answers.costs[asked].sum())
         if self.out_of_money:
             return 0
-        if self._calls.max_bill == math.inf or (asked.any() and not spent):
+        if self._usable_bill == math.inf or (asked.any() and not spent):
             return math.inf
-        return max(0, self._calls.max_bill / spent - 1) * int(asked.sum()) if spent else 2 * FIRST_CALLS
+        return max(0, self._usable_bill / spent - 1) * int(asked.sum()) if spent else 2 * FIRST_CALLS
 
     def buy(self, numbers: Ints) -> None:
         """Texts that the money does not reach stay UNASKED."""
@@ -42,6 +43,7 @@ class Purchases:
         self._advance(int(known.sum()))
         self._calls.make(numbers[~known].tolist(), self._advance)
         self.labels[numbers] = self._answers.labels[numbers]
+        self.out_of_money |= bool((self.labels[numbers] == UNASKED).any())
 
     def teaching(self) -> Ints:
         """The texts to learn from. A label that came only in a later run would change that run's choices."""

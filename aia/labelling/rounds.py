@@ -73,14 +73,15 @@ class Rounds:
         self._confidences: Floats = np.zeros(len(copies), np.float32)
         self._taught = self._drawn = self._drawn_unlabelled = 0
 
-    def run(self) -> Outcome:
+    def run(self, share_of_risk: float = 1.0) -> Outcome:
+        """`share_of_risk` is this run's part of the 5% chance that the bound is wrong."""
         self._begin()
         audit, misjudged = None, 1.0
         for level in LEVELS:
             is_ready = self._teach(misjudged)
             if not len(self._unpaid()):
                 break
-            audit = self._audit(level, misjudged, is_ready)
+            audit = self._audit(level * share_of_risk, misjudged, is_ready)
             wrong = audit.wrong / max(len(audit.drawn), 1) * self._copies[self._unpaid()].sum()
             can_go_on = level != LEVELS[-1] and self._spare_calls() >= 4 * SMALLEST_ROUND
             if not (can_go_on and wrong > _FAR_OFF * self._room()):
@@ -95,6 +96,12 @@ class Rounds:
         # Under --max-bill only a few calls are known to be affordable, until they have shown their price.
         while (count := min(SMALLEST_ROUND - self._drawn, self._spare_calls())) >= 1 and len(self._unpaid()):
             self._buy_at_random(int(count))
+        if self._likely_room() < 0 <= self._room():
+            log.warning(
+                f"{self._drawn_unlabelled} of the first {self._drawn} texts got no label, which is more than --agree "
+                "allows. At this rate every row will be paid for, and the promise will still not hold. "
+                "Stop now to mend the prompt or lower --agree."
+            )
 
     def _teach(self, misjudged: float) -> bool:
         """Until the guesses look good enough to audit, or the money is short. Returns whether they do.
@@ -141,19 +148,18 @@ class Rounds:
                 continue
             if len(self._buyer.teaching()) > _RETRAIN_AFTER * self._taught:
                 self._learn(audit.guesses)
-            expected = self._expected_wrong(unpaid)
-            ranked = np.argsort(-expected, kind="stable")
-            likely = np.searchsorted(np.cumsum(expected[ranked]), excess / 2) + 1
-            rows = np.cumsum(self._copies[unpaid[ranked]])
-            surely = (
-                np.searchsorted(
-                    rows, rows[-1] - self._room() + self._accidents() - self._awaiting_another_run()
-                )
-                + 1
-            )
-            self._buyer.buy(
-                unpaid[ranked[: min(max(_SMALLEST_STEP, min(likely, self._usual_size())), surely)]]
-            )
+            self._buyer.buy(self._likeliest_wrong(unpaid, excess))
+
+    def _likeliest_wrong(self, unpaid: Ints, excess: int) -> Ints:
+        """The texts for one step towards a bound that is lower by `excess` rows."""
+        expected = self._expected_wrong(unpaid)
+        ranked = unpaid[order := np.argsort(-expected, kind="stable")]
+        likely_half = int(np.searchsorted(np.cumsum(expected[order]), excess / 2)) + 1
+        rows = np.cumsum(self._copies[ranked])
+        may_stay_unpaid = self._room() - self._accidents() + self._awaiting_another_run()
+        surely_enough = int(np.searchsorted(rows, rows[-1] - may_stay_unpaid)) + 1
+        chosen: Ints = ranked[: min(max(_SMALLEST_STEP, min(likely_half, self._usual_size())), surely_enough)]
+        return chosen
 
     def _bound(self, audit: Audit | None) -> int:
         labels = self._buyer.labels

@@ -67,7 +67,9 @@ class CallOptions(TypedDict, total=False):
 class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, KeepOptions, total=False):
     journal: Annotated[
         str | Path | None,
-        Option("Keeps every paid answer.", "FILE", usually="the output's name and .journal; in Python, none"),
+        Option(
+            "Keeps every paid answer.", "FILE", usually="the output's name and .journal; in Python, temporary"
+        ),
     ]
     save: Annotated[str | Path | None, Option("Train a model on the labels, and write it.", "MODEL")]
     from_: Annotated[str | Path | None, Option("Start from this model, and so pay for fewer rows.", "MODEL")]

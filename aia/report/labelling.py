@@ -5,6 +5,8 @@ from aia.labelling.summary import Quote, Summary, rounded_down
 from aia.report.text import amount, table
 
 _MOSTLY_MISSED = 0.5
+# Of the rows that the average label has.
+_RARE = 0.5
 _MOST_LABELS_SHOWN = 30
 
 
@@ -73,9 +75,9 @@ def _warnings(summary: Summary) -> list[str]:
             f"Mostly missed: {listing(missed)}. The promise is for all rows together, "
             "so raise --agree to find more of a rare label."
         )
-    if (
-        unmeasured := [own.label for own in labels if own.agreement is None]
-    ) and summary.paid_texts < summary.texts:
+    rare = _RARE * summary.rows / len(labels)
+    unmeasured = [own.label for own in labels if own.agreement is None and own.rows < rare]
+    if unmeasured and summary.audited_rows and summary.paid_texts < summary.texts:
         warnings.append(
             f"The audit met no row of {listing(unmeasured)}. A label so rare may be mostly missed."
         )

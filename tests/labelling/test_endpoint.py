@@ -55,7 +55,7 @@ def test_calls_overlap_up_to_the_concurrency(server):
     [
         (completion("It is not a bug."), "the reply is no label", 1, 1),
         (completion(None, refusal="I cannot."), "the model refused", 1, 1),
-        (completion("bug", "length"), "the reply was cut off", 1, 1),
+        (completion("bug", "length"), "the reply was cut off at --max-tokens", 1, 1),
         (error(400, "no", "context_length_exceeded"), "the text is too long", 1, 0),
         (error(400, "This model's maximum context length is 8 tokens."), "the text is too long", 1, 0),
         (error(400, "no", "content_filter"), "the server's filter refused the text", 1, 0),
@@ -151,6 +151,12 @@ def test_max_bill_holds_when_every_call_in_flight_is_as_dear_as_can_be(server, r
     with pytest.warns(match="--max-bill was reached"):
         ask(server, tickets(60), price_in=1000, price_out=1000, max_bill=8, concurrency=16)
     assert 5 < sum(charged) <= 8
+
+
+def test_the_audit_is_paid_for_though_a_call_may_cost_far_more_than_it_does(server):
+    with pytest.warns(match="--max-bill was reached"):
+        _, summary = ask(server, tickets(600), price_in=2.5, price_out=10, max_bill=0.01)
+    assert summary["certified"] > 0.3
 
 
 def test_the_key_reaches_no_file_and_no_message(server, program, tmp_path, capsys):

@@ -1,3 +1,4 @@
+import sys
 import threading
 
 import numpy as np
@@ -94,6 +95,22 @@ def test_a_function_runs_on_the_callers_thread_unless_asked():
     label(tickets(72), labeller=note_thread)
     assert threads == {threading.current_thread()}
     assert label(tickets(72), labeller=meet, concurrency=2)[1]["certified"] == 1
+
+
+def test_a_function_that_exits_on_its_thread_stops_the_run():
+    with pytest.raises(aia.AiaError, match="SystemExit"):
+        label(["bug"], labeller=lambda texts: sys.exit(3), concurrency=2)
+
+
+def test_too_many_replies_without_a_label_are_foretold(caplog):
+    def answer(texts):
+        if len(paid.asked) > 100:
+            raise ConnectionError
+        return ["?" if text.endswith("7") else text.split()[0] for text in texts]
+
+    with pytest.raises(aia.AiaError):
+        label(tickets(1000), labeller=(paid := Function(answer)), agree="97%")
+    assert "of the first 100 texts got no label" in caplog.text
 
 
 def test_a_function_that_returns_too_few():

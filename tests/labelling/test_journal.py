@@ -1,12 +1,14 @@
 import json
 import re
 import shutil
+import traceback
 from contextlib import nullcontext
 
 import pytest
 
 import aia
-from tests.labelling.stand_ins import Function, error, first_words, label, tickets
+from aia.labelling import audit
+from tests.labelling.stand_ins import Function, completion, error, first_words, label, tickets
 from tests.support import ROOT
 
 KEPT = ROOT / "tests/fixtures/journal-1.jsonl"
@@ -143,3 +145,78 @@ def test_a_later_run_pays_only_for_the_calls_that_failed(server, journal, copies
     assert first["paid_texts"] < 400
     assert (sorted(server.asked), second["unlabelled"], second["promise_holds"]) == (sorted(failed), {}, True)
     assert failed
+
+
+@pytest.mark.parametrize(("first", "later"), [(450, None), (None, 900), (450, 10)])
+def test_a_certified_run_is_not_paid_for_again_under_another_max_bill(journal, first, later):
+    expected, _ = label(tickets(600), labeller=Function(), journal=journal, max_bill=first)
+    before = journal.read_bytes()
+    rows, _ = label(tickets(600), labeller=Function(), journal=journal, max_bill=later)
+    assert (rows, journal.read_bytes()) == (expected, before)
+
+
+def test_the_audits_of_runs_that_raise_max_bill_share_one_risk(journal, monkeypatch):
+    levels, most_wrong = [], audit.most_wrong
+    monkeypatch.setattr(audit, "most_wrong", lambda *given: levels.append(given[-1]) or most_wrong(*given))
+    for max_bill in (20, 40, 40, 60):
+        with pytest.warns(match="--max-bill was reached"):
+            label(tickets(600), labeller=Function(), journal=journal, max_bill=max_bill)
+    assert label(tickets(600), labeller=Function(), journal=journal)[1]["promise_holds"]
+    assert levels.pop(2) == levels[1]  # a replay is no new look
+    assert (len(levels), sum(levels)) == (4, pytest.approx(audit.LEVELS[0]))
+
+
+def test_replies_that_were_cut_off_are_asked_again_with_more_tokens(server, journal):
+    texts, same = ["bug thinks long", "other"], {"endpoint": server.url, "model": "small", "journal": journal}
+    server.respond = lambda text, request: (
+        completion("", "length") if text == texts[0] and request["max_tokens"] < 900 else None
+    )
+    for max_tokens in (None, None, 100):
+        with pytest.warns(match="without a label"):
+            label(texts, max_tokens=max_tokens, **same)
+    for _ in range(2):
+        assert label(texts, max_tokens=900, **same)[1]["certified"] == 1
+    assert sorted(server.asked) == [texts[0], *texts]
+
+
+def test_a_stop_for_another_cause_pays_for_no_refusal_twice(server, journal):
+    same = {"endpoint": server.url, "model": "small", "journal": journal, "concurrency": 1, "agree": "50%"}
+    responses = iter([None, completion(None, refusal="No."), error(429, "no", "insufficient_quota")])
+    server.respond = lambda text, request: next(responses, None)
+    with pytest.raises(aia.AiaError, match="no credit"):
+        label(tickets(4), **same)
+    assert label(tickets(4), **same)[1]["bill"] == 4
+
+
+@pytest.mark.parametrize("stop", [ConnectionError, KeyboardInterrupt, "max_bill"])
+def test_python_keeps_the_paid_answers_though_no_journal_is_named(tmp_path, monkeypatch, stop):
+    def stops(texts):
+        if len(paid.asked) > 8:
+            raise stop
+        return first_words(texts)
+
+    monkeypatch.setattr("aia.labelling.calls._SECONDS_AFTER_AN_INTERRUPT", 0)
+    paid, same = Function(stops), {"cache_dir": tmp_path}
+    label(tickets(3), labeller=Function(), **same)
+    assert not list(tmp_path.iterdir())
+    if stop == "max_bill":
+        with pytest.warns() as caught:
+            label(tickets(20), labeller=paid, max_bill=8, **same)
+        said = str(caught[0].message)
+    else:
+        with pytest.raises((aia.AiaError, KeyboardInterrupt)) as raised:
+            label(tickets(20), labeller=paid, **same)
+        said = "".join(traceback.format_exception_only(raised.value))
+    [kept] = tmp_path.iterdir()
+    assert f"journal={str(kept)!r}" in said
+    label(tickets(20), labeller=(later := Function()), journal=kept)
+    assert len(later.asked) == 12
+
+
+def test_a_replay_with_no_money_for_its_failed_calls_certifies_the_same(server, journal):
+    texts, same = tickets(600), {"endpoint": server.url, "model": "small", "journal": journal}
+    server.respond = lambda text, request: error(400, "not now") if text in texts[::20] else None
+    with pytest.warns(match="--max-bill was reached"):
+        first, second = (label(texts, max_bill=140, **same)[1] for _ in range(2))
+    assert first["unlabelled"]
+    assert first["certified"] == second["certified"] > 0.7

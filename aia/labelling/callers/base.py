@@ -28,7 +28,7 @@ class Failure:
 NOT_A_LABEL = Failure("the reply is no label", "Check --labels and the prompt.", True, settled=True)
 REFUSED = Failure("the model refused", "Check the prompt.", True, settled=True)
 FILTERED = Failure("the server's filter refused the text", "Check the prompt.", False, settled=True)
-CUT_OFF = Failure("the reply was cut off", "Raise --max-tokens.", True, settled=True)
+CUT_OFF = Failure("the reply was cut off at --max-tokens", "Raise that.", True, settled=True)
 TOO_LONG = Failure("the text is too long", "Shorten the prompt, or lower --max-tokens.", False, settled=True)
 REJECTED = Failure("the server rejected the request", "Check --endpoint and --model.", False)
 SERVER_FAILED = Failure("the server failed", "Check the server, or try later.", False, retries=3)
@@ -54,6 +54,8 @@ class Reply:
     tokens: tuple[int, int] | None = None
     # The seconds that the server asks for before the next call.
     wait: float | None = None
+    # What a function raised, so that its traceback is not lost.
+    error: BaseException | None = None
 
 
 # Takes a text's number and its reply, on any thread.

@@ -17,8 +17,6 @@ class FunctionCaller:
         self._labeller, self._turns = labeller, Semaphore(concurrency)
         # Otherwise it runs on the thread of `aia.label`, which is all that some functions can bear.
         self._threaded = concurrency > 1
-        # What the function raised, so that its traceback is not lost.
-        self.error: Exception | None = None
 
     def ask(self, texts: Mapping[int, str], deliver: Deliver) -> None:
         self._turns.acquire()
@@ -33,9 +31,11 @@ class FunctionCaller:
     def _call(self, texts: Mapping[int, str], deliver: Deliver) -> None:
         try:
             replies = self._replies(list(texts.values()))
-        except Exception as error:
-            self.error = error
-            replies = [Reply(f"{type(error).__name__}: {error}", _BROKEN)] * len(texts)
+        except BaseException as error:
+            # On a thread of its own, an exit would end only that, and the texts would be waited for without end.
+            if not (self._threaded or isinstance(error, Exception)):
+                raise
+            replies = [Reply(f"{type(error).__name__}: {error}", _BROKEN, error=error)] * len(texts)
         finally:
             self._turns.release()
         for number, reply in zip(texts, replies, strict=True):
