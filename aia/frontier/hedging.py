@@ -14,15 +14,14 @@ from aia.core.amounts import Amount
 from aia.core.arrays import Floats, Ints
 from aia.core.hierarchy import Hierarchy
 from aia.core.storage import storable
-from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
+from aia.frontier.grid import NO_CAP, caps_up_to, settings_and_plans
+from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
 from aia.runtime.progress import stage
 
 _BISECTIONS = 25
 _CAUTIONS = np.concatenate([[0], np.geomspace(0.05, 12, 64), np.geomspace(14, 2000, 16)])
-_NO_CAP = 1e15
-_SETTINGS = 16
-_CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
+_MOST_SETTINGS = 16
 
 
 def accuracy_bound(right: Ints | int, rows: int) -> Floats:
@@ -65,7 +64,7 @@ class Hedging:
         """With the caution of the most cautious measured neighbour: in setting, and in cap unless `any_cap`."""
         kind = int(budget is not None and budget.is_share)
         caps = (
-            slice(None) if any_cap else _around(self.caps[kind], _NO_CAP if budget is None else budget.value)
+            slice(None) if any_cap else _around(self.caps[kind], NO_CAP if budget is None else budget.value)
         )
         settings = _around(self.settings[point.policy], point.setting or 0)
         fewest = self.right[point.policy][kind, caps, settings].min(axis=(0, 1))
@@ -80,15 +79,9 @@ def measure_hedging(
 ) -> Hedging:
     """Rows that are not `valid` were used for something else, so none of them counts."""
     batch = held_out.batch
-    settings = {
-        name: _thinned(np.unique(frontier.shown_settings(name)))
-        for name in (*frontier.curves, *frontier.baselines)
-    }
-    plans = {name: [frontier.family(name).plan(s) for s in values] for name, values in settings.items()}
-    settings[EVERYTHING], plans[EVERYTHING] = np.zeros(1), [frontier.learned.everything()]
-
+    settings, plans = settings_and_plans(frontier, (*frontier.curves, *frontier.baselines), _MOST_SETTINGS)
     own_costs = batch.items.full_costs
-    caps = np.array([np.append(_CAP_SHARES * frontier.full_cost, _NO_CAP), np.append(_CAP_SHARES, _NO_CAP)])
+    caps = np.array([caps_up_to(frontier.full_cost), caps_up_to(1)])
     counted: dict[bytes, Ints] = {}
 
     def count_right(belief: Floats) -> Ints:
@@ -114,10 +107,6 @@ def measure_hedging(
                 advance(1)
     right = {name: counts * valid for name, counts in right.items()}
     return Hedging(hierarchy, len(batch) * valid, _CAUTIONS, caps, settings, right)
-
-
-def _thinned(settings: Floats) -> Floats:
-    return np.unique(settings[np.linspace(0, len(settings) - 1, _SETTINGS).round().astype(int)])
 
 
 def _around(rising: Floats, value: float) -> slice:

@@ -17,6 +17,7 @@ from aia.core.errors import UsageError
 from aia.core.loop import Paths
 from aia.core.storage import storable
 from aia.core.target import Target
+from aia.frontier.grid import NO_CAP, caps_up_to, settings_and_plans
 from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
 from aia.policies.families import Plan
@@ -27,8 +28,6 @@ _MOST_COVERAGE = 0.999
 _COVERAGES = np.concatenate(
     [np.arange(0, 0.8, 0.05), np.arange(0.8, 0.995, 0.01), [0.995, 0.998, _MOST_COVERAGE]]
 )
-_CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
-_NO_CAP = 1e15
 _MOST_SETTINGS = 24
 
 
@@ -48,7 +47,7 @@ class Intervals:
     def margin(self, point: OperatingPoint, budget: Amount | None, coverage: float) -> float:
         """Interpolated between what was measured. A policy that `predict` never runs gets that of buying everything."""
         policy = point.policy if point.policy in self.margins else EVERYTHING
-        cap = _NO_CAP if budget is None else budget.value * (self.full_cost if budget.is_share else 1)
+        cap = NO_CAP if budget is None else budget.value * (self.full_cost if budget.is_share else 1)
         margins = _interpolated(self.margins[policy], self.settings[policy], point.setting or 0)
         return float(_interpolated(_interpolated(margins, self.caps, cap), self.coverages, coverage))
 
@@ -87,7 +86,7 @@ def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: 
     """None where the target's answers have no interval."""
     if target.misfits(target.prior[None], samples[0].batch.labels[:1]) is None:
         return None
-    caps = np.append(_CAP_SHARES * frontier.full_cost, _NO_CAP)
+    caps = caps_up_to(frontier.full_cost)
 
     def misfits(sample: HeldOutRows, plan: Plan) -> Floats:
         paths = sample.runs.paths(plan)
@@ -97,9 +96,7 @@ def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: 
         advance(1)
         return conformal_margins(np.hstack([misfits(sample, plan) for sample in samples]), _COVERAGES)
 
-    settings = {name: _thinned(np.unique(frontier.shown_settings(name))) for name in frontier.curves}
-    plans = {name: [frontier.family(name).plan(setting) for setting in own] for name, own in settings.items()}
-    settings[EVERYTHING], plans[EVERYTHING] = np.zeros(1), [frontier.learned.everything()]
+    settings, plans = settings_and_plans(frontier, tuple(frontier.curves), _MOST_SETTINGS)
     with stage("Measuring the intervals", sum(map(len, plans.values())), "points") as advance:
         margins = {name: np.array(list(map(measure, own)), np.float32) for name, own in plans.items()}
     rows = sum(len(sample.batch) for sample in samples)
@@ -110,10 +107,6 @@ def _beliefs_within(paths: Paths, cap: float) -> Floats:
     """Each path is cut where the cap is reached, which is exact where no cheaper part could be bought instead."""
     states = np.add.reduceat(paths.spent <= cap * (1 + ROUNDING), paths.offsets[:-1], dtype=np.int64)
     return paths.outcome(states - 1).belief
-
-
-def _thinned(settings: Floats) -> Floats:
-    return np.unique(settings[np.linspace(0, len(settings) - 1, _MOST_SETTINGS).round().astype(int)])
 
 
 def _interpolated(table: Floats, rising: Floats, value: float) -> Floats:
