@@ -103,6 +103,29 @@ class OwnPrices:
         return np.maximum(self.costs[rows] + (self.listed.prices(acquired) - self.listed.costs), 0)
 
 
+@dataclass(frozen=True)
+class OneRowsPrices:
+    """A batch of one, as the `Prices` of an episode."""
+
+    own: OwnPrices
+
+    @property
+    def costs(self) -> Floats:
+        costs: Floats = self.own.costs[0]
+        return costs
+
+    @property
+    def free_parts(self) -> Ints:
+        return self.own.listed.free_parts
+
+    @property
+    def full_cost(self) -> float:
+        return float(self.own.full_costs[0])
+
+    def prices(self, acquired: Bools) -> Floats:
+        return self.own.prices(np.zeros(len(acquired), np.int64), acquired)
+
+
 @storable("cost-function")
 @dataclass(frozen=True)
 class CostFunction:

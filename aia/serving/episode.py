@@ -20,8 +20,9 @@ from aia.model.fitted import Fitted
 from aia.runtime.progress import log
 from aia.serving.answers import Answer
 from aia.serving.fields import answer_fields, row_of
-from aia.tasks.base import LiveTask
+from aia.tasks.base import LiveTask, Task
 from aia.tasks.live import LiveBatch, LiveItem
+from aia.tasks.table.task import TableTask
 
 Part = int | str
 _ROW = np.zeros(1, np.int64)
@@ -43,9 +44,8 @@ class Episode:
         total_parts: int | None,
         bought: Mapping[Any, Any] | None = None,
     ) -> None:
-        if not isinstance(model.task, LiveTask):
-            raise UsageError(f"A {model.task.name} model cannot run live.")
-        self._model, self._choice, self._item = model, choice, model.task.live()
+        self._model, self._choice = model, choice
+        self._item, known = _live_item(model.task, known)
         self._total = _total_parts(model, self._item, total_parts)
         plan = choice.plan(model.frontier)
         self._policy = plan.policy
@@ -228,6 +228,16 @@ class Episode:
         if not str(name).isdecimal() or float(name) >= self._batch.unavailable.shape[1]:
             raise AiaError(f'There is no part "{brief(str(name))}". Parts are numbered from 0.')
         return int(float(name))  # `int` refuses a string of thousands of digits, even of zeros
+
+
+def _live_item(task: Task, known: Mapping[Any, Any]) -> tuple[LiveItem, Mapping[Any, Any]]:
+    """The item, at its own prices where those are known; and the parts that are known."""
+    if not isinstance(task, LiveTask):
+        raise UsageError(f"A {task.name} model cannot run live.")
+    if not isinstance(task, TableTask) or not task.cost_columns:
+        return task.live(), known
+    parts = {name: value for name, value in known.items() if name not in task.cost_columns.values()}
+    return task.live_at_prices(known), parts
 
 
 def _total_parts(model: Fitted, item: LiveItem, given: int | None) -> int | None:

@@ -13,7 +13,7 @@ from aia.core.errors import AiaError, UsageError
 from aia.core.layout import Layout
 from aia.core.messages import brief, listing
 from aia.core.orders import Free, Order, Sequential
-from aia.core.prices import CostFunction, OwnPrices, PriceList, Prices
+from aia.core.prices import CostFunction, OneRowsPrices, OwnPrices, PriceList, Prices
 from aia.core.storage import storable
 from aia.data.columns.cells import Column, flat, strings
 from aia.data.columns.inference import match_column
@@ -122,11 +122,8 @@ class TableTask:
             parts_at_fault |= dict.fromkeys(encoded.malformed, int(self.part_of_column[place]))
             remarks += encoded.remarks
         for (part, name), own in zip(self.cost_columns.items(), prices, strict=True):
-            numbers, words = to_quantities(own, source.decimal_comma)
-            malformed[f'not a price in column "{brief(name)}"'] = bad = (
-                words | (numbers < 0) | np.isinf(numbers)
-            )
-            table[f"price {part}"] = pa.array(np.where(bad, np.nan, numbers))
+            numbers, bad = _read_prices(own, source.decimal_comma)
+            table[f"price {part}"], malformed[f'not a price in column "{brief(name)}"'] = numbers, bad
         return Prepared(
             pa.table({"values": dense.pack(values), **table}), {}, malformed, remarks, parts_at_fault
         )
@@ -155,6 +152,18 @@ class TableTask:
 
     def live(self) -> LiveParts:
         return LiveParts(self.layout.parts, self.pricing, self.read_part)
+
+    def live_at_prices(self, cells: Mapping[str, Any]) -> LiveParts:
+        """For a row that has these cells of the `cost_columns`."""
+        table = {}
+        for part, name in self.cost_columns.items():
+            table[f"price {part}"], bad = _read_prices(as_column([cells.get(name)]), False)
+            if bad.any():
+                raise AiaError(f'"{brief(name)}" must be a price, not "{brief(str(cells[name]))}".')
+        own = self._own_prices(pa.table(table))
+        return (
+            self.live() if own is None else LiveParts(self.layout.parts, OneRowsPrices(own), self.read_part)
+        )
 
     def in_every_column(self, marks: Sequence[Bools]) -> Bools:
         """From a mark for each column to one for each row and part."""
@@ -252,3 +261,10 @@ class TableTask:
         for part in self.cost_columns:
             costs[:, self.part_names.index(part)] = prepared[f"price {part}"].to_numpy()
         return OwnPrices(self.pricing, np.where(np.isnan(costs), self.pricing.costs, costs))
+
+
+def _read_prices(cells: Column, decimal_comma: bool) -> tuple[pa.Array, Bools]:
+    """NaN where the listed price serves, and which cells are no price. A part that cannot be had may have none."""
+    numbers, words = to_quantities(blanked(cells, unavailable_cells(cells)), decimal_comma)
+    bad = words | (numbers < 0) | np.isinf(numbers)
+    return pa.array(np.where(bad, np.nan, numbers)), bad
