@@ -86,9 +86,9 @@ class Evaluator:
         self._curves = _curve_keys(model, choice)
         self._chosen = _key(choice.point)
         keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
-        self._scores = {key: Score(model, choice, *key) for key in keys}
+        self._scores = {key: Score(model, self._choice_at(key)) for key in keys}
         # Unlike the curves, this one is free of the budget.
-        self._full = Score(model, replace(choice, budget=None), *_key(model.frontier.everything))
+        self._full = Score(model, replace(choice.for_rival(model.frontier.everything), budget=None))
         self._purchases = Purchases(model.task.part_names)
         self._lacking = Lacking(model.task.part_names)
         self._anytime = AnytimeCurve()
@@ -182,14 +182,7 @@ class Evaluator:
         model, frontier, choice = self._model, self._model.frontier, self._choice
         runs = Runs(batch.items, model.order, model.predictors, choice.budgets(batch.items))
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
-        full = uncapped.outcome(frontier.learned.everything())
-        self._full.add(
-            batch,
-            full,
-            replace(choice, point=frontier.everything, budget=None, guards_spend=False).hedge(
-                model, full.belief
-            ),
-        )
+        self._full.add(batch, uncapped.outcome(frontier.learned.everything()))
 
         paths = runs.paths(choice.plan(frontier))
         self._purchases.add(paths)
@@ -207,12 +200,13 @@ class Evaluator:
         foresight = _reference_paths(runs, objective)
         for (policy, setting), score in self._scores.items():
             if policy == _REFERENCE:
-                score.add(batch, best_in_hindsight(foresight, replace(objective, lam=setting or 0)), None)
-                continue
-            other = replace(choice, point=OperatingPoint(policy, setting, 0, 0), guards_spend=False)
-            own = choice if (policy, setting) == self._chosen else other
-            outcome = runs.outcome(own.plan(frontier))
-            score.add(batch, outcome, own.hedge(model, outcome.belief))
+                outcome = best_in_hindsight(foresight, replace(objective, lam=setting or 0))
+                score.add(batch, outcome, hedged=False)
+            else:
+                score.add(batch, runs.outcome(score.choice.plan(frontier)))
+
+    def _choice_at(self, key: Key) -> Choice:
+        return self._choice if key == self._chosen else self._choice.for_rival(OperatingPoint(*key, 0, 0))
 
     def _horizons(self, runs: Runs, paths: Paths) -> Floats:
         """The cost up to which the anytime curve runs: the cap, the trained budget or the full cost."""

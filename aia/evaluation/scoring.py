@@ -1,33 +1,30 @@
 """One policy's results on labelled rows, added up batch by batch and given as a point of `aia eval`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Ints
 from aia.core.class_metrics import accuracy_fields
 from aia.core.loop import Outcome
 from aia.core.parts import Batch
 from aia.frontier.choice import Choice
-from aia.frontier.points import OperatingPoint
 from aia.model.fitted import Fitted
 
 
 class Score:
-    def __init__(self, model: Fitted, choice: Choice, policy: str, setting: float | None) -> None:
-        self._model, self._policy, self._setting = model, policy, setting
-        self._tally = replace(choice, point=OperatingPoint(policy, setting, 0, 0)).target(model).tally()
+    def __init__(self, model: Fitted, choice: Choice) -> None:
+        self._model, self.choice = model, choice
+        self._tally = choice.target(model).tally()
         self.rows = 0
         nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
         self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)
 
-    def add(self, batch: Batch, outcome: Outcome, nodes: Ints | None) -> None:
-        """`nodes` are the hedged answers, if any."""
+    def add(self, batch: Batch, outcome: Outcome, hedged: bool = True) -> None:
         target = self._model.target
         self.rows += len(batch)
         self._tally.add(batch.labels, outcome.belief, outcome.spent, batch.items.full_costs)
         if self._model.hedging:
+            nodes = self.choice.hedge(self._model, outcome.belief) if hedged else None
             nodes = target.loss.answers(outcome.belief) if nodes is None else nodes
             covered = self._model.hedging.hierarchy.covers[nodes, target.nearest_known(batch.labels)]
             self._answered_nodes += np.bincount(nodes, minlength=len(self._answered_nodes))
@@ -42,7 +39,8 @@ class Score:
         self._right_nodes += other._right_nodes
 
     def point(self) -> dict[str, Any]:
-        point = {"policy": self._policy, "setting": self._setting, **self._tally.metrics()}
+        chosen = self.choice.point
+        point = {"policy": chosen.policy, "setting": chosen.setting, **self._tally.metrics()}
         if not self._model.hedging:
             return point
         tree, shares = self._model.hedging.hierarchy, self._answered_nodes / self.rows

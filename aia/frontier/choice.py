@@ -1,6 +1,6 @@
 """The user's choice of a point on the frontier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 from typing import Protocol
 
@@ -77,6 +77,7 @@ class Choice:
     accuracy: float | None = None
     # The lambda that the point was picked for, if any.
     lam: float | None = None
+    spend: Amount | None = None
     coverage: float = USUAL_COVERAGE
     # Whether the budget leaves room to go over --spend.
     guards_spend: bool = False
@@ -89,6 +90,10 @@ class Choice:
     def plan(self, frontier: Frontier) -> Plan:
         plan = frontier.plan(self.point)
         return Plan(BlindUntilCapped(plan), None, plan.predictor) if self.guards_spend else plan
+
+    def for_rival(self, point: OperatingPoint) -> "Choice":
+        """The same cap and promises at another point, which --spend does not bind."""
+        return replace(self, point=point, spend=None, guards_spend=False)
 
     def budgets(self, items: Items) -> Floats | None:
         return None if self.budget is None else self.budget.of(items.full_costs)
@@ -115,15 +120,12 @@ class Choice:
 
 def choose(model: MeasuredModel, options: PointOptions) -> Choice:
     lam, spend, max_drop = options.get("lam"), options.get("spend"), options.get("max_drop")
-    budget, accuracy = options.get("budget"), options.get("accuracy")
+    budget = options.get("budget")
     if sum(option is not None for option in (lam, spend, max_drop)) > 1:
         raise UsageError(
             "--lambda, --spend and --max-drop each pick a point. Give one of them; --budget goes with any."
         )
-    if accuracy is not None and model.hedging is None:
-        raise UsageError(
-            "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
-        )
+    accuracy = _checked_accuracy(model, options.get("accuracy"))
     cap = None if budget is None else checked_amount(model, budget, "--budget")
     positive, recall = positive_and_recall(model.target, model.recall, options)
     if spend is not None:
@@ -134,19 +136,44 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
         point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
     else:
         point, reason = _default(model)
-    promise = None if accuracy is None else parse_share(accuracy, "--accuracy")
-    if model.hedging and promise is not None and not model.hedging.can_promise(promise):
+    amount = None if spend is None else Amount.parse(spend, "--spend")
+    guards_spend = amount is not None and _leaves_room_to_overspend(model, amount, cap)
+    if amount is not None and recall is not None and model.recall:
+        # The threshold is exact for the plan that was measured, so that is kept where it spent little enough.
+        guards_spend &= model.recall.cost_under(point, cap) > _per_item(model, amount)
+    return Choice(
+        point,
+        reason,
+        budget=cap,
+        accuracy=accuracy,
+        lam=lam,
+        spend=amount,
+        coverage=checked_coverage(model.intervals, options.get("coverage")),
+        guards_spend=guards_spend,
+        positive=positive,
+        recall=recall,
+        by_default=lam is None and spend is None and max_drop is None,
+    )
+
+
+def _checked_accuracy(model: MeasuredModel, given: str | None) -> float | None:
+    if given is None:
+        return None
+    if not model.target.names:
+        raise UsageError(
+            "--accuracy is for classes, and this model has none. For an interval, use --coverage."
+        )
+    if model.hedging is None:
+        raise UsageError(
+            "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
+        )
+    accuracy = parse_share(given, "--accuracy")
+    if not model.hedging.can_promise(accuracy):
         log.warning(
-            f"{model.hedging.rows:,} held-out rows cannot support --accuracy {accuracy}, so every node is the root. "
+            f"{model.hedging.rows:,} held-out rows cannot support --accuracy {given}, so every node is the root. "
             "Ask for less, or give aia calibrate more rows."
         )
-    coverage = checked_coverage(model.intervals, options.get("coverage"))
-    guards_spend = spend is not None and _leaves_room_to_overspend(model, Amount.parse(spend, "--spend"), cap)
-    if spend is not None and recall is not None and model.recall:
-        # The threshold is exact for the plan that was measured, so that is kept where it spent little enough.
-        guards_spend &= model.recall.cost_under(point, cap) > _per_item(model, Amount.parse(spend, "--spend"))
-    by_default = lam is None and spend is None and max_drop is None
-    return Choice(point, reason, cap, promise, lam, coverage, guards_spend, positive, recall, by_default)
+    return accuracy
 
 
 def point_at_cost(model: MeasuredModel, cost: float, to_catch: int | None) -> OperatingPoint:
@@ -219,6 +246,8 @@ def announce(model: MeasuredModel, choice: Choice) -> None:
     if choice.recall is not None and measured and positive is not None:
         threshold = measured.threshold(point, choice.budget, positive, choice.recall, choice.guards_spend)
         announce_recall(target.names[positive], measured, positive, choice.recall, threshold)
+        if not measured.can_promise(positive, choice.recall):
+            return
         warn_if_estimated(measured, choice.budget, choice.guards_spend)
         if choice.by_default:
             suggest_spending(model.frontier, measured, point, positive)

@@ -76,14 +76,14 @@ def announce_recall(
 ) -> None:
     asked, rows = f"--recall {100 * recall:g}%", int(measured.rows[positive])
     if not measured.can_promise(positive, recall):
-        needed = rows_needed(recall)
+        highest, needed = measured.highest_recall(positive), rows_needed(recall)
+        ways = [
+            *([f"ask for {100 * highest:g}% or less"] if highest else []),
+            *([f"give aia calibrate at least {needed:,}"] if needed else []),
+        ]
         log.warning(
             f'{rows:,} held-out rows of "{brief(name)}" cannot support {asked}, so every row is called that. '
-            + (
-                f"Ask for less, or give aia calibrate at least {needed:,}."
-                if needed
-                else "Ask for 99.9% or less."
-            )
+            f"{', or '.join(ways).capitalize() or 'Ask for less, and give aia calibrate more rows'}."
         )
         return
     log.info(f'For {asked}, a row is called "{brief(name)}" from a probability of {threshold:.3g} up.')
@@ -113,8 +113,8 @@ def suggest_spending(
         )
         share = min(100, int(100 * good.cost / frontier.full_cost) + 1)
         log.warning(
-            f"The default point ranks with an AUROC of {own:.2f}, so it raises many false alarms. "
-            f"With --spend {share}% it is {measured.auroc(good, positive):.2f}."
+            f"The default point ranks with an AUROC of {own:.2f}. With --spend {share}% it is "
+            f"{measured.auroc(good, positive):.2f}, for fewer false alarms."
         )
 
 

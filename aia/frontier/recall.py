@@ -48,8 +48,13 @@ class RecallThresholds:
     dearest_item: float
 
     def can_promise(self, positive: int, recall: float) -> bool:
-        level = self._level(recall)
-        return level < len(self.recalls) and bool(_ranks(int(self.rows[positive]), self.recalls)[level])
+        highest = self.highest_recall(positive)
+        return highest is not None and self._level(recall) <= self._level(highest)
+
+    def highest_recall(self, positive: int) -> float | None:
+        """That the held-out rows of the class can promise."""
+        possible = self.recalls[_ranks(int(self.rows[positive]), self.recalls) > 0]
+        return float(possible[-1]) if len(possible) else None
 
     def measured_under(self, budget: Amount | None) -> bool:
         return self._key(budget) in self.thresholds

@@ -18,6 +18,7 @@ from aia.options.model_use import PredictOptions
 from aia.runtime.executor import executing
 from aia.runtime.progress import stage
 from aia.serving.answers import acquired_parts, answer_chunk
+from aia.serving.overspending import Overspending
 from aia.tasks.reader import Chunk, Reader, skip_log
 from aia.tasks.shards import over_shards
 
@@ -25,6 +26,7 @@ from aia.tasks.shards import over_shards
 def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -> Iterator[pa.Table]:
     """Tables of answers, in input order; at least one, so that even no rows have their columns."""
     reader, answer = _reader_and_answerer(model, choice, options)
+    overspending = Overspending(choice.spend)
     with (
         executing(1 if model.training.own_code else options.get("jobs")) as executor,
         open_sources(data, reader.options, plain_text=True) as sources,
@@ -33,8 +35,10 @@ def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -
         announce(model, choice)
         with stage("Predicting") as advance:
             for answers in executor.overlap(answer, chunks):
+                overspending.add(answers)
                 yield answers
                 advance(len(answers))
+    overspending.announce()
 
 
 def predict_on_cluster(

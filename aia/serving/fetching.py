@@ -23,6 +23,7 @@ from aia.options.reading import missing_words
 from aia.runtime.progress import log
 from aia.serving.answers import for_every_record
 from aia.serving.cases import Cases
+from aia.serving.overspending import Overspending
 from aia.serving.rounds import Doubts
 from aia.serving.sheet import Sheet, SheetTask
 from aia.tasks.reader import Chunk, Reader, skip_log
@@ -73,6 +74,9 @@ def predict_fetching(
         sound, chunk = _without_faults(replace(chunk, extra=extra), supplier.faults[own], reader)
         tables.append(for_every_record(chunk, answers[own].filter(sound)))
     doubts.announce(choice)
+    overspending = Overspending(choice.spend)
+    overspending.add(answers)
+    overspending.announce()
     reader.conclude()
     return pa.concat_tables(tables, promote_options="permissive")
 

@@ -49,7 +49,7 @@ def next_round(model: Fitted, choice: Choice, data: Any, options: NextOptions) -
         with stage("Deciding") as advance:
             for chunk, sheet, cases, rows in executor.overlap(partial(_decide, model, choice, task), chunks):
                 doubts.add(chunk, sheet.half_filled, cases.over_budget, task.part_names)
-                orders.add(cases, task.part_names)
+                orders.add(cases, task.part_names, len(chunk.records))
                 yield rows
                 advance(len(rows))
     doubts.announce(choice)
@@ -101,8 +101,10 @@ class _Orders:
     rows: Counter[str | None] = field(default_factory=Counter)
     bills: dict[str, float] = field(default_factory=dict)
     spent: float = 0.0
+    skipped: int = 0
 
-    def add(self, cases: Cases, names: tuple[str, ...]) -> None:
+    def add(self, cases: Cases, names: tuple[str, ...], records: int) -> None:
+        self.skipped += records - len(cases.wants)
         self.spent += float(cases.spent.sum())
         for part in np.unique(cases.wants):
             wanting = cases.wants == part
@@ -119,9 +121,9 @@ class _Orders:
             if self.bills
             else "Nothing is left to order"
         )
-        log.info(
-            f"{self.rows[None]:,} of {_rows(self.rows.total())} done. {bill}; {_money(self.spent)} is spent so far."
-        )
+        done = f"{self.rows[None]:,} of {_rows(self.rows.total() + self.skipped)} done"
+        skipped = f", and {self.skipped:,} skipped until put right" if self.skipped else ""
+        log.info(f"{done}{skipped}. {bill}; {_money(self.spent)} is spent so far.")
 
 
 def _rows(count: int) -> str:

@@ -26,6 +26,7 @@ from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.progress import log
 from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
+from aia.training.gap_notices import warn_if_filled_in
 from aia.training.promise_rows import equal_by_chance, load_for_promise
 from aia.training.seen_rows import Overlap, after_calibration
 
@@ -78,6 +79,7 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
     # The hedge is promised at the new points, so it needs rows that did not choose them.
     for_points, *for_hedge = rows.pieces(0.5) if model.hedging else [rows]
     old, validation, certifying = model.frontier, held_out(for_points.load()), for_promise(for_points)
+    warn_if_filled_in(validation.batch)
     if len(certifying.batch) == len(validation.batch):
         certifying = validation
     frontier = measure_frontier(

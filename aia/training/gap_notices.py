@@ -13,6 +13,9 @@ from aia.tasks.table.items import TableItems
 _TELLING_SHARE = 0.005
 _LEVEL = 0.001
 _FEW_VALUES = 10
+_NO_PROMISE = (
+    "--max-drop, --recall and --coverage are estimates too, until aia calibrate is given complete rows."
+)
 
 
 def announce_gaps(batch: Batch, target: Target, parts: tuple[str, ...], empty: str | None) -> None:
@@ -42,10 +45,21 @@ def announce_gaps(batch: Batch, target: Target, parts: tuple[str, ...], empty: s
         _announce_unmeasured(*_counts(members, items.unmeasured), parts, names)
 
 
+def warn_if_filled_in(batch: Batch) -> None:
+    """For `aia calibrate`, whose rows are there to make promises."""
+    items = batch.items
+    if isinstance(items, TableItems) and items.unmeasured is not None and items.unmeasured.any():
+        log.warning(
+            f"{items.unmeasured.any(axis=1).sum():,} of {len(batch):,} rows lack a part. It is filled in from similar "
+            f"rows, so the frontier is an estimate. {_NO_PROMISE}"
+        )
+
+
 def _announce_unmeasured(gaps: Floats, sizes: Floats, parts: tuple[str, ...], names: tuple[str, ...]) -> None:
     log.info(
         f"{gaps.sum() / sizes.sum() / gaps.shape[1]:.0%} of the parts were not measured. For training they are "
-        "filled in from similar rows, so the frontier is an estimate for when whatever is ordered has a value."
+        "filled in from similar rows, so the frontier is an estimate for when whatever is ordered has a value. "
+        + _NO_PROMISE
     )
     values = sizes[:, None] - gaps
     scarce = (values < _FEW_VALUES) & (gaps > values)

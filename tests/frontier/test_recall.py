@@ -99,7 +99,7 @@ def test_a_default_point_that_misses_a_rare_class_says_so(model, table_model, ca
 
 def test_too_few_rows_or_an_unmeasured_cap_is_said(model, caplog):
     assert called(model, recall="99%", spend=4).all()
-    assert "at least 299" in caplog.text
+    assert "Ask for 98% or less, or give aia calibrate at least 299" in caplog.text
     cautious = called(model, recall="80%", spend=4, budget=2)
     assert "aia calibrate --budget 2" in caplog.text
     caplog.clear()
@@ -126,3 +126,9 @@ def test_a_released_model_is_calibrated_first():
         released.predict(patients(5), recall="90%")
     found = released.calibrate(patients(400, 7)).evaluate(patients(400, 8), recall="90%", spend="100%")
     assert found.chosen["by_label"]["ill"]["recall"] >= 0.9
+
+
+def test_spend_under_a_budget_leaves_the_rivals_their_own_thresholds(table_model):
+    rows = patients(200, 4)
+    guarded = table_model.evaluate(rows, recall="80%", spend="30%", budget="70%")
+    assert guarded.full == table_model.evaluate(rows, recall="80%").full

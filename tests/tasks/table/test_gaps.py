@@ -116,3 +116,10 @@ def test_donors_keep_what_the_label_and_the_other_parts_say():
     assert (found[~gaps] == values[~gaps]).all()
     slopes = np.linalg.lstsq(np.column_stack([seen, labels])[gap], found[gap, 1])[0]
     assert slopes == pytest.approx([2, 1], abs=0.15)
+
+
+def test_calibrating_on_rows_with_gaps_says_that_it_promises_nothing(model, caplog):
+    model.calibrate(records(60, 5, complete=True))
+    assert "lack a part" not in caplog.text
+    model.calibrate(records(60, 5))
+    assert "of 60 rows lack a part" in caplog.text

@@ -78,3 +78,22 @@ def test_dates_codes_and_few_phrases_are_no_free_text():
     assert not holds_notes(pa.array([f"ward/{day}/a" for day in days]))
     assert not holds_notes(pa.array(["never smoked at all", "smokes every day now"] * 50))
     assert holds_notes(noted_patients(100)["note"])
+
+
+def test_an_episode_pays_a_known_own_price_and_keeps_the_budget_by_it(model):
+    [row] = noted_patients(1).to_pylist()
+    had = {part: lambda part=part: row[part] for part in ("age", "screen", "note")}
+    for price, budget, cost in (("$7.10", None, 8.1), (8, 6, 1), (0, 6, 1), ("unavailable", 6, 6)):
+        live = model.start(known={"note_price": price}, spend="100%", budget=budget).run(had)
+        batch = model.predict_one(row | {"note_price": price}, spend="100%", budget=budget)
+        assert (live.cost, live.parts, live.full_cost) == (cost, batch.parts, batch.full_cost)
+    with pytest.raises(aia.AiaError, match='must be a price, not "-1"'):
+        model.start(known={"note_price": -1})
+
+
+def test_prices_that_have_risen_past_spend_get_a_warning(model, caplog):
+    rows = noted_patients(200, 1)
+    model.predict(rows, spend=7)
+    assert "allows" not in caplog.text
+    model.predict(rows.set_column(3, "note_price", pa.array([20] * 200)), spend=7)
+    assert "cost 21 on average, where --spend 7 allows 7." in caplog.text
