@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 from aia.core.arrays import Floats, Ints, offsets_of, ranges, scramble
 from aia.core.parts import Bags
 from aia.core.storage import storable
-from aia.data.columns.cells import MISSING_LABELS, Column, to_labels, to_numbers, to_text
+from aia.data.columns.cells import MISSING_LABELS, Column, to_labels, to_text
+from aia.data.sources import Source
+from aia.tasks.label_reading import read_numbers
 from aia.tasks.text.markup import strip_markup
 from aia.tasks.text.ngrams import ngrams
 from aia.vw.oaa import OneAgainstAll
@@ -39,10 +41,10 @@ class NoteColumn:
         return NoteColumn(name, np.zeros((1, 1, 1), np.float32), np.zeros((1, 1), np.float32))
 
     @staticmethod
-    def fit(name: str, cells: Column, labels: Column, seed: int) -> "NoteColumn":
+    def fit(name: str, cells: Column, labels: Column, source: Source, seed: int) -> "NoteColumn":
         texts, labels = note_texts(cells), to_labels(labels)
         usable = pc.and_(texts.is_valid(), labels.is_valid())
-        bags, codes = _bags(texts.filter(usable)), _codes(labels.filter(usable))
+        bags, codes = _bags(texts.filter(usable)), _codes(labels.filter(usable), source)
         if not codes.any():
             return NoteColumn.untrained(name)
         classes, folds, sizes = int(codes.max()) + 1, _folds(bags, _FOLDS), np.diff(bags.offsets)
@@ -116,13 +118,14 @@ def _folds(bags: Bags, count: int) -> Ints:
     return _hashes(bags) % count if count > 1 else np.zeros(len(bags.offsets) - 1, np.int64)
 
 
-def _codes(labels: pa.Array) -> Ints:
+def _codes(labels: pa.Array, source: Source) -> Ints:
     """A class for each label. Of too many, numbers fall into ranges, and rare words into one class."""
     names, codes, counts = np.unique(labels.to_numpy(zero_copy_only=False), False, True, True)
-    numbers, words = to_numbers(labels)
     if len(names) <= _MOST_CLASSES:
         return codes
-    if words.any():
+    numbers = read_numbers(labels, source).texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    if np.isnan(numbers).mean() > 0.5:
         return np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[codes], _MOST_CLASSES - 1)
     edges = np.unique(np.nanquantile(numbers, np.arange(1, _RANGES) / _RANGES))
-    return np.searchsorted(edges, numbers)
+    ranged: Ints = np.searchsorted(edges, numbers)
+    return ranged

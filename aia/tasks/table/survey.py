@@ -196,7 +196,8 @@ def _column(
     if not context.for_training:
         return NoteColumn.untrained(column.name)
     with stage(f"Learning from {column.name}"):
-        return NoteColumn.fit(column.name, texts, cells(kept[0][0].num_columns - 1), context.seed)
+        labels = cells(kept[0][0].num_columns - 1)
+        return NoteColumn.fit(column.name, texts, labels, context.sources[0], context.seed)
 
 
 def _with_infinities_at_the_ends(values: Floats) -> Floats:

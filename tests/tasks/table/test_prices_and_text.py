@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import aia
+from aia.data.sources import open_sources
 from aia.tasks.costs_file import CostsFile
 from aia.tasks.table.notes import NoteColumn, holds_notes
 from tests.support import NOTE_PRICES, accuracy, noted_patients
@@ -97,3 +98,14 @@ def test_prices_that_have_risen_past_spend_get_a_warning(model, caplog):
     assert "allows" not in caplog.text
     model.predict(rows.set_column(3, "note_price", pa.array([20] * 200)), spend=7)
     assert "cost 21 on average, where --spend 7 allows 7." in caplog.text
+
+
+def test_free_text_learns_a_number_however_its_labels_are_written():
+    rows = noted_patients(300)
+    bills = np.arange(300) + np.where(rows["diagnosis"].to_numpy() == "ill", 1200, 600)
+    with open_sources(rows, {}) as [source]:
+        plain, typed = (
+            NoteColumn.fit("note", rows["note"], pa.array([*map(form.format, bills[1:]), "ask"]), source, 0)
+            for form in ("{}", "${:,}")
+        )
+    assert plain.width == 5 and np.array_equal(plain.weights, typed.weights)
