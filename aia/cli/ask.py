@@ -54,7 +54,8 @@ def ask(
     aia ask tests.aia --known age=61
     aia ask tests.aia --json --budget 30
     """
-    from aia.frontier.choice import announce, choose
+    from aia.frontier.choice import choose
+    from aia.frontier.notices import announce
     from aia.model.file import read_model
     from aia.serving.episode import Episode
     from aia.serving.line_protocol import LineProtocol

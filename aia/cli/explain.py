@@ -47,7 +47,8 @@ def explain(
     aia explain tests.aia --data patients.csv --row 7
     aia explain people.aia street.jpg --plot looked.png
     """
-    from aia.frontier.choice import announce, choose
+    from aia.frontier.choice import choose
+    from aia.frontier.notices import announce
     from aia.model.file import read_model
     from aia.report.explanation import render_explanation
     from aia.runtime.atomic import atomic_write

@@ -6,7 +6,8 @@ from typing import Any
 
 from aia.data.sources import open_sources
 from aia.evaluation.evaluator import Evaluation, Evaluator
-from aia.frontier.choice import Choice, announce
+from aia.frontier.choice import Choice
+from aia.frontier.notices import announce
 from aia.model.fitted import Fitted
 from aia.options.model_use import EvaluateOptions
 from aia.runtime.executor import Executor, executing, serial_linear_algebra

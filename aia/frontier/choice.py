@@ -1,7 +1,6 @@
 """The user's choice of a point on the frontier."""
 
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Context
 from typing import Protocol
 
 from aia.core.amounts import Amount, parse_share
@@ -13,15 +12,8 @@ from aia.core.target import Target
 from aia.frontier.certificate import Certificate, cap_key
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import USUAL_COVERAGE, Intervals, checked_coverage
-from aia.frontier.points import LEARNED, Frontier, OperatingPoint
-from aia.frontier.positive import (
-    announce_recall,
-    positive_and_recall,
-    ranking_point,
-    suggest_spending,
-    warn_if_estimated,
-    warn_if_missed,
-)
+from aia.frontier.points import Frontier, OperatingPoint
+from aia.frontier.positive import positive_and_recall, ranking_point
 from aia.frontier.recall import RecallThresholds
 from aia.options.point import PointOptions, check_lambda
 from aia.policies.capping import BlindUntilCapped
@@ -238,48 +230,6 @@ def _for_spend(model: MeasuredModel, spend: str | float, to_catch: int | None) -
         return point, f"for --spend {amount}; for a share, write --spend {100 * amount.value:g}%"
     short = point.cost < min(cost, full_cost) - _NOTICEABLE_SHORTFALL * full_cost
     return point, f"the best for at most --spend {amount}" if short else f"for --spend {amount}"
-
-
-def announce(model: MeasuredModel, choice: Choice) -> None:
-    _announce_point(model, choice)
-    target, measured, point, positive = model.target, model.recall, choice.point, choice.positive
-    if choice.recall is not None and measured and positive is not None:
-        threshold = measured.threshold(point, choice.budget, positive, choice.recall, choice.guards_spend)
-        announce_recall(target.names[positive], measured, positive, choice.recall, threshold)
-        if not measured.can_promise(positive, choice.recall):
-            return
-        warn_if_estimated(measured, choice.budget, choice.guards_spend)
-        if choice.by_default:
-            suggest_spending(model.frontier, measured, point, positive)
-    elif choice.by_default:
-        warn_if_missed(target, measured, point, positive)
-
-
-def _announce_point(model: MeasuredModel, choice: Choice) -> None:
-    point = choice.point
-    cap = f", at most {choice.budget} an item" if choice.budget else ""
-    if point.setting is None:
-        log.info(f"Acquiring everything ({choice.reason}){cap}.")
-        return
-    if point.cost == 0:
-        log.warning(f"This point ({choice.reason}) buys nothing. {_cheapest_useful(model.frontier)}")
-        return
-    rule = (
-        "the learned policy"
-        if point.policy == LEARNED
-        else f"a {point.policy} rule, which beat the learned policy,"
-    )
-    share = point.cost / model.frontier.full_cost
-    log.info(f"Using {rule} at the point that spent {share:.0%} in validation ({choice.reason}){cap}.")
-
-
-def _cheapest_useful(frontier: Frontier) -> str:
-    useful = frontier.cheapest_useful()
-    if useful is None:
-        return "No purchase did better than that in validation."
-    # Rounded up, so that the figure does as the next --spend.
-    cost = float(Context(3, ROUND_CEILING).create_decimal(f"{useful.cost:.10g}"))
-    return f"The cheapest useful point costs {cost:g} an item, or {useful.cost / frontier.full_cost:.1%} of the bill."
 
 
 def checked_amount(model: MeasuredModel, given: str | float, option: str) -> Amount:

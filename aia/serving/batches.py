@@ -11,7 +11,8 @@ import pyarrow as pa
 from aia.core.errors import UsageError
 from aia.data.output.writers import write_shard
 from aia.data.sources import open_sources
-from aia.frontier.choice import Choice, announce
+from aia.frontier.choice import Choice
+from aia.frontier.notices import announce
 from aia.model.fitted import Fitted
 from aia.options.declaration import listed
 from aia.options.model_use import PredictOptions

@@ -38,5 +38,5 @@ class Overspending:
             log.warning(
                 f"These rows cost {(allowed + excess) / rows:.4g} on average, where --spend {self._spend} allows "
                 f"{allowed / rows:.4g}. Their prices, gaps or values differ from those of the validation rows, or "
-                "those were few. Run aia calibrate on rows like these, or set a cap with --budget."
+                "those were few. Ask for less, set a cap with --budget, or run aia calibrate on fresh rows."
             )

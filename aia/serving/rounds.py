@@ -14,7 +14,8 @@ from aia.core.messages import brief
 from aia.core.state import NOTHING
 from aia.data.columns.inference import resolve_column
 from aia.data.sources import open_sources
-from aia.frontier.choice import Choice, announce
+from aia.frontier.choice import Choice
+from aia.frontier.notices import announce
 from aia.model.fitted import Fitted
 from aia.options.declaration import listed
 from aia.options.model_use import NextOptions

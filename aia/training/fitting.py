@@ -9,7 +9,8 @@ from aia.core.hierarchy import Hierarchy
 from aia.core.target import Target
 from aia.frontier.certificate import cap_key
 from aia.frontier.measuring import baselines_for, measure_frontier
-from aia.frontier.positive import positive_class, warn_if_missed
+from aia.frontier.notices import warn_if_missed
+from aia.frontier.positive import positive_class
 from aia.frontier.runs import HeldOutRows
 from aia.learning.methods.registry import METHODS
 from aia.learning.predictor.comparing import held_out_fit

@@ -1,0 +1,126 @@
+"""What the user is told of the chosen point, and of how it treats the positive class."""
+
+from decimal import ROUND_CEILING, Context
+
+from aia.core.amounts import Amount
+from aia.core.messages import brief
+from aia.core.target import Target
+from aia.frontier.choice import Choice, MeasuredModel
+from aia.frontier.points import LEARNED, Frontier, OperatingPoint
+from aia.frontier.recall import RecallThresholds, rows_needed
+from aia.runtime.progress import log
+
+# A difference in AUROC that is worth a word.
+_MUCH_BETTER = 0.02
+# A class is rare below this share of an equal share, and is being missed below this recall.
+_RARE = 2 / 3
+_MISSED = 1 / 3
+
+
+def announce(model: MeasuredModel, choice: Choice) -> None:
+    _announce_point(model, choice)
+    target, measured, point, positive = model.target, model.recall, choice.point, choice.positive
+    if choice.recall is not None and measured and positive is not None:
+        threshold = measured.threshold(point, choice.budget, positive, choice.recall, choice.guards_spend)
+        _announce_recall(target.names[positive], measured, positive, choice.recall, threshold)
+        if not measured.can_promise(positive, choice.recall):
+            return
+        _warn_if_estimated(measured, choice.budget, choice.guards_spend)
+        if choice.by_default:
+            _suggest_spending(model.frontier, measured, point, positive)
+    elif choice.by_default:
+        warn_if_missed(target, measured, point, positive)
+
+
+def _announce_point(model: MeasuredModel, choice: Choice) -> None:
+    point = choice.point
+    cap = f", at most {choice.budget} an item" if choice.budget else ""
+    if point.setting is None:
+        log.info(f"Acquiring everything ({choice.reason}){cap}.")
+        return
+    if point.cost == 0:
+        log.warning(f"This point ({choice.reason}) buys nothing. {_cheapest_useful(model.frontier)}")
+        return
+    rule = (
+        "the learned policy"
+        if point.policy == LEARNED
+        else f"a {point.policy} rule, which beat the learned policy,"
+    )
+    share = point.cost / model.frontier.full_cost
+    log.info(f"Using {rule} at the point that spent {share:.0%} in validation ({choice.reason}){cap}.")
+
+
+def _cheapest_useful(frontier: Frontier) -> str:
+    useful = frontier.cheapest_useful()
+    if useful is None:
+        return "No purchase did better than that in validation."
+    # Rounded up, so that the figure does as the next --spend.
+    cost = float(Context(3, ROUND_CEILING).create_decimal(f"{useful.cost:.10g}"))
+    return f"The cheapest useful point costs {cost:g} an item, or {useful.cost / frontier.full_cost:.1%} of the bill."
+
+
+def _announce_recall(
+    name: str, measured: RecallThresholds, positive: int, recall: float, threshold: float
+) -> None:
+    asked, rows = f"--recall {100 * recall:g}%", int(measured.rows[positive])
+    if not measured.can_promise(positive, recall):
+        highest, needed = measured.highest_recall(positive), rows_needed(recall)
+        ways = [
+            *([f"ask for {100 * highest:g}% or less"] if highest else []),
+            *([f"give aia calibrate at least {needed:,}"] if needed else []),
+        ]
+        log.warning(
+            f'{rows:,} held-out rows of "{brief(name)}" cannot support {asked}, so every row is called that. '
+            f"{', or '.join(ways).capitalize() or 'Ask for less, and give aia calibrate more rows'}."
+        )
+        return
+    log.info(f'For {asked}, a row is called "{brief(name)}" from a probability of {threshold:.3g} up.')
+
+
+def _warn_if_estimated(measured: RecallThresholds, budget: Amount | None, guarded: bool) -> None:
+    if not measured.measured_under(budget):
+        log.warning(
+            f"--recall was not measured under --budget {budget}, so its threshold is a cautious estimate. For the "
+            f"promise, and fewer false alarms, run aia calibrate --budget {budget}."
+        )
+    elif guarded:
+        log.warning(
+            f"Under --budget {budget} the measured policy would go over --spend, so another runs, and the threshold "
+            "of --recall is a cautious estimate. For the promise, leave out one of the two."
+        )
+
+
+def _suggest_spending(
+    frontier: Frontier, measured: RecallThresholds, point: OperatingPoint, positive: int
+) -> None:
+    """--recall leaves the default point where it is, however little that buys."""
+    best = measured.aurocs[:, positive].max()
+    if (own := measured.auroc(point, positive)) < best - _MUCH_BETTER:
+        good = next(
+            each for each in measured.points if measured.auroc(each, positive) >= best - _MUCH_BETTER / 2
+        )
+        share = min(100, int(100 * good.cost / frontier.full_cost) + 1)
+        log.warning(
+            f"The default point ranks with an AUROC of {own:.2f}. With --spend {share}% it is "
+            f"{measured.auroc(good, positive):.2f}, for fewer false alarms."
+        )
+
+
+def warn_if_missed(
+    target: Target, measured: RecallThresholds | None, point: OperatingPoint, positive: int | None
+) -> None:
+    """Where a class is rare, never answering it is nearly as accurate as any policy, and costs nothing."""
+    if not target.names or (positive is None and point.cost):
+        return
+    code = int(target.prior.argmin()) if positive is None else positive
+    found = measured.share_found(point, code) if measured and measured.rows[code] else float(point.cost > 0)
+    if target.prior[code] < _RARE / len(target.names) and found < _MISSED:
+        name, share = (
+            brief(target.names[code]),
+            f"only {found:.0%}" if measured and found >= 0.005 else "hardly any",
+        )
+        log.warning(
+            f'"{name}" is rare ({target.prior[code]:.0%} of the rows), and the default point finds {share} of it. '
+            f"To catch it, use --recall 90%{f' --positive {name}' * (len(target.names) > 2)} with a --spend, "
+            "or train with --loss balanced."
+        )
