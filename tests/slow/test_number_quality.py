@@ -34,7 +34,7 @@ def test_few_rows_do_as_well_as_ridge():
     rows = pa.table(
         {f"column {chr(97 + at)}": column for at, column in enumerate(values.T)} | {"label": numbers}
     )
-    answers = aia.train(rows[:300], lam=0.1, jobs=1).predict(rows[300:], spend="100%")
+    answers = aia.train(rows[:300], order="sequential", lam=0.1, jobs=1).predict(rows[300:], spend="100%")
     rival = RidgeCV().fit(values[:300], numbers[:300]).predict(values[300:]) - numbers[300:]
     assert np.linalg.norm(errors(answers, rows["label"][300:])) < 1.05 * np.linalg.norm(rival)
 
@@ -50,9 +50,12 @@ def test_few_rows_do_as_well_as_ridge():
     ids=str,
 )
 def test_every_method_leaves_the_useless_part(options):
-    model = aia.train(houses(400), label="price", costs=HOUSE_PRICES, jobs=1, **options)
-    report = model.evaluate(houses(500, seed=1), spend="100%", budget=2)
-    assert report.chosen["r2"] > 0.65 and report.to_dict()["purchases"]["parts"].get("door", 0) < 0.4
+    model = aia.train(houses(250), label="price", costs=HOUSE_PRICES, jobs=1, **options)
+    test = houses(500, seed=1)
+    answers, villa = model.predict(test, spend="100%", budget=2), test["kind"].to_numpy() == "villa"
+    assert errors(answers, test["price"]).var() < 0.35 * test["price"].to_numpy().var()
+    # For a flat, the land is as useless as the door.
+    assert np.mean(["door" in parts for parts in answers["parts"].filter(villa).to_pylist()]) < 0.25
 
 
 def test_unmeasured_cells_are_no_evidence():
