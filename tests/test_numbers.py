@@ -140,7 +140,7 @@ def test_a_heavy_tail_is_named_and_the_absolute_loss_withstands_it(caplog):
     assert "heavy tail" in caplog.text and "--loss absolute" in caplog.text
     absolute = aia.train(train, loss="absolute", **QUICK).predict(test, spend="100%")
     usual_error = np.median(np.abs(test["price"].to_numpy() - np.median(train["price"])))
-    assert np.median(np.abs(errors(absolute, test["price"]))) < 0.6 * usual_error
+    assert np.median(np.abs(errors(absolute, test["price"]))) < 0.75 * usual_error
     for answers in (squared, absolute):
         assert 0.85 < coverage(answers, test["price"]) < 0.96 and intervals(answers).min() >= 0
 

@@ -35,7 +35,7 @@ class WordList:
 
 class Cutoff:
     def fit(self, items, labels):
-        assert {"age"} <= items[0].keys() <= set(patients(1).column_names)
+        assert {"age"} <= set().union(*items) <= set(patients(1).column_names)
         self.cutoff = np.mean([item["confirm"] for item in items if "confirm" in item]) * 2
 
     def probabilities(self, items):
