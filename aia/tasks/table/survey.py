@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats
 from aia.core.errors import AiaError, nearest
-from aia.core.messages import listing
+from aia.core.messages import brief, listing
 from aia.data.columns.cells import flat, to_text
 from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
+from aia.data.columns.quantities import to_quantities
 from aia.data.limits import MAX_TABLE_PARTS
 from aia.data.sources import Source
 from aia.runtime.progress import log, stage
@@ -24,6 +25,8 @@ from aia.tasks.table.gaps import blanked, empty_cells, unavailable_cells
 from aia.tasks.table.notes import NoteColumn, holds_notes, note_texts
 from aia.tasks.table.reading import CATEGORY, NUMBER
 
+# Prices that differ by this factor are hardly in one unit.
+_OTHER_UNIT = 50
 _QUANTILE_CELLS = 4_000_000
 _MOST_SAMPLED_ROWS = 200_000
 _ROWS_TO_TELL_NOTES = 5_000
@@ -73,7 +76,21 @@ def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFil
             f"{len(prices.columns):,} parts are above the limit of {MAX_TABLE_PARTS:,}. "
             "Join columns into parts with a columns pattern in --costs."
         )
+    _warn_of_other_units(prices, sample, source)
     return prices
+
+
+def _warn_of_other_units(prices: CostsFile, sample: pa.Table, source: Source) -> None:
+    costs = dict(zip(prices.columns, prices.pricing.costs, strict=True))
+    for part, name in prices.cost_columns.items():
+        own, _ = to_quantities(sample[name], source.decimal_comma)
+        paid = own[own > 0]
+        if len(paid) and not 1 / _OTHER_UNIT < np.median(paid) / costs[part] < _OTHER_UNIT:
+            log.warning(
+                f'"{brief(part)}" has the cost {costs[part]:g}, but about {np.median(paid):.3g} in its cost_column. '
+                "The cost serves where that is empty, so give both in one unit."
+            )
+            return
 
 
 def locate_all(source: Source, names: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ import aia
 from aia.data.sources import open_sources
 from aia.tasks.costs_file import CostsFile
 from aia.tasks.table.notes import NoteColumn, holds_notes
+from aia.tasks.table.survey import price_list
 from tests.support import NOTE_PRICES, accuracy, noted_patients
 
 COLUMNS = ["a", "b_1", "b_2", "c|d", "c", "b_price"]
@@ -50,6 +51,13 @@ def test_a_row_pays_its_own_price_or_else_the_listed_one(model):
     assert answers["skipped"][3].as_py() == 'not a price in column "note_price"'
     assert model.predict(rows, spend="100%", budget=6)["cost"].to_pylist() == [1, 6, 1, None]
     assert model.predict(rows.drop_columns("note_price"), spend="100%")["cost"].to_pylist() == [6] * 4
+
+
+def test_own_prices_in_another_unit_get_a_warning(caplog):
+    for cost, warned in ((5, False), (5000, True)):
+        with open_sources(noted_patients(20)) as [source]:
+            price_list(source, {}, NOTE_PRICES.set_column(1, "cost", [[0, 1, cost]]))
+        assert ("in one unit" in caplog.text) == warned
 
 
 def test_free_text_is_learned_and_honestly_measured(model, tmp_path):
