@@ -32,21 +32,8 @@ _LAMBDAS = (0.0, PAPER_LAMBDA, 0.15, 0.5, 1.0)
 _QUICK_LAMBDAS = (PAPER_LAMBDA, 0.5)
 # Read off the default method's frontier, whose own lambdas differ from seed to seed.
 _DEFAULT_LAMBDAS = (
-    -1.0,
-    -0.05,
-    -0.01,
-    0.0,
-    PAPER_LAMBDA,
-    0.025,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.25,
-    0.35,
-    0.5,
-    1.0,
-)
+    -1.0, -0.05, -0.01, 0.0, PAPER_LAMBDA, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.35, 0.5, 1.0, 4.0, 16.0,
+)  # fmt: skip
 _THRESHOLDS = (0, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.99, 1)
 _FEWEST_SENTENCES, _MOST_SENTENCES = 5, 10
 _GROUPS = 30
