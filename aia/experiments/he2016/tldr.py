@@ -31,7 +31,6 @@ _PAPER_DYNAMIC = {28.4: 62.07, 37.1: 64.3, 44.9: 65.94, 51.4: 66.86, 61.3: 67.92
 _PAPER_STATIC = {15.5: 55.66, 31: 59.29, 46.5: 62.14, 62.1: 64.21, 77.6: 66.04, 87.3: 67.39, 100: 69.47}
 _PAPER_BY_RATING = np.array([0.61, 0.70, 0.69, 0.59, 0.38])
 _PAPER_READ_AT_LEAST, _ENOUGH_READ = 0.7, 0.62
-_PLENTY_OF_REVIEWS = 30_000
 _COMPARED_AT = (0.3, 0.45, 0.6)
 _BASELINES = {PUBLISHED: PUBLISHED_STATIC, DEFAULT: DEFAULT_STATIC}
 _SHOWN_LAMBDAS = (PAPER_LAMBDA, 0.15, 0.5)
@@ -109,7 +108,7 @@ def _claims(measured: Measured, name: str) -> list[Claim]:
             lead = measured.estimate(partial(_lead, name, _BASELINES[name], reached, measure))
             why = f"No lambda reads that share. This is the lead at {reached:.0%}."
             claims.append(
-                Claim.positive(text, paper, lead, _few_reviews(measured))
+                Claim.positive(text, paper, lead)
                 if reached == share
                 else Claim.not_comparable(text, paper, lead, why)
             )
@@ -132,7 +131,7 @@ def _rating_claim(measured: Measured, name: str) -> Claim:
     paper = round(float(_PAPER_BY_RATING[1:3].mean() - _PAPER_BY_RATING[4]), 3)
     if top < 4 or not isinstance(measured.labels[0], int):
         return Claim.not_comparable(text, paper, gap, "The labels are not five or more whole-number ratings.")
-    return Claim.positive(text, paper, gap, _few_reviews(measured))
+    return Claim.positive(text, paper, gap)
 
 
 def _reading_claim(measured: Measured) -> Claim:
@@ -143,15 +142,6 @@ def _reading_claim(measured: Measured) -> Claim:
         low=_ENOUGH_READ,
         cause="The greedy reference gives up where one more sentence does not mend the answer, so its roll-outs "
         "undervalue reading on.",
-    )
-
-
-def _few_reviews(measured: Measured) -> str:
-    if measured.training_rows >= _PLENTY_OF_REVIEWS:
-        return "Not known."
-    return (
-        f"Probably the size of the corpus: with {measured.training_rows:,} reviews the predictor's confidence says "
-        "little about whether it is right, and that is all that the selector sees."
     )
 
 
