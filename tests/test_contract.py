@@ -25,13 +25,13 @@ TEXT_CASES = {
     "text-one-selector": {"order": "free", "method": "l2s", "rollout": "ref"},
     "text-anytime": {"order": "free", "method": "anytime", "budget": 3, "lam": None},
 }
-# These take only columns of class scores, and are checked on such data beside their tasks.
-FOR_CLASS_SCORES = ("confidences", "pooled")
+# These take only columns of class scores or of answers, and are checked on such data in tests of their own.
+FOR_OTHER_COLUMNS = ("confidences", "pooled", "votes")
 TABLE_CASES = {
     **{
         f"table-{name}": {"predictor": name, "order": "sequential"}
         for name in LEARNERS["columns"]
-        if name not in FOR_CLASS_SCORES
+        if name not in FOR_OTHER_COLUMNS
     },
     "table-two-stage": {},
     "table-one-selector": {"method": "l2s", "predictor": "linear", "loss": "log"},

@@ -20,8 +20,8 @@ from aia.runtime.cache import KEY_LIMIT, Cache
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
 from aia.tasks.dense import DenseItems
-from aia.training.fitting import Training, target_of
 from aia.training.loss_option import plan_loss
+from aia.training.trainer import Training, target_of
 from aia.training.training_set import read_training_set
 
 # Each seed starts so much further into the shuffled rows.

@@ -85,10 +85,14 @@ class SentenceView:
         return [" ".join(read[part] for part in sorted(read)) for read in self.items(evidence)]
 
 
+def as_shown_to_own_model(layout: Layout) -> Layout:
+    """It is shown every gap and always its free parts, and decides for itself what a gap means."""
+    return replace(layout, gapless=None)
+
+
 def view_of(task: Task) -> ColumnView | SentenceView:
     if task.layout is not None:
-        # Your own model is shown every gap, and decides what it means.
-        return ColumnView(replace(task.layout, gapless=None), task if isinstance(task, HasCells) else None)
+        return ColumnView(as_shown_to_own_model(task.layout), task if isinstance(task, HasCells) else None)
     if task.content != "bags":
         raise UsageError("Your own predictor needs plain sentences or columns. Leave out the encoder.")
     return SentenceView()

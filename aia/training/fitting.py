@@ -1,85 +1,34 @@
 """From data and options to a fitted model."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
-from aia.core.errors import AiaError
 from aia.core.hierarchy import Hierarchy
-from aia.core.target import Target
 from aia.frontier.certificate import cap_key
 from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.notices import warn_if_missed
 from aia.frontier.positive import positive_class
 from aia.frontier.runs import HeldOutRows
-from aia.learning.methods.registry import METHODS
-from aia.learning.predictor.comparing import held_out_fit
-from aia.learning.problem import Problem, Rows, Trained
 from aia.model.fitted import Fitted
 from aia.model.record import TrainingRecord
 from aia.options.training import TrainOptions, calls_own_code
-from aia.predictors.ballots import Ballots
 from aia.predictors.own import hand_back
-from aia.runtime.checkpoints import Checkpoints
-from aia.runtime.executor import Executor, executing, serial_linear_algebra
+from aia.runtime.executor import executing, serial_linear_algebra
 from aia.runtime.progress import log
 from aia.tasks.table.task import TableTask
-from aia.training.corpus import CachedRows
 from aia.training.gap_notices import announce_gaps
 from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
-from aia.training.lone_rows import check_lone_rows, has_lone_rows
-from aia.training.loss_option import LossOption, plan_loss
+from aia.training.lone_rows import check_lone_rows
+from aia.training.loss_option import plan_loss
 from aia.training.notices import announce_substitutes, warn_if_nothing_learned
 from aia.training.promise_rows import SetAside, equal_by_chance
 from aia.training.promises import measure_promises
-from aia.training.settling import OWN, algorithm_settings, anytime_settings, predictor_for, search_settings
-from aia.training.target_kinds import TARGET_KINDS
-from aia.training.training_set import TrainingSet, open_training_set
+from aia.training.settling import OWN
+from aia.training.trainer import Training, target_of
+from aia.training.training_set import open_training_set
 
-MIN_ROWS = 10
 _SURVEYED_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Training:
-    """Rows that have been read, and how to learn from them. The papers' experiments train through this too."""
-
-    training_set: TrainingSet
-    target: Target
-    options: TrainOptions
-    executor: Executor
-    checkpoints: Checkpoints
-
-    @cached_property
-    def problem(self) -> Problem:
-        return make_problem(self.training_set, self.target, self.options, self.executor, self.checkpoints)
-
-    @cached_property
-    def rows(self) -> CachedRows:
-        return CachedRows.of(self.training_set.corpus.cache, self.training_set.task, self.target)
-
-    def learn(self, rows: Rows) -> Trained:
-        return METHODS[self.training_set.settings.method](self.problem, rows)
-
-    def with_options(self, changes: TrainOptions) -> "Training":
-        """The same rows under another method or seed. Options of reading and of the task stay as they were."""
-        options = self.options | changes
-        settings = algorithm_settings(self.training_set.task, options, self.target.kind)
-        return replace(self, training_set=replace(self.training_set, settings=settings), options=options)
-
-    def with_best_predictor(self, rows: Rows) -> "Training":
-        """Where the user named none and more than one suits, the one that validates best on these rows."""
-        if self.options["predictor"] is not None or self.options["paper"] or not self.problem.ballots:
-            return self
-        usual = self.training_set.settings.predictor
-        rivals = {usual: self, "votes": self.with_options({"predictor": "votes"})}
-        best = max(rivals, key=lambda name: held_out_fit(rivals[name].problem, rows, name))
-        others = ", ".join(name for name in rivals if name != best)
-        log.info(
-            f"The parts hold values of the label. Using --predictor {best}, which beat {others} in validation."
-        )
-        return rivals[best]
 
 
 def fit(data: Any, options: TrainOptions) -> Fitted:
@@ -158,40 +107,3 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
         ),
         reading=training_set.reading,
     )
-
-
-def make_problem(
-    training_set: TrainingSet,
-    target: Target,
-    options: TrainOptions,
-    executor: Executor,
-    checkpoints: Checkpoints,
-) -> Problem:
-    task, corpus, settings = training_set.task, training_set.corpus, training_set.settings
-    full_cost = corpus.total_cost / corpus.cache.rows
-    make_learner, fit_head = predictor_for(task, target, settings.predictor, options)
-    return Problem(
-        order=task.order(settings.order),
-        layout=task.layout,
-        target=target,
-        full_cost=full_cost,
-        parts=corpus.total_parts / corpus.cache.rows,
-        make_learner=make_learner,
-        fit_head=fit_head,
-        search=search_settings(settings, options),
-        anytime=anytime_settings(options, full_cost),
-        published=options["paper"],
-        seed=options["seed"],
-        executor=executor,
-        checkpoints=checkpoints,
-        ballots=Ballots.find(task, target),
-        lone_rows=has_lone_rows(target),
-    )
-
-
-def target_of(training_set: TrainingSet, loss: LossOption) -> Target:
-    if (rows := training_set.corpus.cache.rows) < MIN_ROWS:
-        raise AiaError(
-            f"Too few usable rows: {rows}. Training needs at least {MIN_ROWS}, and learns well from thousands."
-        )
-    return TARGET_KINDS[training_set.target].make(training_set.corpus, training_set.label, loss)

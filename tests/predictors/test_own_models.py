@@ -35,7 +35,8 @@ class WordList:
 
 class Cutoff:
     def fit(self, items, labels):
-        assert {"age"} <= set().union(*items) <= set(patients(1).column_names)
+        columns = set(patients(1).column_names)
+        assert all({"age"} <= item.keys() <= columns for item in items)
         self.cutoff = np.mean([item["confirm"] for item in items if "confirm" in item]) * 2
 
     def probabilities(self, items):

@@ -30,6 +30,17 @@ def test_with_more_to_spend_a_cascade_skips_the_cheap_models(model):
     assert model.evaluate(TEST[:300]).curves["cascade"][0]["cost"] < 3
 
 
+@pytest.mark.parametrize("point", [{"spend": 4}, {"spend": 11}, {"spend": 11, "budget": 5}])
+def test_an_episode_buys_what_a_batch_buys_within_the_budget(model, point):
+    rows = TEST[:20]
+    for row, batch in zip(rows.to_pylist(), model.predict(rows, **point).to_pylist(), strict=True):
+        episode = model.start(**point)
+        while part := episode.next_part():
+            episode.observe({name: cell for name, cell in row.items() if name.startswith(part)})
+        assert (episode.answer().label, episode.answer().parts) == (batch["label"], batch["parts"])
+        assert batch["cost"] <= point.get("budget", 13)
+
+
 def test_a_reply_that_is_no_label_is_no_vote(model):
     row = TEST.to_pylist()[0] | {"tiny_answer": "B", "tiny_logprob": -0.01, "small_answer": None}
     assert model.predict_one(row | {"large_answer": "I cannot say"}, spend="100%").label == "B"

@@ -22,7 +22,7 @@ from aia.tasks.image.features import EveryPatch
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.patches import Patches
 from aia.tasks.image.task import ScoredImageTask
-from aia.training.fitting import Training
+from aia.training.trainer import Training
 
 GRID = Grid(5, 5)
 _LABEL = "person"

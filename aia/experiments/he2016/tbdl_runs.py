@@ -20,7 +20,7 @@ from aia.policies.baselines import FixedOrder
 from aia.policies.families import Plan
 from aia.policies.selector import Selector
 from aia.runtime.executor import Executor
-from aia.training.fitting import Training
+from aia.training.trainer import Training
 
 DEFAULT, PUBLISHED, UNIFORM = "default method", "published algorithm", "published, uniform costs"
 OWN_ROLLOUTS = "published, learned roll-outs"

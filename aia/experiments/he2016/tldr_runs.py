@@ -22,8 +22,8 @@ from aia.learning.problem import Problem, Rows, Trained
 from aia.options.training import TrainOptions, train_options
 from aia.policies.families import Family
 from aia.tasks.text.task import text_columns
-from aia.training.fitting import Training
 from aia.training.settling import find_label
+from aia.training.trainer import Training
 
 PUBLISHED, PUBLISHED_STATIC = "published algorithm", "published static"
 DEFAULT, DEFAULT_STATIC, THRESHOLD = "default method", "default static", "default threshold"

@@ -20,7 +20,7 @@ from aia.experiments.training import as_batch, read_table, with_problem
 from aia.learning.methods.anytime.method import published_iteration
 from aia.policies.anytime import Interruptions
 from aia.policies.baselines import RandomOrder
-from aia.training.fitting import Training
+from aia.training.trainer import Training
 
 RANDOM, OURS = "random", "dynamic-non-myopic"
 # The state and gamma of each learned policy.

@@ -1,0 +1,104 @@
+"""From rows that have been read to the problem that a method is given."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from aia.core.errors import AiaError
+from aia.core.target import Target
+from aia.learning.methods.registry import METHODS
+from aia.learning.predictor.comparing import held_out_fit
+from aia.learning.problem import Problem, Rows, Trained
+from aia.options.training import TrainOptions
+from aia.predictors.ballots import Ballots
+from aia.predictors.views import as_shown_to_own_model
+from aia.runtime.checkpoints import Checkpoints
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log
+from aia.training.corpus import CachedRows
+from aia.training.lone_rows import has_lone_rows
+from aia.training.loss_option import LossOption
+from aia.training.settling import OWN, algorithm_settings, anytime_settings, predictor_for, search_settings
+from aia.training.target_kinds import TARGET_KINDS
+from aia.training.training_set import TrainingSet
+
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows that have been read, and how to learn from them. The papers' experiments train through this too."""
+
+    training_set: TrainingSet
+    target: Target
+    options: TrainOptions
+    executor: Executor
+    checkpoints: Checkpoints
+
+    @cached_property
+    def problem(self) -> Problem:
+        return make_problem(self.training_set, self.target, self.options, self.executor, self.checkpoints)
+
+    @cached_property
+    def rows(self) -> CachedRows:
+        return CachedRows.of(self.training_set.corpus.cache, self.training_set.task, self.target)
+
+    def learn(self, rows: Rows) -> Trained:
+        return METHODS[self.training_set.settings.method](self.problem, rows)
+
+    def with_options(self, changes: TrainOptions) -> "Training":
+        """The same rows under another method or seed. Options of reading and of the task stay as they were."""
+        options = self.options | changes
+        settings = algorithm_settings(self.training_set.task, options, self.target.kind)
+        return replace(self, training_set=replace(self.training_set, settings=settings), options=options)
+
+    def with_best_predictor(self, rows: Rows) -> "Training":
+        """Where the user named none and more than one suits, the one that validates best on these rows."""
+        if self.options["predictor"] is not None or self.options["paper"] or not self.problem.ballots:
+            return self
+        usual = self.training_set.settings.predictor
+        rivals = {usual: self, "votes": self.with_options({"predictor": "votes"})}
+        best = max(rivals, key=lambda name: held_out_fit(rivals[name].problem, rows, name))
+        others = ", ".join(name for name in rivals if name != best)
+        log.info(
+            f"The parts hold values of the label. Using --predictor {best}, which beat {others} in validation."
+        )
+        return rivals[best]
+
+
+def make_problem(
+    training_set: TrainingSet,
+    target: Target,
+    options: TrainOptions,
+    executor: Executor,
+    checkpoints: Checkpoints,
+) -> Problem:
+    task, corpus, settings = training_set.task, training_set.corpus, training_set.settings
+    full_cost = corpus.total_cost / corpus.cache.rows
+    make_learner, fit_head = predictor_for(task, target, settings.predictor, options)
+    return Problem(
+        order=task.order(settings.order),
+        layout=as_shown_to_own_model(task.layout)
+        if task.layout and settings.predictor == OWN
+        else task.layout,
+        target=target,
+        full_cost=full_cost,
+        parts=corpus.total_parts / corpus.cache.rows,
+        make_learner=make_learner,
+        fit_head=fit_head,
+        search=search_settings(settings, options),
+        anytime=anytime_settings(options, full_cost),
+        published=options["paper"],
+        seed=options["seed"],
+        executor=executor,
+        checkpoints=checkpoints,
+        ballots=Ballots.find(task, target),
+        lone_rows=has_lone_rows(target),
+    )
+
+
+def target_of(training_set: TrainingSet, loss: LossOption) -> Target:
+    if (rows := training_set.corpus.cache.rows) < MIN_ROWS:
+        raise AiaError(
+            f"Too few usable rows: {rows}. Training needs at least {MIN_ROWS}, and learns well from thousands."
+        )
+    return TARGET_KINDS[training_set.target].make(training_set.corpus, training_set.label, loss)
