@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 import aia
-from aia.cli.explain import explain
+from aia.cli.main import cli
 from aia.data.sources import open_sources
 from aia.frontier.choice import choose
 from aia.options.training import train_options
@@ -137,12 +137,12 @@ def test_training_scores_are_cross_fitted():
 
 def test_explain_takes_a_path_and_draws(model, model_file, photos, tmp_path):
     image, plot = photos / "test/upright/1.png", tmp_path / "why.png"
-    result = CliRunner().invoke(explain, [model_file, str(image), "--json", "--plot", str(plot)])
+    result = CliRunner().invoke(cli, ["explain", model_file, str(image), "--json", "--plot", str(plot)])
     shown, answer = json.loads(result.stdout), model.predict_one(image)
     assert [step["part"] for step in shown["steps"]] == answer.parts
     assert shown["unbought"]["r1c2"] == "x 128-256, y 0-128"
     assert Image.open(io.BytesIO(plot.read_bytes())).width > 500
-    refused = CliRunner().invoke(explain, [model_file, str(image), "--plot", str(image)])
+    refused = CliRunner().invoke(cli, ["explain", model_file, str(image), "--plot", str(image)])
     assert "would replace the input" in str(refused.exception)
 
 
