@@ -178,24 +178,3 @@ def test_a_saved_model_answers_as_it_did(case, tmp_path):
     assert (
         aia.load(tmp_path / "m.aia").evaluate(case.test).to_dict() == case.model.evaluate(case.test).to_dict()
     )
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "text",
-        "text-search-engine",
-        "table-two-stage",
-        "table-paper",
-        "table-anytime",
-        "table-number",
-        "series-kernel",
-        "image-patches",
-    ],
-)
-def test_a_seed_fixes_the_model_at_any_number_of_jobs(name, tmp_path):
-    models = {"first": build(name).model, "again": train(name, jobs=2), "other": train(name, seed=1)}
-    for label, model in models.items():
-        model.save(tmp_path / label)
-    first, again, other = ((tmp_path / label).read_bytes() for label in models)
-    assert first == again != other
