@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from aia.learning import splits
-from aia.training import calibration, fitting
+from aia.training import calibration, fitting, promises
 from tests.support import reviews
 
 
@@ -53,6 +53,7 @@ def watch_uses(monkeypatch):
     watch(fitting.Training, "learn", lambda _, rows: seen.trained.extend(texts_of(rows.load())))
     for module in (fitting, calibration):
         watch(module, "measure_frontier", lambda rows, *_, **__: seen.chosen_on.extend(texts_of(rows.batch)))
+    for module in (promises, calibration):
         watch(
             module,
             "certify",
