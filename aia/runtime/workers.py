@@ -21,6 +21,8 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 def map_in_workers(jobs: int, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
     from joblib import Parallel, delayed, parallel_config
 
+    # joblib replaces a worker that has grown, as one does that loads torch, and warns from a thread of its own.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     # joblib's workers are fresh processes that need no `__main__` guard in the user's script.
     with parallel_config("loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)):
         parallel = Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)
