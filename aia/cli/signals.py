@@ -27,6 +27,8 @@ def unwinding_on_signals() -> Iterator[None]:
         insisting.clear()
         if repeated and _leaving(sys.exception()):
             return
+        # joblib's own thread can trip over a queue that the unwinding has closed.
+        threading.excepthook = lambda failure: None
         timer = threading.Timer(_SECONDS_TO_INSIST, insist, [number])
         timer.daemon = True
         timer.start()
