@@ -207,11 +207,12 @@ def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[Op
 
 
 def _default(model: MeasuredModel) -> tuple[OperatingPoint, str]:
+    point = model.default_point
     if model.frontier.is_anytime:
-        return model.frontier.default(), f"up to the {model.frontier.budget:g} that it was trained for"
-    if model.default_point != model.frontier.default():
-        return model.default_point, "too few rows were held out to choose a cheaper point"
-    return model.default_point, "the cheapest within 1% of the best"
+        return point, f"up to the {model.frontier.budget:g} that it was trained for"
+    if point.setting is None and point != model.frontier.default():
+        return point, "too few rows were held out to choose a cheaper point"
+    return point, "the cheapest within 1% of the best"
 
 
 def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
