@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
+ONE_CORE, TWO_CORES = (set(sorted(os.sched_getaffinity(0))[:count]) for count in (1, 2))
+
 
 @dataclass(frozen=True)
 class Measurement:
