@@ -38,6 +38,14 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
     "savefig.dpi": 130,
+    "svg.hashsalt": "aia",
+    # Journals refuse the default, Type 3.
+    "pdf.fonttype": 42,
+}
+_NO_STAMPS: dict[str, dict[str, None]] = {
+    "png": {"Software": None},
+    "svg": {"Creator": None, "Date": None},
+    "pdf": {"Creator": None, "Producer": None, "CreationDate": None},
 }
 
 
@@ -51,15 +59,26 @@ def series(place: int, marker: bool = False) -> dict[str, Any]:
 @contextmanager
 def canvas(width: float = 7.5, height: float = 4.2) -> Iterator[Figure]:
     """Draw inside the block. It leaves pyplot and the caller's own settings alone."""
-    with matplotlib.rc_context(_STYLE):
+    with _styled():
         yield Figure((width, height), layout="constrained")
 
 
-def png(figure: Figure) -> bytes:
+def rendered(figure: Figure, file_format: str) -> bytes:
+    """The same figure always gives the same bytes."""
     buffer = io.BytesIO()
     # Tick labels are made only now.
+    with _styled():
+        figure.savefig(buffer, format=file_format, metadata=_NO_STAMPS[file_format])
+    return buffer.getvalue()
+
+
+def png(figure: Figure) -> bytes:
+    return rendered(figure, "png")
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # A script that the font lacks shows as boxes, and the text beside the figure has it whole.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="png", metadata={"Software": None})
-    return buffer.getvalue()
+        yield
