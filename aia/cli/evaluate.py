@@ -23,7 +23,7 @@ from aia.options.running import ClusterOptions
     "Output",
     shared.JSON,
     option("--report", metavar="FILE.html", help="Also write a self-contained page, with a few items."),
-    option("--plot", metavar="FILE.png", help="Also draw the frontier, as .png, .svg or .pdf."),
+    option("--plot", metavar="FILE.png", help="Also draw the frontier."),
     *options_of(EvaluateOptions, "diagnostics"),
 )
 @section("Other", *options_of(ClusterOptions), shared.QUIET)
@@ -45,15 +45,13 @@ def evaluate(
     from aia.evaluation import evaluating
     from aia.frontier.choice import choose
     from aia.model.file import read_model
-    from aia.report import files
     from aia.report.evaluation import render_evaluation
-    from aia.runtime.atomic import all_or_none
+    from aia.runtime.atomic import all_or_none, atomic_write
 
     options = checked(EvaluateOptions, given)
     inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
-    shared.check_file("--report", report, files.REPORT_SUFFIXES, inputs)
-    if plot is not None:
-        shared.check_file("--plot", plot, (f".{files.plot_format(plot)}",), inputs)
+    shared.check_file("--report", report, (".html", ".htm"), inputs)
+    shared.check_file("--plot", plot, (".png",), inputs)
     fitted = read_model(model)
     with reporting(quiet):
         choice = choose(fitted, options)
@@ -61,10 +59,19 @@ def evaluate(
     measured = evaluation.to_dict()
     with all_or_none():
         if report is not None:
-            more = f" and {len(data) - 1} more" * (len(data) > 1)
-            files.write_report(evaluation, report, f"{Path(model).name} on {Path(data[0]).name}{more}")
+            from aia.report.page import evaluation_page
+
+            title = f"{Path(model).name} on {Path(data[0]).name}" + f" and {len(data) - 1} more" * (
+                len(data) > 1
+            )
+            with atomic_write(report) as file:
+                file.write(evaluation_page(measured, evaluation._examples, title))
         if plot is not None:
-            files.write_plot(evaluation, plot)
+            from aia.report.figures.frontier import frontier
+            from aia.report.figures.style import png
+
+            with atomic_write(plot) as file:
+                file.write(png(frontier(measured)))
     if as_json:
         echo_json(measured)
     else:
