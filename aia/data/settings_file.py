@@ -9,10 +9,11 @@ import numpy as np
 
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
-from aia.data.columns.cells import AMBIGUOUS, to_text
+from aia.core.units import CURRENCIES
+from aia.data.columns.cells import AMBIGUOUS, strings, to_text
 from aia.data.columns.inference import match_column
 from aia.data.columns.names import fold
-from aia.data.columns.quantities import to_quantities
+from aia.data.columns.quantities import read_quantities, to_quantities
 from aia.data.limits import MAX_AMOUNT
 from aia.data.sources import Source, open_sources
 from aia.runtime.progress import log
@@ -54,6 +55,17 @@ def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = 
         if not rows:
             raise AiaError(f"{sources[0].name} has no rows under its header {','.join(required)}.")
         return rows
+
+
+def currency_of(rows: Sequence[SettingsRow], *columns: str) -> str:
+    """The sign that any of these cells has, as in $22.78 or 22.78 USD. Without one, or with several, it is ""."""
+    cells = strings([row.cells[column] for row in rows for column in columns])
+    signs = sorted(read_quantities(cells).units.keys() & CURRENCIES)
+    if len(signs) > 1:
+        log.warning(
+            f"{rows[0].source} has prices in {' and '.join(signs)}, and nothing is converted. Give all in one currency."
+        )
+    return signs[0] if len(signs) == 1 else ""
 
 
 def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> list[SettingsRow]:

@@ -9,6 +9,7 @@ from aia.core.errors import UsageError
 from aia.core.orders import Order
 from aia.core.parts import Items
 from aia.core.target import Target
+from aia.core.units import is_counted
 from aia.frontier.certificate import Certificate, cap_key
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import USUAL_COVERAGE, Intervals, checked_coverage
@@ -224,7 +225,11 @@ def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
 
 def _for_spend(model: MeasuredModel, spend: str | float, to_catch: int | None) -> tuple[OperatingPoint, str]:
     # Half a sentence is a slip for 50%, but half a dollar is an amount.
-    amount = checked_amount(model, spend, "--spend") if model.task.unit else Amount.parse(spend, "--spend")
+    amount = (
+        checked_amount(model, spend, "--spend")
+        if is_counted(model.task.unit)
+        else Amount.parse(spend, "--spend")
+    )
     cost, full_cost = _per_item(model, amount), model.frontier.full_cost
     point = point_at_cost(model, cost, to_catch)
     if not point.cost and not amount.is_share and 0 < amount.value < 1:

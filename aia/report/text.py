@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from aia.core.units import amount as amount
+
 
 def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
     """Columns are right-aligned, except the `left` ones.
@@ -17,17 +19,6 @@ def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str
         for row in rows
     )
     return [("  " + "  ".join(row)).rstrip() for row in cells]
-
-
-def amount(cost: float, unit: str = "") -> str:
-    """
-    >>> amount(2.0, "sentences"), amount(1, "words"), amount(22.781), amount(0.00123), amount(12345.6)
-    ('2 sentences', '1 word', '22.78', '0.00123', '12,346')
-    """
-    digits = (
-        f"{cost:,.0f}" if cost >= 1000 else f"{cost:.3g}" if cost < 1 else f"{cost:.2f}".removesuffix(".00")
-    )
-    return f"{digits} {unit.removesuffix('s') if digits == '1' else unit}".strip()
 
 
 def percent(share: float) -> str:

@@ -12,7 +12,7 @@ from aia.core.errors import AiaError, nearest
 from aia.core.prices import NO_GROUP, PriceList
 from aia.data.columns.categories import category_key, word_key
 from aia.data.columns.cells import strings
-from aia.data.settings_file import SettingsRow, read_settings
+from aia.data.settings_file import SettingsRow, currency_of, read_settings
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,12 @@ class CostsFile:
     pricing: PriceList
     # By part, the column with each row's own price.
     cost_columns: dict[str, str] = field(default_factory=dict)
+    unit: str = ""
 
     @staticmethod
     def one_each(columns: Sequence[str]) -> "CostsFile":
-        return CostsFile({column: [column] for column in columns}, PriceList.flat(np.ones(len(columns))))
+        parts = {column: [column] for column in columns}
+        return CostsFile(parts, PriceList.flat(np.ones(len(columns))), unit="columns")
 
     @staticmethod
     def read(costs: Any, columns: Sequence[str], reserved: dict[str, str]) -> "CostsFile":
@@ -59,7 +61,8 @@ class CostsFile:
             raise AiaError(
                 f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
             )
-        return CostsFile(parts, PriceList(prices[:, 0], np.array(groups), prices[:, 1]), cost_columns)
+        pricing = PriceList(prices[:, 0], np.array(groups), prices[:, 1])
+        return CostsFile(parts, pricing, cost_columns, currency_of(rows, "cost", "cost_after_group"))
 
 
 def _matching(row: SettingsRow, columns: Sequence[str], reserved: dict[str, str]) -> list[str]:

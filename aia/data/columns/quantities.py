@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.units import CURRENCIES
 from aia.data.columns.cells import (
     AMBIGUOUS,
     MISSING_NUMBERS,
@@ -25,7 +26,6 @@ from aia.data.columns.cells import (
     to_text,
 )
 
-CURRENCIES = frozenset("$€£¥₹")
 SIGNS = CURRENCIES | {"%"}
 DECIMAL, THOUSANDS = "decimal", "thousands"
 

@@ -65,10 +65,9 @@ def usual_encoder() -> str | None:
 def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: bool, costs: Any) -> ImageTask:
     pricing, unit = PriceList.flat(np.ones(len(grid))), "patches"
     if costs is not None:
-        priced, pricing = _prices(costs, grid.names)
+        priced, pricing, unit = _prices(costs, grid.names)
         if absent := [name for name in grid.names if name not in priced]:
             raise AiaError(f"--costs has no price for the patches {listing(absent, 6)}. Give each one a row.")
-        unit = ""
     if not context.for_training:
         return _task(context, Patches(grid, ClassicalPatch(), Probe(np.zeros(1), np.zeros(1))), pricing, unit)
 
@@ -83,26 +82,28 @@ def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: b
 
 
 def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> ImageTask:
-    names, pricing = [*CLASSICAL, NETWORK] if encoder else list(CLASSICAL), None
+    names, pricing, unit = [*CLASSICAL, NETWORK] if encoder else list(CLASSICAL), None, ""
     if costs is not None:
-        offered, (names, pricing) = names, _prices(costs, names)
+        offered, (names, pricing, unit) = names, _prices(costs, names)
         if left_out := [name for name in offered if name not in names]:
             log.info(f"Channels left out, having no price: {listing(left_out)}.")
     if not context.for_training:
         unmeasured = PriceList.flat(np.ones(len(names)))
         blank = Channels({name: Descriptor(name) for name in names}, (), unmeasured.costs)
-        return _task(context, blank, pricing or unmeasured, "" if pricing else "channels")
+        return _task(context, blank, pricing or unmeasured, unit if pricing else "channels")
 
     network = Network.pretrained(encoder, NETWORK_SIDE) if encoder and NETWORK in names else None
     examples, aside = LabelledImages.gather(context).less_those_set_aside(context)
     store = _feature_store(context)
     channels, scores = Channels.fit(names, network, examples, store)
-    task = _task(context, channels, pricing or PriceList.flat(channels.seconds), "" if pricing else "seconds")
+    task = _task(
+        context, channels, pricing or PriceList.flat(channels.seconds), unit if pricing else "seconds"
+    )
     return _knowing(task, examples, scores, aside, store)
 
 
-def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], PriceList]:
-    """The parts that the file prices, in their own order."""
+def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], PriceList, str]:
+    """The parts that the file prices, in their own order, with their prices and the unit."""
     prices = CostsFile.read(costs, names, {})
     if joined := [part for part, members in prices.columns.items() if members != [part]]:
         raise AiaError(
@@ -111,7 +112,8 @@ def _prices(costs: Any, names: Sequence[str]) -> tuple[list[str], PriceList]:
     listed, pricing = list(prices.columns), prices.pricing
     priced = [name for name in names if name in listed]
     rows = [listed.index(name) for name in priced]
-    return priced, PriceList(pricing.costs[rows], pricing.groups[rows], pricing.costs_after_group[rows])
+    own = PriceList(pricing.costs[rows], pricing.groups[rows], pricing.costs_after_group[rows])
+    return priced, own, prices.unit
 
 
 def _feature_store(context: TaskContext) -> FeatureStore:

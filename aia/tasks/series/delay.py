@@ -8,13 +8,13 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError
 from aia.core.messages import brief
-from aia.data.settings_file import SettingsRow, read_settings
+from aia.data.settings_file import SettingsRow, currency_of, read_settings
 
 _FOR_TABLES = ("columns", "group", "cost_after_group")
 
 
-def read_delay_costs(costs: Any, parts: int, names: Sequence[str]) -> Floats:
-    """A row's cost holds from its part until the next part listed. `names` are the parts' first columns."""
+def read_delay_costs(costs: Any, parts: int, names: Sequence[str]) -> tuple[Floats, str]:
+    """The prices and their unit. A row's holds until the next part listed. `names` are the parts' first columns."""
     rows = read_settings(costs, ("part", "cost"), _FOR_TABLES)
     listed: dict[int, SettingsRow] = {}
     for row in rows:
@@ -37,7 +37,7 @@ def read_delay_costs(costs: Any, parts: int, names: Sequence[str]) -> Floats:
         raise AiaError(
             f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
         )
-    return prices
+    return prices, currency_of(rows, "cost")
 
 
 def _position(row: SettingsRow, parts: int, names: Sequence[str]) -> int:

@@ -90,9 +90,8 @@ class SeriesTask:
         if costs is None:
             return SeriesTask(columns, layout, PriceList.flat(widths.astype(float)), "steps", origins)
         names = columns.names[:steps:window] if first.has_header and columns.names[columns.channels :] else ()
-        return SeriesTask(
-            columns, layout, PriceList.flat(read_delay_costs(costs, len(widths), names)), "", origins
-        )
+        prices, unit = read_delay_costs(costs, len(widths), names)
+        return SeriesTask(columns, layout, PriceList.flat(prices), unit, origins)
 
     @property
     def cheapest_price(self) -> float:
@@ -168,7 +167,7 @@ class SeriesTask:
         ]
 
     def describe(self) -> dict[str, Any]:
-        prices = {} if self.unit else {"prices": self.pricing.costs.tolist()}
+        prices = {} if self.unit == "steps" else {"prices": self.pricing.costs.tolist()}
         channels = self.layout.channels
         names = {"channels": list(self.columns.names)} if channels > 1 else {}
         return {

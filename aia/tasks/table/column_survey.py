@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from aia.core.arrays import Floats
 from aia.core.messages import brief, listing
+from aia.core.units import CURRENCIES
 from aia.data.columns.categories import is_one_word, spelling_groups
 from aia.data.columns.cells import Column, flat, to_labels, to_text
 from aia.data.columns.dates import DATE, TIME, is_temporal, may_be_moment, read_moments
 from aia.data.columns.quantities import (
-    CURRENCIES,
     SIGNS,
     read_quantities,
     unit_key,

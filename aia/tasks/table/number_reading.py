@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats
+from aia.core.units import CURRENCIES
 from aia.data.columns.categories import TRUTHS, category_key
 from aia.data.columns.cells import to_text
 from aia.data.columns.quantities import (
-    CURRENCIES,
     DECIMAL,
     SIGNS,
     THOUSANDS,

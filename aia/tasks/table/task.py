@@ -74,7 +74,7 @@ class TableTask:
             lacking = np.logical_and.reduceat(found.empty, offsets_of(widths)[:-1], axis=1) & priced
             gaps = np.where(lacking[:, layout.part_of_column], 0, gaps)
         layout = layout.learning_gaps_from(gaps)
-        unit = "columns" if costs is None else ""
+        unit = "" if callable(costs) else prices.unit
         return TableTask(
             tuple(prices.columns), found.columns, layout, pricing, unit, empty, prices.cost_columns
         )

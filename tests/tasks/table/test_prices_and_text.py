@@ -24,6 +24,15 @@ def model():
     return aia.train(noted_patients(400), costs=NOTE_PRICES, lam=[0.05, 0.3], order="sequential", jobs=1)
 
 
+@pytest.mark.parametrize(
+    ("prices", "unit"),
+    [(["2", "3"], ""), (["$2", "3"], "$"), (["2,50 EUR", "€3"], "€"), (["$2", "£3"], ""), (["2%", "3%"], "")],
+)
+def test_the_unit_is_the_one_currency_that_the_prices_have(prices, unit, caplog):
+    assert CostsFile.read(pa.table({"part": ["a", "c"], "cost": prices}), COLUMNS, {}).unit == unit
+    assert ("nothing is converted" in caplog.text) == ("£3" in prices)
+
+
 def test_a_part_lists_names_and_globs():
     assert read(columns="c | b_*|c|", cost_column="b_price").columns == {"p": ["c", "b_1", "b_2"]}
     assert read(columns="c|d").columns == {"p": ["c|d"]}
