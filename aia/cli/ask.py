@@ -19,12 +19,18 @@ if TYPE_CHECKING:
 _HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop to answer now."
 
 
-@click.command(cls=Command, short_help="Acquire live: it names a part, and you supply it.")
+@click.command(
+    cls=Command,
+    short_help="Answer one item, asking you for each part.",
+    common=["known", "spend", "budget", "as_json"],
+)
 @click.argument("model")
 @shared.POINT
 @section(
     "At the prompt",
-    option("--known", metavar="PART=VALUE", multiple=True, help="A part already at hand, free. Repeatable."),
+    option(
+        "--known", metavar="PART=VALUE", multiple=True, help="A part that you have already, free. Repeatable."
+    ),
     option(
         "--bought", metavar="PART=VALUE", multiple=True, help="A part paid for earlier: charged. Repeatable."
     ),
@@ -35,7 +41,7 @@ _HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop t
 )
 @section(
     "Other",
-    option("--json", "as_json", is_flag=True, help="Exchange JSON lines until end of input."),
+    option("--json", "as_json", is_flag=True, help="For programs: exchange JSON lines until the input ends."),
     shared.QUIET,
 )
 def ask(
@@ -48,7 +54,8 @@ def ask(
     quiet: bool,
     **point: Any,
 ) -> None:
-    """Run MODEL where the parts do not exist yet. It names the part that it wants, and you supply it.
+    """Answer one item whose parts you do not have yet. MODEL names a part and its price, you type the value,
+    and it stops when more is not worth paying for.
 
     \b
     aia ask tests.aia --known age=61

@@ -12,7 +12,11 @@ from aia.options.model_use import CalibrateOptions
 from aia.options.reading import LabelledReadOptions
 
 
-@click.command(cls=Command, short_help="Redo the operating points and certificates on fresh rows.")
+@click.command(
+    cls=Command,
+    short_help="Measure a model's frontier again on fresh rows.",
+    common=["output", "label", "budget"],
+)
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section(
@@ -23,9 +27,8 @@ from aia.options.reading import LabelledReadOptions
 @section("Data", *options_of(LabelledReadOptions))
 @section("Other", shared.QUIET)
 def calibrate(model: str, data: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:
-    """Measure MODEL's operating points again on DATA, labelled rows that it has never seen.
-
-    Nothing is retrained. Afterwards --spend, --max-drop and --accuracy hold for rows like these.
+    """Measure the frontier of MODEL again on DATA, labelled rows that it has never seen. Nothing is retrained.
+    Afterwards --spend, --max-drop and the other promises hold for rows like these.
 
     \b
     aia calibrate reviews.aia last-month.csv -o reviews-now.aia

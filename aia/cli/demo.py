@@ -9,14 +9,17 @@ from aia.cli.terminal import reporting
 _TEST_SHARE = 0.2
 
 
-@click.command(cls=Command, short_help="Train, evaluate and explain on real film reviews.")
+@click.command(cls=Command, short_help="See it work on real film reviews.", common=["output"])
 @section(
     "Other", option("-o", "--output", metavar="MODEL", help="Also keep the model in this file."), shared.QUIET
 )
 def demo(output: str | None, quiet: bool) -> None:
-    """Train on 20,000 IMDb reviews, show the frontier on 5,000 others, and explain one of them.
+    """Train on 20,000 IMDb reviews, measure what that saves on 5,000 others, and explain one of them.
 
     The reviews (Maas et al., 2011) come with the demo extra.
+
+    \b
+    aia demo -o reviews.aia
     """
     import numpy as np
 

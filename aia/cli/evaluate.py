@@ -14,7 +14,12 @@ from aia.options.reading import LabelledReadOptions
 from aia.options.running import ClusterOptions
 
 
-@click.command("eval", cls=Command, short_help="Show the frontier beside the baselines.")
+@click.command(
+    "eval",
+    cls=Command,
+    short_help="Measure what a model saves, and what it loses.",
+    common=["spend", "budget", "report", "plot", "as_json"],
+)
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @shared.POINT
@@ -22,7 +27,7 @@ from aia.options.running import ClusterOptions
 @section(
     "Output",
     shared.JSON,
-    option("--report", metavar="FILE.html", help="Also write a self-contained page, with a few items."),
+    option("--report", metavar="FILE.html", help="Also write a report to open in a browser."),
     option("--plot", metavar="FILE.png", help="Also draw the frontier."),
     *options_of(EvaluateOptions, "diagnostics"),
 )
@@ -36,10 +41,12 @@ def evaluate(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Measure MODEL on the labelled rows of DATA, beside the baselines at equal cost.
+    """Measure what MODEL saves and what it loses on DATA, labelled rows that it was not trained on. It is set
+    beside buying everything, and beside simple baselines at the same cost.
 
     \b
-    aia eval reviews.aia test.jsonl.gz --spend 40% --report report.html
+    aia eval reviews.aia test.csv
+    aia eval reviews.aia test.csv --spend 40% --report report.html
     """
     from aia.data.sources import input_files
     from aia.evaluation import evaluating

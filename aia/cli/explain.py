@@ -14,7 +14,11 @@ from aia.options.point import PointOptions
 from aia.options.reading import SourceOptions
 
 
-@click.command(cls=Command, short_help="Follow one item step by step.")
+@click.command(
+    cls=Command,
+    short_help="Show what was bought for one item, step by step.",
+    common=["data", "row", "spend", "budget", "as_json"],
+)
 @click.argument("model")
 @click.argument("item", metavar="[TEXT|IMAGE]", required=False)
 @section(
@@ -40,7 +44,7 @@ def explain(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Show what MODEL buys for one item, at what price, and how its answer moves.
+    """Show what MODEL buys for one item, at what price, and how each part moves its answer.
 
     \b
     aia explain reviews.aia "Slow start. Then I could not put it down."

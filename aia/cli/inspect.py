@@ -13,7 +13,11 @@ from aia.options.reading import SourceOptions
 from aia.options.training import TrainOptions, train_options
 
 
-@click.command(cls=Command, short_help="Show what a model holds, or how data would be read.")
+@click.command(
+    cls=Command,
+    short_help="Show what a model holds, or how data is read.",
+    common=["label", "text", "costs", "as_json"],
+)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @section(
     "Data",
@@ -33,11 +37,12 @@ from aia.options.training import TrainOptions, train_options
 )
 @section("Other", shared.JSON, shared.QUIET)
 def inspect(paths: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
-    """Show what a model holds, or how data would be read: its columns, labels, skipped rows and one item's parts.
+    """Show what a model holds, or how data would be read: its columns, its labels, any skipped rows and the
+    parts of one row. Try it on a new file before you train.
 
     \b
     aia inspect reviews.aia
-    aia inspect export.csv --json
+    aia inspect patients.csv --label diagnosis
     """
     from aia.model.inspection import inspect_model_file, is_model
     from aia.report.inspection import render_inspection

@@ -15,7 +15,11 @@ from aia.options.labelling import BillOptions, CallOptions, LabelOptions, PaidMo
 from aia.options.reading import ReadOptions
 
 
-@click.command(cls=Command, short_help="Label texts with a paid model, for a part of the bill.")
+@click.command(
+    cls=Command,
+    short_help="Label texts as a paid model would, for less.",
+    common=["labels", "endpoint", "model", "command", "agree", "max_bill", "dry_run", "output"],
+)
 @click.argument("data", nargs=-1, required=True)
 @section("The paid model", *options_of(PaidModelOptions))
 @section("Promise and bill", *options_of(BillOptions))
@@ -28,11 +32,11 @@ from aia.options.reading import ReadOptions
 @section("Data", *options_of(ReadOptions))
 @section("Other", *options_of(LabelOptions, "seed", "cache_dir"), shared.QUIET)
 def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) -> None:
-    """Label the texts in DATA as a paid model would, paying only for an audit and the doubtful rows.
+    """Label the texts in DATA as a paid model would, paying it only for the doubtful rows and a random check.
 
     \b
-    aia label tickets.csv --labels billing,bug,other --endpoint URL --model NAME -o labelled.csv
-    aia label tickets.csv --labels billing,bug,other --command "python my_model.py" -o labelled.csv
+    aia label mail.csv --labels bug,other --dry-run
+    aia label mail.csv --labels bug,other --endpoint URL --model NAME -o out.csv
     """
     from aia.data.output.writers import open_writer
     from aia.labelling.job import open_job

@@ -6,11 +6,13 @@ import sys
 
 import click
 
+from aia.cli import completion
 from aia.cli.ask import ask
 from aia.cli.calibrate import calibrate
 from aia.cli.demo import demo
 from aia.cli.evaluate import evaluate
 from aia.cli.explain import explain
+from aia.cli.help import Commands
 from aia.cli.inspect import inspect
 from aia.cli.label import label
 from aia.cli.next import next_round
@@ -30,19 +32,21 @@ _WAYS_TO_SAVE_MEMORY = {
 }
 
 
-class _InOrderOfUse(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
 @click.group(
-    cls=_InOrderOfUse,
-    commands=[demo, label, train, evaluate, predict, next_round, explain, ask, calibrate, inspect, reproduce],
+    cls=Commands,
+    commands=[demo, train, evaluate, predict, next_round, ask, label, explain, inspect, calibrate, reproduce],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Next: aia COMMAND --help. Every option: aia --help-all",
 )
 @click.version_option(package_name="aia-toolkit", prog_name="aia")
 def cli() -> None:
-    """Learn which piece of information to acquire next, and when to stop."""
+    """Get nearly the same answers for less: aia learns which parts of each row are worth their price.
+
+    \b
+    Read less of each text      aia train reviews.csv -o reviews.aia
+    Order fewer tests           aia train lab.csv --costs prices.csv -o lab.aia
+    Pay a model for fewer rows  aia label mail.csv --labels bug,other --dry-run
+    """
 
 
 def main() -> None:
@@ -58,6 +62,9 @@ def main() -> None:
 def run(arguments: list[str]) -> int:
     with recording_outputs() as outputs:
         try:
+            if instruction := os.environ.get(completion.VARIABLE):
+                completion.complete(cli, instruction)
+                return 0
             with cli.make_context("aia", list(arguments)) as context:
                 cli.invoke(context)
             sys.stdout.flush()

@@ -14,7 +14,12 @@ from aia.options.reading import ReadOptions
 from aia.options.running import JobOptions
 
 
-@click.command("next", cls=Command, short_help="Say what to order next for each row of a sheet.")
+@click.command(
+    "next",
+    cls=Command,
+    short_help="Say what to order next for each row of a sheet.",
+    common=["output", "keep", "spend", "budget"],
+)
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section("Output", shared.ROWS_OUTPUT, *options_of(NextOptions, "keep"))
@@ -22,10 +27,10 @@ from aia.options.running import JobOptions
 @section("Data", *options_of(ReadOptions))
 @section("Other", *options_of(JobOptions), shared.QUIET)
 def next_round(model: str, data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) -> None:
-    """Run one round for the open cases in DATA. Fill in what it asks for, and run it again.
+    """Say what to order next for each row of DATA, a sheet of open cases. Fill that in and run it again, until
+    every row is done.
 
-    An empty cell is not bought yet. Write ? for a part that had no result, and unavailable for one that cannot
-    be had.
+    An empty cell is not bought yet. Write ? where there was no result, and unavailable where it cannot be had.
 
     \b
     aia next tests.aia ward.csv --spend 28 --keep patient -o orders.csv

@@ -1,15 +1,19 @@
-"""Options that several commands share, and help that groups them by purpose."""
+"""How a command takes its options, and those that several commands share."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
+from aia.cli.completion import path_type
+from aia.cli.help import Command as Command
 from aia.core.errors import UsageError
 from aia.options.declaration import declared, flag
 from aia.options.point import PointOptions
+
+if TYPE_CHECKING:
+    from click.types import OptionHelpExtra
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,22 +24,19 @@ class SectionedOption(click.Option):
     def __init__(self, *names: Any, may_be_empty: bool = False, **settings: Any) -> None:
         super().__init__(*names, **settings)
         self._may_be_empty = may_be_empty
+        if self.type is click.STRING:
+            self.type = path_type(self.metavar) or self.type
+
+    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)  # such as [x>=0]
+        return extra
 
     def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
         # An unset shell variable must not pass for a choice.
         if not self._may_be_empty and (value == "" or (self.multiple and "" in (value or ()))):
             raise click.BadParameter("it is empty. Give a value, or leave the option out", ctx, self)
         return super().type_cast_value(ctx, value)
-
-
-class Command(click.Command):
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
-        for title, members in groupby(
-            options, lambda option: getattr(option, "section", SectionedOption.section)
-        ):
-            with formatter.section(title):
-                formatter.write_dl([record for option in members if (record := option.get_help_record(ctx))])
 
 
 def section(title: str, *options: Callable[[], SectionedOption]) -> Callable[[Function], Function]:
@@ -79,13 +80,13 @@ def _from_declaration(kind: type, name: str) -> Callable[[], SectionedOption]:
 
 
 POINT = section(
-    "Point on the frontier (default: the cheapest within 1% of the best)", *options_of(PointOptions)
+    "How much to buy (default: the cheapest point within 1% of the best)", *options_of(PointOptions)
 )
 ROWS_OUTPUT = option(
     "-o",
     "--output",
     metavar="PATH",
-    help="FILE.jsonl, .csv or .parquet, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
+    help="A .csv, .jsonl or .parquet file, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
 )
 JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
 QUIET = option("-q", "--quiet", is_flag=True, help="Show no progress. Notices and warnings remain.")

@@ -15,7 +15,11 @@ from aia.options.reading import ReadOptions
 from aia.options.running import ClusterOptions
 
 
-@click.command(cls=Command, short_help="Answer for every row, buying only what is needed.")
+@click.command(
+    cls=Command,
+    short_help="Answer every row, buying only what it needs.",
+    common=["output", "keep", "spend", "budget"],
+)
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section(
@@ -29,7 +33,8 @@ from aia.options.running import ClusterOptions
 def predict(
     model: str, data: tuple[str, ...], output: str | None, scheduler: str | None, quiet: bool, **given: Any
 ) -> None:
-    """Write one answer for every row of DATA, in order.
+    """Answer every row of DATA, in order, buying only the parts that it needs. With no option, MODEL spends
+    the least that came within 1% of its best accuracy.
 
     \b
     aia predict reviews.aia new.csv --spend 40% --keep id -o answers.csv

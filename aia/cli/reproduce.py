@@ -26,7 +26,11 @@ _READING = [
 ]
 
 
-@click.command(cls=Command, short_help="Run one experiment of a paper, and judge its claims.")
+@click.command(
+    cls=Command,
+    short_help="Run an experiment of a paper, and judge its claims.",
+    common=["listing", "data", "quick", "output"],
+)
 @click.argument("name", type=click.Choice(list(EXPERIMENTS)), required=False, metavar="NAME")
 @click.argument("more_data", nargs=-1, metavar="")
 @section(
@@ -63,9 +67,10 @@ def reproduce(
     quiet: bool,
     **running: Any,
 ) -> None:
-    """Run the experiment NAME, and write results.json, the figures and report.html.
+    """Run the experiment NAME from one of the two papers, and write results.json, the figures and report.html.
 
     \b
+    aia reproduce --list
     aia reproduce orthants -o orthants-results
     aia reproduce tldr --data reviews.jsonl.gz --quick
     """

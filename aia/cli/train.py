@@ -20,7 +20,11 @@ from aia.options.training import (
 )
 
 
-@click.command(cls=Command, short_help="Learn a predictor and its whole cost-accuracy frontier.")
+@click.command(
+    cls=Command,
+    short_help="Learn from labelled rows what is worth buying.",
+    common=["output", "label", "text", "costs", "cost_unit", "ignore", "group"],
+)
 @click.argument("data", nargs=-1, required=True)
 @section("Output", option("-o", "--output", required=True, metavar="MODEL", help="The model file to write."))
 @section("Data", *options_of(LabelledReadOptions), *options_of(TrainOptions, "group"))
@@ -36,10 +40,11 @@ from aia.options.training import (
     shared.QUIET,
 )
 def train(data: tuple[str, ...], output: str, quiet: bool, **given: Any) -> None:
-    """Learn a predictor and its whole cost-accuracy frontier from DATA: files, folders, globs or -.
+    """Learn which parts of a row (sentences, columns, patches or steps) are worth their price. DATA holds
+    labelled rows: files, folders, globs or -. One model serves every spend, so you choose that later.
 
     \b
-    aia train reviews.jsonl.gz -o reviews.aia
+    aia train reviews.csv -o reviews.aia
     aia train patients.csv --label diagnosis --costs prices.csv -o tests.aia
     """
     from aia.cli.models import check_model_output, save_and_show

@@ -18,18 +18,16 @@ _ONLY_WITH_AN_ENDPOINT = ("prompt", "price_in", "price_out", "max_tokens")
 class PaidModelOptions(TypedDict, total=False):
     labels: Annotated[
         str | Sequence[str] | Sequence[int] | None,
-        Option("The labels to choose from, with commas between. Required.", "A,B,..."),
+        Option("The labels to choose from. Required.", "A,B,..."),
     ]
-    endpoint: Annotated[
-        str | None, Option("An OpenAI-compatible server. The key is read from OPENAI_API_KEY.", "URL")
-    ]
+    endpoint: Annotated[str | None, Option("An OpenAI-compatible server. Key: $OPENAI_API_KEY.", "URL")]
     model: Annotated[
         str | None,
-        Option("The model that the server runs, or a name for the command in the journal.", "NAME"),
+        Option("The model on that server, or a name for the command.", "NAME"),
     ]
     command: Annotated[
         str | Sequence[str] | None,
-        Option('A program that reads {"id", "text"} lines and writes {"id", "label"} lines.', "CMD"),
+        Option('Or a program that reads {"id", "text"} lines and writes {"id", "label"} lines.', "CMD"),
     ]
     prompt: Annotated[
         str | Path | None, Option("Replaces the default prompt. {text} and {labels} are filled in.", "FILE")
@@ -43,14 +41,14 @@ class BillOptions(TypedDict, total=False):
             "With 95% confidence, this share of the rows gets the paid model's label.", "SHARE", default="95%"
         ),
     ]
-    price: Annotated[float | None, Option("Of a call.", "P", usually="1")]
-    price_in: Annotated[float | None, Option("Of a million tokens of prompt.", "P")]
-    price_out: Annotated[float | None, Option("Of a million tokens of reply.", "P")]
+    price: Annotated[float | None, Option("The price of a call.", "P", usually="1")]
+    price_in: Annotated[float | None, Option("The price of a million tokens of prompt.", "P")]
+    price_out: Annotated[float | None, Option("The price of a million tokens of reply.", "P")]
     max_bill: Annotated[
-        float | None, Option("Never spend more, counting the journal's earlier calls.", "AMOUNT")
+        float | None, Option("The cap on the bill, counting the job's earlier runs.", "AMOUNT")
     ]
     dry_run: Annotated[
-        bool, Option("Show the rows, the prompt and the bill for everything. Make no call.", default=False)
+        bool, Option("Make no call. Show the prompt and the bill for all rows.", default=False)
     ]
 
 
@@ -68,10 +66,14 @@ class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, Keep
     journal: Annotated[
         str | Path | None,
         Option(
-            "Keeps every paid answer.", "FILE", usually="the output's name and .journal; in Python, temporary"
+            "Keeps every paid answer, so that a second run pays for none again.",
+            "FILE",
+            usually="the output's name and .journal; in Python, temporary",
         ),
     ]
-    save: Annotated[str | Path | None, Option("Train a model on the labels, and write it.", "MODEL")]
+    save: Annotated[
+        str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
+    ]
     from_: Annotated[str | Path | None, Option("Start from this model, and so pay for fewer rows.", "MODEL")]
     cache_dir: Annotated[
         str | Path | None, Option("Where the texts are kept meanwhile.", "DIR", usually="the temp folder")

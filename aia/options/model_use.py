@@ -12,7 +12,7 @@ from aia.options.running import ClusterOptions, JobOptions
 class KeepOptions(TypedDict, total=False):
     keep: Annotated[
         str | int | Sequence[str | int] | None,
-        Option("Copy this column under `kept`. Repeatable.", "COL", repeatable=True),
+        Option("Copy this column, such as an id, to the output. Repeatable.", "COL", repeatable=True),
     ]
 
 
@@ -25,11 +25,15 @@ class PredictOptions(NextOptions, total=False):
 
 
 class EvaluateOptions(PointOptions, LabelledReadOptions, ClusterOptions, total=False):
-    diagnostics: Annotated[bool, Option("Add the regret, and its bound by He et al.", default=False)]
+    diagnostics: Annotated[
+        bool, Option("Add the regret against the reference, and its bound by He et al.", default=False)
+    ]
 
 
 class CalibrateOptions(LabelledReadOptions, total=False):
     budget: Annotated[
         str | float | Sequence[str | float] | None,
-        Option("Also certify --max-drop under this cap. Repeatable.", "AMOUNT", repeatable=True),
+        Option(
+            "Also measure the promises under this cap on each row. Repeatable.", "AMOUNT", repeatable=True
+        ),
     ]

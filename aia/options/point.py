@@ -11,30 +11,48 @@ from aia.options.declaration import Option
 class PointOptions(TypedDict, total=False):
     spend: Annotated[
         str | float | None,
-        Option("This much an item on average (12.5), or this share of the whole bill (40%).", "AMOUNT"),
+        Option(
+            "The mean cost of a row: an amount (12.5), or a share of the cost of everything (40%).", "AMOUNT"
+        ),
     ]
-    lam: Annotated[float | None, Option("Minimise loss + L x cost / full cost.", "L")]
+    lam: Annotated[
+        float | None,
+        Option("What cost weighs against a mistake: buying everything counts as L mistakes.", "L"),
+    ]
     max_drop: Annotated[
-        str | None, Option("With 95% confidence, at most this much worse than acquiring everything.", "SHARE")
+        str | None,
+        Option("Lose at most this much (1%) against buying everything, with 95% confidence.", "SHARE"),
     ]
     budget: Annotated[
         str | float | None,
-        Option("Never more than this on one item (30, or 50% of its own full cost).", "AMOUNT"),
+        Option(
+            "The cap on each row: an amount (30), or a share of what everything costs for that row (50%).",
+            "AMOUNT",
+        ),
     ]
     recall: Annotated[
         str | None,
-        Option("With 95% confidence, call this share of the positive rows positive.", "SHARE"),
+        Option("Catch this share (90%) of the positive rows, with 95% confidence.", "SHARE"),
     ]
     positive: Annotated[
         str | int | None,
-        Option("The class of --recall, AUROC and average precision.", "LABEL", usually="the rarer of two"),
+        Option(
+            "The label that --recall catches, and that AUROC is measured for.",
+            "LABEL",
+            usually="the rarer of two",
+        ),
     ]
     accuracy: Annotated[
-        str | None, Option("With a hierarchy: back off to coarser labels to stay this accurate.", "SHARE")
+        str | None,
+        Option("For a model trained with --hierarchy: give coarser answers to stay this accurate.", "SHARE"),
     ]
     coverage: Annotated[
         str | None,
-        Option("For a number: the share of true values that the interval holds.", "SHARE", usually="90%"),
+        Option(
+            "Where the answer is a number: the share of labels that its interval holds.",
+            "SHARE",
+            usually="90%",
+        ),
     ]
 
 

@@ -18,7 +18,8 @@ class SourceOptions(TypedDict, total=False):
     """Of every command that reads data."""
 
     text: Annotated[
-        str | int | None, Option("The text's column: a name or a 0-based number.", "COL", usually="inferred")
+        str | int | None,
+        Option("The column of texts.", "COL", usually="inferred"),
     ]
     image_set: Annotated[str | None, Option("The split of a VOCdevkit, such as train or val.", "NAME")]
     format: Annotated[
@@ -28,13 +29,14 @@ class SourceOptions(TypedDict, total=False):
         ),
     ]
     encoding: Annotated[
-        str | None, Option("Of text files: any of Python's codecs.", "NAME", usually="inferred")
+        str | None, Option("The encoding of text files, such as utf-8 or cp1252.", "NAME", usually="inferred")
     ]
     delimiter: Annotated[
-        str | None, Option("Between cells: a character, tab, whitespace or none.", "C", usually="inferred")
+        str | None,
+        Option("What stands between cells: a character, tab, whitespace or none.", "C", usually="inferred"),
     ]
-    quote: Annotated[str | None, Option("Around cells: a character, or none.", "C", usually='"')]
-    decimal: Annotated[str | None, Option("The decimal mark: a point or a comma.", "C", usually="inferred")]
+    quote: Annotated[str | None, Option("What stands around cells: a character, or none.", "C", usually='"')]
+    decimal: Annotated[str | None, Option("The decimal mark: . or ,", "C", usually="inferred")]
     header: Annotated[bool | None, Option("Whether the first row names the columns.", usually="inferred")]
     skip_lines: Annotated[
         int | None, Option("The lines above the table, such as a title.", "N", usually="inferred", at_least=0)
@@ -50,19 +52,23 @@ class SourceOptions(TypedDict, total=False):
     ]
     ignore: Annotated[
         str | int | Sequence[str | int] | None,
-        Option("Leave a column out. Repeatable.", "COL", repeatable=True),
+        Option("Leave a column out, such as an id. Repeatable.", "COL", repeatable=True),
     ]
     category: Annotated[
         str | int | Sequence[str | int] | None,
-        Option("A column of a table holds categories, such as codes. Repeatable.", "COL", repeatable=True),
+        Option("Read this column as categories, such as codes. Repeatable.", "COL", repeatable=True),
     ]
     number: Annotated[
         str | int | Sequence[str | int] | None,
-        Option("A column of a table holds numbers or dates. Repeatable.", "COL", repeatable=True),
+        Option("Read this column as numbers or dates. Repeatable.", "COL", repeatable=True),
     ]
     date_order: Annotated[
         str | None,
-        Option("Of dates like 01/02/2024: day or month first.", choices=("dmy", "mdy"), usually="inferred"),
+        Option(
+            "Whether a date like 01/02/2024 has its day or its month first.",
+            choices=("dmy", "mdy"),
+            usually="inferred",
+        ),
     ]
     missing: Annotated[
         str | Sequence[str] | None,
@@ -74,7 +80,10 @@ class SourceOptions(TypedDict, total=False):
         ),
     ]
     class_numbers: Annotated[
-        bool, Option("Keep the numbers that a Hugging Face, Stata or SPSS file has names for.", default=False)
+        bool,
+        Option(
+            "Where a Hugging Face, Stata or SPSS file has names for its codes, keep the codes.", default=False
+        ),
     ]
     series_id: Annotated[
         str | int | None,
@@ -92,7 +101,9 @@ class ReadOptions(SourceOptions, total=False):
     strict: Annotated[bool, Option("Stop at the first row that cannot be used.", default=False)]
     max_skipped: Annotated[
         str | None,
-        Option("Fail above this share of malformed rows.", "SHARE", usually="5%; in predict, never"),
+        Option(
+            "Fail if more than this share of the rows is malformed.", "SHARE", usually="5%; in predict, never"
+        ),
     ]
 
 
@@ -100,10 +111,11 @@ class LabelledReadOptions(ReadOptions, total=False):
     """Of those that need labels too."""
 
     label: Annotated[
-        str | int | None, Option("The label's column: a name or a 0-based number.", "COL", usually="inferred")
+        str | int | None,
+        Option("The column of true labels: a name, or a number from 0.", "COL", usually="inferred"),
     ]
-    min_parts: Annotated[int | None, Option("Keep only items of at least N parts.", "N", at_least=1)]
-    max_parts: Annotated[int | None, Option("Keep only items of at most N parts.", "N", at_least=1)]
+    min_parts: Annotated[int | None, Option("Keep only rows of at least N parts.", "N", at_least=1)]
+    max_parts: Annotated[int | None, Option("Keep only rows of at most N parts.", "N", at_least=1)]
 
 
 def check_source_options(options: SourceOptions) -> None:

@@ -19,7 +19,11 @@ class TaskOptions(TypedDict, total=False):
 
     task: Annotated[
         str | None,
-        Option("What a part is.", usually="inferred", choices=("text", "table", "image", "series")),
+        Option(
+            "What is bought: sentences of a text, columns of a table, patches of an image or steps of a series.",
+            usually="inferred",
+            choices=("text", "table", "image", "series"),
+        ),
     ]
     splitter: Annotated[
         str | None, Option("How texts become sentences.", usually="fast", choices=("fast", "punkt"))
@@ -27,16 +31,18 @@ class TaskOptions(TypedDict, total=False):
     cost_unit: Annotated[
         str | None,
         Option(
-            "What a sentence is priced by.", usually="parts", choices=("parts", "chars", "words", "tokens")
+            "What a sentence is priced by. With parts, each costs 1.",
+            usually="parts",
+            choices=("parts", "chars", "words", "tokens"),
         ),
     ]
     tokenizer: Annotated[
-        str | None, Option("For --cost-unit tokens: a Hugging Face name or a tokenizer.json.", "NAME")
+        str | None, Option("For --cost-unit tokens: a Hugging Face name or a tokenizer.json.", "NAME|FILE")
     ]
     costs: Annotated[
         Any,
         Option(
-            "Prices: part,cost[,columns,group,cost_after_group,cost_column].",
+            "The price of each column of a table, in a file with the header part,cost.",
             "FILE.csv",
             usually="1 a column",
         ),
@@ -44,7 +50,7 @@ class TaskOptions(TypedDict, total=False):
     empty: Annotated[
         str | None,
         Option(
-            "An empty cell of a priced part: it was bought and had no result, or nobody ordered it.",
+            "An empty cell of a priced column was bought with no result (missing), or never ordered (unmeasured).",
             usually="missing",
             choices=("missing", "unmeasured"),
         ),
@@ -54,7 +60,12 @@ class TaskOptions(TypedDict, total=False):
     ]
     channels: Annotated[
         int | None,
-        Option("How many a series has; 1 reads x_1, y_1, ... as one.", "N", usually="inferred", at_least=1),
+        Option(
+            "The values in each step of a series. 1 reads x_1, y_1, ... as one channel.",
+            "N",
+            usually="inferred",
+            at_least=1,
+        ),
     ]
     encoder: Annotated[
         str | None, Option("A timm model for images, or a sentence-transformers model for text.", "NAME|DIR")
@@ -63,7 +74,7 @@ class TaskOptions(TypedDict, total=False):
         str | None,
         Option("What an image is divided into.", usually="patches", choices=("patches", "channels")),
     ]
-    grid: Annotated[str | None, Option("Rows and columns of patches.", "RxC", usually="5x5")]
+    grid: Annotated[str | None, Option("The patches of an image, down and across.", "RxC", usually="5x5")]
     tune: Annotated[
         str | None,
         Option(
@@ -81,7 +92,7 @@ class ObjectiveOptions(TypedDict, total=False):
     loss: Annotated[
         Any,
         Option(
-            "zero-one, balanced, absolute, squared, log, or a file of true,predicted,loss.",
+            "What a mistake weighs: zero-one, balanced, absolute, squared, log, or a file of true,predicted,loss.",
             "NAME|FILE.csv",
             usually="zero-one; for a number, squared",
         ),
@@ -90,7 +101,7 @@ class ObjectiveOptions(TypedDict, total=False):
     lam: Annotated[
         float | Sequence[float] | None,
         Option(
-            "The weight of the cost against the loss. Repeatable.",
+            "Learn only for this lambda: buying everything counts as L mistakes. Repeatable.",
             "L",
             usually="a sweep of twelve",
             repeatable=True,
@@ -102,7 +113,7 @@ class MethodOptions(TypedDict, total=False):
     order: Annotated[
         str | None,
         Option(
-            "Whether the policy may pick the next part.",
+            "Whether parts are bought in their own order, or the policy picks the next one.",
             usually="sequential for text and series, else free",
             choices=("sequential", "free"),
         ),
@@ -118,7 +129,7 @@ class MethodOptions(TypedDict, total=False):
     predictor: Annotated[
         Any,
         Option(
-            "Tables: trees, linear, logistic and others. Images: pooled. Series: kernel.",
+            "What gives the answers. Tables: trees, linear, logistic and others. Images: pooled. Series: kernel.",
             "NAME",
             usually="by task",
         ),
@@ -141,16 +152,21 @@ class MethodOptions(TypedDict, total=False):
     ]
     rollout: Annotated[
         str | None,
-        Option("The policy that finishes after a deviation.", usually="learn", choices=("ref", "learn")),
+        Option(
+            "The policy that finishes a row after a trial step: the reference, or the learned one.",
+            usually="learn",
+            choices=("ref", "learn"),
+        ),
     ]
     paper: Annotated[
-        bool, Option("Every setting as published, with no simple rule in the policy's place.", default=False)
+        bool,
+        Option("Every setting as published, with no baseline in the learned policy's place.", default=False),
     ]
 
 
 class AnytimeOptions(TypedDict, total=False):
     budget: Annotated[
-        str | float | None, Option("The cap on each item's cost that the policy is trained for.", "AMOUNT")
+        str | float | None, Option("The cap on each row that the policy is trained for.", "AMOUNT")
     ]
     gamma: Annotated[float | None, Option("Look-ahead, from 0 (greedy) to 1.", "G", usually="1")]
     state: Annotated[
@@ -164,7 +180,7 @@ class AnytimeOptions(TypedDict, total=False):
     exploration: Annotated[
         str | None,
         Option(
-            "As the paper describes it, or as its authors ran it.",
+            "How training explores: as the paper describes it, or as its authors ran it.",
             usually="softmax",
             choices=("softmax", "epsilon-greedy"),
         ),
@@ -185,7 +201,8 @@ class TrainOptions(
     """None means that the user said nothing, and the task or the method decides."""
 
     group: Annotated[
-        str | int | None, Option("Rows with one value here, such as a patient's, stay in one split.", "COL")
+        str | int | None,
+        Option("Ties rows that belong together, such as a patient's.", "COL"),
     ]
     seed: Annotated[int, Option("The same seed gives the same model.", "N", default=0, at_least=0)]
 

@@ -1,0 +1,86 @@
+"""--help, which shows what a newcomer needs, and --help-all, which shows every option by purpose."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import click
+
+from aia.cli.completion import FILE
+
+_WHOLE = "aia.whole_help"
+_OTHER = "Other"
+
+
+def _show_whole_help(context: click.Context, _: click.Parameter, given: bool) -> None:
+    if given and not context.resilient_parsing:
+        context.meta[_WHOLE] = True
+        click.echo(context.get_help())
+        context.exit()
+
+
+def _help_all(help: str) -> click.Option:
+    return click.Option(
+        ["--help-all"], is_flag=True, is_eager=True, expose_value=False, callback=_show_whole_help, help=help
+    )
+
+
+_COMMAND_HELP_ALL = _help_all("Show every option.")
+
+
+class Command(click.Command):
+    """`common` names the options that --help shows, in that order. Any other option is only in --help-all."""
+
+    def __init__(self, *arguments: Any, common: Sequence[str] = (), **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        by_name = {parameter.name: parameter for parameter in self.params}
+        self.common = [by_name[name] for name in common]
+        for parameter in self.params:
+            if isinstance(parameter, click.Argument) and parameter.type is click.STRING:
+                parameter.type = FILE
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*super().get_params(ctx), _COMMAND_HELP_ALL]
+
+    def get_help_option(self, ctx: click.Context) -> click.Option | None:
+        if option := super().get_help_option(ctx):
+            option.help = "Show the common options."
+        return option
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if not ctx.meta.get(_WHOLE):
+            _write_section(ctx, formatter, "Common options", self.common)
+            formatter.write_paragraph()
+            formatter.write_text(f"The other options: {ctx.command_path} --help-all")
+            return
+        options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
+        for title, members in groupby(options, lambda option: getattr(option, "section", _OTHER)):
+            _write_section(ctx, formatter, title, list(members))
+
+
+class Commands(click.Group):
+    """Lists its commands in their order of use. Its --help-all is that of each of them."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params.append(_help_all("Show every option of every command."))
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        if ctx.meta.get(_WHOLE):
+            _write_section(ctx, formatter, "Options", self.get_params(ctx))
+
+    def get_help(self, ctx: click.Context) -> str:
+        shown = self.commands.items() if ctx.meta.get(_WHOLE) else ()
+        of_commands = (command.get_help(click.Context(command, ctx, name)) for name, command in shown)
+        return "\n\n".join([super().get_help(ctx), *of_commands])
+
+
+def _write_section(
+    context: click.Context, formatter: click.HelpFormatter, title: str, options: Sequence[click.Parameter]
+) -> None:
+    with formatter.section(title):
+        formatter.write_dl([record for option in options if (record := option.get_help_record(context))], 20)
