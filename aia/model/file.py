@@ -1,4 +1,4 @@
-"""The model file: a zip of a JSON manifest and plain arrays, each with a checksum. See docs/model-file.md.
+"""The model file: a zip of a JSON manifest and plain arrays, each with a checksum. See docs/contributing.md.
 
 Loading builds only the registered dataclasses from plain values. It imports nothing and runs nothing that
 the file names.

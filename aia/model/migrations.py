@@ -1,4 +1,4 @@
-"""From the tree of an older model file to today's. See docs/model-file.md.
+"""From the tree of an older model file to today's. See docs/contributing.md.
 
 A migration changes the manifest's JSON in place, and names no class: the code may move on, and it must not.
 """

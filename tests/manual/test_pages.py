@@ -78,12 +78,10 @@ PAGES = {
     "docs/text.md": (texts, corpora),
     "docs/tables.md": (tables,),
     "docs/numbers.md": (prices,),
-    "docs/anytime.md": (texts, tables),
-    "docs/choosing-a-point.md": (texts,),
+    "docs/choosing-a-point.md": (texts, tables),
     "docs/output.md": (texts,),
     "docs/series.md": (series,),
-    "docs/images.md": (images,),
-    "docs/encoders.md": (texts, images, network),
+    "docs/images.md": (images, network),
 }
 
 

@@ -21,9 +21,9 @@ def follow(guide, folder, tables):
     return [run_shell(code, folder, shell=shells[language]) for language, code in blocks]
 
 
-def test_trim_documents(tmp_path):
+def test_read_less(tmp_path):
     new = reviews(300, 2).drop_columns("rating")
-    follow("trim-documents.md", tmp_path, {"labelled": reviews(500), "held-out": reviews(100, 1), "new": new})
+    follow("read-less.md", tmp_path, {"labelled": reviews(500), "held-out": reviews(100, 1), "new": new})
     rows = [json.loads(line) for line in (tmp_path / "trimmed.jsonl").read_text().splitlines()]
     assert all(
         text.startswith(row["text_read"]) for row, text in zip(rows, new["text"].to_pylist(), strict=True)
