@@ -28,7 +28,7 @@ from aia.options.running import ClusterOptions
     "Output",
     shared.JSON,
     option("--report", metavar="FILE.html", help="Also write a report to open in a browser."),
-    option("--plot", metavar="FILE.png", help="Also draw the frontier."),
+    option("--plot", metavar="FILE.png", help="Also draw the frontier, as .png, .svg or .pdf."),
     *options_of(EvaluateOptions, "diagnostics"),
 )
 @section("Other", *options_of(ClusterOptions), shared.QUIET)
@@ -52,13 +52,14 @@ def evaluate(
     from aia.evaluation import evaluating
     from aia.frontier.choice import choose
     from aia.model.file import read_model
+    from aia.report import files
     from aia.report.evaluation import render_evaluation
-    from aia.runtime.atomic import all_or_none, atomic_write
+    from aia.runtime.atomic import all_or_none
 
     options = checked(EvaluateOptions, given)
     inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
-    shared.check_file("--report", report, (".html", ".htm"), inputs)
-    shared.check_file("--plot", plot, (".png",), inputs)
+    shared.check_file("--report", report, files.REPORT_SUFFIXES, inputs)
+    files.check_plot(plot, inputs)
     fitted = read_model(model)
     with reporting(quiet):
         choice = choose(fitted, options)
@@ -66,19 +67,10 @@ def evaluate(
     measured = evaluation.to_dict()
     with all_or_none():
         if report is not None:
-            from aia.report.page import evaluation_page
-
-            title = f"{Path(model).name} on {Path(data[0]).name}" + f" and {len(data) - 1} more" * (
-                len(data) > 1
-            )
-            with atomic_write(report) as file:
-                file.write(evaluation_page(measured, evaluation._examples, title))
+            more = f" and {len(data) - 1} more" * (len(data) > 1)
+            files.write_report(evaluation, report, f"{Path(model).name} on {Path(data[0]).name}{more}")
         if plot is not None:
-            from aia.report.figures.frontier import frontier
-            from aia.report.figures.style import png
-
-            with atomic_write(plot) as file:
-                file.write(png(frontier(measured)))
+            files.write_plot(evaluation, plot)
     if as_json:
         echo_json(measured)
     else:

@@ -6,21 +6,9 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.decision import Decision
+from aia.core.losses import SMALLEST_PROBABILITY, MatrixLoss
 from aia.core.ranking import Ranking
-
-_Z95 = 1.959964
-
-
-def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
-    """The 95% interval of a proportion.
-
-    >>> [round(end, 4) for end in wilson_interval(81, 263)]
-    [0.2553, 0.3662]
-    """
-    centre = successes + _Z95**2 / 2
-    spread = _Z95 * np.sqrt(successes * (trials - successes) / trials + _Z95**2 / 4)
-    low, high = np.clip(np.array([centre - spread, centre + spread]) / (trials + _Z95**2), 0, 1)
-    return float(low), float(high)
+from aia.core.sampling_error import bounded_interval, wilson_interval
 
 
 def accuracy_fields(right: float, rows: int) -> dict[str, Any]:
@@ -34,7 +22,7 @@ class ClassTally:
         self._names, self._decision, self._ranking = names, decision, Ranking()
         self.rows, self.right, self.answered = np.zeros((3, len(names) + 1))
         self.spent, self.full_cost, self.item_fractions = np.zeros((3, len(names) + 1))
-        self.total_loss = 0.0
+        self.total_loss = self.total_squared_loss = 0.0
 
     @staticmethod
     def sum(tallies: "list[ClassTally]") -> "ClassTally":
@@ -52,7 +40,9 @@ class ClassTally:
         self.full_cost += np.bincount(truths, full_costs, size)
         self.item_fractions += np.bincount(truths, spent / full_costs, size)
         losses = self._decision.losses(belief, np.minimum(truths, classes - 1))
-        self.total_loss += float(np.where(truths < classes, losses, self._decision.loss.span).sum())
+        losses = np.where(truths < classes, losses, self._decision.loss.span)
+        self.total_loss += float(losses.sum())
+        self.total_squared_loss += float(np.square(losses, dtype=np.float64).sum())
         if (positive := self._decision.positive) is not None:
             self._ranking.add(belief[:, positive], truths == positive)
 
@@ -78,8 +68,10 @@ class ClassTally:
             **accuracy_fields(float(self.right.sum()), rows),
             "macro_f1": self.macro_f1,
             "auroc": self._ranking.auroc,
+            "auroc_interval": self._ranking.auroc_interval,
             "average_precision": self._ranking.average_precision,
             "loss": self.total_loss / rows,
+            "loss_interval": self._loss_interval(rows),
             **self._costs(slice(None)),
             "by_label": by_label,
         }
@@ -89,6 +81,13 @@ class ClassTally:
         """Over the classes that are either true or answered somewhere."""
         occurrences = self.rows + self.answered
         return float((2 * self.right[occurrences > 0] / occurrences[occurrences > 0]).mean())
+
+    def _loss_interval(self, rows: int) -> list[float]:
+        loss, mean = self._decision.loss, self.total_loss / rows
+        bounds = 0.0, -float(np.log(SMALLEST_PROBABILITY))
+        if isinstance(loss, MatrixLoss):
+            bounds = float(loss.matrix.min()), float(max(loss.matrix.max(), loss.span))
+        return bounded_interval(mean, (self.total_squared_loss / rows - mean**2) / rows, rows, bounds)
 
     def _costs(self, classes: int | slice) -> dict[str, float]:
         rows, spent = np.sum(self.rows[classes]), np.sum(self.spent[classes])

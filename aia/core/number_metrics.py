@@ -7,9 +7,17 @@ import numpy as np
 
 from aia.core.arrays import Floats, Truths
 from aia.core.number_losses import DistanceLoss
+from aia.core.sampling_error import Z95
 
-_OF_CLASSES = ("accuracy", "accuracy_interval", "macro_f1", "auroc", "average_precision", "by_label")
-_Z95 = 1.959964
+_OF_CLASSES = (
+    "accuracy",
+    "accuracy_interval",
+    "macro_f1",
+    "auroc",
+    "auroc_interval",
+    "average_precision",
+    "by_label",
+)
 # Below this share of their mean square, the variance of the truths is rounding.
 _LEAST_VARIANCE = 1e-12
 
@@ -48,7 +56,7 @@ class NumberTally:
         variance = mean["truth_squared"] - mean["truth"] ** 2
         varies = variance > _LEAST_VARIANCE * mean["truth_squared"]
         loss = mean["error_squared" if power == 2 else "error"]
-        doubt = _Z95 * (max(mean["loss_squared"] - loss**2, 0) / rows) ** 0.5
+        doubt = Z95 * (max(mean["loss_squared"] - loss**2, 0) / rows) ** 0.5
         return {
             "rmse": scale * mean["error_squared"] ** 0.5,
             "mae": scale * mean["error"],

@@ -7,6 +7,7 @@ import numpy as np
 from aia.core.class_metrics import accuracy_fields
 from aia.core.loop import Outcome
 from aia.core.parts import Batch
+from aia.core.sampling_error import bounded_interval
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 
@@ -44,9 +45,12 @@ class Score:
         if not self._model.hedging:
             return point
         tree, shares = self._model.hedging.hierarchy, self._answered_nodes / self.rows
+        specificity = float(self._right_nodes @ tree.specificities / self.rows)
+        variance = (self._right_nodes @ tree.specificities**2 / self.rows - specificity**2) / self.rows
         return point | {
             **accuracy_fields(float(self._right_nodes.sum()), self.rows),
-            "specificity": float(self._right_nodes @ tree.specificities / self.rows),
+            "specificity": specificity,
+            "specificity_interval": bounded_interval(specificity, float(variance), self.rows),
             "hedged": {
                 "label_accuracy": point["accuracy"],
                 "levels": np.bincount(tree.levels, shares).tolist(),

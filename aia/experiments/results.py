@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
-from aia.core.class_metrics import wilson_interval
+from aia.core.sampling_error import wilson_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

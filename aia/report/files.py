@@ -1,11 +1,12 @@
 """Plots and reports as files, for the command line and for Python alike."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aia.core.errors import UsageError
 from aia.evaluation.evaluator import Evaluation
-from aia.runtime.atomic import atomic_write
+from aia.runtime.atomic import atomic_write, check_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,6 +23,13 @@ def plot_format(path: str | Path) -> str:
     if not str(path).lower().endswith(PLOT_SUFFIXES):
         raise UsageError(f"A plot is PNG, SVG or PDF, so {path} should end in .png, .svg or .pdf.")
     return str(path)[-3:].lower()
+
+
+def check_plot(path: str | None, inputs: Sequence[str | Path]) -> None:
+    """For --plot, before any work."""
+    if path is not None:
+        plot_format(path)
+        check_output(path, map(Path, inputs))
 
 
 def write_plot(evaluation: Evaluation, path: str | Path) -> None:

@@ -1,0 +1,34 @@
+"""95% intervals of what was measured on a sample of rows."""
+
+import numpy as np
+
+Z95 = 1.959964
+
+
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
+    """The 95% interval of a proportion.
+
+    >>> [round(end, 4) for end in wilson_interval(81, 263)]
+    [0.2553, 0.3662]
+    """
+    centre = successes + Z95**2 / 2
+    spread = Z95 * np.sqrt(successes * (trials - successes) / trials + Z95**2 / 4)
+    low, high = np.clip(np.array([centre - spread, centre + spread]) / (trials + Z95**2), 0, 1)
+    return float(low), float(high)
+
+
+def bounded_interval(
+    mean: float, variance: float, rows: float, bounds: tuple[float, float] = (0, 1)
+) -> list[float]:
+    """Of a mean that has this variance: Wilson's, for as many trials as would give it.
+
+    Where the rows all agree, they count as the trials, so that the interval still has a width.
+
+    >>> [round(end, 3) for end in bounded_interval(3.08, 3.08 * 6.92 / 263, 263, (0, 10))]
+    [2.553, 3.662]
+    """
+    least, most = bounds
+    share = min(max((mean - least) / (most - least), 0), 1)
+    spread = variance / (most - least) ** 2
+    trials = share * (1 - share) / spread if spread > 1e-15 and 0 < share < 1 else rows
+    return [least + (most - least) * end for end in wilson_interval(share * trials, trials)]
