@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from aia.core.errors import AiaError
+from aia.core.messages import for_caller
 from aia.evaluation.evaluating import evaluate
 from aia.evaluation.evaluator import Evaluation
 from aia.frontier.choice import choose
@@ -22,6 +23,7 @@ from aia.options.declaration import with_named_options
 from aia.options.labelling import LabelOptions
 from aia.options.model_use import CalibrateOptions, EvaluateOptions, NextOptions, PredictOptions
 from aia.options.point import PointOptions
+from aia.options.python_wording import in_python_words
 from aia.options.training import TrainOptions, train_options
 from aia.predictors.own import Predictor
 from aia.serving import batches
@@ -45,10 +47,12 @@ class Model:
         """The classes. There are none where the target is a number."""
         return self._fitted.target.values.copy()
 
+    @in_python_words
     def save(self, path: str | Path) -> None:
         """Write one file. An existing file is replaced only once the new one is whole."""
         write_model(self._fitted, path)
 
+    @in_python_words
     @with_named_options
     def predict(
         self, data: Any, *, fetch: Fetch | None = None, **options: Unpack[PredictOptions]
@@ -64,12 +68,14 @@ class Model:
         tables = batches.predict(self._fitted, choice, data, options)
         return pa.concat_tables(list(tables), promote_options="permissive")
 
+    @in_python_words
     @with_named_options
     def next(self, data: Any, **options: Unpack[NextOptions]) -> pa.Table:
         """One round for a sheet of open cases: what each row wants next, and its answer so far."""
         tables = next_round(self._fitted, choose(self._fitted, options), data, options)
         return pa.concat_tables(list(tables), promote_options="permissive")
 
+    @in_python_words
     @with_named_options
     def predict_one(self, item: Any, **options: Unpack[PointOptions]) -> Answer:
         """The answer for a text, or for a dict of a table row's cells."""
@@ -77,11 +83,13 @@ class Model:
         [row] = answer_chunk(self._fitted, choice, one_item(self._fitted, item, choice)).to_pylist()
         return as_answer(row)
 
+    @in_python_words
     @with_named_options
     def evaluate(self, data: Any, **options: Unpack[EvaluateOptions]) -> Evaluation:
         """The frontier beside the baselines, on labelled rows."""
         return evaluate(self._fitted, choose(self._fitted, options), data, options)
 
+    @in_python_words
     @with_named_options
     def start(
         self,
@@ -97,6 +105,7 @@ class Model:
         """
         return Episode(self._fitted, choose(self._fitted, options), known or {}, total_parts, bought)
 
+    @in_python_words
     @with_named_options
     def calibrate(self, data: Any, **options: Unpack[CalibrateOptions]) -> "Model":
         """A copy whose operating points and certificates are measured on fresh labelled rows."""
@@ -108,12 +117,14 @@ class Model:
         return f"<aia.Model: {task}, {target}, {rows:,} training rows>"
 
 
+@in_python_words
 @with_named_options
 def train(data: Any, **options: Unpack[TrainOptions]) -> Model:
     """Learn the predictor and the whole frontier from a path, a list of paths, an Arrow table or a data frame."""
     return Model(fit(data, train_options(**options)))
 
 
+@in_python_words
 @with_named_options
 def label(data: Any, *, labeller: Labeller | None = None, **options: Unpack[LabelOptions]) -> pa.Table:
     """Label texts as a paid model would, paying for few. `labeller` takes a list of texts, and gives their labels.
@@ -129,12 +140,13 @@ def label(data: Any, *, labeller: Labeller | None = None, **options: Unpack[Labe
         try:
             job.save(labelled)
         except AiaError as error:
-            warnings.warn(str(error), stacklevel=3)
+            warnings.warn(for_caller(str(error)), stacklevel=4)
     if shortfall := labelled.summary.shortfall:
-        warnings.warn(f"{shortfall} {labelled.notice}".strip(), stacklevel=3)
+        warnings.warn(for_caller(f"{shortfall} {labelled.notice}".strip()), stacklevel=4)
     return rows.replace_schema_metadata({"summary": json.dumps(asdict(labelled.summary))})
 
 
+@in_python_words
 def load(path: str | Path, *, predictor: Predictor | Any = None, costs: Any = None) -> Model:
     """A model file never holds your own predictor or cost function, so those are passed again here."""
     return Model(read_model(path, {"predictor": predictor, "costs": costs}))

@@ -137,7 +137,7 @@ def test_a_heavy_tail_is_named_and_the_absolute_loss_withstands_it(caplog):
 
     train, test = tailed(houses(400)), tailed(TEST)
     squared = aia.train(train, **QUICK).predict(test, spend="100%")
-    assert "heavy tail" in caplog.text and "--loss absolute" in caplog.text
+    assert "heavy tail" in caplog.text and 'loss="absolute"' in caplog.text
     absolute = aia.train(train, loss="absolute", **QUICK).predict(test, spend="100%")
     usual_error = np.median(np.abs(test["price"].to_numpy() - np.median(train["price"])))
     assert np.median(np.abs(errors(absolute, test["price"]))) < 0.75 * usual_error
@@ -156,11 +156,11 @@ def test_ratings_are_numbers_only_on_request():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"paper": True}, "--paper does not apply"),
+        ({"paper": True}, "paper=True does not apply"),
         ({"loss": "zero-one"}, "only squared or absolute"),
         (
             {"hierarchy": pa.table({"node": ["1", "2"], "parent": ["any", "any"]})},
-            "--hierarchy has no classes",
+            "hierarchy= has no classes",
         ),
         ({"predictor": "naive-bayes"}, "trees, linear"),
         ({"predictor": LogisticRegression()}, "must be a scikit-learn regressor"),

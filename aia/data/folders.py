@@ -1,12 +1,11 @@
 """What the files of a folder or an archive say between them: by their names, and by their kinds."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import PurePath
 from urllib.parse import unquote
 
-from aia.core.messages import listing
+from aia.core.messages import as_argument, listing
 from aia.data.columns.inference import holds_text, names_text_and_label
 from aia.data.formats.base import Source
 from aia.data.formats.plain import PlainText
@@ -71,4 +70,4 @@ def the_corpus(sources: Sequence[Source]) -> list[Source] | None:
 
 
 def member_advice(name: str, members: Sequence[str]) -> str:
-    return f"{name} holds {listing(members, 8)}. Choose among them, as in --member {shlex.quote(members[0])}."
+    return f"{name} holds {listing(members, 8)}. Choose among them, as in --member {as_argument(members[0])}."

@@ -3,7 +3,7 @@
 from decimal import ROUND_CEILING, Context
 
 from aia.core.amounts import Amount
-from aia.core.messages import brief
+from aia.core.messages import as_argument, brief
 from aia.core.target import Target
 from aia.frontier.choice import Choice, MeasuredModel
 from aia.frontier.points import LEARNED, Frontier, OperatingPoint
@@ -121,6 +121,6 @@ def warn_if_missed(
         )
         log.warning(
             f'"{name}" is rare ({target.prior[code]:.0%} of the rows), and the default point finds {share} of it. '
-            f"To catch it, use --recall 90%{f' --positive {name}' * (len(target.names) > 2)} with a --spend, "
-            "or train with --loss balanced."
+            f"To catch it, use --recall 90%{f' --positive {as_argument(name)}' * (len(target.names) > 2)} "
+            "with a --spend, or train with --loss balanced."
         )

@@ -51,7 +51,7 @@ def checked(kind: type[Options], given: Mapping[str, Any]) -> Options:
     """Every option of `kind`, with its default where it is absent or None."""
     known = declared(kind)
     for name in given.keys() - known.keys():
-        raise _UnknownOption(f'There is no option "{name}". The nearest is "{nearest(name, known)}".')
+        raise _unknown(name, known)
     values = {name: option.default for name, (_, option) in known.items()}
     for name, value in given.items():
         if value is not None:
@@ -66,9 +66,12 @@ def with_named_options(function: Callable[Parameters, Result]) -> Callable[Param
     *leading, rest = signature.parameters.values()
     [kind] = get_args(rest.annotation)
     leading_names = {parameter.name for parameter in leading}
+    keywords = leading_names | declared(kind).keys()
 
     @wraps(function)
     def call(*arguments: Any, **given: Any) -> Result:
+        for name in given.keys() - keywords:
+            raise _unknown(name, keywords)
         by_name = {name: given.pop(name) for name in leading_names & given.keys()}
         return function(*arguments, **by_name, **checked(kind, given))
 
@@ -102,6 +105,13 @@ def listed(given: Any) -> list[Any]:
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if value not in tuple(choices):
         raise UsageError(f'{flag(name)} cannot be "{value}" here. Choose from: {", ".join(choices)}.')
+
+
+def _unknown(name: str, known: Iterable[str]) -> UsageError:
+    """The shell's name for an option leads to Python's."""
+    spellings = {spelling: own for own in sorted(known) for spelling in (flag(own)[2:], own) if own != "self"}
+    meant = spellings[nearest(name, spellings) or ""]
+    return _UnknownOption(f'There is no option "{name}". The nearest is "{meant}".')
 
 
 def _check(name: str, value: object, option: Option) -> None:

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
-from aia.core.messages import printable
+from aia.core.messages import for_caller, printable
 
 
 def _as_printable_line(record: logging.LogRecord) -> bool:
     """A notice may quote a file's name or content, which must not steer a terminal or pass for another notice."""
-    record.msg, record.args = printable(record.getMessage()).replace("\n", "\\n"), None
+    record.msg, record.args = printable(for_caller(record.getMessage())).replace("\n", "\\n"), None
     return True
 
 

@@ -40,9 +40,7 @@ class SheetTask(TableTask):
     @staticmethod
     def of(task: Task, feature: str) -> "SheetTask":
         if not isinstance(task, TableTask):
-            raise UsageError(
-                f"{feature} is for tables. Run a {task.name} model live with aia ask or Model.start."
-            )
+            raise UsageError(f"{feature} is for tables. Run a {task.name} model live with aia ask.")
         own = SheetTask(**{field.name: getattr(task, field.name) for field in fields(task)})
         return replace(own, empty="missing")
 

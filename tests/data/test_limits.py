@@ -38,7 +38,7 @@ def test_too_wide_a_table_is_refused_from_its_header(tmp_path, monkeypatch, task
 
 def test_too_long_a_series_is_refused():
     series = pa.table({"values": [[0.5] * (limits.MAX_SERIES_PARTS + 1)] * 2, "label": ["a", "b"]})
-    with pytest.raises(aia.AiaError, match=r"2,001 steps.*Raise --window"):
+    with pytest.raises(aia.AiaError, match=r"2,001 steps.*Raise window="):
         aia.train(series, task="series", window=1)
 
 

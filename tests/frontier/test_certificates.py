@@ -55,7 +55,7 @@ def test_small_data_has_no_certificate_and_says_what_it_would_take(text_model, c
         answers = text_model.predict(FRESH[:50], max_drop="2%")
     assert answers["cost"] == answers["full_cost"]
     assert (
-        "No point can be certified for --max-drop 2%. The model has no calibration rows; about "
+        'No point can be certified for max_drop="2%". The model has no calibration rows; about '
         in caplog.text
     )
 
@@ -78,7 +78,7 @@ def test_a_certificate_holds_only_under_its_own_cap(calibrated, caplog):
         calibrated.predict(FRESH[:5], max_drop="10%", budget=1)
         assert "more would hardly help" in caplog.text
         assert np.min(calibrated.predict(FRESH[:5], max_drop="10%", budget=4)["cost"]) == 4
-        assert "aia calibrate --budget 4" in caplog.text
+        assert "model.calibrate(budget=4)" in caplog.text
 
 
 def test_calibrate_makes_spend_hold_on_other_data(text_model, text_model_file, tmp_path):

@@ -92,16 +92,16 @@ def test_a_default_point_that_misses_a_rare_class_says_so(model, table_model, ca
     model.predict(NEW[:5], spend=1)
     assert "is rare" not in caplog.text
     model.predict(NEW[:5])
-    assert all(words in caplog.text for words in ('"1" is rare', "--recall", "--loss balanced"))
+    assert all(words in caplog.text for words in ('"1" is rare', "recall=", 'loss="balanced"'))
     model.predict(NEW[:5], recall="90%")
-    assert "With --spend" in caplog.text
+    assert "With spend=" in caplog.text
 
 
 def test_too_few_rows_or_an_unmeasured_cap_is_said(model, caplog):
     assert called(model, recall="99%", spend=4).all()
-    assert "Ask for 98% or less, or give aia calibrate at least 299" in caplog.text
+    assert "Ask for 98% or less, or give model.calibrate at least 299" in caplog.text
     cautious = called(model, recall="80%", spend=4, budget=2)
-    assert "aia calibrate --budget 2" in caplog.text
+    assert "model.calibrate(budget=2)" in caplog.text
     caplog.clear()
     calibrated = model.calibrate(NEW, budget=2)
     with caplog.at_level(logging.WARNING, "aia"):
@@ -112,7 +112,7 @@ def test_too_few_rows_or_an_unmeasured_cap_is_said(model, caplog):
 def test_of_three_classes_the_positive_has_to_be_named(text_model):
     rows = reviews(600, 4)
     assert text_model.evaluate(rows[:50]).chosen["auroc"] is None
-    with pytest.raises(aia.AiaError, match="Give --positive"):
+    with pytest.raises(aia.AiaError, match="Give positive="):
         text_model.predict(rows, recall="90%")
     with pytest.raises(aia.AiaError, match="no such label"):
         text_model.predict(rows, positive=2)
@@ -122,7 +122,7 @@ def test_of_three_classes_the_positive_has_to_be_named(text_model):
 
 def test_a_released_model_is_calibrated_first():
     released = aia.load(FIXTURES / "format-1" / "table.aia")
-    with pytest.raises(aia.AiaError, match="aia calibrate"):
+    with pytest.raises(aia.AiaError, match=r"model\.calibrate"):
         released.predict(patients(5), recall="90%")
     found = released.calibrate(patients(400, 7)).evaluate(patients(400, 8), recall="90%", spend="100%")
     assert found.chosen["by_label"]["ill"]["recall"] >= 0.9

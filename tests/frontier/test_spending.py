@@ -143,7 +143,7 @@ def test_a_budget_that_just_fits_the_dear_test_does_not_have_it_bought_for_every
         assert model.start(**point).run({part: lambda value=row[part]: value for part in "ab"}).cost == cost
 
 
-@pytest.mark.parametrize(("spend", "hint"), [(0, ""), ("2%", ""), (0.4, "write --spend 40%")])
+@pytest.mark.parametrize(("spend", "hint"), [(0, ""), ("2%", ""), (0.4, 'write spend="40%"')])
 def test_too_little_buys_nothing_and_names_a_sum_that_helps(one_dear_test, spend, hint, caplog):
     with caplog.at_level(logging.WARNING, "aia"):
         assert not one_dear_test.costs(spend=spend).any()

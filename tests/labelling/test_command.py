@@ -40,7 +40,7 @@ def test_a_line_that_is_no_answer(program):
 
 
 def test_max_bill_follows_the_costs_that_the_command_states(program):
-    with pytest.warns(match="--max-bill was reached"):
+    with pytest.warns(match="max_bill= was reached"):
         _, summary = label([f"{text} $0.1" for text in tickets(30)], command=program.command(), max_bill=0.7)
     assert len(program.asked) == 7
     assert summary["bill"] == pytest.approx(0.7)

@@ -148,13 +148,13 @@ def test_max_bill_holds_when_every_call_in_flight_is_as_dear_as_can_be(server, r
         return completion(text.split()[0], usage=usage if reports_tokens else None)
 
     server.respond = respond
-    with pytest.warns(match="--max-bill was reached"):
+    with pytest.warns(match="max_bill= was reached"):
         ask(server, tickets(60), price_in=1000, price_out=1000, max_bill=8, concurrency=16)
     assert 5 < sum(charged) <= 8
 
 
 def test_the_audit_is_paid_for_though_a_call_may_cost_far_more_than_it_does(server):
-    with pytest.warns(match="--max-bill was reached"):
+    with pytest.warns(match="max_bill= was reached"):
         _, summary = ask(server, tickets(600), price_in=2.5, price_out=10, max_bill=0.01)
     assert summary["certified"] > 0.3
 

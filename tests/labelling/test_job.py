@@ -56,7 +56,7 @@ def test_texts_without_a_word_in_common():
 @pytest.mark.parametrize("max_bill", [0, 1, 40])
 def test_at_max_bill_all_rows_are_written_with_what_holds(max_bill):
     texts = tickets(500)
-    with pytest.warns(match="--max-bill was reached"):
+    with pytest.warns(match="max_bill= was reached"):
         rows, summary = label(texts, labeller=(paid := Function()), max_bill=max_bill)
     assert len(paid.asked) == max_bill
     assert agreement(rows, first_words(texts)) >= summary["certified"] >= max_bill / 500

@@ -127,7 +127,7 @@ def test_max_bill_counts_earlier_runs_and_their_lost_calls(journal):
 
     with pytest.raises(aia.AiaError):
         label(tickets(90), labeller=(paid := Function(fails)), journal=journal, max_bill=50)
-    with pytest.warns(match="--max-bill was reached"):
+    with pytest.warns(match="max_bill= was reached"):
         label(tickets(90), labeller=(later := Function()), journal=journal, max_bill=50)
     assert len(paid.asked) + len(later.asked) == 50
 
@@ -159,7 +159,7 @@ def test_the_audits_of_runs_that_raise_max_bill_share_one_risk(journal, monkeypa
     levels, most_wrong = [], audit.most_wrong
     monkeypatch.setattr(audit, "most_wrong", lambda *given: levels.append(given[-1]) or most_wrong(*given))
     for max_bill in (20, 40, 40, 60):
-        with pytest.warns(match="--max-bill was reached"):
+        with pytest.warns(match="max_bill= was reached"):
             label(tickets(600), labeller=Function(), journal=journal, max_bill=max_bill)
     assert label(tickets(600), labeller=Function(), journal=journal)[1]["promise_holds"]
     assert levels.pop(2) == levels[1]  # a replay is no new look
@@ -216,7 +216,7 @@ def test_python_keeps_the_paid_answers_though_no_journal_is_named(tmp_path, monk
 def test_a_replay_with_no_money_for_its_failed_calls_certifies_the_same(server, journal):
     texts, same = tickets(600), {"endpoint": server.url, "model": "small", "journal": journal}
     server.respond = lambda text, request: error(400, "not now") if text in texts[::20] else None
-    with pytest.warns(match="--max-bill was reached"):
+    with pytest.warns(match="max_bill= was reached"):
         first, second = (label(texts, max_bill=140, **same)[1] for _ in range(2))
     assert first["unlabelled"]
     assert first["certified"] == second["certified"] > 0.7

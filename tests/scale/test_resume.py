@@ -68,12 +68,12 @@ def test_checkpoints_are_not_read_from_a_folder_that_others_can_write(tmp_path):
 
 
 def test_too_little_space_is_refused(tmp_path):
-    with pytest.raises(aia.AiaError, match="--cache-dir"):
+    with pytest.raises(aia.AiaError, match="cache_dir="):
         check_space(tmp_path, 2 * shutil.disk_usage(tmp_path).total)
 
 
 def test_data_in_memory_cannot_be_resumed():
-    with pytest.raises(aia.AiaError, match="--resume needs the data"):
+    with pytest.raises(aia.AiaError, match="resume=True needs the data"):
         aia.train(reviews(20), resume=True)
 
 

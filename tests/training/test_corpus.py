@@ -80,7 +80,7 @@ def test_a_group_stays_in_one_role(cached):
         (reviews(3), {}, "Too few usable rows: 3"),
         (reviews(30, opinions={5: ["fine"]}), {}, 'Every row has the label "5"'),
         (reviews(30)[:0], {}, "no usable rows"),
-        (reviews(30), {"min_parts": 50}, "30 outside --min-parts"),
+        (reviews(30), {"min_parts": 50}, "30 outside min_parts="),
         (reviews(1200), {"label": "id"}, "more than 1,000 values"),
         (reviews(30), {"label": "text"}, "both the text and the label"),
         (reviews(30).append_column("shop", pa.repeat("a", 30)), {"group": "shop"}, "Too few groups"),

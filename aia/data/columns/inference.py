@@ -1,7 +1,6 @@
 """Which column is meant: by name or number, or inferred from names and content."""
 
 import re
-import shlex
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.errors import AiaError, nearest
-from aia.core.messages import brief, listing
+from aia.core.messages import as_argument, brief, listing
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
 from aia.data.columns.dates import may_be_moment
 from aia.data.columns.ids import has_id_name, is_id
@@ -41,7 +40,7 @@ def resolve_column(source: Source, wanted: str | int, option: str) -> str:
         )
     if source.has_later(str(wanted), thorough=True):
         return str(wanted)
-    hint = shlex.quote(brief(_likeliest(source, str(wanted), option)))
+    hint = as_argument(_likeliest(source, str(wanted), option))
     raise AiaError(
         f'{source.name} has no column "{brief(str(wanted))}". {_its_columns(source)} Try {option} {hint}.'
     )
@@ -236,7 +235,7 @@ def _is_measured(column: Column) -> bool:
 def _ambiguous(source: Source, kind: str, found: Sequence[str]) -> AiaError:
     return AiaError(
         f"Cannot tell which column of {source.name} is the {kind}. It could be: {listing(found)}. "
-        f"Name it, as in --{kind} {shlex.quote(brief(found[0]))}."
+        f"Name it, as in --{kind} {as_argument(found[0])}."
     )
 
 

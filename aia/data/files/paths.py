@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from aia.core.errors import AiaError, UsageError, nearest
+from aia.core.messages import verbatim
 
 STDIN = "-"
 
@@ -34,7 +35,7 @@ def expand(data: Any) -> list[str]:
         )
     if not items:
         raise UsageError("No data was given. Name a file, a folder, a glob or - for standard input.")
-    return [name for item in items for name in _matches(os.fspath(item))]
+    return [verbatim(name) for item in items for name in _matches(verbatim(os.fspath(item)))]
 
 
 def walk(folder: Path) -> Iterator[PurePosixPath]:
@@ -82,7 +83,7 @@ def _suggestion(name: str) -> str:
         )
     except (OSError, ValueError):
         return ""
-    return f" Did you mean {path.with_name(close)}?" if close else ""
+    return f" Did you mean {verbatim(str(path.with_name(close)))}?" if close else ""
 
 
 def _unreadable(error: OSError) -> None:

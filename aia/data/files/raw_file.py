@@ -19,7 +19,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from aia.core.errors import AiaError
-from aia.core.messages import brief
+from aia.core.messages import brief, verbatim
 from aia.data.limits import FREE_UNPACK_BYTES, MAX_EXPANSION, MAX_LAYERS, MB
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -53,6 +53,9 @@ class RawFile:
     stored_size: int | None = None
     """The size of the outermost file, to judge how far it unpacks."""
     layers: int = 0
+
+    def __post_init__(self) -> None:
+        verbatim(self.name)
 
     @classmethod
     def of_file(cls, name: str, path: Path) -> "RawFile":

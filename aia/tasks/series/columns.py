@@ -1,13 +1,12 @@
 """Which columns of a source hold the series."""
 
-import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from aia.core.errors import AiaError, UsageError, nearest
-from aia.core.messages import brief, listing
+from aia.core.messages import as_argument, brief, listing
 from aia.core.storage import storable
 from aia.data.columns.ids import has_id_name
 from aia.data.columns.inference import match_column
@@ -122,7 +121,7 @@ class SeriesColumns:
 def long_form_advice(source: Source, surely: bool = False) -> str:
     if (keys := long_form_keys(source, surely)) is None:
         return ""
-    series_id, time = (shlex.quote(brief(name)) for name in keys)
+    series_id, time = (as_argument(name) for name in keys)
     return f" It seems to have a row for each step: to read it as series, give --series-id {series_id} --time {time}."
 
 

@@ -1,6 +1,5 @@
 """What a column holds, decided on all its cells, so that a kind that changes far down a file is not missed."""
 
-import shlex
 from collections import Counter
 from decimal import Decimal
 
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Floats
-from aia.core.messages import brief, listing
+from aia.core.messages import as_argument, brief, listing
 from aia.core.units import CURRENCIES
 from aia.data.columns.categories import is_one_word, spelling_groups
 from aia.data.columns.cells import Column, flat, to_labels, to_text
@@ -281,7 +280,7 @@ class ColumnSurvey:
 
     @property
     def _quoted(self) -> str:
-        return shlex.quote(brief(self.name))
+        return as_argument(self.name)
 
     def _note(self, messages: list[str], what: str, otherwise: str) -> None:
         if self.stated is None:

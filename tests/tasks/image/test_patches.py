@@ -168,12 +168,12 @@ def test_the_drawing_numbers_the_patches_in_order(model, photos):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"grid": "5"}, "--grid cannot be"),
-        ({"grid": "1x1"}, "--grid cannot be"),
-        ({"grid": "3x3", "part_type": "channels"}, "--grid is for patches"),
-        ({"tune": "network"}, "--tune needs a network"),
-        ({"splitter": "punkt"}, "--splitter does not apply to --task image"),
-        ({"image_set": "val"}, "--image-set names a split of a VOCdevkit"),
+        ({"grid": "5"}, "grid= cannot be"),
+        ({"grid": "1x1"}, "grid= cannot be"),
+        ({"grid": "3x3", "part_type": "channels"}, "grid= is for patches"),
+        ({"tune": "network"}, "tune= needs a network"),
+        ({"splitter": "punkt"}, 'splitter= does not apply to task="image"'),
+        ({"image_set": "val"}, "image_set= names a split of a VOCdevkit"),
         ({"costs": pa.table({"part": ["r1c1"], "cost": [1]})}, "no price for the patches r1c2"),
     ],
 )

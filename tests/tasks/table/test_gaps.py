@@ -46,7 +46,7 @@ def test_by_default_the_gaps_mislead_and_training_says_so(caplog):
     # 30% are.
     assert misled.predict(live, spend="100%")["label"].to_pylist().count("ill") > 400
     [warning] = [record.message for record in caplog.records if "predict the label" in record.message]
-    assert "--empty missing" in warning and "--empty unmeasured" in warning and "useless" in warning
+    assert 'empty="missing"' in warning and 'empty="unmeasured"' in warning and "useless" in warning
     found = misled.evaluate(records(200, 2), spend="100%").to_dict()
     assert found["lacking"]["empty"] == "missing" and found["chosen"]["cost"] == 12
 

@@ -114,7 +114,7 @@ def test_prices_that_have_risen_past_spend_get_a_warning(model, caplog):
     model.predict(rows, spend=7)
     assert "allows" not in caplog.text
     model.predict(rows.set_column(3, "note_price", pa.array([20] * 200)), spend=7)
-    assert "cost 21 on average, where --spend 7 allows 7." in caplog.text
+    assert "cost 21 on average, where spend=7 allows 7." in caplog.text
 
 
 def test_free_text_learns_a_number_however_its_labels_are_written():
