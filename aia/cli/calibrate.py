@@ -23,21 +23,26 @@ from aia.options.reading import LabelledReadOptions
     "Output",
     option("-o", "--output", required=True, metavar="NEW", help="The model file to write."),
     *options_of(CalibrateOptions, "budget"),
+    shared.JSON,
 )
 @section("Data", *options_of(LabelledReadOptions))
 @section("Other", shared.QUIET)
-def calibrate(model: str, data: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:
+def calibrate(
+    model: str, data: tuple[str, ...], output: str, as_json: bool, quiet: bool, **options: Any
+) -> None:
     """Measure the frontier of MODEL again on DATA, labelled rows that it has never seen. Nothing is retrained.
     Afterwards --spend, --max-drop and the other promises hold for rows like these.
 
     \b
     aia calibrate reviews.aia last-month.csv -o reviews-now.aia
     """
-    from aia.cli.models import check_model_output, save_and_show
-    from aia.model.file import read_model
+    from aia.cli.models import check_model_output, show_model
+    from aia.model.file import read_model, write_model
     from aia.training import calibration
 
     check_model_output(output, data, [model])
     fitted = read_model(model)
     with reporting(quiet):
-        save_and_show(calibration.calibrate(fitted, data, checked(CalibrateOptions, options)), output)
+        calibrated = calibration.calibrate(fitted, data, checked(CalibrateOptions, options))
+        write_model(calibrated, output)
+    show_model(calibrated, output, data, options, as_json, quiet)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, options_of, section
+from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import echo_json, reporting
 from aia.core.errors import UsageError
 from aia.options.declaration import flag
@@ -16,7 +16,7 @@ from aia.options.training import TrainOptions, train_options
 @click.command(
     cls=Command,
     short_help="Show what a model holds, or how data is read.",
-    common=["label", "text", "costs", "as_json"],
+    common=["label", "text", "costs", "details", "as_json"],
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @section(
@@ -35,8 +35,13 @@ from aia.options.training import TrainOptions, train_options
         "grid",
     ),
 )
-@section("Other", shared.JSON, shared.QUIET)
-def inspect(paths: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
+@section(
+    "Other",
+    option("--details", is_flag=True, help="For a model: show every setting and every point."),
+    shared.JSON,
+    shared.QUIET,
+)
+def inspect(paths: tuple[str, ...], details: bool, as_json: bool, quiet: bool, **options: Any) -> None:
     """Show what a model holds, or how data would be read: its columns, its labels, any skipped rows and the
     parts of one row. Try it on a new file before you train.
 
@@ -46,16 +51,20 @@ def inspect(paths: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) 
     """
     from aia.model.inspection import inspect_model_file, is_model
     from aia.report.inspection import render_inspection
+    from aia.report.model import render_model
     from aia.training.inspection import inspect_data
 
-    if len(paths) == 1 and is_model(paths[0]):
+    of_model = len(paths) == 1 and is_model(paths[0])
+    if of_model:
         for name in (name for name, value in options.items() if value):
             raise UsageError(f"{flag(name)} applies to data, and {paths[0]} is a model. Leave it out.")
         facts = inspect_model_file(paths[0])
+    elif details:
+        raise UsageError("--details applies to a model. Leave it out; --json has all about the data.")
     else:
         with reporting(quiet):
             facts = inspect_data(paths, train_options(**options))
     if as_json:
         echo_json(facts)
     else:
-        click.echo(render_inspection(facts))
+        click.echo(render_model(facts) if of_model and not details else render_inspection(facts))

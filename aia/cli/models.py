@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
+from aia.cli.next_command import next_command
+from aia.cli.terminal import echo_json
 from aia.core.errors import UsageError
+from aia.core.messages import printable
 from aia.data.sources import input_files
-from aia.model.file import write_model
 from aia.model.fitted import Fitted
-from aia.model.inspection import inspect_model
-from aia.report.inspection import render_frontier
+from aia.model.frontier_data import frontier_data
+from aia.report.frontier import render_frontier
 from aia.runtime.atomic import check_output, names_folder
-from aia.runtime.outputs import STDERR, streams_into
-from aia.runtime.progress import log
+from aia.runtime.outputs import STDERR, STDOUT, streams_into
+
+_UNNAMED_UNIT = "To see costs in money, write a price in --costs with its sign, as in $1.50."
 
 
 def check_model_output(output: str, data: Sequence[str], other_inputs: Sequence[str]) -> None:
@@ -26,7 +30,15 @@ def check_model_output(output: str, data: Sequence[str], other_inputs: Sequence[
     check_output(output, [*input_files(data), *map(Path, other_inputs)])
 
 
-def save_and_show(model: Fitted, output: str) -> None:
-    write_model(model, output)
-    log.info(f"Wrote {output}.")
-    click.echo("\n".join(render_frontier(inspect_model(model))))
+def show_model(
+    model: Fitted, output: str, data: Sequence[str], options: Any, as_json: bool, quiet: bool
+) -> None:
+    """Of the model that was just made from `data`, and written to `output`."""
+    # A model that went to stdout must not have text after it.
+    to_stderr = streams_into(output, STDOUT)
+    if as_json:
+        echo_json(frontier_data(model), err=to_stderr)
+    elif not quiet:
+        unnamed = [_UNNAMED_UNIT] * (options.get("costs") is not None and not model.task.unit)
+        summary = [f"Wrote {printable(output)}.", "", *render_frontier(frontier_data(model)), *unnamed]
+        click.echo("\n".join([*summary, "", *next_command(model, output, data, options)]), err=to_stderr)

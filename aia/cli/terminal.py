@@ -72,5 +72,5 @@ def reporting(quiet: bool) -> Iterator[None]:
         log.removeHandler(handler)
 
 
-def echo_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, allow_nan=False))
+def echo_json(value: Any, err: bool = False) -> None:
+    click.echo(json.dumps(value, indent=2, allow_nan=False), err=err)

@@ -26,7 +26,11 @@ from aia.options.training import (
     common=["output", "label", "text", "costs", "cost_unit", "ignore", "group"],
 )
 @click.argument("data", nargs=-1, required=True)
-@section("Output", option("-o", "--output", required=True, metavar="MODEL", help="The model file to write."))
+@section(
+    "Output",
+    option("-o", "--output", required=True, metavar="MODEL", help="The model file to write."),
+    shared.JSON,
+)
 @section("Data", *options_of(LabelledReadOptions), *options_of(TrainOptions, "group"))
 @section("Parts and prices", *options_of(TaskOptions))
 @section("Objective", *options_of(ObjectiveOptions))
@@ -39,7 +43,7 @@ from aia.options.training import (
     *options_of(ResumeOptions),
     shared.QUIET,
 )
-def train(data: tuple[str, ...], output: str, quiet: bool, **given: Any) -> None:
+def train(data: tuple[str, ...], output: str, as_json: bool, quiet: bool, **given: Any) -> None:
     """Learn which parts of a row (sentences, columns, patches or steps) are worth their price. DATA holds
     labelled rows: files, folders, globs or -. One model serves every spend, so you choose that later.
 
@@ -47,10 +51,13 @@ def train(data: tuple[str, ...], output: str, quiet: bool, **given: Any) -> None
     aia train reviews.csv -o reviews.aia
     aia train patients.csv --label diagnosis --costs prices.csv -o tests.aia
     """
-    from aia.cli.models import check_model_output, save_and_show
+    from aia.cli.models import check_model_output, show_model
+    from aia.model.file import write_model
     from aia.training.fitting import fit
 
     options = train_options(**given)
     check_model_output(output, data, settings_files(options))
     with reporting(quiet):
-        save_and_show(fit(data, options), output)
+        model = fit(data, options)
+        write_model(model, output)
+    show_model(model, output, data, options, as_json, quiet)

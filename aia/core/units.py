@@ -27,5 +27,9 @@ def amount(cost: float, unit: str = "") -> str:
     return f"{digits} {singular(unit) if digits == '1' else unit}".strip()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def singular(unit: str) -> str:
     return unit.removesuffix("es" if unit.endswith("ches") else "s")

@@ -9,7 +9,7 @@ from aia.core.orders import Order
 from aia.core.parts import TaskPredictor
 from aia.core.storage import storable
 from aia.core.target import Target
-from aia.frontier.certificate import Certificate
+from aia.frontier.certificate import Certificate, cap_key
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import Intervals
 from aia.frontier.points import Frontier, OperatingPoint
@@ -55,6 +55,16 @@ class Fitted:
         """On a handful of rows some cheap point is always as good as any, by chance."""
         enough = self.training.validation_rows >= _FEWEST_ROWS_TO_CHOOSE_ON
         return self.frontier.default() if enough or self.frontier.is_anytime else self.frontier.everything
+
+    @property
+    def measured_by(self) -> str:
+        """Whether the frontier comes from "validation" rows, "cross-validation" or the "training" rows themselves."""
+        measured, certificate = self.training.validation_rows, self.certificates[cap_key(None)]
+        # Training holds out a small share, or else all rows in turn. Only calibration certifies on what it measures.
+        calibrated = certificate.valid and certificate.rows > measured / 4
+        if calibrated or 0 < measured <= self.training.rows / 2:
+            return "validation"
+        return "cross-validation" if measured else "training"
 
     @property
     def as_published(self) -> bool:

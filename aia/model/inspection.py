@@ -4,9 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from aia.frontier.points import OperatingPoint
 from aia.model.file import looks_like_model, read_model, stored_version
 from aia.model.fitted import Fitted
+from aia.model.frontier_data import frontier_data
 from aia.model.migrations import VERSION
 
 SCHEMA = 1
@@ -47,13 +47,4 @@ def inspect_model(model: Fitted) -> dict[str, Any]:
         "calibration_rows": max(
             certificate.rows * certificate.valid for certificate in model.certificates.values()
         ),
-        "default_point": _point(model, model.default_point),
-        "frontier": [
-            _point(model, point) | {"cost_fraction": point.cost / frontier.full_cost}
-            for point in frontier.points()
-        ],
-    }
-
-
-def _point(model: Fitted, point: OperatingPoint) -> dict[str, Any]:
-    return asdict(point) | model.target.loss_fields(point.loss)
+    } | frontier_data(model)

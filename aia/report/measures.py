@@ -174,9 +174,9 @@ def frontier_cell(point: Point, loss: str) -> tuple[str, str]:
     """The heading and the value that stand for a point of a model's frontier."""
     for field in point.keys() & {"rmse", "mae"}:
         return field.upper(), number(point[field])
-    return (
-        ("accuracy", f"{1 - point['loss']:.1%}") if loss == "zero-one" else ("loss", f"{point['loss']:.4f}")
-    )
+    if loss == "zero-one":
+        return "accuracy", f"{percent(point['accuracy'])}%"
+    return f"{loss} loss", f"{point['loss']:.4f}"
 
 
 @dataclass(frozen=True)

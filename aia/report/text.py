@@ -1,9 +1,13 @@
 """Plain-text building blocks."""
 
 import math
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 
 from aia.core.units import amount as amount
+from aia.core.units import is_counted
+
+SCREEN_COLUMNS, SCREEN_LINES = 80, 24
 
 
 def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
@@ -34,3 +38,35 @@ def number(value: float, digits: int = 4) -> str:
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def share(fraction: float) -> str:
+    """Never 0% or 100% for what is neither.
+
+    >>> share(0.526), share(0.004), share(0.996), share(1.0), share(0.99999), share(1e-6)
+    ('53%', '0.4%', '99.6%', '100%', '>99.9%', '<0.1%')
+    """
+    fraction = round(fraction, 9) + 0.0
+    if 0 < fraction < 0.0005 or 0.9995 <= fraction < 1:
+        return "<0.1%" if fraction < 0.5 else ">99.9%"
+    return f"{fraction:.1%}" if 0 < fraction < 0.01 or 0.99 < fraction < 1 else f"{fraction:.0%}"
+
+
+def cost_heading(unit: str) -> str:
+    return f"{unit if is_counted(unit) else 'cost'} a row"
+
+
+def cost_cell(cost: float, unit: str) -> str:
+    """Under `cost_heading`."""
+    return amount(cost, "" if is_counted(unit) else unit)
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        text, SCREEN_COLUMNS - 1, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def screen_lines(lines: Iterable[str]) -> int:
+    """How many the terminal takes to show them."""
+    return sum(max(1, math.ceil(len(line) / SCREEN_COLUMNS)) for line in lines)

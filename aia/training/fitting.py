@@ -21,7 +21,7 @@ from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
 from aia.training.lone_rows import check_lone_rows
 from aia.training.loss_option import plan_loss
-from aia.training.notices import announce_substitutes, warn_if_nothing_learned
+from aia.training.notices import warn_if_nothing_learned
 from aia.training.promise_rows import SetAside, equal_by_chance
 from aia.training.promises import measure_promises
 from aia.training.settling import OWN
@@ -47,7 +47,6 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         model = _learn_and_measure(training.with_best_predictor(aside.rest), aside, hierarchy)
     if model.training.settings.predictor == OWN:
         hand_back(model.predictors[0], options["predictor"])
-    announce_substitutes(model.frontier)
     warn_if_missed(target, model.recall, model.default_point, positive_class(target, None))
     return model
 

@@ -6,24 +6,13 @@ import numpy as np
 
 from aia.core.arrays import Floats, Truths
 from aia.core.target import Target
-from aia.frontier.points import LEARNED, STATIC, Frontier, OperatingPoint
+from aia.frontier.points import STATIC, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
 from aia.runtime.progress import log
 
 _STANDARD_ERRORS = 2
 _PLENTY_OF_ROWS = 3000
 _DOMINANT_SHARE = 2 / 3
-
-
-def announce_substitutes(frontier: Frontier) -> None:
-    # Below its own cheapest point the learned policy was not beaten, only absent.
-    cheapest = frontier.curves[LEARNED].costs[0]
-    contested = [point.policy for point in frontier.points()[1:-1] if point.cost >= cheapest]
-    if rules := [policy for policy in contested if policy != LEARNED]:
-        log.info(
-            f"Simple rules ({', '.join(sorted(set(rules)))}) beat the learned policy in validation at "
-            f"{len(rules)} of the {len(contested)} points, so the model uses them there."
-        )
 
 
 def warn_if_nothing_learned(held_out: HeldOutRows, frontier: Frontier, target: Target) -> None:
@@ -56,6 +45,5 @@ def warn_if_nothing_learned(held_out: HeldOutRows, frontier: Frontier, target: T
         ]
         causes = f"Likely causes: {'; '.join(likely)}."
     log.warning(
-        f"Acquiring everything is no better than buying nothing, beyond chance, on {len(labels):,} validation "
-        f"rows. {causes}"
+        f"Buying everything is no better than buying nothing, beyond chance, on {len(labels):,} rows. {causes}"
     )

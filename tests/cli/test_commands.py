@@ -49,7 +49,8 @@ def test_train_from_a_pipe_then_use_the_model_on_other_layouts(folder, tmp_path)
         stdin=(folder / "reviews.csv").read_text(),
     )
     assert 'task text, text in "text", label in "rating"' in done.stderr
-    assert "the default" in done.stdout
+    assert "(default)" in done.stdout
+    assert done.stdout.endswith(f"aia predict '{model}' NEW.csv -o answers.csv\n")
     facts = json.loads(run_aia("inspect", model, "--json").stdout)
     assert (facts["rows"], facts["lambdas"], list(facts["labels"])) == (300, [0.1, 0.3], ["1", "3", "5"])
 
@@ -137,7 +138,7 @@ def test_inspect_shows_how_data_is_read(tmp_path):
         "labels": {"1": 1, "5": 1},
         "example": ["Good read.", "Buy it", "now"],
     }
-    assert "One item, in its 3 parts" in run_aia("inspect", tmp_path / "d.csv").stdout
+    assert "One row, in its 3 parts" in run_aia("inspect", tmp_path / "d.csv").stdout
 
 
 @pytest.mark.parametrize(

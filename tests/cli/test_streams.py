@@ -67,14 +67,15 @@ def test_only_the_reader_of_plain_results_may_leave_early(tmp_path):
 @pytest.mark.parametrize("redirection", ["> m.aia", ">> m.aia"])
 def test_a_model_on_stdout_is_whole(tmp_path, table_model_file, redirection):
     body = f"""
-from aia.cli.models import check_model_output, save_and_show
-from aia.model.file import read_model
+from aia.cli.models import check_model_output, show_model
+from aia.model.file import read_model, write_model
 check_model_output("/dev/stdout", [{str(table_model_file)!r}], [])
-save_and_show(read_model({str(table_model_file)!r}), "/dev/stdout")
+write_model(model := read_model({str(table_model_file)!r}), "/dev/stdout")
+show_model(model, "/dev/stdout", [], {{}}, as_json=False, quiet=False)
 """
     code, lines = finished(probe(body), tmp_path, redirection)
-    assert (code, "frontier" in lines[0]) == (0, True)
-    assert b"frontier on" not in (tmp_path / "m.aia").read_bytes()
+    assert (code, "By default" in lines[2]) == (0, True)
+    assert b"By default" not in (tmp_path / "m.aia").read_bytes()
     aia.load(tmp_path / "m.aia").save(tmp_path / "again.aia")
     assert (tmp_path / "again.aia").read_bytes() == table_model_file.read_bytes()
 

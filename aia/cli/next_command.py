@@ -1,0 +1,70 @@
+"""The command to run after a model is written, ready to paste."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from aia.core.errors import AiaError
+from aia.core.messages import printable
+from aia.data.columns.inference import match_column
+from aia.data.sources import open_sources
+from aia.data.stated import arguments
+from aia.model.fitted import Fitted
+from aia.options.declaration import among, declared
+from aia.options.reading import LabelledReadOptions, ReadOptions
+from aia.runtime.outputs import is_stream
+
+_TEST_NAMES = ("test", "valid", "val", "dev")
+_MOST_PATHS = 3
+
+
+def next_command(model: Fitted, path: str, data: Sequence[str], options: Any) -> list[str]:
+    """`data` is what the model was just made from, and `options` say how that was read."""
+    if is_stream(path):
+        return []
+    if len(data) == 1 and (test := _test_file(model, data[0], options)):
+        words = ["eval", _path(path), _path(test), *_reading(model, options, LabelledReadOptions)]
+        return ["Next, measure it on rows that it has not seen:", _line(words)]
+    again = [name for name in data[:_MOST_PATHS] if name != "-" and not is_stream(name)]
+    words = ["predict", _path(path), *map(_path, again or ["NEW.csv"])]
+    words += [*(_reading(model, options, ReadOptions) if again else []), "-o", _unused_name()]
+    advice = "try it, and then on new rows" if again else "answer a file of new rows"
+    return [f"Next, {advice}:", _line(words)]
+
+
+def _test_file(model: Fitted, training: str, options: Any) -> str | None:
+    """As reviews-test.csv stands beside reviews-train.csv. It has to have the labels."""
+    path = Path(training)
+    if "train" not in path.name:
+        return None
+    word = "training" if "training" in path.name else "train"
+    for test in (path.with_name(path.name.replace(word, name)) for name in _TEST_NAMES):
+        try:
+            if test.exists() and not is_stream(str(test)):
+                with open_sources(str(test), model.with_reading(options)) as sources:
+                    if match_column(sources[0], model.label_column):
+                        return str(test)
+        except (AiaError, OSError):
+            continue
+    return None
+
+
+def _reading(model: Fitted, options: Mapping[str, Any], kind: type) -> list[str]:
+    """Those that the model does not remember. It knows its columns by name."""
+    remembered = {*model.reading, "label", "text", "ignore", "category"}
+    return arguments(among(options, [name for name in declared(kind) if name not in remembered]))
+
+
+def _unused_name() -> str:
+    names = (f"answers{f'-{number}' * (number > 1)}.csv" for number in count(1))
+    return next(name for name in names if not Path(name).exists())
+
+
+def _path(name: str) -> str:
+    return f"./{name}" if name.startswith("-") else name
+
+
+def _line(words: list[str]) -> str:
+    return "  " + printable(shlex.join(["aia", *words]))

@@ -1,0 +1,60 @@
+"""A model's own frontier for people: what it saves, what it loses, and which option gives that."""
+
+from typing import Any
+
+from aia.core.units import amount
+from aia.frontier.points import EVERYTHING
+from aia.frontier.policy_names import POLICY_NAMES
+from aia.report.measures import Point, frontier_cell
+from aia.report.text import cost_cell, cost_heading, share, table, wrapped
+
+_MEASURED_BY = {
+    "validation": "Measured on {rows:,} validation rows",
+    "cross-validation": "Cross-validated on {rows:,} rows",
+    "training": "Measured on the {rows:,} training rows themselves",
+}
+
+
+def render_frontier(data: dict[str, Any]) -> list[str]:
+    """`data` is that of `aia train --json`."""
+    default, everything = data["default_point"], data["frontier"][-1]
+    options = [(f"--spend {point['spend']}", point) for point in data["other_spends"]]
+    options += [("(default)", default), *[("--spend 100%", everything)] * (default["policy"] != EVERYTHING)]
+    options.sort(key=lambda option: option[1]["cost"])
+    return [*wrapped(_saving(data)), "", *_points(data, options)]
+
+
+def render_whole_frontier(data: dict[str, Any]) -> list[str]:
+    return _points(data, [(f"--spend {point['spend']}", point) for point in data["frontier"]])
+
+
+def _saving(data: dict[str, Any]) -> str:
+    default, everything, unit = data["default_point"], data["frontier"][-1], data["unit"]
+    own, whole = (frontier_cell(point, data["loss"]) for point in (default, everything))
+    quality = f"{own[1]} right" if own[0] == "accuracy" else f"{own[0]} {own[1]}"
+    cost, full_cost = (
+        f"{'' if unit else 'a cost of '}{amount(point['cost'], unit)}" for point in (default, everything)
+    )
+    if default["policy"] == EVERYTHING:
+        return f"By default it buys everything, and saves nothing: {quality} for {cost} a row."
+    against = f"Everything gives {whole[1]} for {full_cost.removeprefix('a cost of ')}."
+    if not default["cost"]:
+        return f"By default it buys nothing: {quality}. {against}"
+    return f"By default it saves {share(1 - default['cost_fraction'])}: {quality} for {cost} a row. {against}"
+
+
+def _points(data: dict[str, Any], options: list[tuple[str, Point]]) -> list[str]:
+    unit, loss = data["unit"], data["loss"]
+    rows = [["option", cost_heading(unit), "saves", frontier_cell(data["default_point"], loss)[0], "runs"]]
+    rows += [
+        [
+            option,
+            cost_cell(point["cost"], unit),
+            share(1 - point["cost_fraction"]),
+            frontier_cell(point, loss)[1],
+            POLICY_NAMES[point["policy"]] if point["cost"] else "nothing",
+        ]
+        for option, point in options
+    ]
+    basis = _MEASURED_BY[data["measured_by"]].format(rows=data["measured_rows"])
+    return [*table(rows, left=(0, 4)), f"{basis}. New rows may do worse."]
