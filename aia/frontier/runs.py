@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from aia.core.arrays import Floats
-from aia.core.environment import Environment, SearchSpace
+from aia.core.environment import Environment
 from aia.core.loop import Outcome, Paths, finish, record
 from aia.core.losses import Loss
 from aia.core.orders import Order
 from aia.core.parts import Batch, Items, TaskPredictor
 from aia.core.replay import Replay
+from aia.frontier.stops import Stops
 from aia.policies.families import Plan
 
 
@@ -21,7 +22,7 @@ class Runs:
     order: Order
     predictors: tuple[TaskPredictor, ...]
     budgets: Floats | None = None
-    _replays: dict[tuple[int, int], Replay] = field(default_factory=dict)
+    _stops: dict[tuple[int, int], Stops] = field(default_factory=dict)
 
     def environment(self, plan: Plan) -> Environment:
         return Environment(
@@ -29,21 +30,24 @@ class Runs:
         )
 
     def outcome(self, plan: Plan) -> Outcome:
-        space = self._space(plan)
+        if stops := self._recorded(plan):
+            return stops.outcome(plan.policy)
+        space = self.environment(plan)
         return finish(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
 
     def paths(self, plan: Plan) -> Paths:
-        space = self._space(plan)
+        space = stops.replay if (stops := self._recorded(plan)) else self.environment(plan)
         return record(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
 
-    def _space(self, plan: Plan) -> SearchSpace:
+    def _recorded(self, plan: Plan) -> Stops | None:
+        """None where the policy chooses among parts, so that its paths are its own."""
         if plan.chooser is None and self.order.slots > 1:
-            return self.environment(plan)
+            return None
         # Choosers belong to the model, which outlives this object, so their ids are stable.
         key = plan.predictor, id(plan.chooser)
-        if key not in self._replays:
-            self._replays[key] = Replay.of(self.environment(plan))
-        return self._replays[key]
+        if key not in self._stops:
+            self._stops[key] = Stops(Replay.of(self.environment(plan)))
+        return self._stops[key]
 
 
 @dataclass(frozen=True)

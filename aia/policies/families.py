@@ -18,6 +18,7 @@ from aia.policies.baselines import (
     RandomStop,
     Threshold,
 )
+from aia.policies.blending import BlendedSelector, blend
 from aia.policies.features import StateFeatures
 from aia.policies.selector import Selector
 
@@ -86,12 +87,17 @@ class Selectors:
 
     def plan(self, setting: float) -> Plan:
         place = float(np.interp(setting, self.lambdas, np.arange(len(self.lambdas))))
-        below, above = int(np.floor(place)), int(np.ceil(place))
-        weights = self.weights[below] + (place - below) * (self.weights[above] - self.weights[below])
         untrained = setting - np.clip(setting, self.lambdas[0], self.lambdas[-1])
         lambda_per_price = 0 if self.features.published else setting / self.full_cost
         surcharge = float(untrained / self.full_cost / self.features.target.loss.span)
-        selector = Selector(self.features, weights, surcharge, lambda_per_price=lambda_per_price)
+        selector = BlendedSelector(
+            self.features,
+            blend(self.weights, place),
+            surcharge,
+            lambda_per_price=lambda_per_price,
+            trained=self.weights,
+            place=place,
+        )
         policy = AfterOnePart(selector) if self.buys_first_part else selector
         return Plan(policy, self.chooser, self.predictors[round(place)])
 

@@ -21,8 +21,6 @@ _PIECES_AHEAD = 3
 class Executor:
     jobs: int = 1
     cluster: Cluster | None = None
-    # Whether worker processes are up already.
-    warm: bool = False
 
     @staticmethod
     def with_jobs(jobs: int | None) -> "Executor":
@@ -32,14 +30,6 @@ class Executor:
         from joblib import cpu_count
 
         return Executor(cpu_count())
-
-    @contextmanager
-    def warming_up(self, work: Callable[..., object]) -> Iterator[None]:
-        """Starts the workers, and has them import `work`, while the block runs."""
-        with ThreadPoolExecutor(1) as thread:
-            started = thread.submit(lambda: list(self.map(callable, [work] * self.jobs)))
-            yield
-            self.warm = all(started.result())
 
     def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
         """For long pieces, which are worth sending to another process."""

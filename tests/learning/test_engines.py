@@ -10,15 +10,17 @@ import pytest
 from aia.core.environment import Environment
 from aia.core.loop import finish, visit
 from aia.core.objective import Objective
-from aia.core.replay import keep_buying
+from aia.core.replay import Replay, keep_buying
 from aia.core.state import STOP, allowed
 from aia.data.columns.labels import encode_labels
 from aia.data.skips import SkipLog
 from aia.data.sources import open_sources
 from aia.learning.selector.algorithm import deviation_costs, learn_to_search
-from aia.learning.selector.episodes import Episodes
+from aia.learning.selector.episodes import Episodes, SelectorBatch
 from aia.learning.selector.learner import SelectorLearner, Setup
+from aia.learning.selector.stopping import learn_to_stop
 from aia.learning.selector.vw_search import learn_in_vw_search
+from aia.policies.baselines import RandomOrder
 from aia.policies.reference import Reference
 from aia.policies.selector import Selector
 from aia.tasks.reader import Reader
@@ -98,6 +100,30 @@ def test_a_selector_learns_the_same_beside_others_and_after_a_reload(setting, de
     learn_in_vw_search(second, [other, beside])
     assert np.array_equal(alone.average(), beside.average())
     assert not np.array_equal(alone.average(), other.average())
+
+
+@pytest.mark.parametrize("buys_first_part", [False, True])
+def test_learning_to_stop_along_recorded_paths_is_algorithm_2(setting, buys_first_part):
+    environment, objective, setup = setting
+    if environment.order.slots > 1:
+        environment = replace(environment, chooser=RandomOrder(0))
+    replay = Replay.of(environment)
+    batch = SelectorBatch(replay, objective.labels, objective.full_costs, None, buys_first_part)
+    task_objective = replace(objective, lam=0, soft_labels=replay.paths.outcome().belief)
+    stream = [
+        Episodes(replay, batch.start(replay, rows), task_objective, None, None)
+        for rows in np.arange(EPISODES).reshape(6, -1)
+    ]
+
+    def learned(engine):
+        setups = [replace(setup, lam=lam, rollout="learn", rate=0.05) for lam in (0.01, 0.5)]
+        selectors = [SelectorLearner(own, replay.start(np.arange(1))) for own in setups]
+        engine(stream, selectors)
+        return np.array([selector.average() for selector in selectors])
+
+    stepped = learned(learn_to_search)
+    np.testing.assert_allclose(learned(learn_to_stop), stepped, atol=1e-5)
+    assert np.abs(stepped[0] - stepped[1]).max() > 1e-3
 
 
 def test_deviation_costs_are_those_of_rolling_out_every_action(setting):

@@ -14,6 +14,7 @@ from aia.learning.problem import Problem
 from aia.learning.selector.algorithm import learn_to_search
 from aia.learning.selector.episodes import SelectorBatch, SelectorData, stream_episodes
 from aia.learning.selector.learner import SelectorLearner, Setup
+from aia.learning.selector.stopping import learn_to_stop, only_learns_to_stop
 from aia.learning.selector.vw_search import learn_in_vw_search
 from aia.predictors.base import Learner
 from aia.vw.search import search_flags
@@ -30,12 +31,14 @@ _RATE = 0.05
 _MIXING_FOLDS = 8
 
 
-def train_selector(problem: Problem, data: SelectorData, lam: float) -> Floats:
+def train_selectors(problem: Problem, data: SelectorData, lambdas: Sequence[float]) -> list[Floats]:
+    """Each learns the same beside others as alone."""
     rng = problem.rng("selector")
-    selector = new_selector(problem, next(data.batches(rng)), lam, data.passes * data.rows)
+    sample = next(data.batches(rng))
+    selectors = [new_selector(problem, sample, lam, data.passes * data.rows) for lam in lambdas]
     for _ in range(data.passes):
-        teach(problem, [selector], data.batches(rng), rng)
-    return selector.average()
+        teach(problem, selectors, data.batches(rng), rng)
+    return [selector.average() for selector in selectors]
 
 
 def new_selector(problem: Problem, sample: SelectorBatch, lam: float, episodes: int) -> SelectorLearner:
@@ -80,5 +83,10 @@ def teach(
         # The policy stands still within a batch, so batches are small while it still changes fast.
         return int(np.clip(seen // 2, 32, max(32, 1024 // slots)))
 
-    learn = learn_in_vw_search if in_vw else learn_to_search
-    learn(stream_episodes(problem, batches, at_once, rng, learner), selectors)
+    stream = stream_episodes(problem, batches, at_once, rng, learner)
+    if in_vw:
+        learn_in_vw_search(stream, selectors)
+        return
+    for episodes in stream:
+        learn = learn_to_stop if only_learns_to_stop(problem.search, episodes.space) else learn_to_search
+        learn([episodes], selectors)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.loop import Visits
@@ -30,12 +31,12 @@ class SelectorLearner:
         self.setup, self.slots = setup, example.offer.parts.shape[1]
         self.vw = CostSensitive(1 + self.slots, inputs.shape[1], quadratic, setup.rate, search_flags)
         self._rng = np.random.default_rng(setup.seed)
-        self._weights = self.vw.weights()
-        self._total, self.episodes = np.zeros(self._weights.shape), 0
+        self.weights = self.vw.weights()
+        self._total, self.episodes = np.zeros(self.weights.shape), 0
 
     def policies(self, reference: Policy) -> tuple[Policy, Policy]:
         """To roll in with, and to roll out with."""
-        learned = Selector(self.setup.features, self._weights)
+        learned = Selector(self.setup.features, self.weights)
 
         def mixture(state: State) -> Ints:
             return np.where(self.heeds_reference(len(state)), reference(state), learned(state))
@@ -54,15 +55,18 @@ class SelectorLearner:
         decisions = in_time_order[path.states.offer.buyable[in_time_order].any(axis=1)]
         states, costs = path.states.take(decisions), costs[decisions]
         inputs, _ = selector_inputs(self.setup.features, states)
-        self.vw.learn(
-            self.vw.labelled(inputs, np.sign(costs) if self.setup.uniform_costs else costs, allowed(states))
-        )
+        self.learn_examples(self.vw.examples(inputs), costs, allowed(states))
         self.add_to_average(int(path.steps[1]))
+
+    def learn_examples(self, examples: pa.Array, costs: Floats, actions: Bools) -> None:
+        self.vw.learn(
+            self.vw.with_costs(examples, np.sign(costs) if self.setup.uniform_costs else costs, actions)
+        )
 
     def add_to_average(self, episodes: int) -> None:
         """Counts the policy as it now stands, for so many episodes."""
-        self._weights = self.vw.weights()
-        self._total += episodes * self._weights
+        self.weights = self.vw.weights()
+        self._total += episodes * self.weights
         self.episodes += episodes
 
     def average(self) -> Floats:

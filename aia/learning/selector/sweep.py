@@ -8,11 +8,11 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.loop import Paths
 from aia.core.parts import Batch
-from aia.core.replay import Replay
 from aia.core.state import Chooser
 from aia.learning.problem import Problem
-from aia.learning.selector.engines import train_selector
+from aia.learning.selector.engines import train_selectors
 from aia.learning.selector.episodes import SelectorBatch, SelectorData
+from aia.learning.selector.stopping import only_learns_to_stop
 from aia.policies.families import Selectors
 from aia.runtime.executor import Executor
 from aia.runtime.progress import stage
@@ -50,14 +50,15 @@ def sweep(
         partial(_only, selector_batch), int(np.clip(round(episodes / rows), 1, _MOST_PASSES)), rows
     )
     lambdas = lambdas_to_train(problem, prohibitive)
-    # Along recorded paths a selector trains in less time than a worker process takes to start.
-    quick = problem.search.engine == "csoaa" and isinstance(selector_batch.space, Replay)
-    executor = Executor() if quick and not problem.executor.warm else problem.executor
+    # Along recorded paths the selectors share most of their work, and end before a worker process would start.
+    together = only_learns_to_stop(problem.search, selector_batch.space)
+    executor = Executor() if together else problem.executor
+    groups = [lambdas.tolist()] if together else lambdas[:, None].tolist()
     weights = []
     with stage("Learning when to stop", len(lambdas), "lambdas") as advance:
-        for learned in executor.map(partial(train_selector, problem, data), lambdas.tolist()):
-            weights.append(learned)
-            advance(1)
+        for learned in executor.map(partial(train_selectors, problem, data), groups):
+            weights += learned
+            advance(len(learned))
     shared = (0,) * len(lambdas)
     return Selectors(
         problem.features,

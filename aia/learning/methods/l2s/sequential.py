@@ -1,7 +1,5 @@
 """Parts in their own order: one predictor, and selectors that decide only when to stop."""
 
-from contextlib import nullcontext
-
 import numpy as np
 
 from aia.core.environment import Environment
@@ -9,7 +7,6 @@ from aia.core.replay import Replay
 from aia.learning.predictor.fitting import fine_tune, fit_predictor
 from aia.learning.predictor.subsets import random_prefixes
 from aia.learning.problem import Problem, Rows, Trained
-from aia.learning.selector.engines import train_selector
 from aia.learning.selector.episodes import SelectorBatch
 from aia.learning.selector.sweep import EPISODES, prohibitive_lambda, sweep
 from aia.learning.splits import Splits
@@ -17,9 +14,7 @@ from aia.learning.splits import Splits
 
 def train_sequential(problem: Problem, rows: Rows) -> Trained:
     splits = Splits.none_held_out(rows) if problem.lone_rows else Splits.assign(rows)
-    # VW keeps one core busy here, so the workers of the sweep can start on the others.
-    with problem.executor.warming_up(train_selector) if splits.folds is None else nullcontext():
-        fit = fit_predictor(problem, splits, random_prefixes)
+    fit = fit_predictor(problem, splits, random_prefixes)
     replay = Replay.of(Environment(splits.policy.items, fit.held_out, problem.order))
     prohibitive = prohibitive_lambda(problem, splits.policy, replay.paths)
     # Stopping is all that this policy does, and it gains from a second and a third look at its rows.

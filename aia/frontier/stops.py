@@ -1,0 +1,101 @@
+"""Where policies stop along recorded paths.
+
+A frontier takes hundreds of plans on the same paths. What they share is worked out once for every state, and each
+plan then looks at many steps at a time. The stops are those that the acquisition loop would come to.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.loop import Outcome
+from aia.core.losses import Loss
+from aia.core.replay import Replay, keep_buying
+from aia.core.state import STOP, Policy, State
+from aia.policies.baselines import AfterOnePart, FirstParts, OneMoreIfUnsure, Threshold
+from aia.policies.blending import BlendedSelector, excess_costs
+
+_FIRST_STEPS = 4
+_STATES_AT_ONCE = 1 << 16
+# Whether a policy stops at each of these places in the record, given that there is more to buy.
+Rule = Callable[[Ints], Bools]
+
+
+@dataclass
+class Stops:
+    replay: Replay
+    # By the id of what they were computed from, which is kept with them so that the id stays its own.
+    _shared: dict[int, tuple[object, Floats]] = field(default_factory=dict)
+
+    def outcome(self, policy: Policy) -> Outcome:
+        paths, ends = self.replay.paths, self._ends(self._rule(policy))
+        return Outcome(paths.beliefs.take(ends, 0), paths.spent[ends], self.replay.counts[ends])
+
+    def _ends(self, stops: Rule) -> Ints:
+        """The steps looked at double each time, so neither early stops nor long paths waste much."""
+        offsets = self.replay.paths.offsets
+        ends, going, at, steps = offsets[1:] - 1, np.arange(len(offsets) - 1), offsets[:-1], _FIRST_STEPS
+        while len(going):
+            last = ends[going]
+            places = np.minimum(at + np.arange(steps)[:, None], last)
+            found = np.where(stops(places.ravel()).reshape(places.shape), places, last).min(axis=0)
+            ends[going] = found
+            still = np.flatnonzero(found >= at + steps)
+            going, at, steps = going[still], at[still] + steps, 2 * steps
+        return ends
+
+    def _rule(self, policy: Policy) -> Rule:
+        counts = self.replay.counts
+        match policy:
+            case _ if policy is keep_buying:
+                return lambda at: np.zeros(len(at), bool)
+            case FirstParts(count):
+                return lambda at: counts[at] >= count
+            case AfterOnePart(later):
+                stops = self._rule(later)
+                return lambda at: (counts[at] > 0) & stops(at)
+            case Threshold(loss, confidence):
+                expected = self._expected(loss)
+                return lambda at: 1 - expected[at] / loss.span >= confidence
+            case OneMoreIfUnsure(count, threshold):
+                sure = self._rule(threshold)
+                return lambda at: counts[at] + sure(at) > count
+            case BlendedSelector():
+                return self._selector_rule(policy)
+        return lambda at: policy(self._states(at)) == STOP
+
+    def _selector_rule(self, selector: BlendedSelector) -> Rule:
+        excess = self._for_every_state(
+            selector.trained,
+            lambda states: excess_costs(selector.trained, selector.features.of_belief(states)),
+        )
+        expected, prices = self._expected(selector.features.target.loss), self.replay.paths.prices
+        place, share = divmod(selector.place, 1)
+        below, above = excess[int(place)], excess[int(np.ceil(selector.place))]
+
+        def stops(at: Ints) -> Bools:
+            price, own = prices[at], below[at]
+            if share:
+                own += share * (above[at] - own)
+            dearer: Bools = own >= -selector.surcharge * price if selector.surcharge else own >= 0
+            if selector.lambda_per_price > 0:
+                dearer |= selector.lambda_per_price * price > expected[at]
+            return dearer
+
+        return stops
+
+    def _states(self, places: Ints) -> State:
+        return self.replay._state(np.searchsorted(self.replay.paths.offsets, places, "right") - 1, places)
+
+    def _expected(self, loss: Loss) -> Floats:
+        return self._for_every_state(loss, lambda states: loss.expected(states.belief))
+
+    def _for_every_state(self, source: object, compute: Callable[[State], Floats]) -> Floats:
+        if id(source) not in self._shared:
+            places = np.arange(len(self.replay.counts))
+            pieces = np.split(places, places[_STATES_AT_ONCE::_STATES_AT_ONCE])
+            computed = np.concatenate([compute(self._states(some)) for some in pieces], axis=-1)
+            self._shared[id(source)] = source, computed
+        return self._shared[id(source)][1]

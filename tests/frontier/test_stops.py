@@ -1,0 +1,40 @@
+"""Stops found along recorded paths, against the acquisition loop."""
+
+import numpy as np
+import pytest
+
+from aia.core.loop import finish
+from aia.data.skips import SkipLog
+from aia.data.sources import open_sources
+from aia.frontier.runs import Runs
+from aia.tasks.reader import Reader
+from tests.support import patients, reviews
+
+
+@pytest.mark.parametrize("cap", [None, 0.6])
+@pytest.mark.parametrize("task", ["text", "table"])
+def test_every_family_stops_where_the_loop_does(task, cap, text_model, table_model):
+    model, data = (text_model, reviews(60, 1)) if task == "text" else (table_model, patients(60, 1))
+    fitted = model._fitted
+    with open_sources(data) as sources:
+        [chunk] = Reader(fitted.task, SkipLog(), {}).chunks(sources)
+    items, frontier = fitted.task.items(chunk.prepared), fitted.frontier
+    runs = Runs(items, fitted.order, fitted.predictors, cap and cap * items.full_costs)
+    plans = [frontier.learned.everything()]
+    for family in map(frontier.family, {*frontier.curves, *frontier.baselines}):
+        settings = family.settings()
+        between = (settings[1:] + 2 * settings[:-1]) / 3 if family.continuous else []
+        plans += map(family.plan, [*settings[::3], *between[::2]])
+
+    counts = set()
+    for plan in plans:
+        environment = runs.environment(plan)
+        stepped, found = (
+            finish(environment, plan.policy, environment.start(np.arange(60))),
+            runs.outcome(plan),
+        )
+        assert found.count.tolist() == stepped.count.tolist()
+        np.testing.assert_allclose(found.spent, stepped.spent)
+        np.testing.assert_allclose(found.belief, stepped.belief, atol=1e-5)
+        counts.add(found.count.sum())
+    assert len(counts) > 5
