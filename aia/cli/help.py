@@ -49,7 +49,8 @@ class Command(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if not ctx.meta.get(_WHOLE):
-            _write_section(ctx, formatter, "Common options", self.common)
+            if self.common:
+                _write_section(ctx, formatter, "Common options", self.common)
             formatter.write_paragraph()
             formatter.write_text(f"The other options: {ctx.command_path} --help-all")
             return

@@ -11,6 +11,7 @@ from aia.cli.ask import ask
 from aia.cli.calibrate import calibrate
 from aia.cli.demo import demo
 from aia.cli.evaluate import evaluate
+from aia.cli.examples import examples
 from aia.cli.explain import explain
 from aia.cli.help import Commands
 from aia.cli.inspect import inspect
@@ -34,10 +35,12 @@ _WAYS_TO_SAVE_MEMORY = {
 
 @click.group(
     cls=Commands,
-    commands=[demo, train, evaluate, predict, next_round, ask, label, explain, inspect, calibrate, reproduce],
+    commands=[
+        demo, examples, train, evaluate, predict, next_round, ask, label, explain, inspect, calibrate, reproduce,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Next: aia COMMAND --help. Every option: aia --help-all",
-)
+)  # fmt: skip
 @click.version_option(package_name="aia-toolkit", prog_name="aia")
 def cli() -> None:
     """Get nearly the same answers for less: aia learns which parts of each row are worth their price.
