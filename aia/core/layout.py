@@ -34,9 +34,12 @@ class Layout:
 
     @staticmethod
     def fit(widths: Ints, categories: Ints, values: Floats) -> "Layout":
-        known = [column[~np.isnan(column)] for column in values.T]
-        quantiles = [np.quantile(column, _QUANTILES) if len(column) else 0 * _QUANTILES for column in known]
-        return Layout(widths, categories, np.array(quantiles))
+        quantiles = np.zeros((values.shape[1], len(_QUANTILES)))
+        # NaN sorts last, so the columns with as many known values are done together.
+        ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+        for count in np.unique(counts[counts > 0]):
+            quantiles[counts == count] = np.quantile(ordered[:count, counts == count], _QUANTILES, axis=0).T
+        return Layout(widths, categories, quantiles)
 
     def learning_gaps_from(self, values: Floats) -> "Layout":
         return replace(self, gapless=np.count_nonzero(np.isnan(values), axis=0) < _FEWEST_GAPS)

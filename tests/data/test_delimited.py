@@ -206,3 +206,13 @@ def test_a_field_of_a_megabyte_is_read_whole(read):
 def test_a_record_over_the_limit_is_refused(read):
     with pytest.raises(AiaError, match="over the limit of 32 MB"):
         read("text,rating\nFine,5\n" + "word " * (MAX_RECORD_BYTES // 4) + ",5\n")
+
+
+def test_a_very_wide_file_is_sampled_many_rows_at_a_time(save, read_all):
+    rows = [[str(row), *["0.123456"] * 3_000] for row in range(24)]
+    rows[17].pop()
+    [found] = read_all(save("".join(",".join(row) + "\n" for row in rows), "wide.csv"), ["0"])
+    assert found.broken == {18: "too few fields"}
+    batches = list(found.source.batches(["0"], peek=True))
+    assert [line for batch in batches for line in batch.lines] == list(range(1, 25))
+    assert len(batches[0].lines) > 20

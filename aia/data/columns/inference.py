@@ -66,7 +66,8 @@ def find_text_column(source: Source) -> str:
 
 def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     """The column that holds the labels."""
-    columns = [name for name in source.columns if name not in exclude]
+    excluded = set(exclude)
+    columns = [name for name in source.columns if name not in excluded]
     found = _named(columns, LABEL_NAMES)
     if (usual := source.usual_label) in columns:
         if len(found) != 1:

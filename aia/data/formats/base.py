@@ -152,7 +152,7 @@ class Source(ABC):
         columns, tables = columns or self.columns, []
         for batch in self.batches(self._stored_among(columns), peek=True):
             tables.append(batch.table)
-            if sum(map(len, tables)) >= SAMPLE_ROWS // 10:
+            if sum(map(len, tables)) >= min(SAMPLE_ROWS // 10, BATCH_CELLS / len(self.stored)):
                 break
         table = (
             pa.concat_tables(tables) if tables else RowBatch.of_rows([], self._stored_among(columns)).table

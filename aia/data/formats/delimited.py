@@ -19,6 +19,8 @@ from aia.data.limits import MAX_RECORD_BYTES
 from aia.options.reading import DELIMITERS, SourceOptions
 
 _LINE_FEED = ord("\n")
+# Arrow has a cost for each column of a block, which must be spread over enough rows.
+_BYTES_OF_A_COLUMN = 200
 
 
 class Delimited(TextSource):
@@ -66,14 +68,9 @@ class Delimited(TextSource):
         self._dialect = replace(self._dialect, keeps_empty_rows=True)
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        for batch in self._parse(columns, peek):
-            # Zhang, Zhao and LeCun's corpora, which have no header, write a line break as \n.
-            yield batch if self.has_header else RowBatch(_unescaped(batch.table), batch.lines, batch.broken)
-
-    def _parse(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         rest = Block(b"", self._first_line)
         header_due = self.has_header
-        for block in self._text.blocks(peek):
+        for block in _joined(self._text.blocks(peek), _BYTES_OF_A_COLUMN * len(self.stored)):
             block = self._dialect.standard(block.after(self._first_line - block.first_line))
             if rest.data:
                 block = Block(rest.data + block.data, rest.first_line)
@@ -88,9 +85,15 @@ class Delimited(TextSource):
             rest = block.after(used)
             if self.has_header and len(self.stored) > 1 and len(batch.lines):
                 self._note_totals(block, int(batch.lines[-1]))
-            yield batch
+            yield self._with_escapes_read(batch, block)
         if rest.data:
-            yield self._read_exactly(rest, columns, final=True)[0]
+            yield self._with_escapes_read(self._read_exactly(rest, columns, final=True)[0], rest)
+
+    def _with_escapes_read(self, batch: RowBatch, block: Block) -> RowBatch:
+        """Zhang, Zhao and LeCun's corpora, which have no header, write a line break as a backslash and an n."""
+        if self.has_header or b"\\" not in block.data:
+            return batch
+        return replace(batch, table=_unescaped(batch.table))
 
     def _note_totals(self, block: Block, line: int) -> None:
         at = line - block.first_line
@@ -178,6 +181,15 @@ class Delimited(TextSource):
         suspects |= np.isin(ends - starts, [len(header) for header in headers])
         records = (block.data[start:end] for start, end in zip(starts[suspects], ends[suspects], strict=True))
         return any(record in headers or self._dialect.is_blank(record.decode()) for record in records)
+
+
+def _joined(blocks: Iterator[Block], least_bytes: int) -> Iterator[Block]:
+    for block in blocks:
+        pieces, size = [block.data], len(block.data)
+        while size < least_bytes and (following := next(blocks, None)):
+            pieces.append(following.data)
+            size += len(following.data)
+        yield Block(b"".join(pieces), block.first_line) if pieces[1:] else block
 
 
 def _unescaped(table: pa.Table) -> pa.Table:

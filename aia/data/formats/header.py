@@ -198,9 +198,9 @@ def _used_width(rows: Sequence[Cells], width: int) -> int:
 
 
 def _is_title(row: Cells, width: int) -> bool:
-    if sum(map(_is_known, row)) > 1:  # rows with unquoted commas can outnumber their header
-        return False
-    return len(row) < width - 1 or (width > 1 and _is_phrase(row))
+    is_short = len(row) < width - 1 or (width > 1 and _is_phrase(row))
+    # Rows with unquoted commas can outnumber their header.
+    return is_short and sum(map(_is_known, row)) < 2
 
 
 def _is_phrase(row: Cells) -> bool:

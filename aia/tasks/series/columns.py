@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import compress, filterfalse
 
 import pyarrow as pa
 
@@ -15,8 +16,8 @@ from aia.data.sources import Source
 from aia.runtime.progress import log
 from aia.tasks.series.layouts import (
     channels_by_name,
+    hold_numbers,
     holds_labels,
-    holds_numbers,
     long_form_keys,
     sequence_columns,
 )
@@ -53,7 +54,7 @@ class SeriesColumns:
                 f"--channels is {channels}, and {source.name} has {found}. Name a wide table's columns as in "
                 "x_1, y_1, x_2, y_2, or leave a channel out with --ignore."
             )
-        if left_out := [name for name in available if name not in set(names)]:
+        if left_out := list(filterfalse(set(names).__contains__, available)):
             log.info(f"Columns left out, not being steps: {listing(left_out, 12)}.")
         if found > 1:
             log.info(f"A step has the channels {listing(by_channel, 12)}. To leave one out, give --ignore.")
@@ -137,7 +138,7 @@ def _whole_series(source: Source, name: str) -> str | None:
 def _step_columns(source: Source, sample: pa.Table) -> list[str]:
     if advice := long_form_advice(source):
         raise AiaError(f"{source.name} does not have a row for each series.{advice}")
-    names = [name for name in sample.column_names if holds_numbers(source, sample[name])]
+    names = list(compress(sample.column_names, hold_numbers(source, sample.columns)))
     if len(names) < 2:
         raise AiaError(
             f"{source.name} holds no series. Give a row for each: a column of numbers for each step, or a column "

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import compress, permutations
 
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Bools, Floats
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
 from aia.data.columns.ids import has_id_name
 from aia.data.columns.names import KNOWN_NAMES, fold, is_text_name
-from aia.data.columns.quantities import to_readings
-from aia.data.columns.sequences import holds_sequences
+from aia.data.columns.sequences import hold_sequences, holds_sequences
 from aia.data.formats.long_series import LongSeries
 from aia.data.formats.series import TsFile
 from aia.data.sources import Source
+from aia.tasks.series.steps import readings_of
 
 # Fewer numbers after a label are more likely a small table.
 _CLEARLY_STEPS = 8
@@ -38,7 +38,7 @@ def holds_series(source: Source) -> bool:
         return bool(sequence_columns(source.sample()))
     is_named_so = re.search(r"_(TRAIN|TEST)(\.[^/]*)?$", source.name) is not None
     if is_named_so and source.format == "arff":
-        return all(holds_numbers(source, step) for step in source.sample().columns[:-1])
+        return bool(hold_numbers(source, source.sample().columns[:-1]).all())
     if source.has_header:
         # A text with its tokens' numbers is a text.
         if len(columns) > _MOST_CHANNELS_INFERRED or any(map(is_text_name, columns)):
@@ -47,7 +47,7 @@ def holds_series(source: Source) -> bool:
     if len(columns) <= _CLEARLY_STEPS:
         return False
     first, *rest = source.sample().columns
-    if not holds_labels(source, first) or not all(holds_numbers(source, step) for step in rest):
+    if not holds_labels(source, first) or not hold_numbers(source, rest).all():
         return False
     return is_named_so or not holds_labels(source, rest[-1]) or _are_counts(source, first, rest)
 
@@ -65,7 +65,7 @@ def series_columns(source: Source, text: str | int | None) -> list[str]:
 
 
 def sequence_columns(sample: pa.Table) -> list[str]:
-    return [name for name in sample.column_names if holds_sequences(sample[name])]
+    return list(compress(sample.column_names, hold_sequences(sample.columns)))
 
 
 def channels_by_name(steps: Sequence[str]) -> dict[str, list[str]]:
@@ -102,17 +102,20 @@ def long_form_keys(source: Source, surely: bool = False) -> tuple[str, str] | No
     return None
 
 
-def holds_numbers(source: Source, column: Column) -> bool:
-    """A column of padding does too."""
-    numbers, others = to_readings(column, source.decimal_comma)
-    return bool(others.sum() <= np.isfinite(numbers).sum())
+def hold_numbers(source: Source, columns: Sequence[Column]) -> Bools:
+    """For each column. One of padding does too."""
+    numbers, others = readings_of(columns, source.decimal_comma)
+    held: Bools = others.sum(axis=0) <= np.isfinite(numbers).sum(axis=0)
+    return held
 
 
 def holds_labels(source: Source, column: Column) -> bool:
     """Whether nearly every row has a word or a whole number."""
     numbers, _ = to_numbers(column, source.decimal_comma)
+    if (numbers % 1 > 0).any():
+        return False
     filled = to_labels(column, source.missing_labels).null_count <= len(column) / 10
-    return filled and not (numbers % 1 > 0).any() and not holds_sequences(column)
+    return filled and not holds_sequences(column)
 
 
 def _names_series(name: str) -> bool:

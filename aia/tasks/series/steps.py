@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from aia.core.arrays import Bools, Floats, Ints, owners, ranges
 from aia.data.columns.cells import Column, flat, strings, to_text
 from aia.data.columns.quantities import to_readings
+from aia.data.columns.stacking import stacked
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -32,10 +33,19 @@ def read_steps(columns: Sequence[Column], decimal_comma: bool, channels: int = 1
             places = np.s_[:, channel : own.shape[1] * channels : channels]
             values[places], bad[places] = own, own_bad
     else:
-        cells = [to_readings(column, decimal_comma) for column in columns]
-        values, bad = (np.column_stack(field) for field in zip(*cells, strict=True))
+        values, bad = readings_of(columns, decimal_comma)
     bad |= (np.abs(values) > _LARGEST) & np.isfinite(values)
     return np.where(bad, np.nan, values), np.count_nonzero(bad, axis=1) > 0
+
+
+def readings_of(columns: Sequence[Column], decimal_comma: bool) -> tuple[Floats, Bools]:
+    """Rows by columns: the numbers, and which cells hold something else."""
+    shape = len(columns[0]) if columns else 0, len(columns)
+    values, bad = np.empty(shape), np.empty(shape, bool)
+    for places, cells in stacked(columns):
+        own = to_readings(cells, decimal_comma)
+        values[:, places], bad[:, places] = (field.reshape(len(places), -1).T for field in own)
+    return values, bad
 
 
 def from_origins(values: Floats, origins: Sequence[float]) -> Floats:
