@@ -27,12 +27,11 @@ from aia.options.python_wording import in_python_words
 from aia.options.training import TrainOptions, train_options
 from aia.predictors.own import Predictor
 from aia.serving import batches
-from aia.serving.answers import Answer
-from aia.serving.choices import Choices
+from aia.serving.answers import Answer, answer_chunk, as_answer
 from aia.serving.episode import Episode
 from aia.serving.fetching import Fetch, predict_fetching
 from aia.serving.rounds import next_round
-from aia.serving.single import answer_one
+from aia.serving.single import one_item
 from aia.training.calibration import calibrate
 from aia.training.fitting import fit
 
@@ -41,7 +40,7 @@ class Model:
     """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self._choices = fitted, Choices(fitted)
+        self._fitted = fitted
 
     @property
     def labels(self) -> list[int] | list[str]:
@@ -80,7 +79,9 @@ class Model:
     @with_named_options
     def predict_one(self, item: Any, **options: Unpack[PointOptions]) -> Answer:
         """The answer for a text, or for a dict of a table row's cells."""
-        return answer_one(self._fitted, self._choices(options), item)
+        choice = choose(self._fitted, options)
+        [row] = answer_chunk(self._fitted, choice, one_item(self._fitted, item, choice)).to_pylist()
+        return as_answer(row)
 
     @in_python_words
     @with_named_options
@@ -102,7 +103,7 @@ class Model:
 
         `total_parts` is a text's or a series' length, if known.
         """
-        return Episode(self._fitted, self._choices(options), known or {}, total_parts, bought)
+        return Episode(self._fitted, choose(self._fitted, options), known or {}, total_parts, bought)
 
     @in_python_words
     @with_named_options

@@ -90,6 +90,13 @@ def _leave_recall_unmeasured(tree: Node) -> None:
     tree["fields"]["recall"] = None
 
 
+def _compare_series_step_by_step(tree: Node) -> None:
+    for predictor in _fields_of(tree, "prefix-predictor"):
+        predictor["outline"] = None
+    for process in _fields_of(tree, "prefix-process"):
+        process["textures"] = None
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -103,6 +110,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _read_numbers_as_written,
         _read_tables_as_released,
         _leave_recall_unmeasured,
+        _compare_series_step_by_step,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -34,12 +34,14 @@ class PrefixRegressorLearner(LearnerOfPrefixes):
     def fit(self, inputs: Floats, labels: Truths) -> PrefixRegressor:
         labels = for_least_squares(labels, self._loss).astype(np.float64)
         mean, processes, errors = float(labels.mean()), [], []
-        for prefixes, own, rng in self.prefixes(inputs, labels - mean):
-            process, left_out = Process.fit(prefixes, own[:, None], rng, self._layout.channels)
+        outline = self.outline(inputs)
+        for prefixes, own, rng in self.prefixes(inputs, labels - mean, outline):
+            process, left_out = Process.fit(prefixes, own[:, None], rng)
             answers, truths = left_out[:, 0], own[: len(left_out)]
             # 0 at a length that predicts nothing yet.
             slope = float(np.clip(answers @ truths / (answers @ answers + 1e-12), 0, 1))
             processes.append(process.times(slope))
             errors.append(np.abs(truths - slope * answers).mean())
         errors.append(np.abs(labels - mean).mean())
-        return PrefixRegressor(self._layout, tuple(processes), mean, np.array(errors))
+        layout = outline.layout if outline else self._layout
+        return PrefixRegressor(layout, tuple(processes), mean, np.array(errors), outline=outline)

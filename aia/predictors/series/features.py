@@ -13,9 +13,9 @@ from aia.core.storage import storable
 
 _TAPS = 9
 _FILTERS = 48
-_FILTERS_OF_ALL_CHANNELS = 144
+_CHANNELS_WITH_ALL_FILTERS = 3
 _MOST_DILATIONS = 5
-_RESPONSES_AT_ONCE = 1 << 18
+_RESPONSES_AT_ONCE = 1 << 17
 
 
 def fill_gaps(values: Floats, channels: int = 1) -> Floats:
@@ -29,6 +29,8 @@ def fill_gaps(values: Floats, channels: int = 1) -> Floats:
     if channels > 1:
         return np.hstack([fill_gaps(values[:, channel::channels]) for channel in range(channels)])
     known = ~np.isnan(values)
+    if known.all():
+        return values.astype(np.float64)
     latest = np.maximum.accumulate(known * np.arange(values.shape[1]), axis=1)
     sources = np.maximum(latest, known.argmax(axis=1)[:, None])
     return np.nan_to_num(np.take_along_axis(values, sources, axis=1).astype(np.float64))
@@ -48,46 +50,47 @@ class ShapeFeatures:
     channels: int = 1
 
     @staticmethod
-    def fit(prefixes: Floats, rng: np.random.Generator, channels: int = 1) -> "ShapeFeatures":
-        count = int(np.clip(_FILTERS_OF_ALL_CHANNELS // channels, 2, _FILTERS))
+    def fit(
+        prefixes: Floats, rng: np.random.Generator, channels: int = 1, most_filters: int = _FILTERS
+    ) -> "ShapeFeatures":
+        count = int(np.clip(_CHANNELS_WITH_ALL_FILTERS * most_filters // channels, 2, most_filters))
         used = np.arange(_TAPS)[:, None] < rng.choice(range(3, _TAPS + 1, 2), count)
         filters = rng.normal(size=used.shape) * used
         filters -= used * filters.sum(axis=0) / used.sum(axis=0)
         # Each filter takes its level from one moment of one series.
         examples = prefixes[rng.integers(len(prefixes), size=count)]
-        own, levels = np.arange(count), []
-        for responses in _responses(examples, filters, channels):
-            drawn = responses[own, rng.integers(responses.shape[1], size=count), own]
+        levels = []
+        for taps in _taps(examples, channels):
+            responses = (filters.T[:, None] @ taps)[:, 0]
+            drawn = responses[np.arange(count), rng.integers(responses.shape[1], size=count)]
             # A hair above it, so that rounding never decides on which side a response falls.
             levels.append(drawn + 1e-6 * np.abs(responses).mean())
         return ShapeFeatures(filters, np.array(levels), channels)
 
     def __call__(self, prefixes: Floats) -> Floats:
-        at_once = max(1, _RESPONSES_AT_ONCE // (prefixes.shape[1] * _FILTERS))
+        at_once = max(1, _RESPONSES_AT_ONCE // (prefixes.shape[1] * self.filters.shape[1]))
         pieces = np.split(prefixes, range(at_once, len(prefixes), at_once))
         return np.concatenate([self._pooled(piece) for piece in pieces])
 
     def _pooled(self, prefixes: Floats) -> Floats:
         pooled = []
-        for responses, levels in zip(
-            _responses(prefixes, self.filters, self.channels), self.levels, strict=True
-        ):
-            pooled += [responses.max(axis=1), (responses > levels).mean(axis=1)]
+        for taps, levels in zip(_taps(prefixes, self.channels), self.levels, strict=True):
+            responses = self.filters.T @ taps
+            above = (responses > levels[:, None]).view(np.uint8).sum(axis=2, dtype=np.uint32)
+            pooled += [responses.max(axis=2), above / responses.shape[2]]
         return np.hstack(pooled)
 
 
-def _responses(prefixes: Floats, filters: Floats, channels: int) -> Iterator[Floats]:
-    for channel in np.split(prefixes, channels, axis=1):
-        yield from _channel_responses(channel, filters)
-
-
-def _channel_responses(prefixes: Floats, filters: Floats) -> Iterator[Floats]:
-    """For each dilation, an array of series by steps by filters."""
-    steps = prefixes.shape[1]
+def _taps(prefixes: Floats, channels: int) -> Iterator[Floats]:
+    """For each channel and dilation, what a filter reads: an array of series by taps by steps."""
+    steps = prefixes.shape[1] // channels
     widest = max(1, (steps - 1) // 2)
     dilations = np.geomspace(1, widest, min(widest.bit_length(), _MOST_DILATIONS)).round().astype(int)
-    for dilation in dilations:
-        taps = prefixes[:, np.maximum(np.arange(steps)[:, None] - dilation * np.arange(_TAPS), 0)]
-        # The filters sum to zero, so this changes nothing but makes a flat stretch give exactly zero.
-        taps -= prefixes[:, :, None]
-        yield (taps.reshape(-1, _TAPS) @ filters).reshape(len(prefixes), steps, -1)
+    for channel in np.split(prefixes, channels, axis=1):
+        for dilation in dilations:
+            taps = channel.take(
+                np.maximum(np.arange(steps) - dilation * np.arange(_TAPS)[:, None], 0), axis=1
+            )
+            # The filters sum to zero, so this changes nothing but makes a flat stretch give exactly zero.
+            taps -= channel[:, None]
+            yield taps

@@ -1,7 +1,7 @@
 """Answers from the start of a series, with a process for each of several lengths."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,8 @@ from aia.predictors.base import Shape
 from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor, OverColumns
 from aia.predictors.series.features import fill_gaps
-from aia.predictors.series.process import Process
+from aia.predictors.series.outline import Outline
+from aia.predictors.series.process import Prefixes, Process
 
 _MOST_LENGTHS = 32
 _MOST_ROWS = 3_000
@@ -27,20 +28,31 @@ class OverPrefixes(OverColumns):
     """The evidence ends with the scores, so that a step between two lengths computes nothing."""
 
     processes: tuple[Process, ...]
+    # Of long series. The layout is then the outline's.
+    outline: Outline | None = field(kw_only=True)
 
     def blank(self, rows: Ints) -> Floats:
-        return self._unscored(super().blank(rows))
+        return self._unscored((self.outline or self.layout).blank(len(rows)))
 
     def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
-        after = super().observe(evidence, parts, content)
+        after = (self.outline or self.layout).observe(evidence, parts, content)
         stages = self.stages(after)
         # Live, a part can also fill a gap before the latest.
         changed = (stages != self.stages(evidence)) | (parts <= self._last_parts[stages])
         return self._scored(after, np.where(changed, stages, -1))
 
     def summarise(self, subsets: Subsets) -> Floats:
-        evidence = self._unscored(super().summarise(subsets))
-        return self._scored(evidence, self.stages(evidence))
+        if self.outline is None:
+            evidence = self._unscored(super().summarise(subsets))
+            return self._scored(evidence, self.stages(evidence))
+        # Window by window, since a length is scored with the textures up to it.
+        evidence = self.blank(subsets.rows)
+        for part in np.flatnonzero(subsets.acquired.any(axis=0)):
+            own = np.flatnonzero(subsets.acquired[:, part])
+            parts = np.full(len(own), part)
+            content = subsets.batch.items.content(subsets.rows[own], parts)
+            evidence[own] = self.observe(evidence[own], parts, content)
+        return evidence
 
     def scores(self, evidence: Floats) -> Floats:
         return evidence[:, -self._width :].astype(np.float64)
@@ -63,9 +75,10 @@ class OverPrefixes(OverColumns):
     def _scored(self, evidence: Floats, stages: Ints) -> Floats:
         for stage in np.unique(stages[stages >= 0]):
             process, rows = self.processes[stage], np.flatnonzero(stages == stage)
-            prefixes = evidence[rows, : process.steps]
-            scores = process.scores(fill_gaps(prefixes, self.layout.channels))
-            evidence[rows, -self._width :] = scores * ~np.isnan(prefixes).all(axis=1, keepdims=True)
+            own = evidence[rows]
+            scores = process.scores(_prefixes(self.layout, self.outline, own, process.steps))
+            known = ~np.isnan(own[:, : process.steps]).all(axis=1, keepdims=True)
+            evidence[rows, -self._width :] = scores * known
         return evidence
 
 
@@ -90,26 +103,42 @@ class LearnerOfPrefixes(BufferedLearner):
     def inputs(self, subsets: Subsets) -> Floats:
         return self._layout.evidence(subsets)
 
+    def outline(self, inputs: Floats) -> Outline | None:
+        return Outline.fit(self._layout, inputs, np.random.default_rng(self._shape.seed))
+
     def prefixes(
-        self, inputs: Floats, labels: Truths
-    ) -> Iterator[tuple[Floats, Truths, np.random.Generator]]:
+        self, inputs: Floats, labels: Truths, outline: Outline | None
+    ) -> Iterator[tuple[Prefixes, Truths, np.random.Generator]]:
         """For each length, the prefixes of the series that reach it, their labels, and a source of filters."""
-        layout, evidence = self._layout, inputs[:_MOST_ROWS]
-        sizes = _reached(layout, evidence)
+        whole = inputs[:_MOST_ROWS]
+        sizes, read = _reached(self._layout, whole), 0
+        layout, evidence = (outline.layout, outline.blank(len(whole))) if outline else (self._layout, whole)
         for parts in _lengths(int(np.quantile(sizes, 1 - _LEAST_SHARE))).tolist():
-            rows, steps = np.flatnonzero(sizes >= parts), layout.widths[:parts].sum()
+            rows = np.flatnonzero(sizes >= parts)
+            while outline and read < parts:
+                windows = whole[rows[:, None], self._layout.columns_of_part[read]]
+                evidence[rows] = outline.observe(evidence[rows], np.full(len(rows), read), windows)
+                read += 1
             # The same filters at every length and in every fold keep the scores alike.
             rng = np.random.default_rng(self._shape.seed)
-            yield fill_gaps(evidence[rows, :steps], layout.channels), labels[rows], rng
+            yield _prefixes(layout, outline, evidence[rows], layout.widths[:parts].sum()), labels[rows], rng
 
 
 class PrefixLearner(LearnerOfPrefixes):
     def fit(self, inputs: Floats, labels: Ints) -> PrefixPredictor:
+        outline = self.outline(inputs)
         processes = (
-            Process.classifier(prefixes, own, self._shape.classes, rng, self._layout.channels)
-            for prefixes, own, rng in self.prefixes(inputs, labels)
+            Process.classifier(prefixes, own, self._shape.classes, rng)
+            for prefixes, own, rng in self.prefixes(inputs, labels, outline)
         )
-        return PrefixPredictor(self._layout, tuple(processes))
+        return PrefixPredictor(
+            (outline.layout if outline else self._layout), tuple(processes), outline=outline
+        )
+
+
+def _prefixes(layout: Layout, outline: Outline | None, evidence: Floats, columns: int) -> Prefixes:
+    textures = outline.textures(evidence) if outline else None
+    return Prefixes(fill_gaps(evidence[:, :columns], layout.channels), textures, layout.channels)
 
 
 def _reached(layout: Layout, evidence: Floats) -> Ints:

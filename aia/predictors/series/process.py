@@ -16,11 +16,24 @@ from aia.predictors.series.features import ShapeFeatures, step_features
 
 # How fast likeness falls with the distance in steps and in shapes, where 1 is the mean distance of each.
 _DECAYS = np.array([[0.2, 0.2], [0.75, 0.75], [0.5, 0], [2, 0]])
+# For an outline, where the third is the distance in textures.
+_DECAYS_WITH_TEXTURES = np.array(
+    [[0.15, 0.15, 0.15], [0.5, 0.5, 0.5], [0.2, 0.2, 0], [0.5, 0, 0], [2, 0, 0], [0, 0.2, 0.2], [0, 0, 0.5]]
+)
 _NOISES = np.array([0.003, 0.03, 0.1, 0.3, 1, 3])
 # Series that the model keeps to compare with. Further rows only refine their weights.
 _MOST_LANDMARKS = 300
 # A few rows that were all easy must not make every answer certain.
 _LEAST_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """Of one length, without gaps. Those of an outline have their textures too."""
+
+    steps: Floats
+    textures: Floats | None
+    channels: int
 
 
 @storable("prefix-process")
@@ -30,46 +43,46 @@ class Process:
     landmarks: Floats
     scales: Floats  # of each feature
     weights: Floats  # landmarks by scores
+    textures: Floats | None  # of the landmarks
 
     @property
     def steps(self) -> int:
         return int(self.landmarks.shape[1])
 
-    def scores(self, prefixes: Floats) -> Floats:
-        distances = _distances(_features(self.shapes, prefixes) * self.scales, self._landmark_features)
-        return _kernel(distances) @ self.weights
+    def scores(self, prefixes: Prefixes) -> Floats:
+        features = np.hstack(_views(self.shapes, prefixes)) * self.scales
+        return _kernel(_distances(features, self._landmark_features)) @ self.weights
 
     @cached_property
     def _landmark_features(self) -> Floats:
-        return _features(self.shapes, self.landmarks) * self.scales
+        landmarks = Prefixes(self.landmarks, self.textures, self.shapes.channels)
+        return np.hstack(_views(self.shapes, landmarks)) * self.scales
 
     @staticmethod
-    def fit(
-        prefixes: Floats, targets: Floats, rng: np.random.Generator, channels: int
-    ) -> tuple["Process", Floats]:
+    def fit(prefixes: Prefixes, targets: Floats, rng: np.random.Generator) -> tuple["Process", Floats]:
         """The prefixes stand in a random order. Also gives the first ones' scores, when each is left out."""
-        shapes = ShapeFeatures.fit(prefixes, rng, channels)
-        features = _features(shapes, prefixes)
-        landmarks, own_targets = features[:_MOST_LANDMARKS], targets[:_MOST_LANDMARKS]
+        shapes = ShapeFeatures.fit(prefixes.steps, rng, prefixes.channels)
+        views, kept = _views(shapes, prefixes), slice(_MOST_LANDMARKS)
+        textures = None if prefixes.textures is None else prefixes.textures[kept].copy()
+        decays = _DECAYS if textures is None else _DECAYS_WITH_TEXTURES
 
-        views = np.split(landmarks, [step_features(prefixes[:1]).shape[1]], axis=1)
-        scales, distances = zip(*map(_normalised, views), strict=True)
-        kernels = _kernel(np.tensordot(_DECAYS, distances, 1))
-        best, noise, left_out = _most_likely(kernels, own_targets)
-        scale = np.concatenate([decay * own for decay, own in zip(_DECAYS[best], scales, strict=True)])
+        scales, distances = zip(*(_normalised(view[kept]) for view in views), strict=True)
+        kernels = _kernel(np.tensordot(decays, distances, 1))
+        best, noise, left_out = _most_likely(kernels, targets[kept])
+        scale = np.concatenate([decay * own for decay, own in zip(decays[best], scales, strict=True)])
 
         # The subset of regressors, which is exact where every row is a landmark. Twins make it singular.
-        cross = _kernel(_distances(features * scale, landmarks * scale))
-        system = cross.T @ cross + noise * kernels[best] + 1e-8 * np.eye(len(landmarks))
+        features = np.hstack(views) * scale
+        others = _kernel(_distances(features[_MOST_LANDMARKS:], features[kept]))
+        cross = np.vstack([kernels[best], others])
+        system = cross.T @ cross + noise * kernels[best] + 1e-8 * np.eye(cross.shape[1])
         weights = np.linalg.solve(system, cross.T @ targets)
-        return Process(shapes, prefixes[:_MOST_LANDMARKS], scale, weights), left_out
+        return Process(shapes, prefixes.steps[kept].copy(), scale, weights, textures), left_out
 
     @staticmethod
-    def classifier(
-        prefixes: Floats, labels: Ints, classes: int, rng: np.random.Generator, channels: int
-    ) -> "Process":
+    def classifier(prefixes: Prefixes, labels: Ints, classes: int, rng: np.random.Generator) -> "Process":
         targets = np.eye(classes)[labels] - np.bincount(labels, minlength=classes) / len(labels)
-        process, left_out = Process.fit(prefixes, targets, rng, channels)
+        process, left_out = Process.fit(prefixes, targets, rng)
         # The only row of its class is always missed when it is left out, which says nothing of the others.
         first = labels[: len(left_out)]
         telling = np.flatnonzero(np.bincount(first)[first] > 1)
@@ -83,8 +96,9 @@ class Process:
         return replace(self, weights=self.weights * factor)
 
 
-def _features(shapes: ShapeFeatures, prefixes: Floats) -> Floats:
-    return np.hstack([step_features(prefixes), shapes(prefixes)])
+def _views(shapes: ShapeFeatures, prefixes: Prefixes) -> list[Floats]:
+    textures = [] if prefixes.textures is None else [prefixes.textures]
+    return [step_features(prefixes.steps), shapes(prefixes.steps), *textures]
 
 
 def _distances(features: Floats, others: Floats) -> Floats:
@@ -102,10 +116,12 @@ def _kernel(distances: Floats) -> Floats:
 
 def _normalised(features: Floats) -> tuple[Floats, Floats]:
     """Scales that give all features one spread and the rows a mean distance of 1, and those distances."""
+    from scipy.spatial.distance import pdist, squareform
+
     spread = features.std(axis=0)
     varies = spread > 1e-9 * np.abs(features).max(axis=0)
     scales = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
-    distances = _distances(features * scales, features * scales)
+    distances = squareform(pdist(features * scales, "cityblock"))
     mean = distances.mean() or 1.0
     return scales / mean, distances / mean
 

@@ -16,6 +16,14 @@ def bumps(count, seed=0, lengths=(STEPS, STEPS)):
     return values.round(3), labels
 
 
+def hums(count, seed=0, steps=1100):
+    """A tone of any phase under noise, too fast for a mean of steps to show. Its pitch goes by the class."""
+    rng = np.random.default_rng(seed)
+    labels = 1 + np.arange(count) % 2
+    turns = np.arange(steps) / (2 + labels[:, None]) + rng.random((count, 1))
+    return (np.sin(2 * np.pi * turns) + rng.normal(0, 0.5, turns.shape)).round(1), labels
+
+
 def write_ucr(path, values, labels, delimiter="\t", style="%g"):
     np.savetxt(path, values if labels is None else np.column_stack([labels, values]), style, delimiter)
     return path

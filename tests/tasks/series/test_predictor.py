@@ -10,7 +10,7 @@ from aia.learning.predictor.subsets import prefixes_of
 from aia.predictors.base import Shape
 from aia.predictors.series.features import fill_gaps
 from aia.predictors.series.prefixes import PrefixLearner
-from aia.predictors.series.process import Process
+from aia.predictors.series.process import Prefixes, Process
 from aia.tasks.series.task import SeriesItems
 
 
@@ -23,25 +23,26 @@ def spikes(count, seed, steps=48):
     return values, labels
 
 
-def fitted(values, labels, classes=2):
-    return Process.classifier(values, labels, classes, np.random.default_rng(0), 1)
+def scorer(values, labels, classes=2):
+    process = Process.classifier(Prefixes(values, None, 1), labels, classes, np.random.default_rng(0))
+    return lambda new: process.scores(Prefixes(new, None, 1))
 
 
 @pytest.mark.parametrize("rows", [20, 350])
 def test_a_shape_is_recognised_wherever_it_stands(rows):
     values, labels = spikes(100, seed=1)
-    assert np.mean(fitted(*spikes(rows, seed=0)).scores(values).argmax(axis=1) == labels) >= 0.95
+    assert np.mean(scorer(*spikes(rows, seed=0))(values).argmax(axis=1) == labels) >= 0.95
 
 
 def test_the_unit_of_measurement_does_not_matter():
     (values, labels), (new, _) = spikes(20, seed=0), spikes(10, seed=1)
-    converted = fitted(1e4 * values + 1e6, labels).scores(1e4 * new + 1e6)
-    np.testing.assert_allclose(converted, fitted(values, labels).scores(new), atol=1e-4)
+    converted = scorer(1e4 * values + 1e6, labels)(1e4 * new + 1e6)
+    np.testing.assert_allclose(converted, scorer(values, labels)(new), atol=1e-4)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 12])
 def test_prefixes_that_are_all_alike_say_nothing(steps):
-    scores = fitted(np.full((12, steps), 0.1), np.arange(12) % 2, classes=3).scores(np.ones((1, steps)))
+    scores = scorer(np.full((12, steps), 0.1), np.arange(12) % 2, classes=3)(np.ones((1, steps)))
     np.testing.assert_allclose(scores, 0, atol=1e-3)
 
 
