@@ -13,7 +13,6 @@ import pytest
 import aia
 from aia.cli.main import run
 from aia.frontier.runs import Runs
-from aia.report.figures.frontier import frontier
 from aia.report.page import _confusion
 from tests.support import OPINIONS, patients, reviews
 
@@ -67,19 +66,6 @@ def test_the_confusion_matrix_counts_the_answers_of_predict(table_model, table_m
     counted = {(label, answer): n for label, own in report["confusion"].items() for answer, n in own.items()}
     assert counted == Counter(zip(rows["diagnosis"].to_pylist(), answers, strict=True))
     assert "How often each part is bought" in Page(tmp_path / "r.html").text
-
-
-def test_the_plot_draws_the_curves_and_the_chosen_point(table_model):
-    report = table_model.evaluate(patients(100, seed=4), spend="40%").to_dict()
-    drawn = {line.get_label(): line.get_xydata() for line in frontier(report).axes[0].lines}
-    shown = report["curves"] | {
-        "learned policy": report["curves"]["learned"],
-        "chosen point": [report["chosen"]],
-    }
-    for name in ("aia", "learned policy", "static", "threshold", "random", "chosen point"):
-        np.testing.assert_allclose(
-            drawn[name] / 100, [(own["cost_fraction"], own["accuracy"]) for own in shown[name]]
-        )
 
 
 def test_a_large_confusion_matrix_is_cut_without_losing_rows():

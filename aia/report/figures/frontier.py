@@ -1,62 +1,112 @@
-"""The frontier of `aia eval`, beside its baselines."""
+"""The frontier of `aia eval` with its interval, beside everything and the best baseline."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aia.report.figures.style import BLACK, canvas, series
+from aia.core.arrays import Floats
+from aia.core.messages import brief
+from aia.core.units import amount, counted
+from aia.frontier.policy_names import POLICY_NAMES
+from aia.report.figures.axes import CostAxis, value_axis
+from aia.report.figures.labels import Label, add_labels
+from aia.report.figures.style import BLACK, BLUE, GREY, VERMILION, canvas
 from aia.report.measures import measures_of
+from aia.report.scales import Point, Scale, scale_of
+from aia.report.text import share
 
-# Each curve's name in the legend, and its place among the styles.
-_CURVES = {
-    "aia": ("aia", 0),
-    "learned": ("learned policy", 0),
-    "static": ("static", 1),
-    "threshold": ("threshold", 3),
-    "random": ("random", 4),
-    "reference": ("reference (sees the label)", 5),
-}
-# The close-up leaves out this share of the way from buying nothing to the best.
-_CUT_OFF = 0.6
+_BASELINES = "static", "threshold", "cascade", "random"
 
 
-def frontier(report: dict[str, Any]) -> Figure:
-    compared = measures_of(report).comparison
-    field, scale = compared.field, compared.scale
+def frontier(report: dict[str, Any], narrow: bool = False) -> Figure:
+    """`narrow` is for a phone's screen."""
+    scale = scale_of(measures_of(report).comparison.field, report["loss"])
+    chosen, full, sign = report["chosen"], report["full"], 1 if scale.rising else -1
+    # The chosen point may lie between those of the curve, and off the line that joins them.
+    by_cost = {point["cost"]: point for point in (*report["curves"]["aia"], chosen)}
+    own = [by_cost[cost] for cost in sorted(by_cost)]
+    costs, values = _line(own, scale)
+    low, high = np.array(list(map(scale.interval, own))).T
+    baseline = best_baseline(report)
+    rival = _line(report["curves"][baseline], scale)
+    across = CostAxis.fitting(
+        [(costs, sign * values)], max(full["cost"], costs[-1], rival[0][-1]), report["unit"]
+    )
 
-    def line(points: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
-        return [100 * point["cost_fraction"] for point in points], [scale * point[field] for point in points]
-
-    # The reference is done early, often hard against the axis. More money would bring it nothing.
-    *_, done = reference = report["curves"]["reference"]
-    end = max(done["cost_fraction"], report["curves"]["aia"][-1]["cost_fraction"])
-    curves = report["curves"] | {"reference": [*reference, done | {"cost_fraction": end}]}
-
-    with canvas(10, 4.4) as figure:
-        whole, close = figure.subplots(1, 2)
-        for axes, title in ((whole, "The whole range"), (close, "Close-up")):
-            for name, (label, place) in _CURVES.items():
-                # Others often lie on the model's own curve, so that is a broad band beneath them.
-                look = series(place) | (
-                    {"linewidth": 8, "alpha": 0.25} if name == "aia" else {"linewidth": 1.8}
-                )
-                if axes is whole or name != "reference":
-                    axes.plot(*line(curves[name]), label=label, **look)
-            mark = {"markersize": 10, "markerfacecolor": "white", "markeredgewidth": 2, "color": BLACK}
-            axes.plot(*line([report["chosen"]]), "o", label="chosen point", **mark)
-            axes.set(title=title, xlabel="Share of the full cost (%)", xlim=(0, None))
-            axes.set_ylabel(compared.axis or compared.title)
-        rivals = [line(curves[name])[1] for name in _CURVES if name != "reference"]
-        _close_in(close, rivals, line([report["chosen"]])[1][0], compared.rising)
-        figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CURVES) + 1)
+    with canvas(*(4.3, 4.9) if narrow else (7.5, 4.6)) as figure:
+        axes = figure.subplots()
+        [line] = axes.plot(*across.line(costs, values), color=BLUE, linewidth=2.4, label="frontier")
+        if len(own) > 1:
+            along, lows, highs = across.line(costs, low, high)
+            band: Any = axes.fill_between(along, lows, highs, color=BLUE, alpha=0.16, linewidth=0)
+        else:
+            [band] = axes.plot(costs.repeat(2), [*low, *high], color=BLUE, alpha=0.25, linewidth=8)
+        [other] = axes.plot(
+            *across.line(*rival),
+            "--" if len(rival[0]) > 1 else "x",
+            color=VERMILION,
+            linewidth=1.6,
+            label="baseline",
+        )
+        axes.axhline(full[scale.field], color=GREY, linewidth=1, linestyle=":")
+        axes.plot(*_line([full], scale), "s", color=BLACK, markersize=7, label="everything")
+        ring = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 2.2}
+        axes.plot(*_line([chosen], scale), "o", color=BLUE, label="chosen point", **ring)  # type: ignore[arg-type]
+        across.apply(axes, 5 if narrow else 8)
+        value_axis(axes, scale, np.concatenate([low, high, rival[1], [full[scale.field]]]))
+        axes.set_title(f"{scale.heading} at each cost, on {counted(report['rows'], 'row')}", loc="left")
+        names = "Frontier, with its 95% interval", f"Best baseline: {POLICY_NAMES[baseline]}"
+        keys: list[Any] = [(band, line), other]
+        figure.legend(keys, names, loc="outside lower center", ncols=1 if narrow else 2)
+        add_labels(axes, _labels(report, scale), room_below=scale.rising)
     return figure
 
 
-def _close_in(axes: Axes, curves: list[list[float]], chosen: float, rising: bool) -> None:
-    values = np.concatenate(curves)
-    best, start = values.max() if rising else values.min(), curves[0][0]
-    shown = [best, start + _CUT_OFF * (best - start), chosen]
-    if margin := 0.08 * np.ptp(shown):
-        axes.set_ylim(min(shown) - margin, max(shown) + margin)
+def best_baseline(report: dict[str, Any]) -> str:
+    """At the chosen point's cost; and of those that tie there, over all costs."""
+    scale = scale_of(measures_of(report).comparison.field, report["loss"])
+    costs = np.append(report["chosen"]["cost"], np.linspace(0, report["curves"]["aia"][-1]["cost"]))
+
+    def merit(name: str) -> tuple[float, float]:
+        values = np.interp(costs, *_line(report["curves"][name], scale)) * (1 if scale.rising else -1)
+        return values[0], values.mean()
+
+    return max((name for name in _BASELINES if name in report["curves"]), key=merit)
+
+
+def _line(points: list[Point], scale: Scale) -> tuple[Floats, Floats]:
+    return np.array([point["cost"] for point in points]), np.array([point[scale.field] for point in points])
+
+
+def _labels(report: dict[str, Any], scale: Scale) -> list[Label]:
+    chosen, full = report["chosen"], report["full"]
+
+    def label(name: str, point: Point, colour: str, remark: str = "") -> Label:
+        lines = [f"{name}: {scale.said(point[scale.field])}", _cost(point, report["unit"]) + remark]
+        return Label(
+            "\n".join(lines + _besides(report, point, scale)), (point["cost"], point[scale.field]), colour
+        )
+
+    if (chosen["cost"], chosen[scale.field]) == (full["cost"], full[scale.field]):
+        return [label("Chosen point", chosen, BLUE, " (everything)")]
+    of_everything = f" ({share(chosen['cost_fraction'])})" * (chosen["cost"] > 0)
+    return [label("Chosen point", chosen, BLUE, of_everything), label("Everything", full, BLACK)]
+
+
+def _cost(point: Point, unit: str) -> str:
+    return f"for {'a cost of ' * (not unit)}{amount(point['cost'], unit)}" if point["cost"] else "at no cost"
+
+
+def _besides(report: dict[str, Any], point: Point, scale: Scale) -> list[str]:
+    """What users asked about, where the axis has to show something else."""
+    if scale.field == "auroc":
+        name = str(report["positive"])
+        own = point["by_label"][name]
+        return [
+            f'finds {own["recall"]:.0%} of "{brief(name, 12)}"',
+            f"with {own['precision'] or 0:.0%} precision",
+        ]
+    if scale.field in ("specificity", "loss"):
+        return [f"{point['accuracy']:.1%} right" + ", hedged" * (scale.field == "specificity")]
+    return []

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from matplotlib.text import Text
+
+from aia.core.errors import UsageError
+from aia.report.figures.frontier import best_baseline, frontier
+from aia.report.files import write_plot
+from tests.support import patients
+
+
+@pytest.fixture(scope="module")
+def evaluation(table_model):
+    return table_model.evaluate(patients(100, seed=4), spend="40%")
+
+
+def made_up(report, costs, accuracies, chosen):
+    points = [
+        report["chosen"]
+        | {"cost": cost, "accuracy": own, "accuracy_interval": [own - 0.05, min(own + 0.05, 1)]}
+        for cost, own in zip(costs, accuracies, strict=True)
+    ]
+    curves = dict.fromkeys(report["curves"], points)
+    return report | {"curves": curves, "chosen": points[chosen], "full": points[-1]}
+
+
+def test_it_draws_the_measured_points_and_their_intervals(evaluation):
+    report = evaluation.to_dict()
+    [axes] = frontier(report).axes
+    lines = {line.get_label(): line.get_xydata() for line in axes.lines}
+    for name, points in {
+        "frontier": report["curves"]["aia"],
+        "baseline": report["curves"][best_baseline(report)],
+        "everything": [report["full"]],
+        "chosen point": [report["chosen"]],
+    }.items():
+        assert {(point["cost"], point["accuracy"]) for point in points} <= set(map(tuple, lines[name]))
+    ends = {(point["cost"], end) for point in report["curves"]["aia"] for end in point["accuracy_interval"]}
+    assert ends <= set(map(tuple, axes.collections[0].get_paths()[0].vertices))
+    assert f"Chosen point: {report['chosen']['accuracy']:.1%} right" in axes.texts[0].get_text()
+
+
+@pytest.mark.parametrize(
+    ("costs", "accuracies", "chosen", "scale"),
+    [
+        ([0], [0.5], 0, "linear"),
+        ([0, 0.001, 0.01, 5000], [0.3, 0.9, 0.99, 1], 2, "symlog"),
+        (range(12), [0.5, 0.95] * 6, 10, "linear"),
+    ],
+    ids=["one point", "orders of magnitude", "no free place"],
+)
+def test_labels_stay_in_the_panel_and_off_the_lines(evaluation, costs, accuracies, chosen, scale):
+    figure = frontier(made_up(evaluation.to_dict(), costs, accuracies, chosen), narrow=True)
+    figure.draw_without_rendering()
+    [axes] = figure.axes
+    boxes = [Text.get_window_extent(label) for label in axes.texts]
+    assert axes.get_xscale() == scale
+    for box in boxes:
+        assert np.all((axes.bbox.min <= box.min) & (box.max <= axes.bbox.max))
+        assert box.count_overlaps(boxes) == 1
+        for line in axes.lines:
+            assert not line.get_transform().transform_path(line.get_path()).intersects_bbox(box, filled=False)
+
+
+def test_the_suffix_picks_the_format(evaluation, tmp_path):
+    for name, start in (("a.SVG", b"<?xml"), ("a.pdf", b"%PDF")):
+        write_plot(evaluation, tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(start)
+    with pytest.raises(UsageError, match="PNG, SVG or PDF"):
+        write_plot(evaluation, tmp_path / "a.jpg")
+
+
+def test_dollars_are_no_formula(evaluation):
+    report = evaluation.to_dict() | {"unit": "$", "loss": r"$\bad$"}
+    [axes] = frontier(report).axes
+    assert r"$\bad$ loss" in axes.texts[0].get_text()
+    assert axes.get_xticklabels()[1].get_text() == "$0"
