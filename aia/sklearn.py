@@ -1,6 +1,11 @@
 """aia as a scikit-learn classifier and regressor."""
 
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +21,34 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from aia.api import train
-from aia.data.columns.cells import strings, to_labels
+from aia.api import Model, train
+from aia.core.amounts import Amount, parse_share
+from aia.core.arrays import Ints
+from aia.core.errors import AiaError, UsageError
+from aia.data.columns.cells import strings, to_labels, to_text
+from aia.learning.splits import FOLDS
+from aia.options.declaration import among, flag
+from aia.options.point import check_lambda
+from aia.options.python_wording import in_python_words
+from aia.training.corpus import COPIES_KEPT_TOGETHER
+from aia.training.trainer import MIN_ROWS
+from aia.training.weights import copies_for, without_promises
 
 __all__ = ["AcquisitionClassifier", "AcquisitionRegressor"]
 
-_LABEL = "__label__"
+_LABEL, _GROUP = "__label__", "__group__"
+_SEEDS = 2**32
+
+
+class _InvalidInput(AiaError, ValueError, TypeError):
+    """Also what scikit-learn raises for a bad parameter."""
 
 
 class _Acquirer(BaseEstimator):  # type: ignore[misc]
+    # Under metadata routing, groups reach `fit` unasked, as they reach a splitter.
+    __metadata_request__fit: ClassVar = {"groups": True}
+    _target = "number"
+
     def __init__(
         self,
         estimator: Any = None,
@@ -34,7 +58,7 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
         budget: str | float | None = None,
         lam: float | None = None,
         options: dict[str, Any] | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.estimator = estimator
         self.costs = costs
@@ -53,25 +77,69 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
             table = pa.table(
                 {"text": [text if text and text.strip() else "." for text in table[0].to_pylist()]}
             )
-        return self.model_.predict(table, **self._point(), strict=True)
+        with _as_value_errors():
+            return self.model_.predict(table, **self._point(), strict=True)
 
     def _point(self) -> dict[str, Any]:
         return {"spend": self.spend, "budget": self.budget, "lam": self.lam}
 
-    def _train(self, X: Any, labels: pa.Array, target: str) -> None:
-        table = self._table(X, reset=True)
-        settings: dict[str, Any] = {
-            "task": "text" if _is_text(X) else "table",
-            "seed": self.random_state,
-            "jobs": 1,
-            "target": target,
-        }
-        settings |= {"costs": self._costs(table.column_names), "predictor": clone(self.estimator, safe=False)}
-        self.model_ = train(
-            table.append_column(_LABEL, labels),
-            label=_LABEL,
-            **settings | (self.options or {}),
-        )
+    @in_python_words
+    def _check_parameters(self) -> None:
+        point = among(self._point(), self._point())
+        for name in point.keys() & {"spend", "budget"}:
+            Amount.parse(point[name], flag(name))
+        if "coverage" in point:
+            parse_share(point["coverage"], flag("coverage"))
+        if "lam" in point:
+            check_lambda(self.lam)
+        if point.keys() >= {"spend", "lam"}:
+            raise UsageError("spend= and lam= each pick a point. Give one of them.")
+        if not isinstance(self.options, Mapping | None) or "label" in (self.options or {}):
+            raise UsageError("options= is a dict of keywords for aia.train, apart from label, which is y.")
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(_SEEDS, dtype=np.int64))
+        seed = 0 if self.random_state is None else self.random_state
+        if not (isinstance(seed, Integral) and 0 <= int(seed) < _SEEDS):
+            raise UsageError(
+                f"random_state= cannot be {seed!r}. Give a whole number from 0 to {_SEEDS - 1}, or a RandomState."
+            )
+        return int(seed)
+
+    def _fit(
+        self, X: Any, y: NDArray[Any], sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> Self:
+        with _as_value_errors():
+            self._check_parameters()
+            table, seed, options = self._table(X, reset=True), self._seed(), dict(self.options or {})
+            check_consistent_length(range(len(table)), y)
+            rows = np.arange(len(y))
+            if sample_weight is not None:
+                rows = rows.repeat(copies_for(_weights(sample_weight, y), seed))
+            if len(rows) == 1:
+                raise AiaError(f"1 sample is too few. Training needs at least {MIN_ROWS}.")
+            has_copies = bool((np.diff(rows) == 0).any())
+            labelled = table.take(rows).append_column(_LABEL, self._labels(y[rows]))
+            if options.get("group") is None:
+                if (together := _groups(table, groups, rows, has_copies)) is not None:
+                    labelled, options["group"] = labelled.append_column(_GROUP, together), _GROUP
+            elif groups is not None:
+                raise UsageError('Give either groups= or options["group"].')
+            settings: dict[str, Any] = {
+                "task": "text" if _is_text(X) else "table",
+                "seed": seed,
+                "jobs": 1,
+                "target": self._target,
+                "costs": self._costs(table.column_names),
+                "predictor": clone(self.estimator, safe=False),
+            }
+            model = train(labelled, label=_LABEL, **settings | options)
+            self.model_ = Model(without_promises(model._fitted)) if has_copies else model
+        return self
+
+    def _labels(self, y: NDArray[Any]) -> pa.Array:
+        return pa.array(y)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -105,7 +173,7 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     costs : a price for each column, as a list or a dict by name; or anything that `aia.train` takes
     spend, budget, lam : the point on the frontier. They can be changed with `set_params` after `fit`.
     options : a dict of further options for `aia.train`
-    random_state : the seed
+    random_state : the seed, or a `RandomState` to draw it from. None is 0.
 
     Attributes
     ----------
@@ -114,11 +182,24 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     label_names_ : what `model_` calls each of them
     """
 
-    def fit(self, X: Any, y: ArrayLike) -> "AcquisitionClassifier":
-        y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        check_consistent_length(X, y)
+    _target = "class"
+
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Learn the predictor and the frontier. Rows with one value of `groups` are held out together.
+
+        A weight is a number of copies of its row, and 0 drops it. After copies, `model_` promises no `max_drop`
+        or `recall` until it is calibrated.
+        """
+        labels = column_or_1d(y, warn=True)
+        check_classification_targets(labels)
+        return self._fit(X, labels, sample_weight, groups)
+
+    def _labels(self, y: NDArray[Any]) -> pa.Array:
         self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise AiaError("The rows that count have only one class in y. Training needs two or more.")
         # Labels such as "NA", or "5" beside "5.0", would not survive being read, so codes stand in for them.
         names = to_labels(strings(self.classes_.tolist())).to_pylist()
         if None in names or len(set(names)) < len(names):
@@ -129,10 +210,10 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
                 )
             names = list(map(str, range(len(names))))
         self.label_names_ = names
-        self._train(X, pa.array(names).take(codes), "class")
-        return self
+        return pa.array(names).take(codes)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The answer for each row, from the parts that the policy buys."""
         places = pc.index_in(
             self.acquire(X)["label"].cast(pa.string()), pa.array(self.label_names_)
         ).to_numpy()
@@ -140,6 +221,7 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
         return labels
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """A column for each of `classes_`."""
         found = self.acquire(X)["probabilities"].combine_chunks()
         probabilities = np.column_stack([found.field(name) for name in self.label_names_])
         probabilities /= probabilities.sum(axis=1, keepdims=True)
@@ -170,7 +252,7 @@ class AcquisitionRegressor(RegressorMixin, _Acquirer):  # type: ignore[misc]
         lam: float | None = None,
         coverage: str = "90%",
         options: dict[str, Any] | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         super().__init__(
             estimator,
@@ -183,13 +265,15 @@ class AcquisitionRegressor(RegressorMixin, _Acquirer):  # type: ignore[misc]
         )
         self.coverage = coverage
 
-    def fit(self, X: Any, y: ArrayLike) -> "AcquisitionRegressor":
-        numbers = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
-        check_consistent_length(X, numbers)
-        self._train(X, pa.array(numbers), "number")
-        return self
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """As for `AcquisitionClassifier`. With weights, the intervals cover that share of the weight."""
+        numbers = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+        return self._fit(X, numbers, sample_weight, groups)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
+        """The answer for each row, from the parts that the policy buys."""
         return np.array(self.acquire(X)["label"])
 
     def predict_interval(self, X: Any) -> NDArray[np.float64]:
@@ -201,8 +285,42 @@ class AcquisitionRegressor(RegressorMixin, _Acquirer):  # type: ignore[misc]
 
 
 def _is_text(X: Any) -> bool:
-    return (
-        not hasattr(X, "toarray")
-        and len(getattr(X, "shape", "1")) == 1
-        and isinstance(next(iter(X), None), str)
+    if hasattr(X, "toarray") or len(getattr(X, "shape", "1")) != 1 or not hasattr(X, "__iter__"):
+        return False
+    return any(isinstance(cell, str) for cell in X)
+
+
+def _weights(sample_weight: ArrayLike, y: NDArray[Any]) -> NDArray[np.float64]:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), y.shape):
+        raise UsageError(f"sample_weight has the shape {weights.shape}, and X has {len(y):,} rows.")
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise UsageError("sample_weight needs finite numbers, none below zero and at least one above it.")
+    return np.broadcast_to(weights, y.shape)
+
+
+def _groups(table: pa.Table, groups: ArrayLike | None, rows: Ints, has_copies: bool) -> pa.Array | None:
+    """What is held out together, for each of `rows`. A null stands for all rows of the same content."""
+    if groups is not None:
+        names = np.asarray(groups, object)
+        if names.shape != (len(table),):
+            raise UsageError(f"groups has the shape {names.shape}, and X has {len(table):,} rows.")
+        return strings(names[rows].tolist()).dictionary_encode().indices
+    if not has_copies and len(rows) >= FOLDS * COPIES_KEPT_TOGETHER:
+        return None
+    originals, places = np.unique(rows, return_inverse=True)
+    contents = list(
+        zip(*(to_text(column).to_pylist() for column in table.take(originals).columns), strict=True)
     )
+    counts = Counter(contents)
+    # Rows that are often equal, or too alike to fill the folds, are different items and not duplicates.
+    duplicates = np.array([counts[row] <= COPIES_KEPT_TOGETHER and len(counts) >= FOLDS for row in contents])
+    return pa.array(rows, mask=duplicates[places]) if has_copies or len(counts) < FOLDS else None
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except AiaError as error:
+        raise _InvalidInput(re.sub("^predictor=", "estimator=", str(error))) from error.__cause__

@@ -45,7 +45,7 @@ def positive_and_recall(
         )
     if measured is None:
         raise UsageError(
-            "This model was trained before --recall was measured. Train it again, or run aia calibrate on fresh rows."
+            "This model has no rows measured for --recall: it is old, or had weights. Run aia calibrate on fresh rows."
         )
     if options.get("max_drop") is not None:
         log.warning(

@@ -35,7 +35,7 @@ _ROWS_IN_A_SLICE = 64
 _BATCH_ROWS = 2048
 _SAMPLED_LABELS = 200_000
 # Content that recurs more often than this is a common value ("Great!", a row of zeros), not a duplicate.
-_COPIES_KEPT_TOGETHER = 8
+COPIES_KEPT_TOGETHER = 8
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _keyed(table: pa.Table, seed: int, grouped: bool) -> pa.Table:
         # Copies are dealt out in a scrambled order, since the file's may follow the label.
         by_identity = np.lexsort((scramble(np.arange(len(table), dtype=np.uint64)), identities))
         _, copies = np.unique(identities, return_counts=True)
-        draws[by_identity] = ranges(0 * copies, copies) // _COPIES_KEPT_TOGETHER
+        draws[by_identity] = ranges(0 * copies, copies) // COPIES_KEPT_TOGETHER
     return table.set_column(
         table.column_names.index(KEY), KEY, pa.array(random_keys(identities, seed, draws))
     )
