@@ -23,14 +23,16 @@ def demo(output: str | None, quiet: bool) -> None:
     """
     import numpy as np
 
+    from aia.cli.next_command import after_demo
     from aia.data.imdb import imdb_reviews
     from aia.evaluation.evaluating import evaluate
     from aia.frontier.choice import choose
     from aia.model.file import write_model
     from aia.options.training import train_options
-    from aia.report.evaluation import render_evaluation
     from aia.report.explanation import render_explanation
+    from aia.report.summary import render_summary
     from aia.runtime.atomic import check_output
+    from aia.runtime.progress import log
     from aia.serving.explanation import explain
     from aia.serving.single import one_row
     from aia.training.fitting import fit
@@ -41,16 +43,17 @@ def demo(output: str | None, quiet: bool) -> None:
     test, training = np.split(
         np.random.default_rng(0).permutation(len(reviews)), [int(_TEST_SHARE * len(reviews))]
     )
-    click.echo(f"Learning how much of a film review to read, from {len(training):,} IMDb reviews.\n")
     with reporting(quiet):
+        log.info(f"Learning how much of a film review to read, from {len(training):,} IMDb reviews.")
         model = fit(reviews.take(training), train_options())
         choice = choose(model, {})
         report = evaluate(model, choice, reviews.take(test), {}).to_dict()
-    click.echo(f"\n{render_evaluation(report)}")
+    click.echo("\n".join([f"\nOn {len(test):,} other reviews:", *render_summary(report, details_hint=False)]))
 
     review = reviews.slice(test[0], 1)
     click.echo(f"\nOne review, step by step. Its true label is {review['sentiment'][0]}.")
     click.echo(render_explanation(explain(model, choice, one_row(model, review, 0, {}))))
     if output is not None:
         write_model(model, output)
-    click.echo("\nNext, on your own reviews: aia train FILE -o model.aia")
+    if not quiet:
+        click.echo("\n".join(["", *after_demo(output)]))

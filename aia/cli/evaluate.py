@@ -7,18 +7,19 @@ import click
 
 from aia.cli import options as shared
 from aia.cli.options import Command, option, options_of, section
-from aia.cli.terminal import echo_json, reporting
+from aia.cli.terminal import Notices, echo_json, reporting
 from aia.options.declaration import checked
 from aia.options.model_use import EvaluateOptions
 from aia.options.reading import LabelledReadOptions
 from aia.options.running import ClusterOptions
+from aia.runtime.progress import log
 
 
 @click.command(
     "eval",
     cls=Command,
     short_help="Measure what a model saves, and what it loses.",
-    common=["spend", "budget", "report", "plot", "as_json"],
+    common=["spend", "budget", "details", "report", "plot", "as_json"],
 )
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
@@ -26,6 +27,7 @@ from aia.options.running import ClusterOptions
 @section("Data", *options_of(LabelledReadOptions))
 @section(
     "Output",
+    option("--details", is_flag=True, help="Show all that the short summary leaves out."),
     shared.JSON,
     option("--report", metavar="FILE.html", help="Also write a report to open in a browser."),
     option("--plot", metavar="FILE.png", help="Also draw the frontier, as .png, .svg or .pdf."),
@@ -35,6 +37,7 @@ from aia.options.running import ClusterOptions
 def evaluate(
     model: str,
     data: tuple[str, ...],
+    details: bool,
     as_json: bool,
     report: str | None,
     plot: str | None,
@@ -61,17 +64,32 @@ def evaluate(
     shared.check_file("--report", report, files.REPORT_SUFFIXES, inputs)
     files.check_plot(plot, inputs)
     fitted = read_model(model)
-    with reporting(quiet):
+    on_one_screen = not (as_json or details or options["diagnostics"])
+    with reporting(quiet, hold=not as_json) as notices:
         choice = choose(fitted, options)
         evaluation = evaluating.evaluate(fitted, choice, data, options, examples=report is not None)
-    measured = evaluation.to_dict()
-    with all_or_none():
-        if report is not None:
-            more = f" and {len(data) - 1} more" * (len(data) > 1)
-            files.write_report(evaluation, report, f"{Path(model).name} on {Path(data[0]).name}{more}")
-        if plot is not None:
-            files.write_plot(evaluation, plot)
-    if as_json:
-        echo_json(measured)
-    else:
-        click.echo(render_evaluation(measured))
+        with all_or_none():
+            if report is not None:
+                more = f" and {len(data) - 1} more" * (len(data) > 1)
+                files.write_report(evaluation, report, f"{Path(model).name} on {Path(data[0]).name}{more}")
+            if plot is not None:
+                files.write_plot(evaluation, plot)
+        if written := " and ".join(filter(None, [report, plot])):
+            log.info(f"Wrote {written}.")
+        measured = evaluation.to_dict()
+        if as_json:
+            echo_json(measured)
+        else:
+            click.echo(_screen(measured, notices) if on_one_screen else render_evaluation(measured))
+
+
+def _screen(measured: dict[str, Any], notices: Notices) -> str:
+    """It leaves room for the notices that follow it, and for the shell's prompt."""
+    from aia.report.summary import render_summary
+    from aia.report.text import SCREEN_LINES, screen_lines
+
+    while True:
+        room = SCREEN_LINES - 1 - screen_lines(notices.held)
+        lines = render_summary(measured, room)
+        if len(lines) <= room or not notices.drop_last_minor():
+            return "\n".join(lines)

@@ -41,7 +41,7 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
     from aia.data.output.writers import open_writer
     from aia.labelling.job import open_job
     from aia.labelling.paid_model import PaidModel
-    from aia.report.labelling import render_quote, render_summary
+    from aia.report.labelling import render_quote, render_summary, render_warnings
     from aia.runtime.outputs import STDOUT, descriptor_of, is_stream
 
     options = checked(LabelOptions, given)
@@ -66,7 +66,8 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
         try:
             job.save(labelled)
         finally:
-            click.echo("\n".join(render_summary(labelled.summary)), err=True)
+            for line in (render_warnings if quiet else render_summary)(labelled.summary):
+                click.echo(line, err=True)
     if shortfall := labelled.summary.shortfall:
         raise AiaError(f"All rows are written. {shortfall}")
 

@@ -34,6 +34,17 @@ def next_command(model: Fitted, path: str, data: Sequence[str], options: Any) ->
     return [f"Next, {advice}:", _line(words)]
 
 
+def after_demo(path: str | None) -> list[str]:
+    own = [
+        "Next, on your own file, with a column of texts and one of labels:",
+        _line(["train", "YOURS.csv", "-o", "yours.aia"]),
+    ]
+    if path is None or is_stream(path):
+        return own
+    review = "A fine film. I loved it. I saw it twice."
+    return [f"Wrote {printable(path)}. Try it:", _line(["explain", _path(path), review]), *own]
+
+
 def _test_file(model: Fitted, training: str, options: Any) -> str | None:
     """As reviews-test.csv stands beside reviews-train.csv. It has to have the labels."""
     path = Path(training)

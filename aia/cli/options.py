@@ -89,7 +89,7 @@ ROWS_OUTPUT = option(
     help="A .csv, .jsonl or .parquet file, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
 )
 JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
-QUIET = option("-q", "--quiet", is_flag=True, help="Show no progress. Notices and warnings remain.")
+QUIET = option("-q", "--quiet", is_flag=True, help="Show only results, warnings and errors.")
 
 
 def rows_output(output: str | None, model: str, data: Sequence[str]) -> str:

@@ -43,22 +43,28 @@ def predict(
     from aia.data.output.writers import open_writer, shard_folder
     from aia.frontier.choice import choose
     from aia.model.file import read_model
+    from aia.report.bill import render_bill
     from aia.runtime.atomic import names_folder
+    from aia.runtime.outputs import STDERR, streams_into
     from aia.serving import batches
+    from aia.serving.bill import Bill
 
     options = checked(PredictOptions, given)
     output = shared.rows_output(output, model, data)
     fitted = read_model(model)
     with reporting(quiet):
-        choice = choose(fitted, options)
+        choice, bill = choose(fitted, options), Bill()
         if scheduler is None:
             with open_writer(output, sys.stdout.buffer) as writer:
                 for answers in batches.predict(fitted, choice, data, options):
                     writer.write(answers)
+                    bill += Bill.of(answers)
         elif names_folder(output):
             with shard_folder(output) as folder:
-                batches.predict_on_cluster(fitted, choice, data, options, scheduler, folder)
+                bill = batches.predict_on_cluster(fitted, choice, data, options, scheduler, folder)
         else:
             raise UsageError(
                 "With --scheduler the workers write the answers, so give -o DIR/, a folder that they share."
             )
+    if output != "-" and not quiet and not streams_into(output, STDERR):
+        click.echo(render_bill(bill, fitted.task.unit, output), err=True)

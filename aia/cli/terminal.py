@@ -17,13 +17,38 @@ from aia.runtime.progress import Advance, Remark, log, watching
 _SECONDS_BETWEEN_LINES = 10
 
 
-class _Notices(logging.Handler):
+class Notices(logging.Handler):
+    """Each is shown at once, or else `held` until the command has shown its result."""
+
+    def __init__(self, hold: bool) -> None:
+        super().__init__()
+        self._hold = hold
+        self._held: list[logging.LogRecord] = []
+
+    @property
+    def held(self) -> list[str]:
+        return list(map(self.format, self._held))
+
+    def drop_last_minor(self) -> bool:
+        """Whether there was one to drop. A warning never is."""
+        minor = [record for record in self._held if record.levelno < logging.WARNING]
+        if minor:
+            self._held.remove(minor[-1])
+        return bool(minor)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+
     def emit(self, record: logging.LogRecord) -> None:
+        self._held.append(record)
+        if not self._hold:
+            self.show()
+
+    def show(self) -> None:
         from tqdm import tqdm
 
-        tqdm.write(
-            ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr
-        )
+        while self._held:
+            tqdm.write(self.format(self._held.pop(0)), file=sys.stderr)
 
 
 @contextmanager
@@ -61,15 +86,18 @@ def _lines(name: str, total: int | None, unit: str, remark: Remark | None) -> It
 
 
 @contextmanager
-def reporting(quiet: bool) -> Iterator[None]:
-    handler = _Notices()
+def reporting(quiet: bool, hold: bool = False) -> Iterator[Notices]:
+    handler = Notices(hold)
+    handler.setLevel(logging.WARNING if quiet else logging.INFO)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         with watching(None if quiet else _bar if sys.stderr.isatty() else _lines):
-            yield
+            yield handler
     finally:
         log.removeHandler(handler)
+        if handler.held:
+            handler.show()
 
 
 def echo_json(value: Any, err: bool = False) -> None:

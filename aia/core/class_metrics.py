@@ -31,7 +31,7 @@ class ClassTally:
             total.absorb(tally)
         return total
 
-    def add(self, truths: Ints, belief: Floats, spent: Floats, full_costs: Floats) -> None:
+    def add(self, truths: Ints, belief: Floats, spent: Floats, full_costs: Floats) -> Floats:
         classes, size, answers = len(self._names), len(self.rows), self._decision.answers(belief)
         self.rows += np.bincount(truths, minlength=size)
         self.right += np.bincount(truths, truths == answers, size)
@@ -45,6 +45,7 @@ class ClassTally:
         self.total_squared_loss += float(np.square(losses, dtype=np.float64).sum())
         if (positive := self._decision.positive) is not None:
             self._ranking.add(belief[:, positive], truths == positive)
+        return losses
 
     def absorb(self, other: "ClassTally") -> None:
         self._ranking.absorb(other._ranking)

@@ -29,7 +29,7 @@ class NumberTally:
         self._loss, self._scale, self._intervals = loss, scale, intervals
         self._sums: dict[str, float] = {}
 
-    def add(self, truths: Truths, belief: Floats, spent: Floats, full_costs: Floats) -> None:
+    def add(self, truths: Truths, belief: Floats, spent: Floats, full_costs: Floats) -> Floats:
         truths = truths.astype(np.float64)
         errors, (low, high) = np.abs(self._loss.answers(belief) - truths), self._intervals(belief).T
         by_row = {
@@ -46,6 +46,7 @@ class NumberTally:
             "item_fraction": spent / full_costs,
         }
         self._add({name: float(values.sum()) for name, values in by_row.items()})
+        return self._loss.of(errors)
 
     def absorb(self, other: "NumberTally") -> None:
         self._add(other._sums)

@@ -27,7 +27,8 @@ Field = Floats | Coded | dict[str, Floats] | None
 class Tally(Protocol):
     """The metrics of one policy, added up batch by batch."""
 
-    def add(self, truths: Truths, belief: Floats, spent: Floats, full_costs: Floats) -> None: ...
+    def add(self, truths: Truths, belief: Floats, spent: Floats, full_costs: Floats) -> Floats:
+        """Gives each row's loss."""
 
     def absorb(self, other: Self) -> None: ...
 

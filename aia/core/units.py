@@ -1,4 +1,4 @@
-"""A cost in a model's unit, for people.
+"""Costs, shares and counts for people.
 
 A unit is what the prices count, such as "sentences"; or the currency sign that the file of --costs has; or "" where
 that file does not say.
@@ -25,6 +25,18 @@ def amount(cost: float, unit: str = "") -> str:
     if unit in CURRENCIES:
         return unit + (f"{cost:.2f}" if 0.1 <= cost < 0.995 else digits)
     return f"{digits} {singular(unit) if digits == '1' else unit}".strip()
+
+
+def share(fraction: float) -> str:
+    """Never 0% or 100% for what is neither.
+
+    >>> share(0.526), share(0.004), share(0.996), share(1.0), share(0.99999), share(1e-6)
+    ('53%', '0.4%', '99.6%', '100%', '>99.9%', '<0.1%')
+    """
+    fraction = round(fraction, 9) + 0.0
+    if 0 < fraction < 0.0005 or 0.9995 <= fraction < 1:
+        return "<0.1%" if fraction < 0.5 else ">99.9%"
+    return f"{fraction:.1%}" if 0 < fraction < 0.01 or 0.99 < fraction < 1 else f"{fraction:.0%}"
 
 
 def counted(count: int, noun: str) -> str:

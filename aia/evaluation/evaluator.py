@@ -17,13 +17,16 @@ from aia.core.replay import keep_buying
 from aia.data.columns.labels import encode_labels, unseen_label_warning
 from aia.evaluation.anytime_curve import AnytimeCurve
 from aia.evaluation.diagnostics import Diagnostics
+from aia.evaluation.differences import Key
 from aia.evaluation.examples import Example, drawn, explained, lowest_draws
 from aia.evaluation.lacking import Lacking
 from aia.evaluation.purchases import Purchases
+from aia.evaluation.rivals import Rivals
 from aia.evaluation.scoring import Score
 from aia.frontier.choice import Choice, point_at_cost
 from aia.frontier.points import LEARNED, OperatingPoint
 from aia.frontier.runs import Runs
+from aia.frontier.spends import other_spends
 from aia.model.fitted import Fitted
 from aia.policies.families import Plan
 from aia.policies.reference import Reference, best_in_hindsight
@@ -40,8 +43,6 @@ _MOST_ROWS_AT_ONCE = 16_384
 _MOST_BYTES_AT_ONCE = 256 << 20
 _LABEL = "label"
 _REFERENCE = "reference"
-
-Key = tuple[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,13 @@ class Evaluator:
         self._diagnostics = Diagnostics(model, choice) if diagnostics else None
         self._curves = _curve_keys(model, choice)
         self._chosen = _key(choice.point)
-        keys = {self._chosen, *(key for keys in self._curves.values() for key in keys)}
+        self._spends = _spend_keys(model, choice)
+        self._rivals = Rivals(model, choice, self._curves)
+        keys = {
+            self._chosen,
+            *self._spends.values(),
+            *(key for keys in self._curves.values() for key in keys),
+        }
         self._scores = {key: Score(model, self._choice_at(key)) for key in keys}
         # Unlike the curves, this one is free of the budget.
         self._full = Score(model, replace(choice.for_rival(model.frontier.everything), budget=None))
@@ -118,6 +125,7 @@ class Evaluator:
         for key, score in self._scores.items():
             score.absorb(other._scores[key])
         self._full.absorb(other._full)
+        self._rivals.absorb(other._rivals)
         self._purchases.absorb(other._purchases)
         self._lacking.absorb(other._lacking)
         self._anytime.absorb(other._anytime)
@@ -156,7 +164,9 @@ class Evaluator:
             "positive": None if positive is None else self._model.target.values[positive],
             "promised_recall": self._choice.recall,
             "full": self._full.point(),
-            "chosen": self._scores[self._chosen].point(),
+            "chosen": (chosen := self._scores[self._chosen].point()),
+            **self._rivals.summary(curves, chosen["cost"]),
+            "other_spends": {spend: self._scores[key].point() for spend, key in self._spends.items()},
             "curves": curves,
             "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),
@@ -182,7 +192,7 @@ class Evaluator:
         model, frontier, choice = self._model, self._model.frontier, self._choice
         runs = Runs(batch.items, model.order, model.predictors, choice.budgets(batch.items))
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
-        self._full.add(batch, uncapped.outcome(frontier.learned.everything()))
+        of_everything = self._full.add(batch, uncapped.outcome(frontier.learned.everything()))
 
         paths = runs.paths(choice.plan(frontier))
         self._purchases.add(paths)
@@ -198,12 +208,14 @@ class Evaluator:
         known = model.target.nearest_known(batch.labels)
         objective = Objective(model.target, 0.0, known, np.full(len(batch), frontier.full_cost))
         foresight = _reference_paths(runs, objective)
+        losses = {}
         for (policy, setting), score in self._scores.items():
             if policy == _REFERENCE:
                 outcome = best_in_hindsight(foresight, replace(objective, lam=setting or 0))
                 score.add(batch, outcome, hedged=False)
             else:
-                score.add(batch, runs.outcome(score.choice.plan(frontier)))
+                losses[policy, setting] = score.add(batch, runs.outcome(score.choice.plan(frontier)))
+        self._rivals.add(batch, losses[self._chosen], of_everything, losses)
 
     def _choice_at(self, key: Key) -> Choice:
         return self._choice if key == self._chosen else self._choice.for_rival(OperatingPoint(*key, 0, 0))
@@ -243,6 +255,13 @@ def _key(point: OperatingPoint) -> Key:
     return point.policy, point.setting
 
 
+def _spend_keys(model: Fitted, choice: Choice) -> dict[str, Key]:
+    if choice.budget is not None and model.order.slots > 1:
+        return {}  # there --spend changes the policy, so these points would not be what it runs
+    spends = other_spends(model, choice.point, None if choice.recall is None else choice.positive)
+    return {spend: _key(point) for spend, point in spends.items()}
+
+
 def _curve_keys(model: Fitted, choice: Choice) -> dict[str, list[Key]]:
     frontier, to_catch = model.frontier, None if choice.recall is None else choice.positive
     everything, nothing = _key(frontier.everything), ("static", 0.0)
@@ -250,8 +269,15 @@ def _curve_keys(model: Fitted, choice: Choice) -> dict[str, list[Key]]:
         name: [(name, setting) for setting in frontier.shown_settings(name)]
         for name in (LEARNED, *frontier.baselines)
     }
+    run = [
+        *(_key(point_at_cost(model, cost, to_catch)) for cost in frontier.shown_costs()),
+        _key(choice.point),
+    ]
+    # A baseline that the model runs must not look worse on its own curve, for want of that very point.
+    for name, keys in curves.items():
+        keys += [key for key in run if key[0] == name]
     return {
-        "aia": [*(_key(point_at_cost(model, cost, to_catch)) for cost in frontier.shown_costs()), everything],
+        "aia": [*run, everything],
         **curves,
         # These buy at least one part, so the point that buys nothing is borrowed to compare them below that.
         LEARNED: [nothing, *curves[LEARNED], everything],

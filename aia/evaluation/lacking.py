@@ -53,16 +53,16 @@ class Lacking:
     def announce(self) -> None:
         if (found := self.summary()) is None:
             return
-        parts = listing((f"{name} {share:.0%}" for name, share in found["parts"].items()), 4)
-        wanted = f"On {found['share']:.1%} of the rows the policy wanted a part that the row lacks"
+        parts = listing((f"{name} {share:.1%}" for name, share in found["parts"].items()), 4)
+        wanted = f"{found['share']:.1%} of the rows lack a part that was wanted"
         wanted += f" ({parts})" if parts else ""
         if not self._unmeasured:
             if found["share"]:
-                log.info(f"{wanted}. It was charged, and the gap was evidence: live use may differ.")
+                log.info(f"{wanted}. It was charged: live use may differ.")
         elif found["share"]:
             log.warning(
-                f"{wanted}. It went on without, and was not charged. So these are not the results of live use, "
-                "where every order has a value: measure those on complete rows."
+                f"{wanted}, which was neither used nor charged. So this is not live use, where every order has a "
+                "value: measure that on rows without gaps."
             )
         else:
             log.info("The chosen point never wanted a part that a row lacks. Other points may have.")

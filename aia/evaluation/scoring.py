@@ -1,15 +1,22 @@
 """One policy's results on labelled rows, added up batch by batch and given as a point of `aia eval`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from aia.core.arrays import Floats
 from aia.core.class_metrics import accuracy_fields
 from aia.core.loop import Outcome
 from aia.core.parts import Batch
 from aia.core.sampling_error import bounded_interval
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
+
+
+class RowLosses(NamedTuple):
+    of_labels: Floats
+    # What tells policies apart: the same, or under --accuracy the specificity that each answer lacks.
+    compared: Floats
 
 
 class Score:
@@ -20,18 +27,22 @@ class Score:
         nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
         self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)
 
-    def add(self, batch: Batch, outcome: Outcome, hedged: bool = True) -> None:
+    def add(self, batch: Batch, outcome: Outcome, hedged: bool = True) -> RowLosses:
         target = self._model.target
         self.rows += len(batch)
-        self._tally.add(batch.labels, outcome.belief, outcome.spent, batch.items.full_costs)
+        losses = compared = self._tally.add(
+            batch.labels, outcome.belief, outcome.spent, batch.items.full_costs
+        )
         if self._model.hedging:
             nodes = self.choice.hedge(self._model, outcome.belief) if hedged else None
             nodes = target.loss.answers(outcome.belief) if nodes is None else nodes
             covered = self._model.hedging.hierarchy.covers[nodes, target.nearest_known(batch.labels)]
             self._answered_nodes += np.bincount(nodes, minlength=len(self._answered_nodes))
-            self._right_nodes += np.bincount(
-                nodes, covered & target.knows(batch.labels), len(self._right_nodes)
-            )
+            right = covered & target.knows(batch.labels)
+            self._right_nodes += np.bincount(nodes, right, len(self._right_nodes))
+            if self.choice.accuracy is not None:
+                compared = 1 - right * self._model.hedging.hierarchy.specificities[nodes]
+        return RowLosses(losses, compared)
 
     def absorb(self, other: "Score") -> None:
         self.rows += other.rows

@@ -65,8 +65,9 @@ def checked_coverage(intervals: Intervals | None, given: str | None) -> float:
     )
     if not 0 < coverage <= most:
         raise UsageError(
-            f"--coverage cannot be {given}: the model's {intervals.rows:,} held-out rows support a share above 0% and "
-            f"up to {math.floor(1000 * most) / 10:g}%. Ask for such a share, or give aia calibrate more rows."
+            f"--coverage cannot be {given}: the {intervals.rows:,} rows that measured the model support a share "
+            f"above 0% and up to {math.floor(1000 * most) / 10:g}%. "
+            "Ask for such a share, or give aia calibrate more rows."
         )
     return coverage
 

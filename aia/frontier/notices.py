@@ -1,13 +1,15 @@
 """What the user is told of the chosen point, and of how it treats the positive class."""
 
-from decimal import ROUND_CEILING, Context
-
 from aia.core.amounts import Amount
 from aia.core.messages import as_argument, brief
 from aia.core.target import Target
+from aia.core.units import amount, share
 from aia.frontier.choice import Choice, MeasuredModel
-from aia.frontier.points import LEARNED, Frontier, OperatingPoint
+from aia.frontier.points import Frontier, OperatingPoint
+from aia.frontier.policy_names import policy_in_prose
+from aia.frontier.positive import ranking_point
 from aia.frontier.recall import RecallThresholds, rows_needed
+from aia.frontier.spends import spend_for
 from aia.runtime.progress import log
 
 # A difference in AUROC that is worth a word.
@@ -33,30 +35,23 @@ def announce(model: MeasuredModel, choice: Choice) -> None:
 
 
 def _announce_point(model: MeasuredModel, choice: Choice) -> None:
-    point = choice.point
-    cap = f", at most {choice.budget} an item" if choice.budget else ""
+    point, budget, unit = choice.point, choice.budget, model.task.unit
+    cap = f", at most {budget if budget.is_share else amount(budget.value, unit)} a row" if budget else ""
     if point.setting is None:
-        log.info(f"Acquiring everything ({choice.reason}){cap}.")
-        return
-    if point.cost == 0:
+        log.info(f"Buying everything ({choice.reason}){cap}.")
+    elif point.cost == 0:
         log.warning(f"This point ({choice.reason}) buys nothing. {_cheapest_useful(model.frontier)}")
-        return
-    rule = (
-        "the learned policy"
-        if point.policy == LEARNED
-        else f"a {point.policy} rule, which beat the learned policy,"
-    )
-    share = point.cost / model.frontier.full_cost
-    log.info(f"Using {rule} at the point that spent {share:.0%} in validation ({choice.reason}){cap}.")
+    else:
+        # A budget cuts the spend, by how much is not known.
+        expected = cap or f", expected to spend {share(point.cost / model.frontier.full_cost)}"
+        log.info(f"Using {policy_in_prose(point.policy)} ({choice.reason}){expected}.")
 
 
 def _cheapest_useful(frontier: Frontier) -> str:
     useful = frontier.cheapest_useful()
     if useful is None:
-        return "No purchase did better than that in validation."
-    # Rounded up, so that the figure does as the next --spend.
-    cost = float(Context(3, ROUND_CEILING).create_decimal(f"{useful.cost:.10g}"))
-    return f"The cheapest useful point costs {cost:g} an item, or {useful.cost / frontier.full_cost:.1%} of the bill."
+        return "No purchase did better than that."
+    return f"The cheapest useful point is at --spend {spend_for(frontier, useful, most_decimals=3)}."
 
 
 def _announce_recall(
@@ -70,7 +65,8 @@ def _announce_recall(
             *([f"give aia calibrate at least {needed:,}"] if needed else []),
         ]
         log.warning(
-            f'{rows:,} held-out rows of "{brief(name)}" cannot support {asked}, so every row is called that. '
+            f'The model was measured on {rows:,} rows of "{brief(name)}". '
+            f"They cannot support {asked}, so every row is called that. "
             f"{', or '.join(ways).capitalize() or 'Ask for less, and give aia calibrate more rows'}."
         )
         return
@@ -80,13 +76,13 @@ def _announce_recall(
 def _warn_if_estimated(measured: RecallThresholds, budget: Amount | None, guarded: bool) -> None:
     if not measured.measured_under(budget):
         log.warning(
-            f"--recall was not measured under --budget {budget}, so its threshold is a cautious estimate. For the "
-            f"promise, and fewer false alarms, run aia calibrate --budget {budget}."
+            f"--recall was not measured under --budget {budget}, so it errs on the side of calling rows positive. "
+            f"For the promise, and fewer false alarms, run aia calibrate --budget {budget}."
         )
     elif guarded:
         log.warning(
-            f"Under --budget {budget} the measured policy would go over --spend, so another runs, and the threshold "
-            "of --recall is a cautious estimate. For the promise, leave out one of the two."
+            f"Under --budget {budget} the measured policy would go over --spend, so another runs, and --recall "
+            "errs on the side of calling rows positive. For the promise, leave out one of the two."
         )
 
 
@@ -99,10 +95,11 @@ def _suggest_spending(
         good = next(
             each for each in measured.points if measured.auroc(each, positive) >= best - _MUCH_BETTER / 2
         )
-        share = min(100, int(100 * good.cost / frontier.full_cost) + 1)
+        percent = min(100, int(100 * good.cost / frontier.full_cost) + 1)
+        picked = ranking_point(frontier, measured, percent / 100 * frontier.full_cost, positive)
         log.warning(
-            f"The default point ranks with an AUROC of {own:.2f}. With --spend {share}% it is "
-            f"{measured.auroc(good, positive):.2f}, for fewer false alarms."
+            f"The default point should rank with an AUROC of {own:.2f}. With --spend {percent}% that is "
+            f"{measured.auroc(picked, positive):.2f}, for fewer false alarms."
         )
 
 
@@ -115,12 +112,12 @@ def warn_if_missed(
     code = int(target.prior.argmin()) if positive is None else positive
     found = measured.share_found(point, code) if measured and measured.rows[code] else float(point.cost > 0)
     if target.prior[code] < _RARE / len(target.names) and found < _MISSED:
-        name, share = (
+        name, caught = (
             brief(target.names[code]),
             f"only {found:.0%}" if measured and found >= 0.005 else "hardly any",
         )
         log.warning(
-            f'"{name}" is rare ({target.prior[code]:.0%} of the rows), and the default point finds {share} of it. '
+            f'"{name}" is rare ({target.prior[code]:.0%} of the rows), and the default point finds {caught} of it. '
             f"To catch it, use --recall 90%{f' --positive {as_argument(name)}' * (len(target.names) > 2)} "
             "with a --spend, or train with --loss balanced."
         )

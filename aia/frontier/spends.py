@@ -10,7 +10,6 @@ _ROUND_PERCENTS = (1, 2, 5, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
 _MOST_SPENDS = 4
 # Points whose costs differ by less than this factor are no real choice.
 _APART = 1.15
-_MOST_DECIMALS = 12
 
 
 def other_spends(
@@ -33,9 +32,9 @@ def other_spends(
     return {spend: distinct[spend] for spend in (*cheaper, *_spread(dearer, _MOST_SPENDS - len(cheaper)))}
 
 
-def spend_for(frontier: Frontier, point: OperatingPoint) -> str:
-    """The shortest share that picks one of `frontier.points()`."""
-    for decimals in range(_MOST_DECIMALS + 1):
+def spend_for(frontier: Frontier, point: OperatingPoint, most_decimals: int = 12) -> str:
+    """The shortest share that picks one of `frontier.points()`, or else a point just above it."""
+    for decimals in range(most_decimals + 1):
         percent = math.ceil(round(100 * 10**decimals * point.cost / frontier.full_cost, 6)) / 10**decimals
         found = frontier.at_cost(percent / 100 * frontier.full_cost)
         if found.policy == point.policy and math.isclose(found.cost, point.cost):

@@ -1,14 +1,16 @@
-"""`aia eval` for people: its tables, which the terminal and the HTML report both show."""
+"""The tables of `aia eval --details`, which the HTML report shows too."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
 from aia.core.messages import brief, listing
-from aia.report.measures import Point, Reading, measures_of
-from aia.report.text import amount, percent, table
+from aia.core.units import amount, counted, share
+from aia.frontier.policy_names import POLICY_NAMES
+from aia.report.measures import Point, measures_of, reading
+from aia.report.text import cost_cell, cost_heading, narrow_table, percent, wrapped
+from aia.report.verdict import verdict
 
 _SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 _CURVES = ("aia", "learned", "static", "threshold", "random", "reference")
@@ -26,8 +28,7 @@ class Section:
 
 
 def at_cost(curve: list[Point], cost: float, field: str) -> float:
-    """Curves are compared at equal cost, by linear interpolation."""
-    return float(np.interp(cost, [point["cost"] for point in curve], [point[field] for point in curve]))
+    return reading(curve, cost)(itemgetter(field))
 
 
 def sections(report: dict[str, Any]) -> list[Section]:
@@ -41,27 +42,26 @@ def sections(report: dict[str, Any]) -> list[Section]:
 
 
 def render_evaluation(report: dict[str, Any]) -> str:
-    return "\n\n".join(
-        "\n".join(
-            [section.title, *table(section.rows, section.left), *(f"  {note}" for note in section.notes)]
-        )
-        for section in sections(report)
-    )
+    blocks = [wrapped(verdict(report))]
+    for section in sections(report):
+        notes = (line for note in section.notes for line in wrapped(note, "  "))
+        blocks.append([section.title, *narrow_table(section.rows, section.left), *notes])
+    return "\n\n".join(map("\n".join, blocks))
 
 
 def _summary(report: dict[str, Any]) -> Section:
     measures = measures_of(report)
-    header = ["", "cost an item", "share", *measures.summary(report["chosen"])]
+    header = ["", cost_heading(report["unit"]), "share", *measures.summary(report["chosen"])]
     rows = [
         [
             name,
-            amount(point["cost"], report["unit"]),
-            f"{point['cost_fraction']:.0%}",
+            cost_cell(point["cost"], report["unit"]),
+            share(point["cost_fraction"]),
             *measures.summary(point).values(),
         ]
         for name, point in (("Chosen point", report["chosen"]), ("Everything", report["full"]))
     ]
-    return Section(f"{report['rows']:,} rows", [header, *rows], notes=_on_gaps(report.get("lacking")))
+    return Section(counted(report["rows"], "row"), [header, *rows], notes=_on_gaps(report.get("lacking")))
 
 
 def _on_gaps(lacking: dict[str, Any] | None) -> list[str]:
@@ -69,9 +69,9 @@ def _on_gaps(lacking: dict[str, Any] | None) -> list[str]:
         return []
     if not lacking["share"]:
         return ["These rows have gaps. The chosen point met none, but for the others this is not live use."]
-    share = f"{lacking['share']:.1%}"
+    rows = f"{lacking['share']:.1%}"
     return [
-        f"These rows have gaps, so this is not live use: {share} lacked a part that the chosen point wanted."
+        f"These rows have gaps, so this is not live use: {rows} lacked a part that the chosen point wanted."
     ]
 
 
@@ -81,27 +81,27 @@ def _frontier(report: dict[str, Any]) -> Section:
     full_cost = full["cost"] / full["cost_fraction"] if full["cost"] else 1
     # Below the cheapest purchase there is nothing to compare; above a budget, nothing is reached.
     costs = [point["cost"] for point in curves["aia"] if point["cost"] > 0] or [0]
-    shares = [share for share in _SHARES if 0.7 * costs[0] <= share * full_cost <= 1.05 * costs[-1]]
+    shares = [own for own in _SHARES if 0.7 * costs[0] <= own * full_cost <= 1.05 * costs[-1]]
 
     measures = measures_of(report)
 
-    def reading(name: str, cost: float) -> Reading:
-        along = [point["cost"] for point in curves[name]]
-        return lambda value: float(np.interp(cost, along, list(map(value, curves[name]))))
-
-    rows = [["share", "cost", *_CURVES, *measures.doubt(reading("aia", 0))]]
-    for share in shares or [costs[-1] / full_cost]:
-        cost = share * full_cost
-        cells = (measures.cell(reading(name, cost)) for name in _CURVES)
-        rows.append([f"{share:.0%}", amount(cost), *cells, *measures.doubt(reading("aia", cost)).values()])
+    names = (POLICY_NAMES.get(name, name) for name in _CURVES)
+    rows = [["share", cost_heading(report["unit"]), *names, *measures.doubt(reading(curves["aia"], 0))]]
+    for own in shares or [costs[-1] / full_cost]:
+        cost = own * full_cost
+        cells = (measures.cell(reading(curves[name], cost)) for name in _CURVES)
+        doubt = measures.doubt(reading(curves["aia"], cost)).values()
+        rows.append([share(own), cost_cell(cost, report["unit"]), *cells, *doubt])
     notes = [
-        "aia is what predict runs: the learned policy, or a simple rule where that won in validation.",
+        "aia is what predict runs: the learned policy, or a baseline where that did better in training. "
+        "Between measured points the figures are interpolated.",
         "The reference sees the label, so it is a bound and not a rival."
         + " It does not hedge." * (report["promised_accuracy"] is not None),
     ]
     if measures.comparison.field == "auroc":
         notes[1] = (
-            "The reference sees the label, and aims at the loss. It and random have a cautious threshold."
+            "The reference sees the label, and aims at the loss. "
+            "It and random call rows positive more readily than they need."
         )
     return Section(f"{measures.comparison.title} at equal cost", rows, (), notes)
 
@@ -127,15 +127,21 @@ def _hedging(report: dict[str, Any]) -> list[Section]:
     points = [report["chosen"], *curve[:: max(1, len(curve) // 6)]]
     levels = range(len(points[0]["hedged"]["levels"]))
     rows = [
-        ["", "cost", "accuracy", "specificity", *(f"level {level}" if level else "root" for level in levels)]
+        [
+            "",
+            cost_heading(report["unit"]),
+            "accuracy",
+            "specificity",
+            *(f"level {level}" if level else "root" for level in levels),
+        ]
     ]
     rows += [
         [
             "chosen" * (point is points[0]),
-            amount(point["cost"]),
+            cost_cell(point["cost"], report["unit"]),
             percent(point["accuracy"]),
             f"{point['specificity']:.3f}",
-            *(f"{share:.0%}" for share in point["hedged"]["levels"]),
+            *(f"{own:.0%}" for own in point["hedged"]["levels"]),
         ]
         for point in points
     ]
@@ -155,13 +161,13 @@ def _by_label(report: dict[str, Any]) -> list[Section]:
             f"{own['rows']:,}",
             percent(own["recall"]),
             "-" if own["precision"] is None else percent(own["precision"]),
-            amount(own["cost"]),
-            f"{own['cost_fraction']:.0%}",
+            cost_cell(own["cost"], report["unit"]),
+            share(own["cost_fraction"]),
         ]
         for name, own in labels[:_MOST_LABELS]
     ]
     more = [f"and {len(labels) - _MOST_LABELS} more in --json"] * (len(labels) > _MOST_LABELS)
-    header = ["label", "rows", "recall", "precision", "cost", "share"]
+    header = ["label", "rows", "recall", "precision", cost_heading(report["unit"]), "share"]
     return [Section("At the chosen point, by true label", [header, *rows], notes=more)]
 
 
@@ -169,7 +175,7 @@ def _purchases(report: dict[str, Any]) -> list[Section]:
     parts, paths = report["purchases"]["parts"], report["purchases"]["paths"]
     if all(path["parts"] == list(range(len(path["parts"]))) for path in paths):
         return []  # reading from the start says no more than the cost did
-    bought = [[f"{share:.1%}", brief(name)] for name, share in list(parts.items())[:_MOST_PARTS]]
+    bought = [[f"{own:.1%}", brief(name)] for name, own in list(parts.items())[:_MOST_PARTS]]
     routes = [
         [f"{path['share']:.1%}", listing(map(str, path["parts"]), 8).replace(", ", " > ") or "(nothing)"]
         for path in paths[:_MOST_PATHS]
@@ -187,11 +193,11 @@ def _diagnostics(report: dict[str, Any]) -> list[Section]:
         "objective": "Objective of the learned policy, J(pi)",
         "reference_objective": "Objective of the greedy reference, J(pi*)",
         "regret": "Regret",
-        "horizon": "Most parts in an item, T",
-        "error_rate": "Selector's error rate over T steps, epsilon_c",
+        "horizon": "Most parts in a row, T",
+        "error_rate": "Its error rate over T steps, epsilon_c",
         "error_rate_per_decision": "The same, over the decisions that it made",
         "largest_loss_change": "Largest change in loss from one part, Delta_max",
-        "largest_part_cost": "Dearest part as a share of the full cost, C",
+        "largest_part_cost": "Dearest part as a share of everything, C",
         "largest_cost_to_go": "Largest cost-to-go of the reference, Q*_max",
         "bound": f"Bound of Corollary 1, assuming alpha = {found['alpha']:.2f}",
         "bound_at_alpha_1": "The same, assuming alpha = 1",

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from aia.core.units import amount
+from aia.core.units import amount, share
 from aia.frontier.points import EVERYTHING
 from aia.frontier.policy_names import POLICY_NAMES
 from aia.report.measures import Point, frontier_cell
-from aia.report.text import cost_cell, cost_heading, share, table, wrapped
+from aia.report.text import cost_cell, cost_heading, table, wrapped
 
 _MEASURED_BY = {
     "validation": "Measured on {rows:,} validation rows",
@@ -45,12 +45,12 @@ def _saving(data: dict[str, Any]) -> str:
 
 def _points(data: dict[str, Any], options: list[tuple[str, Point]]) -> list[str]:
     unit, loss = data["unit"], data["loss"]
-    rows = [["option", cost_heading(unit), "saves", frontier_cell(data["default_point"], loss)[0], "runs"]]
+    rows = [["option", cost_heading(unit), "share", frontier_cell(data["default_point"], loss)[0], "runs"]]
     rows += [
         [
             option,
             cost_cell(point["cost"], unit),
-            share(1 - point["cost_fraction"]),
+            share(point["cost_fraction"]),
             frontier_cell(point, loss)[1],
             POLICY_NAMES[point["policy"]] if point["cost"] else "nothing",
         ]

@@ -26,7 +26,7 @@ def render_quote(quote: Quote) -> list[str]:
 
 
 def render_summary(summary: Summary) -> list[str]:
-    lines = [*_by_label(summary), *(f"Warning: {warning}" for warning in _warnings(summary))]
+    lines = [*_by_label(summary), *render_warnings(summary)]
     if summary.paid_texts == summary.texts:
         lines.append(
             f"Every row was paid for: {100 * summary.promised:g}% agreement could not be certified for less."
@@ -63,7 +63,7 @@ def _by_label(summary: Summary) -> list[str]:
     return table([["label", "rows", "paid", "audited", "estimated agreement"], *rows])
 
 
-def _warnings(summary: Summary) -> list[str]:
+def render_warnings(summary: Summary) -> list[str]:
     warnings = [
         f"No label for {rows:,} row{'s' * (rows != 1)}: {why}." for why, rows in summary.unlabelled.items()
     ]
@@ -81,7 +81,7 @@ def _warnings(summary: Summary) -> list[str]:
         warnings.append(
             f"The audit met no row of {listing(unmeasured)}. A label so rare may be mostly missed."
         )
-    return warnings
+    return [f"Warning: {warning}" for warning in warnings]
 
 
 def _bill(summary: Summary) -> str:
@@ -93,4 +93,4 @@ def _bill(summary: Summary) -> str:
     saving = 1 - summary.bill / summary.full_bill if summary.full_bill else 0
     if summary.paid_texts == summary.texts:
         return f"{line}. Saving: none."
-    return f"{line}. Saving: {saving:.0%} of about {amount(summary.full_bill)} for every text."
+    return f"{line}. Saving: {saving:.0%} of about {amount(summary.full_bill)} for everything."

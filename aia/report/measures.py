@@ -39,8 +39,8 @@ class Measures(Protocol):
     def doubt(self, read: Reading) -> dict[str, str]:
         """How far chance may have moved such a cell, where that is known."""
 
-    def verdict(self, chosen: Point, full: Point) -> str:
-        """The two points side by side, in sentences."""
+    def remarks(self, chosen: Point, full: Point) -> list[str]:
+        """What else is worth a line under the verdict."""
 
     @property
     def error_note(self) -> str:
@@ -85,9 +85,7 @@ class ClassMeasures:
     def cell(self, read: Reading) -> str:
         value = read(lambda point: point[self.comparison.field])
         if self.comparison.field == "auroc":
-            return (
-                f"{value:.3f}/{percent(read(lambda point: point['by_label'][self.caught]['precision'] or 0))}"
-            )
+            return f"{value:.3f}/{percent(precision(read, self.caught))}"
         if self.comparison.field != "accuracy":
             return f"{value:.4f}"
         return f"{percent(value)}/{percent(read(lambda point: point['macro_f1']))}"
@@ -97,22 +95,13 @@ class ClassMeasures:
             return {}
         return {"95%": f"±{percent(read(lambda point: np.ptp(point['accuracy_interval']) / 2))}"}
 
-    def verdict(self, chosen: Point, full: Point) -> str:
-        accuracy = f"Accuracy is {percent(chosen['accuracy'])}%, against {percent(full['accuracy'])}%."
+    def remarks(self, chosen: Point, full: Point) -> list[str]:
         if self.hedged:
             own, whole = (percent(point["hedged"]["label_accuracy"]) for point in (chosen, full))
-            accuracy = (
-                f"The labels' accuracy is {own}%, against {whole}%. "
-                f"The hedged answers, which may be coarser, are {percent(chosen['accuracy'])}% right."
-            )
-        if self.caught is not None:
-            own, whole = (point["by_label"][self.caught] for point in (chosen, full))
-            accuracy = (
-                f'It finds {percent(own["recall"])}% of "{brief(self.caught, 30)}", with a precision of '
-                f"{percent(own['precision'] or 0)}%, against {percent(whole['precision'] or 0)}%. {accuracy}"
-            )
-        loss = f" The mean {self.loss} loss is {chosen['loss']:.4f}, against {full['loss']:.4f}."
-        return accuracy + loss * (self.loss != "zero-one")
+            return [f"The finest answers alone are {own}% right; everything gives {whole}%."]
+        if chosen["auroc"] is not None:
+            return [f"AUROC {chosen['auroc']:.3f}; everything gives {full['auroc']:.3f}."]
+        return [f"Macro-F1 {percent(chosen['macro_f1'])}%; everything gives {percent(full['macro_f1'])}%."]
 
 
 @dataclass(frozen=True)
@@ -147,13 +136,30 @@ class NumberMeasures:
             "95%": f"±{number(read(lambda point: np.ptp(np.power(point['loss_interval'], root)) / 2), 2)}"
         }
 
-    def verdict(self, chosen: Point, full: Point) -> str:
-        field = self.comparison.field
-        return (
-            f"The {field.upper()} is {number(chosen[field])}, against {number(full[field])}. "
-            f"The {100 * self.coverage:g}% intervals hold {percent(chosen['coverage'])}% of the true values, "
+    def remarks(self, chosen: Point, full: Point) -> list[str]:
+        intervals = (
+            f"The answers' {100 * self.coverage:g}% intervals hold {percent(chosen['coverage'])}% of the labels, "
             f"and are {number(chosen['interval_width'])} wide on average."
         )
+        if chosen["r2"] is None:
+            return [intervals]
+        return [intervals, f"R² {chosen['r2']:.3f}; everything gives {full['r2']:.3f}."]
+
+
+def reading(curve: list[Point], cost: float) -> Reading:
+    """Curves are compared at equal cost, by linear interpolation."""
+    along = [point["cost"] for point in curve]
+    return lambda value: float(np.interp(cost, along, list(map(value, curve))))
+
+
+def precision(read: Reading, label: str | None) -> float:
+    """Between two points it is the counts that mix, and not their ratio."""
+
+    def found(point: Point) -> float:
+        return float(point["by_label"][label]["recall"])
+
+    called = read(lambda point: found(point) / (point["by_label"][label]["precision"] or 1))
+    return read(found) / called if called else 0
 
 
 def measures_of(report: dict[str, Any]) -> Measures:

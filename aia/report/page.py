@@ -9,9 +9,10 @@ from aia.report.evaluation import sections
 from aia.report.figures.frontier import frontier
 from aia.report.figures.picture import explained_picture
 from aia.report.figures.style import png
-from aia.report.measures import measures_of, stated
+from aia.report.measures import stated
 from aia.report.templates import render
 from aia.report.text import amount
+from aia.report.verdict import verdict
 
 _MOST_CONFUSED_LABELS = 20
 
@@ -25,7 +26,7 @@ def evaluation_page(report: dict[str, Any], examples: Sequence[Example], title: 
         "evaluation.html",
         title=title,
         report=report,
-        saving=saving(report),
+        saving=verdict(report),
         sections=sections(report),
         frontier=png(frontier(report)),
         confusion=_confusion(report["confusion"]),
@@ -35,16 +36,6 @@ def evaluation_page(report: dict[str, Any], examples: Sequence[Example], title: 
         stated=stated,
     )
     return page.encode(errors="backslashreplace")
-
-
-def saving(report: dict[str, Any]) -> str:
-    chosen, full = report["chosen"], report["full"]
-    saved = 1 - chosen["cost"] / full["cost"] if full["cost"] else 0
-    cost = (
-        f"At the chosen point an item costs {amount(chosen['cost'], report['unit'])} on average, against "
-        f"{amount(full['cost'])} for everything. That saves {saved:.0%}."
-    )
-    return f"{cost} {measures_of(report).verdict(chosen, full)}"
 
 
 def _confusion(counts: dict[str, dict[str, int]]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from aia.core.units import amount as amount
 from aia.core.units import is_counted
+from aia.core.units import share as share
 
 SCREEN_COLUMNS, SCREEN_LINES = 80, 24
 
@@ -25,6 +26,14 @@ def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str
     return [("  " + "  ".join(row)).rstrip() for row in cells]
 
 
+def narrow_table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """The first row is the header. If the screen needs it, a heading of several words takes two lines."""
+    if max(map(len, lines := table(rows, left))) < SCREEN_COLUMNS:
+        return lines
+    split = [heading.split(" ", 1) if " " in heading else ["", heading] for heading in rows[0]]
+    return table([*zip(*split, strict=True), *rows[1:]], left) if any(first for first, _ in split) else lines
+
+
 def percent(share: float) -> str:
     return f"{100 * share:.1f}"
 
@@ -38,18 +47,6 @@ def number(value: float, digits: int = 4) -> str:
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
-
-
-def share(fraction: float) -> str:
-    """Never 0% or 100% for what is neither.
-
-    >>> share(0.526), share(0.004), share(0.996), share(1.0), share(0.99999), share(1e-6)
-    ('53%', '0.4%', '99.6%', '100%', '>99.9%', '<0.1%')
-    """
-    fraction = round(fraction, 9) + 0.0
-    if 0 < fraction < 0.0005 or 0.9995 <= fraction < 1:
-        return "<0.1%" if fraction < 0.5 else ">99.9%"
-    return f"{fraction:.1%}" if 0 < fraction < 0.01 or 0.99 < fraction < 1 else f"{fraction:.0%}"
 
 
 def cost_heading(unit: str) -> str:

@@ -1,6 +1,5 @@
 """`aia predict`: answers for all the rows of some data."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from aia.options.model_use import PredictOptions
 from aia.runtime.executor import executing
 from aia.runtime.progress import stage
 from aia.serving.answers import acquired_parts, answer_chunk
+from aia.serving.bill import Bill
 from aia.serving.overspending import Overspending
 from aia.tasks.reader import Chunk, Reader, skip_log
 from aia.tasks.shards import over_shards
@@ -44,12 +44,12 @@ def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -
 
 def predict_on_cluster(
     model: Fitted, choice: Choice, data: Any, options: PredictOptions, scheduler: str, folder: Path
-) -> None:
+) -> Bill:
     """The workers write the answers into `folder`, a shard for each file."""
     reader, answer = _reader_and_answerer(model, choice, options)
     with executing(1, scheduler) as executor, open_sources(data, reader.options, plain_text=True) as sources:
         announce(model, choice)
-        deque(over_shards(reader, sources, executor, partial(_write_answers, answer, folder)), 0)
+        return sum(over_shards(reader, sources, executor, partial(_write_answers, answer, folder)), Bill())
 
 
 def _reader_and_answerer(
@@ -68,5 +68,12 @@ def _reader_and_answerer(
 
 def _write_answers(
     answer: Callable[[Chunk], pa.Table], folder: Path, shard: int, chunks: Iterator[Chunk]
-) -> None:
-    write_shard(folder, shard, map(answer, chunks))
+) -> Bill:
+    bills = []
+
+    def billed(chunk: Chunk) -> pa.Table:
+        bills.append(Bill.of(answers := answer(chunk)))
+        return answers
+
+    write_shard(folder, shard, map(billed, chunks))
+    return sum(bills, Bill())

@@ -12,6 +12,7 @@ import pyarrow as pa
 from aia.core.arrays import Bools
 from aia.core.messages import brief
 from aia.core.state import NOTHING
+from aia.core.units import amount, counted
 from aia.data.columns.inference import resolve_column
 from aia.data.sources import open_sources
 from aia.frontier.choice import Choice
@@ -35,7 +36,7 @@ def next_round(model: Fitted, choice: Choice, data: Any, options: NextOptions) -
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
     reader, orders, doubts = (
         Reader(task, skip_log(options, default=None), options, extra=kept),
-        _Orders(),
+        _Orders(model.task.unit),
         Doubts(),
     )
     with (
@@ -88,7 +89,7 @@ class Doubts:
 
     def announce(self, choice: Choice) -> None:
         for part, count in self._rows.items():
-            where = f"{_rows(count)} (first at {self._first[part]})"
+            where = f"{counted(count, 'row')} (first at {self._first[part]})"
             log.warning(
                 f"More than --budget {choice.budget} is spent already in {where}. Nothing more is ordered there."
                 if part is None
@@ -99,6 +100,7 @@ class Doubts:
 
 @dataclass
 class _Orders:
+    unit: str
     rows: Counter[str | None] = field(default_factory=Counter)
     bills: dict[str, float] = field(default_factory=dict)
     spent: float = 0.0
@@ -116,20 +118,14 @@ class _Orders:
     def announce(self) -> None:
         for part, count in self.rows.most_common():
             if part is not None:
-                log.info(f"Order {brief(part)} for {_rows(count)}: {_money(self.bills[part])}.")
+                log.info(
+                    f"Order {brief(part)} for {counted(count, 'row')}: {amount(self.bills[part], self.unit)}."
+                )
         bill = (
-            f"This round's bill is {_money(sum(self.bills.values()))}"
+            f"This round's bill is {amount(sum(self.bills.values()), self.unit)}"
             if self.bills
             else "Nothing is left to order"
         )
-        done = f"{self.rows[None]:,} of {_rows(self.rows.total() + self.skipped)} done"
+        done = f"{self.rows[None]:,} of {counted(self.rows.total() + self.skipped, 'row')} done"
         skipped = f", and {self.skipped:,} skipped until put right" if self.skipped else ""
-        log.info(f"{done}{skipped}. {bill}; {_money(self.spent)} is spent so far.")
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
-
-
-def _money(amount: float) -> str:
-    return f"{amount:.3g}" if amount < 0.1 else f"{amount:,.2f}".removesuffix(".00")
+        log.info(f"{done}{skipped}. {bill}; spent so far: {amount(self.spent, self.unit)}.")

@@ -11,6 +11,7 @@ from aia.core.arrays import Bools, Ints
 from aia.core.classes import Classes
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import brief
+from aia.core.units import counted
 from aia.data.columns.inference import find_label_column, match_column, resolve_column
 from aia.data.columns.missing import missing_label_notices
 from aia.data.records import Records
@@ -119,7 +120,7 @@ class Reader:
             log.warning(notice)
         self.skips.check()
         if self.filtered:
-            log.info(f"Left out {self.filtered:,} items outside --min-parts and --max-parts.")
+            log.info(f"Left out {counted(self.filtered, 'row')} outside --min-parts and --max-parts.")
 
     def fresh(self) -> "Reader":
         """The same reader with nothing on its account, for a worker."""

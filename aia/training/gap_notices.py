@@ -14,7 +14,7 @@ _TELLING_SHARE = 0.005
 _LEVEL = 0.001
 _FEW_VALUES = 10
 _NO_PROMISE = (
-    "--max-drop, --recall and --coverage are estimates too, until aia calibrate is given complete rows."
+    "--max-drop, --recall and --coverage are estimates too, until aia calibrate is given rows without gaps."
 )
 
 

@@ -26,5 +26,5 @@ def check_lone_rows(training_set: TrainingSet, target: Target) -> None:
         )
     log.warning(
         f"{cause}, so none can be held out. The frontier is measured on the training rows and is too good, and the "
-        "default is to acquire everything. To stop early with confidence, give more rows, here or to aia calibrate."
+        "default is to buy everything. To stop early with confidence, give more rows, here or to aia calibrate."
     )

@@ -77,7 +77,7 @@ def fit_task(
     if text and (warning := not_prose_warning(first.sample([text])[text], text, first.name)):
         log.warning(warning)
     if name == "table" and options["task"] is None and (advice := long_form_advice(first, surely=True)):
-        log.info(f"Reading each row of {first.name} as an item of its own.{advice}")
+        log.info(f"Reading each row of {first.name} on its own.{advice}")
     parts = task.layout.parts if task.layout else len(task.part_names or ())
     found = [f"task {name}", f'text in "{text}"' if text else f"{parts} parts"]
     log.info(
@@ -169,7 +169,7 @@ def _predictor_name(task: Task, target: str, method: str, options: TrainOptions)
 
 def _check_method_options(method: str, options: TrainOptions) -> None:
     if method == "anytime" and options["budget"] is None:
-        raise UsageError("--method anytime trains for a cap on each item's cost. Give it with --budget.")
+        raise UsageError("--method anytime trains for a cap on each row's cost. Give it with --budget.")
     foreign = ("lam", *_SEARCH_OPTIONS) if method == "anytime" else ("budget", *_ANYTIME_OPTIONS)
     for option, value in among(options, foreign).items():
         if value != ():
