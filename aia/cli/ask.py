@@ -1,6 +1,7 @@
 """aia ask"""
 
 import json
+import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +10,13 @@ import click
 from aia.cli import options as shared
 from aia.cli.options import Command, option, section
 from aia.cli.terminal import reporting
-from aia.core.errors import AiaError, UsageError
+from aia.core.errors import UsageError
+from aia.core.units import is_counted
 from aia.options.declaration import checked
 from aia.options.point import PointOptions
 
 if TYPE_CHECKING:
-    from aia.serving.episode import Episode
-
-_HELP = "Type each value. ? if it is missing, /skip if it cannot be had, /stop to answer now."
+    from aia.model.fitted import Fitted
 
 
 @click.command(
@@ -61,6 +61,7 @@ def ask(
     aia ask tests.aia --known age=61
     aia ask tests.aia --json --budget 30
     """
+    from aia.cli.dialogue import Dialogue
     from aia.frontier.choice import choose
     from aia.frontier.notices import announce
     from aia.model.file import read_model
@@ -73,7 +74,7 @@ def ask(
         )
     given, paid = _parts("--known", known), _parts("--bought", bought)
     fitted = read_model(model)
-    if currency is not None and (as_json or fitted.task.unit):
+    if currency is not None and (as_json or is_counted(fitted.task.unit)):
         why = "--json gives plain numbers" if as_json else f"this model counts {fitted.task.unit}"
         raise UsageError(f"--currency does not apply: {why}. Leave it out.")
     with reporting(quiet):
@@ -83,58 +84,35 @@ def ask(
         protocol = LineProtocol(fitted, choice)
         for line in filter(bytes.strip, sys.stdin.buffer):
             click.echo(json.dumps(protocol.reply(line)))
-    else:
-        with reporting(quiet):
-            episode = Episode(fitted, choice, given, total_parts, paid)
-        _converse(episode, fitted.task.unit, "$" if currency is None else currency)
+        return
+    with reporting(quiet):
+        episode = Episode(fitted, choice, _values(fitted, given), total_parts, _values(fitted, paid))
+        unit = fitted.task.unit or "$"
+        try:
+            Dialogue(
+                fitted, episode, unit if is_counted(unit) else "", unit if currency is None else currency
+            ).hold()
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted, with no answer. /stop gives the answer so far.", err=True)
+            raise click.exceptions.Exit(128 + signal.SIGINT) from None
 
 
-def _parts(flag: str, entries: tuple[str, ...]) -> dict[str, Any]:
+def _parts(flag: str, entries: tuple[str, ...]) -> dict[str, str]:
     if wrong := [entry for entry in entries if "=" not in entry]:
         raise UsageError(f'{flag} cannot be "{wrong[0]}". Write PART=VALUE.')
-    return {part: _typed(value) for part, _, value in (entry.partition("=") for entry in entries)}
+    return {part: line.strip() for part, _, line in (entry.partition("=") for entry in entries)}
 
 
-def _converse(episode: "Episode", unit: str, currency: str) -> None:
-    from aia.core.messages import brief
-    from aia.report.measures import stated
-    from aia.report.text import amount
+def _values(model: "Fitted", lines: dict[str, str]) -> dict[str, Any]:
+    """Read as at the prompt. A name that is no part, such as that of a price, is left to the episode."""
+    from aia.runtime.progress import log
+    from aia.serving.questions import is_part, question
+    from aia.tasks.question import NO_RESULT
 
-    def money(cost: float) -> str:
-        return amount(cost, unit) if unit else f"{currency}{amount(cost)}"
-
-    def standing() -> str:
-        answer = episode.answer()
-        said = stated(answer)
-        hedged = f", or safely {brief(answer.node)}" if answer.node else ""
-        return f"{said.label} ({said.sureness}){hedged}, for {money(answer.cost or 0)}"
-
-    signals = {"/skip": episode.unavailable, "/stop": episode.stop, "/end": episode.end}
-    click.echo(_HELP, err=True)
-    while (part := episode.next_part()) is not None:
-        name = brief(part) if isinstance(part, str) else f"Part {part}"
-        price = "" if episode.price is None else f" {money(episode.price) if episode.price else 'free'}"
-        click.echo(f"So far: {standing()}\n{name}?{price} > ", nl=False, err=True)
-        line = sys.stdin.buffer.readline().decode(errors="replace")
-        try:
-            if not line:
-                click.echo(err=True)
-                episode.end()
-            elif line.strip() in signals:
-                signals[line.strip()]()
-            elif not line.strip():
-                click.echo(_HELP, err=True)
-            else:
-                episode.observe(_typed(line))
-        except AiaError as error:
-            click.echo(f"{error} Try again.", err=True)
-    click.echo(f"Answer: {standing()}.")
-
-
-def _typed(line: str) -> Any:
-    """A part of several values is typed as JSON. Anything else stays as it was typed."""
-    text = line.strip()
-    try:
-        return None if text == "?" else json.loads(text) if text.startswith(("{", "[")) else text
-    except (ValueError, RecursionError):
-        return text
+    values: dict[str, Any] = {name: None if line == NO_RESULT else line for name, line in lines.items()}
+    for part in (name for name in lines if is_part(model, name)):
+        asked = question(model, part)
+        values[part] = asked.value(lines[part])
+        if doubt := asked.doubt(values[part]):
+            log.warning(f"{doubt} It is used as given.")
+    return values

@@ -1,0 +1,123 @@
+"""An episode as questions and answers at a terminal. Only the final answer goes to stdout."""
+
+import sys
+import textwrap
+from dataclasses import dataclass
+
+import click
+
+from aia.core.errors import AiaError
+from aia.core.messages import brief
+from aia.core.units import CURRENCIES, amount
+from aia.model.fitted import Fitted
+from aia.report.explanation import answer_in_words
+from aia.serving.episode import Episode
+from aia.serving.questions import question
+from aia.tasks.question import Question
+
+_WIDTH = 80
+_KEEP = "/keep"
+_MAY_END = {"text": "the text has no more sentences", "series": "the series has no more steps"}
+
+
+@dataclass
+class Dialogue:
+    model: Fitted
+    episode: Episode
+    # What prices count. Where they count nothing, the currency stands before them.
+    unit: str
+    currency: str
+    # An image is asked for at each of its parts, so Enter gives it again.
+    _image: str = ""
+
+    def hold(self) -> None:
+        if self.episode.next_part() is not None:
+            self._explain()
+        ending = "The model wants nothing more."
+        while (part := self.episode.next_part()) is not None:
+            ending = self._ask(question(self.model, part)) or ending
+        answer = self.episode.answer()
+        _say("")
+        _say(ending)
+        click.echo(f"Answer: {self._standing()}.")
+        if answer.full_cost and (answer.cost or 0) < answer.full_cost:
+            _say(f"Everything would have cost {self._cost(answer.full_cost)}.")
+
+    def _explain(self) -> None:
+        meanings = {
+            "?": "it was bought, but there is no result",
+            "/skip": "it cannot be had, and is not charged",
+            "/end": _MAY_END.get(self.model.task.name),
+            "/stop": "stop, and give the answer so far",
+        }
+        _say("Type each value, or:")
+        for word, meaning in meanings.items():
+            if meaning:
+                _say(f"  {word:7}{meaning}")
+
+    def _ask(self, asked: Question) -> str | None:
+        """Until the wanted part is dealt with. If the person ended the episode, it says how."""
+        episode, doubted = self.episode, None
+        if episode.price != 0:
+            _say("")
+            _say(f"So far: {self._standing()}.")
+        if asked.note:
+            _say(asked.note)
+        while (line := _read(self._prompt(asked))) not in (None, "/end", "/stop"):
+            line = doubted if doubted and line == _KEEP else line or self._image
+            if line == "/skip":
+                episode.unavailable()
+                return None
+            if not line or line == "/help":
+                self._explain()
+                continue
+            try:
+                value = asked.value(line)
+                if line != doubted and (doubt := asked.doubt(value)):
+                    _say(doubt)
+                    _say(f"Type the right value, or {_KEEP} if this one is right.")
+                    doubted = line
+                    continue
+                episode.observe(value)
+            except AiaError as error:
+                _say(f"{error} Try again.")
+                continue
+            if self.model.task.name == "image" and value is not None:
+                self._image = line
+            return None
+        if line == "/stop":
+            episode.stop()
+            return "Stopped."
+        episode.end()
+        return "There is no more to read." if line else "The input has ended."
+
+    def _prompt(self, asked: Question) -> str:
+        hint, price = "Enter for the same image" if self._image else asked.hint, self.episode.price
+        named = f"{asked.name} ({hint})" if hint else asked.name
+        goes_without_saying = self.unit and (price == 1 or self.unit == "steps")
+        if price is None or (price and goes_without_saying):
+            return f"{named} > "
+        return f"{named}, {self._cost(price) if price else 'free'} > "
+
+    def _standing(self) -> str:
+        answer = self.episode.answer()
+        hedged = f", or safely {brief(answer.node)}" if answer.node else ""
+        return f"{answer_in_words(answer)}{hedged}, for {self._cost(answer.cost or 0)}"
+
+    def _cost(self, cost: float) -> str:
+        if self.unit or self.currency in CURRENCIES:
+            return amount(cost, self.unit or self.currency)
+        return f"{self.currency}{amount(cost)}"
+
+
+def _say(text: str) -> None:
+    click.echo(textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False), err=True)
+
+
+def _read(prompt: str) -> str | None:
+    """None at the end of the input."""
+    click.echo(prompt, nl=False, err=True)
+    line = sys.stdin.buffer.readline()
+    if not (line and sys.stdin.isatty()):  # a terminal has echoed the Enter key
+        click.echo(err=True)
+    return line.decode("utf-8-sig", errors="replace").strip() if line else None

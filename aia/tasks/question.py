@@ -1,0 +1,73 @@
+"""How a person is asked for one part."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aia.core.arrays import Floats
+
+NO_RESULT = "?"
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    # What can be typed, in a few words.
+    hint: str
+    # From a typed line to what an episode takes. It raises AiaError if the line cannot be that.
+    value: Callable[[str], Any]
+    # Why such a value may be a slip, if it may.
+    doubt: Callable[[Any], str | None] = lambda value: None
+    # Said above the prompt, where a hint is too short for it.
+    note: str = ""
+
+
+def as_json(line: str) -> Any:
+    """The list or the object that the line holds, or None."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(line) if line.startswith(("{", "[")) else None
+    return None
+
+
+def cells_of(line: str, wanted: int) -> list[str | None]:
+    """The values on a line. A comma between digits is a decimal mark, unless that leaves too few.
+
+    >>> cells_of("1,5 2,5", 2), cells_of("1,5", 2), cells_of("[1, ?; 3]", 3), cells_of("New York, 5 mg", 2)
+    (['1,5', '2,5'], ['1', '5'], ['1', None, '3'], ['New York', '5 mg'])
+    """
+    bare = re.sub(r"[\[\]|]", " ", line) if line.startswith("[") or " | " in line else line
+    bare = bare.strip(" ,;")
+    ways = [
+        re.split(r"\s*;\s*|\s*,\s+|\t", bare),
+        re.split(r",?\s+|\s*;\s*", bare),
+        re.split(r"[\s,;]+", bare),
+    ]
+    if '"' in bare:
+        with suppress(ValueError):
+            ways.insert(0, [cell.removesuffix(",") for cell in shlex.split(bare)])
+    likeliest = ways[-2] if len(ways[-2]) > 1 else ways[-1]
+    cells = next((cells for cells in ways if len(cells) == wanted), likeliest)
+    return [None if cell == NO_RESULT else cell for cell in cells]
+
+
+def is_far_outside(value: float, quantiles: Floats, least_margin: float = 0) -> bool:
+    """Beyond all that training saw, by half the spread of the bulk, so that one wild row does not excuse another.
+
+    >>> [is_far_outside(age, np.linspace(29, 77, 65)) for age in (630, 95, 18, 6.3)]
+    [True, False, False, True]
+    """
+    low, high = float(quantiles[0]), float(quantiles[-1])
+    margin = max(float(quantiles[-2] - quantiles[1]) or high - low, 2 * least_margin) / 2
+    return (low < high and not low - margin <= value <= high + margin) or _is_too_small(value, quantiles)
+
+
+def _is_too_small(value: float, quantiles: Floats) -> bool:
+    """Below zero where nothing was, or a fraction of the least where nothing came near zero, as in another unit."""
+    low = float(quantiles[0])
+    return low >= 0 and value < (low / 2 if low > np.median(quantiles) / 10 else 0)

@@ -1,0 +1,53 @@
+"""Asking a person for the steps of a series' part."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from aia.core.errors import AiaError
+from aia.core.messages import listing
+from aia.tasks.origins import spell_from_origin
+from aia.tasks.question import Question, as_json, cells_of, is_far_outside
+from aia.tasks.series.steps import as_sequence, read_steps, steps_of_channels
+from aia.tasks.series.task import SeriesTask
+
+
+def question(task: SeriesTask, part: int) -> Question:
+    layout, channels = task.layout, task.layout.channels
+    names, width = task.columns.names if channels > 1 else (), int(layout.widths[part])
+    first, steps = part * int(layout.widths[0]) // channels, width // channels
+    # Of each channel, over all steps: a series may be at any point of its course.
+    seen = [np.sort(np.nan_to_num(layout.quantiles[own::channels]), axis=None) for own in range(channels)]
+    quantiles = [np.quantile(values, np.linspace(0, 1, layout.quantiles.shape[1])) for values in seen]
+    origins = np.resize(task.origins, channels)
+
+    def span(channel: int) -> str:
+        return " to ".join(spell_from_origin(end, origins[channel], 4) for end in seen[channel][[0, -1]])
+
+    def value(line: str) -> Any:
+        if (given := as_json(line)) is not None:
+            return given
+        cells = [line] if width == 1 else cells_of(line, width)
+        if len(cells) > width or len(cells) % channels:
+            raise AiaError(f"This part takes {width} numbers, not {len(cells)}.")
+        return [cells[at : at + channels] for at in range(0, len(cells), channels)] if names else cells
+
+    def doubt(given: Any) -> str | None:
+        by_step = steps_of_channels(given, names) if names else [[cell] for cell in given]
+        if not by_step or (isinstance(given, Mapping) and not names):
+            return None
+        [numbers], _ = read_steps([as_sequence([cell for step in by_step for cell in step])], False)
+        for place, number in enumerate(numbers):
+            channel = place % channels
+            if not np.isnan(number) and is_far_outside(number, quantiles[channel] + origins[channel]):
+                return f"{number:g} is outside what training saw ({span(channel)})."
+        if len(by_step) < steps:
+            return f"That is {len(by_step)} of {steps} steps, which is right only if the series ends there."
+        return None
+
+    name = f"step {first}" if steps == 1 else f"steps {first} to {first + steps - 1}"
+    if not names:
+        return Question(name, f"{f'{width} numbers, ' * (width > 1)}{span(0)}", value, doubt)
+    each = listing(f"{names[channel]} ({span(channel)})" for channel in range(channels))
+    return Question(name, f"{width} numbers", value, doubt, f"A step is, in this order: {each}.")
