@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from aia.core.target import Target
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.serving.answers import run
@@ -37,6 +38,8 @@ class Explanation:
     full_cost: float
     unit: str
     node: str | None
+    task: str
+    true_label: int | float | str | None
 
     @property
     def final(self) -> Belief:
@@ -47,7 +50,8 @@ class Explanation:
         return {"schema": 1, **asdict(self)}
 
 
-def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
+def explain(model: Fitted, choice: Choice, prepared: pa.Table, label: str | None = None) -> Explanation:
+    """`label` is the true one, as a reader spells it."""
     items = model.task.items(prepared)
     paths = run(model, choice, items)
     [shown] = model.task.show(prepared)
@@ -72,4 +76,13 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table) -> Explanation:
         full_cost=float(items.full_costs[0]),
         unit=model.task.unit,
         node=answers[-1].get("node"),
+        task=model.task.name,
+        true_label=None if label is None else _as_answered(model.target, label),
     )
+
+
+def _as_answered(target: Target, label: str) -> int | float | str:
+    """In the type of an answer, so that the two can be compared."""
+    if not target.names:
+        return float(label)
+    return target.values[target.names.index(label)] if label in target.names else label
