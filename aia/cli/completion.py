@@ -3,7 +3,7 @@
 import re
 
 import click
-from click.shell_completion import CompletionItem, shell_complete
+from click.shell_completion import CompletionItem, ShellComplete, get_completion_class
 from click.types import StringParamType
 
 from aia.core.errors import UsageError
@@ -34,7 +34,22 @@ def path_type(metavar: str | None) -> StringParamType | None:
 
 def complete(command: click.Command, instruction: str) -> None:
     """Prints the shell's script, or the words that the script asks for."""
-    if shell_complete(command, {}, "aia", VARIABLE, instruction):
+    shell, _, wanted = instruction.partition("_")
+    kind = get_completion_class(shell)
+    if kind is None or wanted not in ("source", "complete"):
         raise UsageError(
             f'{VARIABLE} cannot be "{instruction}". Give bash_source, zsh_source or fish_source.'
         )
+    completer = kind(command, {}, "aia", VARIABLE)
+    click.echo(completer.source() if wanted == "source" else "\n".join(_offers(completer)))
+
+
+def _offers(completer: ShellComplete) -> list[str]:
+    """In --task=ta, bash makes a word of the = sign, and the others replace the whole of it by what is offered."""
+    words, begun = completer.get_completion_args()
+    option = begun[: begun.find("=") + 1] if begun.startswith("--") else ""
+    items = completer.get_completions([word for word in words if word != "="], begun)
+    for item in items:
+        if item.type == "plain":
+            item.value = option + item.value
+    return list(map(completer.format_completion, items))
