@@ -17,7 +17,7 @@ from aia.options.reading import SourceOptions
 @click.command(
     cls=Command,
     short_help="Show what was bought for one item, step by step.",
-    common=["data", "row", "spend", "budget", "as_json"],
+    common=["data", "row", "spend", "min_accuracy", "budget", "as_json"],
 )
 @click.argument("model")
 @click.argument("item", metavar="[TEXT|IMAGE]", required=False)
@@ -44,7 +44,8 @@ def explain(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Show what MODEL buys for one item, at what price, and how each part moves its answer.
+    """Show what MODEL buys for one item, at what price, and how each part moves its answer. A row of a file
+    is shown with its true label, if it has one.
 
     \b
     aia explain reviews.aia "Slow start. Then I could not put it down."
@@ -68,15 +69,15 @@ def explain(
     if plot is not None and not isinstance(fitted.task, Pictured):
         raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
     shared.check_file("--plot", plot, (".png",), list(filter(None, (model, item, data))))
-    choice = choose(fitted, point)
+    choice, label = choose(fitted, point), None
     if data is None:
         content = sys.stdin.buffer.read().decode(errors="replace") if item == "-" else item
         prepared = single.usable_row(single.one_item(fitted, content), 0, "The item")
     with reporting(quiet):
         if data is not None:
-            prepared = single.one_row(fitted, data, row or 0, reading, choice)
+            prepared, label = single.row_and_label(fitted, data, row or 0, reading, choice)
         announce(fitted, choice)
-    explained = explanation.explain(fitted, choice, prepared)
+    explained = explanation.explain(fitted, choice, prepared, label)
     if plot is not None and isinstance(fitted.task, Pictured):
         from aia.report.figures.picture import explained_picture
         from aia.report.figures.style import png

@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import AiaError
+from aia.data.columns.inference import match_column
 from aia.data.skips import SkipLog
-from aia.data.sources import open_sources
+from aia.data.sources import Source, open_sources
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.options.reading import SourceOptions
 from aia.serving.answers import acquired_parts
+from aia.tasks.label_reading import READ_LABELS
 from aia.tasks.reader import Chunk, Reader
 
 
@@ -26,14 +28,33 @@ def one_item(model: Fitted, item: Any, choice: Choice | None = None) -> Chunk:
 def one_row(
     model: Fitted, data: Any, row: int, options: SourceOptions, choice: Choice | None = None
 ) -> pa.Table:
-    """A row of a file, prepared. Rows count from 0, as in the output of `predict`."""
+    return row_and_label(model, data, row, options, choice)[0]
+
+
+def row_and_label(
+    model: Fitted, data: Any, row: int, options: SourceOptions, choice: Choice | None = None
+) -> tuple[pa.Table, str | None]:
+    """A row of a file, prepared, and its label if it has one. Rows count from 0, as in the output of `predict`."""
     rows, options = 0, model.with_reading(options)
     with open_sources(data, options, plain_text=True) as sources:
-        for chunk in _reader(model, options, choice).chunks(sources):
-            if row < rows + len(chunk.records):
-                return usable_row(chunk, row - rows, f"Row {row} of {chunk.records.source}")
-            rows += len(chunk.records)
+        for source in sources:
+            reader, column = _reader(model, options, choice), _label_column(model, source, options)
+            reader.extra = [] if column is None else [(column, "--label")]
+            for chunk in reader.chunks([source], conclude=False):
+                if (place := row - rows) < len(chunk.records):
+                    prepared = usable_row(chunk, place, f"Row {row} of {chunk.records.source}")
+                    if column is None:
+                        return prepared, None
+                    labels = READ_LABELS[model.target.kind](chunk.records.table[column], source)
+                    return prepared, labels.texts[place].as_py()
+                rows += len(chunk.records)
     raise AiaError(f"There is no row {row}: the data has {rows:,} rows, counted from 0.")
+
+
+def _label_column(model: Fitted, source: Source, options: SourceOptions) -> str | None:
+    """The one of training's name, unless a part is read from it, as may be where columns have only numbers."""
+    column = match_column(source, model.label_column)
+    return None if column is None or column in model.task.locate(source, options.get("text")) else column
 
 
 def _reader(model: Fitted, options: SourceOptions, choice: Choice | None) -> Reader:

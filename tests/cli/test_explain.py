@@ -1,10 +1,13 @@
 """`aia explain` for people."""
 
+import json
+import re
 from dataclasses import replace
 from unicodedata import east_asian_width
 
 import pytest
 
+from aia.cli.main import run
 from aia.report.explanation import render_explanation
 from aia.serving.explanation import Belief, Explanation, Step
 
@@ -35,3 +38,26 @@ def test_anything_fits_80_columns_and_keeps_the_step_that_mattered(task, word):
     lines = shown.splitlines()
     assert max(sum(1 + (east_asian_width(char) == "W") for char in line) for line in lines) <= 80
     assert len(lines) < 70 and "\n  137 " in shown and "\0" not in shown
+
+
+@pytest.mark.parametrize(
+    ("rows", "label", "said"),
+    [
+        ("text,rating\nA room.,1\nThe bed was superb.,5.0\n", 5, "True label: 5, so the answer is right."),
+        ("text,Rating\nA room.,5\nThe bed was superb.,1\n", 1, "True label: 1, so the answer is wrong."),
+        (
+            "text,rating\nA room.,5\nThe bed was superb.,top\n",
+            "top",
+            "True label: top, so the answer is wrong.",
+        ),
+        ("text,rating\nA room.,5\nThe bed was superb.,\n", None, None),
+        ("text,id\nA room.,5\nThe bed was superb.,1\n", None, None),
+    ],
+)
+def test_a_row_is_shown_with_its_label(text_model_file, tmp_path, capsys, rows, label, said):
+    (tmp_path / "rows.csv").write_text(rows)
+    call = ["explain", str(text_model_file), "--data", str(tmp_path / "rows.csv"), "--row", "1"]
+    assert run([*call, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["true_label"] == label
+    assert run(call) == 0
+    assert re.findall("True label.*", capsys.readouterr().out) == [said] * bool(said)
