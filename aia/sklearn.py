@@ -28,7 +28,7 @@ from aia.core.errors import AiaError, UsageError
 from aia.data.columns.cells import strings, to_labels, to_text
 from aia.learning.splits import FOLDS
 from aia.options.declaration import among, flag
-from aia.options.point import check_lambda
+from aia.options.point import check_lambda, checked_picks
 from aia.options.python_wording import in_python_words
 from aia.training.corpus import COPIES_KEPT_TOGETHER
 from aia.training.trainer import MIN_ROWS
@@ -88,12 +88,11 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
         point = among(self._point(), self._point())
         for name in point.keys() & {"spend", "budget"}:
             Amount.parse(point[name], flag(name))
-        if "coverage" in point:
-            parse_share(point["coverage"], flag("coverage"))
+        for name in point.keys() & {"coverage", "min_accuracy"}:
+            parse_share(point[name], flag(name))
         if "lam" in point:
             check_lambda(self.lam)
-        if point.keys() >= {"spend", "lam"}:
-            raise UsageError("spend= and lam= each pick a point. Give one of them.")
+        checked_picks(point)
         if not isinstance(self.options, Mapping | None) or "label" in (self.options or {}):
             raise UsageError("options= is a dict of keywords for aia.train, apart from label, which is y.")
 
@@ -172,6 +171,7 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     estimator : a classifier with `predict_proba`, an `aia.Predictor`, or the name of a built-in predictor
     costs : a price for each column, as a list or a dict by name; or anything that `aia.train` takes
     spend, budget, lam : the point on the frontier. They can be changed with `set_params` after `fit`.
+    min_accuracy : in place of `spend`, the cheapest point that was this accurate in validation, such as "80%"
     options : a dict of further options for `aia.train`
     random_state : the seed, or a `RandomState` to draw it from. None is 0.
 
@@ -183,6 +183,32 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     """
 
     _target = "class"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        costs: Any = None,
+        spend: str | float | None = None,
+        budget: str | float | None = None,
+        lam: float | None = None,
+        min_accuracy: str | None = None,
+        options: dict[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            costs=costs,
+            spend=spend,
+            budget=budget,
+            lam=lam,
+            options=options,
+            random_state=random_state,
+        )
+        self.min_accuracy = min_accuracy
+
+    def _point(self) -> dict[str, Any]:
+        return super()._point() | {"min_accuracy": self.min_accuracy}
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.command(
     cls=Command,
     short_help="Answer one item, asking you for each part.",
-    common=["known", "spend", "budget", "as_json"],
+    common=["known", "spend", "min_accuracy", "budget", "as_json"],
 )
 @click.argument("model")
 @shared.POINT

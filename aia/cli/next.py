@@ -18,7 +18,7 @@ from aia.options.running import JobOptions
     "next",
     cls=Command,
     short_help="Say what to order next for each row of a sheet.",
-    common=["output", "keep", "spend", "budget"],
+    common=["output", "keep", "spend", "min_accuracy", "budget"],
 )
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)

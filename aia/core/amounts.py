@@ -37,6 +37,10 @@ class Amount:
         """The amount for each item."""
         return self.value * full_costs if self.is_share else self.value + 0 * full_costs
 
+    def per_row(self, full_cost: float) -> float:
+        """The amount where everything costs that much."""
+        return self.value * (full_cost if self.is_share else 1)
+
     def __str__(self) -> str:
         return f"{100 * self.value:g}%" if self.is_share else f"{self.value:g}"
 
@@ -48,6 +52,11 @@ def parse_share(given: str | float, option: str) -> float:
         share = float(text.removesuffix("%")) / 100
     except ValueError:
         share = math.nan
+    if not text.endswith("%") and 0 < share <= 1 and share != 0.01:
+        meant = 100 * share * (100 if share < 0.01 else 1)
+        raise UsageError(
+            f'{option} cannot be "{given}". Give a share with the % sign, as in {option} {meant:g}%.'
+        )
     if not text.endswith("%") or not 0 <= share <= 1:
         raise UsageError(f'{option} cannot be "{given}". Give a share from 0% to 100%, with the % sign.')
     return share

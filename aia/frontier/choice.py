@@ -13,10 +13,11 @@ from aia.core.units import is_counted
 from aia.frontier.certificate import Certificate, cap_key
 from aia.frontier.hedging import Hedging
 from aia.frontier.intervals import USUAL_COVERAGE, Intervals, checked_coverage
+from aia.frontier.min_accuracy import at_accuracy
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.positive import positive_and_recall, ranking_point
 from aia.frontier.recall import RecallThresholds
-from aia.options.point import PointOptions, check_lambda
+from aia.options.point import PointOptions, check_lambda, checked_picks
 from aia.policies.capping import BlindUntilCapped
 from aia.policies.families import Plan
 from aia.runtime.progress import log
@@ -79,6 +80,8 @@ class Choice:
     recall: float | None = None
     # Whether no option picked the point.
     by_default: bool = False
+    # Whether --min-accuracy did.
+    by_accuracy: bool = False
 
     def plan(self, frontier: Frontier) -> Plan:
         plan = frontier.plan(self.point)
@@ -112,24 +115,23 @@ class Choice:
 
 
 def choose(model: MeasuredModel, options: PointOptions) -> Choice:
-    lam, spend, max_drop = options.get("lam"), options.get("spend"), options.get("max_drop")
-    budget = options.get("budget")
-    if sum(option is not None for option in (lam, spend, max_drop)) > 1:
-        raise UsageError(
-            "--lambda, --spend and --max-drop each pick a point. Give one of them; --budget goes with any."
-        )
+    picks = checked_picks(options)
+    lam, spend, budget = options.get("lam"), options.get("spend"), options.get("budget")
     accuracy = _checked_accuracy(model, options.get("accuracy"))
     cap = None if budget is None else checked_amount(model, budget, "--budget")
     positive, recall = positive_and_recall(model.target, model.recall, options)
-    if spend is not None:
-        point, reason = _for_spend(model, spend, None if recall is None else positive)
+    amount = None if spend is None else _checked_spend(model, spend)
+    if amount is not None:
+        point, reason = _for_spend(model, amount, None if recall is None else positive)
     elif lam is not None:
         point, reason = _for_lambda(model, lam)
-    elif max_drop is not None:
+    elif (max_drop := options.get("max_drop")) is not None:
         point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
+    elif (least := options.get("min_accuracy")) is not None:
+        point, reached = at_accuracy(model.frontier, model.target, model.recall, least, cap)
+        reason = f"{reached:.1%} right, for --min-accuracy {least}"
     else:
         point, reason = _default(model)
-    amount = None if spend is None else Amount.parse(spend, "--spend")
     guards_spend = amount is not None and _leaves_room_to_overspend(model, amount, cap)
     if amount is not None and recall is not None and model.recall:
         # The threshold is exact for the plan that was measured, so that is kept where it spent little enough.
@@ -145,7 +147,8 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
         guards_spend=guards_spend,
         positive=positive,
         recall=recall,
-        by_default=lam is None and spend is None and max_drop is None,
+        by_default=not picks,
+        by_accuracy="min_accuracy" in picks,
     )
 
 
@@ -157,8 +160,10 @@ def _checked_accuracy(model: MeasuredModel, given: str | None) -> float | None:
             "--accuracy is for classes, and this model has none. For an interval, use --coverage."
         )
     if model.hedging is None:
+        example = given if str(given).endswith("%") else "80%"
         raise UsageError(
-            "--accuracy needs a hierarchy to back off in. Train the model with --hierarchy FILE.csv."
+            f"For the cheapest point that is that accurate, use --min-accuracy {example}. --accuracy gives coarser "
+            "answers, so it needs a hierarchy: train the model with --hierarchy FILE.csv."
         )
     accuracy = parse_share(given, "--accuracy")
     if not model.hedging.can_promise(accuracy):
@@ -184,7 +189,7 @@ def _leaves_room_to_overspend(model: MeasuredModel, spend: Amount, cap: Amount |
 
 
 def _per_item(model: MeasuredModel, amount: Amount) -> float:
-    return amount.value * (model.frontier.full_cost if amount.is_share else 1)
+    return amount.per_row(model.frontier.full_cost)
 
 
 def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[OperatingPoint, str]:
@@ -223,13 +228,13 @@ def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
     return model.frontier.at_lambda(lam, substitute=not model.as_published), f"for --lambda {lam:g}"
 
 
-def _for_spend(model: MeasuredModel, spend: str | float, to_catch: int | None) -> tuple[OperatingPoint, str]:
-    # Half a sentence is a slip for 50%, but half a dollar is an amount.
-    amount = (
-        checked_amount(model, spend, "--spend")
-        if is_counted(model.task.unit)
-        else Amount.parse(spend, "--spend")
-    )
+def _checked_spend(model: MeasuredModel, spend: str | float) -> Amount:
+    """Half a sentence is a slip for 50%, but half a dollar is an amount."""
+    counted = is_counted(model.task.unit)
+    return checked_amount(model, spend, "--spend") if counted else Amount.parse(spend, "--spend")
+
+
+def _for_spend(model: MeasuredModel, amount: Amount, to_catch: int | None) -> tuple[OperatingPoint, str]:
     cost, full_cost = _per_item(model, amount), model.frontier.full_cost
     point = point_at_cost(model, cost, to_catch)
     if not point.cost and not amount.is_share and 0 < amount.value < 1:

@@ -82,6 +82,10 @@ class RecallThresholds:
     def share_found(self, point: OperatingPoint, positive: int) -> float:
         return float(self.found[self._around(point), positive].mean())
 
+    def accuracy(self, point: OperatingPoint) -> float:
+        """Without --recall."""
+        return float(self.found[self._around(point)].mean(axis=0) @ self.rows / self.rows.sum())
+
     def best_ranking(self, cost: float, positive: int) -> OperatingPoint:
         """Of the points that cost no more, the cheapest with the highest AUROC."""
         affordable = [place for place, point in enumerate(self.points) if point.cost <= cost * (1 + 1e-9)]

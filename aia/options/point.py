@@ -1,11 +1,12 @@
 """The options that pick a point on the frontier."""
 
 import math
+from collections.abc import Collection, Mapping
 from numbers import Real
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from aia.core.errors import UsageError
-from aia.options.declaration import Option
+from aia.options.declaration import Option, among, flag
 
 
 class PointOptions(TypedDict, total=False):
@@ -14,6 +15,9 @@ class PointOptions(TypedDict, total=False):
         Option(
             "The mean cost of a row: an amount (12.5), or a share of the cost of everything (40%).", "AMOUNT"
         ),
+    ]
+    min_accuracy: Annotated[
+        str | None, Option("The cheapest point that was this accurate (80%) in validation.", "SHARE")
     ]
     lam: Annotated[
         float | None,
@@ -54,6 +58,20 @@ class PointOptions(TypedDict, total=False):
             usually="90%",
         ),
     ]
+
+
+def checked_picks(options: Mapping[str, Any]) -> Collection[str]:
+    """The option that picks the point, if any does."""
+    picks = among(options, ("spend", "min_accuracy", "max_drop", "lam"))
+    if len(picks) > 1:
+        raise UsageError(
+            f"{' and '.join(map(flag, picks))} each pick a point. Give one of them; --budget goes with any."
+        )
+    if "min_accuracy" in picks and options.get("recall") is not None:
+        raise UsageError(
+            "--recall gives up accuracy to catch more, so it does not go with --min-accuracy. Use --spend with it."
+        )
+    return picks
 
 
 def check_lambda(lam: object) -> None:

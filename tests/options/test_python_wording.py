@@ -64,7 +64,7 @@ def test_an_option_becomes_a_keyword(shell, python):
 
 
 def test_each_caller_hears_its_own_names(text_model, text_model_file, caplog):
-    with pytest.raises(aia.AiaError, match=r"^lam=, spend=.* budget= goes with any"):
+    with pytest.raises(aia.AiaError, match=r"^spend= and lam=.* budget= goes with any"):
         text_model.predict_one("Fine.", spend=2, lam=0.1)
     with caplog.at_level(logging.INFO, "aia"):
         text_model.predict(reviews(3), max_drop="1%", budget=2)

@@ -1,0 +1,84 @@
+"""--min-accuracy, and the hints for point options that were probably meant otherwise."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import aia
+from aia.frontier.choice import choose
+from aia.model.file import read_model
+from aia.sklearn import AcquisitionClassifier
+from tests.fixtures.recipes import INPUTS
+from tests.support import patients
+
+KEPT = INPUTS.parent / "format-1"
+
+
+@pytest.mark.parametrize("name", ["text-calibrated", "table", "table-anytime", "series"])
+def test_it_is_the_cheapest_point_that_reached_it(name):
+    model = read_model(KEPT / f"{name}.aia")
+    points = model.frontier.points()
+    for accuracy in {1 - point.loss for point in points}:
+        point = choose(model, {"min_accuracy": f"{100 * accuracy}%"}).point
+        assert point.loss <= 1 - accuracy + 1e-9
+        assert all(other.loss > point.loss for other in points if other.cost < point.cost)
+
+
+def test_it_holds_on_new_rows(table_model):
+    cheap, dear = (
+        table_model.evaluate(patients(500, 1), min_accuracy=share).to_dict() for share in ("5%", "95%")
+    )
+    assert cheap["chosen"]["accuracy"] < 0.92 < dear["chosen"]["accuracy"]
+
+
+def test_the_classifier_takes_it_before_and_after_fit():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    labels, options = rows[:, 0] > 0, {"order": "sequential", "lam": 0.1}
+    with pytest.raises(ValueError, match="each pick a point"):
+        AcquisitionClassifier(spend=1, min_accuracy="90%").fit(rows, labels)
+    model = AcquisitionClassifier("linear", min_accuracy="90%", options=options).fit(rows, labels)
+    assert model.score(rows, labels) > 0.85
+    assert not any(model.set_params(min_accuracy="10%").acquire(rows)["cost"].to_pylist())
+
+
+def test_too_much_is_refused_with_a_figure_that_works():
+    model = read_model(KEPT / "text-calibrated.aia")
+    for options, said in (({}, "No point reached"), ({"budget": 1}, "No point within --budget 1 reached")):
+        with pytest.raises(aia.AiaError, match=said) as refusal:
+            choose(model, {"min_accuracy": "100%", **options})
+        [best] = re.findall(r"The best has ([\d.]+)%", str(refusal.value))
+        choose(model, {"min_accuracy": f"{best}%", **options})
+        with pytest.raises(aia.AiaError, match=said):
+            choose(model, {"min_accuracy": f"{float(best) + 0.01}%", **options})
+
+
+def test_under_another_loss_the_accuracy_comes_from_the_recalls(table_model):
+    model = table_model._fitted
+    points = model.frontier.points()
+    assert np.allclose(
+        [model.recall.accuracy(point) for point in points], [1 - point.loss for point in points]
+    )
+    renamed = replace(model, target=replace(model.target, loss=replace(model.target.loss, name="matrix")))
+    assert choose(renamed, {"min_accuracy": "90%"}).point == choose(model, {"min_accuracy": "90%"}).point
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "said"),
+    [
+        ("table", {"min_accuracy": 0.8}, "as in --min-accuracy 80%"),
+        ("table", {"min_accuracy": "80"}, "as in --min-accuracy 80%"),
+        ("table", {"min_accuracy": "180%"}, "from 0% to 100%"),
+        ("table", {"min_accuracy": "80%", "spend": 3}, "--spend and --min-accuracy each pick"),
+        ("table", {"min_accuracy": "80%", "lam": 0}, "--min-accuracy and --lambda each pick"),
+        ("table", {"min_accuracy": "80%", "max_drop": "1%"}, "--min-accuracy and --max-drop each pick"),
+        ("table", {"min_accuracy": "80%", "recall": "90%"}, "does not go with --min-accuracy"),
+        ("table", {"accuracy": "85%"}, "use --min-accuracy 85%"),
+        ("text-by-words", {"min_accuracy": "80%"}, "only its absolute loss"),
+        ("../format-2/number-table", {"min_accuracy": "80%"}, "answers with a number"),
+    ],
+)
+def test_refused_with_the_fix(name, options, said):
+    with pytest.raises(aia.AiaError, match=said):
+        choose(read_model(KEPT / f"{name}.aia"), options)
