@@ -1,51 +1,38 @@
-"""The `aia` commands that the README and the docs show, run as written on small stand-ins for their files.
+"""The code of the pages that are no guide runs as written, on small stand-ins for their files."""
 
-The guides are in tests/cli, the cluster's commands in tests/scale, and the experiments in their own tests.
-"""
-
-import gzip
-import json
 import shutil
 
 import numpy as np
-import pyarrow.csv
 import pytest
 
-from tests.labelling.stand_ins import serving, tickets
+import aia
+from aia.data.examples.patients import PRICES, made_up_patients
+from tests.manual.pages import PAGES, follow, runnable, write_tables
 from tests.number_data import houses
-from tests.support import PRICES, ROOT, patients, reviews, run_shell, shown_commands
+from tests.support import ROOT, reviews
 from tests.tasks.image.pictures import write_photos
 from tests.tasks.series.signals import bumps, write_ucr
 
-pytest.importorskip("timm", reason='needs the neural extra: pip install ".[neural]"')
 STARS = {1: ["awful"], 2: ["poor"], 3: ["average"], 4: ["good"], 5: ["superb"]}
 
 
 def texts(folder):
-    for name, seed in (("reviews", 0), ("test", 1), ("new", 2), ("fresh", 3)):
-        rows = reviews(150, seed, STARS, sizes=(2, 5))
-        pyarrow.csv.write_csv(rows, folder / f"{name}.csv")
-        (folder / f"{name}.jsonl.gz").write_bytes(
-            gzip.compress("\n".join(map(json.dumps, rows.to_pylist())).encode())
-        )
-    tree = "1,negative\n2,negative\n3,any\n4,positive\n5,positive\nnegative,any\npositive,any\n"
-    (folder / "stars.csv").write_text(f"node,parent\n{tree}")
-    run_shell("aia train reviews.csv -o model.aia --lambda 0.1", folder)
-
-
-def unlabelled(folder):
-    (folder / "tickets.csv").write_text("\n".join(["text", *tickets(150)]))
+    names = ("reviews", "new-reviews", "stars")
+    write_tables(folder, {name: reviews(150, seed, STARS, sizes=(2, 5)) for seed, name in enumerate(names)})
+    aia.train(folder / "reviews.csv", lam=0.1, jobs=1).save(folder / "reviews.aia")
 
 
 def tables(folder):
-    for name, seed in (("patients", 0), ("test", 1), ("new", 2)):
-        pyarrow.csv.write_csv(patients(150, seed), folder / f"{name}.csv")
-    pyarrow.csv.write_csv(PRICES, folder / "prices.csv")
+    patients, new = (made_up_patients(150, seed) for seed in range(2))
+    write_tables(folder, {"patients": patients, "new-patients": new, "prices": PRICES})
+
+
+def table_model(folder):
+    aia.train(made_up_patients(150, 0), costs=PRICES, lam=0.1, jobs=1).save(folder / "tests.aia")
 
 
 def prices(folder):
-    for seed, name in enumerate(("houses", "new-houses")):
-        pyarrow.csv.write_csv(houses(80, seed), folder / f"{name}.csv")
+    write_tables(folder, {"houses": houses(80, 0), "new-houses": houses(80, 1)})
 
 
 def series(folder):
@@ -54,14 +41,11 @@ def series(folder):
 
 
 def images(folder):
+    import timm
+
     write_photos(folder / "photos", np.random.default_rng(0), train=8, test=2)
     (folder / "new").mkdir()
     shutil.copy(folder / "photos/test/flat/0.png", folder / "new/street.jpg")
-
-
-def network(folder):
-    import timm
-
     timm.models.save_for_hf(timm.create_model("resnet10t"), folder / "my-network", safe_serialization=True)
 
 
@@ -72,33 +56,49 @@ def corpora(folder):
     (folder / "bin").symlink_to(ROOT / "bin")
 
 
-# Later files replace earlier ones of the same name.
-PAGES = {
-    "README.md": (tables, texts, unlabelled),
+FILES = {
     "docs/text.md": (texts, corpora),
     "docs/tables.md": (tables,),
     "docs/numbers.md": (prices,),
     "docs/choosing-a-point.md": (texts, tables),
     "docs/output.md": (texts,),
+    "docs/live.md": (table_model,),
     "docs/series.md": (series,),
-    "docs/images.md": (images, network),
+    "docs/images.md": (images,),
+}
+PRELUDES = {
+    "docs/live.md": """
+import aia, pyarrow, types
+model, cases = aia.load("tests.aia"), pyarrow.table({"bed": [1, 2], "age": [61, 34]})
+laboratory = types.SimpleNamespace(run=lambda part, bed: 7)
+""",
+    "docs/series.md": """
+import aia, types
+sensor = types.SimpleNamespace(read=lambda steps: [0.1])
+""",
+}
+WITH_NETWORKS = ("docs/text.md", "docs/images.md")
+RUN_ELSEWHERE = {
+    "README.md": "tests/manual/test_samples.py",
+    "docs/python.md": "tests/manual/test_python_page.py",
+    "docs/scale.md": "tests/scale/test_cluster.py",
+    **{page: "tests/manual/test_guides.py" for page in PAGES if page.startswith("docs/guides/")},
 }
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_every_command_runs(page, tmp_path, monkeypatch):
-    # The parts' cache moves, and the hub's stays.
-    monkeypatch.setenv("HF_HOME", pytest.importorskip("huggingface_hub.constants").HF_HOME)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for write in PAGES[page]:
+@pytest.mark.parametrize("page", FILES)
+def test_its_code_runs(page, tmp_path, monkeypatch):
+    if page in WITH_NETWORKS:
+        hub = pytest.importorskip("huggingface_hub.constants")
+        pytest.importorskip("timm", reason='needs the neural extra: pip install ".[neural]"')
+        # The parts' cache moves, and the hub's stays.
+        monkeypatch.setenv("HF_HOME", hub.HF_HOME)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for write in FILES[page]:
         write(tmp_path)
-    commands = shown_commands(page)
-    assert commands
-    with serving(monkeypatch):
-        for command in commands:
-            run_shell(command, tmp_path, stdin="/stop\n")
+    assert follow(page, tmp_path, PRELUDES.get(page, ""))
 
 
-def test_no_page_with_commands_is_left_out():
-    pages = {f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md")}
-    assert {page for page in pages if shown_commands(page)} - set(PAGES) == {"docs/scale.md"}
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page) and page not in FILES])
+def test_no_page_with_code_is_left_out(page):
+    assert page in (ROOT / RUN_ELSEWHERE[page]).read_text()

@@ -1,15 +1,13 @@
-"""`aia label` over several runs: after a kill, from one batch to the next, and as its guide has it."""
+"""`aia label` over several runs: after a kill, and from one batch to the next."""
 
 import json
 import subprocess
 import time
 
 import pyarrow as pa
-import pytest
 
 import aia
-from tests.labelling.stand_ins import Program, label, serving, tickets
-from tests.slow.test_guides import follow
+from tests.labelling.stand_ins import Program, label, tickets
 from tests.support import command, reviews, run_aia
 
 
@@ -49,15 +47,3 @@ def test_a_saved_model_is_ordinary_and_makes_the_next_batch_cheaper(tmp_path):
     before = path.read_bytes()
     label(second["text"][:50], from_=path, save=path, **same)
     assert path.read_bytes() == before
-
-
-def test_the_guide(tmp_path, monkeypatch):
-    pytest.importorskip("openai", reason='needs the openai extra: pip install ".[openai]"')
-    tables = {"tickets": pa.table({"text": tickets(500)}), "new-tickets": pa.table({"text": tickets(30, 1)})}
-    with serving(monkeypatch) as server:
-        outputs = follow("label-texts.md", tmp_path, tables)
-    assert "No call was made" in outputs[0]
-    assert "With 95% confidence, at least" in outputs[1]
-    assert len(server.asked) == len(set(server.asked)) < 400
-    assert "Answer: billing" in outputs[3]
-    assert float(outputs[-1]) >= 0.95

@@ -1,0 +1,71 @@
+"""The options, commands, files and benchmark cases that the manual names are there."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from aia.cli.main import cli
+from tests.manual.pages import PAGES, blocks
+from tests.support import ROOT
+
+OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+# Of VW.
+OTHER_OPTIONS = {"--adaptive", "--invariant"}
+
+
+def options_of(command):
+    return {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+
+
+@pytest.fixture(scope="module")
+def known_options():
+    scripts = [*(ROOT / "bin").glob("benchmark-*"), ROOT / "tests/fixtures/write.py"]
+    of_scripts = OPTION.findall("\n".join(script.read_text() for script in scripts))
+    return set().union(*map(options_of, [cli, *cli.commands.values()]), of_scripts, OTHER_OPTIONS, {"--help"})
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_options_and_commands(page, known_options):
+    text = (ROOT / page).read_text()
+    assert set(OPTION.findall(text)) <= known_options
+    for name, rest in re.findall(r"(?:`|^|^\$ )aia ([a-z]+)\b([^`\n]*)", text, re.MULTILINE):
+        assert set(OPTION.findall(rest)) <= options_of(cli.commands[name]) | {"--help", "--help-all"}, name
+
+
+@pytest.mark.parametrize("page", ["docs/contributing.md", "docs/methods.md"])
+def test_paths_and_names_in_the_code(page):
+    quoted = re.findall(r"`([^`\s]+)`", re.sub(r"(?s)## The model file.*", "", (ROOT / page).read_text()))
+    files = [file for folder in ("aia", "bin", "tests") for file in (ROOT / folder).rglob("*")]
+    for path in filter(re.compile(r"[\w/]+(\.py|/)|bin/.*").fullmatch, quoted):
+        assert any(
+            str(file).endswith(f"/{path.rstrip('/')}")
+            for file in [ROOT / "aia", ROOT / "bin", ROOT / "tests", *files]
+        ), path
+    code = "\n".join(
+        file.read_text() for file in [*files, ROOT / "bin/_environment.sh"] if file.suffix in (".py", ".sh")
+    )
+    names = {word for name in quoted if re.fullmatch(r"[\w.]+(?<!\.py)", name) for word in name.split(".")}
+    assert names <= set(re.findall(r"\w+", code))
+
+
+@pytest.mark.parametrize(
+    "call", re.findall(r"bin/benchmark.*", "".join(code for _, code in blocks("docs/results.md", "sh")))
+)
+def test_a_benchmark_takes_its_call_and_asks_for_the_data(call, tmp_path):
+    environment = os.environ | {"AIA_DATA": str(tmp_path / "absent"), "PYTHONPATH": str(ROOT)}
+    if "benchmark-text" in call:
+        pytest.importorskip("fasttext", reason='needs the bench extra: pip install ".[bench]"')
+    done = subprocess.run(
+        [sys.executable, *call.split()], cwd=ROOT, env=environment, capture_output=True, text=True
+    )
+    assert "name the folder of data" in done.stderr
+
+
+def test_each_headline_figure_is_among_the_results():
+    headlines = (ROOT / "README.md").read_text().split("## What it saves")[1].split("\n## ")[0]
+    figure = re.compile(r"\d+\.\d+")
+    assert figure.search(headlines)
+    assert set(figure.findall(headlines)) <= set(figure.findall((ROOT / "docs/results.md").read_text()))
