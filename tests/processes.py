@@ -79,9 +79,8 @@ def workers_of(process):
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (
-                os.getsid(int(entry.name)) == process.pid
-                and b"LokyProcess" in (entry / "cmdline").read_bytes()
-            ):
-                found.append(int(entry.name))
+            if process.pid == os.getsid(int(entry.name)) != int(entry.name):
+                command = (entry / "cmdline").read_bytes()
+                if b"LokyProcess" in command or b"-c\0\nimport os, signal" in command:  # or a fork of a probe
+                    found.append(int(entry.name))
     return found

@@ -27,8 +27,7 @@ def unwinding_on_signals() -> Iterator[None]:
         insisting.clear()
         if repeated and _leaving(sys.exception()):
             return
-        # joblib's own thread can trip over a queue that the unwinding has closed.
-        threading.excepthook = lambda failure: None
+        threading.excepthook = _report_unless_of_joblib
         timer = threading.Timer(_SECONDS_TO_INSIST, insist, [number])
         timer.daemon = True
         timer.start()
@@ -43,6 +42,12 @@ def unwinding_on_signals() -> Iterator[None]:
     finally:
         for number in heeded:
             signal.signal(number, signal.SIG_DFL)
+
+
+def _report_unless_of_joblib(failure: threading.ExceptHookArgs) -> None:
+    """The thread that feeds joblib's workers can trip over a queue that the unwinding has closed."""
+    if not type(failure.thread).__module__.startswith("joblib."):
+        threading.__excepthook__(failure)
 
 
 def _leaving(error: BaseException | None) -> bool:

@@ -55,8 +55,9 @@ class Notices(logging.Handler):
 def _bar(name: str, total: int | None, unit: str, remark: Remark | None) -> Iterator[Advance]:
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # its thread would keep the work from being shared among forks
     with tqdm(
-        desc=name, total=total, unit=f" {unit}", unit_scale=unit == "rows", leave=False, delay=0.2
+        desc=name, total=total, unit=f" {unit}", unit_scale=unit == "rows", leave=False, delay=0.2, miniters=1
     ) as bar:
 
         def advance(more: int) -> None:

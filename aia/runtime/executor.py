@@ -1,6 +1,7 @@
 """Independent pieces of work, run here, in worker processes or on a cluster. Results come in order."""
 
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +16,7 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 _SWITCH_SECONDS = 0.0002
 _PIECES_AHEAD = 3
+SECONDS_ALONE = 0.05
 
 
 @dataclass
@@ -52,6 +54,22 @@ class Executor:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+    def spread(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        """For a stream of batches whose work changes nothing outside its result: in forks, or else in threads.
+
+        The first are done here, which is all that small data needs, and loads what the work imports.
+        """
+        pieces, began = iter(pieces), time.perf_counter()
+        for piece in pieces:
+            yield work(piece)
+            if self.jobs > 1 and time.perf_counter() - began >= SECONDS_ALONE:
+                break
+        else:
+            return
+        from aia.runtime.forks import can_fork, map_in_forks
+
+        yield from map_in_forks(self.jobs, work, pieces) if can_fork() else self.overlap(work, pieces)
 
     def ahead(self, pieces: Iterator[Piece]) -> Generator[Piece, None, None]:
         """Makes the next pieces in a thread, while the caller runs VW on this one."""

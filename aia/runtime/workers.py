@@ -24,7 +24,7 @@ def map_in_workers(jobs: int, work: Callable[[Piece], Result], pieces: Iterable[
     # joblib replaces a worker that has grown, as one does that loads torch, and warns from a thread of its own.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     # joblib's workers are fresh processes that need no `__main__` guard in the user's script.
-    with parallel_config("loky", inner_max_num_threads=1, initializer=_end_with, initargs=(os.getpid(),)):
+    with parallel_config("loky", inner_max_num_threads=1, initializer=end_with, initargs=(os.getpid(),)):
         parallel = Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)
     try:
         with ExitStack() as cleanup:
@@ -37,9 +37,13 @@ def map_in_workers(jobs: int, work: Callable[[Piece], Result], pieces: Iterable[
     except BrokenExecutor as error:
         if type(error).__name__ != "TerminatedWorkerError":  # such as a piece that cannot be pickled
             raise
-        raise AiaError(
-            "A worker process was killed, most likely for lack of memory. Run again with fewer --jobs."
-        ) from error
+        raise worker_killed() from error
+
+
+def worker_killed() -> AiaError:
+    return AiaError(
+        "A worker process was killed, most likely for lack of memory. Run again with fewer --jobs."
+    )
 
 
 def _abandon(results: Generator[object, None, None]) -> None:
@@ -68,7 +72,7 @@ def _children_deaf_to_the_terminal() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
-def _end_with(parent: int) -> None:
+def end_with(parent: int) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -1,6 +1,7 @@
 """`aia predict`: answers for all the rows of some data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from aia.core.errors import UsageError
-from aia.data.output.writers import write_shard
+from aia.data.output.writers import Writer, write_shard
 from aia.data.sources import open_sources
 from aia.frontier.choice import Choice
 from aia.frontier.notices import announce
@@ -26,19 +27,40 @@ from aia.tasks.shards import over_shards
 
 def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -> Iterator[pa.Table]:
     """Tables of answers, in input order; at least one, so that even no rows have their columns."""
+    return (answers for answers, _ in _answered(model, choice, data, options, Writer.encode))
+
+
+def predict_into(model: Fitted, choice: Choice, data: Any, options: PredictOptions, writer: Writer) -> Bill:
+    bill = Bill()
+    with closing(_answered(model, choice, data, options, writer.encode)) as batches:
+        for encoded, costs in batches:
+            writer.write_encoded(encoded)
+            bill += Bill.of(costs)
+    return bill
+
+
+def _answered(
+    model: Fitted, choice: Choice, data: Any, options: PredictOptions, encode: Callable[[pa.Table], Any]
+) -> Generator[tuple[Any, pa.Table], None, None]:
+    """Each batch's answers, encoded by the job that found them, and their costs."""
     reader, answer = _reader_and_answerer(model, choice, options)
+
+    def work(chunk: Chunk) -> tuple[Any, pa.Table]:
+        answers = answer(chunk)
+        return encode(answers), answers.select(["cost", "full_cost"])
+
     overspending = Overspending(choice.spend)
     with (
         executing(1 if model.training.own_code else options.get("jobs")) as executor,
         open_sources(data, reader.options, plain_text=True) as sources,
     ):
-        chunks = reader.chunks(sources, executor)
+        batches = reader.map_chunks(work, sources, executor)
         announce(model, choice)
         with stage("Predicting") as advance:
-            for answers in executor.overlap(answer, chunks):
-                overspending.add(answers)
-                yield answers
-                advance(len(answers))
+            for encoded, costs in batches:
+                overspending.add(costs)
+                yield encoded, costs
+                advance(len(costs))
     overspending.announce()
 
 

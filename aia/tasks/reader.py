@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,10 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Prepared, Task
 from aia.tasks.label_reading import READ_LABELS
+
+Result = TypeVar("Result")
+# Parts that come from the cells alone. Images and encoders use open files and caches, which a fork must not share.
+_SELF_CONTAINED = ("bags", "columns", "steps")
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,8 @@ class Reader:
     target: str = Classes.kind
     filtered: int = 0
     _said: dict[str, None] = field(default_factory=dict)
+    # A worker's notices are said by the reader that absorbs its account.
+    _aloud: bool = True
 
     @staticmethod
     def labelled(
@@ -115,6 +122,28 @@ class Reader:
 
         return generate()
 
+    def map_chunks(
+        self, work: Callable[[Chunk], Result], sources: Sequence[Source], executor: Executor
+    ) -> Iterator[Result]:
+        """`map(work, chunks)`, with each chunk made and worked on by one job. Only the reading stays here."""
+        plans = [_Plan(source, *self._columns(source)) for source in sources]
+
+        def on_worker(batch: tuple[int, Records]) -> tuple[int, Account, Result]:
+            (number, records), reader = batch, self.fresh()
+            result = work(reader._chunk(*reader._prepare((plans[number], records))))
+            return number, reader.account(), result
+
+        def generate() -> Iterator[Result]:
+            batches = ((number, records) for number, plan in enumerate(plans) for records in plan.read())
+            share_out = executor.spread if self.task.content in _SELF_CONTAINED else executor.overlap
+            for number, account, result in share_out(on_worker, batches):
+                self._say(plans[number].source.notes)
+                self.absorb(account)
+                yield result
+            self.conclude()
+
+        return generate()
+
     def conclude(self) -> None:
         for notice in self.skips.notices():
             log.warning(notice)
@@ -124,7 +153,8 @@ class Reader:
 
     def fresh(self) -> "Reader":
         """The same reader with nothing on its account, for a worker."""
-        return replace(self, skips=SkipLog(self.skips.strict, self.skips.max_share), filtered=0, _said={})
+        skips = SkipLog(self.skips.strict, self.skips.max_share)
+        return replace(self, skips=skips, filtered=0, _said={}, _aloud=False)
 
     def account(self) -> Account:
         return Account(self.skips, self.filtered, list(self._said))
@@ -237,7 +267,8 @@ class Reader:
         for notice in notices:
             if notice not in self._said:
                 self._said[notice] = None
-                log.info(notice)
+                if self._aloud:
+                    log.info(notice)
 
 
 def skip_log(options: ReadOptions, default: float | None = 0.05) -> SkipLog:

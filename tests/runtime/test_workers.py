@@ -15,11 +15,14 @@ def work(piece):
     time.sleep(3600)
 list(Executor(2).map(work, range(2)))
 """
+ENDLESS_IN_FORKS = ENDLESS.replace("executor import Executor", "forks import map_in_forks").replace(
+    "Executor(2).map(work, range(2))", "map_in_forks(2, work, iter(range(9)))"
+)
 
 
-@pytest.fixture
-def busy(tmp_path):
-    with started(probe(ENDLESS), tmp_path) as process:
+@pytest.fixture(params=[ENDLESS, ENDLESS_IN_FORKS], ids=["workers", "forks"])
+def busy(request, tmp_path):
+    with started(probe(request.param), tmp_path) as process:
         wait_for(lambda: len(list(tmp_path.glob("busy-*"))) == 2)
         yield process
 
@@ -55,3 +58,18 @@ def test_ctrl_c_as_the_workers_start_is_one_line(tmp_path, workers):
 def test_results_that_are_left_unused_end_the_work_quietly(tmp_path):
     body = "from aia.runtime.executor import Executor\nnext(Executor(2).map(time.sleep, [0, 3600, 3600]))"
     assert finished(probe(body), tmp_path) == (0, [])
+
+
+def test_after_a_signal_a_failing_thread_is_still_reported(tmp_path):
+    body = """
+import threading
+try:
+    signal.raise_signal(signal.SIGINT)
+finally:
+    thread = threading.Thread(target=lambda: 1 / 0)
+    thread.start()
+    thread.join()
+"""
+    code, notices = finished(probe(body), tmp_path)
+    assert code == 130
+    assert "ZeroDivisionError: division by zero" in notices

@@ -1,6 +1,7 @@
 """Arrow columns as JSON text, a whole column at a time."""
 
 import json
+from itertools import chain, groupby
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,7 @@ def to_json(column: Column) -> pa.Array:
         pieces = members(dict(zip(kind.names, array.flatten(), strict=True)))
         return pc.if_else(array.is_valid(), concat("{", *pieces, "}"), None)
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return _lists(array)
+        return concat("[", _items(array), "]")
     return concat('"', _escaped(to_text(array)), '"')
 
 
@@ -40,12 +41,26 @@ def members(columns: dict[str, Column]) -> list[str | pa.Array]:
     pieces: list[str | pa.Array] = []
     for name, column in columns.items():
         key = json.dumps(name, ensure_ascii=False)
-        pieces += [f"{', ' if pieces else ''}{key}: ", to_json(column).fill_null("null")]
+        pieces += [f"{', ' if pieces else ''}{key}: ", *_pieces_of(flat(column))]
     return pieces
 
 
+def _pieces_of(array: pa.Array) -> list[str | pa.Array]:
+    """Each join copies all the text, so what has no nulls is left in pieces for the last one."""
+    if len(array) and not array.null_count:
+        if pa.types.is_struct(array.type) and array.type.num_fields:
+            return ["{", *members(dict(zip(array.type.names, array.flatten(), strict=True))), "}"]
+        if pa.types.is_list(array.type):
+            return ["[", _items(array), "]"]
+        if pa.types.is_string(array.type):
+            return ['"', _escaped(to_text(array)), '"']
+    return [to_json(array).fill_null("null")]
+
+
 def concat(*pieces: str | pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(*pieces, "")
+    runs = groupby(pieces, lambda piece: isinstance(piece, str))
+    joined = chain.from_iterable(["".join(run)] if is_fixed else run for is_fixed, run in runs)
+    return pc.binary_join_element_wise(*joined, "")
 
 
 def text_bytes(text: pa.Array) -> memoryview:
@@ -84,12 +99,12 @@ def _probabilities(array: pa.Array) -> pa.Array | None:
     return pc.ascii_rtrim(padded, "\0")
 
 
-def _lists(array: pa.Array) -> pa.Array:
+def _items(array: pa.Array) -> pa.Array:
     offsets = np.append(0, pc.list_value_length(array).fill_null(0).to_numpy().cumsum()).astype(np.int32)
     items = pa.ListArray.from_arrays(
         offsets, to_json(array.flatten()).fill_null("null"), mask=array.is_null()
     )
-    return concat("[", pc.binary_join(items, ", "), "]")
+    return pc.binary_join(items, ", ")
 
 
 def _escaped(text: pa.Array) -> pa.Array:

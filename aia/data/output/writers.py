@@ -1,9 +1,10 @@
 """Tables of results, written as JSON Lines, CSV or Parquet."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,10 +21,20 @@ SHARD_ROWS = 1_000_000
 _SHARD_MARK = b"aia.shard"
 
 
-class Writer(Protocol):
-    def write(self, table: pa.Table) -> None: ...
+class Writer(ABC):
+    def write(self, table: pa.Table) -> None:
+        self.write_encoded(self.encode(table))
 
-    def close(self) -> None: ...
+    @staticmethod
+    def encode(table: pa.Table) -> Any:
+        """The share of the work that needs no file, and so can be done in another process."""
+        return table
+
+    @abstractmethod
+    def write_encoded(self, encoded: Any, /) -> None: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Writes what was held back."""
 
 
 def open_writer(path: str | Path | None, stdout: BinaryIO) -> AbstractContextManager[Writer]:
@@ -43,53 +54,63 @@ def open_writer(path: str | Path | None, stdout: BinaryIO) -> AbstractContextMan
     return _open_file(path, make)
 
 
-class _JsonLines:
+class _JsonLines(Writer):
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
+    @staticmethod
+    def encode(table: pa.Table) -> list[pa.Array]:
+        return list(map(_json_lines, table.to_batches(BATCH_ROWS)))
+
     def write(self, table: pa.Table) -> None:
-        for batch in table.to_batches(BATCH_ROWS):
-            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-            skipped = columns.pop("skipped", None)
-            pieces = members(columns)
-            if skipped is not None:
-                pieces.append(
-                    concat(', "skipped": ' if pieces else '"skipped": ', to_json(skipped)).fill_null("")
-                )
-            unwritten = text_bytes(concat("{", *pieces, "}\n"))
+        self.write_encoded(map(_json_lines, table.to_batches(BATCH_ROWS)))
+
+    def write_encoded(self, encoded: Iterable[pa.Array]) -> None:
+        for unwritten in map(text_bytes, encoded):
             while unwritten:  # an unbuffered stdout may take only a part
                 unwritten = unwritten[self._file.write(unwritten) :]
         self._file.flush()
 
-    def close(self) -> None:
-        """Nothing is held back."""
+
+def _json_lines(batch: pa.RecordBatch) -> pa.Array:
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    skipped = columns.pop("skipped", None)
+    pieces = members(columns)
+    if skipped is not None and (skipped.null_count < len(skipped) or not pieces):
+        pieces.append(concat(', "skipped": ' if pieces else '"skipped": ', to_json(skipped)).fill_null(""))
+    return concat("{", *pieces, "}\n")
 
 
-class _Csv:
+class _Csv(Writer):
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._header_due = True
 
-    def write(self, table: pa.Table) -> None:
+    @staticmethod
+    def encode(table: pa.Table) -> tuple[pa.Buffer, pa.Buffer]:
+        """The header, and the rows."""
         from pyarrow import csv
 
         while any(pa.types.is_struct(field.type) for field in table.schema):
             table = table.flatten()
         names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
         cells = pa.table([_csv_cells(column) for column in table.columns], names=names)
-        csv.write_csv(cells, self._file, csv.WriteOptions(include_header=self._header_due))
+        header, rows = pa.BufferOutputStream(), pa.BufferOutputStream()
+        csv.write_csv(cells[:0], header)
+        csv.write_csv(cells, rows, csv.WriteOptions(include_header=False))
+        return header.getvalue(), rows.getvalue()
+
+    def write_encoded(self, encoded: tuple[pa.Buffer, pa.Buffer]) -> None:
+        self._file.writelines(encoded if self._header_due else encoded[1:])
         self._header_due = False
 
-    def close(self) -> None:
-        """Nothing is held back."""
 
-
-class _Parquet:
+class _Parquet(Writer):
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._writer: Any = None
 
-    def write(self, table: pa.Table) -> None:
+    def write_encoded(self, table: pa.Table) -> None:
         import pyarrow.parquet as pq
 
         if self._writer is None:
@@ -102,7 +123,7 @@ class _Parquet:
         self._writer.close()
 
 
-class _Shards:
+class _Shards(Writer):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._schema: pa.Schema = None
@@ -110,7 +131,7 @@ class _Shards:
         self._open = ExitStack()
         self._count = self._rows = 0
 
-    def write(self, table: pa.Table) -> None:
+    def write_encoded(self, table: pa.Table) -> None:
         if self._schema is None:
             self._schema = table.schema.with_metadata({_SHARD_MARK: b"1"})
         if self._shard is None or self._rows >= SHARD_ROWS:

@@ -1,0 +1,101 @@
+"""Batches shared among copies of the process."""
+
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from aia.core.errors import AiaError
+from aia.runtime import executor
+from aia.runtime.forks import map_in_forks
+from tests.processes import finished
+from tests.support import reviews
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
+
+# Small batches, shared out from the second on. Each fork leaves a file.
+COMMAND = """
+import os, aia.runtime.executor, aia.data.formats.base
+from aia.cli.main import main
+aia.runtime.executor.SECONDS_ALONE, aia.data.formats.base.Source.batch_rows = 0, 40
+os.register_at_fork(after_in_child=lambda: open(f"fork-{os.getpid()}", "w").close())
+main()
+"""
+
+
+def leftovers():
+    children = Path(f"/proc/self/task/{threading.get_native_id()}/children").read_text().split()
+    return children, len(list(Path("/proc/self/fd").iterdir()))
+
+
+def test_results_come_in_order_from_as_many_processes_as_jobs():
+    results = list(map_in_forks(3, lambda size: ("x" * size, os.getpid()), iter([10**6, *range(20)])))
+    assert [len(text) for text, _ in results] == [10**6, *range(20)]
+    assert len({process for _, process in results} - {os.getpid()}) == 3
+
+
+@pytest.mark.parametrize("at_fault", ["reading", "work"])
+def test_an_error_comes_after_the_results_before_it_and_leaves_nothing(at_fault):
+    def checked(stage, number):
+        if stage == at_fault and number == 5:
+            raise AiaError("Bad row.")
+        return number
+
+    before, results = leftovers(), []
+    pieces = (checked("reading", number) for number in range(20))
+    with pytest.raises(AiaError, match="Bad row"):
+        results.extend(map_in_forks(2, lambda number: checked("work", number), pieces))
+    assert results == [0, 1, 2, 3, 4]
+    assert leftovers() == before
+
+
+def test_results_that_are_left_unused_leave_nothing():
+    before, results = leftovers(), map_in_forks(2, abs, iter(range(20)))
+    next(results)
+    assert leftovers() != before
+    results.close()
+    assert leftovers() == before
+
+
+def test_a_slice_travels_without_the_rest_of_its_array():
+    table = pa.table({"text": [f"row {number}" for number in range(10_000)]})[5000:5002]
+    [(rows, size)] = map_in_forks(
+        1, lambda own: (own.to_pydict(), own.get_total_buffer_size()), iter([table])
+    )
+    assert rows == {"text": ["row 5000", "row 5001"]}
+    assert size < 1000
+
+
+def test_beside_another_thread_nothing_is_forked(monkeypatch):
+    monkeypatch.setattr(executor, "SECONDS_ALONE", 0)
+    other = threading.Timer(3600, print)
+    other.start()
+    try:
+        results = list(executor.Executor(2).spread(lambda number: (number, os.getpid()), range(9)))
+    finally:
+        other.cancel()
+        other.join()
+    assert results == [(number, os.getpid()) for number in range(9)]
+
+
+def test_predict_writes_and_says_the_same_in_forks(tmp_path, text_model_file):
+    lines = [json.dumps(row) for row in reviews(300, 1).to_pylist()]
+    lines[130], lines[200], lines[290] = "{broken", '{"text": ""}', "{broken"
+    (tmp_path / "rows.jsonl").write_text("\n".join(lines))
+
+    def predicted(jobs):
+        arguments = ["predict", text_model_file, "rows.jsonl", "-o", "out.csv", "--jobs", str(jobs)]
+        return *finished([sys.executable, "-c", COMMAND, *arguments], tmp_path), (
+            tmp_path / "out.csv"
+        ).read_text()
+
+    code, notices, written = predicted(1)
+    assert (code, written.count("\n")) == (0, 301)
+    assert any("Skipped 2 rows" in notice and "line 131" in notice for notice in notices)
+    assert not list(tmp_path.glob("fork-*"))
+    assert predicted(2) == (code, notices, written)
+    assert len(list(tmp_path.glob("fork-*"))) == 2
