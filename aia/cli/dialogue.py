@@ -29,6 +29,7 @@ class Dialogue:
     currency: str
     # An image is asked for at each of its parts, so Enter gives it again.
     _image: str = ""
+    _note: str = ""
 
     def hold(self) -> None:
         if self.episode.next_part() is not None:
@@ -61,8 +62,9 @@ class Dialogue:
         if episode.price != 0:
             _say("")
             _say(f"So far: {self._standing()}.")
-        if asked.note:
+        if asked.note not in ("", self._note):
             _say(asked.note)
+        self._note = asked.note
         while (line := _read(self._prompt(asked))) not in (None, "/end", "/stop"):
             line = doubted if doubted and line == _KEEP else line or self._image
             if line == "/skip":

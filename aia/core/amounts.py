@@ -52,11 +52,9 @@ def parse_share(given: str | float, option: str) -> float:
         share = float(text.removesuffix("%")) / 100
     except ValueError:
         share = math.nan
-    if not text.endswith("%") and 0 < share <= 1 and share != 0.01:
-        meant = 100 * share * (100 if share < 0.01 else 1)
-        raise UsageError(
-            f'{option} cannot be "{given}". Give a share with the % sign, as in {option} {meant:g}%.'
-        )
+    if not text.endswith("%") and 0 < share <= 1:
+        meant = f"a fraction of {text} is {option} {1e4 * share:g}%" if share < 0.01 else f"{option} {text}%"
+        raise UsageError(f'{option} cannot be "{given}". Give a share with the % sign: {meant}.')
     if not text.endswith("%") or not 0 <= share <= 1:
         raise UsageError(f'{option} cannot be "{given}". Give a share from 0% to 100%, with the % sign.')
     return share

@@ -70,9 +70,15 @@ def test_values_are_read_as_people_type_them(model, part, line, expected):
 
 
 def test_a_series_takes_bare_numbers_and_questions_slips(ask):
-    slips = "0 0 0 0 0 0 0\n0 0 0 0 0 700\n2\n"
+    slips = "0 0 0 0 0 0 0\n0 0 0 0 0 700\nabc\n2\n"
     bare, listed = (ask(KEPT / "series.aia", typed) for typed in (slips + "0 0 2 2 2 2\n", "[0,0,2,2,2,2]\n"))
-    for said in ("steps 0 to 5 (6 numbers", "takes 6 numbers, not 7", "700 is outside", "1 of 6 steps"):
+    for said in (
+        "steps 0 to 5 (6 numbers",
+        "takes 6 numbers, not 7",
+        "700 is outside",
+        "1 of 6 steps",
+        "abc",
+    ):
         assert said in bare.err
     assert bare.out == listed.out and "for 6 steps" in bare.out
 

@@ -67,8 +67,8 @@ def test_under_another_loss_the_accuracy_comes_from_the_recalls(table_model):
 @pytest.mark.parametrize(
     ("name", "options", "said"),
     [
-        ("table", {"min_accuracy": 0.8}, "as in --min-accuracy 80%"),
-        ("table", {"min_accuracy": "80"}, "as in --min-accuracy 80%"),
+        ("table", {"min_accuracy": 0.8}, "0.8 is --min-accuracy 80%"),
+        ("table", {"min_accuracy": "80"}, "sign: --min-accuracy 80%"),
         ("table", {"min_accuracy": "180%"}, "from 0% to 100%"),
         ("table", {"min_accuracy": "80%", "spend": 3}, "--spend and --min-accuracy each pick"),
         ("table", {"min_accuracy": "80%", "lam": 0}, "--min-accuracy and --lambda each pick"),

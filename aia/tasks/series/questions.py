@@ -1,12 +1,12 @@
 """Asking a person for the steps of a series' part."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from aia.core.errors import AiaError
 from aia.core.messages import listing
+from aia.options.declaration import listed
 from aia.tasks.origins import spell_from_origin
 from aia.tasks.question import Question, as_json, cells_of, is_far_outside
 from aia.tasks.series.steps import as_sequence, read_steps, steps_of_channels
@@ -28,16 +28,20 @@ def question(task: SeriesTask, part: int) -> Question:
     def value(line: str) -> Any:
         if (given := as_json(line)) is not None:
             return given
-        cells = [line] if width == 1 else cells_of(line, width)
+        if width == 1:
+            return line
+        cells = cells_of(line, width)
         if len(cells) > width or len(cells) % channels:
             raise AiaError(f"This part takes {width} numbers, not {len(cells)}.")
         return [cells[at : at + channels] for at in range(0, len(cells), channels)] if names else cells
 
     def doubt(given: Any) -> str | None:
-        by_step = steps_of_channels(given, names) if names else [[cell] for cell in given]
-        if not by_step or (isinstance(given, Mapping) and not names):
+        by_step = steps_of_channels(given, names) if names else [[cell] for cell in listed(given)]
+        if not by_step:
             return None
-        [numbers], _ = read_steps([as_sequence([cell for step in by_step for cell in step])], False)
+        [numbers], [bad] = read_steps([as_sequence([cell for step in by_step for cell in step])], False)
+        if bad:  # the episode refuses it
+            return None
         for place, number in enumerate(numbers):
             channel = place % channels
             if not np.isnan(number) and is_far_outside(number, quantiles[channel] + origins[channel]):
