@@ -9,6 +9,7 @@ import click
 from aia.cli import completion
 from aia.cli.ask import ask
 from aia.cli.calibrate import calibrate
+from aia.cli.compare import compare
 from aia.cli.demo import demo
 from aia.cli.evaluate import evaluate
 from aia.cli.examples import examples
@@ -36,7 +37,8 @@ _WAYS_TO_SAVE_MEMORY = {
 @click.group(
     cls=Commands,
     commands=[
-        demo, examples, train, evaluate, predict, next_round, ask, label, explain, inspect, calibrate, reproduce,
+        demo, examples, train, evaluate, predict, next_round, ask, label, explain, inspect,
+        compare, calibrate, reproduce,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="Next: aia COMMAND --help. Every option: aia --help-all",

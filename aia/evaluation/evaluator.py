@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from aia.core.parts import Batch
 from aia.core.replay import keep_buying
 from aia.data.columns.labels import encode_labels, unseen_label_warning
 from aia.evaluation.anytime_curve import AnytimeCurve
+from aia.evaluation.batches import rebatched, rows_at_once
 from aia.evaluation.diagnostics import Diagnostics
 from aia.evaluation.differences import Key
 from aia.evaluation.examples import Example, drawn, explained, lowest_draws
@@ -38,9 +39,6 @@ from aia.training.seen_rows import Overlap, content_hashes
 SCHEMA = 1
 _REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
 _REFERENCE_PATIENCE = 12
-_MOST_BELIEFS_AT_ONCE = 2_000_000
-_MOST_ROWS_AT_ONCE = 16_384
-_MOST_BYTES_AT_ONCE = 256 << 20
 _LABEL = "label"
 _REFERENCE = "reference"
 
@@ -113,11 +111,9 @@ class Evaluator:
         return self._full.rows
 
     def add(self, chunks: Iterable[Chunk], executor: Executor) -> None:
-        size = max(
-            1, int(_MOST_BELIEFS_AT_ONCE / self._model.training.mean_parts / len(self._model.target.prior))
-        )
+        tables = (chunk.prepared.append_column(_LABEL, chunk.labels) for chunk in chunks)
         with stage("Evaluating") as advance:
-            for part in executor.overlap(self._of_table, _rebatched(chunks, min(size, _MOST_ROWS_AT_ONCE))):
+            for part in executor.overlap(self._of_table, rebatched(tables, rows_at_once(self._model))):
                 self.absorb(part)
                 advance(part.rows)
 
@@ -228,19 +224,6 @@ class Evaluator:
         if frontier.is_anytime and point == frontier.default():
             return np.full(len(paths.counts), point.setting)
         return runs.items.full_costs
-
-
-def _rebatched(chunks: Iterable[Chunk], size: int) -> Iterator[pa.Table]:
-    """Batches of one size, so that the random baseline does not depend on how the files were cut up."""
-    waiting: list[pa.Table] = []
-    for chunk in chunks:
-        waiting.append(chunk.prepared.append_column(_LABEL, chunk.labels))
-        while sum(map(len, waiting)) >= size or sum(table.nbytes for table in waiting) > _MOST_BYTES_AT_ONCE:
-            rows = pa.concat_tables(waiting)
-            waiting = [rows[size:]] if len(rows) > size else []
-            yield rows[:size]
-    if sum(map(len, waiting)):
-        yield pa.concat_tables(waiting)
 
 
 def _reference_paths(runs: Runs, objective: Objective) -> Paths:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aia.core.errors import UsageError
 from aia.evaluation.evaluator import Evaluation
@@ -47,6 +47,12 @@ def write_report(evaluation: Evaluation, path: str | Path, title: str = "Evaluat
     page = evaluation_page(evaluation.to_dict(), evaluation._examples, title)
     with atomic_write(path) as file:
         file.write(page)
+
+
+def write_comparison_plot(comparison: dict[str, Any], path: str | Path) -> None:
+    from aia.report.figures.models import compared_models
+
+    _write_figure(compared_models(comparison), path)
 
 
 def _write_figure(figure: "Figure", path: str | Path) -> None:

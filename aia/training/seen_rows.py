@@ -59,9 +59,9 @@ class Overlap:
         """About how much of the rows the model has seen."""
         return self.shared / self.comparable if self.shared >= _FEWEST_SHARED else 0.0
 
-    def warn_of_figures(self) -> None:
+    def warn_of_figures(self, model: str = "this model") -> None:
         if self.share > _UNREMARKABLE_SHARE:
             log.warning(
-                f"About {self.share:.0%} of these rows were used to train or calibrate this model, so the figures "
+                f"About {self.share:.0%} of these rows were used to train or calibrate {model}, so the figures "
                 "are too good. Evaluate on rows that it has never seen."
             )

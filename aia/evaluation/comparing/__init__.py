@@ -1,0 +1,1 @@
+"""`aia compare`: several models on the same rows, at equal cost."""

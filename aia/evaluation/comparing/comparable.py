@@ -1,0 +1,116 @@
+"""Whether models predict the same thing, and count its cost in the same way."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from aia.core.errors import UsageError
+from aia.core.messages import brief, listing
+from aia.core.units import CURRENCIES, is_counted
+from aia.model.fitted import Fitted
+from aia.runtime.progress import log
+from aia.tasks.base import Task
+from aia.tasks.text.encoded_task import EncodedTextTask
+from aia.tasks.text.task import TextTask
+
+_SAME_PRICES = "Train both with the same --costs."
+
+
+def check_comparable(models: Mapping[str, Fitted], label_is_given: bool) -> None:
+    if len(models) < 2:
+        raise UsageError("A comparison needs two models or more. To measure one, use aia eval.")
+    for (name, model), (other_name, other) in combinations(models.items(), 2):
+        pair = f"{name} and {other_name}"
+        for cause in _of_tasks(model.task, other.task):
+            raise UsageError(f"{pair} have costs in different units: {cause}")
+        for cause in _of_targets(model, other, label_is_given):
+            raise UsageError(f"{pair} predict different things: {cause}")
+    _warn_of_differences(models)
+
+
+def shared_unit(models: Mapping[str, Fitted]) -> str:
+    """Of equal price lists, only some may name their currency."""
+    return max(model.task.unit for model in models.values())
+
+
+def _of_targets(model: Fitted, other: Fitted, label_is_given: bool) -> Iterator[str]:
+    target, others = model.target, other.target
+    if target.kind != others.kind:
+        yield f"a {target.kind} against a {others.kind}. Train both with the same --target."
+    if target.names and len(set(target.names) & set(others.names)) < 2:
+        yield f"the labels {listing(target.names, 5)} against {listing(others.names, 5)}. Measure each with aia eval."
+    if not label_is_given and model.label_column.casefold() != other.label_column.casefold():
+        yield (
+            f'column "{brief(model.label_column)}" against "{brief(other.label_column)}". If those mean the same, '
+            "name the column of the true label with --label."
+        )
+
+
+def _of_tasks(task: Task, other: Task) -> Iterator[str]:
+    own, others = task.describe(), other.describe()
+    if task.name != other.name:
+        yield f"one is for the task {task.name}, and the other for {other.name}. Measure each with aia eval."
+    if task.unit != other.unit and (
+        is_counted(task.unit) or is_counted(other.unit) or (task.unit and other.unit)
+    ):
+        advice = "Train both with the same --cost-unit." if "cost_unit" in own else _SAME_PRICES
+        yield f"{_unit_name(task)} against {_unit_name(other)}. {advice}"
+    if _tokenizer(task) != _tokenizer(other):
+        yield "the tokens of two tokenizers. Train both with the same --tokenizer."
+    if own.get("grid") != others.get("grid"):
+        yield f"{_image_parts(own)} against {_image_parts(others)}. Train both with the same parts."
+    if not is_counted(task.unit):
+        yield from _of_prices(own, others, task.unit in CURRENCIES and task.unit == other.unit)
+
+
+def _of_prices(own: dict[str, Any], others: dict[str, Any], same_currency: bool) -> Iterator[str]:
+    """A model may have parts that the other lacks."""
+    if own.get("window") != others.get("window"):
+        yield f"priced windows of {own['window']} steps against {others['window']}. Train both with one --window."
+    prices, other_prices = _price_list(own), _price_list(others)
+    shared = [part for part in prices if part in other_prices]
+    if not same_currency and not any(prices[part][0] for part in shared):
+        yield f"their price lists have no priced part in common, and name no common currency. {_SAME_PRICES}"
+    for part in shared:
+        (*amounts, column), (*other_amounts, other_column) = prices[part], other_prices[part]
+        for when, price, other_price in zip(
+            ("", " after another of its group"), amounts, other_amounts, strict=True
+        ):
+            if not np.isclose(price, other_price, rtol=1e-9, atol=0):
+                yield f'"{brief(part)}" costs {price:.10g} against {other_price:.10g}{when}. {_SAME_PRICES}'
+        if column != other_column:
+            yield f'"{brief(part)}" does not take its price from the same cost_column. {_SAME_PRICES}'
+
+
+def _price_list(described: dict[str, Any]) -> dict[str, tuple[float, float, str | None]]:
+    """Each part's price, its price after another of its group, and the column that has a row's own."""
+    prices = described["prices"]
+    if isinstance(prices, list):
+        prices = {f"window {place}": price for place, price in enumerate(prices, 1)}
+    discounted, columns = described.get("prices_after_group", {}), described.get("cost_columns", {})
+    return {part: (price, discounted.get(part, price), columns.get(part)) for part, price in prices.items()}
+
+
+def _unit_name(task: Task) -> str:
+    return task.unit if is_counted(task.unit) else f"prices in {task.unit}" if task.unit else "a price list"
+
+
+def _image_parts(described: dict[str, Any]) -> str:
+    return f"a grid of {described['grid']}" if "grid" in described else "channels"
+
+
+def _tokenizer(task: Task) -> bytes:
+    text = task.text if isinstance(task, EncodedTextTask) else task
+    return text.pricing.tokenizer if isinstance(text, TextTask) else b""
+
+
+def _warn_of_differences(models: Mapping[str, Fitted]) -> None:
+    def differ(setting: str) -> bool:
+        return len({model.task.describe().get(setting) for model in models.values()}) > 1
+
+    if differ("splitter") and shared_unit(models) == "sentences":
+        log.warning("The models differ in --splitter, so a sentence is not quite the same amount for each.")
+    if differ("empty"):
+        log.warning("The models differ in --empty, so only some of them pay for an empty cell.")

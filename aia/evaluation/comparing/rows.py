@@ -1,0 +1,177 @@
+"""The rows that every model can use, as each of them reads them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Ints
+from aia.core.errors import AiaError, UsageError
+from aia.core.units import counted
+from aia.data.files.paths import STDIN
+from aia.data.sources import Source, open_sources
+from aia.evaluation.batches import rebatched
+from aia.model.fitted import Fitted
+from aia.options.declaration import flag, listed
+from aia.options.reading import LabelledReadOptions
+from aia.runtime.executor import Executor
+from aia.runtime.progress import log
+from aia.tasks.reader import Chunk, Reader
+
+LABEL = "label"
+
+
+class SharedRows:
+    def __init__(self, readers: Mapping[str, Reader], sources: Sequence[Sequence[Source]]) -> None:
+        self._readers, self._sources = readers, sources
+        # A row counts once, under the reason of the first model that has one.
+        self.skipped: Counter[str] = Counter()
+        self.filtered = 0
+        self._usable_to_some = 0
+
+    def batches(self, size: int, executor: Executor) -> Iterator[list[pa.Table]]:
+        """For each model, the same rows as it prepared them, with their `LABEL`."""
+        for table in rebatched(self._joined(executor), size):
+            yield [pa.Table.from_struct_array(column) for column in table.columns]
+        self._conclude()
+
+    def too_few(self, rows: int) -> AiaError:
+        reasons = [f"{count:,} with {reason}" for reason, count in self.skipped.items()]
+        reasons += [f"{self.filtered:,} outside --min-parts and --max-parts"] * bool(self.filtered)
+        return AiaError(
+            f"The data has {counted(rows, 'row')} that every model can use, and a comparison needs two or more."
+            + f" Left out: {', '.join(reasons)}." * bool(reasons)
+        )
+
+    def _joined(self, executor: Executor) -> Iterator[pa.Table]:
+        """A column for each model. Readers give every row in order, but cut their chunks where they like."""
+        streams = [
+            (
+                _Rows.of(chunk)
+                for chunk in reader.chunks(sources, executor, conclude=False)
+                if len(chunk.records)
+            )
+            for reader, sources in zip(self._readers.values(), self._sources, strict=True)
+        ]
+        waiting = [next(stream, None) for stream in streams]
+        while present := [own for own in waiting if own is not None]:
+            if len(present) < len(streams):
+                raise AiaError(
+                    "The models find different numbers of rows in this data, so their rows cannot be paired. "
+                    "Save it with one row for each item, or measure each model with aia eval."
+                )
+            count = min(map(len, present))
+            yield self._in_common([own.first(count) for own in present])
+            waiting = [
+                own.after(count) or next(stream, None) for own, stream in zip(present, streams, strict=True)
+            ]
+
+    def _in_common(self, each: Sequence["_Rows"]) -> pa.Table:
+        usable = np.array([own.usable for own in each])
+        shared = usable.all(axis=0)
+        self._usable_to_some += int((usable.any(axis=0) & ~shared).sum())
+        for reasons in zip(*(own.reasons[~shared] for own in each), strict=True):
+            if reason := next(filter(None, reasons), None):
+                self.skipped[reason] += 1
+            else:
+                self.filtered += 1
+        tables = (own.table.take(own.places[shared]) for own in each)
+        return pa.table({str(place): table.to_struct_array() for place, table in enumerate(tables)})
+
+    def _conclude(self) -> None:
+        notices = {name: reader.skips.notices() for name, reader in self._readers.items()}
+        for name, own in notices.items():
+            for notice in own:
+                log.warning(
+                    notice if all(notice in each for each in notices.values()) else f"{name}: {notice}"
+                )
+        for reader in self._readers.values():
+            reader.skips.check()
+        if self.filtered:
+            log.info(f"Left out {counted(self.filtered, 'row')} outside --min-parts and --max-parts.")
+        if self._usable_to_some:
+            log.warning(
+                f"Left out for all models: {counted(self._usable_to_some, 'row')} that only some can use."
+            )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Consecutive rows of the data. `table` has only usable ones, at their `places`."""
+
+    usable: Bools
+    reasons: np.ndarray[Any, np.dtype[np.object_]]
+    places: Ints
+    table: pa.Table
+
+    @staticmethod
+    def of(chunk: Chunk) -> "_Rows":
+        usable = np.zeros(len(chunk.records), bool)
+        usable[chunk.used] = True
+        reasons = np.array(chunk.reasons or [None] * len(usable), object)
+        return _Rows(usable, reasons, usable.cumsum() - 1, chunk.prepared.append_column(LABEL, chunk.labels))
+
+    def __len__(self) -> int:
+        return len(self.usable)
+
+    def first(self, count: int) -> "_Rows":
+        return _Rows(self.usable[:count], self.reasons[:count], self.places[:count], self.table)
+
+    def after(self, count: int) -> "_Rows":
+        return _Rows(self.usable[count:], self.reasons[count:], self.places[count:], self.table)
+
+
+@contextmanager
+def shared_rows(
+    models: Mapping[str, Fitted], data: Any, options: LabelledReadOptions
+) -> Iterator[SharedRows]:
+    """Each model reads for itself, so a pipe is copied to disk."""
+    readings = [model.with_reading(options) for model in models.values()]
+    _check_pipes(data, readings)
+    with ExitStack() as cleanup:
+        cleanup.enter_context(_each_notice_once())
+        sources: list[Sequence[Source]] = []
+        for place, reading in enumerate(readings):
+            alike = readings.index(reading)
+            opened = open_sources(data, reading, rereadable=True)
+            sources.append(sources[alike] if alike < place else cleanup.enter_context(opened))
+        readers = {
+            name: Reader.labelled(model.task, reading, model.label_column, model.target.kind)
+            for (name, model), reading in zip(models.items(), readings, strict=True)
+        }
+        yield SharedRows(readers, sources)
+
+
+def _check_pipes(data: Any, readings: Sequence[Mapping[str, Any]]) -> None:
+    """The data is opened anew for each way to read it, which a pipe cannot be."""
+    differing = [name for name in readings[0] if any(own.get(name) != readings[0][name] for own in readings)]
+    if not differing or not isinstance(data, str | Path | list | tuple):
+        return
+    for name in (name for name in listed(data) if isinstance(name, str | Path)):
+        if name == STDIN or Path(name).is_fifo():
+            raise UsageError(
+                f"The models were trained with different {flag(differing[0])}, so each must read the data in its own "
+                f"way, and {name} is a pipe. Save it to a file first."
+            )
+
+
+@contextmanager
+def _each_notice_once() -> Iterator[None]:
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
