@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, option, section
+from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import UsageError
 from aia.core.units import is_counted
 from aia.options.declaration import checked
 from aia.options.point import PointOptions
+from aia.options.running import DeviceOptions
 
 if TYPE_CHECKING:
     from aia.model.fitted import Fitted
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 @section(
     "Other",
     option("--json", "as_json", is_flag=True, help="For programs: exchange JSON lines until the input ends."),
+    *options_of(DeviceOptions),
     shared.QUIET,
 )
 def ask(
@@ -51,6 +53,7 @@ def ask(
     total_parts: int | None,
     currency: str | None,
     as_json: bool,
+    device: str,
     quiet: bool,
     **point: Any,
 ) -> None:
@@ -73,7 +76,7 @@ def ask(
             'With --json, each episode gives these itself: {"start": {"known": {...}, "bought": {...}}}.'
         )
     given, paid = _parts("--known", known), _parts("--bought", bought)
-    fitted = read_model(model)
+    fitted = read_model(model, device=device)
     if currency is not None and (as_json or is_counted(fitted.task.unit)):
         why = "--json gives plain numbers" if as_json else f"this model counts {fitted.task.unit}"
         raise UsageError(f"--currency does not apply: {why}. Leave it out.")

@@ -10,6 +10,7 @@ from aia.cli.terminal import reporting
 from aia.options.declaration import checked
 from aia.options.model_use import CalibrateOptions
 from aia.options.reading import LabelledReadOptions
+from aia.options.running import DeviceOptions
 
 
 @click.command(
@@ -26,9 +27,9 @@ from aia.options.reading import LabelledReadOptions
     shared.JSON,
 )
 @section("Data", *options_of(LabelledReadOptions))
-@section("Other", shared.QUIET)
+@section("Other", *options_of(DeviceOptions), shared.QUIET)
 def calibrate(
-    model: str, data: tuple[str, ...], output: str, as_json: bool, quiet: bool, **options: Any
+    model: str, data: tuple[str, ...], output: str, as_json: bool, device: str, quiet: bool, **options: Any
 ) -> None:
     """Measure the frontier of MODEL again on DATA, labelled rows that it has never seen. Nothing is retrained.
     Afterwards --spend, --max-drop and the other promises hold for rows like these.
@@ -41,7 +42,7 @@ def calibrate(
     from aia.training import calibration
 
     check_model_output(output, data, [model])
-    fitted = read_model(model)
+    fitted = read_model(model, device=device)
     with reporting(quiet):
         calibrated = calibration.calibrate(fitted, data, checked(CalibrateOptions, options))
         write_model(calibrated, output)

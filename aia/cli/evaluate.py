@@ -11,7 +11,7 @@ from aia.cli.terminal import Notices, echo_json, reporting
 from aia.options.declaration import checked
 from aia.options.model_use import EvaluateOptions
 from aia.options.reading import LabelledReadOptions
-from aia.options.running import ClusterOptions
+from aia.options.running import ClusterOptions, DeviceOptions
 from aia.runtime.progress import log
 
 
@@ -33,7 +33,7 @@ from aia.runtime.progress import log
     option("--plot", metavar="FILE.png", help="Also draw the frontier, as .png, .svg or .pdf."),
     *options_of(EvaluateOptions, "diagnostics"),
 )
-@section("Other", *options_of(ClusterOptions), shared.QUIET)
+@section("Other", *options_of(ClusterOptions), *options_of(DeviceOptions), shared.QUIET)
 def evaluate(
     model: str,
     data: tuple[str, ...],
@@ -41,6 +41,7 @@ def evaluate(
     as_json: bool,
     report: str | None,
     plot: str | None,
+    device: str,
     quiet: bool,
     **given: Any,
 ) -> None:
@@ -63,7 +64,7 @@ def evaluate(
     inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
     shared.check_file("--report", report, files.REPORT_SUFFIXES, inputs)
     files.check_plot(plot, inputs)
-    fitted = read_model(model)
+    fitted = read_model(model, device=device)
     on_one_screen = not (as_json or details or options["diagnostics"])
     with reporting(quiet, hold=not as_json) as notices:
         choice = choose(fitted, options)

@@ -12,6 +12,7 @@ from aia.core.errors import UsageError
 from aia.options.declaration import checked, declared
 from aia.options.point import PointOptions
 from aia.options.reading import SourceOptions
+from aia.options.running import DeviceOptions
 
 
 @click.command(
@@ -32,6 +33,7 @@ from aia.options.reading import SourceOptions
     "Other",
     option("--plot", metavar="FILE.png", help="Draw an image with its parts numbered in order."),
     shared.JSON,
+    *options_of(DeviceOptions),
     shared.QUIET,
 )
 def explain(
@@ -41,6 +43,7 @@ def explain(
     row: int | None,
     plot: str | None,
     as_json: bool,
+    device: str,
     quiet: bool,
     **given: Any,
 ) -> None:
@@ -65,7 +68,7 @@ def explain(
     for_a_file = row is not None or any(value not in (None, (), False) for value in reading.values())
     if (item is None) == (data is None) or (data is None and for_a_file):
         raise UsageError("Give either a text or an image, or --data FILE with --row N.")
-    fitted = read_model(model)
+    fitted = read_model(model, device=device)
     if plot is not None and not isinstance(fitted.task, Pictured):
         raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
     shared.check_file("--plot", plot, (".png",), list(filter(None, (model, item, data))))

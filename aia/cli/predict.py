@@ -12,7 +12,7 @@ from aia.core.errors import UsageError
 from aia.options.declaration import checked
 from aia.options.model_use import PredictOptions
 from aia.options.reading import ReadOptions
-from aia.options.running import ClusterOptions
+from aia.options.running import ClusterOptions, DeviceOptions
 
 
 @click.command(
@@ -29,9 +29,15 @@ from aia.options.running import ClusterOptions
 )
 @shared.POINT
 @section("Data", *options_of(ReadOptions))
-@section("Other", *options_of(ClusterOptions), shared.QUIET)
+@section("Other", *options_of(ClusterOptions), *options_of(DeviceOptions), shared.QUIET)
 def predict(
-    model: str, data: tuple[str, ...], output: str | None, scheduler: str | None, quiet: bool, **given: Any
+    model: str,
+    data: tuple[str, ...],
+    output: str | None,
+    scheduler: str | None,
+    device: str,
+    quiet: bool,
+    **given: Any,
 ) -> None:
     """Answer every row of DATA, in order, buying only the parts that it needs. With no option, MODEL spends
     the least that came within 1% of its best accuracy.
@@ -51,7 +57,7 @@ def predict(
 
     options = checked(PredictOptions, given)
     output = shared.rows_output(output, model, data)
-    fitted = read_model(model)
+    fitted = read_model(model, device=device)
     with reporting(quiet):
         choice, bill = choose(fitted, options), Bill()
         if scheduler is None:

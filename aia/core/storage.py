@@ -19,6 +19,8 @@ class StoredType:
 
 
 STORABLE: dict[str, StoredType] = {}
+# The metadata of a field that a model file leaves out. It needs a default.
+NOT_STORED = {"stored": False}
 
 
 def storable(name: str, /, **stored_as: str) -> Callable[[Class], Class]:
@@ -26,7 +28,7 @@ def storable(name: str, /, **stored_as: str) -> Callable[[Class], Class]:
 
     def register(cls: Class) -> Class:
         assert name not in STORABLE, f"two classes are stored as {name}"
-        attributes = [field.name for field in fields(cls)]
+        attributes = [field.name for field in fields(cls) if field.metadata != NOT_STORED]
         STORABLE[name] = StoredType(cls, {stored_as.get(field, field): field for field in attributes})
         return cls
 

@@ -31,6 +31,7 @@ from aia.model.fitted import Fitted
 from aia.model.migrations import VERSION, migrate
 from aia.model.tree import UnknownType, checksum, decode, encode
 from aia.runtime.atomic import atomic_write
+from aia.runtime.devices import CPU, OnDevice, find_device, refuse_gpu
 
 FORMAT = "aia-model"
 MANIFEST = "manifest.json"
@@ -64,7 +65,7 @@ def write_model(model: Fitted, path: str | Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def read_model(path: str | Path, own: dict[str, Any] | None = None) -> Fitted:
+def read_model(path: str | Path, own: dict[str, Any] | None = None, device: str = CPU.name) -> Fitted:
     """`own` are the user's objects, by option. Without it, a model that needs some fails only when it is run."""
     try:
         if not looks_like_model(path):
@@ -94,6 +95,11 @@ def read_model(path: str | Path, own: dict[str, Any] | None = None) -> Fitted:
         raise AiaError(f"Cannot read the model {path}: {error.strerror or error}.") from error
     if own is not None:
         _bind([value for value in built.values() if isinstance(value, External)], own)
+    networks = [value for value in built.values() if isinstance(value, OnDevice)]
+    if not networks:
+        refuse_gpu(device, f"the {model.task.name} model {path}")
+    for network in networks:
+        network.place(find_device(device))
     return model
 
 

@@ -16,6 +16,17 @@ class ClusterOptions(JobOptions, total=False):
     ]
 
 
+class DeviceOptions(TypedDict, total=False):
+    device: Annotated[
+        str,
+        Option(
+            "Where a neural encoder runs. auto takes a GPU if there is one.",
+            default="cpu",
+            choices=("auto", "cpu", "cuda", "mps"),
+        ),
+    ]
+
+
 class ResumeOptions(TypedDict, total=False):
     cache_dir: Annotated[
         str | Path | None,

@@ -11,6 +11,7 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats
 from aia.core.storage import storable
+from aia.runtime.devices import CPU, Device, OnDevice
 from aia.runtime.executor import Executor
 from aia.runtime.part_cache import PartCache
 from aia.runtime.progress import stage
@@ -72,33 +73,51 @@ class FeatureStore:
         """A cache for each describer that holds every image of the collection."""
         caches = [PartCache(self.place(describer.cache_key)) for describer in describers]
         absent = ~np.column_stack([cache.holds(collection.keys) for cache in caches])
-        waiting = np.flatnonzero(absent.any(axis=1))
-        if not len(waiting):
-            return caches
+        devices = list(map(_device_of, describers))
+        for device in dict.fromkeys(devices):
+            own = absent & np.array([other == device for other in devices])
+            _compute(collection, describers, caches, own, device.executor(self.executor))
+        return caches
+
+
+def _device_of(describer: Describer) -> Device:
+    own = describer.describer if isinstance(describer, EveryPatch) else describer
+    return own.device if isinstance(own, OnDevice) else CPU
+
+
+def _compute(
+    collection: ImageCollection,
+    describers: Sequence[Describer],
+    caches: list[PartCache],
+    absent: Bools,
+    executor: Executor,
+) -> None:
+    if len(waiting := np.flatnonzero(absent.any(axis=1))):
         pieces = [waiting[at : at + _IMAGES_AT_ONCE] for at in range(0, len(waiting), _IMAGES_AT_ONCE)]
         work = (([collection.file(image) for image in piece], absent[piece]) for piece in pieces)
         with stage("Computing parts", len(waiting), "images") as advance:
             for piece, results in zip(
-                pieces, self.executor.map(partial(_describe, describers), work), strict=True
+                pieces, executor.map(partial(_describe, describers), work), strict=True
             ):
                 for which, (values, seconds) in results.items():
                     keys = collection.keys[piece[absent[piece, which]]]
                     caches[which].put(keys, values, np.full(len(keys), seconds))
                 advance(len(piece))
-        return caches
 
 
 def _describe(
     describers: Sequence[Describer], piece: tuple[list[bytes], Bools]
 ) -> dict[int, tuple[Floats, float]]:
-    """By describer, the features that are wanted of it, and its CPU seconds for one image."""
+    """By describer, the features that are wanted of it, and its seconds for one image."""
     files, wanted = piece
     images = list(map(decode, files))
     results = {}
     for which in np.flatnonzero(wanted.any(axis=0)).tolist():
         own = [images[place] for place in np.flatnonzero(wanted[:, which])]
         describers[which](own[:1])  # imports and filter banks are no part of the price
-        start = time.process_time()
+        # Waiting for a GPU may take no CPU time.
+        clock = time.perf_counter if _device_of(describers[which]).is_gpu else time.process_time
+        start = clock()
         values = describers[which](own)
-        results[which] = values, (time.process_time() - start) / len(own)
+        results[which] = values, (clock() - start) / len(own)
     return results

@@ -4,7 +4,7 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from aia.core.arrays import Floats
 from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.core.storage import storable
+from aia.runtime.devices import CPU, Device, OnDevice
 from aia.runtime.extras import require
 from aia.tasks.image.pixels import Pixels
 
@@ -30,7 +31,7 @@ def can_run_networks() -> bool:
 
 @storable("image-network")
 @dataclass(frozen=True)
-class Network:
+class Network(OnDevice):
     name: str
     architecture: str
     arguments: str  # of the architecture, as JSON
@@ -40,7 +41,7 @@ class Network:
     weights: dict[str, Floats]
 
     @staticmethod
-    def pretrained(name: str, side: int) -> "Network":
+    def pretrained(name: str, side: int, device: Device = CPU) -> "Network":
         """`side` is the input's size, where the architecture leaves a choice."""
         timm = require("timm", "neural", "--encoder")
         folder, arguments = Path(name), {}
@@ -60,7 +61,9 @@ class Network:
         native = about["input_size"][-1]
         side = native if about.get("fixed_input_size") else min(-(-side // _STRIDE) * _STRIDE, native)
         mean, deviation = (255 * np.array(about[key], np.float32) for key in ("mean", "std"))
-        blank = Network(name, about["architecture"], json.dumps(arguments), side, mean, deviation, {})
+        blank = Network(
+            name, about["architecture"], json.dumps(arguments), side, mean, deviation, {}, device=device
+        )
         return blank.with_weights_of(module)
 
     @cached_property
@@ -68,29 +71,46 @@ class Network:
         digest = hashlib.sha256(self.mean.tobytes() + self.deviation.tobytes() + self.arguments.encode())
         for weights in self.weights.values():
             digest.update(weights.tobytes())
-        return f"{self.architecture}-{self.side}-{digest.hexdigest()[:12]}"
+        return f"{self.architecture}-{self.side}-{digest.hexdigest()[:12]}{self.device.cache_suffix}"
 
     def __call__(self, images: list[Pixels]) -> Floats:
         module = self._frozen
         import torch
 
-        at_once = max(1, _PIXELS_AT_ONCE // self.side**2)
-        with torch.inference_mode():
+        def features(at_once: int) -> Floats:
             batches = (images[first : first + at_once] for first in range(0, len(images), at_once))
-            features: Floats = torch.cat([module(self.inputs(batch)) for batch in batches]).numpy()
-        return features
+            with torch.inference_mode():
+                found: Floats = torch.cat([module(self.inputs(batch)) for batch in batches]).cpu().numpy()
+            return found
+
+        at_once = max(1, _PIXELS_AT_ONCE * self.device.batch_factor // self.side**2)
+        return self.device.in_batches(min(at_once, len(images)), features)
 
     def inputs(self, images: list[Pixels]) -> Any:
         import torch
 
         planes = torch.from_numpy((np.stack(images) - self.mean) / self.deviation).permute(0, 3, 1, 2)
         shrinking = max(planes.shape[2:]) > self.side
-        return torch.nn.functional.interpolate(planes, self.side, mode="bilinear", antialias=shrinking)
+        # Whichever is smaller travels to the device.
+        planes = planes if shrinking else planes.to(self.device.name)
+        resized = torch.nn.functional.interpolate(planes, self.side, mode="bilinear", antialias=shrinking)
+        return self._placed(resized) if self.device.is_gpu else resized
 
     def module(self) -> Any:
+        return self.device.once(partial(self._placed, self._built()))
+
+    def _placed(self, module_or_inputs: Any) -> Any:
+        import torch
+
+        # Channels last are faster on the CPU. On a GPU they pay only at reduced precision.
+        order = torch.contiguous_format if self.device.is_gpu else torch.channels_last
+        return module_or_inputs.to(self.device.name, memory_format=order)
+
+    def _built(self) -> Any:
         timm = require("timm", "neural", "This model")
         import torch
 
+        self.device.check()
         try:
             # A model file may name an architecture, but not an address to fetch code or weights from.
             if self.architecture not in timm.list_models():
@@ -104,10 +124,12 @@ class Network:
                 f'Cannot build the network "{self.name}" with timm {timm.__version__} '
                 f"({brief(str(error), 80)}). Upgrade timm, or train with another --encoder."
             ) from error
-        return module.to(memory_format=torch.channels_last).eval()
+        return module.eval()
 
     def with_weights_of(self, module: Any) -> "Network":
-        weights = {name: values.contiguous().numpy().copy() for name, values in module.state_dict().items()}
+        weights = {
+            name: values.cpu().contiguous().numpy().copy() for name, values in module.state_dict().items()
+        }
         return replace(self, weights=weights)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -116,12 +138,11 @@ class Network:
 
     @cached_property
     def _frozen(self) -> Any:
-        module = self.module()
-        import torch
+        module = self._built()
         from torch.fx.experimental.optimization import fuse
 
         # Folding normalisation into the convolutions saves a sixth. timm's own norm layers hold an
         # activation too; `fuse` leaves those alone, and some architectures cannot be traced at all.
         with suppress(Exception):
-            module = fuse(module).to(memory_format=torch.channels_last)
-        return module
+            module = fuse(module)
+        return self.device.once(partial(self._placed, module))

@@ -3,10 +3,11 @@
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Bools, Floats
 from aia.runtime.atomic import atomic_write
 from aia.runtime.part_cache import content_key
 from aia.runtime.progress import stage
@@ -14,6 +15,7 @@ from aia.tasks.image.features import FeatureStore
 from aia.tasks.image.grid import Grid
 from aia.tasks.image.network import Network
 from aia.tasks.image.patches import Patches
+from aia.tasks.image.pixels import Pixels
 from aia.tasks.image.probes import Probe
 from aia.tasks.image.scoring import LabelledImages
 
@@ -33,8 +35,8 @@ def fit_whole_network(
     folds = examples.folds(_FOLDS)
     for fold in range(folds.max() + 1):
         others = examples.take(folds != fold) if folds.any() else examples
-        partial = _tuned(grid, network, others, store, f"half {fold + 1}")
-        scores[folds == fold] = partial.every_part(examples.collection.take(folds == fold), store)
+        half = _tuned(grid, network, others, store, f"half {fold + 1}")
+        scores[folds == fold] = half.every_part(examples.collection.take(folds == fold), store)
     return _tuned(grid, network, examples, store, "all images"), scores
 
 
@@ -61,9 +63,22 @@ def _train(
     import torch
 
     # It stays in evaluation mode: a few images a step would give poor statistics for normalisation.
-    module = network.module()
-    last, bias = (torch.tensor(values, requires_grad=True) for values in (probe.weights, probe.bias))
+    module, device = network.module(), network.device
+    last, bias = (
+        torch.tensor(values, device=device.name, requires_grad=True) for values in (probe.weights, probe.bias)
+    )
     optimiser = torch.optim.AdamW([*module.parameters(), last, bias], _RATE)
+
+    def find_gradient(patches: list[Pixels], targets: Bools, at_once: int) -> None:
+        """Of the whole step, however many patches fit in memory, so that every device learns the same."""
+        optimiser.zero_grad()
+        for first in range(0, len(patches), at_once):
+            some = slice(first, first + at_once)
+            odds = module(network.inputs(patches[some])) @ last + bias
+            truth = torch.tensor(targets[some], dtype=torch.float32, device=device.name)
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(odds, truth)
+            torch.autograd.backward(loss * (len(truth) / len(patches)))
+
     rng, count = np.random.default_rng(examples.draws[0]), len(examples.collection)
     rounds = _EPOCHS * -(-len(grid) // _PATCHES_OF_AN_IMAGE)
     order = np.concatenate([rng.permutation(count) for _ in range(rounds)])
@@ -76,10 +91,8 @@ def _train(
                 for pixels in map(examples.collection.pixels, places)
                 for part in rng.choice(len(grid), _PATCHES_OF_AN_IMAGE)
             ]
-            truth = torch.tensor(examples.targets[places].repeat(_PATCHES_OF_AN_IMAGE, axis=0)).float()
-            odds = module(network.inputs(patches)) @ last + bias
-            optimiser.zero_grad()
-            torch.autograd.backward(torch.nn.functional.binary_cross_entropy_with_logits(odds, truth))
-            optimiser.step()
+            targets = examples.targets[places].repeat(_PATCHES_OF_AN_IMAGE, axis=0)
+            device.in_batches(len(patches), partial(find_gradient, patches, targets))
+            device.once(optimiser.step)
             advance(1)
-    return network.with_weights_of(module), Probe(last.detach().numpy(), bias.detach().numpy())
+    return network.with_weights_of(module), Probe(last.numpy(force=True), bias.numpy(force=True))

@@ -13,6 +13,7 @@ from aia.core.arrays import Floats
 from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.core.storage import storable
+from aia.runtime.devices import CPU, Device, OnDevice
 from aia.runtime.extras import require
 from aia.runtime.part_cache import content_key
 
@@ -25,22 +26,23 @@ _MOST_CHARACTERS = 20_000
 
 @storable("sentence-encoder", check_embedding="witness")
 @dataclass(frozen=True)
-class SentenceEncoder:
+class SentenceEncoder(OnDevice):
     name: str
     # Its embedding of one fixed sentence.
     check_embedding: Floats
 
     @staticmethod
-    def named(name: str) -> "SentenceEncoder":
+    def named(name: str, device: Device = CPU) -> "SentenceEncoder":
         name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        return SentenceEncoder(name, _load(name)[1])
+        return SentenceEncoder(name, _load(name, device)[1], device=device)
 
     @property
     def cache_key(self) -> str:
-        return f"{content_key(self.name.encode() + self.check_embedding.astype(np.float16).tobytes()) % 16**16:016x}"
+        digest = content_key(self.name.encode() + self.check_embedding.astype(np.float16).tobytes())
+        return f"{digest % 16**16:016x}{self.device.cache_suffix}"
 
     def __call__(self, sentences: list[str]) -> Floats:
-        model, check_embedding = _load(self.name)
+        model, check_embedding = _load(self.name, self.device)
         if (
             check_embedding.shape != self.check_embedding.shape
             or check_embedding @ self.check_embedding < _SAME
@@ -48,16 +50,22 @@ class SentenceEncoder:
             raise AiaError(
                 f'The encoder "{self.name}" has changed since training. Restore it, or train anew.'
             )
-        return _embed(model, sentences)
+        return _embed(model, sentences, self.device)
 
 
 @lru_cache(maxsize=2)
-def _load(name: str) -> tuple[Any, Floats]:
+def _load(name: str, device: Device) -> tuple[Any, Floats]:
     library = require("sentence_transformers", "neural", "--encoder")
+    device.check()
     try:
         with _no_progress_bars():
             model = library.SentenceTransformer(name, device="cpu", trust_remote_code=False)
-        return model, _embed(model, [_CHECK_SENTENCE])[0]
+        if device.is_gpu:
+            # Weights that were saved in half precision would be rounded otherwise than on the CPU.
+            device.once(lambda: model.float().to(device.name))
+        return model, _embed(model, [_CHECK_SENTENCE], device)[0]
+    except AiaError:
+        raise
     except Exception as error:  # transformers and the hub's client each raise their own
         raise AiaError(
             f'Cannot load the encoder "{name}" ({brief(str(error), 80)}). For text, --encoder takes a '
@@ -65,12 +73,13 @@ def _load(name: str) -> tuple[Any, Floats]:
         ) from error
 
 
-def _embed(model: Any, sentences: list[str]) -> Floats:
-    vectors: Floats = model.encode(
-        [sentence[:_MOST_CHARACTERS] for sentence in sentences],
-        batch_size=_SENTENCES_AT_ONCE,
-        normalize_embeddings=True,
-        show_progress_bar=False,
+def _embed(model: Any, sentences: list[str], device: Device) -> Floats:
+    starts = [sentence[:_MOST_CHARACTERS] for sentence in sentences]
+    vectors: Floats = device.in_batches(
+        _SENTENCES_AT_ONCE * device.batch_factor,
+        lambda at_once: model.encode(
+            starts, batch_size=at_once, normalize_embeddings=True, show_progress_bar=False
+        ),
     )
     return vectors.astype(np.float32)
 

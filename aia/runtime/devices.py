@@ -1,0 +1,133 @@
+"""Where a network runs. That is chosen for each run, and is no part of a model."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from aia.core.errors import AiaError, UsageError
+from aia.core.storage import NOT_STORED
+from aia.runtime.executor import Executor
+from aia.runtime.extras import require
+from aia.runtime.progress import log
+
+Result = TypeVar("Result")
+# torch's settings are the whole process's, and two threads' batches might not fit in memory together.
+_GPU_IN_USE = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    # How many times as much it should be given at once as a processor core.
+    batch_factor: int = 1
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.name != "cpu"
+
+    @property
+    def cache_suffix(self) -> str:
+        """A GPU's features differ in their last digits, and so do the times that become prices."""
+        return f"-{self.name}" * self.is_gpu
+
+    def executor(self, usual: Executor) -> Executor:
+        """Worker processes would each put a copy of the network, and of CUDA, on the one GPU."""
+        return Executor() if self.is_gpu and not usual.cluster else usual
+
+    def check(self) -> None:
+        """A cluster's worker, or a process that unpickles a model, may lack what the first one had."""
+        if self in _GPUS and (why := _why_absent(self.name)):
+            raise AiaError(f"--device {self.name} is not available: {why}. Give --device cpu, or auto.")
+
+    def in_batches(self, at_once: int, work: Callable[[int], Result]) -> Result:
+        """Gives `work` the size of its batches. While they do not fit in memory, it starts over with half."""
+        with (
+            _GPU_IN_USE if self.is_gpu else nullcontext(),
+            _as_on_the_cpu() if self.is_gpu else nullcontext(),
+        ):
+            while at_once:
+                try:
+                    return work(at_once)
+                except RuntimeError as error:  # for mps, torch has no class of its own
+                    if not self.is_gpu or "out of memory" not in str(error):
+                        raise
+                at_once //= 2
+        raise AiaError(
+            f"The GPU has too little free memory for this network, even for one part at a time. "
+            f"Free some, or give --device cpu in place of {self.name}."
+        )
+
+    def once(self, work: Callable[[], Result]) -> Result:
+        """For work that cannot be divided, such as loading the weights."""
+        return self.in_batches(1, lambda _: work())
+
+
+CPU = Device("cpu")
+# In the order that `auto` tries them. Apple's GPU shares the machine's memory.
+_GPUS = Device("cuda", 16), Device("mps", 4)
+
+
+@dataclass(frozen=True)
+class OnDevice:
+    """A network in a model."""
+
+    device: Device = field(default=CPU, kw_only=True, metadata=NOT_STORED)
+
+    def place(self, device: Device) -> None:
+        """Only before it first runs."""
+        vars(self)["device"] = device
+
+
+def find_device(name: str) -> Device:
+    """The one that --device names, for a network that is about to run."""
+    if name == "auto":
+        device = next((gpu for gpu in _GPUS if not _why_absent(gpu.name)), CPU)
+        log.info(f"The network runs on {device.name}.")
+        return device
+    [device] = (device for device in (CPU, *_GPUS) if device.name == name)
+    device.check()
+    return device
+
+
+def refuse_gpu(name: str, without_network: str) -> None:
+    """`auto` suits anything, so that one command line can serve all models."""
+    if name not in ("auto", CPU.name):
+        raise UsageError(
+            f"--device {name} is for a neural encoder, and {without_network} runs none. "
+            "Leave it out, or give --device auto."
+        )
+
+
+def _why_absent(name: str) -> str | None:
+    torch = require("torch", "neural", "--device")
+    if not getattr(torch.backends, name).is_built():
+        needed = "CUDA" if name == "cuda" else "MPS, which only a Mac has"
+        return f"torch {torch.__version__} was built without {needed}"
+    if name == "cuda":
+        return (
+            None if torch.cuda.is_available() else "torch finds no NVIDIA GPU with a driver that it can use"
+        )
+    return None if torch.backends.mps.is_available() else "torch finds no Apple GPU that it can use"
+
+
+@contextmanager
+def _as_on_the_cpu() -> Iterator[None]:
+    """By default cuDNN multiplies with 10 bits (TF32), and may add in another order each time."""
+    import torch
+
+    cudnn = torch.backends.cudnn
+    settings = [
+        *((own, "fp32_precision", "ieee") for own in (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn)),
+        (cudnn, "deterministic", True),
+        (cudnn, "benchmark", False),
+    ]
+    usual = [(owner, name, getattr(owner, name)) for owner, name, _ in settings]
+    try:
+        for setting in settings:
+            setattr(*setting)
+        yield
+    finally:
+        for setting in usual:
+            setattr(*setting)
