@@ -172,7 +172,7 @@ def test_options_for_classes_are_refused(options, message):
 
 
 def test_a_coverage_that_cannot_be_kept_is_refused(model):
-    with pytest.raises(UsageError, match=r"700 held-out rows support .* up to 99\.8%"):
+    with pytest.raises(UsageError, match=r"700 rows that measured the model support .* up to 99\.8%"):
         model.start(coverage="99.9%")
     with pytest.raises(UsageError, match="predicts classes"):
         aia.load(FIXTURES / "format-1" / "text.aia").start(coverage="90%")

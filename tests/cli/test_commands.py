@@ -100,8 +100,8 @@ def test_csv_output_is_flat_and_formulas_stay_text(text_model_file, tmp_path):
     assert float(row["probabilities.5"]) == float(row["confidence"])
 
 
-def test_eval_is_readable(table_model_file, folder):
-    shown = run_aia("eval", table_model_file, folder / "patients.csv").stdout
+def test_the_details_of_eval_are_readable(table_model_file, folder):
+    shown = run_aia("eval", table_model_file, folder / "patients.csv", "--details").stdout
     for heading in ("40 rows", "95% interval", "at equal cost", "by true label", "The most common paths"):
         assert heading in shown
     assert "screen > confirm" in shown

@@ -14,6 +14,7 @@ import aia
 from aia.cli.main import run
 from aia.frontier.runs import Runs
 from aia.report.page import _confusion
+from aia.report.verdict import verdict
 from tests.support import OPINIONS, patients, reviews
 
 HOSTILE = ["<script>alert(1)</script>", r"$\bad$ & 好", '"><img src=x>']
@@ -52,7 +53,7 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tmp_path, capsys)
     assert not {"script", "svg", "b"} & page.tags.keys()
     assert page.sources == ["data:image/png;base64,"]
     assert all(text in page.text for text in (*HOSTILE, "<svg onload=x>", "<b>.aia", "skipped"))
-    assert f"That saves {1 - report['chosen']['cost_fraction']:.0%}." in page.text
+    assert verdict(report) in page.text
     assert page.text.count("True label ") == 6
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
@@ -139,6 +140,6 @@ def test_a_hedged_report_does_not_pass_for_the_labels_accuracy(tmp_path, capsys)
     chosen = evaluate(tmp_path / "m.aia", reviews(200, seed=1), tmp_path, capsys, *options)["chosen"]
     text = Page(tmp_path / "r.html").text
     assert chosen["accuracy"] > chosen["hedged"]["label_accuracy"] + 0.05
-    assert f"The labels' accuracy is {chosen['hedged']['label_accuracy']:.1%}" in text
+    assert f"with coarser answers, of specificity {chosen['specificity']:.3f}" in text
     assert "Specificity of the hedged answers at equal cost" in text
     assert text.count("(hedged: ") == 6

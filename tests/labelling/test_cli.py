@@ -33,6 +33,12 @@ def test_rows_journal_and_summary(call, tmp_path, capsys):
     ]
 
 
+def test_quiet_leaves_out_the_summary(call, tmp_path, capsys):
+    assert run([*call, "-q", "-o", "out.jsonl"]) == 0
+    assert tuple(capsys.readouterr()) == ("", "")
+    assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 30
+
+
 def test_answers_on_stdout_have_a_journal_too(call, program, capsys):
     assert run(call) == run(call) == 0
     assert [json.loads(line)["row"] for line in capsys.readouterr().out.splitlines()] == 2 * list(range(30))

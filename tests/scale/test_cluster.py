@@ -85,6 +85,16 @@ def test_eval_adds_up_the_shards(cluster, corpus, text_model_file):
     assert "3.parquet, line 10001" in done.stderr
 
 
+def test_predict_adds_up_the_bill_of_the_shards(cluster, text_model_file, tmp_path):
+    files = [tmp_path / f"{shard}.parquet" for shard in range(2)]
+    for seed, file in enumerate(files):
+        pq.write_table(reviews(30, seed), file)
+    call = "predict", text_model_file, *files, "-o", f"{tmp_path}/answers/"
+    shared, local = run_aia(*call, "--scheduler", cluster[0].scheduler.address), run_aia(*call)
+    assert shared.stderr.splitlines()[-2].startswith("Wrote 60 answers")
+    assert shared.stderr.splitlines()[-2:] == local.stderr.splitlines()[-2:]
+
+
 def test_what_workers_cannot_read_is_refused(cluster, text_model):
     with pytest.raises(aia.AiaError, match="it must be files"):
         text_model.evaluate(reviews(20), scheduler=cluster[0].scheduler.address)

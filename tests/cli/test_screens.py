@@ -1,0 +1,193 @@
+"""What the commands print fits a screen, agrees with itself, and uses one word for one thing."""
+
+import ast
+import json
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+import aia
+from aia.core.units import amount
+from aia.frontier.choice import choose
+from aia.frontier.policy_names import POLICY_NAMES
+from aia.model.file import read_model
+from aia.model.frontier_data import frontier_data
+from aia.model.inspection import inspect_model_file
+from aia.report.model import render_model
+from tests.cli.screens import Screen, kept, other_words, screen_of
+from tests.fixtures.recipes import INPUTS, RECIPES
+from tests.support import PRICES, ROOT, patients, reviews
+
+KINDS = [
+    ("text-calibrated", "--accuracy 90% --spend 30%"),
+    ("text-by-words", "--budget 50%"),
+    ("table", "--max-drop 1%"),
+    ("table-anytime", "--budget 10"),
+    ("table-records", "--recall 80% --budget 6"),
+    ("table-votes", ""),
+    ("number-table", ""),
+    ("series-ragged", "--spend 0"),
+]
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clinic")
+    dollars = PRICES.set_column(1, "cost", pa.array([f"${cost}" for cost in PRICES["cost"].to_pylist()]))
+    pyarrow.csv.write_csv(dollars, folder / "prices.csv")
+    for name, rows in {"our train.txt": patients(80), "our test.txt": patients(120, 1)}.items():
+        pyarrow.csv.write_csv(rows, folder / name, pyarrow.csv.WriteOptions(delimiter=";"))
+    return folder
+
+
+@pytest.mark.parametrize(("name", "options"), KINDS)
+def test_every_kind_of_model_fits_a_screen_in_plain_words(name, options, capsys):
+    evaluated = screen_of(capsys, "eval", kept(name), INPUTS / RECIPES[name].inputs, *options.split())
+    assert re.match(r".{10,110} for [<\d.]+% of the cost; ", evaluated.prose)
+    for screen in (evaluated, screen_of(capsys, "inspect", kept(name))):
+        assert screen.height < 24
+        assert max(map(len, screen.out.splitlines())) < 80
+        assert not other_words(screen.out + screen.err)
+
+
+def test_warnings_take_their_room_from_the_table(text_model_file, tmp_path, capsys):
+    rows = [json.dumps({"review": row["text"], "stars": row["rating"]}) for row in reviews(60).to_pylist()]
+    rows += ["{", "[]", '{"review": "", "stars": 1}', '{"review": "Hm."}', '{"review": "So so.", "stars": 2}']
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    screen = screen_of(capsys, "eval", text_model_file, tmp_path / "rows.jsonl")
+    assert screen.err.count("Warning: ") >= 5
+    assert screen.height < 24 and {"this point", "everything"} <= screen.points.keys()
+
+
+def test_a_large_model_fits_a_screen_too():
+    facts = inspect_model_file(kept("table")) | {
+        "prices": {f"a_column_with_a_long_name_{place}": 1234.5 for place in range(570)},
+        "labels": {f"class number {place}": 5 for place in range(1000)},
+        "hierarchy": [f"node {place}" for place in range(300)],
+        "calibration_rows": 50_000,
+        "budget": 20,
+    }
+    screen = Screen(render_model(facts), "")
+    assert "570 parts" in screen.out and "1,000 classes" in screen.out
+    assert screen.height == len(screen.out.splitlines()) < 24
+
+
+def test_from_training_to_the_bill(clinic, capsys, monkeypatch):
+    monkeypatch.chdir(clinic)
+    quick = "--predictor", "linear", "--order", "sequential", "--lambda", 0.1, "--jobs", 1
+    reading = "--format", "csv", "--delimiter", ";"
+    trained = screen_of(
+        capsys, "train", "our train.txt", *reading, "--costs", "prices.csv", "-o", "it's.aia", *quick
+    )
+    assert "Cross-validated on 80 rows" in trained.out and "validation rows" not in trained.out
+    cost, _, accuracy, policy = trained.points["(default)"]
+    assert f"{accuracy} right for {cost} a row" in trained.prose and cost.startswith("$")
+    assert trained.next_command == ["eval", "it's.aia", "our test.txt", *reading]
+
+    evaluated = screen_of(capsys, *trained.next_command)
+    assert policy in evaluated.err
+
+    calibrated = screen_of(capsys, "calibrate", "it's.aia", "our test.txt", *reading, "-o", "new.aia")
+    assert "Measured on 120 validation rows" in calibrated.out
+    predicted = screen_of(capsys, *calibrated.next_command)
+    spent = pyarrow.csv.read_csv("answers.csv")["cost"].to_numpy().sum()
+    assert predicted.err.splitlines()[-2:] == [
+        "Wrote 120 answers to answers.csv.",
+        f"Spent {amount(spent, '$')}, against $3,840 for everything: {1 - spent / 3840:.0%} saved.",
+    ]
+    assert amount(spent / 120, "$") == calibrated.points["(default)"][0]
+    for screen in (trained, evaluated, calibrated, predicted):
+        assert screen.height < 24 and not other_words(screen.out + screen.err)
+
+
+@pytest.mark.parametrize("name", ["text-by-words", "table-anytime"])
+def test_every_suggested_option_gives_the_figures_beside_it(name, tmp_path, capsys):
+    rows, model = tmp_path / "rows.parquet", tmp_path / "new.aia"
+    pq.write_table((reviews if "text" in name else patients)(100, 7), rows)
+    calibrated = screen_of(capsys, "calibrate", kept(name), rows, "-o", model).points
+    evaluated = screen_of(capsys, "eval", model, rows).points
+    assert len(calibrated) > 3
+    assert [option for option in evaluated if "--" in option] == [o for o in calibrated if "--" in o][:-1]
+    for option, (cost, share, quality, _) in calibrated.items():
+        spend = option.split()[1] if "--" in option else None
+        answers = aia.load(model).predict(rows, spend=spend, jobs=1)
+        assert amount(answers["cost"].to_numpy().mean()) == cost
+        own = evaluated[{"(default)": "this point", "--spend 100%": "everything"}.get(option, option)]
+        assert own[:2] == [cost, share] and quality in own[2:4]
+
+
+def test_a_baseline_that_the_model_runs_is_as_good_in_its_own_column(table_model, table_model_file):
+    rules = [p for p in frontier_data(table_model._fitted)["frontier"] if p["policy"] == "threshold"]
+    report = table_model.evaluate(patients(100, 2), spend=rules[0]["spend"]).to_dict()
+    assert report["chosen"] in report["curves"]["threshold"] and report["chosen"] in report["curves"]["aia"]
+
+
+@pytest.mark.parametrize("name", ["number-table", "table-votes", "text"])
+def test_the_spend_of_each_point_picks_it(name):
+    model = read_model(kept(name))
+    for point in frontier_data(model)["frontier"]:
+        picked = choose(model, {"spend": point["spend"]}).point
+        assert (picked.policy, picked.cost) == (point["policy"], pytest.approx(point["cost"]))
+        assert picked.policy in POLICY_NAMES
+
+
+@pytest.mark.parametrize(
+    ("name", "measured"),
+    [
+        ("table", "Cross-validated on 60 rows"),
+        ("text-calibrated", "Measured on 400 validation rows"),
+        ("text-paper", "validation rows"),
+    ],
+)
+def test_only_rows_that_were_held_out_are_validation_rows(name, measured, capsys):
+    assert measured in screen_of(capsys, "inspect", kept(name)).out
+
+
+def test_the_bill_of_a_folder_counts_the_rows_without_an_answer(text_model_file, tmp_path, capsys):
+    pq.write_table(pa.table({"text": ["Superb. Yes.", "", "Awful."]}), tmp_path / "rows.parquet")
+    call = "predict", text_model_file, tmp_path / "rows.parquet", "--spend", "100%"
+    assert screen_of(capsys, *call, "-o", f"{tmp_path}/out/").err.splitlines()[-2:] == [
+        f"Wrote 2 answers, and 1 row without one, to {tmp_path}/out/.",
+        "Spent 3 sentences, against 3 sentences for everything: 0% saved.",
+    ]
+    assert "Spent" not in screen_of(capsys, *call).err
+    [warning] = screen_of(capsys, *call, "-q", "-o", tmp_path / "out.csv").err.splitlines()
+    assert warning.startswith("Warning: Skipped 1 row")
+
+
+def test_quiet_leaves_only_results(table_model_file, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pq.write_table(patients(60, 8).set_column(4, "panel_a", pa.array(range(60))), "rows.parquet")
+    pq.write_table(reviews(100), "reviews.parquet")
+    training = "train", "reviews.parquet", "-o", "m.aia", "--lambda", 0.1, "--jobs", 1, "--json", "-q"
+    trained = screen_of(capsys, *training)
+    assert (json.loads(trained.out), trained.err) == (frontier_data(read_model("m.aia")), "")
+    for command in ("calibrate", "predict", "next"):
+        output = "out.aia" if command == "calibrate" else "out.csv"
+        assert screen_of(capsys, command, table_model_file, "rows.parquet", "-o", output, "-q") == Screen(
+            "", ""
+        )
+    for call in (
+        ["eval", table_model_file],
+        ["inspect"],
+        ["explain", table_model_file, "--row", 0, "--data"],
+    ):
+        screen = screen_of(capsys, *call, "rows.parquet", "-q")
+        assert screen.out and not screen.err
+
+
+def test_notices_and_errors_use_one_word_for_one_thing():
+    """The papers' experiments keep the papers' words."""
+    found = []
+    for path in sorted(set((ROOT / "aia").rglob("*.py")) - set((ROOT / "aia/experiments").rglob("*.py"))):
+        for call in (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)):
+            name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+            if name in ("info", "warning", "echo", "error", "stage", "AiaError", "UsageError"):
+                texts = (node.value for node in ast.walk(call) if isinstance(node, ast.Constant))
+                prose = (text for text in texts if isinstance(text, str) and " " in text)
+                found += [f"{Path(path).name}: {text}" for text in prose if other_words(text)]
+    assert not found
