@@ -140,9 +140,7 @@ class CostFunction:
     def of(function: Callable[[frozenset[str]], float], names: tuple[str, ...]) -> "CostFunction":
         unmeasured = CostFunction(External.of("costs", function), names, np.empty(0), 0)
         if unmeasured._total(frozenset()) != 0 or not (full_cost := unmeasured._total(frozenset(names))):
-            raise AiaError(
-                "A cost function must give 0 for the empty set, and more than 0 for all the parts."
-            )
+            raise AiaError("A cost function must give 0 for the empty set, and more than 0 for everything.")
         return CostFunction(
             unmeasured.function, names, unmeasured.prices(np.zeros((1, len(names)), bool))[0], full_cost
         )

@@ -168,8 +168,8 @@ def _checked_accuracy(model: MeasuredModel, given: str | None) -> float | None:
     accuracy = parse_share(given, "--accuracy")
     if not model.hedging.can_promise(accuracy):
         log.warning(
-            f"{model.hedging.rows:,} held-out rows cannot support --accuracy {given}, so every node is the root. "
-            "Ask for less, or give aia calibrate more rows."
+            f"The {model.hedging.rows:,} rows that measured the model cannot support --accuracy {given}, so every "
+            "node is the root. Ask for less, or give aia calibrate more rows."
         )
     return accuracy
 
@@ -217,7 +217,7 @@ def _default(model: MeasuredModel) -> tuple[OperatingPoint, str]:
     if model.frontier.is_anytime:
         return point, f"up to the {model.frontier.budget:g} that it was trained for"
     if point.setting is None and point != model.frontier.default():
-        return point, "too few rows were held out to choose a cheaper point"
+        return point, "it was measured on too few rows to choose a cheaper point"
     return point, "the cheapest within 1% of the best"
 
 
@@ -248,6 +248,6 @@ def checked_amount(model: MeasuredModel, given: str | float, option: str) -> Amo
     if not amount.is_share and 0 < amount.value < min(1, model.task.cheapest_price):
         raise UsageError(
             f"{option} {amount} buys nothing: the cheapest part costs {model.task.cheapest_price:g}. "
-            f"For a share of the full cost, write {option} {100 * amount.value:g}%."
+            f"For a share of everything, write {option} {100 * amount.value:g}%."
         )
     return amount

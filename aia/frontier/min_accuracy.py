@@ -29,7 +29,8 @@ def at_accuracy(
     point, best = max(within, key=lambda pair: round(pair[1], 9))
     limit = f" within --budget {cap}" if len(within) < len(measured) else ""
     raise UsageError(
-        f"No point{limit} reached --min-accuracy {100 * wanted:g}% in validation. The best has {_floored(best)}, "
+        f"No point{limit} reached --min-accuracy {100 * wanted:g}% when the model was measured. "
+        f"The best has {_floored(best)}, "
         f"for {point.cost / frontier.full_cost:.0%} of the cost of everything. Ask for that or less."
     )
 

@@ -150,7 +150,10 @@ class Frontier:
     def default(self) -> OperatingPoint:
         """The cheapest point whose loss is within 1% of the loss's span of the best."""
         if self.is_anytime:
-            return self.curves[LEARNED].at_setting(*self.learned.trained_settings())
+            # The curve lacks the budget's own point only where an earlier one buys just the same.
+            curve, [budget] = self.curves[LEARNED], self.learned.trained_settings()
+            last = np.flatnonzero(curve.settings <= budget * (1 + _HAIR))[-1]
+            return OperatingPoint(LEARNED, budget, float(curve.costs[last]), float(curve.losses[last]))
         points = self.points()
         good_enough = min(point.loss for point in points) + ONE_PERCENT * self.span
         return min(

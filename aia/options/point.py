@@ -17,7 +17,8 @@ class PointOptions(TypedDict, total=False):
         ),
     ]
     min_accuracy: Annotated[
-        str | None, Option("The cheapest point that was this accurate (80%) in validation.", "SHARE")
+        str | None,
+        Option("The cheapest point that was this accurate (80%) when the model was measured.", "SHARE"),
     ]
     lam: Annotated[
         float | None,

@@ -85,9 +85,7 @@ def _result(future: Any) -> Any:
     try:
         return future.result()
     except KilledWorker as error:
-        raise AiaError(
-            "One piece of work ended several workers in turn. They may need more memory."
-        ) from error
+        raise AiaError("One job ended several workers in turn. They may need more memory.") from error
     except CancelledError as error:
         raise AiaError("The connection to the scheduler was lost. Run again once it is back.") from error
     except ModuleNotFoundError as error:

@@ -56,7 +56,7 @@ def _answered(
     ):
         batches = reader.map_chunks(work, sources, executor)
         announce(model, choice)
-        with stage("Predicting") as advance:
+        with stage("Answering") as advance:
             for encoded, costs in batches:
                 overspending.add(costs)
                 yield encoded, costs

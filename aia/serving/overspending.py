@@ -37,6 +37,6 @@ class Overspending:
         if excess > max(_NOTABLE_EXCESS * allowed, by_chance):
             log.warning(
                 f"These rows cost {(allowed + excess) / rows:.4g} on average, where --spend {self._spend} allows "
-                f"{allowed / rows:.4g}. Their prices, gaps or values differ from those of the validation rows, or "
-                "those were few. Ask for less, set a cap with --budget, or run aia calibrate on fresh rows."
+                f"{allowed / rows:.4g}. Their prices, gaps or values differ from the rows that measured the "
+                "model, or those were few. Ask for less, set a cap with --budget, or run aia calibrate on fresh rows."
             )

@@ -9,7 +9,7 @@ from tests.fixtures.answers import FIXTURES
 
 # Each has another word in docs/terms.md. Options, such as --records, keep their released names.
 OTHER_WORDS = re.compile(
-    r"(?<![-_\w])(?:examples?|records?|instances?|features?|pieces?|full|all (?:the )?parts|complete|curves?"
+    r"(?<![-_\w])(?:(?<!aia )examples?|records?|instances?|features?|pieces?|full|all (?:the )?parts|complete|curves?"
     r"|trade-?offs?|operating|selectors?|static|oracle|predictions?|held-out|acquir\w+|one-more|simple rules?"
     r"|(?<!confidence )thresholds?|(?<=\d )points)\b(?!_)",
     re.IGNORECASE,

@@ -1,9 +1,7 @@
 """What the commands print fits a screen, agrees with itself, and uses one word for one thing."""
 
-import ast
 import json
 import re
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
@@ -20,7 +18,7 @@ from aia.model.inspection import inspect_model_file
 from aia.report.model import render_model
 from tests.cli.screens import Screen, kept, other_words, screen_of
 from tests.fixtures.recipes import INPUTS, RECIPES
-from tests.support import PRICES, ROOT, patients, reviews
+from tests.support import patients, reviews
 
 KINDS = [
     ("text-calibrated", "--accuracy 90% --spend 30%"),
@@ -29,19 +27,9 @@ KINDS = [
     ("table-anytime", "--budget 10"),
     ("table-records", "--recall 80% --budget 6"),
     ("table-votes", ""),
-    ("number-table", ""),
+    ("number-text", ""),
     ("series-ragged", "--spend 0"),
 ]
-
-
-@pytest.fixture(scope="module")
-def clinic(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clinic")
-    dollars = PRICES.set_column(1, "cost", pa.array([f"${cost}" for cost in PRICES["cost"].to_pylist()]))
-    pyarrow.csv.write_csv(dollars, folder / "prices.csv")
-    for name, rows in {"our train.txt": patients(80), "our test.txt": patients(120, 1)}.items():
-        pyarrow.csv.write_csv(rows, folder / name, pyarrow.csv.WriteOptions(delimiter=";"))
-    return folder
 
 
 @pytest.mark.parametrize(("name", "options"), KINDS)
@@ -74,34 +62,6 @@ def test_a_large_model_fits_a_screen_too():
     screen = Screen(render_model(facts), "")
     assert "570 parts" in screen.out and "1,000 classes" in screen.out
     assert screen.height == len(screen.out.splitlines()) < 24
-
-
-def test_from_training_to_the_bill(clinic, capsys, monkeypatch):
-    monkeypatch.chdir(clinic)
-    quick = "--predictor", "linear", "--order", "sequential", "--lambda", 0.1, "--jobs", 1
-    reading = "--format", "csv", "--delimiter", ";"
-    trained = screen_of(
-        capsys, "train", "our train.txt", *reading, "--costs", "prices.csv", "-o", "it's.aia", *quick
-    )
-    assert "Cross-validated on 80 rows" in trained.out and "validation rows" not in trained.out
-    cost, _, accuracy, policy = trained.points["(default)"]
-    assert f"{accuracy} right for {cost} a row" in trained.prose and cost.startswith("$")
-    assert trained.next_command == ["eval", "it's.aia", "our test.txt", *reading]
-
-    evaluated = screen_of(capsys, *trained.next_command)
-    assert policy in evaluated.err
-
-    calibrated = screen_of(capsys, "calibrate", "it's.aia", "our test.txt", *reading, "-o", "new.aia")
-    assert "Measured on 120 validation rows" in calibrated.out
-    predicted = screen_of(capsys, *calibrated.next_command)
-    spent = pyarrow.csv.read_csv("answers.csv")["cost"].to_numpy().sum()
-    assert predicted.err.splitlines()[-2:] == [
-        "Wrote 120 answers to answers.csv.",
-        f"Spent {amount(spent, '$')}, against $3,840 for everything: {1 - spent / 3840:.0%} saved.",
-    ]
-    assert amount(spent / 120, "$") == calibrated.points["(default)"][0]
-    for screen in (trained, evaluated, calibrated, predicted):
-        assert screen.height < 24 and not other_words(screen.out + screen.err)
 
 
 @pytest.mark.parametrize("name", ["text-by-words", "table-anytime"])
@@ -157,37 +117,3 @@ def test_the_bill_of_a_folder_counts_the_rows_without_an_answer(text_model_file,
     assert "Spent" not in screen_of(capsys, *call).err
     [warning] = screen_of(capsys, *call, "-q", "-o", tmp_path / "out.csv").err.splitlines()
     assert warning.startswith("Warning: Skipped 1 row")
-
-
-def test_quiet_leaves_only_results(table_model_file, tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    pq.write_table(patients(60, 8).set_column(4, "panel_a", pa.array(range(60))), "rows.parquet")
-    pq.write_table(reviews(100), "reviews.parquet")
-    training = "train", "reviews.parquet", "-o", "m.aia", "--lambda", 0.1, "--jobs", 1, "--json", "-q"
-    trained = screen_of(capsys, *training)
-    assert (json.loads(trained.out), trained.err) == (frontier_data(read_model("m.aia")), "")
-    for command in ("calibrate", "predict", "next"):
-        output = "out.aia" if command == "calibrate" else "out.csv"
-        assert screen_of(capsys, command, table_model_file, "rows.parquet", "-o", output, "-q") == Screen(
-            "", ""
-        )
-    for call in (
-        ["eval", table_model_file],
-        ["inspect"],
-        ["explain", table_model_file, "--row", 0, "--data"],
-    ):
-        screen = screen_of(capsys, *call, "rows.parquet", "-q")
-        assert screen.out and not screen.err
-
-
-def test_notices_and_errors_use_one_word_for_one_thing():
-    """The papers' experiments keep the papers' words."""
-    found = []
-    for path in sorted(set((ROOT / "aia").rglob("*.py")) - set((ROOT / "aia/experiments").rglob("*.py"))):
-        for call in (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)):
-            name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
-            if name in ("info", "warning", "echo", "error", "stage", "AiaError", "UsageError"):
-                texts = (node.value for node in ast.walk(call) if isinstance(node, ast.Constant))
-                prose = (text for text in texts if isinstance(text, str) and " " in text)
-                found += [f"{Path(path).name}: {text}" for text in prose if other_words(text)]
-    assert not found

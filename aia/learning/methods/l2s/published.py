@@ -57,7 +57,7 @@ def train_published(problem: Problem, rows: Rows) -> Trained:
     counts = range(1, min(_STATIC_PREDICTORS, sample.items.sizes.max()) + 1)
     weights, tuned = zip(*train_jointly(problem, searching, learner, lambdas.tolist()), strict=True)
     predictors: list[TaskPredictor] = [baseline, *tuned]
-    with stage("Training static predictors", len(counts), "predictors") as advance:
+    with stage("Training the fixed order's predictors", len(counts), "predictors") as advance:
         for static in problem.executor.map(
             partial(_static, problem, training, order, baseline, passes), counts
         ):
