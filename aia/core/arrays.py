@@ -11,6 +11,8 @@ Bools = NDArray[np.bool_]
 # Labels as their target encodes them: the places of classes, or numbers in standard units.
 Truths = NDArray[Any]
 
+_FEW_MARKS = 1 << 14
+
 
 def offsets_of(sizes: Ints) -> Ints:
     """Where each ragged row starts, and where the last one ends.
@@ -19,7 +21,7 @@ def offsets_of(sizes: Ints) -> Ints:
     [0, 2, 2, 5]
     """
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
@@ -34,17 +36,28 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     return runs
 
 
+def places_within(sizes: Ints) -> Ints:
+    """The place of each element in its ragged row.
+
+    >>> places_within(np.array([2, 0, 3])).tolist()
+    [0, 1, 0, 1, 2]
+    """
+    return np.arange(sizes[0]) if len(sizes) == 1 else ranges(np.zeros_like(sizes), sizes)
+
+
 def owners(sizes: Ints) -> Ints:
     """The ragged row that each element belongs to."""
-    return np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(len(sizes)).repeat(sizes)
 
 
 def rare_positions(marked: Bools) -> Ints:
     """`np.flatnonzero`, several times as fast where few are marked: it passes over eight at a time.
 
-    >>> rare_positions(np.arange(20) % 9 == 0).tolist()
-    [0, 9, 18]
+    >>> rare_positions(np.arange(20_003) % 10_001 == 0).tolist()
+    [0, 10001, 20002]
     """
+    if len(marked) < _FEW_MARKS:
+        return marked.nonzero()[0]
     whole = len(marked) & ~7
     eights = marked[:whole].view(np.uint64)
     hit = np.flatnonzero(eights != 0)

@@ -107,9 +107,10 @@ class Classes:
         leading = scores == best
         margin = np.where(leading, _LARGEST_SCORE, scores).min(axis=0) - best
         margin[leading.sum(axis=0) > 1] = 0
-        from_prior = (belief * (logs - safe_log(self.prior).astype(np.float32)[:, None])).sum(axis=0)
+        from_prior = (belief * (logs - self._log_prior)).sum(axis=0)
         if len(belief) > _MOST_NAMED_CLASSES:
-            scores, leading = np.sort(scores, axis=0)[:_LEADING_SCORES], leading[:0]
+            scores = np.sort(np.partition(scores.T, _LEADING_SCORES, axis=1)[:, :_LEADING_SCORES]).T
+            leading = leading[:0]
         return [scores, margin, from_prior / 2, leading]
 
     def with_positive(self, positive: int, threshold: float | None) -> "Classes":
@@ -138,6 +139,10 @@ class Classes:
     @property
     def _decision(self) -> Decision:
         return Decision(self.loss)
+
+    @cached_property
+    def _log_prior(self) -> Floats:
+        return safe_log(self.prior).astype(np.float32)[:, None]
 
     @cached_property
     def _places(self) -> dict[str, int]:

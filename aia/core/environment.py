@@ -1,7 +1,7 @@
 """The search space of He et al., section 4: where episodes start, and what an action leads to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -48,11 +48,11 @@ class Environment:
         The places in that list which are marked as `paid` are charged, in their order.
         """
         free = self.items.free_parts
-        at_hand = np.broadcast_to(free, (len(rows), len(free))) if at_hand is None else at_hand
+        at_hand = free[None].repeat(len(rows), 0) if at_hand is None else at_hand
         acquired = np.zeros((len(rows), self.items.sizes[rows].max(initial=1)), bool)
         evidence, spent = self.predictor.blank(rows), np.zeros(len(rows))
-        for parts, charged in zip(at_hand.T, np.broadcast_to(paid, at_hand.shape[1]), strict=True):
-            holders = np.flatnonzero(parts != NOTHING)
+        for parts, charged in zip(at_hand.T, np.full(at_hand.shape[1], paid), strict=True):
+            holders = (parts != NOTHING).nonzero()[0]
             if charged:
                 spent[holders] += self.items.prices(rows[holders], parts[holders, None], acquired[holders])[
                     :, 0
@@ -70,11 +70,12 @@ class Environment:
     def receive(self, state: State, parts: Ints, prices: Floats, counted: Bools | bool = True) -> State:
         """The state after each row gets a part, on offer or not. One that cannot be had is refused, for free."""
         rows, at = state.rows, (np.arange(len(state)), parts)
-        acquired, refused = state.acquired.copy(), state.refused.copy()
+        acquired, refused = state.acquired.copy(), state.refused
         if self.items.unavailable is None:
             acquired[at], evidence = True, self._observe(state.evidence, rows, parts)
         else:
             had, evidence = ~self.items.unavailable[rows, parts], state.evidence.copy()
+            refused = refused.copy()
             acquired[at], refused[at], prices, counted = had, ~had, prices * had, counted & had
             if had.any():
                 evidence[had] = self._observe(evidence[had], rows[had], parts[had])
@@ -100,4 +101,7 @@ class Environment:
         offer = Offer(parts, prices, buyable & (prices <= room[:, None]), np.empty((len(rows), 0)), room)
         belief = self.predictor.belief(evidence)
         state = State(rows, acquired, refused, evidence, belief, spent, count, offer)
-        return state if self.chooser is None else replace(state, offer=offer.narrowed(*self.chooser(state)))
+        if self.chooser is None:
+            return state
+        picked = offer.narrowed(*self.chooser(state))
+        return State(rows, acquired, refused, evidence, belief, spent, count, picked)

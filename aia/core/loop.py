@@ -16,7 +16,7 @@ def acquire(space: SearchSpace, policy: Policy, state: State) -> Iterator[tuple[
     while True:
         actions = policy(state)  # the selector looks at the parts so far, and at the prediction from them
         yield episodes, state, actions
-        going = np.flatnonzero(actions != STOP)
+        [going] = (actions != STOP).nonzero()
         if not len(going):  # on STOP, the state's belief is the answer
             return
         if len(going) < len(state):
@@ -32,14 +32,31 @@ class Outcome:
     spent: Floats
     count: Ints
 
+    def move_to(self, episodes: Ints, state: State) -> None:
+        at = slice(None) if len(episodes) == len(self.count) else episodes
+        self.belief[at], self.spent[at], self.count[at] = state.belief, state.spent, state.count
+
 
 def finish(space: SearchSpace, policy: Policy, start: State) -> Outcome:
     outcome = Outcome(start.belief.copy(), start.spent.copy(), start.count.copy())
     for episodes, state, _ in acquire(space, policy, start):
-        outcome.belief[episodes] = state.belief
-        outcome.spent[episodes] = state.spent
-        outcome.count[episodes] = state.count
+        if state is not start:
+            outcome.move_to(episodes, state)
     return outcome
+
+
+def finish_with_parts(space: SearchSpace, policy: Policy, start: State) -> tuple[Outcome, Ints]:
+    """Also the purchases of each episode, end to end. Unlike `record`, it keeps no belief on the way."""
+    outcome, steps = Outcome(start.belief.copy(), start.spent.copy(), start.count.copy()), []
+    for episodes, state, actions in acquire(space, policy, start):
+        outcome.move_to(episodes, state)
+        steps.append((episodes, state.count, state.offer.parts[np.arange(len(actions)), actions - 1]))
+    episodes, counts, parts = map(np.concatenate, zip(*steps, strict=True))
+    by_episode = episodes.argsort(kind="stable")
+    episodes, counts = episodes[by_episode], counts[by_episode]
+    # A refused request leaves the count as it was.
+    bought = (episodes[1:] == episodes[:-1]) & (counts[1:] > counts[:-1])
+    return outcome, parts[by_episode[:-1][bought]]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Task losses."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from aia.core.arrays import Floats, Ints, Truths
 from aia.core.storage import storable
 
 SMALLEST_PROBABILITY = 1e-7
+_MANY_CLASSES = 64
 
 
 def safe_log(probabilities: Floats) -> Floats:
@@ -83,11 +85,18 @@ class MatrixLoss:
         return regrets
 
     def answers(self, belief: Floats) -> Ints:
-        answers: Ints = (belief @ self.matrix).argmin(axis=1)
+        if self._misses is None:
+            answers: Ints = (belief @ self.matrix).argmin(axis=1)
+        else:
+            answers = (belief * self._misses).argmax(axis=1)
         return answers
 
     def expected(self, belief: Floats) -> Floats:
-        least: Floats = (self.matrix.T @ belief.T).min(axis=0)
+        if self._misses is None:
+            least: Floats = (self.matrix.T @ belief.T).min(axis=0)
+        else:
+            at_stake = belief * self._misses
+            least = at_stake.sum(axis=1) - at_stake.max(axis=1)
         return least
 
     def observed(self, belief: Floats, labels: Ints) -> Floats:
@@ -101,6 +110,18 @@ class MatrixLoss:
         if np.isin(self.matrix, (0, self.span)).all():
             return None
         return float(np.ptp(self.matrix, axis=1).max() / self.span)
+
+    @cached_property
+    def _misses(self) -> Floats | None:
+        """The loss of missing each class, where all wrong answers are alike. It spares many classes the matrix."""
+        if len(self.matrix) < _MANY_CLASSES:
+            return None
+        misses: Floats = self.matrix.max(axis=1)
+        return (
+            misses
+            if np.array_equal(self.matrix, misses[:, None] * ~np.eye(len(misses), dtype=bool))
+            else None
+        )
 
 
 @storable("log-loss")

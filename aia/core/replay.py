@@ -17,6 +17,8 @@ from aia.core.state import NOTHING, Offer, State
 def keep_buying(state: State) -> Ints:
     """The policy that takes the first part on offer for as long as there is one."""
     buyable = state.offer.buyable
+    if buyable.shape[1] == 1:
+        return buyable[:, 0].astype(np.int64)
     return np.where(buyable.any(axis=1), buyable.argmax(axis=1) + 1, 0)
 
 

@@ -24,7 +24,7 @@ class Offer:
 
     def take(self, chosen: Ints) -> "Offer":
         arrays: tuple[np.ndarray, ...] = self.parts, self.prices, self.buyable, self.hints, self.room
-        return Offer(*(field.take(chosen, 0) for field in arrays))
+        return Offer(*[field.take(chosen, 0) for field in arrays])
 
     def narrowed(self, slots: Ints, hints: Floats) -> "Offer":
         """Only the given slot of each row."""
@@ -70,7 +70,10 @@ class State:
 
 def allowed(state: State) -> Bools:
     """The action set of each row: stopping, and every part on offer that the budget still covers."""
-    return np.concatenate([np.ones((len(state), 1), bool), state.offer.buyable], axis=1)
+    buyable = state.offer.buyable
+    legal = np.empty((len(buyable), 1 + buyable.shape[1]), bool)
+    legal[:, STOP], legal[:, 1:] = True, buyable
+    return legal
 
 
 def parts_bought(state: State, actions: Ints) -> Ints:

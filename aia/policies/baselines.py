@@ -47,8 +47,9 @@ class AfterOnePart:
     policy: Policy
 
     def __call__(self, state: State) -> Ints:
-        if not state.count.any():
-            return keep_buying(state)
+        begun = np.count_nonzero(state.count)
+        if begun in (0, len(state)):
+            return self.policy(state) if begun else keep_buying(state)
         return np.where(state.count == 0, keep_buying(state), self.policy(state))
 
 

@@ -27,7 +27,7 @@ class StateFeatures:
             columns.append(2 * self.target.loss.expected(state.belief) / self.target.loss.span)
         if state.offer.parts.shape[1] == 1:
             columns += [self.of_prices(state).T, state.offer.hints.T]
-        return np.vstack(columns, dtype=np.float32).T
+        return np.concatenate([own if own.ndim > 1 else own[None] for own in columns], dtype=np.float32).T
 
     def of_prices(self, state: State) -> Floats:
         """Zero at the typical price, so that equal prices add nothing."""
@@ -38,4 +38,4 @@ class StateFeatures:
     def of_holdings(self, state: State) -> Floats:
         """Which slots are empty, and the values bought or, where items differ in length, the prices."""
         seen = self.of_prices(state) if self.layout is None else self.layout.scaled(state.evidence)
-        return np.hstack([state.offer.parts == NOTHING, seen], dtype=np.float32)
+        return np.concatenate([state.offer.parts == NOTHING, seen], axis=1, dtype=np.float32)

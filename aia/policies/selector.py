@@ -1,6 +1,7 @@
 """The information selector of He et al.: it predicts the cost of every action and takes the cheapest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ def selector_inputs(features: StateFeatures, state: State) -> tuple[Floats, int]
     crossed = features.of_belief(state)
     if state.offer.parts.shape[1] == 1:
         return crossed, crossed.shape[1]
-    return np.hstack([crossed, features.of_holdings(state)]), crossed.shape[1]
+    return np.concatenate([crossed, features.of_holdings(state)], axis=1), crossed.shape[1]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Selector:
 
     def __call__(self, state: State) -> Ints:
         costs = self.costs(state)
-        costs[:, 1:] += self.surcharge * state.offer.prices
+        if self.surcharge:
+            costs[:, 1:] += self.surcharge * state.offer.prices
         legal = allowed(state)
         if self.lambda_per_price > 0:
             legal[:, 1:] &= (
@@ -49,10 +51,20 @@ class Selector:
         # With a column for each state, NumPy's inner loops are the long ones.
         columns = inputs.T.astype(np.float64)
         linear, actions = 1 + len(columns), self.weights.shape[1]
-        pairs = np.zeros((actions, quadratic, quadratic))
-        pairs[:, np.tri(quadratic, dtype=bool).T] = self.weights[linear:].T
         crossed = columns[:quadratic]
-        halfway = (pairs.reshape(-1, quadratic) @ crossed).reshape(actions, quadratic, len(state))
+        halfway = (self._pairs(linear, quadratic) @ crossed).reshape(actions, quadratic, len(state))
         costs: Floats = self.weights[1:linear].T @ columns + np.einsum("aqn,qn->an", halfway, crossed)
         costs += self.weights[0][:, None]
         return costs.T
+
+    def _pairs(self, linear: int, quadratic: int) -> Floats:
+        """The weights of the products, as a triangle for each action."""
+        if (linear, quadratic) not in self._triangles:
+            pairs = np.zeros((self.weights.shape[1], quadratic, quadratic))
+            pairs[:, np.tri(quadratic, dtype=bool).T] = self.weights[linear:].T
+            self._triangles[linear, quadratic] = pairs.reshape(-1, quadratic)
+        return self._triangles[linear, quadratic]
+
+    @cached_property
+    def _triangles(self) -> dict[tuple[int, int], Floats]:
+        return {}

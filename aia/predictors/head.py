@@ -59,7 +59,7 @@ class Head:
 def _inputs(blocks: list[Floats], others: Floats) -> Floats:
     mixed = blocks if blocks[0].shape[1] <= _MOST_MIXED_CLASSES else []
     # A large constant leaves the intercept all but unpenalised.
-    return np.hstack([*mixed, others, np.full((len(others), 1), 10)], dtype=np.float64)
+    return np.concatenate([*mixed, others, np.full((len(others), 1), 10.0)], axis=1, dtype=np.float64)
 
 
 def _minimise(
@@ -95,6 +95,10 @@ def _minimise(
 class ScorerWithHead:
     scorer: Scorer
     head: AnyHead
+
+    @property
+    def adds_up(self) -> bool:
+        return bool(getattr(self.scorer, "adds_up", False))
 
     def blank(self, rows: Ints) -> Floats:
         return self.scorer.blank(rows)

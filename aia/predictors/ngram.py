@@ -15,6 +15,8 @@ _ROW_BITS = 19
 _MOST_BITS = 24
 _RATE = 0.4
 _IDS_IN_A_SENTENCE = 30
+# Up to so many weights are added in less time than a sparse matrix takes to set up.
+_FEW_WEIGHTS = 5000
 
 
 @storable("ngram-predictor")
@@ -27,6 +29,9 @@ class NgramPredictor:
 
     weights: Floats
     bias: Floats
+
+    # Evidence is the sum of what `observe` makes of each part alone; see core/strides.py.
+    adds_up = True
 
     @staticmethod
     def mean(predictors: "list[NgramPredictor]") -> "NgramPredictor":
@@ -42,9 +47,9 @@ class NgramPredictor:
         return evidence + self._contributions(parts, content)
 
     def summarise(self, subsets: Subsets) -> Floats:
-        owners, parts, bags = subsets.contents
+        holders, parts, bags = subsets.contents
         evidence = self.blank(subsets.rows)
-        np.add.at(evidence, owners, self._contributions(parts, bags))
+        np.add.at(evidence, holders, self._contributions(parts, bags))
         return evidence
 
     def belief(self, evidence: Floats) -> Floats:
@@ -56,21 +61,29 @@ class NgramPredictor:
         read, length = evidence[:, -2:-1], evidence[:, -1:] + 0.1
         count = np.maximum(read, 1)
         blocks = [total / np.sqrt(length), total, total / count, opening]
-        return blocks, np.hstack([1 / count, np.log(count), np.log(length), read == 0], dtype=np.float32)
+        others = [1 / count, np.log(count), np.log(length), read == 0]
+        return blocks, np.concatenate(others, axis=1, dtype=np.float32)
 
     def _contributions(self, parts: Ints, bags: Bags) -> Floats:
+        classes, sizes = len(self.bias), bags.offsets[1:] - bags.offsets[:-1]
+        scores, found = self._scores(bags, sizes), np.empty((len(parts), 2 * classes + 2), np.float32)
+        found[:, :classes], found[:, classes:-2] = scores, scores * (parts == 0)[:, None]
+        found[:, -2], found[:, -1] = 1, sizes / _IDS_IN_A_SENTENCE
+        return found
+
+    def _scores(self, bags: Bags, sizes: Ints) -> Floats:
+        """Both ways add a bag's weights one after another, and so give the same bits."""
+        rows, classes = self.weights.shape
+        ids = bags.ids & (rows - 1)
+        if len(ids) * classes <= _FEW_WEIGHTS:
+            scores = np.zeros((len(sizes), classes), self.weights.dtype)
+            cells = np.arange(scores.size).reshape(scores.shape).repeat(sizes, 0)
+            np.add.at(scores.ravel(), cells.ravel(), self.weights.take(ids, 0).ravel())
+            return scores
         from scipy.sparse import csr_array
 
-        rows = len(self.weights)
-        ones = np.ones(len(bags.ids), np.float32)
-        counts = csr_array(
-            (ones, bags.ids & (rows - 1), bags.offsets.astype(np.int32)), shape=(len(parts), rows)
-        )
-        scores = counts @ self.weights
-        lengths = np.diff(bags.offsets)[:, None] / _IDS_IN_A_SENTENCE
-        return np.hstack(
-            [scores, scores * (parts == 0)[:, None], np.ones_like(lengths), lengths], dtype=np.float32
-        )
+        counts = np.ones(len(ids), np.float32), ids, bags.offsets.astype(np.int32)
+        return np.asarray(csr_array(counts, shape=(len(sizes), rows)) @ self.weights)
 
 
 def passes_over(rows: int) -> int:

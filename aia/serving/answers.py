@@ -1,16 +1,17 @@
 """An answer for every record."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
+from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, places_within, ranges
 from aia.core.environment import Environment
-from aia.core.loop import Paths, record
+from aia.core.loop import Paths, finish, finish_with_parts, record
 from aia.core.parts import Items
+from aia.core.replay import keep_buying
 from aia.core.state import Policy
+from aia.core.strides import Strides, can_stride
 from aia.data.columns.cells import flat
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
@@ -34,19 +35,34 @@ class Answer:
     skipped: str | None = None
 
 
+@dataclass(frozen=True)
+class Endings:
+    """Where the episodes of some items ended."""
+
+    belief: Floats
+    spent: Floats
+    # Each item's free parts and then its purchases, end to end; and how many it has.
+    parts: Ints
+    counts: Ints
+
+
 def run(model: Fitted, choice: Choice, items: Items) -> Paths:
-    if not len(items.sizes):
-        none = np.empty(0, np.int64)
-        return Paths(
-            offsets_of(none),
-            np.empty((0, len(model.target.prior))),
-            np.empty(0),
-            none,
-            np.empty(0),
-            np.empty((0, 0)),
-        )
+    """With every state on the way."""
     environment, policy = environment_of(model, choice, items)
     return record(environment, policy, environment.start(np.arange(len(items.sizes))))
+
+
+def endings(model: Fitted, choice: Choice, items: Items) -> Endings:
+    rows = np.arange(len(items.sizes))
+    if not len(rows):
+        return Endings(np.empty((0, len(model.target.prior))), np.empty(0), rows, rows)
+    environment, policy = environment_of(model, choice, items)
+    if can_stride(environment):
+        strides = Strides(environment, policy)
+        outcome = finish(strides, keep_buying, strides.start(rows))
+        return Endings(outcome.belief, outcome.spent, places_within(outcome.count), outcome.count)
+    outcome, bought = finish_with_parts(environment, policy, environment.start(rows))
+    return Endings(outcome.belief, outcome.spent, *_after_free_parts(items.free_parts, bought, outcome.count))
 
 
 def environment_of(model: Fitted, choice: Choice, items: Items) -> tuple[Environment, Policy]:
@@ -58,19 +74,18 @@ def environment_of(model: Fitted, choice: Choice, items: Items) -> tuple[Environ
 def acquired_parts(model: Fitted, choice: Choice, prepared: pa.Table) -> Bools:
     """For each row and part, whether the row ends up with it."""
     items = model.task.items(prepared)
-    parts, counts = _acquired(items, run(model, choice, items))
-    acquired = np.zeros((len(counts), items.sizes.max()), bool)
-    acquired[owners(counts), parts] = True
+    ended = endings(model, choice, items)
+    acquired = np.zeros((len(ended.counts), items.sizes.max()), bool)
+    acquired[owners(ended.counts), ended.parts] = True
     return acquired
 
 
 def answer_chunk(model: Fitted, choice: Choice, chunk: Chunk, with_text: bool = False) -> pa.Table:
     items = model.task.items(chunk.prepared)
-    paths = run(model, choice, items)
-    outcome = paths.outcome()
-    answers = answer_columns(model, choice, items, outcome.belief, outcome.spent, *_acquired(items, paths))
+    ended = endings(model, choice, items)
+    answers = answer_columns(model, choice, items, ended.belief, ended.spent, ended.parts, ended.counts)
     if with_text:
-        answers["text_read"] = _text_read(model.task.show(chunk.prepared), paths)
+        answers["text_read"] = _text_read(model.task.show(chunk.prepared), ended)
     return for_every_record(chunk, pa.table(answers))
 
 
@@ -116,18 +131,18 @@ def answer_columns(
     return {name: columns[name] for name in Answer.__annotations__ if name in columns}
 
 
-def _acquired(items: Items, paths: Paths) -> tuple[Ints, Ints]:
-    """Each item's free parts, then its purchases; and how many it has."""
-    free, counts = items.free_parts, paths.counts
+def _after_free_parts(free: Ints, bought: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    if not len(free):
+        return bought, counts
     offsets = offsets_of(counts + len(free))
     parts = np.empty(offsets[-1], np.int64)
     parts[offsets[:-1, None] + np.arange(len(free))] = free
-    parts[ranges(offsets[:-1] + len(free), counts)] = paths.bought(counts)
+    parts[ranges(offsets[:-1] + len(free), counts)] = bought
     return parts, counts + len(free)
 
 
-def _text_read(shown: list[list[str]], paths: Paths) -> pa.Array:
+def _text_read(shown: list[list[str]], ended: Endings) -> pa.Array:
     """In the order of the text, whatever the order of reading."""
-    read = np.split(paths.bought(), offsets_of(paths.counts)[1:-1])
+    read = np.split(ended.parts, offsets_of(ended.counts)[1:-1])
     texts = [" ".join(parts[part] for part in sorted(own)) for parts, own in zip(shown, read, strict=False)]
     return pa.array(texts, pa.string())

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Floats
-from aia.core.environment import Environment
 from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.messages import brief
 from aia.core.state import STOP, State
@@ -18,7 +16,7 @@ from aia.data.limits import MAX_PARTS
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.runtime.progress import log
-from aia.serving.answers import Answer
+from aia.serving.answers import Answer, environment_of
 from aia.serving.fields import answer_fields, row_of
 from aia.tasks.base import LiveTask, Task
 from aia.tasks.live import LiveBatch, LiveItem
@@ -47,11 +45,9 @@ class Episode:
         self._model, self._choice = model, choice
         self._item, known = _live_item(model.task, known)
         self._total = _total_parts(model, self._item, total_parts)
-        plan = choice.plan(model.frontier)
-        self._policy = plan.policy
-        self._batch = LiveBatch(self._item, self._total or self._item.most_parts or MAX_PARTS)
-        predictor = model.predictors[plan.predictor]
-        self._environment = Environment(self._batch, predictor, model.order, plan.chooser, self._budgets())
+        size = self._total or self._item.most_parts or MAX_PARTS
+        self._batch = LiveBatch(self._item, size, self._cost_for_budget())
+        self._environment, self._policy = environment_of(model, choice, self._batch)
         self._parts: list[int] = []
         # Free parts that are not among these are asked for, one at a time.
         self._state = self._start(known, bought or {})
@@ -202,16 +198,17 @@ class Episode:
             raise AiaError("No part is wanted: the episode is over. Take its answer, or start another.")
         return self._wanted
 
-    def _budgets(self) -> Floats | None:
+    def _cost_for_budget(self) -> float:
+        """The item's full cost, which only a budget that is a share has to know."""
         budget = self._choice.budget
-        if budget is None:
-            return None
+        if budget is None or not budget.is_share:
+            return 0.0
         full_cost = None if self._total is None else self._item.full_cost(self._total)
-        if budget.is_share and full_cost is None:
+        if full_cost is None:
             raise UsageError(
                 f"--budget {budget} is a share of this item's full cost, which is not known. Give an amount."
             )
-        return budget.of(np.array([full_cost or 0.0]))
+        return full_cost
 
     def _name(self, part: int) -> Part:
         names = self._model.task.part_names

@@ -45,5 +45,5 @@ def _cell(field: Field, row: int) -> Any:
     if isinstance(field, Coded):
         return field.values[field.codes[row]]
     if isinstance(field, dict):
-        return {name: values[row].item() for name, values in field.items()}
+        return {name: values.item(row) for name, values in field.items()}
     return field[row].tolist()

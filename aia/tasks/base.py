@@ -101,6 +101,11 @@ class Task(Protocol):
         """The task's settings, for `aia inspect`."""
 
 
+class PlainTask(Protocol):
+    def plain_item(self, item: Any, missing: Sequence[str] | None) -> Items | None:
+        """One item from Python as a batch, without a reader. None where that might skip it, or remark on it."""
+
+
 @runtime_checkable
 class LiveTask(Protocol):
     def live(self) -> LiveItem:

@@ -65,9 +65,9 @@ class LiveParts:
 class LiveBatch:
     """A live item as a batch of one, so that it moves through the same environment as any other."""
 
-    def __init__(self, item: LiveItem, size: int) -> None:
+    def __init__(self, item: LiveItem, size: int, full_cost: float) -> None:
         self._item, self.sizes, self.free_parts = item, np.array([size]), item.free_parts
-        self.full_costs = np.array([np.nan])
+        self.full_costs = np.array([full_cost])
         self.unavailable = np.zeros((1, size), bool)
 
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:

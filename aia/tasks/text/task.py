@@ -22,15 +22,16 @@ from aia.data.sources import Source
 from aia.tasks.base import Prepared, TaskContext
 from aia.tasks.text.fast_splitter import FastSplitter
 from aia.tasks.text.live import LiveText
-from aia.tasks.text.markup import strip_markup
+from aia.tasks.text.markup import may_hold_markup, strip_markup
 from aia.tasks.text.ngrams import ngrams
 from aia.tasks.text.pricing import UNITS, Pricing
 from aia.tasks.text.punkt import PunktSplitter
-from aia.tasks.text.utf8 import unpack
+from aia.tasks.text.utf8 import pack, unpack
 
 _PUNKT_SAMPLE_CHARACTERS = 4_000_000
 # The splitter makes several passes over its bytes, which is quickest while they fit the processor's cache.
 _TEXTS_AT_ONCE = 2048
+_SHORT_RUN = 32
 
 
 def text_columns(source: Source, text: str | int | None) -> list[str]:
@@ -46,14 +47,17 @@ class Sentences:
     offsets: Ints
     free_parts = np.empty(0, np.int64)
     unavailable = None
+    # Hashing a few sentences that are then not bought costs less than a step for each; see core/strides.py.
+    cheap_to_look_ahead = True
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def full_costs(self) -> Floats:
-        totals: Floats = np.diff(offsets_of(self.sentence_prices)[self.offsets]).astype(np.float64)
+        running = offsets_of(self.sentence_prices)[self.offsets]
+        totals: Floats = (running[1:] - running[:-1]).astype(np.float64)
         return totals
 
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
@@ -61,7 +65,12 @@ class Sentences:
         return prices
 
     def content(self, rows: Ints, parts: Ints) -> Bags:
-        return ngrams(self.sentences.take(self.offsets[rows] + parts))
+        places = self.offsets[rows] + parts
+        # A slice costs a tenth of the least `take`.
+        is_run = 0 < len(places) <= _SHORT_RUN and places.tolist() == [
+            *range(places[0], places[0] + len(places))
+        ]
+        return ngrams(self.sentences.slice(places[0], len(places)) if is_run else self.sentences.take(places))
 
 
 @storable("text-task")
@@ -147,6 +156,16 @@ class TextTask:
                 f"This model reads text, so an item must be a string, not {type(item).__name__}."
             )
         return pa.table({self.column: [item.encode(errors="replace").decode()]})
+
+    def plain_item(self, item: Any, missing: Sequence[str] | None) -> Sentences | None:
+        if not isinstance(item, str) or missing:
+            return None
+        data = item.encode(errors="replace")
+        text = pack(data, np.array([0, len(data)]))
+        sentences = self.splitter.split(strip_markup(text) if may_hold_markup(item) else text).values
+        if not 0 < len(sentences) <= MAX_PARTS or not sentences[0].as_py():
+            return None
+        return Sentences(sentences, self.pricing(sentences), np.array([0, len(sentences)]))
 
     def live(self) -> LiveText:
         return LiveText(self.pricing, ngrams)

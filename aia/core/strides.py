@@ -1,0 +1,100 @@
+"""A search space whose steps are blocks of parts.
+
+With one part on offer, a policy decides only where to stop. Where a part is cheap to look at and its evidence adds
+up, all the states of a block are therefore computed, and shown to the policy, at once. The episode goes on to the
+first at which the policy stops. A step of NumPy costs as much for one state as for dozens, so this serves few rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.environment import ROUNDING, Environment
+from aia.core.state import NOTHING, STOP, Offer, Policy, State
+
+# A block has so many parts among all its rows, or else a share of those that were bought already.
+_FEWEST_PARTS = 16
+_GROWTH = 1 / 4
+_MOST_CELLS = 1_000_000
+
+
+def can_stride(environment: Environment) -> bool:
+    """Items and predictors opt in. Any that calls a network, a server or a user's code must not."""
+    return (
+        environment.order.slots == 1
+        and environment.chooser is None
+        and getattr(environment.items, "cheap_to_look_ahead", False)
+        and getattr(environment.predictor, "adds_up", False)
+    )
+
+
+@dataclass(frozen=True)
+class Strides:
+    """Nothing is on offer where `policy` stops, so this is run with `keep_buying`. A row holds its first parts."""
+
+    environment: Environment
+    policy: Policy
+
+    def start(self, rows: Ints) -> State:
+        return self._stride(rows, self.environment.predictor.blank(rows), np.zeros(len(rows)), 0, first=0)
+
+    def step(self, state: State, actions: Ints) -> State:
+        # The rows that go on have all come to the end of the same block.
+        return self._stride(state.rows, state.evidence, state.spent, int(state.count[0]), first=1)
+
+    def _stride(self, rows: Ints, evidence: Floats, spent: Floats, count: int, first: int) -> State:
+        """`first` is 1 if the policy has seen the state at which the block starts."""
+        sizes = self.environment.items.sizes[rows]
+        length = max(_FEWEST_PARTS // len(rows), min(int(_GROWTH * count), _MOST_CELLS // evidence.size))
+        length = min(max(length, first), int(sizes.max()) - count)
+        states = self._block(rows, sizes, evidence, spent, count, length, first)
+        going = self.policy(states) != STOP
+        states.offer.buyable[:, 0] = going
+        if length == first:
+            return states
+        ends = ~going.reshape(len(rows), -1)
+        ends[:, -1] = True
+        return states.take(ends.argmax(axis=1) + np.arange(0, ends.size, ends.shape[1]))
+
+    def _block(
+        self, rows: Ints, sizes: Ints, evidence: Floats, spent: Floats, count: int, length: int, first: int
+    ) -> State:
+        """Each row's states after `first` to `length` more purchases. One past its last part stays as it is."""
+        items, predictor, budgets = (
+            self.environment.items,
+            self.environment.predictor,
+            self.environment.budgets,
+        )
+        parts = np.arange(count, count + length + 1)
+        exists = parts < sizes[:, None]
+        prices = items.prices(rows, parts * exists, np.empty((len(rows), 0), bool)) * exists
+        # Sums run in the order of the purchases, so they are exactly those of single steps.
+        spent = np.concatenate([spent[:, None], prices[:, :-1]], axis=1).cumsum(axis=1)[:, first:].ravel()
+        if length == first == 1:
+            next_parts = np.full(len(rows), count)
+            evidence = predictor.observe(evidence, next_parts, items.content(rows, next_parts))
+        elif length:
+            evidence = self._running_sums(rows, evidence, count, exists[:, :-1])[:, first:]
+            evidence = evidence.reshape(len(spent), -1)
+
+        owners = rows.repeat(length + 1 - first)
+        on_offer = np.where(exists, parts, NOTHING)[:, first:].reshape(-1, 1)
+        prices, counts = prices[:, first:].reshape(-1, 1), np.minimum(parts[first:], sizes[:, None]).ravel()
+        room = (np.inf if budgets is None else budgets[owners] * (1 + ROUNDING)) - spent
+        buyable = (on_offer != NOTHING) & (prices <= room[:, None])
+        offer = Offer(on_offer, prices, buyable, np.empty((len(owners), 0)), room)
+        unrecorded = np.empty((len(owners), 0), bool)
+        return State(
+            owners, unrecorded, unrecorded, evidence, predictor.belief(evidence), spent, counts, offer
+        )
+
+    def _running_sums(self, rows: Ints, evidence: Floats, count: int, exists: Bools) -> Floats:
+        owners, steps = exists.nonzero()
+        predictor, buyers, parts = self.environment.predictor, rows[owners], count + steps
+        terms = np.zeros((len(rows), exists.shape[1] + 1, evidence.shape[1]), evidence.dtype)
+        terms[:, 0] = evidence
+        content = self.environment.items.content(buyers, parts)
+        terms[owners, steps + 1] = predictor.observe(predictor.blank(buyers), parts, content)
+        sums: Floats = terms.cumsum(axis=1)
+        return sums
