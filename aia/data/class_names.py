@@ -1,6 +1,7 @@
 """The names that Hugging Face keeps for the numbers of its classes, in a file's metadata or beside the file."""
 
 import json
+import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -18,6 +19,7 @@ ValueNames = dict[str, dict[Any, str | None]]
 _UNUSABLE = (OSError, KeyError, TypeError, ValueError, AttributeError, RecursionError)
 # As in CONFIG/train/0000.parquet.
 _FOLDERS_ABOVE = 3
+_DESCRIPTIONS = _INFO, _INFOS, _CARD = "dataset_info.json", "dataset_infos.json", "README.md"
 
 
 def names_in_schema(schema: pa.Schema) -> ValueNames:
@@ -25,6 +27,13 @@ def names_in_schema(schema: pa.Schema) -> ValueNames:
         features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
         return _classes({own.name: features.get(own.name) for own in schema if pa.types.is_integer(own.type)})
     return {}
+
+
+def may_be_described(folder: Path) -> bool:
+    """Whether `names_beside` has anything to read for the files of this folder."""
+    folder = folder.absolute()
+    above = [folder, *folder.parents][:_FOLDERS_ABOVE]
+    return any(os.path.isfile(own / name) for own in above for name in _DESCRIPTIONS)  # noqa: PTH113
 
 
 def names_beside(file: Path, columns: Collection[str]) -> ValueNames:
@@ -50,11 +59,11 @@ def names_beside(file: Path, columns: Collection[str]) -> ValueNames:
 
 def _descriptions(folder: Path) -> Iterator[tuple[str | None, dict[str, Any]]]:
     """The name and the features of each configuration."""
-    if info := _start(folder / "dataset_info.json"):
+    if info := _start(folder / _INFO):
         yield None, json.loads(info)["features"]
-    if infos := _start(folder / "dataset_infos.json"):
+    if infos := _start(folder / _INFOS):
         yield from ((config, about["features"]) for config, about in json.loads(infos).items())
-    if (card := _start(folder / "README.md")).startswith("---") and "class_label" in card:
+    if (card := _start(folder / _CARD)).startswith("---") and "class_label" in card:
         for about in _configurations(card):
             yield about.get("config_name"), {own["name"]: own.get("dtype") for own in about["features"]}
 

@@ -5,6 +5,14 @@ MB = 1 << 20
 BATCH_ROWS = 16_384
 BATCH_BYTES = 16 * MB
 BATCH_CELLS = 1_000_000
+# A file of at most so many rows shares a batch with its neighbours.
+FEW_ROWS = 256
+GATHERED_ROWS = 4_096
+# A file this small is read once and then held, as long as all such together fit HELD_BYTES.
+SMALL_FILE_BYTES = 16_384
+HELD_BYTES = 32 * MB
+# Below this, Python reads a block in less time than Arrow's reader takes to start.
+TINY_BLOCK_BYTES = 2_048
 BLOCK_BYTES = 8 * MB
 SAMPLE_ROWS = 1_000
 SAMPLE_BYTES = MB // 8

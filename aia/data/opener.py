@@ -1,16 +1,17 @@
 """Finds the sources in a file, a pipe, a folder or an archive."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import listing
-from aia.data.class_names import names_beside
+from aia.data.class_names import may_be_described, names_beside
 from aia.data.columns.images import holds_images
 from aia.data.files import links
 from aia.data.files.archives import Archives, Tree, is_tar, is_zip
@@ -31,7 +32,7 @@ from aia.data.formats.pictures import IMAGE_SUFFIXES, Pictures
 from aia.data.formats.plain import PlainText
 from aia.data.formats.spreadsheet import workbook_kind
 from aia.data.formats.voc import Voc
-from aia.data.limits import SAMPLE_BYTES
+from aia.data.limits import HELD_BYTES, SAMPLE_BYTES, SMALL_FILE_BYTES
 from aia.options.declaration import listed
 from aia.options.reading import SourceOptions
 
@@ -62,6 +63,8 @@ class Opener:
         self._root, self._met_tree = "", False
         # For each file that has unlike ones beside it, how to choose.
         self._advice: dict[str, str] = {}
+        self._room_to_hold = HELD_BYTES
+        self._may_be_described = cache(lambda folder: may_be_described(Path(folder)))
 
     def all_named(self, names: list[str]) -> list[Source]:
         if names.count(STDIN) > 1:
@@ -92,7 +95,7 @@ class Opener:
             if name == STDIN:
                 raw_file = RawFile.of_pipe(name, sys.stdin.buffer)
             elif path.is_dir():
-                files = {inner: RawFile.of_file(str(path / inner), path / inner) for inner in walk(path)}
+                files = {inner: RawFile.of_file(str(file := path / inner), file) for inner in walk(path)}
                 return self._tree(name, files)
             elif path.is_file():
                 raw_file = RawFile.of_file(name, path)
@@ -103,15 +106,28 @@ class Opener:
         )
 
     def _file(self, raw_file: RawFile, follow: links.Follow) -> list[Source]:
-        raw_file, members = self._unpacked(raw_file)
+        raw_file, members = self._unpacked(self._held_if_small(raw_file))
         if members is not None:
             return self._tree(raw_file.name, members)
         source = recognise(raw_file, self._cleanup, self._options)
         if not isinstance(source, Pictures):
             source.follow = follow
-        if raw_file.name != STDIN and not source.value_names and source.has_header:
+        may_have_names = raw_file.name != STDIN and not source.value_names and source.has_header
+        if may_have_names and self._may_be_described(os.path.dirname(raw_file.name)):  # noqa: PTH120
             source.value_names = names_beside(Path(raw_file.name), source.stored)
         return [source]
+
+    def _held_if_small(self, raw_file: RawFile) -> RawFile:
+        size = raw_file.stored_size
+        if (
+            raw_file.path is None
+            or raw_file.layers
+            or not size
+            or size > min(SMALL_FILE_BYTES, self._room_to_hold)
+        ):
+            return raw_file
+        self._room_to_hold -= size
+        return raw_file.held()
 
     def _member(self, files: Tree, path: PurePosixPath) -> list[Source]:
         raw_file = files[path]

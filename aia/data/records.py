@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Ints
+from aia.core.arrays import Ints, owners, ranges
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,70 @@ class Records:
     """The cells before the words of --missing became NaN."""
     files: Sequence[str] = ()
     """Where each row is a file of its own, its name."""
+    pieces: Sequence["Records"] = ()
+    """Where small files share a batch, the rows of each. `source` and `first_row` are then those of the first."""
 
     def __len__(self) -> int:
         return len(self.lines)
 
+    @staticmethod
+    def joined(several: Sequence["Records"]) -> "Records":
+        """Of one schema."""
+        first, starts = several[0], accumulate(map(len, several), initial=0)
+        if len(several) == 1:
+            return first
+        table = written = pa.concat_tables([own.table for own in several]).combine_chunks()
+        if any(own.as_written is not own.table for own in several):
+            written = pa.concat_tables([own.as_written for own in several]).combine_chunks()
+        return Records(
+            first.source,
+            first.first_row,
+            table,
+            np.concatenate([own.lines for own in several]),
+            {
+                start + at: why
+                for own, start in zip(several, starts, strict=False)
+                for at, why in own.broken.items()
+            },
+            written,
+            pieces=[piece for own in several for piece in own.pieces or [own]],
+        )
+
+    @property
+    def schemas(self) -> tuple[pa.Schema, ...]:
+        return (
+            (self.table.schema,)
+            if self.as_written is self.table
+            else (self.table.schema, self.as_written.schema)
+        )
+
+    def sources(self) -> pa.Array:
+        """The name of each row's source."""
+        if not self.pieces:
+            return pa.repeat(self.source, len(self))
+        return pa.array([own.source for own in self.pieces]).take(owners(self._sizes))
+
+    def rows(self) -> Ints:
+        """The number of each row in its source."""
+        if not self.pieces:
+            return self.first_row + np.arange(len(self))
+        return ranges(np.array([own.first_row for own in self.pieces]), self._sizes)
+
+    def source_of(self, position: int) -> str:
+        return self._piece_with(position)[0].source
+
     def place(self, position: int) -> str:
         """Where a person finds the row."""
-        return self.files[position] if self.files else f"{self.source}, line {self.lines[position]}"
+        own, at = self._piece_with(position)
+        return own.files[at] if own.files else f"{own.source}, line {own.lines[at]}"
+
+    @property
+    def _sizes(self) -> Ints:
+        return np.array(list(map(len, self.pieces)))
+
+    def _piece_with(self, position: int) -> tuple["Records", int]:
+        for own in self.pieces:
+            if position < len(own):
+                return own, position
+            position -= len(own)
+        return self, position

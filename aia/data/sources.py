@@ -31,12 +31,12 @@ def open_sources(
     """
     options = options or {}
     check_source_options(options)
-    with_stdin = not InMemory.accepts(data) and STDIN in expand(data)
-    with unchanged(input_files(data), with_stdin), ExitStack() as cleanup:
+    names = None if InMemory.accepts(data) else expand(data)
+    with unchanged(_files_among(names or []), STDIN in (names or [])), ExitStack() as cleanup:
         opener = Opener(cleanup, rereadable, options)
         sources: list[Source] = []
         try:
-            sources = [InMemory(data)] if InMemory.accepts(data) else opener.all_named(expand(data))
+            sources = [InMemory(data)] if names is None else opener.all_named(names)
             opener.check_members()
             check_options_apply(sources, options)
             for source in sources:
@@ -70,10 +70,12 @@ def reopen(path: str, constants: dict[str, str | None], options: SourceOptions) 
 
 def input_files(data: Any) -> list[Path]:
     """The files on disk that `data` names."""
-    if InMemory.accepts(data):
-        return []
+    return [] if InMemory.accepts(data) else _files_among(expand(data))
+
+
+def _files_among(names: list[str]) -> list[Path]:
     files: list[Path] = []
-    for name in expand(data):
+    for name in names:
         path = Path(name)
         if inside := split_archive(name):
             files.append(inside[0])

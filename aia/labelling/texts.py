@@ -120,8 +120,8 @@ def _write_rows(path: Path, chunk: Chunk, first_place: int) -> None:
     places = np.full(count, -1)
     places[chunk.used] = first_place + np.arange(len(chunk.used))
     columns = {
-        "source": pa.repeat(chunk.records.source, count),
-        "row": chunk.records.first_row + np.arange(count),
+        "source": chunk.records.sources(),
+        "row": chunk.records.rows(),
         "skipped": pa.array(chunk.reasons or [None] * count, pa.string()),
         _PLACE: places,
     }

@@ -1,6 +1,7 @@
 """An answer for every record."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -98,8 +99,8 @@ def for_every_record(chunk: Chunk, table: pa.Table) -> pa.Table:
         table = table.take(pa.array(places, mask=places < 0))
 
     columns = {
-        "source": pa.repeat(chunk.records.source, count),
-        "row": pa.array(chunk.records.first_row + np.arange(count)),
+        "source": chunk.records.sources(),
+        "row": pa.array(chunk.records.rows()),
         **dict(zip(table.column_names, table.columns, strict=True)),
         "skipped": pa.array(chunk.reasons, pa.string()) if chunk.reasons else pa.nulls(count, pa.string()),
     }

@@ -84,8 +84,7 @@ class Doubts:
         for kind, marked in (*zip(names, half_filled.T, strict=True), (None, over_budget)):
             if marked.any():
                 self._rows[kind] += int(marked.sum())
-                line = chunk.records.lines[chunk.used[marked.argmax()]]
-                self._first.setdefault(kind, f"{chunk.records.source}, line {line}")
+                self._first.setdefault(kind, chunk.records.place(chunk.used[marked.argmax()]))
 
     def announce(self, choice: Choice) -> None:
         for part, count in self._rows.items():

@@ -102,7 +102,12 @@ class Task(Protocol):
 
 
 class PlainTask(Protocol):
-    def plain_item(self, item: Any, missing: Sequence[str] | None) -> Items | None:
+    """A task that can tell when a record means the same in any batch, from any source."""
+
+    def are_plain(self, columns: Sequence[pa.ChunkedArray], source: Source) -> bool:
+        """Whether `prepare` may get these rows together with such rows of other sources."""
+
+    def item_if_plain(self, item: Any, missing: Sequence[str] | None) -> Items | None:
         """One item from Python as a batch, without a reader. None where that might skip it, or remark on it."""
 
 

@@ -60,6 +60,8 @@ def read_numbers(column: Column, source: Source) -> Labels:
     return Labels(pa.array(values, mask=others | np.isnan(values)).cast(pa.string()), malformed, remarks)
 
 
+# The kinds whose labels are read one by one, whatever the rest of the file holds.
+READ_ONE_BY_ONE = {Classes.kind}
 READ_LABELS: dict[str, Callable[[Column, Source], Labels]] = {
     Classes.kind: read_classes,
     Numbers.kind: read_numbers,

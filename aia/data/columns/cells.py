@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -111,7 +112,12 @@ def read_number(cell: str, decimal_comma: bool) -> float:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark."""
-    return len(cell) < _MAX_NUMBER_CHARS and math.isfinite(read_number(cell, decimal_comma="," in cell))
+    return len(cell) < _MAX_NUMBER_CHARS and _is_short_number(cell)
+
+
+@lru_cache(1 << 12)  # telling a header from a row asks about the same cells again and again
+def _is_short_number(cell: str) -> bool:
+    return math.isfinite(read_number(cell, decimal_comma="," in cell))
 
 
 def uses_decimal_comma(cells: Iterable[str]) -> bool:

@@ -46,12 +46,14 @@ def walk(folder: Path) -> Iterator[PurePosixPath]:
         folders[:] = [] if real in seen else sorted(name for name in folders if not _HIDDEN.fullmatch(name))
         if real not in seen:  # links can loop
             inside = PurePosixPath(Path(parent).relative_to(folder).as_posix())
-            yield from (inside / name for name in sorted(files) if not is_clutter(inside / name))
+            yield from (path for name in sorted(files) if not is_clutter(path := inside / name))
         seen.add(real)
 
 
 def split_archive(name: str) -> tuple[Path, PurePosixPath] | None:
     """For `reviews.zip/train.csv`, the archive and the path within it."""
+    if os.path.lexists(name):
+        return None
     path = Path(name)
     archive = next((parent for parent in path.parents if os.path.isfile(parent)), None)  # noqa: PTH113
     return None if archive is None else (archive, PurePosixPath(path.relative_to(archive).as_posix()))

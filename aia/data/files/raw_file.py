@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,6 +54,8 @@ class RawFile:
     stored_size: int | None = None
     """The size of the outermost file, to judge how far it unpacks."""
     layers: int = 0
+    content: bytes | None = None
+    """All the bytes, if they are held in memory."""
 
     def __post_init__(self) -> None:
         verbatim(self.name)
@@ -66,7 +69,7 @@ class RawFile:
     def of_pipe(cls, name: str, pipe: IO[bytes]) -> "RawFile":
         return cls(name, _Pipe(name, pipe).open)
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         """The extension, not counting that of compression."""
         return Path(re.sub(r"\.(gz|bz2|xz|zst|zstd)$", "", self.name.lower())).suffix
@@ -76,7 +79,17 @@ class RawFile:
         with explained(self.name), self.opener(peek) as file:
             yield file
 
+    def held(self) -> "RawFile":
+        """The same file, read once and for all. Recognising a format looks at its start dozens of times."""
+        with self.open() as file:
+            content = file.read()
+        return RawFile(
+            self.name, lambda peek: io.BytesIO(content), self.path, self.stored_size, self.layers, content
+        )
+
     def head(self, size: int = 512) -> bytes:
+        if self.content is not None:
+            return self.content[:size]
         with self.open(peek=True) as file:
             return file.read(size)
 

@@ -42,7 +42,7 @@ class Block:
 
     @property
     def starts(self) -> Ints:
-        return np.append(0, self.ends + 1)[:-1]
+        return np.concatenate([[0], self.ends + 1])[:-1]
 
     def lines(self) -> list[str]:
         return self.data.decode().split("\n")[:-1]
@@ -51,7 +51,7 @@ class Block:
         """The block without its first lines."""
         if lines <= 0:
             return self
-        start = self.ends[lines - 1] + 1 if lines <= len(self.ends) else len(self.data)
+        start = int(self.ends[lines - 1]) + 1 if lines <= len(self.ends) else len(self.data)
         return Block(self.data[start:], self.first_line + lines)
 
     def filled(self) -> list[tuple[int, str]]:
@@ -95,6 +95,8 @@ class Text:
     def _cr_ends_lines(self) -> bool:
         """Old Macs end lines with a carriage return; in any other file a lone one is text."""
         start = next(self._bytes(peek=True), b"")
+        if b"\r" not in start:
+            return False
         first_break = re.search(rb"\r*\n|\r", start)
         return (
             first_break is not None
@@ -108,6 +110,21 @@ class Text:
 
     def chunks(self, peek: bool = False) -> Iterator[bytes]:
         """The text in pieces, cut at the end of a line where there is one."""
+        return self._chunks(peek) if self.raw_file.content is None else iter(self._held_chunks)
+
+    def blocks(self, peek: bool = False) -> Iterator[Block]:
+        """The text in blocks of whole lines. Peeking gives small ones, and does not use up a pipe."""
+        return self._blocks(peek) if self.raw_file.content is None else iter(self._held_blocks)
+
+    @cached_property
+    def _held_chunks(self) -> list[bytes]:
+        return list(self._chunks(peek=True))
+
+    @cached_property
+    def _held_blocks(self) -> list[Block]:
+        return list(self._blocks(peek=True))
+
+    def _chunks(self, peek: bool) -> Iterator[bytes]:
         rest, cr_ends_lines = bytearray(), self._cr_ends_lines
         for raw in self._bytes(peek):
             if cr_ends_lines:
@@ -123,8 +140,7 @@ class Text:
         if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of DOS
             yield self._cleaned(bytes(rest))
 
-    def blocks(self, peek: bool = False) -> Iterator[Block]:
-        """The text in blocks of whole lines. Peeking gives small ones, and does not use up a pipe."""
+    def _blocks(self, peek: bool) -> Iterator[Block]:
         line, rest = 1, bytearray()
         for chunk in self.chunks(peek):
             cut = chunk.rfind(b"\n") + 1

@@ -1,5 +1,6 @@
 """The formats, each recognised by its content. A new one is a module and a line in a list below."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -49,6 +50,7 @@ TEXT_FORMATS: list[tuple[Callable[[Text], Source | None], tuple[str, ...]]] = [
 ]
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_CONTROL_CODE = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _FOREIGN = {
     "%pdf-": "a PDF file",
     "<!doctype html": "a web page, perhaps from a download that failed",
@@ -94,11 +96,12 @@ def _check_is_text(text: Text) -> None:
     suffix, start = text.raw_file.suffix, text.raw_file.head(4096)
     if suffix in (".parquet", ".xlsx", ".arrow", ".feather") and b"\0" in start:
         raise AiaError(f"{text.name} is damaged: it does not start like a {suffix} file.")
+    opening = start.removeprefix(BOM_UTF8).lstrip().lower()
     for mark, kind in _FOREIGN.items():
-        if start.removeprefix(BOM_UTF8).lstrip().lower().startswith(mark.encode()) and not text.format_stated:
+        if opening.startswith(mark.encode()) and not text.format_stated:
             raise AiaError(f"{text.name} is not a data file but {kind}. If it is one, give --format.")
     head = text.head().lstrip()[:4096]
     if not head and not text.first_block().data.strip():
         raise EmptyFile(f"{'Standard input' if text.name == '-' else text.name} is empty.")
-    if sum(char < "\t" or "\r" < char < "\x1b" for char in head) > max(len(head) / 50, 1):
+    if len(_CONTROL_CODE.findall(head)) > max(len(head) / 50, 1):
         raise text.binary()

@@ -169,14 +169,15 @@ class Source(ABC):
         row, sound, self.was_read = 0, True, True
         for batch in self.batches(self._stored_among(wanted), peek=False):
             table, rows = self._selected(batch.table, wanted), len(batch.lines)
-            pieces = max(math.ceil(rows / self.batch_rows), math.ceil(table.nbytes / BATCH_BYTES), 1)
+            size = table.nbytes if rows > 1 else 0
+            pieces = max(math.ceil(rows / self.batch_rows), math.ceil(size / BATCH_BYTES), 1)
             cuts = {rows * piece // pieces for piece in range(pieces + 1)}
             if sound and batch.broken:  # so that --strict meets any earlier empty row first
                 cuts.add(min(batch.broken))
                 sound = False
             for start, end in pairwise(sorted(cuts)):
                 broken = {at - start: why for at, why in batch.broken.items() if start <= at < end}
-                written = table[start:end]
+                written = table if end - start == rows else table[start:end]
                 cells = mark_missing(written, self.missing)
                 files = self.row_files[row + start : row + end]
                 yield Records(self.name, row + start, cells, batch.lines[start:end], broken, written, files)
@@ -188,7 +189,7 @@ class Source(ABC):
     def _selected(self, table: pa.Table, columns: list[str]) -> pa.Table:
         for name, value in self.constants.items():
             table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
-        table = table.select(columns)
+        table = table if table.column_names == columns else table.select(columns)
         for name in filter(self.value_names.get, columns):
             table = table.set_column(
                 columns.index(name), name, with_names(table[name], self.value_names[name])

@@ -15,7 +15,7 @@ from aia.data.files.text import Block, Text
 from aia.data.formats.base import Row, RowBatch, Source, TextSource
 from aia.data.formats.header import UNITS, title_note, totals_notes
 from aia.data.formats.sniff import Reading, seems_single_quoted, sniff
-from aia.data.limits import MAX_RECORD_BYTES
+from aia.data.limits import MAX_RECORD_BYTES, TINY_BLOCK_BYTES
 from aia.options.reading import DELIMITERS, SourceOptions
 
 _LINE_FEED = ord("\n")
@@ -80,7 +80,8 @@ class Delimited(TextSource):
                 block, header_due = block.after(lines), False
             # A quote that stays open for longer than any record is a stray one.
             final = len(rest.data) > MAX_RECORD_BYTES
-            clean = None if final or units_due else self._read_clean(block, columns)
+            is_tiny = len(block.data) < TINY_BLOCK_BYTES
+            clean = None if final or units_due or is_tiny else self._read_clean(block, columns)
             batch, used = clean or self._read_exactly(block, columns, final)
             rest = block.after(used)
             if self.has_header and len(self.stored) > 1 and len(batch.lines):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from aia.core.messages import brief
@@ -24,6 +25,8 @@ _MAX_UNIT_CHARS = 16
 _MAX_QUESTION_CHARS = 80
 # Of a wide table, the columns at each end are enough to judge by.
 _END_COLUMNS = 12
+# Many small files repeat one header.
+_REMEMBERED_CELLS = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,11 @@ def _holds(is_of_kind: Callable[[str], bool], column: Cells) -> bool:
 
 
 def _is_value(cell: str) -> bool:
+    return _is_short_value(cell) if len(cell) <= _MAX_QUESTION_CHARS else _is_short_value.__wrapped__(cell)
+
+
+@lru_cache(_REMEMBERED_CELLS)
+def _is_short_value(cell: str) -> bool:
     return is_number(cell) or is_quantity(cell) or may_be_moment(cell)
 
 
@@ -215,7 +223,12 @@ def _is_spaced(row: Cells) -> bool:
 
 
 def _is_known(cell: str) -> bool:
-    return len(cell) <= _MAX_NAME_CHARS and not cell.endswith((".", "!")) and fold(cell) in KNOWN_NAMES
+    return len(cell) <= _MAX_NAME_CHARS and _is_known_name(cell)
+
+
+@lru_cache(_REMEMBERED_CELLS)
+def _is_known_name(cell: str) -> bool:
+    return not cell.endswith((".", "!")) and fold(cell) in KNOWN_NAMES
 
 
 def _is_missing(cell: str) -> bool:

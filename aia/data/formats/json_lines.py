@@ -15,6 +15,7 @@ from aia.data.columns.nested import Keys, cells_of, field_at
 from aia.data.files.text import Block, Text
 from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import DECODER
+from aia.data.limits import TINY_BLOCK_BYTES
 
 _OBJECT_START = re.compile(r"""\s*\{\s*(u?["']|\})""")
 _ARROW_TYPES = {
@@ -52,7 +53,7 @@ class JsonLines(Keyed):
         # Arrow has to be told whether a dot is part of a key.
         paths = {name: self._paths.get(name, () if "." in name else (name,)) for name in columns}
         for block in self._text.blocks(peek):
-            batch = _read_clean(block, types, paths)
+            batch = None if len(block.data) < TINY_BLOCK_BYTES else _read_clean(block, types, paths)
             if batch is None:
                 rows = _parse(block)
                 types = _types(rows, columns)  # if a type has changed for good, the next block is fast again

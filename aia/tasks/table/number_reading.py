@@ -30,8 +30,8 @@ from aia.tasks.table.doubts import (
 )
 from aia.tasks.table.reading import NUMBER, Reading, stated_kind
 
-_WORKBOOKS = ("xlsx", "xls", "xlsb", "ods")
-_WITH_TYPED_NUMBERS = (*_WORKBOOKS, "json", "jsonl", "arff", "libsvm", "vw")
+WORKBOOKS = ("xlsx", "xls", "xlsb", "ods")
+_WITH_TYPED_NUMBERS = (*WORKBOOKS, "json", "jsonl", "arff", "libsvm", "vw")
 # Fewer small values may be small by chance.
 _FEWEST_FRACTIONS = 10
 # No one means 1000% by 10.
@@ -135,7 +135,7 @@ class NumberReading(Reading):
         return values
 
     def _has_a_workbooks_many_values(self, values: Floats) -> bool:
-        return self.source.format in _WORKBOOKS and len(np.unique(values)) >= _FEWEST_FRACTIONS
+        return self.source.format in WORKBOOKS and len(np.unique(values)) >= _FEWEST_FRACTIONS
 
     def _with_truths(self, values: Floats, words: Bools) -> tuple[Floats, Bools]:
         """For a column of 0 and 1."""

@@ -24,9 +24,11 @@ from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext
 from aia.tasks.live import LiveParts
 from aia.tasks.table.columns import TableColumn, as_column
-from aia.tasks.table.gaps import blanked, empty_cells, unavailable_cells
+from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, unavailable_cells
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.notes import NoteColumn, note_texts, text_hashes
+from aia.tasks.table.number_reading import WORKBOOKS
+from aia.tasks.table.plain import PlainCells, are_plain_names
 from aia.tasks.table.survey import locate_all, price_list, survey, width_of
 
 
@@ -150,6 +152,35 @@ class TableTask:
             )
         return pa.table({str(name): as_column([cell]) for name, cell in item.items()})
 
+    def are_plain(self, columns: Sequence[Column], source: Source) -> bool:
+        if source.decimal_comma or source.kinds or source.format in WORKBOOKS or self.cost_columns:
+            return False
+        return all(
+            plain is None or all(plain.value(cell) is not None for cell in cells.to_pylist())
+            for plain, cells in zip(self._plain_cells, columns, strict=True)
+        )
+
+    def item_if_plain(self, item: Any, missing: Sequence[str] | None) -> TableItems | None:
+        if not isinstance(item, Mapping) or self.cost_columns or not are_plain_names(list(item)):
+            return None
+        words, numbers = tuple(missing or ()), []
+        for plain in self._plain_cells:
+            if plain is None or plain.column.name not in item:
+                return None
+            number = plain.value(cell := item[plain.column.name], words)
+            # Of the spellings of no value, some say that it was not measured, and others that it gave no result.
+            if number is None or (
+                self.empty == "unmeasured" and cell is not None and _may_be_gap(cell, number)
+            ):
+                return None
+            numbers.append(number)
+        values, gaps = np.array([numbers], np.float32), None
+        if self.empty == "unmeasured":
+            gaps = self.in_every_column(list(np.isnan(values).T))
+            gaps[:, self.pricing.free_parts] = False
+        score, computed = partial(self._score, values, {}), np.ones((1, self.layout.parts), bool)
+        return TableItems(values, self.layout, self.pricing, score, computed, None, gaps, gaps)
+
     def live(self) -> LiveParts:
         return LiveParts(self.layout.parts, self.pricing, self.read_part)
 
@@ -232,8 +263,18 @@ class TableTask:
     def _starts(self) -> Ints:
         return offsets_of(np.array(list(map(width_of, self.columns))))
 
+    @cached_property
+    def _plain_cells(self) -> list[PlainCells | None]:
+        """None for a free text."""
+        return [
+            PlainCells(column, self.layout.quantiles[start]) if isinstance(column, TableColumn) else None
+            for column, start in zip(self.columns, self._starts, strict=False)
+        ]
+
     def _read(self, place: int, cell: Any) -> Floats:
-        column = self.columns[place]
+        column, plain = self.columns[place], self._plain_cells[place]
+        if plain and (number := plain.value(cell)) is not None:
+            return np.array([number])
         if isinstance(column, TableColumn):
             return np.array([column.read(cell, self.layout.quantiles[self._starts[place]])])
         scores: Floats = column.scores(note_texts(strings([cell])))[0]
@@ -261,6 +302,10 @@ class TableTask:
         for part in self.cost_columns:
             costs[:, self.part_names.index(part)] = prepared[f"price {part}"].to_numpy()
         return OwnPrices(self.pricing, np.where(np.isnan(costs), self.pricing.costs, costs))
+
+
+def _may_be_gap(cell: Any, number: float) -> bool:
+    return number != number or (isinstance(cell, str) and UNAVAILABLE_WORD in cell.lower())
 
 
 def _read_prices(cells: Column, decimal_comma: bool) -> tuple[pa.Array, Bools]:

@@ -157,7 +157,10 @@ class TextTask:
             )
         return pa.table({self.column: [item.encode(errors="replace").decode()]})
 
-    def plain_item(self, item: Any, missing: Sequence[str] | None) -> Sentences | None:
+    def are_plain(self, columns: Sequence[pa.ChunkedArray], source: Source) -> bool:
+        return True
+
+    def item_if_plain(self, item: Any, missing: Sequence[str] | None) -> Sentences | None:
         if not isinstance(item, str) or missing:
             return None
         data = item.encode(errors="replace")
