@@ -5,6 +5,8 @@ MB = 1 << 20
 BATCH_ROWS = 16_384
 BATCH_BYTES = 16 * MB
 BATCH_CELLS = 1_000_000
+# Rows times classes.
+BATCH_PROBABILITIES = 1_000_000
 # A file of at most so many rows shares a batch with its neighbours.
 FEW_ROWS = 256
 GATHERED_ROWS = 4_096

@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Ints, owners, ranges
+
+
+class Piece(NamedTuple):
+    """The rows that one source has in a shared batch."""
+
+    source: str
+    first_row: int
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,7 @@ class Records:
     """The cells before the words of --missing became NaN."""
     files: Sequence[str] = ()
     """Where each row is a file of its own, its name."""
-    pieces: Sequence["Records"] = ()
+    pieces: Sequence[Piece] = ()
     """Where small files share a batch, the rows of each. `source` and `first_row` are then those of the first."""
 
     def __len__(self) -> int:
@@ -34,7 +44,7 @@ class Records:
 
     @staticmethod
     def joined(several: Sequence["Records"]) -> "Records":
-        """Of one schema."""
+        """With the same `schemas`, and without `files`."""
         first, starts = several[0], accumulate(map(len, several), initial=0)
         if len(several) == 1:
             return first
@@ -52,7 +62,11 @@ class Records:
                 for at, why in own.broken.items()
             },
             written,
-            pieces=[piece for own in several for piece in own.pieces or [own]],
+            pieces=[
+                piece
+                for own in several
+                for piece in own.pieces or [Piece(own.source, own.first_row, len(own))]
+            ],
         )
 
     @property
@@ -75,21 +89,17 @@ class Records:
             return self.first_row + np.arange(len(self))
         return ranges(np.array([own.first_row for own in self.pieces]), self._sizes)
 
-    def source_of(self, position: int) -> str:
-        return self._piece_with(position)[0].source
-
     def place(self, position: int) -> str:
         """Where a person finds the row."""
-        own, at = self._piece_with(position)
-        return own.files[at] if own.files else f"{own.source}, line {own.lines[at]}"
+        if self.files:
+            return self.files[position]
+        source = self.pieces[owners(self._sizes)[position]].source if self.pieces else self.source
+        return f"{source}, line {self.lines[position]}"
+
+    @cached_property
+    def size_in_bytes(self) -> int:
+        return int(self.table.get_total_buffer_size())
 
     @property
     def _sizes(self) -> Ints:
-        return np.array(list(map(len, self.pieces)))
-
-    def _piece_with(self, position: int) -> tuple["Records", int]:
-        for own in self.pieces:
-            if position < len(own):
-                return own, position
-            position -= len(own)
-        return self, position
+        return np.array([own.rows for own in self.pieces])

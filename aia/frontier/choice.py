@@ -1,7 +1,8 @@
 """The user's choice of a point on the frontier."""
 
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats, Ints
@@ -25,6 +26,9 @@ from aia.tasks.base import Task
 
 # How far below the asked spend a point may fall, as a share of the full cost, before the user is told.
 _NOTICEABLE_SHORTFALL = 0.02
+
+Origin = TypeVar("Origin")
+Made = TypeVar("Made")
 
 
 class MeasuredModel(Protocol):
@@ -82,10 +86,11 @@ class Choice:
     by_default: bool = False
     # Whether --min-accuracy did.
     by_accuracy: bool = False
+    # The last plan and target, each beside what it was made from. Single items ask for them on every call.
+    _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def plan(self, frontier: Frontier) -> Plan:
-        plan = frontier.plan(self.point)
-        return Plan(BlindUntilCapped(plan), None, plan.predictor) if self.guards_spend else plan
+        return self._kept("plan", frontier, self._plan)
 
     def for_rival(self, point: OperatingPoint) -> "Choice":
         """The same cap and promises at another point, which --spend does not bind."""
@@ -96,13 +101,28 @@ class Choice:
 
     def target(self, model: MeasuredModel) -> Target:
         """The model's target, with the threshold or the intervals that hold at this point."""
+        return self._kept("target", model, self._target)
+
+    def threshold(self, model: MeasuredModel) -> float | None:
+        """From this probability up, a row is called positive. None without --recall."""
+        if model.recall is None or self.recall is None or self.positive is None:
+            return None
+        return model.recall.threshold(self.point, self.budget, self.positive, self.recall, self.guards_spend)
+
+    def _kept(self, name: str, origin: Origin, make: Callable[[Origin], Made]) -> Made:
+        kept = self._made.get(name)
+        if kept is None or kept[0] is not origin:
+            kept = self._made[name] = origin, make(origin)
+        made: Made = kept[1]
+        return made
+
+    def _plan(self, frontier: Frontier) -> Plan:
+        plan = frontier.plan(self.point)
+        return Plan(BlindUntilCapped(plan), None, plan.predictor) if self.guards_spend else plan
+
+    def _target(self, model: MeasuredModel) -> Target:
         if self.positive is not None:
-            threshold = None
-            if model.recall and self.recall is not None:
-                threshold = model.recall.threshold(
-                    self.point, self.budget, self.positive, self.recall, self.guards_spend
-                )
-            return model.target.with_positive(self.positive, threshold)
+            return model.target.with_positive(self.positive, self.threshold(model))
         if model.intervals is None:
             return model.target
         return model.target.with_margin(model.intervals.margin(self.point, self.budget, self.coverage))

@@ -22,8 +22,8 @@ _MISSED = 1 / 3
 def announce(model: MeasuredModel, choice: Choice) -> None:
     _announce_point(model, choice)
     target, measured, point, positive = model.target, model.recall, choice.point, choice.positive
-    if choice.recall is not None and measured and positive is not None:
-        threshold = measured.threshold(point, choice.budget, positive, choice.recall, choice.guards_spend)
+    if (threshold := choice.threshold(model)) is not None:
+        assert measured and positive is not None and choice.recall is not None
         _announce_recall(target.names[positive], measured, positive, choice.recall, threshold)
         if not measured.can_promise(positive, choice.recall):
             return

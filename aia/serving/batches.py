@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from aia.core.errors import UsageError
+from aia.data.limits import BATCH_PROBABILITIES
 from aia.data.output.writers import Writer, write_shard
 from aia.data.sources import open_sources
 from aia.frontier.choice import Choice
@@ -84,7 +85,10 @@ def _reader_and_answerer(
         )
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
     skips, acquired = skip_log(options, default=None), partial(acquired_parts, model, choice)
-    reader = Reader(model.task, skips, model.with_reading(options), extra=kept, acquired=acquired)
+    most_rows = BATCH_PROBABILITIES // len(model.target.prior)
+    reader = Reader(
+        model.task, skips, model.with_reading(options), extra=kept, acquired=acquired, most_rows=most_rows
+    )
     return reader, partial(answer_chunk, model, choice, with_text=with_text)
 
 

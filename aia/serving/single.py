@@ -1,5 +1,6 @@
-"""One item, given by itself or picked from a file, prepared as a batch of one."""
+"""One item, given by itself or picked from a file, as a batch of one."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,31 @@ from aia.data.sources import Source, open_sources
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.options.reading import SourceOptions
-from aia.serving.answers import acquired_parts
+from aia.serving.answers import Answer, acquired_parts, endings
+from aia.serving.fields import answer_fields, row_of
 from aia.tasks.label_reading import READ_LABELS
 from aia.tasks.reader import Chunk, Reader
+
+
+def answer_one(model: Fitted, choice: Choice, item: Any) -> Answer:
+    """The reader takes any item that the task is not sure of, so doubts and errors are those of a file."""
+    task = model.task
+    item_if_plain = getattr(task, "item_if_plain", None)
+    items = item_if_plain and item_if_plain(item, model.reading.get("missing"))
+    if items is None:
+        chunk = one_item(model, item, choice)
+        if chunk.reasons:
+            blank: dict[str, Any] = dict.fromkeys(Answer.__annotations__)
+            return replace(Answer(**blank), skipped=chunk.reasons[0])
+        items = task.items(chunk.prepared)
+    ended, names = endings(model, choice, items), task.part_names
+    parts = ended.parts.tolist()
+    return Answer(
+        **row_of(answer_fields(model, choice, ended.belief, ended.spent), 0),
+        parts=[names[part] for part in parts] if names else parts,
+        total_parts=items.sizes.item(),
+        full_cost=items.full_costs.item(),
+    )
 
 
 def one_item(model: Fitted, item: Any, choice: Choice | None = None) -> Chunk:

@@ -1,20 +1,22 @@
 """From sources to prepared items, with every row that is not used accounted for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from aia.core.amounts import parse_share
-from aia.core.arrays import Bools, Ints
+from aia.core.arrays import Bools
 from aia.core.classes import Classes
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import brief
 from aia.core.units import counted
 from aia.data.columns.inference import find_label_column, match_column, resolve_column
 from aia.data.columns.missing import missing_label_notices
+from aia.data.limits import BATCH_ROWS, FEW_ROWS, GATHERED_ROWS
 from aia.data.records import Records
 from aia.data.skips import SkipLog
 from aia.data.sources import Source
@@ -22,25 +24,15 @@ from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions,
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Prepared, Task
-from aia.tasks.label_reading import READ_LABELS
+from aia.tasks.chunk import Chunk
+from aia.tasks.gathering import gathered
+from aia.tasks.label_reading import READ_LABELS, READ_ONE_BY_ONE
+
+__all__ = ["Account", "Chunk", "Reader", "count_labels", "skip_log"]
 
 Result = TypeVar("Result")
 # Parts that come from the cells alone. Images and encoders use open files and caches, which a fork must not share.
 _SELF_CONTAINED = ("bags", "columns", "steps")
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """A batch of records. `prepared` and `labels` have a row for each of the `used` ones only."""
-
-    records: Records
-    used: Ints
-    prepared: pa.Table
-    labels: pa.Array | None
-    # The columns asked for beside the task's, under the names that were asked, for every record.
-    extra: dict[str, pa.ChunkedArray]
-    # Why each record was skipped, or None.
-    reasons: list[str | None] | None
 
 
 @dataclass(frozen=True)
@@ -61,7 +53,14 @@ class _Plan:
     label: str | None
     extra: dict[str, str]
 
-    def read(self) -> Iterator[Records]:
+    def cells(self, records: Records) -> list[pa.ChunkedArray]:
+        return [
+            pa.chunked_array([pa.nulls(len(records), pa.string())]) if name is None else records.table[name]
+            for name in self.columns
+        ]
+
+    def read(self, most_rows: int) -> Iterator[Records]:
+        self.source.batch_rows = min(self.source.batch_rows, most_rows)
         wanted = [*filter(None, [*self.columns, self.label]), *self.extra.values()]
         records = None
         for records in self.source.read(wanted):
@@ -69,6 +68,22 @@ class _Plan:
         if records is None:
             nothing = pa.table(dict.fromkeys(wanted, pa.array([], pa.string())))
             yield Records(self.source.name, 0, nothing, np.empty(0, np.int64), {}, nothing)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    # Its place among the plans.
+    plan: int
+    records: Records
+    # What its source has had to say so far.
+    notes: list[str]
+
+    @staticmethod
+    def joined(several: list["_Batch"]) -> "_Batch":
+        return replace(several[0], records=Records.joined([own.records for own in several]))
+
+    def size(self) -> tuple[int, int]:
+        return len(self.records), self.records.size_in_bytes
 
 
 @dataclass
@@ -87,6 +102,8 @@ class Reader:
     acquired: Callable[[pa.Table], Bools] | None = None
     # The kind of target that the labels are read for.
     target: str = Classes.kind
+    # Lower where the work on a row swells, as with many classes.
+    most_rows: int = BATCH_ROWS
     filtered: int = 0
     _said: dict[str, None] = field(default_factory=dict)
     # A worker's notices are said by the reader that absorbs its account.
@@ -109,14 +126,15 @@ class Reader:
     def chunks(
         self, sources: Sequence[Source], executor: Executor | None = None, conclude: bool = True
     ) -> Iterator[Chunk]:
-        """At least one for each source. A wrong column in any of them comes to light before the first."""
+        """At least one, which small sources may share. A wrong column in any source comes to light before it."""
         plans = [_Plan(source, *self._columns(source)) for source in sources]
 
+        def prepare(load: list[_Batch]) -> list[tuple[_Batch, Prepared]]:
+            return [(batch, self._prepare(plans, batch)) for batch in load]
+
         def generate() -> Iterator[Chunk]:
-            batches = ((plan, records) for plan in plans for records in plan.read())
-            for plan, records, prepared in (executor or Executor()).overlap(self._prepare, batches):
-                self._say(plan.source.notes)
-                yield self._chunk(plan, records, prepared)
+            for load in (executor or Executor()).overlap(prepare, self._loads(plans)):
+                yield from self._chunks_of(plans, load)
             if conclude:
                 self.conclude()
 
@@ -128,18 +146,17 @@ class Reader:
         """`map(work, chunks)`, with each chunk made and worked on by one job. Only the reading stays here."""
         plans = [_Plan(source, *self._columns(source)) for source in sources]
 
-        def on_worker(batch: tuple[int, Records]) -> tuple[int, Account, Result]:
-            (number, records), reader = batch, self.fresh()
-            result = work(reader._chunk(*reader._prepare((plans[number], records))))
-            return number, reader.account(), result
+        def on_worker(load: list[_Batch]) -> tuple[Account, list[Result]]:
+            reader = self.fresh()
+            chunks = reader._chunks_of(plans, ((batch, reader._prepare(plans, batch)) for batch in load))
+            results = list(map(work, chunks))
+            return reader.account(), results
 
         def generate() -> Iterator[Result]:
-            batches = ((number, records) for number, plan in enumerate(plans) for records in plan.read())
             share_out = executor.spread if self.task.content in _SELF_CONTAINED else executor.overlap
-            for number, account, result in share_out(on_worker, batches):
-                self._say(plans[number].source.notes)
+            for account, results in share_out(on_worker, self._loads(plans)):
                 self.absorb(account)
-                yield result
+                yield from results
             self.conclude()
 
         return generate()
@@ -171,6 +188,10 @@ class Reader:
             reasons.append(f"{self.filtered:,} outside --min-parts and --max-parts")
         return AiaError(f"{name} has no usable rows ({', '.join(reasons) or 'it has no rows at all'}).")
 
+    @cached_property
+    def _usual_text(self) -> str | None:
+        return self.task.describe().get("text_column")
+
     def _columns(self, source: Source) -> tuple[Sequence[str | None], str | None, dict[str, str]]:
         text = self.options.get("text")
         columns = self.task.locate(source, text)
@@ -188,7 +209,7 @@ class Reader:
             )
             if label != self.usual_label:
                 self._say([f'{source.name}: the label is in column "{label}".'])
-        if text is None and (usual := self.task.describe().get("text_column")) and columns != [usual]:
+        if text is None and (usual := self._usual_text) and columns != [usual]:
             self._say([f'{source.name}: the text is in column "{columns[0]}".'])
         return (
             columns,
@@ -196,11 +217,44 @@ class Reader:
             {str(wanted): resolve_column(source, wanted, flag) for wanted, flag in self.extra},
         )
 
-    def _prepare(self, batch: tuple[_Plan, Records]) -> tuple[_Plan, Records, Prepared]:
-        plan, records = batch
-        absent = pa.chunked_array([pa.nulls(len(records), pa.string())])
-        cells = [absent if name is None else records.table[name] for name in plan.columns]
-        return plan, records, self._forgiving_unbought(self.task.prepare(cells, plan.source))
+    def _loads(self, plans: list[_Plan]) -> Iterator[list[_Batch]]:
+        """What one job takes on at a time: a batch, or those of many small sources."""
+        batches = (
+            _Batch(number, records, list(plan.source.notes))
+            for number, plan in enumerate(plans)
+            for records in plan.read(self.most_rows)
+        )
+        if len(plans) == 1:
+            return ([batch] for batch in batches)
+        most_rows = min(GATHERED_ROWS, self.most_rows)
+        loads = gathered(batches, lambda own: _is_small(own.records) or None, _Batch.size, most_rows)
+        plain_kind = partial(self._plain_kind, plans)
+        return (list(map(_Batch.joined, gathered(load, plain_kind, _Batch.size))) for load in loads)
+
+    def _plain_kind(self, plans: list[_Plan], batch: _Batch) -> object:
+        """What the batches that can be prepared as one have in common. None for a batch that cannot."""
+        plan, records, are_plain = plans[batch.plan], batch.records, getattr(self.task, "are_plain", None)
+        if are_plain is None or not _is_small(records) or records.broken or batch.notes:
+            return None
+        if (plan.label and self.target not in READ_ONE_BY_ONE) or not are_plain(
+            plan.cells(records), plan.source
+        ):
+            return None
+        return plan.columns, plan.label, plan.extra, records.schemas
+
+    def _prepare(self, plans: list[_Plan], batch: _Batch) -> Prepared:
+        plan = plans[batch.plan]
+        return self._forgiving_unbought(self.task.prepare(plan.cells(batch.records), plan.source))
+
+    def _chunks_of(self, plans: list[_Plan], load: Iterable[tuple[_Batch, Prepared]]) -> Iterator[Chunk]:
+        """Also the batches that had to be prepared apart are answered together."""
+
+        def chunks() -> Iterator[Chunk]:
+            for batch, prepared in load:
+                self._say(batch.notes)
+                yield self._chunk(plans[batch.plan], batch.records, prepared)
+
+        return map(Chunk.joined, gathered(chunks(), lambda own: own.schemas, lambda own: (0, 0)))
 
     def _forgiving_unbought(self, prepared: Prepared) -> Prepared:
         if self.acquired is None or not prepared.parts_at_fault:
@@ -269,6 +323,10 @@ class Reader:
                 self._said[notice] = None
                 if self._aloud:
                     log.info(notice)
+
+
+def _is_small(records: Records) -> bool:
+    return len(records) <= FEW_ROWS and not records.files
 
 
 def skip_log(options: ReadOptions, default: float | None = 0.05) -> SkipLog:
