@@ -7,11 +7,13 @@ from aia.core.errors import AiaError
 from aia.core.unavailable import UNAVAILABLE
 
 if TYPE_CHECKING:
-    from aia.api import Model, label, load, train
-    from aia.evaluation.evaluator import Evaluation
+    from aia.api import Model, inspect, label, load, train
     from aia.predictors.own import Predictor
+    from aia.report.results import Evaluation, Explanation
     from aia.serving.answers import Answer
     from aia.serving.episode import Episode
+
+    __version__: str
 
 __all__ = [
     "UNAVAILABLE",
@@ -19,8 +21,10 @@ __all__ = [
     "Answer",
     "Episode",
     "Evaluation",
+    "Explanation",
     "Model",
     "Predictor",
+    "inspect",
     "label",
     "load",
     "train",
@@ -29,10 +33,12 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `aia --help` does not wait for NumPy and Arrow.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("aia-toolkit")
     if name not in __all__:
         raise AttributeError(f"module 'aia' has no attribute {name!r}")
     return getattr(import_module("aia.api"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

@@ -2,42 +2,63 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
+from numbers import Integral
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pyarrow as pa
 
-from aia.core.errors import AiaError
+from aia.core.errors import AiaError, UsageError
 from aia.core.messages import for_caller
+from aia.data.output.frames import Output, converter, joined
 from aia.evaluation.evaluating import evaluate
-from aia.evaluation.evaluator import Evaluation
 from aia.frontier.choice import choose
-from aia.labelling.callers.function import Labeller
-from aia.labelling.job import open_job
-from aia.labelling.paid_model import PaidModel
 from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
-from aia.options.declaration import with_named_options
+from aia.model.frontier_data import frontier_data, frontier_points
+from aia.model.inspection import inspect_model, inspect_model_file, is_model
+from aia.options.declaration import among, checked, declared, with_named_options
 from aia.options.labelling import LabelOptions
-from aia.options.model_use import CalibrateOptions, EvaluateOptions, NextOptions, PredictOptions
+from aia.options.model_use import (
+    CalibrateOptions,
+    EvaluateOptions,
+    ExplainOptions,
+    LoadOptions,
+    NextOptions,
+    PredictOptions,
+)
 from aia.options.point import PointOptions
-from aia.options.python_wording import in_python_words
-from aia.options.training import TrainOptions, train_options
-from aia.predictors.own import Predictor
+from aia.options.python_wording import in_python_words, reworded
+from aia.options.reading import SourceOptions
+from aia.options.training import InspectOptions, TrainOptions, check_train_options, train_options
+from aia.predictors.own import Predictor as Predictor
+from aia.report.frontier import render_frontier
+from aia.report.results import Evaluation, Explanation, Printed
 from aia.serving import batches
 from aia.serving.answers import Answer, answer_chunk, as_answer
 from aia.serving.episode import Episode
+from aia.serving.explanation import explain
 from aia.serving.fetching import Fetch, predict_fetching
+from aia.serving.python_data import for_inspection, labelled, plain_item, unlabelled
 from aia.serving.rounds import next_round
-from aia.serving.single import one_item
+from aia.serving.single import one_item, one_row, usable_row
+from aia.tasks.picture import Pictured
 from aia.training.calibration import calibrate
 from aia.training.fitting import fit
+from aia.training.inspection import inspect_data
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+Labeller = Callable[[list[str]], Iterable[Any]]
 
 
-class Model:
-    """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`."""
+class Model(Printed):
+    """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`. Printed, it says what it saves."""
 
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
@@ -47,33 +68,88 @@ class Model:
         """The classes. There are none where the target is a number."""
         return self._fitted.target.values.copy()
 
+    @property
+    def frontier(self) -> list[dict[str, Any]]:
+        """Every measured point, by rising cost, with the `spend` that picks it. The last is everything."""
+        return frontier_points(self._fitted)
+
     @in_python_words
     def save(self, path: str | Path) -> None:
         """Write one file. An existing file is replaced only once the new one is whole."""
         write_model(self._fitted, path)
 
+    @overload
+    def predict(
+        self,
+        data: Any,
+        *,
+        fetch: Fetch | None = ...,
+        output: Literal["arrow"] = ...,
+        **options: Unpack[PredictOptions],
+    ) -> pa.Table: ...
+    @overload
+    def predict(
+        self,
+        data: Any,
+        *,
+        fetch: Fetch | None = ...,
+        output: Literal["pandas"],
+        **options: Unpack[PredictOptions],
+    ) -> "pandas.DataFrame": ...
+    @overload
+    def predict(
+        self,
+        data: Any,
+        *,
+        fetch: Fetch | None = ...,
+        output: Literal["polars"],
+        **options: Unpack[PredictOptions],
+    ) -> "polars.DataFrame": ...
     @in_python_words
     @with_named_options
     def predict(
-        self, data: Any, *, fetch: Fetch | None = None, **options: Unpack[PredictOptions]
-    ) -> pa.Table:
-        """A row for every row of `data`, in order.
+        self,
+        data: Any,
+        *,
+        fetch: Fetch | None = None,
+        output: Output = "arrow",
+        **options: Unpack[PredictOptions],
+    ) -> Any:
+        """A row for every row of `data`, in order, as an Arrow table or as `output` says. A pandas index is kept.
+
+        `data` is a path, a data frame, an Arrow table, a Series, an array, or a list of paths, texts, dicts or rows.
+        The strings of a list are texts unless they name files or look like paths.
 
         With `fetch`, `data` is a sheet of open cases, as for `next`. In each round, `fetch(part, rows)` gets the rows
         that want a part, and returns for each its value, None for no result, or `aia.UNAVAILABLE`.
         """
-        choice = choose(self._fitted, options)
+        convert, choice = converter(output, data), choose(self._fitted, options)
+        data = unlabelled(data, self._fitted.task)
         if fetch is not None:
-            return predict_fetching(self._fitted, choice, data, options, fetch)
-        tables = batches.predict(self._fitted, choice, data, options)
-        return pa.concat_tables(list(tables), promote_options="permissive")
+            return convert(predict_fetching(self._fitted, choice, data, options, fetch))
+        return convert(joined(batches.predict(self._fitted, choice, data, options)))
 
+    @overload
+    def next(
+        self, data: Any, *, output: Literal["arrow"] = ..., **options: Unpack[NextOptions]
+    ) -> pa.Table: ...
+    @overload
+    def next(
+        self, data: Any, *, output: Literal["pandas"], **options: Unpack[NextOptions]
+    ) -> "pandas.DataFrame": ...
+    @overload
+    def next(
+        self, data: Any, *, output: Literal["polars"], **options: Unpack[NextOptions]
+    ) -> "polars.DataFrame": ...
     @in_python_words
     @with_named_options
-    def next(self, data: Any, **options: Unpack[NextOptions]) -> pa.Table:
-        """One round for a sheet of open cases: what each row wants next, and its answer so far."""
-        tables = next_round(self._fitted, choose(self._fitted, options), data, options)
-        return pa.concat_tables(list(tables), promote_options="permissive")
+    def next(self, data: Any, *, output: Output = "arrow", **options: Unpack[NextOptions]) -> Any:
+        """One round for a sheet of open cases: what each row wants next, and its answer so far.
+
+        `data` and `output` are as for `predict`. An absent or empty cell is not bought yet.
+        """
+        convert, choice = converter(output, data), choose(self._fitted, options)
+        return convert(joined(next_round(self._fitted, choice, unlabelled(data, self._fitted.task), options)))
 
     @in_python_words
     @with_named_options
@@ -86,8 +162,30 @@ class Model:
     @in_python_words
     @with_named_options
     def evaluate(self, data: Any, **options: Unpack[EvaluateOptions]) -> Evaluation:
-        """The frontier beside the baselines, on labelled rows."""
-        return evaluate(self._fitted, choose(self._fitted, options), data, options)
+        """The frontier beside the baselines, on labelled rows that did not train the model."""
+        choice = choose(self._fitted, options)
+        data, options["label"] = labelled(data, self._fitted.task, options["label"])
+        return Evaluation(**vars(evaluate(self._fitted, choice, data, options, examples=True)))
+
+    @in_python_words
+    @with_named_options
+    def explain(self, item: Any, *, row: int | None = None, **options: Unpack[ExplainOptions]) -> Explanation:
+        """What is bought for an item of `predict_one`, and how each part moves the answer.
+
+        With `row`, `item` is data as for `predict`, and that row of it is explained, counted from 0.
+        """
+        fitted, choice = self._fitted, choose(self._fitted, options)
+        reading = checked(SourceOptions, among(options, declared(SourceOptions)))
+        if row is not None:
+            if not isinstance(row, Integral) or row < 0:
+                raise UsageError(f"row= cannot be {row!r}. Give a whole number, 0 or more.")
+            prepared = one_row(fitted, unlabelled(item, fitted.task), row, reading, choice)
+        elif reading != checked(SourceOptions, {}):
+            raise UsageError("The options of reading apply to data. Say which row to explain with row=.")
+        else:
+            prepared = usable_row(one_item(fitted, plain_item(item, fitted.task), choice), 0, "The item")
+        picture = fitted.task.picture(prepared) if isinstance(fitted.task, Pictured) else None
+        return Explanation.of(explain(fitted, choice, prepared), picture)
 
     @in_python_words
     @with_named_options
@@ -108,8 +206,12 @@ class Model:
     @in_python_words
     @with_named_options
     def calibrate(self, data: Any, **options: Unpack[CalibrateOptions]) -> "Model":
-        """A copy whose operating points and certificates are measured on fresh labelled rows."""
+        """A copy whose points and certificates are measured on fresh labelled rows."""
+        data, options["label"] = labelled(data, self._fitted.task, options["label"])
         return Model(calibrate(self._fitted, data, options))
+
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *render_frontier(frontier_data(self._fitted), reworded)])
 
     def __repr__(self) -> str:
         task, rows = self._fitted.task.name, self._fitted.training.rows
@@ -120,33 +222,75 @@ class Model:
 @in_python_words
 @with_named_options
 def train(data: Any, **options: Unpack[TrainOptions]) -> Model:
-    """Learn the predictor and the whole frontier from a path, a list of paths, an Arrow table or a data frame."""
-    return Model(fit(data, train_options(**options)))
+    """Learn the predictor and the whole frontier from labelled rows.
+
+    `data` is a path, a list of paths, a data frame, an Arrow table, a list of dicts, or an array whose last column
+    is the label.
+    """
+    check_train_options(options)
+    data, options["label"] = labelled(data, None, options["label"])
+    return Model(fit(data, options))
+
+
+@overload
+def label(
+    data: Any,
+    *,
+    labeller: Labeller | None = ...,
+    output: Literal["arrow"] = ...,
+    **options: Unpack[LabelOptions],
+) -> pa.Table: ...
+@overload
+def label(
+    data: Any, *, labeller: Labeller | None = ..., output: Literal["pandas"], **options: Unpack[LabelOptions]
+) -> "pandas.DataFrame": ...
+@overload
+def label(
+    data: Any, *, labeller: Labeller | None = ..., output: Literal["polars"], **options: Unpack[LabelOptions]
+) -> "polars.DataFrame": ...
+@in_python_words
+@with_named_options
+def label(
+    data: Any, *, labeller: Labeller | None = None, output: Output = "arrow", **options: Unpack[LabelOptions]
+) -> Any:
+    """Label texts as a paid model would, paying for few. `labeller` takes a list of texts, and gives their labels.
+
+    `data` and `output` are as for `Model.predict`. The bill and the certified agreement are JSON in the table's
+    `schema.metadata[b"summary"]`, or a dict in a pandas frame's `attrs["summary"]`.
+    """
+    from aia.labelling.job import open_job
+    from aia.labelling.paid_model import PaidModel
+
+    convert = converter(output, data)
+    with open_job(unlabelled(data, None), options, PaidModel.of(options, labeller)) as job:
+        if options["dry_run"]:
+            return convert(pa.Table.from_pylist([asdict(job.quote())]))
+        done = job.run()
+        rows = joined(done.tables())
+        # An error would lose rows that have been paid for.
+        try:
+            job.save(done)
+        except AiaError as error:
+            warnings.warn(for_caller(str(error)), stacklevel=4)
+    if shortfall := done.summary.shortfall:
+        warnings.warn(for_caller(f"{shortfall} {done.notice}".strip()), stacklevel=4)
+    return convert(rows.replace_schema_metadata({"summary": json.dumps(asdict(done.summary))}))
 
 
 @in_python_words
 @with_named_options
-def label(data: Any, *, labeller: Labeller | None = None, **options: Unpack[LabelOptions]) -> pa.Table:
-    """Label texts as a paid model would, paying for few. `labeller` takes a list of texts, and gives their labels.
-
-    The bill and the certified agreement are JSON in the table's `schema.metadata[b"summary"]`.
-    """
-    with open_job(data, options, PaidModel.of(options, labeller)) as job:
-        if options["dry_run"]:
-            return pa.Table.from_pylist([asdict(job.quote())])
-        labelled = job.run()
-        rows = pa.concat_tables(list(labelled.tables()), promote_options="permissive")
-        # An error would lose rows that have been paid for.
-        try:
-            job.save(labelled)
-        except AiaError as error:
-            warnings.warn(for_caller(str(error)), stacklevel=4)
-    if shortfall := labelled.summary.shortfall:
-        warnings.warn(for_caller(f"{shortfall} {labelled.notice}".strip()), stacklevel=4)
-    return rows.replace_schema_metadata({"summary": json.dumps(asdict(labelled.summary))})
+def load(path: str | Path, **options: Unpack[LoadOptions]) -> Model:
+    """Open a model file. It never holds your own predictor or cost function, so those are passed again here."""
+    return Model(read_model(path, dict(options)))
 
 
 @in_python_words
-def load(path: str | Path, *, predictor: Predictor | Any = None, costs: Any = None) -> Model:
-    """A model file never holds your own predictor or cost function, so those are passed again here."""
-    return Model(read_model(path, {"predictor": predictor, "costs": costs}))
+@with_named_options
+def inspect(data: Any, **options: Unpack[InspectOptions]) -> dict[str, Any]:
+    """What a model or a model file holds, or how `train` would read some data. It is the JSON of `aia inspect`."""
+    if isinstance(data, Model) or (isinstance(data, str | PathLike) and is_model(fspath(data))):
+        for name in (name for name, value in options.items() if value not in (None, False)):
+            raise UsageError(f"{name}= applies to data, and this is a model. Leave it out.")
+        return inspect_model(data._fitted) if isinstance(data, Model) else inspect_model_file(fspath(data))
+    data, options["label"] = for_inspection(data, options["label"])
+    return inspect_data(data, train_options(**options))

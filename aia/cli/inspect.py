@@ -9,8 +9,7 @@ from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import echo_json, reporting
 from aia.core.errors import UsageError
 from aia.options.declaration import flag
-from aia.options.reading import SourceOptions
-from aia.options.training import TrainOptions, train_options
+from aia.options.training import InspectOptions, train_options
 
 
 @click.command(
@@ -19,22 +18,7 @@ from aia.options.training import TrainOptions, train_options
     common=["label", "text", "costs", "details", "as_json"],
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@section(
-    "Data",
-    *options_of(SourceOptions),
-    *options_of(
-        TrainOptions,
-        "label",
-        "strict",
-        "task",
-        "splitter",
-        "costs",
-        "window",
-        "channels",
-        "part_type",
-        "grid",
-    ),
-)
+@section("Data", *options_of(InspectOptions))
 @section(
     "Other",
     option("--details", is_flag=True, help="For a model: show every setting and every point."),

@@ -1,12 +1,17 @@
 """The options of predicting, evaluating and calibrating with a trained model."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from aia.options.declaration import Option
 from aia.options.point import PointOptions
-from aia.options.reading import LabelledReadOptions, ReadOptions
+from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions
 from aia.options.running import ClusterOptions, JobOptions
+
+
+class LoadOptions(TypedDict, total=False):
+    predictor: Annotated[Any, Option("Your own predictor, if the model was trained with one.")]
+    costs: Annotated[Any, Option("Your own cost function, if the model was trained with one.")]
 
 
 class KeepOptions(TypedDict, total=False):
@@ -22,6 +27,10 @@ class NextOptions(PointOptions, ReadOptions, JobOptions, KeepOptions, total=Fals
 
 class PredictOptions(NextOptions, total=False):
     with_text: Annotated[bool, Option("Add `text_read`, the sentences that were read.", default=False)]
+
+
+class ExplainOptions(PointOptions, SourceOptions, total=False):
+    pass
 
 
 class EvaluateOptions(PointOptions, LabelledReadOptions, ClusterOptions, total=False):

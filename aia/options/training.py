@@ -6,9 +6,9 @@ from typing import Annotated, Any, TypedDict
 
 from aia.core.amounts import Amount
 from aia.core.errors import UsageError
-from aia.options.declaration import Option, checked, listed
+from aia.options.declaration import Option, checked, declared, listed
 from aia.options.point import check_lambda
-from aia.options.reading import LabelledReadOptions, check_sizes
+from aia.options.reading import LabelledReadOptions, SourceOptions, check_sizes
 from aia.options.running import ClusterOptions, ResumeOptions
 
 _LARGEST_SEED = 2**32 - 1
@@ -207,9 +207,33 @@ class TrainOptions(
     seed: Annotated[int, Option("The same seed gives the same model.", "N", default=0, at_least=0)]
 
 
+def _as_in_training(name: str) -> Option:
+    return declared(TrainOptions)[name][1]
+
+
+class InspectOptions(SourceOptions, total=False):
+    """Those of training that decide how data is read."""
+
+    label: Annotated[str | int | None, _as_in_training("label")]
+    strict: Annotated[bool, _as_in_training("strict")]
+    task: Annotated[str | None, _as_in_training("task")]
+    splitter: Annotated[str | None, _as_in_training("splitter")]
+    costs: Annotated[Any, _as_in_training("costs")]
+    window: Annotated[int | None, _as_in_training("window")]
+    channels: Annotated[int | None, _as_in_training("channels")]
+    part_type: Annotated[str | None, _as_in_training("part_type")]
+    grid: Annotated[str | None, _as_in_training("grid")]
+
+
 def train_options(**given: Any) -> TrainOptions:
     """Every option, with its default where it was not given."""
     options = checked(TrainOptions, given)
+    check_train_options(options)
+    return options
+
+
+def check_train_options(options: TrainOptions) -> None:
+    """What the declarations leave unchecked."""
     seed, gamma, setup_cost, budget = (
         options["seed"],
         options["gamma"],
@@ -227,7 +251,6 @@ def train_options(**given: Any) -> TrainOptions:
         raise UsageError(f"--setup-cost cannot be {setup_cost}. Give a cost, 0 or more.")
     if budget is not None and not Amount.parse(budget, "--budget").value:
         raise UsageError("--budget 0 leaves nothing to learn. Give the most that an item may cost.")
-    return options
 
 
 def lambdas_of(options: TrainOptions) -> tuple[float, ...]:

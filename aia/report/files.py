@@ -35,7 +35,7 @@ def check_plot(path: str | None, inputs: Sequence[str | Path]) -> None:
 def write_plot(evaluation: Evaluation, path: str | Path) -> None:
     from aia.report.figures.frontier import frontier
 
-    _write_figure(frontier(evaluation.to_dict()), path)
+    write_figure(frontier(evaluation.to_dict()), path)
 
 
 def write_report(evaluation: Evaluation, path: str | Path, title: str = "Evaluation") -> None:
@@ -52,10 +52,10 @@ def write_report(evaluation: Evaluation, path: str | Path, title: str = "Evaluat
 def write_comparison_plot(comparison: dict[str, Any], path: str | Path) -> None:
     from aia.report.figures.models import compared_models
 
-    _write_figure(compared_models(comparison), path)
+    write_figure(compared_models(comparison), path)
 
 
-def _write_figure(figure: "Figure", path: str | Path) -> None:
+def write_figure(figure: "Figure", path: str | Path) -> None:
     from aia.report.figures.style import rendered
 
     picture = rendered(figure, plot_format(path))

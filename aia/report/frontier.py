@@ -1,5 +1,6 @@
 """A model's own frontier for people: what it saves, what it loses, and which option gives that."""
 
+from collections.abc import Callable
 from typing import Any
 
 from aia.core.units import amount, share
@@ -15,12 +16,12 @@ _MEASURED_BY = {
 }
 
 
-def render_frontier(data: dict[str, Any]) -> list[str]:
-    """`data` is that of `aia train --json`."""
+def render_frontier(data: dict[str, Any], worded: Callable[[str], str] = str) -> list[str]:
+    """`data` is that of `aia train --json`. `worded` writes an option for a caller other than the shell."""
     default, everything = data["default_point"], data["frontier"][-1]
     options = [(f"--spend {point['spend']}", point) for point in data["other_spends"]]
     options += [("(default)", default), *[("--spend 100%", everything)] * (default["policy"] != EVERYTHING)]
-    options.sort(key=lambda option: option[1]["cost"])
+    options = sorted(((worded(name), point) for name, point in options), key=lambda option: option[1]["cost"])
     return [*wrapped(_saving(data)), "", *_points(data, options)]
 
 

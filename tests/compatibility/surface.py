@@ -67,7 +67,7 @@ def python_names():
     yield "aia.AiaError", [f"is an {base.__name__}" for base in aia.AiaError.__mro__ if base is Exception]
     yield from _calls("aia", aia, ["train", "load"])
     for name in ("Model", "Episode", "Evaluation", "Predictor"):
-        members = [member for member in vars(getattr(aia, name)) if not member.startswith("_")]
+        members = [member for member in dir(getattr(aia, name)) if not member.startswith("_")]
         yield f"aia.{name}", members
         yield from _calls(f"aia.{name}", getattr(aia, name), members)
     yield "aia.Answer()", _arguments(aia.Answer)

@@ -1,0 +1,57 @@
+"""The results that Python is given, which can print, draw and report themselves."""
+
+from pathlib import Path
+from typing import Any
+
+from aia.core.errors import UsageError
+from aia.evaluation import evaluator
+from aia.options.python_wording import in_python_words
+from aia.report import files
+from aia.report.explanation import render_explanation
+from aia.serving import explanation
+from aia.tasks.picture import Picture
+
+
+class Printed:
+    """A notebook shows what `print` does."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+class Evaluation(evaluator.Evaluation, Printed):
+    """What `Model.evaluate` measures. Printed, it is the verdict. Each point is a dict, as in docs/output.md."""
+
+    @in_python_words
+    def plot(self, path: str | Path) -> None:
+        """Draw the frontier into a .png, .svg or .pdf file."""
+        files.write_plot(self, path)
+
+    @in_python_words
+    def report(self, path: str | Path) -> None:
+        """Write a self-contained .html page, which quotes a few of the rows."""
+        files.write_report(self, path)
+
+
+class Explanation(explanation.Explanation, Printed):
+    """What `Model.explain` finds. Its attributes are the fields of `to_dict`. Printed, it is a line for each step."""
+
+    _picture: Picture | None = None
+
+    @staticmethod
+    def of(found: explanation.Explanation, picture: Picture | None) -> "Explanation":
+        whole = Explanation(**vars(found))
+        whole._picture = picture
+        return whole
+
+    @in_python_words
+    def plot(self, path: str | Path) -> None:
+        """Draw an image, with its parts numbered in the order bought, into a .png, .svg or .pdf file."""
+        from aia.report.figures.picture import explained_picture
+
+        if self._picture is None:
+            raise UsageError("Only an image's explanation can be drawn. Print this one.")
+        files.write_figure(explained_picture(self, self._picture), path)
+
+    def __str__(self) -> str:
+        return render_explanation(self)
