@@ -7,9 +7,9 @@ from aia.core.errors import AiaError
 from aia.core.unavailable import UNAVAILABLE
 
 if TYPE_CHECKING:
-    from aia.api import Model, inspect, label, load, train
+    from aia.api import Model, compare, inspect, label, load, train
     from aia.predictors.own import Predictor
-    from aia.report.results import Evaluation, Explanation
+    from aia.report.results import Comparison, Evaluation, Explanation
     from aia.serving.answers import Answer
     from aia.serving.episode import Episode
 
@@ -19,11 +19,13 @@ __all__ = [
     "UNAVAILABLE",
     "AiaError",
     "Answer",
+    "Comparison",
     "Episode",
     "Evaluation",
     "Explanation",
     "Model",
     "Predictor",
+    "compare",
     "inspect",
     "label",
     "load",

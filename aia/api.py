@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 import pyarrow as pa
 
 from aia.core.errors import AiaError, UsageError
-from aia.core.messages import for_caller
+from aia.core.messages import for_caller, verbatim
 from aia.data.output.frames import Output, converter, joined
+from aia.evaluation.comparing import comparison
 from aia.evaluation.evaluating import evaluate
 from aia.frontier.choice import choose
 from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
 from aia.model.frontier_data import frontier_data, frontier_points
 from aia.model.inspection import inspect_model, inspect_model_file, is_model
-from aia.options.declaration import among, checked, declared, with_named_options
+from aia.options.comparing import CompareOptions
+from aia.options.declaration import among, checked, declared, listed, with_named_options
 from aia.options.labelling import LabelOptions
 from aia.options.model_use import (
     CalibrateOptions,
@@ -36,7 +38,7 @@ from aia.options.reading import SourceOptions
 from aia.options.training import InspectOptions, TrainOptions, check_train_options, train_options
 from aia.predictors.own import Predictor as Predictor
 from aia.report.frontier import render_frontier
-from aia.report.results import Evaluation, Explanation, Printed
+from aia.report.results import Comparison, Evaluation, Explanation, Printed
 from aia.serving import batches
 from aia.serving.answers import Answer, answer_chunk, as_answer
 from aia.serving.episode import Episode
@@ -44,7 +46,7 @@ from aia.serving.explanation import explain
 from aia.serving.fetching import Fetch, predict_fetching
 from aia.serving.python_data import for_inspection, labelled, plain_item, unlabelled
 from aia.serving.rounds import next_round
-from aia.serving.single import one_item, one_row, usable_row
+from aia.serving.single import one_item, row_and_label, usable_row
 from aia.tasks.picture import Pictured
 from aia.training.calibration import calibrate
 from aia.training.fitting import fit
@@ -174,18 +176,18 @@ class Model(Printed):
 
         With `row`, `item` is data as for `predict`, and that row of it is explained, counted from 0.
         """
-        fitted, choice = self._fitted, choose(self._fitted, options)
+        fitted, choice, true_label = self._fitted, choose(self._fitted, options), None
         reading = checked(SourceOptions, among(options, declared(SourceOptions)))
         if row is not None:
             if not isinstance(row, Integral) or row < 0:
                 raise UsageError(f"row= cannot be {row!r}. Give a whole number, 0 or more.")
-            prepared = one_row(fitted, unlabelled(item, fitted.task), row, reading, choice)
+            prepared, true_label = row_and_label(fitted, unlabelled(item, fitted.task), row, reading, choice)
         elif reading != checked(SourceOptions, {}):
             raise UsageError("The options of reading apply to data. Say which row to explain with row=.")
         else:
             prepared = usable_row(one_item(fitted, plain_item(item, fitted.task), choice), 0, "The item")
         picture = fitted.task.picture(prepared) if isinstance(fitted.task, Pictured) else None
-        return Explanation.of(explain(fitted, choice, prepared), picture)
+        return Explanation.of(explain(fitted, choice, prepared, true_label), picture)
 
     @in_python_words
     @with_named_options
@@ -281,7 +283,25 @@ def label(
 @with_named_options
 def load(path: str | Path, **options: Unpack[LoadOptions]) -> Model:
     """Open a model file. It never holds your own predictor or cost function, so those are passed again here."""
-    return Model(read_model(path, dict(options)))
+    return Model(read_model(path, among(options, ("predictor", "costs")), options["device"]))
+
+
+@in_python_words
+@with_named_options
+def compare(
+    models: Iterable[Model | str | Path] | Mapping[str, Model | str | Path],
+    data: Any,
+    **options: Unpack[CompareOptions],
+) -> Comparison:
+    """Which model is better at equal cost, on the same labelled rows. `models` is a list, or a dict by name."""
+    given = list(models.values() if isinstance(models, Mapping) else listed(models))
+    if len(given) < 2 or not all(isinstance(model, Model | str | PathLike) for model in given):
+        raise UsageError("models= is a list or a dict of two or more models, or of their paths.")
+    paths = [f"model {place}" if isinstance(own, Model) else own for place, own in enumerate(given, 1)]
+    names = map(str, models) if isinstance(models, Mapping) else comparison.model_names(paths)
+    fitted = [model._fitted if isinstance(model, Model) else read_model(model) for model in given]
+    data, options["label"] = labelled(data, fitted[0].task, options["label"])
+    return Comparison(comparison.compare(dict(zip(map(verbatim, names), fitted, strict=True)), data, options))
 
 
 @in_python_words

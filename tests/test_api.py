@@ -17,6 +17,7 @@ TWINS = {
     "label": aia.label,
     "train": aia.train,
     "eval": aia.Model.evaluate,
+    "compare": aia.compare,
     "predict": aia.Model.predict,
     "next": aia.Model.next,
     "explain": aia.Model.explain,
@@ -50,7 +51,8 @@ def test_every_command_and_option_has_a_twin():
         (name, given.name)
         for name, twin in TWINS.items()
         for given in cli.commands[name].params
-        if given.name not in {*inspect.signature(twin).parameters, *OF_THE_SHELL}
+        if given.name
+        not in {*inspect.signature(twin).parameters, *inspect.signature(aia.load).parameters, *OF_THE_SHELL}
     }
     assert lacking == {("predict", "scheduler")}  # its workers write files, and return nothing
 
@@ -84,12 +86,23 @@ def test_an_evaluation_prints_draws_and_reports(text_model, tmp_path):
     rows = reviews(40, seed=1)
     evaluation = pickle.loads(pickle.dumps(text_model.evaluate(rows, jobs=1)))
     assert isinstance(evaluation, aia.Evaluation)
+    assert str(evaluation).startswith(f"{evaluation.chosen['accuracy']:.0%} right")
     evaluation.plot(tmp_path / "p.svg")
     evaluation.report(tmp_path / "r.html")
     assert "<svg" in (tmp_path / "p.svg").read_text()
     assert "We saw the" in (tmp_path / "r.html").read_text()
     with pytest.raises(aia.AiaError, match="should end in"):
         evaluation.plot(tmp_path / "p.jpg")
+
+
+def test_compare_takes_models_and_paths(text_model, text_model_file):
+    rows = reviews(30, seed=1)
+    found = aia.compare([text_model, text_model_file], rows.to_pylist(), jobs=1)
+    first, second = found.to_dict()["models"]
+    assert (first.pop("name"), second.pop("name")) == ("model 1", "text.aia") and first == second
+    assert "old" in str(aia.compare({"old": text_model, "new": text_model}, rows, jobs=1))
+    with pytest.raises(aia.AiaError, match="two or more models"):
+        aia.compare(text_model, rows)
 
 
 def test_a_printed_model_names_pythons_arguments(text_model):

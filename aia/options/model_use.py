@@ -6,10 +6,10 @@ from typing import Annotated, Any, TypedDict
 from aia.options.declaration import Option
 from aia.options.point import PointOptions
 from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions
-from aia.options.running import ClusterOptions, JobOptions
+from aia.options.running import ClusterOptions, DeviceOptions, JobOptions
 
 
-class LoadOptions(TypedDict, total=False):
+class LoadOptions(DeviceOptions, total=False):
     predictor: Annotated[Any, Option("Your own predictor, if the model was trained with one.")]
     costs: Annotated[Any, Option("Your own cost function, if the model was trained with one.")]
 

@@ -10,11 +10,11 @@ from aia.core.errors import AiaError
 from aia.core.messages import for_caller, may_name_the_shell, rewording, verbatim
 from aia.options.declaration import Option, Parameters, Result, declared, flag
 from aia.options.labelling import LabelOptions
-from aia.options.model_use import CalibrateOptions, EvaluateOptions, PredictOptions
+from aia.options.model_use import CalibrateOptions, EvaluateOptions, LoadOptions, PredictOptions
 from aia.options.reading import FORMATS
 from aia.options.training import TrainOptions
 
-_KINDS = (PredictOptions, EvaluateOptions, CalibrateOptions, LabelOptions, TrainOptions)
+_KINDS = (LoadOptions, PredictOptions, EvaluateOptions, CalibrateOptions, LabelOptions, TrainOptions)
 _COMMANDS = {
     "aia train DATA -o MODEL": "aia.train(DATA).save(MODEL)",
     "aia inspect DATA": "aia.inspect(DATA)",

@@ -1,13 +1,17 @@
 """The results that Python is given, which can print, draw and report themselves."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
 from aia.core.errors import UsageError
 from aia.evaluation import evaluator
-from aia.options.python_wording import in_python_words
+from aia.options.python_wording import in_python_words, reworded
 from aia.report import files
+from aia.report.comparison import render_comparison
 from aia.report.explanation import render_explanation
+from aia.report.text import wrapped
+from aia.report.verdict import verdict
 from aia.serving import explanation
 from aia.tasks.picture import Picture
 
@@ -31,6 +35,31 @@ class Evaluation(evaluator.Evaluation, Printed):
     def report(self, path: str | Path) -> None:
         """Write a self-contained .html page, which quotes a few of the rows."""
         files.write_report(self, path)
+
+    def __str__(self) -> str:
+        return "\n".join(wrapped(reworded(verdict(self._report))))
+
+
+class Comparison(Printed):
+    """What `aia.compare` measures. Printed, it says which model is better."""
+
+    def __init__(self, report: dict[str, Any]) -> None:
+        self._report = report
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `aia compare --json`."""
+        return copy.deepcopy(self._report)
+
+    @in_python_words
+    def plot(self, path: str | Path) -> None:
+        """Draw the frontiers into a .png, .svg or .pdf file."""
+        files.write_comparison_plot(self._report, path)
+
+    def __str__(self) -> str:
+        return render_comparison(self._report)
+
+    def __repr__(self) -> str:
+        return f"<aia.Comparison of {len(self._report['models'])} models on {self._report['rows']:,} rows>"
 
 
 class Explanation(explanation.Explanation, Printed):
