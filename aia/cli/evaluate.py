@@ -19,7 +19,7 @@ from aia.runtime.progress import log
     "eval",
     cls=Command,
     short_help="Measure what a model saves, and what it loses.",
-    common=["spend", "budget", "details", "report", "plot", "as_json"],
+    common=["spend", "min_accuracy", "budget", "details", "report", "plot", "as_json"],
 )
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)

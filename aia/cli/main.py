@@ -45,7 +45,7 @@ _WAYS_TO_SAVE_MEMORY = {
 )  # fmt: skip
 @click.version_option(package_name="aia-toolkit", prog_name="aia")
 def cli() -> None:
-    """Get nearly the same answers for less: aia learns which parts of each row are worth their price.
+    """Nearly the same answers for less: aia learns what is worth paying for.
 
     \b
     Read less of each text      aia train reviews.csv -o reviews.aia

@@ -9,6 +9,7 @@ from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.policy_names import policy_in_prose
 from aia.frontier.positive import ranking_point
 from aia.frontier.recall import RecallThresholds, rows_needed
+from aia.frontier.slips import warn_of_slips
 from aia.frontier.spends import spend_for
 from aia.runtime.progress import log
 
@@ -21,6 +22,7 @@ _MISSED = 1 / 3
 
 def announce(model: MeasuredModel, choice: Choice) -> None:
     _announce_point(model, choice)
+    warn_of_slips(model, choice)
     target, measured, point, positive = model.target, model.recall, choice.point, choice.positive
     if (threshold := choice.threshold(model)) is not None:
         assert measured and positive is not None and choice.recall is not None
@@ -32,6 +34,8 @@ def announce(model: MeasuredModel, choice: Choice) -> None:
             _suggest_spending(model.frontier, measured, point, positive)
     elif choice.by_default:
         warn_if_missed(target, measured, point, positive)
+    elif choice.by_accuracy:
+        warn_if_missed(target, measured, point, positive, "this point")
 
 
 def _announce_point(model: MeasuredModel, choice: Choice) -> None:
@@ -104,7 +108,11 @@ def _suggest_spending(
 
 
 def warn_if_missed(
-    target: Target, measured: RecallThresholds | None, point: OperatingPoint, positive: int | None
+    target: Target,
+    measured: RecallThresholds | None,
+    point: OperatingPoint,
+    positive: int | None,
+    which: str = "the default point",
 ) -> None:
     """Where a class is rare, never answering it is nearly as accurate as any policy, and costs nothing."""
     if not target.names or (positive is None and point.cost):
@@ -117,7 +125,7 @@ def warn_if_missed(
             f"only {found:.0%}" if measured and found >= 0.005 else "hardly any",
         )
         log.warning(
-            f'"{name}" is rare ({target.prior[code]:.0%} of the rows), and the default point finds {caught} of it. '
+            f'"{name}" is rare ({target.prior[code]:.0%} of the rows), and {which} finds {caught} of it. '
             f"To catch it, use --recall 90%{f' --positive {as_argument(name)}' * (len(target.names) > 2)} "
             "with a --spend, or train with --loss balanced."
         )

@@ -1,5 +1,6 @@
 """--min-accuracy, and the hints for point options that were probably meant otherwise."""
 
+import logging
 import re
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 
 import aia
 from aia.frontier.choice import choose
+from aia.frontier.notices import announce
 from aia.model.file import read_model
 from aia.sklearn import AcquisitionClassifier
 from tests.fixtures.recipes import INPUTS
@@ -82,3 +84,25 @@ def test_under_another_loss_the_accuracy_comes_from_the_recalls(table_model):
 def test_refused_with_the_fix(name, options, said):
     with pytest.raises(aia.AiaError, match=said):
         choose(read_model(KEPT / f"{name}.aia"), options)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"spend": 40}, "write --spend 40%"),
+        ({"budget": 40}, "write --budget 40%"),
+        ({"min_accuracy": "60%", "budget": 4}, "measured without --budget 4"),
+        ({"min_accuracy": "60%", "budget": "100%"}, None),
+        ({"spend": "40%", "budget": 8}, None),
+        ({"spend": 1000}, None),
+    ],
+)
+def test_likely_slips_get_a_warning(text_model, caplog, options, said):
+    with caplog.at_level(logging.WARNING):
+        announce(text_model._fitted, choose(text_model._fitted, options))
+    assert [said in message for message in caplog.messages] == [True] * bool(said)
+
+
+def test_an_accuracy_that_comes_from_ignoring_a_rare_class_is_pointed_out(table_model, caplog):
+    announce(table_model._fitted, choose(table_model._fitted, {"min_accuracy": "50%"}))
+    assert '"ill" is rare' in caplog.text
