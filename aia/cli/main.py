@@ -30,7 +30,7 @@ from aia.runtime.outputs import Outputs, recording_outputs
 BAD_DATA, WRONG_CALL, INTERRUPTED = 1, 2, 130
 _WAYS_TO_SAVE_MEMORY = {
     "jobs": "fewer --jobs",
-    "max_parts": "--max-parts to leave out very long items",
+    "max_parts": "--max-parts to leave out very long rows",
 }
 
 

@@ -37,6 +37,8 @@ class _Point:
     setting: float
     cost: float
     loss: float
+    # Only the stand-ins buy anything, because their priors differ a little. The model would not.
+    idle: bool = False
 
 
 def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
@@ -83,7 +85,9 @@ def measure_frontier(
     def kept() -> list[_Point]:
         rivals = chain(*traces.values()) if substitute else [*traces[LEARNED], traces[STATIC][0]]
         # A discount can make everything cheaper in the learned order than most of it is in another.
-        return _unbeaten((point for point in rivals if point.cost <= everything.spent.mean()), span)
+        return _unbeaten(
+            (own for own in rivals if own.cost <= everything.spent.mean() and not own.idle), span
+        )
 
     with stage("Measuring the frontier", len(names), "policies") as advance:
         for tracer in tracers:
@@ -169,9 +173,10 @@ class _Tracer:
         plan = self.family.plan(setting)
         outcome = self.held_out.runs.outcome(plan)
         cost, loss = outcome.spent.mean(), self.held_out.losses(outcome).mean()
-        if self.as_shipped is not None:
-            cost = max(cost, self.as_shipped.outcome(plan).spent.mean())
-        return _Point(self.name, float(setting), float(cost), float(loss))
+        shipped = cost if self.as_shipped is None else self.as_shipped.outcome(plan).spent.mean()
+        return _Point(
+            self.name, float(setting), float(max(cost, shipped)), float(loss), bool(cost > shipped == 0)
+        )
 
 
 def _of_rising_cost(points: list[_Point]) -> list[_Point]:

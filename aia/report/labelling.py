@@ -1,8 +1,9 @@
 """A run of `aia label`, for people."""
 
 from aia.core.messages import brief, listing, printable
+from aia.core.units import amount
 from aia.labelling.summary import Quote, Summary, rounded_down
-from aia.report.text import amount, table
+from aia.report.text import table
 
 _MOSTLY_MISSED = 0.5
 # Of the rows that the average label has.

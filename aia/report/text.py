@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from aia.core.units import amount as amount
 from aia.core.units import is_counted
-from aia.core.units import share as share
 
 SCREEN_COLUMNS, SCREEN_LINES = 80, 24
 

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from aia.core.messages import brief
+from aia.core.units import amount
 from aia.report.figures.style import BLUE, GREY, ORANGE, canvas
-from aia.report.text import amount
 from aia.serving.explanation import Explanation
 from aia.tasks.picture import Picture
 
