@@ -152,6 +152,7 @@ class Evaluator:
             "skipped": skipped,
             "filtered": filtered,
             "unseen_labels": dict(self._unseen),
+            "seen_share": self._overlap.share,
             "target": self._model.target.kind,
             "loss": self._model.target.loss.name,
             "unit": self._model.task.unit,

@@ -25,7 +25,7 @@ _FEWEST_ROWS_OF_A_LABEL = 10
 
 def render_summary(report: Report, room: int = SCREEN_LINES, details_hint: bool = True) -> list[str]:
     """In `room` lines, if the verdict and the chosen point fit them. What matters least is left out first."""
-    opening, remarks = wrapped(verdict(report)), [wrapped(remark) for remark in _remarks(report)]
+    opening, remarks = wrapped(verdict(report)), [wrapped(remark) for remark in remarks_on(report)]
     spends = dict(report["other_spends"])
     while True:
         lines = [
@@ -45,7 +45,8 @@ def render_summary(report: Report, room: int = SCREEN_LINES, details_hint: bool 
             del spends[max(spends, key=lambda spend: abs(spends[spend]["cost"] - report["chosen"]["cost"]))]
 
 
-def _points(report: Report, spends: dict[str, Point]) -> list[str]:
+def point_columns(report: Report, spends: dict[str, Point]) -> dict[str, list[str]]:
+    """By heading, the cells of these other spends, the chosen point and everything."""
     claims, unit = claims_of(report), report["unit"]
     points = [(f"--spend {spend}", point) for spend, point in spends.items()]
     cheaper = sum(point["cost"] < report["chosen"]["cost"] for point in spends.values())
@@ -60,6 +61,11 @@ def _points(report: Report, spends: dict[str, Point]) -> list[str]:
     for name in BASELINES:
         values = (claims.measure.at_cost(report["curves"][name], point["cost"]) for _, point in points[:-1])
         columns[POLICY_NAMES[name]] = [*map(claims.measure.shown, values), ""]
+    return columns
+
+
+def _points(report: Report, spends: dict[str, Point]) -> list[str]:
+    columns = point_columns(report, spends)
     lines = _tabled(columns)
     if max(map(len, lines)) >= SCREEN_COLUMNS:
         lines = _tabled({name: cells for name, cells in columns.items() if name != "share"})
@@ -70,7 +76,7 @@ def _tabled(columns: dict[str, list[str]]) -> list[str]:
     return narrow_table([list(columns), *zip(*columns.values(), strict=True)])
 
 
-def _remarks(report: Report) -> list[str]:
+def remarks_on(report: Report) -> list[str]:
     """The most important first."""
     heading = claims_of(report).measure.heading
     return [

@@ -11,7 +11,7 @@ SAMPLE_SIZE = 1 << 15
 _SAMPLE_SIZE_OF_FORMAT_1 = 256
 _FEWEST_SHARED = 5
 # Short texts recur in any corpus.
-_UNREMARKABLE_SHARE = 0.1
+UNREMARKABLE_SHARE = 0.1
 
 
 def content_hashes(fingerprints: Ints) -> Ints:
@@ -60,7 +60,7 @@ class Overlap:
         return self.shared / self.comparable if self.shared >= _FEWEST_SHARED else 0.0
 
     def warn_of_figures(self, model: str = "this model") -> None:
-        if self.share > _UNREMARKABLE_SHARE:
+        if self.share > UNREMARKABLE_SHARE:
             log.warning(
                 f"About {self.share:.0%} of these rows were used to train or calibrate {model}, so the figures "
                 "are too good. Evaluate on rows that it has never seen."

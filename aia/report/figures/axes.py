@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from aia.core.arrays import Floats
-from aia.core.units import CURRENCIES, is_counted
+from aia.core.units import CURRENCIES
 from aia.report.scales import Scale
+from aia.report.text import cost_heading
 
 # The scale is logarithmic where this much of a frontier's gain comes within so small a share of the axis.
 _MOST_OF_THE_GAIN = 0.8
@@ -48,7 +49,7 @@ class CostAxis:
         return [along, *(np.interp(along, costs, own) for own in values)]
 
     def apply(self, axes: Axes, most_ticks: int = 8) -> None:
-        title = f"{self.unit.capitalize()} per row" if is_counted(self.unit) else "Cost per row"
+        title = cost_heading(self.unit).capitalize()
         sign = self.unit if self.unit in CURRENCIES else ""
         if self.log_from is None:
             axes.set(xlim=(-0.025 * self.end, 1.035 * self.end), xlabel=f"{title}, on average")
