@@ -69,7 +69,6 @@ class ClassTally:
             **accuracy_fields(float(self.right.sum()), rows),
             "macro_f1": self.macro_f1,
             "auroc": self._ranking.auroc,
-            "auroc_interval": self._ranking.auroc_interval,
             "average_precision": self._ranking.average_precision,
             "loss": self.total_loss / rows,
             "loss_interval": self._loss_interval(rows),

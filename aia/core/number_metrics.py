@@ -9,15 +9,7 @@ from aia.core.arrays import Floats, Truths
 from aia.core.number_losses import DistanceLoss
 from aia.core.sampling_error import Z95
 
-_OF_CLASSES = (
-    "accuracy",
-    "accuracy_interval",
-    "macro_f1",
-    "auroc",
-    "auroc_interval",
-    "average_precision",
-    "by_label",
-)
+_OF_CLASSES = ("accuracy", "accuracy_interval", "macro_f1", "auroc", "average_precision", "by_label")
 # Below this share of their mean square, the variance of the truths is rounding.
 _LEAST_VARIANCE = 1e-12
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from aia.core.arrays import Bools, Floats
-from aia.core.sampling_error import bounded_interval
 
 # As the output rounds probabilities.
 _DECIMALS = 6
@@ -38,19 +37,6 @@ class Ranking:
         negatives, positives = self._counts
         pairs = negatives.sum() * positives.sum()
         return float(positives @ (negatives.cumsum() - negatives / 2) / pairs) if pairs else None
-
-    @property
-    def auroc_interval(self) -> list[float] | None:
-        """With DeLong's variance: that of the share of the other kind that each row outranks."""
-        if (auroc := self.auroc) is None:
-            return None
-        rows = self._counts.sum(axis=1, keepdims=True)
-        negatives_below, positives_below = (self._counts.cumsum(axis=1) - self._counts / 2) / rows
-        deviations = np.array([1 - positives_below, negatives_below]) - auroc
-        variance = (self._counts * deviations**2 / (rows * np.maximum(rows - 1, 1))).sum()
-        # Few rows may lack the badly ranked ones that make the variance, so one of each kind is allowed for.
-        variance += (0.5**2 / rows**2).sum()
-        return bounded_interval(auroc, float(variance), float(rows.min()))
 
     @property
     def average_precision(self) -> float | None:

@@ -13,6 +13,7 @@ _POLICIES = {
     "Confidence threshold": "A baseline that buys in that order, and stops once it is sure enough.",
     "95% interval": "How far a figure might move on other rows like these. More rows make it narrower.",
 }
+_CASCADE = {"Cascade": "A baseline that asks a few models, the cheapest first, until one is sure enough."}
 _MEASURES = {
     "loss": {
         "Loss": "What the mistakes count for, on average over the rows. Some count for more than others."
@@ -53,5 +54,6 @@ def terms_of(report: dict[str, Any]) -> dict[str, str]:
         "Part": f"What can be bought{part}. The model sees a part only once it has bought it.",
         "Cost": f"{cost}. The figures are means, and a share is of the cost of everything.",
         **_POLICIES,
+        **(_CASCADE if "cascade" in report["curves"] else {}),
         **_MEASURES.get(measures_of(report).comparison.field, {}),
     }

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
 
 from aia.core.class_metrics import ClassTally
 from aia.core.decision import Decision
 from aia.core.losses import MatrixLoss
-from aia.core.ranking import Ranking
 
 
 def tallied(matrix, truths, answers):
@@ -28,12 +26,3 @@ def test_the_interval_of_a_loss_with_rare_dear_mistakes_covers():
         low, high = tallied([[0, 1.0], [10, 0]], truths, answers)["loss_interval"]
         covered.append(low <= 0.2 * (0.9 + 0.1 * 10) <= high)
     assert 0.9 <= np.mean(covered) <= 0.98
-
-
-def test_the_interval_of_auroc_covers():
-    random, covered, positive = np.random.default_rng(0), [], np.arange(100) < 20
-    for _ in range(400):
-        (ranking := Ranking()).add(norm.cdf(random.normal(size=100) + 1.5 * positive), positive)
-        low, high = ranking.auroc_interval
-        covered.append(low <= norm.cdf(1.5 / 2**0.5) <= high)
-    assert 0.92 <= np.mean(covered) <= 0.98

@@ -74,3 +74,11 @@ def test_dollars_are_no_formula(evaluation):
     [axes] = frontier(report).axes
     assert r"$\bad$ loss" in axes.texts[0].get_text()
     assert axes.get_xticklabels()[1].get_text() == "$0"
+
+
+def test_under_recall_it_draws_the_precision_that_the_verdict_gives(table_model):
+    report = table_model.evaluate(patients(100, seed=4), recall="80%", spend="20%").to_dict()
+    [axes] = frontier(report).axes
+    [chosen] = (line.get_ydata()[0] for line in axes.lines if line.get_label() == "chosen point")
+    assert chosen == report["chosen"]["by_label"]["ill"]["precision"]
+    assert f"finds {report['chosen']['by_label']['ill']['recall']:.1%}" in axes.texts[0].get_text()
