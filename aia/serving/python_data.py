@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from io import IOBase
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from aia.core.messages import brief, listing
 from aia.data.columns.cells import strings
 from aia.data.files.paths import expand
 from aia.data.files.paths_or_texts import all_name_files, could_all_be_names, first_meant_as_path
+from aia.data.formats.columnar import InMemory
 from aia.tasks.base import Task
 from aia.tasks.series.task import SeriesTask
 from aia.tasks.table.task import TableTask
@@ -91,6 +93,9 @@ def plain_item(item: Any, task: Task) -> Any:
 
 def _items(data: Any) -> Any:
     """A list, or an array of rows. None for a path, a table, or what cannot be read."""
+    # A stream of batches and an open file can be iterated too, but not item by item.
+    if (InMemory.accepts(data) and not _is_column(data)) or isinstance(data, IOBase):
+        return None
     if isinstance(data, Mapping):
         raise UsageError(
             "A dict is one row. Pass a list of dicts or a data frame, or give it to predict_one."
@@ -116,9 +121,11 @@ def _is_column(data: Any) -> bool:
 def _are_paths(data: Any, items: Any, may_be_texts: bool) -> bool:
     if _is_column(data) or not isinstance(items, list):
         return False
-    if any(isinstance(item, os.PathLike) for item in items):
-        return True
     named = [item for item in items if isinstance(item, str)]
+    if len(named) < len(items) and any(isinstance(item, os.PathLike) for item in items):
+        if may_be_texts:
+            _check_paths(named, f"The list holds a Path, so all must be paths. {_AS_TEXTS}")
+        return True
     only_strings = len(named) == len(items) > 0
     if not may_be_texts or (only_strings and all_name_files(named)):
         return only_strings

@@ -1,5 +1,8 @@
 """Lists, Series and arrays as data, and data frames as output."""
 
+import io
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -35,6 +38,7 @@ def folder(tmp_path, monkeypatch):
         pd.Series,
         pl.Series,
         pa.array,
+        lambda texts: pa.table({"text": texts}).to_reader(),
         lambda texts: np.array(texts)[:, None],
         lambda texts: [{"text": text} for text in texts],
     ],
@@ -78,6 +82,7 @@ def test_strings_that_name_files_are_paths(text_model, folder, paths):
         ["https://example.org/rows"],
         ["new.csv", "old"],
         ["new.csv", None],
+        [Path("new.csv"), "Superb."],
         ["Superb.", "new.csv", "Awful."],
     ],
 )
@@ -106,6 +111,7 @@ def test_a_lone_string_is_a_path(text_model, folder, text):
         ([{"text": "Superb."}, "Awful."], "Item 1 is of type str, and should be a dict"),
         ({"text": "Superb."}, "A dict is one row"),
         ({"Superb."}, "Cannot read a set"),
+        (io.StringIO("text\nSuperb.\n"), "Cannot read a StringIO"),
         (None, "Cannot read a NoneType"),
     ],
 )

@@ -31,7 +31,7 @@ def expand(data: Any) -> list[str]:
     items = [data] if isinstance(data, str | os.PathLike) else data
     if not isinstance(items, Sequence) or not all(isinstance(item, str | os.PathLike) for item in items):
         raise UsageError(
-            f"Cannot read a {type(data).__name__} as data. Pass paths, an Arrow table or a data frame."
+            f"Cannot read a {type(data).__name__} as data. Pass paths, a data frame, or a list of items."
         )
     if not items:
         raise UsageError("No data was given. Name a file, a folder, a glob or - for standard input.")
