@@ -12,7 +12,7 @@ from aia.cli.terminal import echo_json, reporting
 from aia.options.comparing import CompareOptions
 from aia.options.declaration import checked
 from aia.options.reading import LabelledReadOptions
-from aia.options.running import JobOptions
+from aia.options.running import DeviceOptions, JobOptions
 
 _DATA = "--data"
 
@@ -49,9 +49,15 @@ class _SeveralAfterData(Command):
     shared.JSON,
     option("--plot", metavar="FILE.png", help="Also draw the frontiers, as .png, .svg or .pdf."),
 )
-@section("Other", *options_of(JobOptions), shared.QUIET)
+@section("Other", *options_of(JobOptions), *options_of(DeviceOptions), shared.QUIET)
 def compare(
-    models: tuple[str, ...], data: tuple[str, ...], as_json: bool, plot: str | None, quiet: bool, **given: Any
+    models: tuple[str, ...],
+    data: tuple[str, ...],
+    as_json: bool,
+    plot: str | None,
+    device: str,
+    quiet: bool,
+    **given: Any,
 ) -> None:
     """Measure each MODEL on the same rows, and say which is better at equal cost, and whether chance could explain
     it. The models must predict the same thing, and have costs in the same unit.
@@ -67,14 +73,14 @@ def compare(
 
     from aia.data.sources import input_files
     from aia.evaluation.comparing import comparison
-    from aia.model.file import read_model
+    from aia.model.file import read_models
     from aia.report import files
     from aia.report.comparison import render_comparison
 
     options = checked(CompareOptions, given)
     inputs: list[str | Path] = [*models, *input_files(data)] if plot else []
     files.check_plot(plot, inputs)
-    named = dict(zip(comparison.model_names(models), map(read_model, models), strict=True))
+    named = dict(zip(comparison.model_names(models), read_models(models, device=device), strict=True))
     with reporting(quiet):
         measured = comparison.compare(named, data, options)
     if plot is not None:

@@ -8,7 +8,7 @@ from aia.cli import options as shared
 from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import reporting
 from aia.options.reading import LabelledReadOptions
-from aia.options.running import ClusterOptions, ResumeOptions
+from aia.options.running import ClusterOptions, DeviceOptions, ResumeOptions
 from aia.options.training import (
     AnytimeOptions,
     MethodOptions,
@@ -40,6 +40,7 @@ from aia.options.training import (
     "Other",
     *options_of(TrainOptions, "seed"),
     *options_of(ClusterOptions),
+    *options_of(DeviceOptions),
     *options_of(ResumeOptions),
     shared.QUIET,
 )

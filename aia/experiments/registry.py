@@ -16,6 +16,7 @@ class Experiment:
     data: str | None = None
     # Whether it reads what `aia train` does: several files or globs, with --text and --label.
     any_corpus: bool = False
+    runs_network: bool = False
 
 
 _ILSVRC65 = (
@@ -40,13 +41,21 @@ EXPERIMENTS = {
         "he2016", "TL;DR: a review's rating, from its first sentences", f"{HE}, section 6.1", _REVIEWS, True
     ),
     "tbdl": Experiment(
-        "he2016", "TB;DL: a person or not, from a few patches", f"{HE}, section 6.2", _VOC2007
+        "he2016",
+        "TB;DL: a person or not, from a few patches",
+        f"{HE}, section 6.2",
+        _VOC2007,
+        runs_network=True,
     ),
     "orthants": Experiment(
         "karayev2014", "Anytime policies on synthetic orthants", f"{KARAYEV}, section 4.1"
     ),
     "scene15": Experiment(
-        "karayev2014", "Anytime policies on the channels of Scene-15", f"{KARAYEV}, section 4.2", _SCENE15
+        "karayev2014",
+        "Anytime policies on the channels of Scene-15",
+        f"{KARAYEV}, section 4.2",
+        _SCENE15,
+        runs_network=True,
     ),
     "ilsvrc65": Experiment(
         "karayev2014", "Anytime policies and hedging on ILSVRC-65", f"{KARAYEV}, section 4.3", _ILSVRC65

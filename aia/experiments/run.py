@@ -25,6 +25,8 @@ class Run:
     reading: dict[str, Any] = field(default_factory=dict)
     cache_dir: Path | None = None
     executor: Executor = field(default_factory=Executor)
+    # As --device names it.
+    device: str = "cpu"
 
     @property
     def seeds(self) -> range:

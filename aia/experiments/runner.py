@@ -20,12 +20,13 @@ from aia.data.stated import arguments
 from aia.experiments.registry import EXPERIMENTS
 from aia.experiments.results import HELD, NOT_COMPARABLE, NOT_HELD, Results, shown
 from aia.experiments.run import Run
-from aia.options.running import JobOptions, ResumeOptions
+from aia.options.running import DeviceOptions, JobOptions, ResumeOptions
 from aia.report.figures.style import png
 from aia.report.templates import render
 from aia.report.text import table
 from aia.runtime.atomic import all_or_none, atomic_write, check_output, write_errors
 from aia.runtime.checkpoints import run_folder
+from aia.runtime.devices import find_device, refuse_gpu
 from aia.runtime.executor import executing, serial_linear_algebra
 
 SCHEMA = 1
@@ -38,7 +39,7 @@ _QUICK = (
 )
 
 
-class ReproduceOptions(JobOptions, ResumeOptions, total=False):
+class ReproduceOptions(JobOptions, DeviceOptions, ResumeOptions, total=False):
     """Where and how an experiment runs."""
 
 
@@ -56,6 +57,11 @@ class Request:
 def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Results:
     """Other files in the folder are left alone."""
     _check_data(request.name, request.data)
+    device = options["device"]
+    if not EXPERIMENTS[request.name].runs_network:
+        refuse_gpu(device, request.name)
+    elif device != "auto":
+        find_device(device)  # before the images are read
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"Cannot write into {folder}: it is a file. Name a folder with -o.")
     # The folder is made only once there are results, so until then the part of it that exists is checked.
@@ -72,7 +78,7 @@ def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Resu
         serial_linear_algebra(),
         run_folder(cache_dir, identity, stamps, options["resume"]) as own,
     ):
-        run = Run(data, request.seed, request.quick, own, request.reading, cache_dir, executor)
+        run = Run(data, request.seed, request.quick, own, request.reading, cache_dir, executor, device)
         results: Results = import_module(f"aia.experiments.{EXPERIMENTS[name].package}.{name}").run(run)
         # Within the run, so that results which cannot be written are still there to resume from.
         _write(folder, _files(name, run, results, time.monotonic() - started))

@@ -8,6 +8,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,24 @@ def write_model(model: Fitted, path: str | Path) -> None:
 
 def read_model(path: str | Path, own: dict[str, Any] | None = None, device: str = CPU.name) -> Fitted:
     """`own` are the user's objects, by option. Without it, a model that needs some fails only when it is run."""
+    [model] = read_models([path], own, device)
+    return model
+
+
+def read_models(
+    paths: Sequence[str | Path], own: dict[str, Any] | None = None, device: str = CPU.name
+) -> list[Fitted]:
+    """The device is for those of them that have a network."""
+    read = [_read(path, own) for path in paths]
+    networks = [network for _, held in read for network in held]
+    if not networks:
+        refuse_gpu(device, f"the {read[0][0].task.name} model {paths[0]}")
+    for network in networks:
+        network.place(find_device(device))
+    return [model for model, _ in read]
+
+
+def _read(path: str | Path, own: dict[str, Any] | None) -> tuple[Fitted, list[OnDevice]]:
     try:
         if not looks_like_model(path):
             raise AiaError(f"{path} is not an aia model. Make one with: aia train DATA -o MODEL")
@@ -95,12 +114,7 @@ def read_model(path: str | Path, own: dict[str, Any] | None = None, device: str 
         raise AiaError(f"Cannot read the model {path}: {error.strerror or error}.") from error
     if own is not None:
         _bind([value for value in built.values() if isinstance(value, External)], own)
-    networks = [value for value in built.values() if isinstance(value, OnDevice)]
-    if not networks:
-        refuse_gpu(device, f"the {model.task.name} model {path}")
-    for network in networks:
-        network.place(find_device(device))
-    return model
+    return model, [value for value in built.values() if isinstance(value, OnDevice)]
 
 
 def stored_version(path: str | Path) -> int:

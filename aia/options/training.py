@@ -9,7 +9,7 @@ from aia.core.errors import UsageError
 from aia.options.declaration import Option, checked, declared, listed
 from aia.options.point import check_lambda
 from aia.options.reading import LabelledReadOptions, SourceOptions, check_sizes
-from aia.options.running import ClusterOptions, ResumeOptions
+from aia.options.running import ClusterOptions, DeviceOptions, ResumeOptions
 
 _LARGEST_SEED = 2**32 - 1
 
@@ -195,6 +195,7 @@ class TrainOptions(
     MethodOptions,
     AnytimeOptions,
     ClusterOptions,
+    DeviceOptions,
     ResumeOptions,
     total=False,
 ):

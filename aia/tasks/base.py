@@ -48,6 +48,8 @@ class TaskContext:
     sequential: bool = False
     # Of so many rows, the share that will certify promises. A task that learns from labels leaves them alone.
     share_set_aside: Callable[[int], float] = lambda rows: 0
+    # As --device names it.
+    device: str = "cpu"
 
 
 class Task(Protocol):

@@ -21,6 +21,7 @@ from aia.predictors.base import FitHead
 from aia.predictors.own import check_own
 from aia.predictors.registry import MakeLearner
 from aia.predictors.views import view_of
+from aia.runtime.devices import refuse_gpu
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Task, TaskContext
@@ -58,6 +59,8 @@ def fit_task(
         raise UsageError(f"{flag(option)} does not apply to --task {name}. Leave it out, or change the task.")
     if callable(options["costs"]) and not kind.takes_cost_function:
         raise UsageError(f"A cost function applies to tables. For --task {name}, give a table of prices.")
+    if "encoder" not in kind.options:
+        refuse_gpu(options["device"], f"--task {name}")
     reserved = _group(first, options) | ({} if label is None else {label: "the label"})
     cache_dir = Path(options["cache_dir"]) if options["cache_dir"] else None
     context = TaskContext(
@@ -70,6 +73,7 @@ def fit_task(
         for_training,
         options["order"] == "sequential",
         share_set_aside=lambda rows: sum(promise_shares(rows, hedged=options["hierarchy"] is not None)),
+        device=options["device"],
     )
     task = kind.fit(context, **(kind.published | given if options["paper"] else given))
 

@@ -73,9 +73,9 @@ def load(path: Path, run: Run) -> People:
             images = pa.table(
                 {"image": list(map(train.file, range(len(train)))), _LABEL: train.columns[_LABEL]}
             )
-            training = read(run, images, task="image", label=_LABEL)
+            training = read(run, images, task="image", label=_LABEL, device=run.device)
         else:
-            training = read(run, path, task="image", label=_LABEL, image_set="train")
+            training = read(run, path, task="image", label=_LABEL, image_set="train", device=run.device)
         task = training.training_set.task
         assert isinstance(task, ScoredImageTask) and isinstance(task.scorer, Patches)
         patches = task.scorer

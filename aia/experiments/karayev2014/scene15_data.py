@@ -15,8 +15,7 @@ from aia.experiments.run import Run
 from aia.tasks.base import TaskContext
 from aia.tasks.image.channels import CLASSICAL, NETWORK, NETWORK_SIDE, Channels
 from aia.tasks.image.collection import ImageCollection
-from aia.tasks.image.fitting import usual_encoder
-from aia.tasks.image.network import Network
+from aia.tasks.image.fitting import load_network, usual_encoder
 from aia.tasks.image.scoring import LabelledImages
 
 # Of each class: for the SVMs, and at most for the policies.
@@ -66,8 +65,7 @@ def load(path: Path, run: Run) -> Scenes:
             count = min(most, preferred[members].sum() or most, len(members) // 2)
             for_svms[members[:count]] = for_policies[members[count : count + most_others]] = True
 
-        encoder = usual_encoder()
-        network = Network.pretrained(encoder, NETWORK_SIDE) if encoder else None
+        network = load_network(usual_encoder(run.device), NETWORK_SIDE, run.device)
         names = [*CLASSICAL, NETWORK] if network else list(CLASSICAL)
         channels, _ = Channels.fit(names, network, examples.take(for_svms), shop)
         scores = channels.every_part(examples.collection.take(for_policies), shop)

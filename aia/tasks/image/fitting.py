@@ -10,6 +10,7 @@ from aia.core.arrays import Floats
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import listing
 from aia.core.prices import PriceList
+from aia.runtime.devices import find_device, refuse_gpu
 from aia.runtime.extras import require
 from aia.runtime.part_cache import cache_folder
 from aia.runtime.progress import log
@@ -45,7 +46,7 @@ def fit_images(
     if tune and encoder == NO_ENCODER:
         raise UsageError(f"--tune needs a network, so it does not go with --encoder {NO_ENCODER}.")
     if encoder is None and not tune:
-        encoder = usual_encoder()
+        encoder = usual_encoder(context.device)
     else:
         encoder = None if encoder == NO_ENCODER else encoder or DEFAULT_ENCODER
     if part_type == "channels":
@@ -53,8 +54,16 @@ def fit_images(
     return _fit_patches(context, encoder, Grid.parse(grid or "5x5"), tune == "network", costs)
 
 
-def usual_encoder() -> str | None:
-    if can_run_networks():
+def load_network(encoder: str | None, side: int, device: str) -> Network | None:
+    if encoder is None:
+        refuse_gpu(device, "a model of classical descriptors")
+        return None
+    return Network.pretrained(encoder, side, find_device(device))
+
+
+def usual_encoder(device: str) -> str | None:
+    # Whoever names a GPU wants the network, and is told what it needs.
+    if can_run_networks() or device not in ("auto", "cpu"):
         return DEFAULT_ENCODER
     log.info(
         'Using classical descriptors only. For a network too, run in the aia checkout: pip install ".[neural]"'
@@ -71,7 +80,7 @@ def _fit_patches(context: TaskContext, encoder: str | None, grid: Grid, whole: b
     if not context.for_training:
         return _task(context, Patches(grid, ClassicalPatch(), Probe(np.zeros(1), np.zeros(1))), pricing, unit)
 
-    network = Network.pretrained(encoder, input_side(grid)) if encoder else None
+    network = load_network(encoder, input_side(grid), context.device)
     examples, aside = LabelledImages.gather(context).less_those_set_aside(context)
     store = _feature_store(context)
     if network and whole:
@@ -92,7 +101,7 @@ def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> Imag
         blank = Channels({name: Descriptor(name) for name in names}, (), unmeasured.costs)
         return _task(context, blank, pricing or unmeasured, unit if pricing else "channels")
 
-    network = Network.pretrained(encoder, NETWORK_SIDE) if encoder and NETWORK in names else None
+    network = load_network(encoder if NETWORK in names else None, NETWORK_SIDE, context.device)
     examples, aside = LabelledImages.gather(context).less_those_set_aside(context)
     store = _feature_store(context)
     channels, scores = Channels.fit(names, network, examples, store)

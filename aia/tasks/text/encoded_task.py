@@ -11,6 +11,7 @@ from aia.core.arrays import Bools, Floats, Ints
 from aia.core.orders import Order
 from aia.core.storage import storable
 from aia.data.sources import Source
+from aia.runtime.devices import find_device, refuse_gpu
 from aia.runtime.executor import Executor
 from aia.runtime.part_cache import PartCache, cache_folder, content_key
 from aia.runtime.progress import stage
@@ -23,12 +24,13 @@ _SENTENCES_IN_A_PIECE = 1024
 
 
 def fit_text(context: TaskContext, encoder: str | None = None, **options: Any) -> Task:
-    text = TextTask.fit(context, **options)
     if encoder in (None, "none") or not context.for_training:
-        return text
-    loaded = SentenceEncoder.named(str(encoder))
+        refuse_gpu(context.device, "a text model without --encoder")
+        return TextTask.fit(context, **options)
+    device = find_device(context.device)
+    text, loaded = TextTask.fit(context, **options), SentenceEncoder.named(str(encoder), device)
     cache = PartCache(cache_folder(context.cache_dir) / "sentences-1" / loaded.cache_key)
-    return CachingTextTask(text, loaded, cache, context.executor)
+    return CachingTextTask(text, loaded, cache, device.executor(context.executor))
 
 
 @dataclass
