@@ -22,10 +22,11 @@ class OutOfFold:
         return self._marked(self.scorers[0].blank(rows), self.folds[rows])
 
     def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
-        def observe(scorer: Scorer, own: Ints) -> Floats:
-            return scorer.observe(evidence[own, :-1], parts[own], _take(content, own))
-
-        return self._marked(self._by_fold(evidence[:, -1], observe), evidence[:, -1])
+        after = np.empty_like(evidence)
+        after[:, -1] = evidence[:, -1]
+        for scorer, own in self._members(evidence[:, -1]):
+            after[own, :-1] = scorer.observe(evidence[own, :-1], parts[own], _take(content, own))
+        return after
 
     def summarise(self, subsets: Subsets) -> Floats:
         folds = self.folds[subsets.rows]
@@ -48,14 +49,15 @@ class OutOfFold:
         *blocks, others = np.split(signals, np.cumsum(widths), axis=1)
         return blocks, others
 
-    def _by_fold(self, folds: Ints | Floats, compute: Callable[[Scorer, Ints], Floats]) -> Floats:
+    def _members(self, folds: Ints | Floats) -> list[tuple[Scorer, Ints]]:
         present = np.unique(folds).astype(int) if len(folds) else [0]
-        members = [np.flatnonzero(folds == fold) for fold in present]
-        results = np.concatenate(
-            [compute(self.scorers[f], own) for f, own in zip(present, members, strict=True)]
-        )
-        in_order = np.empty_like(results)
-        in_order[np.concatenate(members)] = results
+        return [(self.scorers[fold], np.flatnonzero(folds == fold)) for fold in present]
+
+    def _by_fold(self, folds: Ints | Floats, compute: Callable[[Scorer, Ints], Floats]) -> Floats:
+        results = [(own, compute(scorer, own)) for scorer, own in self._members(folds)]
+        in_order = np.empty((len(folds), *results[0][1].shape[1:]), results[0][1].dtype)
+        for own, result in results:
+            in_order[own] = result
         return in_order
 
     @staticmethod

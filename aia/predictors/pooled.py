@@ -49,6 +49,13 @@ class Units:
         quantiles = layout.quantiles.reshape(layout.parts, layout.widths[0], -1)[..., 1:-1].astype(np.float32)
         return Units(quantiles.mean(axis=2), quantiles.std(axis=2).mean(axis=0) + np.float32(1e-6))
 
+    def standard(self, parts: Ints, scores: Floats) -> Floats:
+        """A missing score counts as the usual one."""
+        standard: Floats = scores - self.centres.take(parts, 0)
+        standard /= self.spreads
+        standard[np.isnan(standard)] = 0
+        return standard
+
 
 @dataclass(frozen=True)
 class _Seen:
@@ -63,9 +70,7 @@ class _Seen:
     def of(layout: Layout, units: Units, evidence: Floats) -> "_Seen":
         rows, parts = np.divmod(np.flatnonzero(layout.flags(evidence) > 0), layout.parts)
         scores = layout.values(evidence).reshape(len(evidence), layout.parts, layout.widths[0])[rows, parts]
-        scores -= units.centres.take(parts, 0)
-        scores /= units.spreads
-        scores[np.isnan(scores)] = 0
+        scores = units.standard(parts, scores)
         return _Seen(rows, parts, scores, offsets_of(np.bincount(rows, minlength=len(evidence))))
 
     @cached_property
@@ -79,29 +84,63 @@ class _Seen:
             peaks[own] = self.scores.take(self.offsets[own] + np.arange(size)[:, None], 0).max(axis=0)
         return peaks
 
-    def pooled(self, trust: Floats) -> tuple[Floats, Floats, Floats]:
-        """The inputs of the regression; the scores' weighted means; and the sum of the weights."""
+    def sums(self, trust: Floats) -> tuple[Floats, Floats]:
+        """Of the weighted scores, and of the weights."""
         from scipy.sparse import csr_array
 
         count, weights = len(self.offsets) - 1, trust.astype(np.float32)[self.parts]
         total = np.bincount(self.rows, weights, count)[:, None].astype(np.float32)
         members = csr_array((weights, np.arange(len(weights)), self.offsets), shape=(count, len(weights)))
-        means = members @ self.scores / np.maximum(total, 1e-9)
-        # The more is seen, the more the same mean says, and the less the same peak.
-        seen = np.log1p(total) - 1
-        plain = np.hstack([means, self.peaks, np.ones_like(seen)])
-        return np.hstack([plain, plain * seen]), means, total
+        return members @ self.scores, total
+
+    def pooled(self, trust: Floats) -> tuple[Floats, Floats, Floats]:
+        """The inputs of the regression; the scores' weighted means; and the sum of the weights."""
+        sums, total = self.sums(trust)
+        inputs = _inputs(sums, self.peaks, total)
+        return inputs, inputs[:, : sums.shape[1]], total
+
+
+def _inputs(sums: Floats, peaks: Floats, total: Floats) -> Floats:
+    # The more is seen, the more the same mean says, and the less the same peak.
+    seen = np.log1p(total) - 1
+    plain = np.hstack([sums / np.maximum(total, 1e-9), peaks, np.ones_like(seen)])
+    return np.hstack([plain, plain * seen])
 
 
 @storable("pooled-predictor")
 @dataclass(frozen=True)
 class PooledPredictor(DensePredictor):
+    """The evidence ends with the pooled scores so far, so that a step pools only the new part."""
+
     units: Units
     trust: Floats  # in each part
     weights: Floats
 
+    def blank(self, rows: Ints) -> Floats:
+        return np.pad(super().blank(rows), ((0, 0), (0, 2 * self.layout.widths[0] + 1)))
+
+    def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
+        after = super().observe(evidence, parts, content)
+        sums, peaks, total = self._pools(after)
+        counted = self.layout.flags(after)[np.arange(len(parts)), parts, None]
+        scores, weights = self.units.standard(parts, content), counted * self.trust[parts, None]
+        np.copyto(peaks, scores, where=(counted > 0) & ((total == 0) | (scores > peaks)))
+        sums += weights * scores
+        total += weights
+        return after
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        seen = _Seen.of(self.layout, self.units, evidence := super().summarise(subsets))
+        sums, total = seen.sums(self.trust)
+        return np.hstack([evidence, sums, seen.peaks, total], dtype=evidence.dtype)
+
     def probabilities(self, evidence: Floats) -> Floats:
-        return softmax(_Seen.of(self.layout, self.units, evidence).pooled(self.trust)[0] @ self.weights)
+        return softmax(_inputs(*self._pools(evidence)) @ self.weights)
+
+    def _pools(self, evidence: Floats) -> tuple[Floats, Floats, Floats]:
+        """The sums of the weighted scores, their peaks, and the sum of the weights."""
+        width = self.layout.widths[0]
+        return evidence[:, -2 * width - 1 : -width - 1], evidence[:, -width - 1 : -1], evidence[:, -1:]
 
 
 class PooledLearner(BufferedLearner):
