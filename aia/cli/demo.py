@@ -6,8 +6,6 @@ from aia.cli import options as shared
 from aia.cli.options import Command, option, section
 from aia.cli.terminal import reporting
 
-_TEST_SHARE = 0.2
-
 
 @click.command(cls=Command, short_help="See it work on real film reviews.", common=["output"])
 @section(
@@ -21,10 +19,8 @@ def demo(output: str | None, quiet: bool) -> None:
     \b
     aia demo -o reviews.aia
     """
-    import numpy as np
-
     from aia.cli.next_command import after_demo
-    from aia.data.imdb import imdb_reviews
+    from aia.data.imdb import imdb_split
     from aia.evaluation.evaluating import evaluate
     from aia.frontier.choice import choose
     from aia.model.file import write_model
@@ -39,18 +35,15 @@ def demo(output: str | None, quiet: bool) -> None:
 
     if output is not None:
         check_output(output, [])
-    reviews = imdb_reviews()
-    test, training = np.split(
-        np.random.default_rng(0).permutation(len(reviews)), [int(_TEST_SHARE * len(reviews))]
-    )
+    training, test = imdb_split()
     with reporting(quiet):
         log.info(f"Learning how much of a film review to read, from {len(training):,} IMDb reviews.")
-        model = fit(reviews.take(training), train_options())
+        model = fit(training, train_options())
         choice = choose(model, {})
-        report = evaluate(model, choice, reviews.take(test), {}).to_dict()
+        report = evaluate(model, choice, test, {}).to_dict()
     click.echo("\n".join([f"\nOn {len(test):,} other reviews:", *render_summary(report, details_hint=False)]))
 
-    review = reviews.slice(test[0], 1)
+    review = test.slice(0, 1)
     click.echo(f"\nOne review, step by step. Its true label is {review['sentiment'][0]}.")
     click.echo(render_explanation(explain(model, choice, one_row(model, review, 0, {}))))
     if output is not None:

@@ -1,20 +1,21 @@
 """The README's samples: its `console` blocks, in which a line that starts with `$ ` is a command.
 
 `python -m tests.manual.samples` runs them, and rewrites their output and the plot. It needs the demo extra.
-A sample that starts with `...` shows as many of the output's last lines as it has.
+A sample with `...` is an excerpt: as many lines as it has, from where the output is most like it.
 """
 
 import math
 import re
 import shutil
 import tempfile
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from tests.manual.pages import blocks
 from tests.support import ROOT, run_shell
 
-CUT = "..."
-_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?")
+CUT = "...\n"
+_NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?%?")
 
 
 def run_samples(folder):
@@ -22,19 +23,39 @@ def run_samples(folder):
     run_shell("aia examples .", folder)
     for _, block in blocks("README.md", "console"):
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            lines = run_shell(f"exec 2>&1; {command}", folder).splitlines(keepends=True)
-            if shown.startswith(CUT):
-                lines = [f"{CUT}\n", *lines[1 - shown.count("\n") :]]
-            yield command, shown, "".join(lines)
+            output = run_shell(f"exec 2>&1; {command}", folder)
+            yield command, shown, excerpt(output, shown) if CUT in shown.splitlines(keepends=True) else output
+
+
+def excerpt(output, shown):
+    lines, wanted = output.splitlines(keepends=True), [line for line in shown.splitlines(True) if line != CUT]
+
+    def likeness(start):
+        return SequenceMatcher(
+            None, _words("".join(wanted)), _words("".join(lines[start:][: len(wanted)]))
+        ).ratio()
+
+    start = max(range(len(lines)), key=likeness)
+    end = start + len(wanted)
+    return CUT * (start > 0) + "".join(lines[start:end]) + CUT * (end < len(lines))
+
+
+def _words(text):
+    """Whether lines were cut before or after can depend on how long a run takes, since it shows its progress."""
+    return [word for word in _NUMBER.sub("0", text).split() if word != CUT.strip()]
 
 
 def alike(shown, output):
-    """The same words, and nearly the same numbers: another CPU rounds otherwise, and may stop a few rows elsewhere."""
-    words = [_NUMBER.sub("0", text).split() for text in (shown, output)]
-    numbers = ([float(found.replace(",", "")) for found in _NUMBER.findall(text)] for text in (shown, output))
-    return words[0] == words[1] and all(
-        math.isclose(one, other, rel_tol=0.15, abs_tol=1.5) for one, other in zip(*numbers, strict=True)
-    )
+    """The same words, and nearly the same numbers: another CPU rounds otherwise, and so draws another audit."""
+    pairs = zip(_NUMBER.findall(shown), _NUMBER.findall(output), strict=True)
+    return _words(shown) == _words(output) and all(_near(*pair) for pair in pairs)
+
+
+def _near(*numbers):
+    one, other = (float(number.rstrip("%").replace(",", "")) for number in numbers)
+    if numbers[0].endswith("%"):
+        return abs(one - other) <= 6
+    return math.isclose(one, other, rel_tol=0.25, abs_tol=1.5)
 
 
 def main():

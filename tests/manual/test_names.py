@@ -12,8 +12,8 @@ from tests.manual.pages import PAGES, blocks
 from tests.support import ROOT
 
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-# Of VW.
-OTHER_OPTIONS = {"--adaptive", "--invariant"}
+# Of VW and of pip.
+OTHER_OPTIONS = {"--adaptive", "--invariant", "--no-deps"}
 
 
 def options_of(command):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.labelling.stand_ins import serving, tickets
 from tests.manual.pages import runnable, write_tables
-from tests.manual.samples import alike, run_samples
+from tests.manual.samples import alike, excerpt, run_samples
 from tests.support import run_shell
 
 
@@ -23,6 +23,10 @@ def test_a_sample_may_differ_only_a_little_in_its_numbers():
     assert alike("83.1% right,  for 1,200", "83.4% right, for 1,230")
     assert not alike("83.1% right", "83.1% wrong")
     assert not alike("83.1% right", "60.0% right")
+
+
+def test_an_excerpt_follows_its_lines():
+    assert excerpt("Reading.\nIt saves 9%.\nNext.\n", "...\nIt saves 50%.\n") == "...\nIt saves 9%.\n...\n"
 
 
 def test_the_call_to_a_real_server(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ _COLUMNS = {
     "x_ray": (60, 4, 6, 1, 1),
     "scan": (250, 4, 7, 1, 1),
 }
-PRICES = pa.table({"part": list(_COLUMNS), "cost": [price for price, *_ in _COLUMNS.values()]})
+PRICES = pa.table({"part": list(_COLUMNS), "cost": [f"${price}" for price, *_ in _COLUMNS.values()]})
 
 
 def made_up_patients(count: int, seed: int) -> pa.Table:
