@@ -13,7 +13,7 @@ _POLICIES = {
     "Confidence threshold": "A baseline that buys in that order, and stops once it is sure enough.",
     "95% interval": "How far a figure might move on other rows like these. More rows make it narrower.",
 }
-_CASCADE = {"Cascade": "A baseline that asks a few models, the cheapest first, until one is sure enough."}
+_CASCADE = {"Cascade": "A baseline that asks a few models in turn, until the answer is sure enough."}
 _MEASURES = {
     "loss": {
         "Loss": "What the mistakes count for, on average over the rows. Some count for more than others."
