@@ -53,18 +53,15 @@ def predict(
     from aia.runtime.atomic import names_folder
     from aia.runtime.outputs import STDERR, streams_into
     from aia.serving import batches
-    from aia.serving.bill import Bill
 
     options = checked(PredictOptions, given)
     output = shared.rows_output(output, model, data)
     fitted = read_model(model, device=device)
     with reporting(quiet):
-        choice, bill = choose(fitted, options), Bill()
+        choice = choose(fitted, options)
         if scheduler is None:
             with open_writer(output, sys.stdout.buffer) as writer:
-                for answers in batches.predict(fitted, choice, data, options):
-                    writer.write(answers)
-                    bill += Bill.of(answers)
+                bill = batches.predict_into(fitted, choice, data, options, writer)
         elif names_folder(output):
             with shard_folder(output) as folder:
                 bill = batches.predict_on_cluster(fitted, choice, data, options, scheduler, folder)

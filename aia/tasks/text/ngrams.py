@@ -30,7 +30,8 @@ _UNSPACED = (
     (0x3400, 0x9FFF),
     (0x20000, 0x323AF),
 )
-_FOREIGN = re.compile(r"[^\x00-\x7f]+")
+# Not one class with a plus: `re` skips quickly only to a first character that stands alone.
+_FOREIGN = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
