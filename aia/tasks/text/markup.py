@@ -35,8 +35,9 @@ def strip_markup(texts: pa.Array) -> pa.Array:
 def _without_markup(texts: pa.Array) -> pa.Array:
     # By far the most common tag; a plain replacement is much cheaper than the pattern.
     texts = pc.replace_substring(texts, "<br />", "\n\n")
-    texts = pc.replace_substring_regex(texts, _BLOCK_TAG, "\n\n")
-    texts = pc.replace_substring_regex(texts, _INLINE_TAG, "")
+    if (in_place(texts)[0] == ord("<")).any():  # Arrow compiles a pattern anew for every call
+        texts = pc.replace_substring_regex(texts, _BLOCK_TAG, "\n\n")
+        texts = pc.replace_substring_regex(texts, _INLINE_TAG, "")
     raw, offsets = in_place(texts)
     escaped = np.intersect1d(texts_with(raw == ord("&"), offsets), texts_with(raw == ord(";"), offsets))
     return pack(*rewritten(texts, escaped, _without_entities))
