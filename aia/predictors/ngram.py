@@ -13,7 +13,7 @@ from aia.vw.workspace import stride_bits
 
 _ROW_BITS = 19
 _MOST_BITS = 24
-_RATE = 0.4
+RATE = 0.4
 _IDS_IN_A_SENTENCE = 30
 # Up to so many weights are added in less time than a sparse matrix takes to set up.
 _FEW_WEIGHTS = 5000
@@ -91,14 +91,17 @@ def passes_over(rows: int) -> int:
     return 3 if rows < 15_000 else 2 if rows < 80_000 else 1
 
 
+def row_bits_for(shape: Shape) -> int:
+    return min(_ROW_BITS, _MOST_BITS - stride_bits(shape.classes), shape.rows.bit_length() + 8)
+
+
 class NgramLearner:
     online = True
     whole_share = 0.6
 
     def __init__(self, shape: Shape) -> None:
         self.passes = passes_over(shape.rows)
-        row_bits = min(_ROW_BITS, _MOST_BITS - stride_bits(shape.classes), shape.rows.bit_length() + 8)
-        self.vw = OneAgainstAll(shape.classes, row_bits, _RATE)
+        self.vw = OneAgainstAll(shape.classes, row_bits_for(shape), RATE)
 
     def learn(self, subsets: Subsets) -> None:
         _, _, bags = subsets.contents

@@ -1,5 +1,7 @@
 """Parts in their own order: one predictor, and selectors that decide only when to stop."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aia.core.environment import Environment
@@ -10,10 +12,15 @@ from aia.learning.problem import Problem, Rows, Trained
 from aia.learning.selector.episodes import SelectorBatch
 from aia.learning.selector.sweep import EPISODES, prohibitive_lambda, sweep
 from aia.learning.splits import Splits
+from aia.predictors.ngram import NgramLearner
+from aia.predictors.ngram_in_memory import MOST_SENTENCES, InMemoryNgramLearner
 
 
 def train_sequential(problem: Problem, rows: Rows) -> Trained:
     splits = Splits.none_held_out(rows) if problem.lone_rows else Splits.assign(rows)
+    few = splits.folds is not None and problem.parts * len(rows) <= MOST_SENTENCES
+    if few and problem.make_learner is NgramLearner:
+        problem = replace(problem, make_learner=InMemoryNgramLearner)
     fit = fit_predictor(problem, splits, random_prefixes)
     replay = Replay.of(Environment(splits.policy.items, fit.held_out, problem.order))
     prohibitive = prohibitive_lambda(problem, splits.policy, replay.paths)
