@@ -43,7 +43,7 @@ def inspect(paths: tuple[str, ...], details: bool, as_json: bool, quiet: bool, *
         for name in (name for name, value in options.items() if value):
             raise UsageError(f"{flag(name)} applies to data, and {paths[0]} is a model. Leave it out.")
         facts = inspect_model_file(paths[0])
-    elif details:
+    elif details and not any(path.endswith(".aia") for path in paths):
         raise UsageError("--details applies to a model. Leave it out; --json has all about the data.")
     else:
         with reporting(quiet):

@@ -85,9 +85,7 @@ def measure_frontier(
     def kept() -> list[_Point]:
         rivals = chain(*traces.values()) if substitute else [*traces[LEARNED], traces[STATIC][0]]
         # A discount can make everything cheaper in the learned order than most of it is in another.
-        return _unbeaten(
-            (own for own in rivals if own.cost <= everything.spent.mean() and not own.idle), span
-        )
+        return _unbeaten((point for point in rivals if point.cost <= everything.spent.mean()), span)
 
     with stage("Measuring the frontier", len(names), "policies") as advance:
         for tracer in tracers:
@@ -180,6 +178,7 @@ class _Tracer:
 
 
 def _of_rising_cost(points: list[_Point]) -> list[_Point]:
+    points = [point for point in points if not point.idle] or points
     dearest = np.maximum.accumulate([point.cost for point in points])
     return [point for point, rise in zip(points, np.diff(dearest, prepend=-1), strict=True) if rise > 0]
 

@@ -93,7 +93,7 @@ def read_texts(data: Any, options: LabelOptions, folder: Path) -> Iterator[Texts
             task = _WholeTexts(column, FastSplitter(), Pricing("parts"))
             reader = Reader(task, skip_log(options, default=None), options, extra=kept)
             chunks = reader.chunks(sources)
-            log.info(f'{sources[0].name}: {sources[0].format}; text in "{column}".')
+            log.info(f'Reading {sources[0].name} as {sources[0].format}: texts in "{column}".')
             for chunk in chunks:
                 encoded = chunk.prepared["text"].cast(pa.binary()).to_pylist()
                 digests.append(np.array(list(map(digest, encoded)), f"S{_DIGEST_DIGITS}"))

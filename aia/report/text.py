@@ -4,8 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from aia.core.units import amount as amount
-from aia.core.units import is_counted
+from aia.core.units import amount, is_counted
 
 SCREEN_COLUMNS, SCREEN_LINES = 80, 24
 

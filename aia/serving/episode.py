@@ -206,7 +206,8 @@ class Episode:
         full_cost = None if self._total is None else self._item.full_cost(self._total)
         if full_cost is None:
             raise UsageError(
-                f"--budget {budget} is a share of this item's full cost, which is not known. Give an amount."
+                f"--budget {budget} is a share of what everything costs, which is not known for this item. "
+                "Give an amount."
             )
         return full_cost
 

@@ -8,6 +8,7 @@ from aia.core.classes import Classes
 from aia.core.errors import UsageError
 from aia.core.external import External
 from aia.core.target import Target
+from aia.core.units import counted
 from aia.data.columns.inference import find_label_column, resolve_column
 from aia.data.columns.number_labels import infer_target
 from aia.data.columns.prose import not_prose_warning
@@ -33,6 +34,7 @@ from aia.training.early_refusals import check_width
 from aia.training.target_kinds import TARGET_KINDS
 
 OWN = "your own"
+_ROWS_OF = {"table": "rows", "image": "images"}
 _SEARCH_OPTIONS = ("engine", "rollin", "rollout")
 _PUBLISHED_SEARCH = {"engine": "search", "rollout": "ref"}
 _ANYTIME_OPTIONS = ("gamma", "state", "exploration", "setup_cost")
@@ -83,10 +85,9 @@ def fit_task(
     if name == "table" and options["task"] is None and (advice := long_form_advice(first, surely=True)):
         log.info(f"Reading each row of {first.name} on its own.{advice}")
     parts = task.layout.parts if task.layout else len(task.part_names or ())
-    found = [f"task {name}", f'text in "{text}"' if text else f"{parts} parts"]
-    log.info(
-        f"{first.name}: {first.format}; {', '.join(found)}" + (f', label in "{label}".' if label else ".")
-    )
+    found = f'texts in "{text}"' if text else f"{_ROWS_OF.get(name, name)} of {counted(parts, 'part')}"
+    labels = f', labels in "{label}"' if label else ""
+    log.info(f"Reading {first.name} as {first.format}: {found}{labels}.")
     return task
 
 

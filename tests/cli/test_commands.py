@@ -48,7 +48,7 @@ def test_train_from_a_pipe_then_use_the_model_on_other_layouts(folder, tmp_path)
         0.3,
         stdin=(folder / "reviews.csv").read_text(),
     )
-    assert 'task text, text in "text", label in "rating"' in done.stderr
+    assert 'as csv: texts in "text", labels in "rating"' in done.stderr
     assert "(default)" in done.stdout
     assert done.stdout.endswith(f"aia predict '{model}' NEW.csv -o answers.csv\n")
     facts = json.loads(run_aia("inspect", model, "--json").stdout)
@@ -172,7 +172,7 @@ def test_a_mistake_gets_one_line(folder, text_model_file, monkeypatch, capfd, li
     monkeypatch.chdir(folder)
     found = run([str(text_model_file) if word == "MODEL" else word for word in line.split()])
     printed = capfd.readouterr()
-    errors = [line for line in printed.err.splitlines() if "; task " not in line]
+    errors = [line for line in printed.err.splitlines() if not line.startswith("Reading ")]
     assert (found, printed.out, len(errors)) == (code, "", 1)
     assert errors[0].startswith("Error: ")
     assert message in errors[0]

@@ -213,7 +213,7 @@ def test_other_objects_are_refused(read_all):
     [
         (b"", "is empty"),
         (b"\xef\xbb\xbf \r\n", "is empty"),
-        (b"[]", "no records"),
+        (b"[]", "no rows"),
         (b"<!DOCTYPE html><p>Sign in", "web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (bytes(range(256)), "binary file"),

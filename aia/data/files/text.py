@@ -174,7 +174,7 @@ class Text:
     def too_long(self, line: int | None = None) -> AiaError:
         place = self.name if line is None else f"{self.name}, line {line},"
         return AiaError(
-            f"{place} has a record over the limit of {MAX_RECORD_BYTES // MB} MB. Split or remove it."
+            f"{place} has a row over the limit of {MAX_RECORD_BYTES // MB} MB. Split or remove it."
         )
 
     def binary(self) -> AiaError:

@@ -86,7 +86,7 @@ def recognise(raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> 
     not_json = isinstance(source, PlainText) and raw_file.suffix in _JSON_SUFFIXES and wanted is None
     if not_json or not source.columns:
         raise AiaError(
-            f"{raw_file.name} has no records: its first lines hold no valid JSON object with fields. "
+            f"{raw_file.name} has no rows: its first lines hold no valid JSON object with fields. "
             "If it is not JSON, give --format."
         )
     return source

@@ -94,7 +94,7 @@ class JsonArray(Keyed):
             )
         if rivals and self._text.options.get("records") is None:
             raise AiaError(
-                f"{name} holds several lists of records: {listing([wanted, *rivals])}. Name one with --records."
+                f"{name} holds several lists of rows: {listing([wanted, *rivals])}. Name one with --records."
             )
 
 
