@@ -1,0 +1,184 @@
+"""Where overhead rules: single items, many small files and one long text; and the memory of 1,000 classes.
+
+Each figure is one process's, so --runs does not apply. The classes are those of DATA/topics-1000.csv, if it is there.
+"""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from itertools import cycle, islice
+from pathlib import Path
+
+import pyarrow.csv
+from _against import Against
+from _against_basics import reviews
+from _measure import ONE_CORE
+from _revision import python_using
+
+FILES = 2_000
+ITEMS = 200
+SENTENCES = 4_000
+TRAINING_REVIEWS = 3_000
+CLASSES = 1_000
+TEXTS_OF_MANY_CLASSES = 16_000
+
+ONE_BY_ONE = """
+import json, sys, time, aia
+model, items = aia.load(sys.argv[1]), json.load(open(sys.argv[2]))
+model.predict_one(items[0], spend=sys.argv[3])
+began = time.process_time()
+parts = sum(len(model.predict_one(item, spend=sys.argv[3]).parts) for item in items)
+print(json.dumps([(time.process_time() - began) / len(items), parts / len(items)]))
+"""
+# Runs commands in turn. After each it notes the CPU seconds so far, and the peak of memory in MB.
+COMMANDS = """
+import json, re, runpy, sys, time
+found = []
+for command in json.loads(sys.argv[1]):
+    sys.argv = ["aia", *command, "--jobs", "1"]
+    try:
+        runpy.run_module("aia", run_name="__main__")
+    except SystemExit as end:
+        if end.code:
+            raise
+    found.append([time.process_time(), int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024])
+print(json.dumps(found))
+"""
+
+
+def printed(side: Path, script: str, *arguments) -> list:
+    """The last line that a script prints, on one core."""
+    command = list(map(str, [*python_using(side), "-c", script, *arguments]))
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        check=False,
+        preexec_fn=lambda: os.sched_setaffinity(0, ONE_CORE),
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, arguments))} failed:\n{done.stderr}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def run_commands(side: Path, *commands: list) -> list:
+    return printed(side, COMMANDS, json.dumps([list(map(str, command)) for command in commands]))
+
+
+def trained(against: Against, task: str) -> tuple[str, list[dict]]:
+    """The name of each side's model, and some rows for it."""
+    if task == "text":
+        against.ensure_trained(model := "serving-text.aia", reviews(against, TRAINING_REVIEWS, 0))
+        return model, list(map(json.loads, reviews(against, FILES, 1).read_text().splitlines()))
+    heart, costs = (against.data / "tables" / name for name in ("heart.csv", "heart-costs.csv"))
+    against.ensure_trained(model := "serving-table.aia", heart, "--costs", costs)
+    return model, pyarrow.csv.read_csv(heart).to_pylist()
+
+
+def race_prediction(against: Against, name: str, model: str, first: Path, data: Path, *options) -> None:
+    """A prediction on `first`, which is tiny, tells the start of the process from the work."""
+    whole, work = [], []
+    for side in against.sides:
+        commands = (
+            ["predict", side / model, own, "-o", side / "answers.jsonl", *options] for own in (first, data)
+        )
+        (start, _), (end, _) = run_commands(side, *commands)
+        whole.append(end)
+        work.append(end - start)
+    print(f"  {name}: {whole[1] / whole[0]:.1f} times as fast as {against.revision} ({whole[0]:.2f} against "
+          f"{whole[1]:.2f} CPU s); after start-up, {work[1] / work[0]:.1f} times ({work[0]:.2f} against {work[1]:.2f})",
+          flush=True)  # fmt: skip
+
+
+def write_rows(path: Path, rows: list[dict]) -> Path:
+    with path.open("w", newline="") as file:
+        if path.suffix == ".csv":
+            csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+        else:
+            file.writelines(f"{json.dumps(row)}\n" for row in rows)
+    return path
+
+
+def one_item(against: Against) -> None:
+    for task in ("text", "table"):
+        model, rows = trained(against, task)
+        items = against.folder / "items.json"
+        items.write_text(json.dumps([row["text"] if task == "text" else row for row in rows[:ITEMS]]))
+        (ours, parts), (theirs, their_parts) = (
+            printed(side, ONE_BY_ONE, side / model, items, "40%") for side in against.sides
+        )
+        print(f"  predict_one, {task}, at 40%: {theirs / ours:.1f} times as fast as {against.revision} "
+              f"({1e6 * ours:,.0f} against {1e6 * theirs:,.0f} CPU µs; {parts:.1f} against {their_parts:.1f} parts)",
+              flush=True)  # fmt: skip
+
+
+def small_files(against: Against) -> None:
+    for task in ("text", "table"):
+        model, rows = trained(against, task)
+        for suffix in ("csv", "jsonl"):
+            (folder := against.folder / f"{task}-{suffix}").mkdir(exist_ok=True)
+            first, *_ = [
+                write_rows(folder / f"{number:04}.{suffix}", [row])
+                for number, row in enumerate(islice(cycle(rows), FILES))
+            ]
+            race_prediction(
+                against, f"{FILES:,} files, {task}, {suffix}", model, first, folder, "--spend", "40%"
+            )
+
+
+def long_text(against: Against) -> None:
+    from aia.tasks.text.fast_splitter import FastSplitter
+
+    model, rows = trained(against, "text")
+    sentences = FastSplitter().split(pyarrow.array([" ".join(row["text"] for row in rows)]))[0].as_py()
+    first = write_rows(against.folder / "short.jsonl", rows[:1])
+    data = write_rows(against.folder / "long.jsonl", [{"text": " ".join(sentences[:SENTENCES])}])
+    for options in (["--spend", "100%"], ["--spend", "100%", "--budget", "50%"]):
+        race_prediction(
+            against, f"{SENTENCES:,} sentences, {' '.join(options)}", model, first, data, *options
+        )
+
+
+def many_classes(against: Against) -> None:
+    corpus, fillers = (
+        against.data / "topics-1000.csv",
+        cycle(["It rained.", "We left early.", "Ann came too."]),
+    )
+    if not corpus.exists():
+        rows = [
+            {
+                "text": f"This is on subject{number}. {next(fillers)} So much for subject{number}.",
+                "label": f"s{number}",
+            }
+            for number in [*range(CLASSES)] * 2
+        ]
+        corpus = write_rows(against.folder / "subjects.csv", rows)
+    against.ensure_trained(model := "serving-classes.aia", corpus, "--lambda", 0.05)
+    rows = list(islice(cycle(pyarrow.csv.read_csv(corpus).to_pylist()), TEXTS_OF_MANY_CLASSES))
+    data, (here, there) = write_rows(against.folder / "classes.csv", rows), against.sides
+    runs = {
+        f"{against.revision}, predict -o answers.parquet": (
+            there,
+            "predict",
+            "-o",
+            there / "answers.parquet",
+        ),
+        **{
+            f"predict -o answers{ending}": (here, "predict", "-o", f"{here}/answers{ending}")
+            for ending in (".parquet", ".jsonl", ".csv", "/")
+        },
+        "eval": (here, "eval"),
+    }
+    for name, (side, command, *options) in runs.items():
+        [(seconds, peak)] = run_commands(side, [command, side / model, data, *options])
+        print(f"  {name}: {peak:,.0f} MB, {seconds:.1f} CPU s", flush=True)
+
+
+CASES = {
+    "one-item": one_item,
+    "small-files": small_files,
+    "long-text": long_text,
+    "many-classes": many_classes,
+}
