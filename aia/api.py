@@ -40,13 +40,14 @@ from aia.predictors.own import Predictor as Predictor
 from aia.report.frontier import render_frontier
 from aia.report.results import Comparison, Evaluation, Explanation, Printed
 from aia.serving import batches
-from aia.serving.answers import Answer, answer_chunk, as_answer
+from aia.serving.answers import Answer
+from aia.serving.choices import Choices
 from aia.serving.episode import Episode
 from aia.serving.explanation import explain
 from aia.serving.fetching import Fetch, predict_fetching
 from aia.serving.python_data import for_inspection, labelled, plain_item, unlabelled
 from aia.serving.rounds import next_round
-from aia.serving.single import one_item, row_and_label, usable_row
+from aia.serving.single import answer_one, one_item, row_and_label, usable_row
 from aia.tasks.picture import Pictured
 from aia.training.calibration import calibrate
 from aia.training.fitting import fit
@@ -63,7 +64,7 @@ class Model(Printed):
     """A predictor with its whole frontier. Get one from `aia.train` or `aia.load`. Printed, it says what it saves."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self._fitted = fitted
+        self._fitted, self._choices = fitted, Choices(fitted)
 
     @property
     def labels(self) -> list[int] | list[str]:
@@ -157,9 +158,7 @@ class Model(Printed):
     @with_named_options
     def predict_one(self, item: Any, **options: Unpack[PointOptions]) -> Answer:
         """The answer for a text, or for a dict of a table row's cells."""
-        choice = choose(self._fitted, options)
-        [row] = answer_chunk(self._fitted, choice, one_item(self._fitted, item, choice)).to_pylist()
-        return as_answer(row)
+        return answer_one(self._fitted, self._choices(options), item)
 
     @in_python_words
     @with_named_options
@@ -203,7 +202,7 @@ class Model(Printed):
 
         `total_parts` is a text's or a series' length, if known.
         """
-        return Episode(self._fitted, choose(self._fitted, options), known or {}, total_parts, bought)
+        return Episode(self._fitted, self._choices(options), known or {}, total_parts, bought)
 
     @in_python_words
     @with_named_options

@@ -50,6 +50,17 @@ def owners(sizes: Ints) -> Ints:
     return np.arange(len(sizes)).repeat(sizes)
 
 
+def within_rows(values: Floats, places: Ints) -> Floats:
+    """`np.take_along_axis`, without its cost for each call.
+
+    >>> within_rows(np.array([[1.0, 2.0], [3.0, 4.0]]), np.array([[1], [0]])).tolist()
+    [[2.0], [3.0]]
+    """
+    return values.take(
+        places if len(values) == 1 else places + values.shape[1] * np.arange(len(values))[:, None]
+    )
+
+
 def rare_positions(marked: Bools) -> Ints:
     """`np.flatnonzero`, several times as fast where few are marked: it passes over eight at a time.
 

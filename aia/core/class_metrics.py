@@ -55,16 +55,6 @@ class ClassTally:
 
     def metrics(self) -> dict[str, Any]:
         rows = int(self.rows.sum())
-        by_label = {
-            name: {
-                "rows": int(self.rows[code]),
-                "recall": float(self.right[code] / self.rows[code]),
-                "precision": float(self.right[code] / self.answered[code]) if self.answered[code] else None,
-                **self._costs(code),
-            }
-            for code, name in enumerate(self._names)
-            if self.rows[code]
-        }
         return {
             **accuracy_fields(float(self.right.sum()), rows),
             "macro_f1": self.macro_f1,
@@ -72,8 +62,10 @@ class ClassTally:
             "average_precision": self._ranking.average_precision,
             "loss": self.total_loss / rows,
             "loss_interval": self._loss_interval(rows),
-            **self._costs(slice(None)),
-            "by_label": by_label,
+            **self._costs(
+                rows, *(own.sum().item() for own in (self.spent, self.full_cost, self.item_fractions))
+            ),
+            "by_label": self._by_label(),
         }
 
     @property
@@ -89,10 +81,25 @@ class ClassTally:
             bounds = float(loss.matrix.min()), float(max(loss.matrix.max(), loss.span))
         return bounded_interval(mean, (self.total_squared_loss / rows - mean**2) / rows, rows, bounds)
 
-    def _costs(self, classes: int | slice) -> dict[str, float]:
-        rows, spent = np.sum(self.rows[classes]), np.sum(self.spent[classes])
+    def _by_label(self) -> dict[str, dict[str, Any]]:
+        columns = self.rows, self.right, self.answered, self.spent, self.full_cost, self.item_fractions
         return {
-            "cost": round(float(spent / rows), 9),
-            "cost_fraction": round(float(spent / np.sum(self.full_cost[classes])), 9),
-            "mean_item_fraction": round(float(np.sum(self.item_fractions[classes]) / rows), 9),
+            name: {
+                "rows": int(rows),
+                "recall": right / rows,
+                "precision": right / answered if answered else None,
+                **self._costs(rows, *costs),
+            }
+            for name, (rows, right, answered, *costs) in zip(
+                self._names, np.transpose(columns).tolist(), strict=False
+            )
+            if rows
+        }
+
+    @staticmethod
+    def _costs(rows: float, spent: float, full_cost: float, item_fractions: float) -> dict[str, float]:
+        return {
+            "cost": round(spent / rows, 9),
+            "cost_fraction": round(spent / full_cost, 9),
+            "mean_item_fraction": round(item_fractions / rows, 9),
         }

@@ -84,13 +84,20 @@ class Layout:
         """Values for linear models: numbers as ranks from -1 to 1, categories as indicators, 0 where unknown."""
         values = self.values(evidence)
         numbers, ranks = self._ranks
-        features = np.zeros((len(values), len(numbers)), np.float32)
-        for place, (column, (knots, levels)) in enumerate(zip(numbers, ranks, strict=True)):
-            known = np.flatnonzero(~np.isnan(values[:, column]))
-            if len(known):
-                features[known, place] = np.interp(values[known, column], knots, levels)
         columns, codes = self._indicators
-        return np.hstack([features, values[:, columns] == codes], dtype=np.float32)
+        features = np.zeros((len(values), len(numbers) + len(columns)), np.float32)
+        if len(values) == 1:  # without a mask for each column
+            for place, value in enumerate(values[0].take(numbers).tolist()):
+                if value == value:
+                    features[0, place] = np.interp(value, *ranks[place])
+        else:
+            for place, (column, (knots, levels)) in enumerate(zip(numbers, ranks, strict=True)):
+                known = np.flatnonzero(~np.isnan(values[:, column]))
+                if len(known):
+                    features[known, place] = np.interp(values[known, column], knots, levels)
+        if len(columns):
+            features[:, len(numbers) :] = values.take(columns, 1) == codes
+        return features
 
     def filled(self, evidence: Floats) -> Floats:
         """He et al., section 3: a flag for each part and zeros for what is unbought; and flags for missing cells."""
@@ -98,14 +105,18 @@ class Layout:
 
     def gaps(self, evidence: Floats) -> Bools:
         """The cells that were bought and are missing, where that is evidence."""
-        gaps: Bools = np.isnan(self.values(evidence)) & (self.flags(evidence)[:, self.part_of_column] > 0)
+        gaps: Bools = np.isnan(self.values(evidence)) & (
+            self.flags(evidence).take(self.part_of_column, 1) > 0
+        )
         return gaps if self.gapless is None else gaps & ~self.gapless
 
     def _fill(self, evidence: Floats, rows: Ints, parts: Ints, content: Floats) -> Floats:
-        columns = self.columns_of_part[parts]
+        columns = self.columns_of_part.take(parts, 0)
         evidence[rows[:, None], columns] = content
-        says_nothing = self.gapless is not None and (np.isnan(content) & self.gapless[columns]).all(axis=1)
-        evidence[rows, self.columns + parts] = np.logical_not(says_nothing)
+        if self.gapless is None or not np.count_nonzero(gaps := np.isnan(content)):
+            evidence[rows, self.columns + parts] = 1
+        else:
+            evidence[rows, self.columns + parts] = ~(gaps & self.gapless[columns]).all(axis=1)
         return evidence
 
     @cached_property

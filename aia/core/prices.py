@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.errors import AiaError
 from aia.core.external import External
 from aia.core.storage import storable
@@ -67,11 +67,20 @@ class PriceList:
         return round(float(total), 9)
 
     def prices(self, acquired: Bools) -> Floats:
-        prices = np.tile(self.costs, (len(acquired), 1))
-        for members in self._members:
-            opened = acquired[:, members].any(axis=1)
-            prices[np.ix_(opened, members)] = self.costs_after_group[members]
-        return prices
+        if not self._members:
+            return self.costs[None].repeat(len(acquired), 0)
+        by_group, firsts = self._by_group
+        opened = np.logical_or.reduceat(acquired.take(by_group, 1), firsts, axis=1)
+        return np.where(opened.take(self.groups, 1), self._costs_once_opened, self.costs)
+
+    @cached_property
+    def _by_group(self) -> tuple[Ints, Ints]:
+        """The members of all groups, end to end, and where each group starts."""
+        return np.concatenate(self._members), offsets_of(np.array(list(map(len, self._members))))[:-1]
+
+    @cached_property
+    def _costs_once_opened(self) -> Floats:
+        return np.where(self.groups == NO_GROUP, self.costs, self.costs_after_group)
 
     @cached_property
     def _members(self) -> list[Ints]:

@@ -28,10 +28,8 @@ class Offer:
 
     def narrowed(self, slots: Ints, hints: Floats) -> "Offer":
         """Only the given slot of each row."""
-        at = np.arange(len(slots)), slots
-        return Offer(
-            self.parts[at][:, None], self.prices[at][:, None], self.buyable[at][:, None], hints, self.room
-        )
+        at = (slots + np.arange(0, self.parts.size, self.parts.shape[1]))[:, None]
+        return Offer(self.parts.take(at), self.prices.take(at), self.buyable.take(at), hints, self.room)
 
 
 @dataclass(frozen=True, slots=True)

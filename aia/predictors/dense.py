@@ -37,6 +37,6 @@ class DensePredictor(OverColumns, ABC):
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
         logs = safe_log(self.probabilities(evidence))
-        logs -= logs.mean(axis=1, keepdims=True)
+        logs -= logs.sum(axis=1, keepdims=True) / logs.shape[1]
         seen = np.log1p(self.layout.flags(evidence).sum(axis=1, keepdims=True)) / np.log1p(self.layout.parts)
         return [logs, logs * seen], seen

@@ -1,7 +1,6 @@
 """An answer for every record."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -107,10 +106,6 @@ def for_every_record(chunk: Chunk, table: pa.Table) -> pa.Table:
     if chunk.extra:
         columns["kept"] = pa.StructArray.from_arrays(list(map(flat, chunk.extra.values())), list(chunk.extra))
     return pa.table(columns)
-
-
-def as_answer(row: dict[str, Any]) -> Answer:
-    return Answer(**{name: value for name, value in row.items() if name not in ("source", "row")})
 
 
 def answer_columns(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Bools, Floats, Ints, scramble
+from aia.core.arrays import Bools, Floats, Ints, scramble, within_rows
 from aia.core.layout import Layout
 from aia.core.prices import Prices
 
@@ -31,10 +31,10 @@ class DenseItems:
         return self.pricing.free_parts
 
     def prices(self, rows: Ints, parts: Ints, acquired: Bools) -> Floats:
-        return np.take_along_axis(self.pricing.prices(acquired), parts, axis=1)
+        return within_rows(self.pricing.prices(acquired), parts)
 
     def content(self, rows: Ints, parts: Ints) -> Floats:
-        return self.values[rows[:, None], self.layout.columns_of_part[parts]]
+        return self.values[rows[:, None], self.layout.columns_of_part.take(parts, 0)]
 
 
 def pack(values: Floats) -> pa.Array:

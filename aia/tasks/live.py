@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, within_rows
 from aia.core.prices import Prices
 
 
@@ -56,7 +56,7 @@ class LiveParts:
         return self._contents[part]
 
     def prices(self, parts: Ints, acquired: Bools) -> Floats:
-        return np.take_along_axis(self._pricing.prices(acquired), parts, axis=1)
+        return within_rows(self._pricing.prices(acquired), parts)
 
     def full_cost(self, parts: int) -> float | None:
         return self._pricing.full_cost

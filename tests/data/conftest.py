@@ -2,6 +2,10 @@ from dataclasses import dataclass
 
 import pytest
 
+from aia.data import opener
+from aia.data.formats import delimited, json_lines
+from aia.data.formats.base import TextSource
+from aia.data.limits import SMALL_FILE_BYTES
 from aia.data.sources import Source, open_sources
 
 
@@ -51,10 +55,19 @@ def read_all():
 
 @pytest.fixture(scope="session")
 def read(save, read_all):
-    """Reads a string or bytes as one file."""
+    """Reads a string or bytes as one file: the way of large files, and then that of small ones, which must agree."""
 
     def read(content, name="data", columns=None, **options):
-        [found] = read_all(save(content, name), columns, **options)
+        path = save(content, name)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(opener, "SMALL_FILE_BYTES", 0)
+            for module in (delimited, json_lines):
+                patch.setattr(module, "TINY_BLOCK_BYTES", 0)
+            [found] = read_all(path, columns, **options)
+        if path.stat().st_size <= SMALL_FILE_BYTES and isinstance(found.source, TextSource):
+            [held] = read_all(path, columns, **options)
+            assert repr((held.rows, held.lines)) == repr((found.rows, found.lines))
+            assert (held.broken, held.source.notes) == (found.broken, found.source.notes)
         return found
 
     return read

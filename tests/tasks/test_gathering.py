@@ -1,0 +1,92 @@
+"""Small files share batches, and nobody can tell."""
+
+import json
+import logging
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import aia
+from aia.data.sources import open_sources
+from aia.serving import batches
+from aia.tasks import reader
+from tests.support import patients, reviews
+
+
+def write(folder, rows, rng):
+    """Files of up to three rows, in two formats, with a few broken lines."""
+    for number, some in enumerate(
+        np.array_split(rows, np.sort(rng.integers(len(rows), size=len(rows) // 2)))
+    ):
+        if number % 8 < 5:
+            cells = [list(rows[0]), *(["" if own is None else own for own in row.values()] for row in some)]
+            lines, suffix = [",".join(f'"{cell}"' for cell in line) for line in cells], "csv"
+        else:
+            lines, suffix = list(map(json.dumps, some)), "jsonl"
+        lines += ["{,"] * (number % 13 == 7 and len(some) > 1)
+        (folder / f"{number:03}.{suffix}").write_text("".join(f"{line}\n" for line in lines))
+
+
+def assert_as_one_by_one(call, caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "aia")
+    together, said = call(), caplog.messages.copy()
+    caplog.clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(reader, "FEW_ROWS", -1)
+        assert (together, said) == (call(), caplog.messages)
+    caplog.clear()
+    return together, said
+
+
+def test_texts(text_model, tmp_path, caplog, monkeypatch):
+    rows = reviews(50, seed=3).to_pylist()
+    rows[9]["text"], rows[20]["rating"] = " ", None
+    write(tmp_path, rows, np.random.default_rng(0))
+    (tmp_path / "005b.csv").write_bytes("id,text,rating\n1,Le café était très bon.,5\n".encode("cp1252"))
+    answers, said = assert_as_one_by_one(
+        lambda: text_model.predict(tmp_path, keep="id", jobs=1).to_pylist(), caplog, monkeypatch
+    )
+    assert {"empty text", None} <= {row["skipped"] for row in answers}
+    assert any("not valid UTF-8" in notice for notice in said)
+    assert_as_one_by_one(
+        lambda: text_model.evaluate(tmp_path, max_skipped="50%", jobs=1).chosen, caplog, monkeypatch
+    )
+
+
+def test_one_files_cells_do_not_settle_the_doubts_of_another(table_model, tmp_path, caplog, monkeypatch):
+    rows = patients(50, seed=3).to_pylist()
+    for place, cell in enumerate(["1,234", "0,125", "1,234.5", "1.234", "high", "?", "36%", "2,500"]):
+        rows[5 * place + 1]["screen"] = cell
+    rows[12]["ward"] = "west"
+    write(tmp_path, rows, np.random.default_rng(1))
+    answers, _ = assert_as_one_by_one(
+        lambda: table_model.predict(tmp_path, spend="100%", jobs=1).to_pylist(), caplog, monkeypatch
+    )
+    assert any(row["skipped"] for row in answers)
+
+
+@pytest.fixture
+def one_row_each(tmp_path):
+    for number in range(30):
+        (tmp_path / f"{number:02}.csv").write_text(f'text\n"{"" if number == 20 else "It was fine."}"\n')
+    return tmp_path
+
+
+def test_they_share_a_batch_of_at_most_so_many_rows(text_model, one_row_each):
+    with open_sources(one_row_each) as sources:
+        chunks = reader.Reader(text_model._fitted.task, reader.skip_log({}), {}, most_rows=12).chunks(sources)
+        assert [len(chunk.records) for chunk in chunks] == [12, 12, 6]
+
+
+def test_strict_names_the_file_and_its_line(text_model, one_row_each):
+    with pytest.raises(aia.AiaError, match=r"20\.csv, line 2: empty text"):
+        text_model.predict(one_row_each, strict=True, jobs=1)
+
+
+def test_batches_of_answers_shrink_with_the_classes(text_model, monkeypatch):
+    model, rows = text_model._fitted, reviews(25)
+    monkeypatch.setattr(batches, "BATCH_PROBABILITIES", 10 * len(model.target.names))
+    tables = list(batches.predict(model, text_model._choices({}), rows, {"jobs": 1}))
+    assert max(map(len, tables)) <= 10
+    assert pa.concat_tables(tables)["row"].to_pylist() == list(range(25))
