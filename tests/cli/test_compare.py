@@ -14,6 +14,8 @@ import pytest
 from aia.cli.main import run
 from aia.core.errors import UsageError
 from aia.core.losses import MatrixLoss
+from aia.core.number_losses import DistanceLoss
+from aia.core.numbers import Numbers
 from aia.core.prices import PriceList
 from aia.data.formats.base import Source
 from aia.evaluation.comparing.comparable import check_comparable
@@ -138,10 +140,15 @@ def test_a_pipe_that_would_be_read_in_two_ways_is_refused(table, table_model_fil
 
 def test_what_cannot_be_compared_is_refused_with_the_cause(table, text_model):
     text, prices = text_model._fitted, table.task.pricing
+    numbers = Numbers.fit(np.arange(9.0), DistanceLoss("squared"))
     tokens = with_task(text, pricing=Pricing("tokens", b"one"))
     dearer = with_task(table, pricing=PriceList(2 * prices.costs, prices.groups, prices.costs_after_group))
     for one, other, cause in [
-        (table, text, "different units: one is for the task table, and the other for text"),
+        (
+            table,
+            replace(table, task=text.task),
+            "different units: one is for the task table, and the other for text",
+        ),
         (text, tokens, "different units: sentences against tokens"),
         (tokens, with_task(text, pricing=Pricing("tokens", b"two")), "two tokenizers"),
         (table, dearer, '"ward" costs 1 against 2'),
@@ -158,6 +165,7 @@ def test_what_cannot_be_compared_is_refused_with_the_cause(table, text_model):
             with_target(table, names=("cat", "dog")),
             "different things: the labels ill, well against cat",
         ),
+        (table, replace(table, target=numbers), "different things: a class against a number"),
         (table, replace(table, label_column="sex"), 'column "diagnosis" against "sex"'),
     ]:
         with pytest.raises(UsageError, match=cause):

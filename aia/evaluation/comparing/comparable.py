@@ -23,10 +23,10 @@ def check_comparable(models: Mapping[str, Fitted], label_is_given: bool) -> None
         raise UsageError("A comparison needs two models or more. To measure one, use aia eval.")
     for (name, model), (other_name, other) in combinations(models.items(), 2):
         pair = f"{name} and {other_name}"
-        for cause in _of_tasks(model.task, other.task):
-            raise UsageError(f"{pair} have costs in different units: {cause}")
         for cause in _of_targets(model, other, label_is_given):
             raise UsageError(f"{pair} predict different things: {cause}")
+        for cause in _of_tasks(model.task, other.task):
+            raise UsageError(f"{pair} have costs in different units: {cause}")
     _warn_of_differences(models)
 
 
