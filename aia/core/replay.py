@@ -41,6 +41,10 @@ class Replay:
     def step(self, state: State, actions: Ints) -> State:
         return self._state(state.rows, state.evidence[:, 0].astype(np.int64) + 1)
 
+    def at(self, places: Ints) -> State:
+        """The states at any places in the record."""
+        return self._state(np.searchsorted(self.paths.offsets, places, side="right") - 1, places)
+
     def _state(self, rows: Ints, at: Ints) -> State:
         paths = self.paths
         parts = paths.parts[at, None]

@@ -64,7 +64,7 @@ class Stops:
                 return lambda at: counts[at] + sure(at) > count
             case BlendedSelector():
                 return self._selector_rule(policy)
-        return lambda at: policy(self._states(at)) == STOP
+        return lambda at: policy(self.replay.at(at)) == STOP
 
     def _selector_rule(self, selector: BlendedSelector) -> Rule:
         excess = self._for_every_state(
@@ -86,9 +86,6 @@ class Stops:
 
         return stops
 
-    def _states(self, places: Ints) -> State:
-        return self.replay._state(np.searchsorted(self.replay.paths.offsets, places, "right") - 1, places)
-
     def _expected(self, loss: Loss) -> Floats:
         return self._for_every_state(loss, lambda states: loss.expected(states.belief))
 
@@ -96,6 +93,6 @@ class Stops:
         if id(source) not in self._shared:
             places = np.arange(len(self.replay.counts))
             pieces = np.split(places, places[_STATES_AT_ONCE::_STATES_AT_ONCE])
-            computed = np.concatenate([compute(self._states(some)) for some in pieces], axis=-1)
+            computed = np.concatenate([compute(self.replay.at(some)) for some in pieces], axis=-1)
             self._shared[id(source)] = source, computed
         return self._shared[id(source)][1]

@@ -27,8 +27,7 @@ def learn_to_stop(stream: Iterable[Episodes], selectors: Sequence[SelectorLearne
         assert isinstance(replay, Replay)
         starts = episodes.start.evidence[:, 0].astype(np.int64)
         sizes = replay.paths.offsets[episodes.start.rows + 1] - starts
-        states = replay._state(np.repeat(episodes.start.rows, sizes), ranges(starts, sizes))
-        offsets = offsets_of(sizes)
+        states, offsets = replay.at(ranges(starts, sizes)), offsets_of(sizes)
         inputs = selectors[0].setup.features.of_belief(states)
         task_losses = objective(states.rows, states.belief, states.spent)
         cost_shares = states.spent / objective.full_costs[states.rows] / objective.loss.span
