@@ -10,7 +10,8 @@ from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.vw import lines
 from aia.vw.workspace import CONSTANT_ID, GRADIENTS, LARGEST, WEIGHT, Workspace
 
-_EXPORT_ROWS = 1 << 15
+# Each weight is a Python object on its way in or out.
+_WEIGHTS_AT_ONCE = 1 << 15
 # All that a learner has learned: a table for each of WEIGHT, GRADIENTS and LARGEST.
 Snapshot = Floats
 
@@ -66,7 +67,7 @@ class WeightsInStep(ABC):
 
     def export(self) -> tuple[Floats, Floats]:
         """The weight table and the bias. Only rows that changed are read, and the table is updated in place."""
-        for rows in _in_pieces(self._stale):
+        for rows in self._in_pieces(self._stale):
             self._table[rows] = self.workspace.weights(rows)
             self._stale[rows] = False
         return self._table, self._table[CONSTANT_ID & self._mask].copy()
@@ -80,7 +81,7 @@ class WeightsInStep(ABC):
     def snapshot(self) -> Snapshot:
         """Of a learner that has not been exported since it was made or restored."""
         snapshot = np.zeros((3, *self._table.shape), np.float32) if self._base is None else self._base.copy()
-        for rows in _in_pieces(self._stale):
+        for rows in self._in_pieces(self._stale):
             snapshot[:, rows] = [self.workspace.weights(rows, offset) for offset in range(3)]
         return snapshot
 
@@ -91,10 +92,14 @@ class WeightsInStep(ABC):
     @abstractmethod
     def _label_lines(self, labels: Truths) -> pa.Array: ...
 
+    def _in_pieces(self, marked: Bools) -> Iterator[Ints]:
+        rows, at_once = np.flatnonzero(marked), _WEIGHTS_AT_ONCE // self.workspace.labels
+        return (rows[first : first + at_once] for first in range(0, len(rows), at_once))
+
     def _learn(self, features: pa.Array, labels: Truths) -> None:
         self._stale[CONSTANT_ID & self._mask] = True
         if self._base is not None:
-            for rows in _in_pieces(self._stale & self._unwritten):
+            for rows in self._in_pieces(self._stale & self._unwritten):
                 for offset, table in enumerate(self._base):
                     self.workspace.set_weights(rows, table[rows], offset)
                 self._unwritten[rows] = False
@@ -108,8 +113,3 @@ class OneAgainstAll(WeightsInStep):
 
     def _label_lines(self, labels: Ints) -> pa.Array:
         return lines.class_labels(labels)
-
-
-def _in_pieces(marked: Bools) -> Iterator[Ints]:
-    rows = np.flatnonzero(marked)
-    return (rows[first : first + _EXPORT_ROWS] for first in range(0, len(rows), _EXPORT_ROWS))
