@@ -86,11 +86,10 @@ class Choice:
     by_default: bool = False
     # Whether --min-accuracy did.
     by_accuracy: bool = False
-    # The last plan and target, each beside what it was made from. Single items ask for them on every call.
     _made: dict[str, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def plan(self, frontier: Frontier) -> Plan:
-        return self._kept("plan", frontier, self._plan)
+        return self.kept("plan", frontier, self._plan)
 
     def for_rival(self, point: OperatingPoint) -> "Choice":
         """The same cap and promises at another point, which --spend does not bind."""
@@ -101,7 +100,7 @@ class Choice:
 
     def target(self, model: MeasuredModel) -> Target:
         """The model's target, with the threshold or the intervals that hold at this point."""
-        return self._kept("target", model, self._target)
+        return self.kept("target", model, self._target)
 
     def threshold(self, model: MeasuredModel) -> float | None:
         """From this probability up, a row is called positive. None without --recall."""
@@ -109,7 +108,8 @@ class Choice:
             return None
         return model.recall.threshold(self.point, self.budget, self.positive, self.recall, self.guards_spend)
 
-    def _kept(self, name: str, origin: Origin, make: Callable[[Origin], Made]) -> Made:
+    def kept(self, name: str, origin: Origin, make: Callable[[Origin], Made]) -> Made:
+        """What depends on this choice and on `origin` alone is made once, rather than for each single item."""
         kept = self._made.get(name)
         if kept is None or kept[0] is not origin:
             kept = self._made[name] = origin, make(origin)

@@ -52,7 +52,8 @@ def run(model: Fitted, choice: Choice, items: Items) -> Paths:
     return record(environment, policy, environment.start(np.arange(len(items.sizes))))
 
 
-def endings(model: Fitted, choice: Choice, items: Items) -> Endings:
+def endings(model: Fitted, choice: Choice, items: Items, usual_start: bool = False) -> Endings:
+    """`usual_start` says that this is one item, and that nothing about it shows before its first purchase."""
     rows = np.arange(len(items.sizes))
     if not len(rows):
         return Endings(np.empty((0, len(model.target.prior))), np.empty(0), rows, rows)
@@ -61,7 +62,12 @@ def endings(model: Fitted, choice: Choice, items: Items) -> Endings:
         strides = Strides(environment, policy)
         outcome = finish(strides, keep_buying, strides.start(rows))
         return Endings(outcome.belief, outcome.spent, places_within(outcome.count), outcome.count)
-    outcome, bought = finish_with_parts(environment, policy, environment.start(rows))
+    start = (
+        choice.kept("start", model, lambda _: environment.start(rows))
+        if usual_start
+        else environment.start(rows)
+    )
+    outcome, bought = finish_with_parts(environment, policy, start)
     return Endings(outcome.belief, outcome.spent, *_after_free_parts(items.free_parts, bought, outcome.count))
 
 

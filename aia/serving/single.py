@@ -25,13 +25,14 @@ def answer_one(model: Fitted, choice: Choice, item: Any) -> Answer:
     task = model.task
     item_if_plain = getattr(task, "item_if_plain", None)
     items = item_if_plain and item_if_plain(item, model.reading.get("missing"))
+    usual_start = items is not None and task.layout is not None and not len(items.free_parts)
     if items is None:
         chunk = one_item(model, item, choice)
         if chunk.reasons:
             blank: dict[str, Any] = dict.fromkeys(Answer.__annotations__)
             return replace(Answer(**blank), skipped=chunk.reasons[0])
         items = task.items(chunk.prepared)
-    ended, names = endings(model, choice, items), task.part_names
+    ended, names = endings(model, choice, items, usual_start), task.part_names
     parts = ended.parts.tolist()
     return Answer(
         **row_of(answer_fields(model, choice, ended.belief, ended.spent), 0),

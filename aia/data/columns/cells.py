@@ -140,7 +140,8 @@ def strings(values: Sequence[Any]) -> pa.Array:
             return pa.array(values, pa.string())
         except UnicodeEncodeError:
             pass
-    floats = iter(to_text(pa.array([v for v in values if isinstance(v, float)], pa.float64())).to_pylist())
+    numbers = [value if value == value else None for value in values if isinstance(value, float)]
+    floats = iter(pa.array(numbers, pa.float64()).cast(pa.string()).to_pylist() if numbers else ())
     return pa.array([next(floats) if isinstance(v, float) else _string(v) for v in values], pa.string())
 
 
@@ -162,6 +163,8 @@ def in_place(texts: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
 def _string(value: Any) -> str | None:
     if value is None:
         return None
+    if type(value) is int or (type(value) is str and value.isascii()):
+        return str(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, bool | list | tuple | dict):

@@ -37,6 +37,8 @@ class JsonArray(Keyed):
         indented = indented or (text.format_stated and head.startswith("{"))
         if not indented and ("\n" in head or not head.startswith('{"')):
             return None
+        if not indented and text.raw_file.content is not None and "[" not in head:
+            return None  # one small object, which wraps no list
         key = _wrapper_key(text)
         return cls(text, key) if indented or key is not None else None
 

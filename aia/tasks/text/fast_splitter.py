@@ -13,7 +13,16 @@ import pyarrow.compute as pc
 from aia.core.arrays import Bools, Ints, offsets_of, ranges, rare_positions
 from aia.core.storage import storable
 from aia.tasks.text import stop_rules
-from aia.tasks.text.utf8 import Buffer, as_word, byte_table, pack, spaced_out, translate, words_at
+from aia.tasks.text.utf8 import (
+    Buffer,
+    as_word,
+    byte_table,
+    pack,
+    spaced_alone,
+    spaced_out,
+    translate,
+    words_at,
+)
 
 # Byte kinds. The order matters: letters are LOWER and above.
 SPACE, NEWLINE, STOP, CLOSER, DIGIT, LOWER, UPPER, FOREIGN = range(1, 9)
@@ -46,6 +55,8 @@ _STARTS_AFTER_AN_ORDINAL = " ".join(
 # What `stop_rules` gets to see on each side: ten Thai letters and a space or two.
 _CONTEXT_BYTES = 36
 _BYTES_IN_CACHE = 1 << 17
+_FEW_BYTES = 1 << 12
+_FEW_WORDS = 32
 
 
 @storable("fast-splitter")
@@ -61,19 +72,28 @@ class FastSplitter:
     edition: int = 2
 
     def split(self, texts: pa.Array) -> pa.ListArray:
-        data, offsets = spaced_out(texts, _GAP)
+        firsts, sentences = self._sentences(*spaced_out(texts, _GAP))
+        return pa.ListArray.from_arrays(firsts.astype(np.int32), sentences)
+
+    def split_one(self, text: bytes) -> pa.Array:
+        return self._sentences(*spaced_alone(text, _GAP))[1]
+
+    def _sentences(self, data: Buffer, offsets: Ints) -> tuple[Ints, pa.Array]:
+        """Those of all the texts, and where each text's first stands among them."""
         scan = _EDITIONS[self.edition](data, offsets)
         cuts = np.concatenate(
             [offsets, scan.after_stops(), scan.after_foreign_stops(), scan.at_line_breaks()]
         )
         cuts.sort(kind="stable")  # which merges runs that are in order already
-        cuts = scan.join_letterless(cuts[np.diff(cuts, prepend=0) > 0])
-        firsts = np.searchsorted(cuts, offsets).astype(np.int32)
-        return pa.ListArray.from_arrays(firsts, pc.utf8_trim_whitespace(pack(data, cuts)))
+        cuts = scan.join_letterless(np.concatenate([cuts[:1], cuts[1:].compress(cuts[1:] > cuts[:-1])]))
+        return cuts.searchsorted(offsets), pc.utf8_trim_whitespace(pack(data, cuts))
 
 
 class _Scan:
-    """Finds the byte positions at which sentences start. Edition 1: its results must never change."""
+    """Finds the byte positions at which sentences start. Edition 1: its results must never change.
+
+    A rule that has no position to look at is passed over, since on one short text the calls are all the cost.
+    """
 
     titles, short_forms = stop_rules.ENGLISH_TITLES, stop_rules.ENGLISH_SHORT_FORMS
 
@@ -81,7 +101,15 @@ class _Scan:
         self.data = data
         self.raw = np.frombuffer(data, np.uint8)
         self.offsets = offsets
-        # The one pass over all the bytes. The rules look only around what it finds.
+        self.kind_of_byte = kinds = translate(bytes(data), _KINDS) if len(data) < _FEW_BYTES else None
+        if kinds is None:
+            self.leads, self.breaks, self.stops = self._marks()
+        else:
+            [self.leads] = (self.raw >= _FIRST_FOREIGN_STOP_LEAD).nonzero()
+            [self.breaks], [self.stops] = (kinds == NEWLINE).nonzero(), (kinds == STOP).nonzero()
+
+    def _marks(self) -> tuple[Ints, Ints, Ints]:
+        """The one pass over all the bytes. The rules look only around what it finds."""
         marked = np.empty(len(self.raw), bool)
         for first in range(0, len(marked), _BYTES_IN_CACHE):
             raw, flags = self.raw[first : first + _BYTES_IN_CACHE], marked[first : first + _BYTES_IN_CACHE]
@@ -91,18 +119,21 @@ class _Scan:
         marks = rare_positions(marked)
         codes = self.raw.take(marks)
         is_lead, is_break = codes >= _FIRST_FOREIGN_STOP_LEAD, codes == ord("\n")
-        self.leads, self.breaks = np.compress(is_lead, marks), np.compress(is_break, marks)
-        self.stops = np.compress(~(is_lead | is_break), marks)
+        return marks.compress(is_lead), marks.compress(is_break), marks.compress(~(is_lead | is_break))
 
     def kinds(self, positions: Ints) -> Ints:
+        if self.kind_of_byte is not None:
+            return self.kind_of_byte.take(positions)
         return translate(self.raw.take(positions).tobytes(), _KINDS)
 
     def after_stops(self) -> Ints:
-        stops = np.compress(self.kinds(self.stops + 1) != STOP, self.stops)  # the last of each run
+        if not len(self.stops):
+            return self.stops
+        stops = self.stops.compress(self.kinds(self.stops + 1) != STOP)  # the last of each run
         return self._cuts(stops, self._past_closers(stops + 1), self._word_before(stops))
 
     def _cuts(self, stops: Ints, cuts: Ints, words: Ints) -> Ints:
-        return np.compress(self._ends_sentence(stops, cuts, words), cuts)
+        return cuts.compress(self._ends_sentence(stops, cuts, words))
 
     def _ends_sentence(self, stops: Ints, cuts: Ints, words: Ints) -> Bools:
         before, after, second = (self.kinds(at) for at in (stops - 1, cuts, cuts + 1))
@@ -113,13 +144,16 @@ class _Scan:
         # `end.Next`, but not `ASP.NET`.
         acronym = dot & (before == UPPER) & (after == UPPER) & (second == UPPER)
         ends: Bools = (spaced & ~runs_on) | ((after == UPPER) & ~acronym)
-        unspaced = np.flatnonzero(~spaced)
-        ends[unspaced] |= self._foreign_capital(cuts[unspaced])
-        short = np.flatnonzero(dot & _is_one_of(words, f"{self.titles} {self.short_forms} {_INITIALS}"))
-        ends[short] &= ~self._abbreviated(stops[short], words[short], second[short])
+        if len(unspaced := (~spaced).nonzero()[0]):
+            ends[unspaced] |= self._foreign_capital(cuts[unspaced])
+        [short] = (dot & _is_one_of(words, f"{self.titles} {self.short_forms} {_INITIALS}")).nonzero()
+        if len(short):
+            ends[short] &= ~self._abbreviated(stops[short], words[short], second[short])
         return ends
 
     def after_foreign_stops(self) -> Ints:
+        if not len(self.leads):
+            return self.leads
         sizes = self._size_of_match(self.leads, _FOREIGN_STOPS)
         cuts = (self.leads + sizes)[sizes > 0]
         if not len(cuts):
@@ -127,7 +161,8 @@ class _Scan:
         return self._past_closers(cuts[self._size_of_match(cuts, _FOREIGN_STOPS) == 0])
 
     def at_line_breaks(self) -> Ints:
-        breaks = self.breaks
+        if not len(breaks := self.breaks):
+            return breaks
         # In hard-wrapped text a single break falls in mid-sentence.
         previous = breaks - 1 - (self.raw[breaks - 1] == ord("\r"))
         wrapped = self._lower_case(breaks + 1) & (self.kinds(previous) != NEWLINE)
@@ -137,8 +172,10 @@ class _Scan:
         """Drop the cuts that would leave `1.` or `:)` standing alone."""
         if len(cuts) == 1:
             return cuts
-        has_letter = self._has_letter(cuts[:-1], np.diff(cuts))
-        firsts, letterless = np.searchsorted(cuts, self.offsets), np.flatnonzero(~has_letter)
+        has_letter = self._has_letter(cuts[:-1], cuts[1:] - cuts[:-1])
+        if not len(letterless := (~has_letter).nonzero()[0]):
+            return cuts
+        firsts = cuts.searchsorted(self.offsets)
         next_text = firsts[np.searchsorted(firsts, letterless, side="right")]
         keep = np.append(True, has_letter)
         letterless_to_the_end = np.searchsorted(letterless, next_text) - np.arange(len(letterless))
@@ -148,6 +185,9 @@ class _Scan:
 
     def _has_letter(self, starts: Ints, sizes: Ints) -> Bools:
         """Nearly all pieces show one right after their leading spaces, and only the others are searched."""
+        if self.kind_of_byte is not None:
+            end = starts[-1] + sizes[-1]
+            return np.greater_equal(np.maximum.reduceat(self.kind_of_byte[:end], starts), LOWER)
         found: Bools = (self.kinds(starts + _GAP) >= LOWER) & (sizes > _GAP)
         found |= (self.kinds(starts + 1) >= LOWER) & (sizes > 1)
         if len(doubtful := np.flatnonzero(~found)):
@@ -165,8 +205,10 @@ class _Scan:
         return sizes
 
     def _past_closers(self, positions: Ints) -> Ints:
-        open_ended = np.flatnonzero(self.kinds(positions) != SPACE)
+        [open_ended] = (self.kinds(positions) != SPACE).nonzero()
         for _ in range(2):
+            if not len(open_ended):
+                break
             at = positions[open_ended]
             sizes = (self.kinds(at) == CLOSER) + self._size_of_match(at, _FOREIGN_CLOSERS)
             positions[open_ended] += sizes
@@ -208,7 +250,8 @@ class _MultilingualScan(_Scan):
     titles, short_forms = stop_rules.ASCII_TITLES, stop_rules.ASCII_SHORT_FORMS
 
     def after_foreign_stops(self) -> Ints:
-        leads = self.leads
+        if not len(leads := self.leads):
+            return leads
         ellipses = leads[words_at(self.data, leads, 3) == as_word("…")] + 3
         cuts = [super().after_foreign_stops(), self._ask(stop_rules.after_stop, ellipses)]
         # Thai and the Indic scripts all have letters of three bytes, of which the first is E0.
@@ -224,9 +267,11 @@ class _MultilingualScan(_Scan):
     def _cuts(self, stops: Ints, cuts: Ints, words: Ints) -> Ints:
         unusual = ((words & _HIGH_BITS) != 0) & (self.raw.take(stops) == ord("."))
         unusual |= (self.raw.take(cuts) | self.raw.take(cuts + 1)) >= 0x80
-        numbers = np.flatnonzero(self.kinds(stops - 1) == DIGIT)
-        unusual[numbers] |= self._may_be_ordinal(stops[numbers])
-        plain = np.compress(self._ends_sentence(stops, cuts, words) & ~unusual, cuts)
+        if len(numbers := (self.kinds(stops - 1) == DIGIT).nonzero()[0]):
+            unusual[numbers] |= self._may_be_ordinal(stops[numbers])
+        if not np.count_nonzero(unusual):
+            return super()._cuts(stops, cuts, words)
+        plain = cuts.compress(self._ends_sentence(stops, cuts, words) & ~unusual)
         return np.concatenate([plain, self._ask(stop_rules.after_stop, stops[unusual] + 1)])
 
     def _may_be_ordinal(self, stops: Ints) -> Bools:
@@ -262,6 +307,8 @@ _EDITIONS = {1: _Scan, 2: _MultilingualScan}
 
 def _is_one_of(words: Ints, spaced_list: str) -> Bools:
     table = _hash_table(spaced_list)
+    if len(words) <= _FEW_WORDS:
+        return np.equal(table.take((words % len(table)).view(np.int64)), words)
     size = np.uint64(len(table))
     # NumPy divides by a constant far faster than it takes a remainder.
     found: Bools = table[(words - words // size * size).view(np.int64)] == words

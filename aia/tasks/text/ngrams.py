@@ -46,17 +46,17 @@ def ngrams(sentences: pa.Array) -> Bags:
     np.not_equal(kinds[1:], kinds[:-1], out=changes[1:])
     changes[offsets] = True
     in_token = kinds != 0
-    starts = np.flatnonzero(changes & in_token)
-    sizes = np.flatnonzero(changes[1:] & in_token[:-1]) + 1 - starts
+    [starts] = (changes & in_token).nonzero()
+    sizes = (changes[1:] & in_token[:-1]).nonzero()[0] + 1 - starts
 
     hashes = words_at(data, starts, sizes) * _ODD[0]
-    long = np.flatnonzero(sizes > 8)
+    [long] = (sizes > 8).nonzero()
     # The first and last eight bytes and the length tell real words apart.
     tails = words_at(data, starts[long] + sizes[long] - 8) + sizes[long].astype(np.uint64)
     hashes[long] += (tails ^ (tails >> np.uint64(29))) * _ODD[1]
     hashes ^= hashes >> np.uint64(32)
 
-    firsts = np.searchsorted(starts, offsets)
+    firsts = starts.searchsorted(offsets)
     previous = np.zeros(len(hashes) + 1, np.uint64)
     previous[1:] = hashes
     previous[firsts] = 1

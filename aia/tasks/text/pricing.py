@@ -43,6 +43,8 @@ class Pricing:
     def __call__(self, sentences: pa.Array) -> Ints:
         """No sentence is free."""
         counts: Ints = np.ones(len(sentences), np.int32)
+        if self.unit == "parts":
+            return counts
         if self.unit == "chars":
             counts = pc.utf8_length(sentences).to_numpy()
         elif self.unit == "words":

@@ -164,8 +164,10 @@ class TextTask:
         if not isinstance(item, str) or missing:
             return None
         data = item.encode(errors="replace")
-        text = pack(data, np.array([0, len(data)]))
-        sentences = self.splitter.split(strip_markup(text) if may_hold_markup(item) else text).values
+        if isinstance(self.splitter, FastSplitter) and not may_hold_markup(item):
+            sentences = self.splitter.split_one(data)
+        else:
+            sentences = self.splitter.split(strip_markup(pack(data, np.array([0, len(data)])))).values
         if not 0 < len(sentences) <= MAX_PARTS or not sentences[0].as_py():
             return None
         return Sentences(sentences, self.pricing(sentences), np.array([0, len(sentences)]))

@@ -32,6 +32,13 @@ def spaced_out(texts: pa.Array, gap: int) -> tuple[Buffer, Ints]:
     return in_place(joined)[0].data, in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
 
 
+def spaced_alone(text: bytes, gap: int) -> tuple[Buffer, Ints]:
+    """As `spaced_out`, for one text."""
+    return b"".join((b" " * (MARGIN + gap), text, b" " * MARGIN)), np.array(
+        [MARGIN, MARGIN + gap + len(text)]
+    )
+
+
 def byte_table(kinds: dict[int, bytes]) -> bytes:
     """A table for ``translate`` that maps the listed bytes to their kind, and all others to 0."""
     table = bytearray(256)
@@ -45,11 +52,11 @@ def translate(data: bytes, table: bytes) -> Bytes:
     return np.frombuffer(data.translate(table), np.uint8)
 
 
-def words_at(data: Buffer, starts: Ints, sizes: Ints | int = 8) -> NDArray[np.uint64]:
+def words_at(data: Buffer, starts: Ints, sizes: Ints | int | None = None) -> NDArray[np.uint64]:
     """Up to eight bytes from each start, as one little-endian number."""
     windows = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
-    words: NDArray[np.uint64] = windows[starts] & _LOW_BYTES.take(sizes, mode="clip")
-    return words
+    words: NDArray[np.uint64] = windows[starts]
+    return words if sizes is None else words & _LOW_BYTES.take(sizes, mode="clip")
 
 
 def as_word(text: str) -> int:
@@ -59,7 +66,9 @@ def as_word(text: str) -> int:
 
 def texts_with(marked: Bools, offsets: Ints) -> Ints:
     """The texts that hold a marked byte."""
-    holders = np.searchsorted(offsets, rare_positions(marked), side="right") - 1
+    if not len(positions := rare_positions(marked)):
+        return positions
+    holders = np.searchsorted(offsets, positions, side="right") - 1
     return holders[np.diff(holders, prepend=-1) > 0]
 
 

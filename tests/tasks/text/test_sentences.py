@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -84,6 +86,15 @@ def test_a_text_splits_the_same_beside_any_others(texts):
 @given(TEXTS)
 def test_a_sentence_has_the_same_ids_beside_any_others(sentences):
     assert ids(*sentences) == [ids(sentence)[0] for sentence in sentences]
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_a_short_text_splits_as_it_does_in_a_large_batch(edition):
+    pieces = [*'.!?\n \r")1…。É', ". ", "Dr", "etc", "I", "word", "Next", " am 3", ":)", "很", "т. е"]
+    rng, splitter = random.Random(0), FastSplitter(edition)
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(14))) for _ in range(600)]
+    alone = [splitter.split_one(text.encode()).to_pylist() for text in texts]
+    assert alone == splitter.split(pa.array(texts)).to_pylist()
 
 
 def test_ids_ignore_case_and_commas_but_not_order():
