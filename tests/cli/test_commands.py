@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from aia.cli.main import run
+from tests.cli.screens import other_words
 from tests.support import PRICES, REAL_DATA, command, needs_real_data, patients, reviews, run_aia
 
 
@@ -101,10 +103,12 @@ def test_csv_output_is_flat_and_formulas_stay_text(text_model_file, tmp_path):
 
 
 def test_the_details_of_eval_are_readable(table_model_file, folder):
-    shown = run_aia("eval", table_model_file, folder / "patients.csv", "--details").stdout
-    for heading in ("40 rows", "95% interval", "at equal cost", "by true label", "The most common paths"):
+    shown = run_aia("eval", table_model_file, folder / "patients.csv", "--details", "--diagnostics").stdout
+    for heading in ("40 rows", "at equal cost", "by true label", "The most common paths"):
         assert heading in shown
+    assert re.search(r"95%.*\n.*interval", shown)
     assert "screen > confirm" in shown
+    assert not other_words(shown)
 
 
 def test_explain_lists_each_purchase(text_model_file, table_model_file, folder):
