@@ -18,7 +18,7 @@ from aia.options.running import ClusterOptions, DeviceOptions
 @click.command(
     cls=Command,
     short_help="Answer every row, buying only what it needs.",
-    common=["output", "keep", "spend", "budget"],
+    common=["output", "keep", "spend", "min_accuracy", "budget"],
 )
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)

@@ -17,6 +17,7 @@ from aia.evaluation.comparing.paired import PairedSums
 from aia.evaluation.comparing.rows import shared_rows
 from aia.evaluation.comparing.yardstick import yardstick_for
 from aia.frontier.choice import choose
+from aia.frontier.slips import warn_of_slips
 from aia.model.fitted import Fitted
 from aia.options.comparing import CompareOptions
 from aia.runtime.executor import executing, serial_linear_algebra
@@ -46,6 +47,7 @@ def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) ->
     check_comparable(models, label_is_given=options.get("label") is not None)
     spend, budget = options.get("spend"), options.get("budget")
     choices = [choose(model, {"spend": spend, "budget": budget}) for model in models.values()]
+    warn_of_slips(*max(zip(models.values(), choices, strict=True), key=lambda own: own[0].frontier.full_cost))
     yardstick = yardstick_for(models)
     contenders = [Contender(*own, yardstick) for own in zip(models.values(), choices, strict=True)]
     points = [contender.points for contender in contenders]
