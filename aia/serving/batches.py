@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import UsageError
@@ -50,6 +51,7 @@ def _answered(
         answers = answer(chunk)
         return encode(answers), answers.select(["cost", "full_cost"])
 
+    _keep_freed_memory()
     overspending = Overspending(choice.spend)
     with (
         executing(1 if model.training.own_code else options.get("jobs")) as executor,
@@ -63,6 +65,11 @@ def _answered(
                 yield encoded, costs
                 advance(len(costs))
     overspending.announce()
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a large block it keeps as much at hand, and each batch need not get its pages anew."""
+    np.empty(31 << 20, np.uint8)
 
 
 def predict_on_cluster(

@@ -29,8 +29,6 @@ from aia.tasks.text.punkt import PunktSplitter
 from aia.tasks.text.utf8 import pack, unpack
 
 _PUNKT_SAMPLE_CHARACTERS = 4_000_000
-# The splitter makes several passes over its bytes, which is quickest while they fit the processor's cache.
-_TEXTS_AT_ONCE = 2048
 _SHORT_RUN = 32
 
 
@@ -125,11 +123,7 @@ class TextTask:
         return [remembered] if remembered else text_columns(source, text)
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
-        texts = to_text(columns[0]).fill_null("")
-        slices = (
-            texts[first : first + _TEXTS_AT_ONCE] for first in range(0, len(texts) or 1, _TEXTS_AT_ONCE)
-        )
-        split = pa.concat_arrays([self.splitter.split(strip_markup(some)) for some in slices])
+        split = self.splitter.split(strip_markup(to_text(columns[0]).fill_null("")))
         offsets = split.offsets.to_numpy()
         prices = pa.ListArray.from_arrays(offsets, self.pricing(split.values))
         size_in_bytes = np.diff(in_place(split.values)[1][offsets])
