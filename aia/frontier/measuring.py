@@ -71,6 +71,7 @@ def measure_frontier(
     """Without `substitute`, the model runs the learned policy, or else buys nothing.
 
     Where the held-out predictors only stand in for those `shipped`, a point costs the more that either spends.
+    Those may have only the first of the rows, on which the two are then compared.
     """
     full_cost, span = float(held_out.batch.items.full_costs.mean()), held_out.loss.span
     everything = held_out.runs.outcome(learned.everything())
@@ -171,9 +172,12 @@ class _Tracer:
         plan = self.family.plan(setting)
         outcome = self.held_out.runs.outcome(plan)
         cost, loss = outcome.spent.mean(), self.held_out.losses(outcome).mean()
-        shipped = cost if self.as_shipped is None else self.as_shipped.outcome(plan).spent.mean()
+        shipped = outcome.spent if self.as_shipped is None else self.as_shipped.outcome(plan).spent
+        on_those_rows = outcome.spent[: len(shipped)].mean()
+        if shipped.mean() > on_those_rows:
+            cost = shipped.mean() + (cost - on_those_rows)
         return _Point(
-            self.name, float(setting), float(max(cost, shipped)), float(loss), bool(cost > shipped == 0)
+            self.name, float(setting), float(cost), float(loss), bool(cost > 0 and not shipped.any())
         )
 
 

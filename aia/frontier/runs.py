@@ -39,6 +39,10 @@ class Runs:
         space = stops.replay if (stops := self._recorded(plan)) else self.environment(plan)
         return record(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
 
+    def remember(self, plan: Plan, replay: Replay) -> None:
+        """Paths that were recorded elsewhere, in the plan's environment."""
+        self._stops[plan.predictor, id(plan.chooser)] = Stops(replay)
+
     def _recorded(self, plan: Plan) -> Stops | None:
         """None where the policy chooses among parts, so that its paths are its own."""
         if plan.chooser is None and self.order.slots > 1:
@@ -46,7 +50,7 @@ class Runs:
         # Choosers belong to the model, which outlives this object, so their ids are stable.
         key = plan.predictor, id(plan.chooser)
         if key not in self._stops:
-            self._stops[key] = Stops(Replay.of(self.environment(plan)))
+            self.remember(plan, Replay.of(self.environment(plan)))
         return self._stops[key]
 
 

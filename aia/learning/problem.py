@@ -11,6 +11,7 @@ from aia.core.layout import Layout
 from aia.core.objective import Objective, cost_scales
 from aia.core.orders import Order
 from aia.core.parts import Batch, TaskPredictor
+from aia.core.replay import Replay
 from aia.core.state import Chooser
 from aia.core.target import Target
 from aia.policies.families import LearnedFamily
@@ -123,3 +124,5 @@ class Trained:
     validation: Batch
     held_out: tuple[TaskPredictor, ...]
     static_predictors: tuple[int, ...] = ()
+    # The validation rows' paths under `learned.everything()`, where training has recorded them already.
+    recorded: Replay | None = None

@@ -9,6 +9,7 @@ from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.notices import warn_if_missed
 from aia.frontier.positive import positive_class
 from aia.frontier.runs import HeldOutRows
+from aia.learning.problem import Problem, Trained
 from aia.model.fitted import Fitted
 from aia.model.record import TrainingRecord
 from aia.options.training import TrainOptions, calls_own_code
@@ -16,6 +17,7 @@ from aia.predictors.own import hand_back
 from aia.runtime.executor import executing, serial_linear_algebra
 from aia.runtime.progress import log
 from aia.tasks.table.task import TableTask
+from aia.training.corpus import CachedRows
 from aia.training.gap_notices import announce_gaps
 from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
@@ -29,6 +31,7 @@ from aia.training.trainer import Training, target_of
 from aia.training.training_set import open_training_set
 
 _SURVEYED_ROWS = 10_000
+_SHIPPED_STATES, _FEWEST_SHIPPED_ROWS, _FEWEST_OF_A_CLASS = 80_000, 1_000, 20
 
 
 def fit(data: Any, options: TrainOptions) -> Fitted:
@@ -63,15 +66,25 @@ def _check_data(training: Training, hierarchy: Hierarchy | None) -> None:
         announce_gaps(sample, target, task.part_names, training.options["empty"])
 
 
+def _as_shipped(validation: HeldOutRows, trained: Trained, rows: CachedRows, problem: Problem) -> HeldOutRows:
+    """With the model's own predictors. They only correct what the stand-ins measure, so of long items a sample does."""
+    rarest = min(problem.target.prior[: len(problem.target.names)], default=1)
+    enough = max(_SHIPPED_STATES / problem.parts, _FEWEST_SHIPPED_ROWS, _FEWEST_OF_A_CLASS / rarest)
+    batch = validation.batch if enough >= len(rows) else rows.first(int(enough)).load()
+    return replace(validation, batch=batch, predictors=trained.predictors)
+
+
 def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy | None) -> Fitted:
     training_set, target, problem = training.training_set, training.target, training.problem
     task, corpus = training_set.task, training_set.corpus
     trained = training.learn(aside.rest)
 
     validation = HeldOutRows(trained.validation, problem.order, trained.held_out, target.loss)
+    if trained.recorded:
+        validation.runs.remember(trained.learned.everything(), trained.recorded)
     # Where every row validates, it does so with a predictor that was fitted without it.
     cross_fitted = len(trained.validation) == len(aside.rest)
-    shipped = replace(validation, predictors=trained.predictors) if cross_fitted else None
+    shipped = _as_shipped(validation, trained, aside.rest, problem) if cross_fitted else None
     budget, baselines = problem.anytime.budget if problem.anytime else None, baselines_for(problem, trained)
     frontier = measure_frontier(
         validation, trained.learned, baselines, budget, not problem.published, shipped

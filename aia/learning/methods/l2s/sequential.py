@@ -28,7 +28,7 @@ def train_sequential(problem: Problem, rows: Rows) -> Trained:
     episodes = int(np.clip(3 * len(splits.policy), EPISODES, 3 * EPISODES))
     selectors = sweep(problem, SelectorBatch.along(replay, splits.policy), prohibitive, episodes=episodes)
     if splits.folds is not None:
-        return Trained((fit.predictor(),), selectors, None, splits.validation, (fit.held_out,))
+        return Trained((fit.predictor(),), selectors, None, splits.validation, (fit.held_out,), (), replay)
     if fit.learner.online:
         # The selectors are done with their rows, so the predictor can have them.
         fine_tune(fit.learner, splits.policy, random_prefixes, problem.rng("fine-tuning"))

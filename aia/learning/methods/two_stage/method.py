@@ -38,4 +38,5 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     selectors = sweep(
         problem, selector_batch, prohibitive_lambda(problem, splits.policy, replay.paths), chooser
     )
-    return Trained((fit.predictor(),), selectors, order, splits.validation, (fit.held_out,))
+    recorded = replay if splits.validation is splits.policy else None
+    return Trained((fit.predictor(),), selectors, order, splits.validation, (fit.held_out,), (), recorded)
