@@ -157,8 +157,8 @@ class Model(Printed):
     @in_python_words
     @with_named_options
     def predict_one(self, item: Any, **options: Unpack[PointOptions]) -> Answer:
-        """The answer for a text, or for a dict of a table row's cells."""
-        return answer_one(self._fitted, self._choices(options), item)
+        """The answer for a text, a table's row (a dict, or a row of a pandas frame), a series or an image."""
+        return answer_one(self._fitted, self._choices(options), plain_item(item, self._fitted.task))
 
     @in_python_words
     @with_named_options

@@ -77,6 +77,7 @@ def test_explain_is_the_commands_json(table_model, table_model_file, tmp_path, c
     assert json.loads(json.dumps(explanation.to_dict())) == shown
     for item in (rows.to_pylist()[3], rows.to_pandas().iloc[3]):
         assert table_model.explain(item, spend="100%").steps == explanation.steps
+        assert table_model.predict_one(item, spend="100%").label == explanation.final.label
     assert all(str(step.part) in str(explanation) for step in explanation.steps)
     with pytest.raises(aia.AiaError, match="Only an image"):
         explanation.plot(tmp_path / "p.png")
