@@ -27,9 +27,9 @@ TEXTS_OF_MANY_CLASSES = 16_000
 ONE_BY_ONE = """
 import json, sys, time, aia
 model, items = aia.load(sys.argv[1]), json.load(open(sys.argv[2]))
-model.predict_one(items[0], spend=sys.argv[3])
-began = time.process_time()
-parts = sum(len(model.predict_one(item, spend=sys.argv[3]).parts) for item in items)
+for _ in ("with the imports that some item needs", "timed"):
+    began = time.process_time()
+    parts = sum(len(model.predict_one(item, spend=sys.argv[3]).parts) for item in items)
 print(json.dumps([(time.process_time() - began) / len(items), parts / len(items)]))
 """
 # Runs commands in turn. After each it notes the CPU seconds so far, and the peak of memory in MB.

@@ -10,6 +10,7 @@ import numpy as np
 from aia.core.arrays import Floats, Truths
 from aia.core.layout import Layout
 from aia.predictors.base import Shape
+from aia.predictors.tree_row import RowScorer
 
 # LightGBM holds its examples in memory.
 _MOST_CELLS = 100_000_000
@@ -58,11 +59,25 @@ class Trees:
     text: bytes
 
     def __call__(self, inputs: Floats, raw: bool = False) -> Floats:
+        if len(inputs) == 1:
+            return (self._raw_row if raw else self._row)(inputs)
         # A team of threads costs more to wake than a few rows cost to score.
         found: Floats = self._booster.predict(
             inputs, raw_score=raw, num_threads=1 if len(inputs) < 256 else 0
         )
         return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the pointers into LightGBM."""
+        return Trees, (self.text,)
+
+    @cached_property
+    def _row(self) -> RowScorer:
+        return RowScorer(self._booster, raw=False)
+
+    @cached_property
+    def _raw_row(self) -> RowScorer:
+        return RowScorer(self._booster, raw=True)
 
     @cached_property
     def _booster(self) -> Any:

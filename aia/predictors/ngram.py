@@ -1,5 +1,6 @@
 """VW's one-against-all on unigrams and bigrams (He et al., section 6.1)."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,9 @@ _ROW_BITS = 19
 _MOST_BITS = 24
 RATE = 0.4
 _IDS_IN_A_SENTENCE = 30
-# Up to so many weights are added in less time than a sparse matrix takes to set up.
+# Up to so many weights are added in less time than a sparse matrix takes to set up, and SciPy to import.
 _FEW_WEIGHTS = 5000
+_FEW_WEIGHTS_BEFORE_SCIPY = 400_000
 
 
 @storable("ngram-predictor")
@@ -75,7 +77,9 @@ class NgramPredictor:
         """Both ways add a bag's weights one after another, and so give the same bits."""
         rows, classes = self.weights.shape
         ids = bags.ids & (rows - 1)
-        if len(ids) * classes <= _FEW_WEIGHTS:
+        if len(ids) * classes <= (
+            _FEW_WEIGHTS if "scipy.sparse" in sys.modules else _FEW_WEIGHTS_BEFORE_SCIPY
+        ):
             scores = np.zeros((len(sizes), classes), self.weights.dtype)
             cells = np.arange(scores.size).reshape(scores.shape).repeat(sizes, 0)
             np.add.at(scores.ravel(), cells.ravel(), self.weights.take(ids, 0).ravel())
