@@ -66,6 +66,19 @@ def test_one_files_cells_do_not_settle_the_doubts_of_another(table_model, tmp_pa
     assert any(row["skipped"] for row in answers)
 
 
+def test_a_table_in_many_files_is_surveyed_as_in_one(tmp_path):
+    header = "dose,ward,label"
+    lines = [f"{'?' if n == 3 else n * 1.5},{'ab'[n % 3 > 0]},{n % 2}" for n in range(40)]
+    for name, some in {"whole": lines, **{f"part-{n:02}": [line] for n, line in enumerate(lines)}}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join([header, *some]))
+    whole, parts = (
+        aia.train(tmp_path / name, predictor="linear", order="sequential", lam=0.1, jobs=1)._fitted.task
+        for name in ("whole.csv", "part-*.csv")
+    )
+    assert whole.columns == parts.columns
+    np.testing.assert_array_equal(whole.layout.quantiles, parts.layout.quantiles)
+
+
 @pytest.fixture
 def one_row_each(tmp_path):
     for number in range(30):

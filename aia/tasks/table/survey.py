@@ -1,5 +1,6 @@
 """What training finds out about a table before it reads the rows: its parts, and what each column holds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,12 @@ from aia.data.columns.cells import flat, to_text
 from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
 from aia.data.columns.quantities import to_quantities
-from aia.data.limits import MAX_TABLE_PARTS
+from aia.data.limits import FEW_ROWS, MAX_TABLE_PARTS
 from aia.data.sources import Source
 from aia.runtime.progress import log, stage
 from aia.tasks.base import TaskContext
 from aia.tasks.costs_file import CostsFile
+from aia.tasks.gathering import gathered
 from aia.tasks.table.column_survey import ColumnSurvey
 from aia.tasks.table.columns import TableColumn
 from aia.tasks.table.date_reading import ORDER
@@ -114,8 +116,9 @@ def survey(context: TaskContext, names: list[str], empty: str) -> Survey:
     if notes := [column.name for column in columns if isinstance(column, NoteColumn)]:
         log.info(f"Columns read as free text: {listing(notes, 12)}.")
     _announce(plain)
+    inferred = _repeating_options(plain)
     for source in context.sources:
-        source.inferred = _repeating_options(plain)
+        source.inferred = inferred
     widths = list(map(width_of, columns))
     sample, blank = [np.empty((0, sum(widths)))], [np.empty((0, len(widths)), bool)]
     for table, source in kept:
@@ -181,22 +184,41 @@ def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey], empty
     kept: list[Sampled] = []
     room, stride = int(np.clip(_QUANTILE_CELLS // len(surveys), 1000, _MOST_SAMPLED_ROWS)), 1
     with stage("Surveying columns") as advance:
+        for found, source in _cells_and_labels(context, [own.name for own in surveys]):
+            *cells, labels = found.columns
+            if empty == "unmeasured":
+                cells = [pa.chunked_array([flat(blanked(own, unavailable_cells(own)))]) for own in cells]
+            for column, own in zip(surveys, cells, strict=True):
+                column.add(own, source)
+            kept.append((_every(pa.table([*cells, labels], found.column_names), stride), source))
+            if sum(len(table) for table, _ in kept) > room:
+                kept, stride = [(_every(table, 2), origin) for table, origin in kept], 2 * stride
+            advance(len(found))
+    return kept
+
+
+def _cells_and_labels(context: TaskContext, names: list[str]) -> Iterator[Sampled]:
+    """Small files that are read alike are surveyed as one."""
+
+    def batches() -> Iterator[Sampled]:
         for source in context.sources:
-            located = locate_all(source, [own.name for own in surveys])
+            located = locate_all(source, names)
             label = context.label and match_column(source, context.label)
             for records in source.read([*located, *filter(None, [label])]):
-                cells = records.table.select(located).columns
-                if empty == "unmeasured":
-                    cells = [pa.chunked_array([flat(blanked(own, unavailable_cells(own)))]) for own in cells]
-                for column, own in zip(surveys, cells, strict=True):
-                    column.add(own, source)
                 labels = records.table[label] if label else pa.nulls(len(records))
-                table = pa.table([*cells, labels], [*located, ""])
-                kept.append((_every(table, stride), source))
-                if sum(len(table) for table, _ in kept) > room:
-                    kept, stride = [(_every(table, 2), origin) for table, origin in kept], 2 * stride
-                advance(len(records))
-    return kept
+                yield records.table.select(located).append_column("", labels), source
+
+    def kind_of(batch: Sampled) -> object:
+        table, source = batch
+        alike = table.schema, source.reading(), source.decimal_comma, source.kinds
+        return alike if len(table) <= FEW_ROWS and len(context.sources) > 1 else None
+
+    for run in gathered(batches(), kind_of, lambda own: (len(own[0]), own[0].get_total_buffer_size())):
+        yield (
+            (pa.concat_tables([table for table, _ in run]).combine_chunks(), run[-1][1])
+            if run[1:]
+            else run[0]
+        )
 
 
 def _column(
