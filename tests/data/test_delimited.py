@@ -216,3 +216,15 @@ def test_a_very_wide_file_is_sampled_many_rows_at_a_time(save, read_all):
     batches = list(found.source.batches(["0"], peek=True))
     assert [line for batch in batches for line in batch.lines] == list(range(1, 25))
     assert len(batches[0].lines) > 20
+
+
+@pytest.mark.parametrize("last", ["é", '"a, b"', "one, too many"])
+def test_a_very_wide_file_has_the_cells_of_a_narrow_one(save, read_all, last):
+    def read(width):
+        lines = [
+            ",".join([str(row), "", " 1.5", *["2"] * width, last if row == 3 else "x"]) for row in range(6)
+        ]
+        [found] = read_all(save("\r\n".join([*lines[:2], "", *lines[2:]]), "wide.csv"), header=False)
+        return [(*row[:4], row[-1]) for row in found.rows], found.lines, found.broken
+
+    assert read(2_500) == read(2)

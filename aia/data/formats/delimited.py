@@ -21,6 +21,8 @@ from aia.options.reading import DELIMITERS, SourceOptions
 _LINE_FEED = ord("\n")
 # Arrow has a cost for each column of a block, which must be spread over enough rows.
 _BYTES_OF_A_COLUMN = 200
+# Its reader also takes 8 KB for each.
+_MANY_COLUMNS = 2_000
 
 
 class Delimited(TextSource):
@@ -130,6 +132,13 @@ class Delimited(TextSource):
         filled = ends > starts
         if self._has_filler(block, starts[filled], ends[filled]):
             return None
+        if len(columns) > _MANY_COLUMNS and dialect.quote.encode() not in block.data:
+            wide = self._split_unquoted(block.strings().filter(filled), columns)
+            return (
+                None
+                if wide is None
+                else (RowBatch(wide, block.first_line + first_lines[filled]), len(filled))
+            )
         try:
             table = csv.read_csv(
                 pa.BufferReader(pa.py_buffer(block.data)[: ends[-1] + 1]),
@@ -154,6 +163,16 @@ class Delimited(TextSource):
             if tabs != len(table) * (len(self.stored) - 1):  # stray quotes may have joined rows
                 return None
         return RowBatch(table, block.first_line + first_lines[filled]), int(last_lines[-1]) + 1
+
+    def _split_unquoted(self, lines: pa.Array, columns: list[str]) -> pa.Table | None:
+        """All columns are slices of one array. None if a line has another width."""
+        rows, width = pc.split_pattern(lines, self._dialect.delimiter), len(self.stored)
+        if (pc.list_value_length(rows).to_numpy() != width).any():
+            return None
+        positions = {name: at for at, name in enumerate(self.stored)}
+        places = np.add.outer([positions[name] for name in columns], width * np.arange(len(rows)))
+        cells = rows.flatten().take(places.ravel())
+        return pa.table([cells.slice(at * len(rows), len(rows)) for at in range(len(columns))], names=columns)
 
     def _record_ends(self, block: Block) -> Ints | None:
         """The lines on which a record ends, or None if a quote or a carriage return is out of place."""

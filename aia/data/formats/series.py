@@ -46,12 +46,12 @@ class RaggedSeries(_SeriesLines):
             return None
         if not lines or not _is_labelled_series(_SEPARATOR.split(lines[0])):
             return None
-        rows = [_SEPARATOR.split(line) for line in lines]
-        widths = [len(row) for row in rows]
+        widths = [len(_SEPARATOR.split(line)) for line in lines]
         # One or two odd widths are broken rows of a table.
-        if len(set(widths)) < min(4, max(len(rows), 2)) or max(widths) <= _LEAST_STEPS:
+        if len(set(widths)) < min(4, max(len(lines), 2)) or max(widths) <= _LEAST_STEPS:
             return None
-        return cls(text, ["label", "series"]) if all(map(_is_labelled_series, rows[:50])) else None
+        rows = map(_SEPARATOR.split, lines[:50])
+        return cls(text, ["label", "series"]) if all(map(_is_labelled_series, rows)) else None
 
     def _row(self, line: str) -> Row:
         label, *steps = _SEPARATOR.split(line, maxsplit=1)
