@@ -115,17 +115,14 @@ def one_item(against: Against) -> None:
 
 
 def small_files(against: Against) -> None:
-    for task in ("text", "table"):
+    for task, suffix in (("text", "csv"), ("table", "jsonl")):
         model, rows = trained(against, task)
-        for suffix in ("csv", "jsonl"):
-            (folder := against.folder / f"{task}-{suffix}").mkdir(exist_ok=True)
-            first, *_ = [
-                write_rows(folder / f"{number:04}.{suffix}", [row])
-                for number, row in enumerate(islice(cycle(rows), FILES))
-            ]
-            race_prediction(
-                against, f"{FILES:,} files, {task}, {suffix}", model, first, folder, "--spend", "40%"
-            )
+        (folder := against.folder / f"{task}-{suffix}").mkdir(exist_ok=True)
+        first, *_ = [
+            write_rows(folder / f"{number:04}.{suffix}", [row])
+            for number, row in enumerate(islice(cycle(rows), FILES))
+        ]
+        race_prediction(against, f"{FILES:,} files, {task}, {suffix}", model, first, folder, "--spend", "40%")
 
 
 def long_text(against: Against) -> None:
@@ -144,12 +141,12 @@ def long_text(against: Against) -> None:
 def many_classes(against: Against) -> None:
     corpus, fillers = (
         against.data / "topics-1000.csv",
-        cycle(["It rained.", "We left early.", "Ann came too."]),
+        cycle(["Rain.", "Sun.", "Snow."]),
     )
     if not corpus.exists():
         rows = [
             {
-                "text": f"This is on subject{number}. {next(fillers)} So much for subject{number}.",
+                "text": f"Subject{number}. {next(fillers)} Subject{number}.",
                 "label": f"s{number}",
             }
             for number in [*range(CLASSES)] * 2
@@ -172,7 +169,7 @@ def many_classes(against: Against) -> None:
         "eval": (here, "eval"),
     }
     for name, (side, command, *options) in runs.items():
-        [(seconds, peak)] = run_commands(side, [command, side / model, data, *options])
+        [(seconds, peak)] = run_commands(side, [command, side / model, data, "--spend", "100%", *options])
         print(f"  {name}: {peak:,.0f} MB, {seconds:.1f} CPU s", flush=True)
 
 
