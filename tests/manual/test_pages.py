@@ -41,12 +41,9 @@ def series(folder):
 
 
 def images(folder):
-    import timm
-
     write_photos(folder / "photos", np.random.default_rng(0), train=8, test=2)
     (folder / "new").mkdir()
     shutil.copy(folder / "photos/test/flat/0.png", folder / "new/street.jpg")
-    timm.models.save_for_hf(timm.create_model("resnet10t"), folder / "my-network", safe_serialization=True)
 
 
 def corpora(folder):
