@@ -32,7 +32,7 @@ class Head:
 
     @staticmethod
     def fit(blocks: list[Floats], others: Floats, labels: Ints) -> "Head":
-        stacked = np.stack(blocks).astype(np.float64)
+        stacked = np.stack(blocks, dtype=np.float64)
         unchanged = np.eye(len(blocks))[0]
         scales = unchanged + _minimise(
             stacked[0],
