@@ -104,7 +104,7 @@ class Problem:
 
     def learner(self, rows: int) -> Learner:
         return self.make_learner(
-            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs, self.ballots)
+            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs)
         )
 
     def objective(

@@ -7,7 +7,6 @@ from typing import Protocol, runtime_checkable
 from aia.core.arrays import Floats, Truths
 from aia.core.layout import Layout
 from aia.core.parts import Subsets, TaskPredictor
-from aia.predictors.ballots import Ballots
 from aia.vw.oaa import WeightsInStep
 
 
@@ -35,8 +34,6 @@ class Shape:
     layout: Layout | None
     seed: int
     jobs: int
-    # Where the parts are other models' answers.
-    ballots: Ballots | None = None
 
 
 class Learner(Protocol):

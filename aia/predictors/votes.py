@@ -48,14 +48,14 @@ class VotePredictor(DensePredictor):
 class VoteLearner(BufferedLearner):
     whole_share = 0.2
 
-    def __init__(self, shape: Shape) -> None:
-        if shape.layout is None or shape.ballots is None:
+    def __init__(self, shape: Shape, ballots: Ballots | None = None) -> None:
+        if shape.layout is None or ballots is None:
             raise UsageError(
                 "--predictor votes needs every part to be one column of labels, with or without a confidence beside "
                 "it. Group the columns so in --costs, or choose another predictor."
             )
         super().__init__(_MOST_CELLS // shape.layout.parts)
-        self._ballots, self._layout, self._classes = shape.ballots, shape.layout, shape.classes
+        self._ballots, self._layout, self._classes = ballots, shape.layout, shape.classes
         self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
 
     def inputs(self, subsets: Subsets) -> Floats:

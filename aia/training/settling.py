@@ -1,6 +1,7 @@
 """Settles what the user left open: the task, the columns and the algorithm."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from aia.core.amounts import Amount
@@ -18,10 +19,12 @@ from aia.learning.splits import promise_shares
 from aia.model.record import Settings
 from aia.options.declaration import among, check_choice, flag
 from aia.options.training import TrainOptions, lambdas_of
+from aia.predictors.ballots import Ballots
 from aia.predictors.base import FitHead
 from aia.predictors.own import check_own
 from aia.predictors.registry import MakeLearner
 from aia.predictors.views import view_of
+from aia.predictors.votes import VoteLearner
 from aia.runtime.devices import refuse_gpu
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
@@ -114,7 +117,10 @@ def predictor_for(
     kind = TARGET_KINDS[target.kind]
     if name == OWN:
         return kind.own_predictor(External.of("predictor", options["predictor"]), view_of(task), target)
-    return kind.predictor(task.content, name, target)
+    make_learner, fit_head = kind.predictor(task.content, name, target)
+    if make_learner is VoteLearner:
+        return partial(VoteLearner, ballots=Ballots.find(task, target)), fit_head
+    return make_learner, fit_head
 
 
 def algorithm_settings(task: Task, options: TrainOptions, target: str = Classes.kind) -> Settings:

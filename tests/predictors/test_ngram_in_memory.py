@@ -17,7 +17,7 @@ TEXTS = ["very good", "not good", "very good", "quite unusual", "not good", "ver
 def trained(make):
     items = Sentences(pa.array(TEXTS), np.ones(6, np.int64), np.arange(7))
     batch = Batch(items, np.array([1, 0, 1, 2, 0, 0]))
-    learner = make(Shape(3, 6, None, 0, 1, None))
+    learner = make(Shape(3, 6, None, 0, 1))
     for _ in range(learner.passes):
         learner.learn(Subsets(batch, batch.rows, np.ones((6, 1), bool)))
     return learner.predictor()
