@@ -165,5 +165,5 @@ def number_cases(data: Path, seeds: int) -> dict[str, Callable[[], None]]:
         "california": lambda: california(data, seeds),
         "few-rows": lambda: few_rows(data, seeds),
         "switch": lambda: switch(seeds),
-        "hotels": lambda: hotels(data),
+        "hotels": lambda: hotels(data.parent / "reviews"),
     }

@@ -33,7 +33,7 @@ def record_cases(data: Path, folder: Path, seeds: int) -> dict[str, Callable[[],
     # Hundreds of models would each repeat their warnings.
     logging.getLogger("aia").setLevel(logging.ERROR)
     return {
-        "ordered": lambda: ordered(data, seeds),
+        "ordered": lambda: ordered(seeds),
         "thyroid-gaps": lambda: thyroid_gaps(data, seeds),
         "icu": lambda: ranking(data, seeds, "icu"),
         "nhanes": lambda: ranking(data, seeds, "nhanes"),
@@ -55,11 +55,20 @@ def cost_and_accuracy(model: aia.Model, rows: pa.Table, **point) -> list[float]:
     return [np.mean(answers["cost"]), 100 * pc.mean(pc.equal(answers["label"], rows.columns[-1])).as_py()]
 
 
-def ordered(data: Path, seeds: int) -> None:
-    live, rows = pyarrow.csv.read_csv(data / "ordered-live.csv"), {}
+def useless_test(seed: int, live: bool) -> pa.Table:
+    """A test that tells nothing. In the records, it was ordered for nine in ten of the ill, and for few others."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(4000) < 0.2
+    blank = (rng.random(len(ill)) < np.where(ill, 0.1, 0.9)) & (not live)
+    age, result = rng.integers(30, 80, len(ill)), pa.array(rng.lognormal(0, 0.4, len(ill)), mask=blank)
+    return pa.table({"age": age, "test": result, "label": np.where(ill, "ill", "well")})
+
+
+def ordered(seeds: int) -> None:
+    live, rows = useless_test(1000, live=True), {}
     for empty in ("missing", "unmeasured"):
-        options = {"costs": data / "ordered-costs.csv", "empty": empty, "jobs": 1}
-        models = [aia.train(data / "ordered-train.csv", seed=seed, **options) for seed in range(seeds)]
+        options = {"costs": {"age": 0, "test": 14}, "empty": empty, "jobs": 1}
+        models = [aia.train(useless_test(seed, live=False), seed=seed, **options) for seed in range(seeds)]
         rows[f"--empty {empty}"] = [
             [*cost_and_accuracy(model, live), cost_and_accuracy(model, live, spend="100%")[1]]
             for model in models

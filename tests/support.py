@@ -66,6 +66,14 @@ def patients(count, seed=0):
     })  # fmt: skip
 
 
+def faint_signals(count, seed=0, columns=34):
+    """Each column tells a little, so it pays to buy many."""
+    rng = np.random.default_rng(seed)
+    label = rng.integers(2, size=count)
+    values = (rng.normal(size=(columns, count)) + 0.5 * label).round(2)
+    return pa.table({f"x{place}": own for place, own in enumerate(values)} | {"label": label})
+
+
 def noted_patients(count, seed=0):
     """A doctor's note tells more than the screen, and each has its own price."""
     rng = np.random.default_rng(seed)

@@ -90,7 +90,7 @@ def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: 
     caps = caps_up_to(frontier.full_cost)
 
     def misfits(sample: HeldOutRows, plan: Plan) -> Floats:
-        paths = sample.runs.paths(plan)
+        paths = sample.runs.decisions(plan)
         return np.array([target.misfits(_beliefs_within(paths, cap), sample.batch.labels) for cap in caps])
 
     def measure(plan: Plan) -> Floats:

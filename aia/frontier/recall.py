@@ -173,7 +173,7 @@ class _View:
     def lowest_on_the_way(self, frontier: Frontier) -> Floats:
         static = frontier.baselines[STATIC]
         plans = frontier.learned.everything(), static.plan(static.settings()[-1])
-        ways = ([run.paths(plan) for run in self.runs(None)] for plan in plans)
+        ways = ([run.decisions(plan) for run in self.runs(None)] for plan in plans)
         lows = [
             np.concatenate([np.minimum.reduceat(way.beliefs, way.offsets[:-1]) for way in own])
             for own in ways

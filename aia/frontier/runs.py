@@ -14,6 +14,7 @@ from aia.core.parts import Batch, Items, TaskPredictor
 from aia.core.replay import Replay
 from aia.frontier.stops import Stops
 from aia.policies.families import Plan
+from aia.policies.long_paths import can_skip, replay_of_decisions
 
 
 @dataclass
@@ -36,6 +37,14 @@ class Runs:
         return finish(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
 
     def paths(self, plan: Plan) -> Paths:
+        """With a state for every purchase."""
+        environment = self.environment(plan)
+        if can_skip(environment):
+            return record(environment, plan.policy, environment.start(np.arange(len(self.items.sizes))))
+        return self.decisions(plan)
+
+    def decisions(self, plan: Plan) -> Paths:
+        """With at least the states at which the plan may stop."""
         space = stops.replay if (stops := self._recorded(plan)) else self.environment(plan)
         return record(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
 
@@ -50,7 +59,7 @@ class Runs:
         # Choosers belong to the model, which outlives this object, so their ids are stable.
         key = plan.predictor, id(plan.chooser)
         if key not in self._stops:
-            self.remember(plan, Replay.of(self.environment(plan)))
+            self.remember(plan, replay_of_decisions(self.environment(plan)))
         return self._stops[key]
 
 

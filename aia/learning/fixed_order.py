@@ -11,19 +11,22 @@ from aia.learning.problem import Problem
 from aia.policies.baselines import FixedOrder
 from aia.runtime.progress import stage
 
-# Measuring every candidate at every step is quadratic in the parts. A part's gain mostly shrinks as others
-# are bought, so between these steps only the front runners are measured again.
-_FULL_ROUNDS = (0, 1, 2, 4, 8)
-_FRONT_RUNNERS = 6
-_MEASURED_STEPS = 32
+# Measuring every candidate at every step is quadratic in the parts. A part's gain mostly shrinks as others are
+# bought, so only the front runners are measured. At these steps, they are first picked anew on fewer rows.
+_SCREENING_STEPS = (0, 1, 2, 4, 8)
+_SCREENING_PEEKS = 30_000
+_FEWEST_SCREENING_ROWS = 400
+_MOST_SCREENED_AGAIN = 100
+_FRONT_RUNNERS = 4
+_MEASURED_STEPS = 24
 _MOST_ROWS = 3000
-_MOST_PEEKS = 200_000
 
 
 def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) -> FixedOrder:
     environment = Environment(batch.items, predictor, problem.order)
-    rows = int(np.clip(_MOST_PEEKS // problem.order.slots, 500, _MOST_ROWS))
-    state = environment.start(problem.rng("fixed order").permutation(len(batch))[:rows])
+    rows = problem.rng("fixed order").permutation(len(batch))[:_MOST_ROWS]
+    state = environment.start(rows)
+    few = rows[: max(_SCREENING_PEEKS // problem.order.slots, _FEWEST_SCREENING_ROWS)]
     rates = np.zeros(problem.order.slots)
     waiting = np.flatnonzero(state.offer.buyable.any(axis=0))
     chosen: list[int] = []
@@ -31,7 +34,12 @@ def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) 
     steps = min(len(waiting), _MEASURED_STEPS)
     with stage("Finding the best fixed order", steps, "parts") as advance:
         for step in range(steps):
-            measured = waiting if step in _FULL_ROUNDS else waiting[:_FRONT_RUNNERS]
+            measured = waiting if step in _SCREENING_STEPS else waiting[:_FRONT_RUNNERS]
+            if step in _SCREENING_STEPS and len(few) < len(rows):
+                screened = waiting[: _MOST_SCREENED_AGAIN if step else None]
+                sample = state.take(np.flatnonzero(np.isin(state.rows, few)))
+                rates[screened] = _gain_per_cost(environment, sample, screened, batch.labels, problem.target)
+                measured = screened[np.argsort(-rates[screened], kind="stable")[: 2 * _FRONT_RUNNERS]]
             rates[measured] = _gain_per_cost(environment, state, measured, batch.labels, problem.target)
             best = measured[rates[measured].argmax()]
             chosen.append(best)
@@ -58,7 +66,7 @@ def _gain_per_cost(
             state.belief[episodes], truth
         )
         gains[episodes, actions - 1] = target.stakes(truth) * rise
-    gain, cost = gains.sum(axis=0)[slots], (state.offer.prices * marked).sum(axis=0)[slots]
+    gain, cost = gains.mean(axis=0)[slots], (state.offer.prices * marked).mean(axis=0)[slots]
     # Of parts that bring nothing, the cheap ones should still come first.
     rates: Floats = np.where(gain > 0, gain / np.maximum(cost, 1e-12), -cost)
     return rates

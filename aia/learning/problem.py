@@ -86,6 +86,10 @@ class Problem:
     ballots: Ballots | None = None
     # Whether most rows are the only one of their class.
     lone_rows: bool = False
+    # Where one was fitted to choose the predictor; see `fit_draft`.
+    draft: TaskPredictor | None = None
+    # Where a method fits its own.
+    own_features: StateFeatures | None = None
 
     @property
     def free_choice(self) -> bool:
@@ -93,7 +97,8 @@ class Problem:
 
     @property
     def features(self) -> StateFeatures:
-        return StateFeatures(self.target, self.full_cost / self.parts, self.layout, self.published)
+        typical_price = self.full_cost / self.parts
+        return self.own_features or StateFeatures(self.target, typical_price, self.layout, self.published)
 
     def with_lambdas(self, *lambdas: float) -> "Problem":
         return replace(self, search=replace(self.search, lambdas=lambdas))

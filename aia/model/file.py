@@ -19,6 +19,7 @@ import aia.core.classes
 import aia.core.numbers
 import aia.learning.methods.registry
 import aia.policies.cascades
+import aia.policies.format_1
 import aia.predictors.numbers.own
 import aia.predictors.numbers.registry
 import aia.predictors.own

@@ -1,6 +1,7 @@
 """The first stage of the two-stage method: which part is worth the most for its price."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -11,38 +12,81 @@ from aia.policies.features import StateFeatures
 
 # A part that has become free is still compared with the others by its worth.
 _LEAST_PRICE = 1e-3
+_MOST_PAIRED_CLASSES = 10
 
 
-def chooser_inputs(features: StateFeatures, state: State) -> Floats:
-    """No part is worth much once the answer is certain, so everything is scaled by the doubt that is left."""
-    doubt, belief = features.target.doubt(state.belief)
-    progress = np.log1p(state.count)[:, None] / 2
-    seen = np.hstack([np.ones_like(doubt), belief, doubt, progress, features.of_holdings(state)])
-    inputs: Floats = (doubt * seen).astype(np.float32)
-    return inputs
+@storable("chooser-inputs")
+@dataclass(frozen=True)
+class ChooserInputs:
+    features: StateFeatures
+    # Some inputs of `of_holdings`, and for each a value at which the worth of other parts changes.
+    cut_inputs: Ints
+    cuts: Floats
+
+    def __call__(self, state: State) -> Floats:
+        """No part is worth much once the answer is certain, so everything is scaled by the doubt that is left."""
+        doubt, belief = self.features.target.doubt(state.belief)
+        holdings = self.features.of_holdings(state)
+        cut = holdings[:, self.cut_inputs]
+        sides = np.sign(cut - self.cuts) * (cut != 0) / 2
+        seen = [
+            np.ones_like(doubt),
+            belief,
+            doubt,
+            np.log(doubt + 1e-6) / 4,
+            np.log1p(state.count)[:, None] / 2,
+            holdings,
+            sides,
+        ]
+        # Among several classes, a part is worth as much as it tells apart those that are still in question.
+        first, second = _pairs(belief.shape[1])
+        pairs = 2 * np.sqrt(belief[:, first] * belief[:, second])
+        inputs: Floats = np.concatenate([*seen, pairs], axis=1, dtype=np.float64)
+        inputs[:, : inputs.shape[1] - len(first)] *= doubt
+        return inputs
+
+
+@cache
+def _pairs(classes: int) -> tuple[Ints, ...]:
+    return np.triu_indices(classes if 2 < classes <= _MOST_PAIRED_CLASSES else 0, 1)
+
+
+@storable("look-ahead-chooser")
+@dataclass(frozen=True)
+class LookAheadChooser:
+    """A part is worth what it tells at once, and what it adds to the worth of the parts that can follow it."""
+
+    inputs: ChooserInputs
+    # From the inputs to each slot: what it tells, and what it opens up.
+    tells: Floats
+    opens: Floats
+
+    def __call__(self, state: State) -> tuple[Ints, Floats]:
+        return best_for_its_price(state.offer, self.worths(state), self.inputs.features)
+
+    def worths(self, state: State) -> Floats:
+        inputs, offer = self.inputs(state), state.offer
+        # Most inputs stand for parts that none of these rows holds.
+        used = inputs.any(axis=0).nonzero()[0]
+        inputs = inputs.take(used, 1)
+        opened: Floats = np.maximum(inputs @ self.opens.take(used, 0), 0)
+        if np.isfinite(offer.room).any():
+            cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)
+            opened *= offer.prices + cheapest <= offer.room[:, None]
+        worths: Floats = opened + inputs @ self.tells.take(used, 0)
+        return worths
 
 
 def relative(prices: Floats, features: StateFeatures) -> Floats:
-    return (prices / features.typical_price).clip(_LEAST_PRICE)
+    return np.maximum(prices / features.typical_price, _LEAST_PRICE)
 
 
-@storable("learned-chooser")
-@dataclass(frozen=True)
-class LearnedChooser:
-    """A part is worth the information that it brings or, if that is more, its share by price of what it
-    brings together with the next one or two."""
-
-    features: StateFeatures
-    # For each length of look-ahead, from the bias and the inputs to each slot's worth.
-    weights: Floats
-
-    def __call__(self, state: State) -> tuple[Ints, Floats]:
-        inputs = chooser_inputs(self.features, state).astype(np.float64)
-        worths = (self.weights[:, :1] + inputs @ self.weights[:, 1:]).max(axis=0)
-        rates = worths / relative(state.offer.prices, self.features)
-        rates = np.where(state.offer.buyable, rates, -np.inf)
-        slots = _before_the_budget_is_gone(state.offer, worths, rates)
-        return slots, np.sqrt(np.maximum(worths[np.arange(len(state)), slots], 0))[:, None]
+def best_for_its_price(offer: Offer, worths: Floats, features: StateFeatures) -> tuple[Ints, Floats]:
+    """The slot, and a hint of its worth."""
+    rates = np.where(offer.buyable, worths / relative(offer.prices, features), -np.inf)
+    unlimited = np.isinf(offer.room).all()
+    slots = rates.argmax(axis=1) if unlimited else _before_the_budget_is_gone(offer, worths, rates)
+    return slots, np.sqrt(np.maximum(worths[np.arange(len(slots)), slots], 0))[:, None]
 
 
 def _before_the_budget_is_gone(offer: Offer, worths: Floats, rates: Floats) -> Ints:

@@ -20,6 +20,7 @@ from aia.policies.baselines import (
 )
 from aia.policies.blending import BlendedSelector, blend
 from aia.policies.features import StateFeatures
+from aia.policies.long_paths import AtCheckpoints, LongPaths
 from aia.policies.selector import Selector
 
 # New items may be longer than any that training saw.
@@ -35,6 +36,10 @@ class Plan:
     policy: Policy
     chooser: Chooser | None = None
     predictor: int = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.chooser, LongPaths):
+            object.__setattr__(self, "policy", AtCheckpoints(self.policy))
 
 
 class Family(Protocol):

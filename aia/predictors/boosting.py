@@ -15,6 +15,7 @@ from aia.predictors.tree_row import RowScorer
 # LightGBM holds its examples in memory.
 _MOST_CELLS = 100_000_000
 _MOST_EXAMPLES = 1_000_000
+_FEWEST_CELLS_FOR_THREADS = 50_000_000
 _BELOW_ANY_NUMBER = -1e30
 
 
@@ -42,11 +43,13 @@ def grow_trees(shape: Shape, inputs: Floats, labels: Truths, rounds: int, **para
     lightgbm = _lightgbm()
     parameters |= {
         "seed": shape.seed % 2**31,
-        "num_threads": shape.jobs,
         "deterministic": True,
-        "force_col_wise": True,
         "verbosity": -1,
     }
+    # By rows is faster, but its sums depend on the number of threads, and the model must not.
+    by_rows = inputs.size < _FEWEST_CELLS_FOR_THREADS
+    parameters |= {"force_row_wise": by_rows, "force_col_wise": not by_rows}
+    parameters |= {"num_threads": 1 if by_rows else shape.jobs}
     categories = np.flatnonzero(shape.layout.categories > 2).tolist()
     data = lightgbm.Dataset(inputs, labels, categorical_feature=categories, params=parameters)
     trees: str = lightgbm.train(parameters, data, rounds).model_to_string()

@@ -18,6 +18,7 @@ class BufferedLearner(ABC):
         self._room = room
         self._inputs: list[Floats] = []
         self._labels: list[Truths] = []
+        self._fitted: Scorer | None = None
 
     @abstractmethod
     def inputs(self, subsets: Subsets) -> Floats:
@@ -31,6 +32,9 @@ class BufferedLearner(ABC):
             self._inputs.append(self.inputs(subsets))
             self._labels.append(subsets.labels)
             self._room -= len(subsets.rows)
+            self._fitted = None
 
     def predictor(self) -> Scorer:
-        return self.fit(np.concatenate(self._inputs), np.concatenate(self._labels))
+        if self._fitted is None:
+            self._fitted = self.fit(np.concatenate(self._inputs), np.concatenate(self._labels))
+        return self._fitted

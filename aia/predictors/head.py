@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from aia.core.arrays import Floats, Ints, softmax
+from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import AnyHead, Scorer
 
@@ -105,6 +106,9 @@ class ScorerWithHead:
 
     def observe(self, evidence: Floats, parts: Ints, content: Any) -> Floats:
         return self.scorer.observe(evidence, parts, content)
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        return self.scorer.summarise(subsets)
 
     def belief(self, evidence: Floats) -> Floats:
         return self.head(*self.scorer.signals(evidence))

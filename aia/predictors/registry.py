@@ -6,6 +6,7 @@ from aia.predictors.base import Learner, Shape
 from aia.predictors.classical import CLASSICAL
 from aia.predictors.embedding import EmbeddingLearner
 from aia.predictors.linear import LinearLearner
+from aia.predictors.network import NetworkLearner
 from aia.predictors.ngram import NgramLearner
 from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
 from aia.predictors.series import SERIES_LEARNERS
@@ -19,6 +20,7 @@ LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
     "columns": {
         "trees": TreeLearner,
+        "network": NetworkLearner,
         "linear": LinearLearner,
         "pooled": PooledLearner,
         "votes": VoteLearner,

@@ -47,9 +47,12 @@ class TreeLearner(BufferedLearner):
     def fit(self, inputs: Floats, labels: Ints) -> TreePredictor:
         shape = self._shape
         objective = {"objective": "multiclass", "num_class": shape.classes}
+        # How far the trees go in all. A long way is taken in longer strides, since each costs time in every answer.
+        distance = np.clip(0.24 * np.sqrt(shape.rows), 4, 20) / (shape.classes - 1) ** 0.25
+        rate = float(np.clip(distance / 30, 0.2, 0.33))
         parameters = {
             **({"objective": "binary"} if shape.classes == 2 else objective),
-            "learning_rate": 0.2,
+            "learning_rate": rate,
             # Every row is shown many times, so it is the distinct rows that say how much a tree may learn.
             "num_leaves": int(np.clip(np.sqrt(shape.rows) / 2.5, 4, 48)),
             "min_data_in_leaf": max(2 * self.passes, 20),
@@ -57,5 +60,5 @@ class TreeLearner(BufferedLearner):
             "feature_fraction_bynode": 0.5,
             "max_bin": 127,
         }
-        rounds = int(np.clip(1.2 * np.sqrt(shape.rows), 20, 100) / np.sqrt(shape.classes - 1) ** 0.5)
+        rounds = round(distance / rate)
         return TreePredictor(self._layout, grow_trees(shape, inputs, labels, rounds, **parameters))

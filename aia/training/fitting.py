@@ -17,6 +17,7 @@ from aia.predictors.own import hand_back
 from aia.runtime.executor import executing, serial_linear_algebra
 from aia.runtime.progress import log
 from aia.tasks.table.task import TableTask
+from aia.training.candidates import with_best_predictor
 from aia.training.corpus import CachedRows
 from aia.training.gap_notices import announce_gaps
 from aia.training.hierarchy_file import Tree
@@ -47,7 +48,7 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         training = Training(training_set, target, options, executor, checkpoints)
         _check_data(training, hierarchy)
         aside = SetAside.of(training.rows, hedged=hierarchy is not None)
-        model = _learn_and_measure(training.with_best_predictor(aside.rest), aside, hierarchy)
+        model = _learn_and_measure(with_best_predictor(training, aside.rest), aside, hierarchy)
     if model.training.settings.predictor == OWN:
         hand_back(model.predictors[0], options["predictor"])
     warn_if_missed(target, model.recall, model.default_point, positive_class(target, None))

@@ -1,19 +1,18 @@
 """From rows that have been read to the problem that a method is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from aia.core.errors import AiaError
+from aia.core.parts import TaskPredictor
 from aia.core.target import Target
 from aia.learning.methods.registry import METHODS
-from aia.learning.predictor.comparing import held_out_fit
 from aia.learning.problem import Problem, Rows, Trained
 from aia.options.training import TrainOptions
 from aia.predictors.ballots import Ballots
 from aia.predictors.views import as_shown_to_own_model
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
-from aia.runtime.progress import log
 from aia.training.corpus import CachedRows
 from aia.training.lone_rows import has_lone_rows
 from aia.training.loss_option import LossOption
@@ -33,10 +32,12 @@ class Training:
     options: TrainOptions
     executor: Executor
     checkpoints: Checkpoints
+    draft: TaskPredictor | None = field(default=None, kw_only=True)
 
     @cached_property
     def problem(self) -> Problem:
-        return make_problem(self.training_set, self.target, self.options, self.executor, self.checkpoints)
+        problem = make_problem(self.training_set, self.target, self.options, self.executor, self.checkpoints)
+        return replace(problem, draft=self.draft)
 
     @cached_property
     def rows(self) -> CachedRows:
@@ -50,19 +51,6 @@ class Training:
         options = self.options | changes
         settings = algorithm_settings(self.training_set.task, options, self.target.kind)
         return replace(self, training_set=replace(self.training_set, settings=settings), options=options)
-
-    def with_best_predictor(self, rows: Rows) -> "Training":
-        """Where the user named none and more than one suits, the one that validates best on these rows."""
-        if self.options["predictor"] is not None or self.options["paper"] or not self.problem.ballots:
-            return self
-        usual = self.training_set.settings.predictor
-        rivals = {usual: self, "votes": self.with_options({"predictor": "votes"})}
-        best = max(rivals, key=lambda name: held_out_fit(rivals[name].problem, rows, name))
-        others = ", ".join(name for name in rivals if name != best)
-        log.info(
-            f"The parts hold values of the label. Using --predictor {best}, which beat {others} in validation."
-        )
-        return rivals[best]
 
 
 def make_problem(

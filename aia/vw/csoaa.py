@@ -14,7 +14,9 @@ _MOST_BITS = 23
 class CostSensitive:
     """Regresses each action's cost on the features, and on all products of the first `quadratic` of them."""
 
-    def __init__(self, actions: int, features: int, quadratic: int, rate: float, search: str = "") -> None:
+    def __init__(
+        self, actions: int, features: int, quadratic: int, rate: float, search: str = "", bias: bool = True
+    ) -> None:
         """With `search` flags, the same reduction runs beneath VW's own learning to search."""
         self.quadratic = quadratic
         terms = 1 + features + quadratic * (quadratic + 1) // 2
@@ -22,7 +24,7 @@ class CostSensitive:
         row_bits = max(terms.bit_length(), min(terms.bit_length() + 7, _MOST_BITS - stride_bits(actions)))
         reduction = f"--search {actions} --search_task hook" if search else f"--csoaa {actions}"
         # Features come scaled. VW's own normalising gives enormous weights to any that start out near zero.
-        stored = f"{reduction} -q ss --adaptive --invariant"
+        stored = f"{reduction} -q ss --adaptive --invariant" + " --noconstant" * (not bias)
         self.workspace = Workspace(actions, row_bits, stored, f"--indexing 1 -l {rate} {search}")
         self._ids = self._term_ids(features)
 

@@ -10,7 +10,7 @@ from aia.learning.predictor.passes import learn_from, slices, train_in_passes
 from aia.learning.predictor.subsets import Sampler, nothing_bought
 from aia.learning.predictor.variation import varied
 from aia.learning.problem import Problem
-from aia.learning.splits import FOLDS, Splits
+from aia.learning.splits import Splits
 from aia.predictors.base import AnyHead, Learner, Scorer
 from aia.predictors.head import ScorerWithHead
 from aia.predictors.ngram import NgramPredictor
@@ -26,7 +26,7 @@ class Fit:
     learner: Learner
     head: AnyHead
     # Answers for the policy and validation rows, having seen none of them.
-    held_out: TaskPredictor
+    held_out: ScorerWithHead
     final: Callable[[], Scorer]
 
     def predictor(self) -> TaskPredictor:
@@ -46,8 +46,9 @@ def fit_predictor(problem: Problem, splits: Splits, sampler: Sampler, name: str 
             _shuffled(sampler(splits.policy, learner.whole_share, rng), rng) for _ in range(learner.passes)
         ]
         scorers = []
-        with stage(f"Training the {name}", FOLDS, "folds") as advance:
-            for fold in range(FOLDS):
+        folds = 1 + int(splits.folds.max())
+        with stage(f"Training the {name}", folds, "folds") as advance:
+            for fold in range(folds):
                 partial = problem.learner(len(splits.predictor))
                 learn_from(
                     partial, (some.take(np.flatnonzero(splits.folds[some.rows] != fold)) for some in shown)

@@ -39,10 +39,11 @@ def random_counts(sizes: Ints, whole_share: float, rng: np.random.Generator) -> 
     return np.where(rng.random(len(sizes)) < whole_share, sizes, np.minimum(counts, sizes))
 
 
-def along_paths(batch: Batch, rows: Ints, paths: Paths) -> Subsets:
-    """What each row's path has acquired by its end."""
+def along_paths(batch: Batch, rows: Ints, paths: Paths, limits: Ints | None = None) -> Subsets:
+    """What each row's path has acquired by its end, or after at most so many purchases."""
+    counts = paths.counts if limits is None else np.minimum(paths.counts, limits)
     acquired = np.zeros((len(rows), batch.items.sizes.max()), bool)
-    acquired[owners(paths.counts), paths.bought()] = True
+    acquired[owners(counts), paths.bought(counts)] = True
     return _with_free_parts(batch, rows, acquired)
 
 

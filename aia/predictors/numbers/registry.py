@@ -10,6 +10,7 @@ from aia.predictors.ngram import NgramLearner
 from aia.predictors.numbers.bins import BinnedHead, BinnedLearner
 from aia.predictors.numbers.head import NumberHead
 from aia.predictors.numbers.linear import LinearRegressorLearner
+from aia.predictors.numbers.network import NetworkRegressorLearner
 from aia.predictors.numbers.series import PrefixRegressorLearner
 from aia.predictors.numbers.trees import BoostedRidgeLearner
 
@@ -18,7 +19,7 @@ MakeRegressor = Callable[[Numbers, Shape], Learner]
 _OF_COLUMNS: dict[str, MakeRegressor] = {"trees": BoostedRidgeLearner, "linear": LinearRegressorLearner}
 # By what a task's parts hold. The first of each kind is the default.
 _REGRESSORS: dict[str, dict[str, MakeRegressor]] = {
-    "columns": _OF_COLUMNS,
+    "columns": {**_OF_COLUMNS, "network": NetworkRegressorLearner},
     "steps": {"kernel": PrefixRegressorLearner, **_OF_COLUMNS},
 }
 _THROUGH_BINS: dict[str, dict[str, Callable[[Shape], Learner]]] = {

@@ -1,0 +1,119 @@
+"""Paths through many parts. Deciding anew after each would take time in the square of their number.
+
+So after `HORIZON` purchases the rest come in a fixed order, and a policy may stop only at checkpoints, each a quarter
+further on than the last. Training and evaluation then skip the states between those.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.environment import Environment
+from aia.core.loop import record_requests
+from aia.core.parts import Batch, Subsets
+from aia.core.replay import Replay, keep_buying
+from aia.core.state import Chooser, Policy, State
+from aia.core.storage import storable
+from aia.policies.baselines import FixedOrder
+
+# The most purchases along a path that training looks at one by one.
+HORIZON = 20
+# With fewer, there is little to skip.
+MANY_PARTS = 33
+_GROWTH = 1.25
+
+
+@storable("long-paths")
+@dataclass(frozen=True)
+class LongPaths:
+    """A chooser: `first` up to the horizon, and then the fixed order."""
+
+    first: Chooser
+    order: FixedOrder
+
+    def __call__(self, state: State) -> tuple[Ints, Floats]:
+        slots, hints = self.first(state)
+        late = state.count >= HORIZON
+        return np.where(late, self.order(state)[0], slots) if late.any() else slots, hints
+
+
+@dataclass(frozen=True)
+class AtCheckpoints:
+    policy: Policy
+
+    def __call__(self, state: State) -> Ints:
+        return np.where(is_checkpoint(state.count), self.policy(state), keep_buying(state))
+
+
+def is_checkpoint(counts: Ints) -> Bools:
+    """
+    >>> np.flatnonzero(is_checkpoint(np.arange(60)))[-7:].tolist()
+    [18, 19, 20, 25, 31, 39, 49]
+    """
+    return _next_checkpoints(counts) == counts  # type: ignore[no-any-return]
+
+
+def _next_checkpoints(counts: Ints) -> Ints:
+    return _checkpoints()[_checkpoints().searchsorted(counts)]
+
+
+@cache
+def _checkpoints() -> Ints:
+    return np.append(np.arange(HORIZON), (HORIZON * _GROWTH ** np.arange(64)).round().astype(np.int64))
+
+
+def can_skip(environment: Environment) -> bool:
+    """A budget or a part that cannot be had may end a path between two checkpoints."""
+    plain = environment.budgets is None and environment.items.unavailable is None
+    return plain and isinstance(environment.chooser, LongPaths)
+
+
+def replay_of_decisions(environment: Environment) -> Replay:
+    """Of the states at which a policy may stop. A step in it may stand for many purchases."""
+    if not can_skip(environment):
+        return Replay.of(environment)
+    start = environment.start(np.arange(len(environment.items.sizes)))
+    return Replay(*record_requests(_Skipping(environment), keep_buying, start))
+
+
+@dataclass(frozen=True)
+class _Skipping:
+    """A search space that goes from one checkpoint to the next. All its rows have bought equally many parts."""
+
+    environment: Environment
+
+    def start(self, rows: Ints) -> State:
+        return self.environment.start(rows)
+
+    def step(self, state: State, actions: Ints) -> State:
+        environment, count = self.environment, int(state.count[0])
+        if count < HORIZON:
+            return environment.step(state, actions)
+        assert isinstance(environment.chooser, LongPaths)
+        order = environment.chooser.order.slots
+        waiting = order[np.nonzero(~state.acquired[:, order])[1]].reshape(len(state), -1)
+        parts = waiting[:, : _next_checkpoints(state.count[:1] + 1)[0] - count]
+        acquired = state.acquired.copy()
+        np.put_along_axis(acquired, parts, True, axis=1)
+        shown = Subsets(Batch(environment.items, np.empty(0)), state.rows, acquired)
+        return environment.with_new_offer(
+            replace(
+                state,
+                acquired=acquired,
+                evidence=environment.predictor.summarise(shown),  # type: ignore[attr-defined]
+                spent=state.spent + self._prices(state, parts, acquired).sum(axis=1),
+                count=state.count + parts.shape[1],
+            )
+        )
+
+    def _prices(self, state: State, parts: Ints, acquired: Bools) -> Floats:
+        """Of parts that are bought in this order. Only a price that the others change is asked for in its turn."""
+        items, rows = self.environment.items, state.rows
+        prices = items.prices(rows, parts, state.acquired)
+        for turn in np.flatnonzero((prices != items.prices(rows, parts, acquired)).any(axis=0)):
+            held = state.acquired.copy()
+            np.put_along_axis(held, parts[:, :turn], True, axis=1)
+            prices[:, turn] = items.prices(rows, parts[:, turn, None], held)[:, 0]
+        return prices

@@ -1,0 +1,64 @@
+"""Looking ahead, and paths through many parts."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import aia
+from aia.core.loop import finish
+from aia.data.skips import SkipLog
+from aia.data.sources import open_sources
+from aia.frontier.runs import Runs
+from aia.policies.long_paths import HORIZON, is_checkpoint
+from aia.tasks.reader import Reader
+from tests.support import faint_signals
+
+
+def switched(count, seed):
+    """`switch` says which pair of columns decides, and nothing by itself. It does not turn at its median."""
+    rng = np.random.default_rng(seed)
+    switch, a, b, c, d = rng.normal(size=(5, count))
+    label = np.where(switch < 0.4, a + b, c - d) > 0
+    return pa.table({"a": a, "b": b, "c": c, "d": d, "switch": switch, "label": label})
+
+
+def test_a_part_that_only_says_what_to_buy_is_bought_first_and_heeded():
+    model, test = aia.train(switched(1400, 0), predictor="network", lam=0.05, jobs=1), switched(500, 1)
+    bought = model.predict(test, spend="100%", budget=3)["parts"].to_pylist()
+    wanted = [{"switch", *("ab" if value < 0.4 else "cd")} for value in test["switch"].to_pylist()]
+    assert np.mean([set(own) == parts for own, parts in zip(bought, wanted, strict=True)]) > 0.85
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """Every third column is cheaper once another of those has been bought."""
+    grouped = np.arange(34) % 3 == 0
+    costs = {"part": [f"x{place}" for place in range(34)], "cost": 1.0 + grouped}
+    costs |= {"group": np.where(grouped, "lab", None), "cost_after_group": np.where(grouped, 1.5, None)}
+    return aia.train(faint_signals(200), costs=pa.table(costs), predictor="linear", lam=[0, 0.05], jobs=1)
+
+
+def test_far_along_a_path_a_policy_stops_only_at_checkpoints(wide):
+    answers = pa.concat_tables(wide.predict(faint_signals(100, 1), lam=lam) for lam in (0, 0.02, 0.05))
+    counts = np.array([len(own) for own in answers["parts"].to_pylist()])
+    assert ((counts > HORIZON) & (counts < 34)).any() and (counts < HORIZON).any()
+    assert (is_checkpoint(counts) | (counts == 34)).all()
+
+
+@pytest.mark.parametrize(("family", "setting"), [("learned", 0.0), ("threshold", 0.99), ("static", 22)])
+def test_skipping_between_checkpoints_ends_where_the_loop_does(wide, family, setting):
+    fitted = wide._fitted
+    items = fitted.task.items(_prepared(fitted, faint_signals(60, 2)))
+    plan = (fitted.frontier.baselines | {"learned": fitted.frontier.learned})[family].plan(setting)
+    runs = Runs(items, fitted.order, fitted.predictors)
+    environment = runs.environment(plan)
+    skipped, stepped = runs.outcome(plan), finish(environment, plan.policy, environment.start(np.arange(60)))
+    assert (stepped.count > HORIZON).any()
+    assert skipped.count.tolist() == stepped.count.tolist()
+    assert skipped.spent == pytest.approx(stepped.spent)
+    assert skipped.belief == pytest.approx(stepped.belief, abs=1e-5)
+
+
+def _prepared(fitted, table):
+    with open_sources(table, {}) as sources:
+        return next(Reader(fitted.task, SkipLog(max_share=None), {}).chunks(sources)).prepared
