@@ -13,7 +13,7 @@ from aia.core.state import NOTHING, Chooser, Offer, State
 
 # Sums of prices such as 0.1 + 0.2 must fit a budget of 0.3.
 ROUNDING = 1e-9
-_PEEKED_CELLS = 4_000_000
+_PEEKED_CELLS = 1_000_000
 
 
 class SearchSpace(Protocol):

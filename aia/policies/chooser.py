@@ -67,7 +67,7 @@ class LookAheadChooser:
     def worths(self, state: State) -> Floats:
         inputs, offer = self.inputs(state), state.offer
         # Most inputs stand for parts that none of these rows holds.
-        used = inputs.any(axis=0).nonzero()[0]
+        used = np.nonzero(inputs.any(axis=0))[0]
         inputs = inputs.take(used, 1)
         opened: Floats = np.maximum(inputs @ self.opens.take(used, 0), 0)
         if np.isfinite(offer.room).any():
@@ -78,7 +78,8 @@ class LookAheadChooser:
 
 
 def relative(prices: Floats, features: StateFeatures) -> Floats:
-    return np.maximum(prices / features.typical_price, _LEAST_PRICE)
+    shares: Floats = np.maximum(prices / features.typical_price, _LEAST_PRICE)
+    return shares
 
 
 def best_for_its_price(offer: Offer, worths: Floats, features: StateFeatures) -> tuple[Ints, Floats]:

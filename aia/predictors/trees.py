@@ -14,6 +14,7 @@ from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor
 
 _EXAMPLES = 75_000
+_CELLS = 20_000_000
 _MOST_PASSES = 24
 
 
@@ -39,7 +40,9 @@ class TreeLearner(BufferedLearner):
         self._shape, self._layout = shape, shape.layout
         room = room_for_examples(shape.layout)
         super().__init__(room)
-        self.passes = int(np.clip(min(_EXAMPLES, room) // shape.rows, 1, _MOST_PASSES))
+        self.passes = int(
+            np.clip(min(_EXAMPLES, _CELLS // shape.layout.columns) // shape.rows, 1, _MOST_PASSES)
+        )
 
     def inputs(self, subsets: Subsets) -> Floats:
         return tree_inputs(self._layout, self._layout.evidence(subsets))

@@ -16,8 +16,10 @@ from aia.runtime.progress import with_progress
 from aia.vw.csoaa import CostSensitive
 
 _RATE = 0.1
-_TRIALS = 160_000
-_STATES = 16_000
+# A trial takes longer the more parts there are, so this is divided by the cube root of their number.
+_TRIALS = 600_000
+_MOST_TRIALS = 280_000
+_TRIALS_PER_STATE = 11
 _STATES_PER_ROW = 12
 _PASSES = 2
 _FEWEST_UPDATES = 12_000
@@ -41,13 +43,14 @@ def learn_chooser(
 ) -> LookAheadChooser:
     """Starts on the states that `first` reaches, and goes on with its own."""
     rng, environment = problem.rng("chooser"), Environment(batch.items, predictor, problem.order)
-    count = min(_STATES, _STATES_PER_ROW * len(batch))
+    purchases = min(_TRIALS / problem.order.slots ** (1 / 3), _MOST_TRIALS)
+    count = min(purchases / _TRIALS_PER_STATE, _STATES_PER_ROW * len(batch))
     chooser: LookAheadChooser | None = None
     history: list[Trials] = []
     for round in with_progress(_ROUNDS, "Learning what to buy", "rounds"):
         states = explore(environment, chooser or first, int(round.share * count), round.exploration, rng)
         history.append(
-            try_purchases(environment, problem.target, states, int(round.share * _TRIALS), chooser, rng)
+            try_purchases(environment, problem.target, states, int(round.share * purchases), chooser, rng)
         )
         trials = Trials.concatenate(history)
         inputs = ChooserInputs(problem.features, *find_cuts(problem.features, trials))
