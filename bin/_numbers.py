@@ -20,8 +20,7 @@ from aia.report.text import table
 
 Run = dict[str, list[float]]
 FEW_ROWS = 300
-# Those that run unless others are named. The hotel reviews are in a folder of their own.
-NUMBER_CASES = ("california", "few-rows", "switch")
+NUMBER_CASES = ("california", "few-rows", "switch", "hotels")
 
 
 def show(title: str, header: list[str], runs: list[Run], note: str = "") -> None:

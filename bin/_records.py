@@ -26,7 +26,7 @@ RESAMPLES = 200
 RESAMPLED_ROWS = 800
 SHEET_ROWS = 100_000
 COMPARED = ["label", "parts", "cost"]
-RECORD_CASES = ("thyroid-gaps", "icu", "nhanes", "recall", "rounds")
+RECORD_CASES = ("ordered", "thyroid-gaps", "icu", "nhanes", "recall", "rounds")
 
 
 def record_cases(data: Path, folder: Path, seeds: int) -> dict[str, Callable[[], None]]:
