@@ -23,18 +23,19 @@ _MOST_KNOTS = 8
 _KNOTS_IN_ALL = 240
 _KNOT_SCALE = 0.6
 _HIDDEN = 64, 64
-_EPOCHS = 3
+_EPOCHS = 4
 _FEWEST_UPDATES = 60_000
 # Divided by the distinct rows, which say how much the network may learn.
-_DECAY = 4000.0
+_DECAY = 400.0
 
 
 def network_inputs(layout: Layout, evidence: Floats) -> Floats:
     """He et al.'s flags and zeros. A number is also shared between the two nearest of some evenly spaced ranks,
-    which lets the network bend wherever it must. Ranks crowd the tails together, so they are stretched too."""
+    which lets the network bend wherever it must. Ranks crowd the tails together, so they are stretched,
+    and squared too."""
     filled, numbers = layout.filled(evidence), np.flatnonzero(layout.categories == 0)
     knots = min(max(_KNOTS_IN_ALL // max(len(numbers), 1), 2), _MOST_KNOTS)
-    inputs = np.zeros((len(filled), filled.shape[1] + knots * len(numbers)), np.float32)
+    inputs = np.zeros((len(filled), filled.shape[1] + (knots + 1) * len(numbers)), np.float32)
     inputs[:, : filled.shape[1]] = filled
     rows, columns = np.nonzero(~np.isnan(evidence[:, numbers]))
     ranks = filled[rows, columns]
@@ -42,7 +43,8 @@ def network_inputs(layout: Layout, evidence: Floats) -> Floats:
     below = np.minimum(places.astype(np.int64), knots - 2)
     shares, cells = _KNOT_SCALE * (places - below), filled.shape[1] + knots * columns + below
     inputs[rows, cells], inputs[rows, cells + 1] = _KNOT_SCALE - shares, shares
-    inputs[rows, columns] = np.arctanh(0.99 * ranks)
+    stretched = inputs[rows, columns] = np.arctanh(0.99 * ranks)
+    inputs[rows, columns - len(numbers)] = 0.7 * stretched**2 - 0.5
     return inputs
 
 
@@ -73,7 +75,7 @@ class NetworkLearner(BufferedLearner):
         return NetworkPredictor(self._layout, network)
 
     def _fit_network(self, inputs: Floats, truths: Truths, slope: LossSlope, outputs: int) -> Perceptron:
-        decay = min(_DECAY / self._shape.rows, 1.5)
+        decay = min(_DECAY / self._shape.rows, 0.5)
         epochs = max(_EPOCHS, min(_FEWEST_UPDATES // len(inputs), 50))
         rng = np.random.default_rng(self._shape.seed)
         return Perceptron.fit(inputs, truths, slope, (*_HIDDEN, outputs), epochs, decay, rng)

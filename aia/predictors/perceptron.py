@@ -13,7 +13,9 @@ from aia.core.storage import storable
 LossSlope = Callable[[Floats, Truths], Floats]
 
 _BATCH = 256
-_RATE = 0.02
+_RATE = 0.03
+# An L1 penalty, in steps of Adam: an input keeps a weight only while its slope stands out of the noise by this much.
+_SPARSITY = 0.07
 _WARMING_SHARE = 0.05
 _MOMENTUM = 0.9
 _MEMORY = 0.99
@@ -50,9 +52,9 @@ class Perceptron:
         network, slopes = _views(flat, sizes), _views(gradient, sizes)
         for weights in network.weights[:-1]:
             weights[:] = rng.normal(0, min(len(weights), 64) ** -0.5, weights.shape)
-        # So the hidden layers keep only what the direct weights cannot say.
-        decays = np.full_like(flat, decay)
-        _views(decays, sizes).direct[:] /= 10
+        sparsity = np.zeros_like(flat)
+        penalised = _views(sparsity, sizes)
+        penalised.weights[0][:] = penalised.direct[:] = _SPARSITY
 
         order = np.concatenate([rng.permutation(len(inputs)) for _ in range(epochs)])
         batches = np.array_split(order, -(-len(order) // _BATCH))
@@ -64,7 +66,8 @@ class Perceptron:
             mean[np.abs(mean) < 1e-20] = 0
             done = step / (len(batches) + 1)
             rate = _RATE * min(done / _WARMING_SHARE, 1 - done)
-            flat -= rate * ((1 - _MEMORY**step) ** 0.5 * mean / np.sqrt(square) + decays * flat)
+            flat -= rate * ((1 - _MEMORY**step) ** 0.5 * mean / np.sqrt(square) + decay * flat)
+            flat -= np.clip(flat, -rate * sparsity, rate * sparsity)
         # In double precision, so that the size of a batch does not tip a close decision.
         return _views(flat.astype(np.float64), sizes)
 
