@@ -60,6 +60,8 @@ class LookAheadChooser:
     # From the inputs to each slot: what it tells, and what it opens up.
     tells: Floats
     opens: Floats
+    # Added to each slot's worth while a row holds nothing.
+    opening: Floats
 
     def __call__(self, state: State) -> tuple[Ints, Floats]:
         return best_for_its_price(state.offer, self.worths(state), self.inputs.features)
@@ -74,6 +76,7 @@ class LookAheadChooser:
             cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)
             opened *= offer.prices + cheapest <= offer.room[:, None]
         worths: Floats = opened + inputs @ self.tells.take(used, 0)
+        worths[~state.acquired.any(axis=1)] += self.opening
         return worths
 
 

@@ -1,6 +1,6 @@
 """Learns the chooser: VW regresses each part's worth on the state, from purchases tried on training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from aia.core.environment import Environment
 from aia.core.parts import Batch, TaskPredictor
 from aia.core.state import Chooser
 from aia.learning.methods.two_stage.cuts import find_cuts
+from aia.learning.methods.two_stage.opening import OpensInTurn, best_opening, close_openings, opening_with
 from aia.learning.methods.two_stage.trials import Trials, explore, try_purchases
 from aia.learning.problem import Problem
 from aia.policies.chooser import ChooserInputs, LookAheadChooser
-from aia.runtime.progress import with_progress
+from aia.runtime.progress import stage
 from aia.vw.csoaa import CostSensitive
 
 _RATE = 0.1
@@ -26,43 +27,50 @@ _FEWEST_UPDATES = 12_000
 _SNAPSHOTS = 4
 
 
+def learn_chooser(problem: Problem, batch: Batch, predictor: TaskPredictor, order: Chooser) -> LookAheadChooser:
+    """Three rounds of policy iteration, from the fixed order. Each looks one purchase further ahead."""
+    environment = Environment(batch.items, predictor, problem.order)
+    iteration = _Iteration(problem, environment, problem.rng("chooser"))
+    with stage("Learning what to buy", 3, "rounds") as advance:
+        chooser = iteration.improve(order, None, share=0.2, exploration=0.5)
+        advance(1)
+        openings = close_openings(environment, chooser)
+        in_doubt = len(openings) > 1
+        guide = OpensInTurn(chooser, openings) if in_doubt else chooser
+        chooser = iteration.improve(guide, chooser, share=0.35, exploration=0.25)
+        advance(1)
+        openings = np.union1d(openings, close_openings(environment, chooser)[:1])
+        opening = best_opening(environment, chooser, openings) if in_doubt else None
+        guide = chooser if opening is None else opening_with(environment, chooser, opening)
+        chooser = iteration.improve(guide, chooser, share=0.45, exploration=0.1)
+        advance(1)
+    return chooser if opening is None else opening_with(environment, chooser, opening)
+
+
 @dataclass(frozen=True)
-class _Round:
-    """Of policy iteration. Each looks one purchase further ahead than the one before."""
+class _Iteration:
+    problem: Problem
+    environment: Environment
+    rng: np.random.Generator
+    history: list[Trials] = field(default_factory=list)
 
-    # Of all the trials.
-    share: float
-    exploration: float
+    def improve(
+        self, guide: Chooser, judge: LookAheadChooser | None, share: float, exploration: float
+    ) -> LookAheadChooser:
+        """Makes this share of the trials along the guide's paths, and learns from all so far."""
+        problem, environment, rng = self.problem, self.environment, self.rng
+        purchases = share * min(_TRIALS / problem.order.slots ** (1 / 3), _MOST_TRIALS)
+        count = min(purchases / _TRIALS_PER_STATE, share * _STATES_PER_ROW * len(environment.items.sizes))
+        states = explore(environment, guide, int(count), exploration, rng)
+        self.history.append(try_purchases(environment, problem.target, states, int(purchases), judge, rng))
 
-
-_ROUNDS = _Round(0.25, 0.5), _Round(0.3, 0.25), _Round(0.45, 0.1)
-
-
-def learn_chooser(
-    problem: Problem, batch: Batch, predictor: TaskPredictor, first: Chooser
-) -> LookAheadChooser:
-    """Starts on the states that `first` reaches, and goes on with its own."""
-    rng, environment = problem.rng("chooser"), Environment(batch.items, predictor, problem.order)
-    purchases = min(_TRIALS / problem.order.slots ** (1 / 3), _MOST_TRIALS)
-    count = min(purchases / _TRIALS_PER_STATE, _STATES_PER_ROW * len(batch))
-    chooser: LookAheadChooser | None = None
-    history: list[Trials] = []
-    for round in with_progress(_ROUNDS, "Learning what to buy", "rounds"):
-        states = explore(environment, chooser or first, int(round.share * count), round.exploration, rng)
-        history.append(
-            try_purchases(environment, problem.target, states, int(round.share * purchases), chooser, rng)
-        )
-        trials = Trials.concatenate(history)
+        trials = Trials.concatenate(self.history)
         inputs = ChooserInputs(problem.features, *find_cuts(problem.features, trials))
-        seen = inputs(trials.states)
+        seen = inputs(trials.states).astype(np.float32)
         tells = _regress(seen, trials.told, trials.tried, rng)
-        latest = slice(len(history[0].states), None)
-        opens = (
-            _regress(seen[latest], trials.opened[latest], trials.tried[latest], rng) if chooser else 0 * tells
-        )
-        chooser = LookAheadChooser(inputs, tells, opens)
-    assert chooser
-    return chooser
+        judged = slice(len(self.history[0].states), None)
+        opens = _regress(seen[judged], trials.opened[judged], trials.tried[judged], rng) if judge else 0 * tells
+        return LookAheadChooser(inputs, tells, opens, opening=0 * tells[0])
 
 
 def _regress(inputs: Floats, worths: Floats, tried: Bools, rng: np.random.Generator) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from aia.core.arrays import Ints
 from aia.core.environment import Environment
 from aia.core.loop import visit
+from aia.core.parts import Batch
 from aia.core.replay import Replay, keep_buying
 from aia.core.state import Chooser
 from aia.learning.fixed_order import forward_selection
@@ -23,6 +24,7 @@ from aia.policies.stop_features import StopFeatures
 
 # Most stopping is decided within so many purchases.
 _EARLY = 6
+_TRIED_ROWS = 8000
 
 
 def train_two_stage(problem: Problem, rows: Rows) -> Trained:
@@ -31,7 +33,7 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     draft = problem.draft or fit_draft(problem, splits)
     fixed = forward_selection(problem, splits.policy, draft)
     order: Chooser = fixed
-    chooser: Chooser = learn_chooser(problem, splits.policy, draft, fixed)
+    chooser: Chooser = learn_chooser(problem, _rows_for_trials(problem, splits), draft, fixed)
     sampler = visited(problem, draft, Plan(keep_buying, chooser), Plan(keep_buying, order), splits.policy)
     fit = fit_predictor(problem, splits, sampler)
     if problem.order.slots >= MANY_PARTS:
@@ -46,6 +48,13 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     )
     recorded = replay if splits.validation is splits.policy else None
     return Trained((fit.predictor(),), selectors, order, splits.validation, (fit.held_out,), (), recorded)
+
+
+def _rows_for_trials(problem: Problem, splits: Splits) -> Batch:
+    """Trials use no labels, so a table's can have more rows than were held out. Texts are remembered too well."""
+    if splits.folds is not None or problem.layout is None or len(splits.policy) >= _TRIED_ROWS:
+        return splits.policy
+    return splits.predictor.split(_TRIED_ROWS / len(splits.predictor))[0].load()
 
 
 def _stop_features(problem: Problem, replay: Replay, rows: Ints) -> StopFeatures:
