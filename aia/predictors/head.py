@@ -32,7 +32,7 @@ class Head:
         return softmax(logits)
 
     @staticmethod
-    def fit(blocks: list[Floats], others: Floats, labels: Ints) -> "Head":
+    def fit(blocks: list[Floats], others: Floats, labels: Ints, penalty: float = _MIXING_PENALTY) -> "Head":
         stacked = np.stack(blocks, dtype=np.float64)
         unchanged = np.eye(len(blocks))[0]
         scales = unchanged + _minimise(
@@ -49,7 +49,7 @@ class Head:
             np.tensordot(scales, stacked, 1),
             labels,
             inputs.T @ inputs,
-            _MIXING_PENALTY,
+            penalty,
             forward=lambda weights: inputs @ weights,
             backward=lambda errors: inputs.T @ errors,
             shape=(inputs.shape[1], stacked.shape[2]),

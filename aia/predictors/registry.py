@@ -1,10 +1,12 @@
 """The predictors that --predictor can name."""
 
 from collections.abc import Callable
+from functools import partial
 
-from aia.predictors.base import Learner, Shape
+from aia.predictors.base import FitHead, Learner, Shape
 from aia.predictors.classical import CLASSICAL
 from aia.predictors.embedding import EmbeddingLearner
+from aia.predictors.head import Head
 from aia.predictors.linear import LinearLearner
 from aia.predictors.network import NetworkLearner
 from aia.predictors.ngram import NgramLearner
@@ -30,3 +32,8 @@ LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "steps": SERIES_LEARNERS,
     "vectors": {"logistic": EmbeddingLearner},
 }
+
+
+def head_for(name: str) -> FitHead:
+    """The network's probabilities are nearly right as they come, so a free hand would mostly add noise to them."""
+    return partial(Head.fit, penalty=3000.0) if name == "network" else Head.fit

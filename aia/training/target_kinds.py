@@ -24,7 +24,7 @@ from aia.predictors.numbers.head import NumberHead
 from aia.predictors.numbers.own import OwnRegressor
 from aia.predictors.numbers.registry import number_predictor, number_predictor_names
 from aia.predictors.own import OwnLearner, OwnPredictor
-from aia.predictors.registry import LEARNERS, MakeLearner
+from aia.predictors.registry import LEARNERS, MakeLearner, head_for
 from aia.predictors.views import ColumnView, SentenceView
 from aia.runtime.progress import log
 from aia.training.corpus import Corpus
@@ -117,7 +117,7 @@ TARGET_KINDS = {
         _classes,
         _describe_classes,
         LEARNERS.__getitem__,
-        lambda content, name, target: (LEARNERS[content][name], Head.fit),
+        lambda content, name, target: (LEARNERS[content][name], head_for(name)),
         _own_classifier,
     ),
     Numbers.kind: TargetKind(

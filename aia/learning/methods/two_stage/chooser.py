@@ -27,7 +27,9 @@ _FEWEST_UPDATES = 12_000
 _SNAPSHOTS = 4
 
 
-def learn_chooser(problem: Problem, batch: Batch, predictor: TaskPredictor, order: Chooser) -> LookAheadChooser:
+def learn_chooser(
+    problem: Problem, batch: Batch, predictor: TaskPredictor, order: Chooser
+) -> LookAheadChooser:
     """Three rounds of policy iteration, from the fixed order. Each looks one purchase further ahead."""
     environment = Environment(batch.items, predictor, problem.order)
     iteration = _Iteration(problem, environment, problem.rng("chooser"))
@@ -69,7 +71,9 @@ class _Iteration:
         seen = inputs(trials.states).astype(np.float32)
         tells = _regress(seen, trials.told, trials.tried, rng)
         judged = slice(len(self.history[0].states), None)
-        opens = _regress(seen[judged], trials.opened[judged], trials.tried[judged], rng) if judge else 0 * tells
+        opens = (
+            _regress(seen[judged], trials.opened[judged], trials.tried[judged], rng) if judge else 0 * tells
+        )
         return LookAheadChooser(inputs, tells, opens, opening=0 * tells[0])
 
 

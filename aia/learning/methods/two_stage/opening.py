@@ -60,7 +60,9 @@ def opening_with(environment: Environment, chooser: LookAheadChooser, slot: int)
     """The slot's worth is raised just enough, so that another price or a budget can still overrule it."""
     start = environment.start(np.arange(1))
     rates, bonus = _rates(chooser, start), 0 * chooser.opening
-    bonus[slot] = 1.01 * (rates.max() - rates[slot]) * relative(start.offer.prices, chooser.inputs.features)[0, slot]
+    bonus[slot] = (
+        1.01 * (rates.max() - rates[slot]) * relative(start.offer.prices, chooser.inputs.features)[0, slot]
+    )
     return replace(chooser, opening=bonus)
 
 
