@@ -19,6 +19,7 @@ from itertools import cycle
 from typing import Any, NoReturn, TypeVar
 
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from aia.runtime.signals import STOP_SIGNALS, signals_postponed
 from aia.runtime.workers import end_with, worker_killed
@@ -27,6 +28,8 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 # One to work on, and one to go on with.
 _PIECES_EACH = 2
+# Each takes five of the 1,024 files that a process may usually open. Reading could not feed more anyway.
+_MOST_FORKS = 64
 # They keep threads of their own, which a copy would wait for in vain.
 _THREADED_LIBRARIES = ("torch", "tokenizers")
 
@@ -39,6 +42,7 @@ def can_fork() -> bool:
 
 def map_in_forks(jobs: int, work: Callable[[Piece], Result], pieces: Iterator[Piece]) -> Iterator[Result]:
     """Results and errors come in the order that one job would give them. `work` need not be picklable."""
+    jobs = min(jobs, _MOST_FORKS)
     forks: list[_Fork] = []
     waiting: deque[_Fork] = deque()
     failure = None
@@ -76,9 +80,8 @@ class _Fork:
             cleanup.callback(os.close, descriptor)
         parent = os.getpid()
         try:
-            with warnings.catch_warnings(
-                action="ignore", category=DeprecationWarning
-            ):  # of Arrow's idle threads
+            # Python 3.12 warns of the libraries' idle threads.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 child = os.fork()
             if not child:
                 self._serve(work, parent, asked, tell)
@@ -104,6 +107,8 @@ class _Fork:
                 signal.signal(number, signal.SIG_IGN)
             gc.freeze()  # what the parent made is the parent's to clean up
             end_with(parent)
+            # OpenMP, which LightGBM uses, would wait for ever for the threads that it had in the parent.
+            threadpool_limits(1)
             while os.read(asked, 1):
                 file = next(self._to_fill)
                 try:

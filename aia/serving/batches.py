@@ -59,7 +59,8 @@ def _answered(
     ):
         batches = reader.map_chunks(work, sources, executor)
         announce(model, choice)
-        with stage("Answering") as advance:
+        # Closed at once, since a traceback that is kept would otherwise keep the forks too.
+        with closing(batches), stage("Answering") as advance:
             for encoded, costs in batches:
                 overspending.add(costs)
                 yield encoded, costs

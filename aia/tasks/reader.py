@@ -1,6 +1,6 @@
 """From sources to prepared items, with every row that is not used accounted for."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -142,7 +142,7 @@ class Reader:
 
     def map_chunks(
         self, work: Callable[[Chunk], Result], sources: Sequence[Source], executor: Executor
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """`map(work, chunks)`, with each chunk made and worked on by one job. Only the reading stays here."""
         plans = [_Plan(source, *self._columns(source)) for source in sources]
 
@@ -152,7 +152,7 @@ class Reader:
             results = list(map(work, chunks))
             return reader.account(), results
 
-        def generate() -> Iterator[Result]:
+        def generate() -> Generator[Result, None, None]:
             share_out = executor.spread if self.task.content in _SELF_CONTAINED else executor.overlap
             for account, results in share_out(on_worker, self._loads(plans)):
                 self.absorb(account)

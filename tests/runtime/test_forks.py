@@ -2,18 +2,20 @@
 
 import json
 import os
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from aia.core.errors import AiaError
 from aia.runtime import executor
 from aia.runtime.forks import map_in_forks
 from tests.processes import finished
-from tests.support import reviews
+from tests.support import patients, reviews
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
 
@@ -99,3 +101,24 @@ def test_predict_writes_and_says_the_same_in_forks(tmp_path, text_model_file):
     assert not list(tmp_path.glob("fork-*"))
     assert predicted(2) == (code, notices, written)
     assert len(list(tmp_path.glob("fork-*"))) == 2
+
+
+def test_trees_answer_in_forks_after_their_threads_have_run(tmp_path, table_model_file):
+    pq.write_table(patients(1200), tmp_path / "rows.parquet")
+    code = COMMAND.replace("0, 40", "0, 400")
+    arguments = ["predict", table_model_file, "rows.parquet", "--jobs", "2"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        cwd=tmp_path,
+        env=os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"},
+        capture_output=True,
+        check=True,
+        timeout=120,
+    )
+    assert done.stdout.count(b"\n") == 1200
+    assert len(list(tmp_path.glob("fork-*"))) == 2
+
+
+def test_a_machine_of_many_cores_does_not_run_out_of_open_files(monkeypatch):
+    monkeypatch.setattr("aia.runtime.forks._MOST_FORKS", 2)
+    assert len(set(map_in_forks(500, lambda _: os.getpid(), iter(range(9))))) == 2
