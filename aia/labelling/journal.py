@@ -1,4 +1,23 @@
-"""The journal: every run, every call and its answer. See docs/labelling.md."""
+"""The journal: every run, every call and its answer. See docs/labelling.md.
+
+It only grows. A call is written before it is made, and an answer before it is used. A last line that was cut short
+is dropped. A DIGEST is the first 32 hexadecimal digits of SHA-256 over UTF-8.
+
+{"format": "aia-journal", "version": 1}
+    The first line. A change that an earlier release would misread raises the version, and every later release
+    must still read tests/fixtures/journal-1.jsonl.
+{"run": DIGEST, "rows": DIGEST, "setup": {"model", "prompt", "labels"}}, perhaps with "max_bill" and "max_tokens"
+    A run begins to call. "run" stands for its other options. "prompt", and a command in "model", are digests.
+{"asked": DIGEST, "cost"}
+    A call for this text starts, and can cost this much. With no later line for it, it was lost.
+{"retried": DIGEST, "cost"}
+    The call failed, is to be made again, and may have cost this much.
+{"text": DIGEST, "label", "cost"}
+    The answer. The last one for a text holds. With a null label come "why", and perhaps "reply", "again" (a later
+    run asks again) and "unconfirmed" (the cost is the most it can be).
+{"certified": SHARE}
+    The run has ended, and its promise holds.
+"""
 
 import json
 import math
