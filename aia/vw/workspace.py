@@ -38,6 +38,7 @@ class Workspace:
 
     def learn(self, lines: pa.Array) -> None:
         # The wrapper's learn(str) costs more than a small example's update, so call the binding beneath it.
+        # That is no public interface, which is why setup.cfg pins VW's major version.
         native, learn = self.native, pylibvw.vw.learn
         parse, release = native._parse, native._finish_example
         texts = lines.to_pylist()
