@@ -35,13 +35,13 @@ class _SeveralAfterData(Command):
 @click.command(
     cls=_SeveralAfterData,
     short_help="Find which of several models is better, at equal cost.",
-    common=["data", "spend", "budget", "plot", "as_json"],
+    common=["data", "spend", "min_accuracy", "budget", "plot", "as_json"],
 )
 @click.argument("models", nargs=-1, metavar="MODEL MODEL... --data DATA...")
 @section(
     "What to compare on",
     option(_DATA, multiple=True, metavar="DATA...", help="Labelled rows that no model was trained on."),
-    *options_of(CompareOptions, "spend", "budget"),
+    *options_of(CompareOptions, "spend", "min_accuracy", "budget"),
 )
 @section("Data", *options_of(LabelledReadOptions))
 @section(

@@ -5,6 +5,16 @@ import numpy as np
 Z95 = 1.959964
 
 
+def t95(rows: int) -> float:
+    """Student's quantile for a mean of so many rows, by Fisher's expansion, since SciPy's is slow to import.
+
+    >>> round(t95(10), 2), round(t95(200), 3)
+    (2.26, 1.972)
+    """
+    freedom = max(rows - 1, 1)
+    return Z95 + (Z95**3 + Z95) / (4 * freedom) + (5 * Z95**5 + 16 * Z95**3 + 3 * Z95) / (96 * freedom**2)
+
+
 def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
     """The 95% interval of a proportion.
 

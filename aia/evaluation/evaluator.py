@@ -18,11 +18,10 @@ from aia.data.columns.labels import encode_labels, unseen_label_warning
 from aia.evaluation.anytime_curve import AnytimeCurve
 from aia.evaluation.batches import rebatched, rows_at_once
 from aia.evaluation.diagnostics import Diagnostics
-from aia.evaluation.differences import Key
 from aia.evaluation.examples import Example, drawn, explained, lowest_draws
 from aia.evaluation.lacking import Lacking
 from aia.evaluation.purchases import Purchases
-from aia.evaluation.rivals import Rivals
+from aia.evaluation.rivals import Key, Rivals
 from aia.evaluation.scoring import Score
 from aia.frontier.choice import Choice, point_at_cost
 from aia.frontier.points import LEARNED, OperatingPoint
@@ -161,8 +160,8 @@ class Evaluator:
             "positive": None if positive is None else self._model.target.values[positive],
             "promised_recall": self._choice.recall,
             "full": self._full.point(),
-            "chosen": (chosen := self._scores[self._chosen].point()),
-            **self._rivals.summary(curves, chosen["cost"]),
+            "chosen": self._scores[self._chosen].point(),
+            **self._rivals.summary(),
             "other_spends": {spend: self._scores[key].point() for spend, key in self._spends.items()},
             "curves": curves,
             "anytime": self._anytime.summary(),

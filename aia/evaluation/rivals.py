@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from aia.core.parts import Batch
-from aia.evaluation.differences import Differences, Key, Mixture, at_equal_cost
+from aia.evaluation.paired import Estimate, PairedSums
 from aia.evaluation.scoring import RowLosses
 from aia.frontier.choice import Choice
 from aia.frontier.points import LEARNED, STATIC, THRESHOLD
 from aia.model.fitted import Fitted
 from aia.serving.fields import as_column
 
+# A point's policy and setting.
+Key = tuple[str, float | None]
 _CURVES = (LEARNED, STATIC, THRESHOLD, "random")
 _CHOSEN, _UNCAPPED, _CONSTANT = ("chosen", None), ("uncapped", None), ("constant", None)
 
@@ -22,8 +24,9 @@ class Rivals:
 
     def __init__(self, model: Fitted, choice: Choice, curves: Mapping[str, Sequence[Key]]) -> None:
         self._model, self._choice = model, choice
-        self._compared = Differences([_CHOSEN, _UNCAPPED, *(key for name in _CURVES for key in curves[name])])
-        self._of_labels = Differences([_CHOSEN, _UNCAPPED, _CONSTANT])
+        self._curves = {name: curves[name] for name in _CURVES}
+        self._compared = PairedSums([_CHOSEN, _UNCAPPED, *(key for name in _CURVES for key in curves[name])])
+        self._of_labels = PairedSums([_CHOSEN, _UNCAPPED, _CONSTANT])
         self._belief = model.target.prior[None]
         if choice.recall is not None:
             # The commonest label would not keep the promise. Calling every row positive does.
@@ -33,30 +36,38 @@ class Rivals:
     def add(
         self, batch: Batch, chosen: RowLosses, uncapped: RowLosses, others: Mapping[Key, RowLosses]
     ) -> None:
-        own: dict[Key, RowLosses] = {_CHOSEN: chosen, _UNCAPPED: uncapped}
-        self._compared.add({key: losses.compared for key, losses in {**others, **own}.items()})
-        beliefs = self._belief.repeat(len(batch), axis=0)
-        constant = self._constant.add(batch.labels, beliefs, np.zeros(len(batch)), batch.items.full_costs)
-        self._of_labels.add({key: losses.of_labels for key, losses in own.items()} | {_CONSTANT: constant})
+        by_key: dict[Any, RowLosses] = {**others, _CHOSEN: chosen, _UNCAPPED: uncapped}
+        points = [by_key[key] for key in self._compared.places]
+        self._compared.add([point.compared for point in points], [point.costs for point in points])
+        beliefs, free = self._belief.repeat(len(batch), axis=0), np.zeros(len(batch))
+        constant = self._constant.add(batch.labels, beliefs, free, batch.items.full_costs)
+        self._of_labels.add(
+            [chosen.of_labels, uncapped.of_labels, constant], [chosen.costs, uncapped.costs, free]
+        )
 
     def absorb(self, other: "Rivals") -> None:
         self._compared.absorb(other._compared)
         self._of_labels.absorb(other._of_labels)
         self._constant.absorb(other._constant)
 
-    def summary(self, curves: Mapping[str, Sequence[Mapping[str, Any]]], cost: float) -> dict[str, Any]:
-        """Fields of `aia eval --json`. `cost` is that of the chosen point."""
-        target = self._model.target
-        scale = target.loss_fields(1.0)["loss"]
-        everything: dict[str, Mixture] = {"everything": {_UNCAPPED: 1.0}}
-        rivals = everything | {name: at_equal_cost(curves[name], cost) for name in _CURVES}
-        gains = {name: self._compared.gain(_CHOSEN, rival, scale) for name, rival in rivals.items()}
-        metrics = self._constant.metrics()
+    def summary(self) -> dict[str, Any]:
+        """Fields of `aia eval --json`."""
+        target, compared = self._model.target, self._compared
+        rivals = {"everything": compared.loss(_UNCAPPED)}
+        rivals |= {name: compared.loss_at_cost_of(_CHOSEN, keys) for name, keys in self._curves.items()}
+        gains = {name: self._gain(compared, _CHOSEN, rival) for name, rival in rivals.items()}
+        constant, metrics = self._of_labels.loss(_CONSTANT), self._constant.metrics()
         return {
-            "gains": gains | {"constant": self._of_labels.gain(_CHOSEN, {_CONSTANT: 1}, scale)},
+            "gains": gains | {"constant": self._gain(self._of_labels, _CHOSEN, constant)},
             "constant": {
                 "answer": as_column(target.answer_fields(self._belief)["label"], 1)[0].as_py(),
                 **{field: metrics.get(field) for field in ("accuracy", "loss", "rmse", "mae")},
-                "gain_of_everything": self._of_labels.gain(_UNCAPPED, {_CONSTANT: 1}, scale),
+                "gain_of_everything": self._gain(self._of_labels, _UNCAPPED, constant),
             },
         }
+
+    def _gain(self, sums: PairedSums, own: Key, rival: Estimate) -> dict[str, Any]:
+        """How much lower the mean loss is than the rival's, with a 95% interval."""
+        scale = self._model.target.loss_fields(1.0)["loss"]
+        gain, reach = (scale * figure for figure in sums.difference(rival, sums.loss(own)))
+        return {"gain": gain, "interval": [gain - reach, gain + reach]}

@@ -17,6 +17,7 @@ class RowLosses(NamedTuple):
     of_labels: Floats
     # What tells policies apart: the same, or under --accuracy the specificity that each answer lacks.
     compared: Floats
+    costs: Floats
 
 
 class Score:
@@ -42,7 +43,7 @@ class Score:
             self._right_nodes += np.bincount(nodes, right, len(self._right_nodes))
             if self.choice.accuracy is not None:
                 compared = 1 - right * self._model.hedging.hierarchy.specificities[nodes]
-        return RowLosses(losses, compared)
+        return RowLosses(losses, compared, outcome.spent)
 
     def absorb(self, other: "Score") -> None:
         self.rows += other.rows

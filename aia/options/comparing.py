@@ -1,4 +1,4 @@
-"""The options of comparing models. Of the point options, the others would pick a different cost for each model."""
+"""The options of comparing models."""
 
 from typing import Annotated
 
@@ -16,5 +16,9 @@ class CompareOptions(LabelledReadOptions, JobOptions, total=False):
             "AMOUNT",
             usually="the cheapest of the models' default points",
         ),
+    ]
+    min_accuracy: Annotated[
+        str | None,
+        Option("Give the verdict at the cheapest point of any model that was this accurate (80%).", "SHARE"),
     ]
     budget: Annotated[str | float | None, declared(PointOptions)["budget"][1]]

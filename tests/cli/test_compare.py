@@ -20,6 +20,7 @@ from aia.core.prices import PriceList
 from aia.data.formats.base import Source
 from aia.evaluation.comparing.comparable import check_comparable
 from aia.evaluation.comparing.comparison import compare
+from aia.frontier.choice import choose
 from aia.model.file import write_model
 from aia.report.comparison import render_comparison
 from aia.report.figures.models import compared_models
@@ -185,3 +186,13 @@ def test_what_cannot_be_compared_is_refused_with_the_cause(table, text_model):
 def test_a_wrong_call_says_how_to_call(table_model_file, capsys, words, message):
     assert run(["compare", *(str(table_model_file) if word == "M" else word for word in words.split())]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_min_accuracy_sets_the_cost_of_the_verdict(table):
+    models, wanted = {"a.aia": table, "b.aia": table}, {"min_accuracy": "85%", "jobs": 1}
+    report, picked = compare(models, ROWS, wanted), choose(table, wanted).point
+    chosen = report["models"][0]["chosen"]
+    assert picked != table.default_point and chosen["setting"] == picked.setting
+    assert report["compared"]["cost"] == chosen["cost"]
+    with pytest.raises(UsageError, match=r"^a\.aia: No point within --budget 1 reached"):
+        compare(models, ROWS, {"min_accuracy": "99%", "budget": 1})

@@ -10,16 +10,19 @@ import pyarrow as pa
 
 from aia.core.amounts import Amount
 from aia.core.arrays import Floats
+from aia.core.errors import UsageError
+from aia.core.messages import brief
 from aia.evaluation.batches import rows_at_once
 from aia.evaluation.comparing.comparable import check_comparable, shared_unit
 from aia.evaluation.comparing.contender import Contender
-from aia.evaluation.comparing.paired import PairedSums
+from aia.evaluation.comparing.frontiers import Frontiers
 from aia.evaluation.comparing.rows import shared_rows
 from aia.evaluation.comparing.yardstick import yardstick_for
-from aia.frontier.choice import choose
+from aia.frontier.choice import Choice, choose
 from aia.frontier.slips import warn_of_slips
 from aia.model.fitted import Fitted
 from aia.options.comparing import CompareOptions
+from aia.options.point import PointOptions, checked_picks
 from aia.runtime.executor import executing, serial_linear_algebra
 from aia.runtime.progress import log, stage
 
@@ -45,16 +48,15 @@ def model_names(paths: Sequence[str | Path]) -> list[str]:
 
 def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) -> dict[str, Any]:
     check_comparable(models, label_is_given=options.get("label") is not None)
-    spend, budget = options.get("spend"), options.get("budget")
-    choices = [choose(model, {"spend": spend, "budget": budget}) for model in models.values()]
+    choices = [_choice(name, model, options) for name, model in models.items()]
     warn_of_slips(*max(zip(models.values(), choices, strict=True), key=lambda own: own[0].frontier.full_cost))
     yardstick = yardstick_for(models)
     contenders = [Contender(*own, yardstick) for own in zip(models.values(), choices, strict=True)]
     points = [contender.points for contender in contenders]
-    sums = PairedSums(points, yardstick)
+    sums = Frontiers(points, yardstick)
 
-    def measured(tables: list[pa.Table]) -> tuple[list[Contender], PairedSums]:
-        parts, own_sums = [contender.fresh() for contender in contenders], PairedSums(points, yardstick)
+    def measured(tables: list[pa.Table]) -> tuple[list[Contender], Frontiers]:
+        parts, own_sums = [contender.fresh() for contender in contenders], Frontiers(points, yardstick)
         own_sums.add([part.add(table) for part, table in zip(parts, tables, strict=True)])
         return parts, own_sums
 
@@ -92,7 +94,22 @@ def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) ->
     }
 
 
-def _at_equal_cost(sums: PairedSums, models: list[dict[str, Any]], spend: Amount | None) -> dict[str, Any]:
+def _choice(name: str, model: Fitted, options: CompareOptions) -> Choice:
+    point: PointOptions = {
+        "spend": options.get("spend"),
+        "min_accuracy": options.get("min_accuracy"),
+        "budget": options.get("budget"),
+    }
+    picks = checked_picks(point)
+    try:
+        return choose(model, point)
+    except UsageError as error:
+        if "min_accuracy" not in picks:
+            raise
+        raise UsageError(f"{brief(name)}: {error}") from None
+
+
+def _at_equal_cost(sums: Frontiers, models: list[dict[str, Any]], spend: Amount | None) -> dict[str, Any]:
     full_cost = max(model["full"]["cost"] for model in models)
     costs = [point["cost"] for model in models for point in model["curve"]]
     cheapest, dearest = min(filter(None, costs), default=0), max(costs)

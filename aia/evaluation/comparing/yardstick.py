@@ -26,8 +26,6 @@ class Yardstick:
     loss: str
     # Of each row, from a model's target, its beliefs and the truths as that target encodes them.
     losses: Callable[[Any, Floats, Truths], Floats]
-    # What one plain mistake loses, where there is such a thing.
-    mistake: float
     offset: float = 0
     factor: float = 1
     exponent: float = 1
@@ -45,7 +43,7 @@ class Yardstick:
         return slopes
 
 
-ACCURACY = Yardstick("accuracy", _ZERO_ONE, Classes.errors, mistake=1, offset=1, factor=-1)
+ACCURACY = Yardstick("accuracy", _ZERO_ONE, Classes.errors, offset=1, factor=-1)
 
 
 def yardstick_for(models: Mapping[str, Fitted]) -> Yardstick:
@@ -81,7 +79,7 @@ def _of_classes(first: Classes, *others: Classes) -> Yardstick:
             )
         return np.where(target.knows(truths), loss.observed(belief, known), loss.span)
 
-    return Yardstick("loss", loss.name, losses, mistake=loss.span)
+    return Yardstick("loss", loss.name, losses)
 
 
 def _of_numbers(first: Numbers, *others: Numbers) -> Yardstick:
@@ -90,7 +88,7 @@ def _of_numbers(first: Numbers, *others: Numbers) -> Yardstick:
         return first.loss.of(errors * (target.scale / first.scale))
 
     power = first.loss.power
-    return Yardstick("rmse" if power == 2 else "mae", first.loss.name, losses, 0, 0, first.scale, 1 / power)
+    return Yardstick("rmse" if power == 2 else "mae", first.loss.name, losses, 0, first.scale, 1 / power)
 
 
 def _same_loss(loss: Loss, other: Loss) -> bool:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from aia.evaluation.comparing.paired import PairedSums
+from aia.evaluation.comparing.frontiers import Frontiers
 from aia.evaluation.comparing.yardstick import ACCURACY, Yardstick
 
-RMSE = Yardstick("rmse", "squared", None, mistake=0, factor=3, exponent=0.5)
+RMSE = Yardstick("rmse", "squared", None, factor=3, exponent=0.5)
 
 
 def models(random, rows, yardstick):
@@ -23,7 +23,7 @@ def models(random, rows, yardstick):
 
 
 def summed(columns, yardstick=ACCURACY):
-    sums = PairedSums([len(own) // 2 for own in columns], yardstick)
+    sums = Frontiers([len(own) // 2 for own in columns], yardstick)
     sums.add(columns)
     return sums
 
