@@ -1,8 +1,9 @@
 """An episode as questions and answers at a terminal. Only the final answer goes to stdout."""
 
+import re
 import sys
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import click
 
@@ -11,6 +12,7 @@ from aia.core.messages import brief
 from aia.core.units import CURRENCIES, amount
 from aia.model.fitted import Fitted
 from aia.report.explanation import answer_in_words
+from aia.runtime.progress import log
 from aia.serving.episode import Episode
 from aia.serving.questions import question
 from aia.tasks.question import Question
@@ -27,6 +29,8 @@ class Dialogue:
     # What prices count. Where they count nothing, the currency stands before them.
     unit: str
     currency: str
+    # A script cannot answer back, and its next line is the next part's. So only a person is questioned.
+    _with_a_person: bool = field(default_factory=lambda: sys.stdin.isatty())
     # An image is asked for at each of its parts, so Enter gives it again.
     _image: str = ""
     _note: str = ""
@@ -70,12 +74,13 @@ class Dialogue:
             if line == "/skip":
                 episode.unavailable()
                 return None
-            if not line or line == "/help":
+            if not line or (self._with_a_person and re.fullmatch("/[a-z]+", line)):
                 self._explain()
                 continue
             try:
                 value = asked.value(line)
-                if line != doubted and (doubt := asked.doubt(value)):
+                doubt = None if line == doubted else asked.doubt(value)
+                if doubt and self._with_a_person:
                     _say(doubt)
                     _say(f"Type the right value, or {_KEEP} if this one is right.")
                     doubted = line
@@ -84,7 +89,9 @@ class Dialogue:
             except AiaError as error:
                 _say(f"{error} Try again.")
                 continue
-            if self.model.task.name == "image" and value is not None:
+            if doubt:
+                log.warning(f"{doubt} It is used as given.")
+            if self._with_a_person and self.model.task.name == "image" and value is not None:
                 self._image = line
             return None
         if line == "/stop":

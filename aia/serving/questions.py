@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.data.columns.missing import mark_missing_value
 from aia.model.fitted import Fitted
@@ -34,12 +33,6 @@ def is_part(model: Fitted, name: str) -> bool:
     return bool(re.fullmatch("[0-9]{1,9}", name)) and (layout is None or int(name) < layout.parts)
 
 
-def _sentence(line: str) -> str:
-    if re.fullmatch(r"/[a-z]+", line):
-        raise AiaError(f"{brief(line)} is none of /skip, /end and /stop.")
-    return line
-
-
 def _path(line: str) -> str:
     """A file that is dragged into a terminal comes in quotes."""
     path = line[1:-1] if line[:1] == line[-1:] and line.startswith(("'", '"')) else line
@@ -49,6 +42,6 @@ def _path(line: str) -> str:
 _BY_TASK: dict[str, Callable[[Any, int], Question]] = {
     "table": table.question,
     "series": series.question,
-    "text": lambda task, part: Question(f"sentence {part}", "", _sentence),
+    "text": lambda task, part: Question(f"sentence {part}", "", str),
     "image": lambda task, part: Question(brief(task.part_names[part]), "the whole image's file", _path),
 }

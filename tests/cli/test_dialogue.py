@@ -18,8 +18,9 @@ KEPT = INPUTS.parent / "format-1"
 
 @pytest.fixture
 def ask(capsys, monkeypatch):
-    def converse(model, typed, *options):
+    def converse(model, typed, *options, piped=False):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed.encode())))
+        monkeypatch.setattr(sys.stdin, "isatty", lambda: not piped)
         assert run(["ask", str(model), "--spend", "100%", *options]) == 0
         return capsys.readouterr()
 
@@ -85,12 +86,22 @@ def test_a_series_takes_bare_numbers_and_questions_slips(ask):
 
 def test_a_mistyped_command_is_not_read_as_a_sentence(ask):
     said = ask(KEPT / "text.aia", "/quit\nA fine room.\n/end\n")
-    assert said.out.endswith("for 1 sentence.\n") and "none of /skip" in said.err
+    assert said.out.endswith("for 1 sentence.\n") and said.err.count("Type each value") == 2
+
+
+def test_a_script_is_never_questioned_so_each_line_stays_with_its_part(ask):
+    model = KEPT / "table-linear.aia"
+    piped, confirmed = ask(model, "630\n0.1\n", piped=True), ask(model, "630\n/keep\n0.1\n")
+    assert piped.out == confirmed.out != ask(model, "630\n0.1\n").out
+    assert "Warning: age of 630" in piped.err
+    assert ask(KEPT / "text.aia", "/help\n/s\n", piped=True).out.endswith("for 2 sentences.\n")
 
 
 def test_enter_gives_the_same_image_again(ask):
     pytest.importorskip("skimage")
-    assert "for 3 patches" in ask(KEPT / "image.aia", f"'{INPUTS / 'photos/flat/0.png'}'\n\n\n").out
+    typed = f"'{INPUTS / 'photos/flat/0.png'}'\n\n\n"
+    assert "for 3 patches" in ask(KEPT / "image.aia", typed).out
+    assert "for 1 patch." in ask(KEPT / "image.aia", typed, piped=True).out
 
 
 def test_dates_codes_and_wild_rows():
