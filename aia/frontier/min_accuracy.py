@@ -6,7 +6,7 @@ from aia.core.amounts import Amount, parse_share
 from aia.core.errors import UsageError
 from aia.core.target import Target
 from aia.frontier.points import Frontier, OperatingPoint
-from aia.frontier.recall import RecallThresholds
+from aia.frontier.recall import MOST_CLASSES, RecallThresholds
 
 _HAIR = 1e-9
 
@@ -43,9 +43,10 @@ def _accuracies(
     if target.loss.name == "zero-one":
         return [(point, 1 - point.loss) for point in points]
     if by_class is None:
+        mend = ", or measure it again with aia calibrate" * (len(target.names) <= MOST_CLASSES)
         raise UsageError(
             f"--min-accuracy does not apply: this model kept only its {target.loss.name} loss at each point. "
-            "Use --spend or --max-drop."
+            f"Use --spend or --max-drop{mend}."
         )
     return [(point, by_class.accuracy(point)) for point in points]
 

@@ -106,3 +106,10 @@ def test_likely_slips_get_a_warning(text_model, caplog, options, said):
 def test_an_accuracy_that_comes_from_ignoring_a_rare_class_is_pointed_out(table_model, caplog):
     announce(table_model._fitted, choose(table_model._fitted, {"min_accuracy": "50%"}))
     assert '"ill" is rare' in caplog.text
+
+
+def test_a_released_model_with_another_loss_takes_it_once_calibrated():
+    model, rows = aia.load(KEPT / "table-trees.aia"), patients(80, seed=11)
+    with pytest.raises(aia.AiaError, match=r"measure it again with model\.calibrate"):
+        model.predict(rows, min_accuracy="60%")
+    assert model.calibrate(rows).evaluate(rows, min_accuracy="60%").chosen["accuracy"] >= 0.6
