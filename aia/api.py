@@ -38,7 +38,7 @@ from aia.options.reading import SourceOptions
 from aia.options.training import InspectOptions, TrainOptions, check_train_options, train_options
 from aia.predictors.own import Predictor as Predictor
 from aia.report.frontier import render_frontier
-from aia.report.results import Comparison, Evaluation, Explanation, Printed
+from aia.report.results import Comparison, Evaluation, Explanation, Printed, with_picture
 from aia.serving import batches
 from aia.serving.answers import Answer
 from aia.serving.choices import Choices
@@ -186,7 +186,7 @@ class Model(Printed):
         else:
             prepared = usable_row(one_item(fitted, plain_item(item, fitted.task), choice), 0, "The item")
         picture = fitted.task.picture(prepared) if isinstance(fitted.task, Pictured) else None
-        return Explanation.of(explain(fitted, choice, prepared, true_label), picture)
+        return with_picture(explain(fitted, choice, prepared, true_label), picture)
 
     @in_python_words
     @with_named_options

@@ -183,6 +183,8 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     """
 
     _target = "class"
+    # For one that was pickled before it had this parameter.
+    min_accuracy: str | None = None
 
     def __init__(
         self,

@@ -1,7 +1,10 @@
 """The estimators' parameters. Their fits are in tests/predictors and tests/slow."""
 
+import pickle
+
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import aia
 from aia.sklearn import AcquisitionClassifier, AcquisitionRegressor
@@ -48,3 +51,9 @@ def test_copies_follow_the_weights_at_any_scale(scale):
     copies = copies_for(np.tile([0, 0.02, 0.9, 1.1, 7.5], 4000) * scale, 0).reshape(-1, 5).mean(axis=0)
     assert copies[0] == 0 and copies[1:].mean() < 5.1
     assert copies / copies.sum() == pytest.approx(np.array([0, 0.02, 0.9, 1.1, 7.5]) / 9.52, abs=0.002)
+
+
+def test_a_classifier_pickled_before_min_accuracy_can_be_cloned():
+    earlier = AcquisitionClassifier(spend="40%")
+    del earlier.min_accuracy
+    assert clone(pickle.loads(pickle.dumps(earlier))).get_params()["min_accuracy"] is None

@@ -63,15 +63,9 @@ class Comparison(Printed):
 
 
 class Explanation(explanation.Explanation, Printed):
-    """What `Model.explain` finds. Its attributes are the fields of `to_dict`. Printed, it is a line for each step."""
+    """What `Model.explain` finds: the fields of `to_dict`, and the `final` belief. Printed, it is a line a step."""
 
     _picture: Picture | None = None
-
-    @staticmethod
-    def of(found: explanation.Explanation, picture: Picture | None) -> "Explanation":
-        whole = Explanation(**vars(found))
-        whole._picture = picture
-        return whole
 
     @in_python_words
     def plot(self, path: str | Path) -> None:
@@ -84,3 +78,9 @@ class Explanation(explanation.Explanation, Printed):
 
     def __str__(self) -> str:
         return render_explanation(self)
+
+
+def with_picture(found: explanation.Explanation, picture: Picture | None) -> Explanation:
+    whole = Explanation(**vars(found))
+    whole._picture = picture
+    return whole

@@ -16,7 +16,7 @@ from aia.core.messages import brief, listing
 from aia.data.columns.cells import strings
 from aia.data.files.paths import expand
 from aia.data.files.paths_or_texts import all_name_files, could_all_be_names, first_meant_as_path
-from aia.data.formats.columnar import InMemory
+from aia.data.formats.columnar import InMemory, as_table
 from aia.tasks.base import Task
 from aia.tasks.series.task import SeriesTask
 from aia.tasks.table.task import TableTask
@@ -42,6 +42,11 @@ def unlabelled(data: Any, task: Task | None) -> Any:
     if isinstance(task, TableTask):
         if _is_column(data) and len(task.columns) == 1:
             items = [[cell] for cell in items]
+        elif _is_column(data) and len(items) and not _is_row(items[0]):
+            raise UsageError(
+                f"This is one row or one column, and the model reads {len(task.columns):,} columns. "
+                "Pass a data frame, or give one row with its names to predict_one."
+            )
         return _in_models_order(_columns(items) if len(items) else [[]] * len(task.columns), task)
     return _of_whole_items(items, task)
 
@@ -85,9 +90,15 @@ def for_inspection(data: Any, label: str | int | None) -> tuple[Any, str | int |
 
 
 def plain_item(item: Any, task: Task) -> Any:
-    """A table's row may be one of a pandas frame, as from `iloc`."""
-    if isinstance(task, TableTask) and _is_column(item) and hasattr(item, "to_dict"):
+    """A table's row may be one of a pandas frame, as from `iloc`, or a frame of one row, as polars gives."""
+    if not isinstance(task, TableTask) or isinstance(item, dict):
+        return item
+    if _is_column(item) and hasattr(item, "to_dict"):
         return {name: None if _is_missing(cell) else cell for name, cell in item.to_dict().items()}
+    if InMemory.accepts(item) and len(getattr(item, "shape", ())) == 2:
+        if len(item) != 1:
+            raise UsageError(f"These are {len(item):,} rows, not one. Use predict, or explain with row=.")
+        return as_table(item).to_pylist()[0]
     return item
 
 

@@ -141,6 +141,23 @@ def test_a_tables_rows_as_dicts_and_as_an_array(table_model):
         table_model.predict(frame.to_numpy())
 
 
+def test_one_row_of_a_frame_is_an_item(table_model):
+    rows = patients(3)
+    frame, expected = rows.to_pandas(), table_model.predict_one(rows.to_pylist()[1])
+    for row in (frame.iloc[1], frame.iloc[[1]], pl.from_arrow(rows)[1], rows.slice(1, 1)):
+        assert table_model.predict_one(row) == expected
+    with pytest.raises(aia.AiaError, match=r"3 rows, not one.*row="):
+        table_model.explain(frame)
+    with pytest.raises(aia.AiaError, match=r"one row or one column.*predict_one"):
+        table_model.predict(frame.iloc[1])
+
+
+@pytest.mark.parametrize("name", ["my old hotel texts", "Texts from March (2)", "gone/Ann's new texts/"])
+def test_what_may_be_a_mistyped_folder_is_never_a_text_in_silence(text_model, folder, name):
+    with pytest.warns(match="is read as a text"):
+        text_model.predict([name])
+
+
 def test_open_cases_as_dicts(table_model):
     cases = [
         {},

@@ -19,7 +19,8 @@ _GLOB = re.compile(r"[*?\[]")
 _PATH_LIKE = re.compile(
     r"(\.{0,2}|~|[A-Za-z]:)[/\\]\w.*|\S*([^\W\d][/\\]|/[^\W\d]|\w\.[A-Za-z]\w*$|[\w/-]\*)\S*"
 )
-_COULD_BE_A_NAME = re.compile(r"[\w.?/-]*[\w-]( [\w/-]+)?")
+# It has any number of words, but nothing that ends a sentence.
+_COULD_BE_A_NAME = re.compile(r"(?!.*[.?] )[\w .?/\\()&+,'#@=-]*[\w)/-]")
 
 
 def all_name_files(strings: Sequence[str]) -> bool:
@@ -45,7 +46,7 @@ def first_meant_as_path(strings: Sequence[str]) -> str | None:
 
 def could_all_be_names(strings: Sequence[str]) -> bool:
     """
-    >>> could_all_be_names(["reviews", "my data"]), could_all_be_names(["reviews", "Fine."])
+    >>> could_all_be_names(["reviews", "my new data (2)"]), could_all_be_names(["reviews", "Fine."])
     (True, False)
     """
     return bool(strings) and all(

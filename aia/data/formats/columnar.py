@@ -112,7 +112,7 @@ class InMemory(_Columnar):
     format = "table"
 
     def __init__(self, data: Any) -> None:
-        self._table = _as_table(data)
+        self._table = as_table(data)
         super().__init__("<table>", self._table.schema)
 
     @staticmethod
@@ -127,7 +127,7 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")
 
 
-def _as_table(data: Any) -> pa.Table:
+def as_table(data: Any) -> pa.Table:
     if _is_pandas(data):
         if any(name is not None for name in data.index.names):
             data = data.reset_index(allow_duplicates=True)
