@@ -39,6 +39,12 @@ class Command(click.Command):
             if isinstance(parameter, click.Argument) and parameter.type is click.STRING:
                 parameter.type = FILE
 
+    def invoke(self, ctx: click.Context) -> Any:
+        """The context's object, if any, is called first. Help and a wrong call do not get this far."""
+        if ctx.obj:
+            ctx.obj()
+        return super().invoke(ctx)
+
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*super().get_params(ctx), _COMMAND_HELP_ALL]
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import sys
+from collections.abc import Callable
 
 import click
 
@@ -21,6 +22,7 @@ from aia.cli.next import next_round
 from aia.cli.predict import predict
 from aia.cli.reproduce import reproduce
 from aia.cli.signals import unwinding_on_signals
+from aia.cli.start_up import load_libraries
 from aia.cli.streams import guard_streams, reader_left
 from aia.cli.train import train
 from aia.core.errors import AiaError, UsageError
@@ -61,16 +63,16 @@ def main() -> None:
     sys.warnoptions.append("ignore:resource_tracker")
     guard_streams()
     with unwinding_on_signals():
-        sys.exit(run(sys.argv[1:]))
+        sys.exit(run(sys.argv[1:], load_libraries))
 
 
-def run(arguments: list[str]) -> int:
+def run(arguments: list[str], before_command: Callable[[], None] | None = None) -> int:
     with recording_outputs() as outputs:
         try:
             if instruction := os.environ.get(completion.VARIABLE):
                 completion.complete(cli, instruction)
                 return 0
-            with cli.make_context("aia", list(arguments)) as context:
+            with cli.make_context("aia", list(arguments), obj=before_command) as context:
                 cli.invoke(context)
             sys.stdout.flush()
         except click.exceptions.Exit as exit:

@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -45,10 +45,13 @@ class Notices(logging.Handler):
             self.show()
 
     def show(self) -> None:
-        from tqdm import tqdm
+        write: Callable[..., None] = print
+        if sys.stderr.isatty():  # where there may be a bar to step around
+            from tqdm import tqdm
 
+            write = tqdm.write
         while self._held:
-            tqdm.write(self.format(self._held.pop(0)), file=sys.stderr)
+            write(self.format(self._held.pop(0)), file=sys.stderr)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The model file: a zip of a JSON manifest and plain arrays, each with a checksum. See docs/contributing.md.
 
-Loading builds only the registered dataclasses from plain values. It imports nothing and runs nothing that
-the file names.
+Loading builds only the registered dataclasses from plain values. It imports only modules of the table in
+`stored_types.py`, and runs nothing that the file names.
 """
 
 import io
@@ -14,17 +14,6 @@ from typing import Any
 
 import numpy as np
 
-# Importing the registries is what makes every storable class known.
-import aia.core.classes
-import aia.core.numbers
-import aia.learning.methods.registry
-import aia.policies.cascades
-import aia.policies.format_1
-import aia.predictors.numbers.own
-import aia.predictors.numbers.registry
-import aia.predictors.own
-import aia.predictors.registry
-import aia.tasks.registry  # noqa: F401
 from aia.core.errors import AiaError, UsageError
 from aia.core.external import External
 from aia.core.messages import brief

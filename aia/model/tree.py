@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from aia.core.storage import STORABLE
+from aia.model.stored_types import stored_type
 
 
 class UnknownType(Exception):
@@ -60,7 +61,7 @@ def decode(node: Any, members: dict[str, Any], built: dict[str, Any]) -> Any:
         return {key: decode(element, members, built) for key, element in node["dict"].items()}
     identity = json.dumps(node)
     if identity not in built:
-        stored = STORABLE.get(node["type"])
+        stored = stored_type(node["type"])
         if stored is None or node["fields"].keys() - stored.fields.keys():
             raise UnknownType(node["type"])
         values = {

@@ -1,4 +1,7 @@
-"""A VW workspace that learns from many lines at a time and gives up its weights as arrays."""
+"""A VW workspace that learns from many lines at a time and gives up its weights as arrays.
+
+VW is imported when a workspace opens, so a model that only answers never loads it.
+"""
 
 import tempfile
 import weakref
@@ -9,8 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pylibvw
-from vowpalwabbit import Workspace as PyWorkspace
 
 from aia.core.arrays import Floats, Ints
 
@@ -23,6 +24,12 @@ _LINES_PER_PARSE = 64
 def stride_bits(labels: int) -> int:
     """VW keeps a feature's weights for all labels side by side, in a run of this many bits."""
     return (labels - 1).bit_length()
+
+
+def _binding() -> Any:
+    import pylibvw
+
+    return pylibvw.vw
 
 
 class Workspace:
@@ -39,7 +46,7 @@ class Workspace:
     def learn(self, lines: pa.Array) -> None:
         # The wrapper's learn(str) costs more than a small example's update, so call the binding beneath it.
         # That is no public interface, which is why setup.cfg pins VW's major version.
-        native, learn = self.native, pylibvw.vw.learn
+        native, learn = self.native, _binding().learn
         parse, release = native._parse, native._finish_example
         texts = lines.to_pylist()
         for first in range(0, len(texts), _LINES_PER_PARSE):
@@ -50,13 +57,13 @@ class Workspace:
     def weights(self, ids: Ints, offset: int = WEIGHT) -> Floats:
         """A row for each feature id, and a column for each label."""
         cells = self._cells(ids)
-        weights = map(pylibvw.vw.get_weight, repeat(self.native), cells.ravel().tolist(), repeat(offset))
+        weights = map(_binding().get_weight, repeat(self.native), cells.ravel().tolist(), repeat(offset))
         return np.fromiter(weights, np.float32, cells.size).reshape(cells.shape)
 
     def set_weights(self, ids: Ints, values: Floats, offset: int) -> None:
         cells = self._cells(ids).ravel().tolist()
         deque(
-            map(pylibvw.vw.set_weight, repeat(self.native), cells, repeat(offset), values.ravel().tolist()), 0
+            map(_binding().set_weight, repeat(self.native), cells, repeat(offset), values.ravel().tolist()), 0
         )
 
     def _cells(self, ids: Ints) -> Ints:
@@ -76,6 +83,8 @@ class Workspace:
             self._open(["-i", str(Path(folder, "vw"))])
 
     def _open(self, arguments: list[str]) -> None:
+        from vowpalwabbit import Workspace as PyWorkspace
+
         self.native = PyWorkspace(self._repeated, arg_list=arguments)
         # Left to the interpreter's shutdown, the wrapper's own clean-up fails with a traceback.
         weakref.finalize(self, self.native.finish)

@@ -2,10 +2,12 @@
 
 import pytest
 
-from aia.core.storage import STORABLE
 from aia.model.migrations import VERSION, migrate
+from aia.model.stored_types import MODULE_OF_TYPE, stored_type
 from tests.fixtures.answers import Fixture
 from tests.fixtures.write import manifest_of
+
+STORABLE = {name: stored_type(name) for name in MODULE_OF_TYPE}
 
 
 def typed_nodes(node):

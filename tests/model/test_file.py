@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -13,6 +12,7 @@ import pytest
 
 import aia
 from aia.model.migrations import VERSION
+from aia.model.stored_types import MODULE_OF_TYPE, stored_type
 from tests.support import reviews
 
 
@@ -98,10 +98,15 @@ def test_a_foreign_file_is_refused(tmp_path, content):
         aia.load(tmp_path / "m.aia")
 
 
-def test_a_fresh_process_knows_every_storable_class():
-    sources = "".join(path.read_text() for path in Path(aia.__file__).parent.rglob("*.py"))
-    script = "import aia.model.file; from aia.core.storage import STORABLE; print(*STORABLE)"
-    known = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert sorted(known) == sorted(re.findall(r'@storable\("([\w-]+)"[,)]', sources))
+def test_the_table_of_stored_types_names_the_module_of_every_storable_class():
+    root = Path(aia.__file__).parent
+    defined = {
+        name: ".".join(path.relative_to(root.parent).with_suffix("").parts)
+        for path in root.rglob("*.py")
+        for name in re.findall(r'@storable\("([\w-]+)"[,)]', path.read_text())
+    }
+    assert defined == MODULE_OF_TYPE
+
+
+def test_a_type_that_is_named_like_a_module_imports_nothing():
+    assert stored_type("this") is None and "this" not in sys.modules

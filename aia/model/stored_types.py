@@ -1,0 +1,97 @@
+"""Where each stored type is defined, so that loading a model imports only the code that it needs.
+
+A file's names are only looked up in this table. They never become part of a module's name.
+"""
+
+from importlib import import_module
+
+from aia.core.storage import STORABLE, StoredType
+
+_TYPES_OF_MODULE = {
+    "aia.core.classes": ["classes"],
+    "aia.core.external": ["external"],
+    "aia.core.hierarchy": ["hierarchy"],
+    "aia.core.layout": ["layout"],
+    "aia.core.losses": ["matrix-loss", "log-loss"],
+    "aia.core.number_losses": ["distance-loss"],
+    "aia.core.numbers": ["numbers"],
+    "aia.core.orders": ["sequential", "free", "jumps"],
+    "aia.core.prices": ["tariff", "cost-function"],
+    "aia.frontier.certificate": ["certificate"],
+    "aia.frontier.hedging": ["hedging"],
+    "aia.frontier.intervals": ["intervals"],
+    "aia.frontier.points": ["operating-point", "curve", "frontier"],
+    "aia.frontier.recall": ["recall-thresholds"],
+    "aia.model.fitted": ["model"],
+    "aia.model.record": ["settings", "training"],
+    "aia.policies.anytime": [
+        "observed-values",
+        "observed-belief",
+        "anytime-features",
+        "action-values",
+        "within-budget",
+        "interruptions",
+    ],
+    "aia.policies.baselines": ["fixed-order"],
+    "aia.policies.cascades": ["cascade", "cascades"],
+    "aia.policies.chooser": ["chooser-inputs", "look-ahead-chooser"],
+    "aia.policies.families": ["selectors", "static", "thresholds", "random"],
+    "aia.policies.features": ["state-features"],
+    "aia.policies.format_1": ["learned-chooser"],
+    "aia.policies.long_paths": ["long-paths"],
+    "aia.policies.stop_features": ["stop-features"],
+    "aia.predictors.ballots": ["ballots"],
+    "aia.predictors.classical.confidences": ["confidence-predictor"],
+    "aia.predictors.classical.logistic": ["logistic-predictor"],
+    "aia.predictors.classical.naive_bayes": ["naive-bayes-predictor"],
+    "aia.predictors.classical.standardiser": ["standardiser"],
+    "aia.predictors.embedding": ["embedding-predictor"],
+    "aia.predictors.head": ["head", "calibrated"],
+    "aia.predictors.linear": ["linear-predictor"],
+    "aia.predictors.network": ["network-predictor"],
+    "aia.predictors.ngram": ["ngram-predictor"],
+    "aia.predictors.numbers.bins": ["bins", "binned-head"],
+    "aia.predictors.numbers.head": ["number-head"],
+    "aia.predictors.numbers.linear": ["linear-regressor"],
+    "aia.predictors.numbers.network": ["network-regressor"],
+    "aia.predictors.numbers.own": ["own-regressor"],
+    "aia.predictors.numbers.ridge": ["ridge"],
+    "aia.predictors.numbers.series": ["prefix-regressor"],
+    "aia.predictors.numbers.trees": ["boosted-ridge"],
+    "aia.predictors.own": ["own-predictor"],
+    "aia.predictors.perceptron": ["perceptron"],
+    "aia.predictors.pooled": ["score-units", "pooled-predictor", "online-pooled-predictor"],
+    "aia.predictors.series.features": ["shape-features"],
+    "aia.predictors.series.outline": ["series-outline"],
+    "aia.predictors.series.prefixes": ["prefix-predictor"],
+    "aia.predictors.series.process": ["prefix-process"],
+    "aia.predictors.trees": ["tree-predictor"],
+    "aia.predictors.views": ["column-view", "sentence-view"],
+    "aia.predictors.votes": ["vote-predictor"],
+    "aia.tasks.image.channels": ["image-descriptor", "image-words", "image-channels"],
+    "aia.tasks.image.features": ["classical-patch"],
+    "aia.tasks.image.grid": ["image-grid"],
+    "aia.tasks.image.layout": ["score-layout"],
+    "aia.tasks.image.network": ["image-network"],
+    "aia.tasks.image.patches": ["image-patches"],
+    "aia.tasks.image.probes": ["image-probe"],
+    "aia.tasks.image.task": ["image-task"],
+    "aia.tasks.series.columns": ["series-columns"],
+    "aia.tasks.series.task": ["series-task"],
+    "aia.tasks.table.columns": ["table-column"],
+    "aia.tasks.table.notes": ["note-column"],
+    "aia.tasks.table.task": ["table-task"],
+    "aia.tasks.text.encoded_task": ["encoded-text-task"],
+    "aia.tasks.text.encoder": ["sentence-encoder"],
+    "aia.tasks.text.fast_splitter": ["fast-splitter"],
+    "aia.tasks.text.pricing": ["sentence-pricing"],
+    "aia.tasks.text.punkt": ["punkt-splitter"],
+    "aia.tasks.text.task": ["text-task"],
+}
+MODULE_OF_TYPE = {name: module for module, names in _TYPES_OF_MODULE.items() for name in names}
+
+
+def stored_type(name: str) -> StoredType | None:
+    if name in MODULE_OF_TYPE:
+        import_module(MODULE_OF_TYPE[name])
+    return STORABLE.get(name)
