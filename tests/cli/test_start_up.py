@@ -39,7 +39,7 @@ def test_a_text_prediction_loads_no_library_or_task_that_it_does_not_need(predic
 
 
 def test_nanoseconds_need_no_pandas(prediction):
-    assert prediction[0]["sent"].endswith("01.000000001")
+    assert prediction[0]["kept"]["sent"].endswith("01.000000001")
 
 
 def test_pandas_is_still_there_for_code_that_asks_for_it(prediction):
