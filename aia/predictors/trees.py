@@ -13,6 +13,7 @@ from aia.predictors.boosting import Trees, grow_trees, room_for_examples, tree_i
 from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor
 
+_FEWEST_EXAMPLES = 42_000
 _EXAMPLES = 75_000
 _CELLS = 20_000_000
 _MOST_PASSES = 24
@@ -40,9 +41,8 @@ class TreeLearner(BufferedLearner):
         self._shape, self._layout = shape, shape.layout
         room = room_for_examples(shape.layout)
         super().__init__(room)
-        self.passes = int(
-            np.clip(min(_EXAMPLES, _CELLS // shape.layout.columns) // shape.rows, 1, _MOST_PASSES)
-        )
+        examples = min(_FEWEST_EXAMPLES + 3 * shape.rows, _EXAMPLES, _CELLS // shape.layout.columns)
+        self.passes = int(np.clip(examples // shape.rows, 1, _MOST_PASSES))
 
     def inputs(self, subsets: Subsets) -> Floats:
         return tree_inputs(self._layout, self._layout.evidence(subsets))

@@ -16,11 +16,11 @@ from aia.policies.chooser import ChooserInputs, LookAheadChooser
 from aia.runtime.progress import stage
 from aia.vw.csoaa import CostSensitive
 
-_RATE = 0.1
+_RATE = 0.05
 # A trial takes longer the more parts there are, so this is divided by the cube root of their number.
-_TRIALS = 600_000
+_TRIALS = 640_000
 _MOST_TRIALS = 280_000
-_TRIALS_PER_STATE = 11
+_TRIALS_PER_STATE = 8
 _STATES_PER_ROW = 12
 _PASSES = 2
 _FEWEST_UPDATES = 12_000
