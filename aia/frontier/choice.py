@@ -9,6 +9,7 @@ from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.orders import Order
 from aia.core.parts import Items
+from aia.core.state import Policy
 from aia.core.target import Target
 from aia.core.units import is_counted
 from aia.frontier.certificate import Certificate, cap_key
@@ -21,6 +22,7 @@ from aia.frontier.recall import RecallThresholds
 from aia.options.point import PointOptions, check_lambda, checked_picks
 from aia.policies.capping import BlindUntilCapped
 from aia.policies.families import Plan
+from aia.policies.long_paths import at_every_count
 from aia.runtime.progress import log
 from aia.tasks.base import Task
 
@@ -91,6 +93,12 @@ class Choice:
     def plan(self, frontier: Frontier) -> Plan:
         return self.kept("plan", frontier, self._plan)
 
+    def policy_off_path(self, frontier: Frontier) -> Policy:
+        """The plan's policy, for a row that holds priced parts which that did not ask for."""
+        plan = frontier.plan(self.point)
+        policy = at_every_count(plan.policy)
+        return BlindUntilCapped(policy, plan.chooser) if self.guards_spend else policy
+
     def for_rival(self, point: OperatingPoint) -> "Choice":
         """The same cap and promises at another point, which --spend does not bind."""
         return replace(self, point=point, spend=None, guards_spend=False)
@@ -118,7 +126,9 @@ class Choice:
 
     def _plan(self, frontier: Frontier) -> Plan:
         plan = frontier.plan(self.point)
-        return Plan(BlindUntilCapped(plan), None, plan.predictor) if self.guards_spend else plan
+        if not self.guards_spend:
+            return plan
+        return Plan(BlindUntilCapped(plan.policy, plan.chooser), None, plan.predictor)
 
     def _target(self, model: MeasuredModel) -> Target:
         if self.positive is not None:

@@ -105,7 +105,10 @@ def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: 
 
 
 def _beliefs_within(paths: Paths, cap: float) -> Floats:
-    """Each path is cut where the cap is reached, which is exact where no cheaper part could be bought instead."""
+    """Each path is cut at its last recorded state within the cap.
+
+    That is exact unless a cheaper part could be bought instead, or a long path is between two decisions there.
+    """
     states = np.add.reduceat(paths.spent <= cap * (1 + ROUNDING), paths.offsets[:-1], dtype=np.int64)
     return paths.outcome(states - 1).belief
 

@@ -16,7 +16,7 @@ from aia.core.replay import Replay, keep_buying
 from aia.core.state import STOP, Policy, State
 from aia.policies.baselines import AfterOnePart, FirstParts, OneMoreIfUnsure, Threshold
 from aia.policies.blending import BlendedSelector, excess_costs
-from aia.policies.long_paths import AtCheckpoints, is_checkpoint
+from aia.policies.long_paths import OnlyAtDecisions, is_decision
 
 _FIRST_STEPS = 4
 _STATES_AT_ONCE = 1 << 16
@@ -57,9 +57,9 @@ class Stops:
             case AfterOnePart(later):
                 stops = self._rule(later)
                 return lambda at: (counts[at] > 0) & stops(at)
-            case AtCheckpoints(there):
+            case OnlyAtDecisions(there):
                 stops = self._rule(there)
-                return lambda at: is_checkpoint(counts[at]) & stops(at)
+                return lambda at: is_decision(counts[at]) & stops(at)
             case Threshold(loss, confidence):
                 expected = self._expected(loss)
                 return lambda at: 1 - expected[at] / loss.span >= confidence

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aia.core.arrays import Ints
-from aia.core.state import NOTHING, STOP, State, allowed
-from aia.policies.families import Plan
+from aia.core.state import NOTHING, STOP, Chooser, Policy, State, allowed
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,8 @@ class BlindUntilCapped:
     more than it would without one. This one departs only for items that would have spent more than the budget.
     """
 
-    plan: Plan
+    policy: Policy
+    chooser: Chooser | None
 
     def __call__(self, state: State) -> Ints:
         offer = state.offer
@@ -29,8 +29,8 @@ class BlindUntilCapped:
         return actions
 
     def _act(self, state: State) -> Ints:
-        if self.plan.chooser is None:
-            return self.plan.policy(state)
-        slots, hints = self.plan.chooser(state)
-        stops = self.plan.policy(replace(state, offer=state.offer.narrowed(slots, hints))) == STOP
+        if self.chooser is None:
+            return self.policy(state)
+        slots, hints = self.chooser(state)
+        stops = self.policy(replace(state, offer=state.offer.narrowed(slots, hints))) == STOP
         return np.where(stops, STOP, slots + 1)

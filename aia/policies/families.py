@@ -20,7 +20,7 @@ from aia.policies.baselines import (
 )
 from aia.policies.blending import BlendedSelector, blend
 from aia.policies.features import StateFeatures
-from aia.policies.long_paths import AtCheckpoints, LongPaths
+from aia.policies.long_paths import LongPaths, OnlyAtDecisions
 from aia.policies.selector import Selector
 
 # New items may be longer than any that training saw.
@@ -39,7 +39,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         if isinstance(self.chooser, LongPaths):
-            object.__setattr__(self, "policy", AtCheckpoints(self.policy))
+            object.__setattr__(self, "policy", OnlyAtDecisions(self.policy))
 
 
 class Family(Protocol):

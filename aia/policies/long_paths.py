@@ -1,7 +1,7 @@
 """Paths through many parts. Deciding anew after each would take time in the square of their number.
 
-So after `HORIZON` purchases the rest come in a fixed order, and a policy may stop only at checkpoints, each a quarter
-further on than the last. Training and evaluation then skip the states between those.
+So after `HORIZON` purchases the rest come in a fixed order, and a policy decides only at certain counts, each a
+quarter further on than the last. Training and evaluation then skip the states between those decisions.
 """
 
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from aia.core.replay import Replay, keep_buying
 from aia.core.state import Chooser, Policy, State
 from aia.core.storage import storable
 from aia.policies.baselines import FixedOrder
+from aia.predictors.head import ScorerWithHead
 
 # The most purchases along a path that training looks at one by one.
 HORIZON = 20
@@ -40,32 +41,39 @@ class LongPaths:
 
 
 @dataclass(frozen=True)
-class AtCheckpoints:
+class OnlyAtDecisions:
+    """Between decisions it goes on buying."""
+
     policy: Policy
 
     def __call__(self, state: State) -> Ints:
-        return np.where(is_checkpoint(state.count), self.policy(state), keep_buying(state))
+        return np.where(is_decision(state.count), self.policy(state), keep_buying(state))
 
 
-def is_checkpoint(counts: Ints) -> Bools:
+def at_every_count(policy: Policy) -> Policy:
+    """For a row that holds parts which it did not ask for, and so may stand between two decisions by no choice."""
+    return policy.policy if isinstance(policy, OnlyAtDecisions) else policy
+
+
+def is_decision(counts: Ints) -> Bools:
     """
-    >>> np.flatnonzero(is_checkpoint(np.arange(60)))[-7:].tolist()
+    >>> np.flatnonzero(is_decision(np.arange(60)))[-7:].tolist()
     [18, 19, 20, 25, 31, 39, 49]
     """
-    return _next_checkpoints(counts) == counts  # type: ignore[no-any-return]
+    return np.equal(_next_decisions(counts), counts)
 
 
-def _next_checkpoints(counts: Ints) -> Ints:
-    return _checkpoints()[_checkpoints().searchsorted(counts)]
+def _next_decisions(counts: Ints) -> Ints:
+    return _decisions()[_decisions().searchsorted(counts)]
 
 
 @cache
-def _checkpoints() -> Ints:
+def _decisions() -> Ints:
     return np.append(np.arange(HORIZON), (HORIZON * _GROWTH ** np.arange(64)).round().astype(np.int64))
 
 
 def can_skip(environment: Environment) -> bool:
-    """A budget or a part that cannot be had may end a path between two checkpoints."""
+    """A budget or a part that cannot be had may end a path between two decisions."""
     plain = environment.budgets is None and environment.items.unavailable is None
     return plain and isinstance(environment.chooser, LongPaths)
 
@@ -80,7 +88,7 @@ def replay_of_decisions(environment: Environment) -> Replay:
 
 @dataclass(frozen=True)
 class _Skipping:
-    """A search space that goes from one checkpoint to the next. All its rows have bought equally many parts."""
+    """A search space that goes from one decision to the next. All its rows have bought equally many parts."""
 
     environment: Environment
 
@@ -91,10 +99,12 @@ class _Skipping:
         environment, count = self.environment, int(state.count[0])
         if count < HORIZON:
             return environment.step(state, actions)
-        assert isinstance(environment.chooser, LongPaths)
+        assert isinstance(environment.chooser, LongPaths) and isinstance(
+            environment.predictor, ScorerWithHead
+        )
         order = environment.chooser.order.slots
         waiting = order[np.nonzero(~state.acquired[:, order])[1]].reshape(len(state), -1)
-        parts = waiting[:, : _next_checkpoints(state.count[:1] + 1)[0] - count]
+        parts = waiting[:, : _next_decisions(state.count[:1] + 1)[0] - count]
         acquired = state.acquired.copy()
         np.put_along_axis(acquired, parts, True, axis=1)
         shown = Subsets(Batch(environment.items, np.empty(0)), state.rows, acquired)
@@ -102,7 +112,7 @@ class _Skipping:
             replace(
                 state,
                 acquired=acquired,
-                evidence=environment.predictor.summarise(shown),  # type: ignore[attr-defined]
+                evidence=environment.predictor.summarise(shown),
                 spent=state.spent + self._prices(state, parts, acquired).sum(axis=1),
                 count=state.count + parts.shape[1],
             )

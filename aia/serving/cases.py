@@ -22,6 +22,8 @@ class Cases:
         self._model, self._choice, self._sheet = model, choice, sheet
         self._environment, self._policy = environment_of(model, choice, sheet.items)
         count = len(sheet.at_hand)
+        # The rows that hold parts which the policy had not asked for.
+        self._off_path = np.zeros(count, bool)
         # What each row waits for: NOTHING once it is done.
         self.wants: Ints = np.full(count, NOTHING)
         self.prices: Floats = np.zeros(count)
@@ -58,7 +60,7 @@ class Cases:
         assert unavailable is not None
 
         def unless_waiting(state: State) -> Ints:
-            actions = self._policy(state)
+            actions = self._actions(state)
             rows, parts = state.rows, parts_bought(state, actions)
             waits = (parts != NOTHING) & ~at_hand[rows, parts] & ~unavailable[rows, parts]
             self.wants[rows] = np.where(waits, parts, NOTHING)
@@ -74,6 +76,12 @@ class Cases:
             waiting.append(state.take(np.flatnonzero(self.wants[rows] != NOTHING)))
         return State.concatenate(waiting)
 
+    def _actions(self, state: State) -> Ints:
+        actions = self._policy(state)
+        if len(off_path := np.flatnonzero(self._off_path[state.rows])):
+            actions[off_path] = self._choice.policy_off_path(self._model.frontier)(state.take(off_path))
+        return actions
+
     def _take_the_rest(self) -> None:
         """The parts that were bought although the policy had not asked for them."""
         rest = self._sheet.at_hand.copy()
@@ -81,6 +89,7 @@ class Cases:
             rest[rows, parts] = False
         if not len(rows := np.flatnonzero(rest.any(axis=1))):
             return
+        self._off_path[rows] = True
         self._held.append((np.nonzero(rest)[0], np.nonzero(rest)[1]))
         parts, counts = self._parts()
         listed = np.full((len(counts), counts.max()), NOTHING)

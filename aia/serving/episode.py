@@ -51,6 +51,9 @@ class Episode:
         self._parts: list[int] = []
         # Free parts that are not among these are asked for, one at a time.
         self._state = self._start(known, bought or {})
+        at_hand = [self._position(name) for name, value in known.items() if value is not UNAVAILABLE]
+        if not np.isin(at_hand, self._item.free_parts).all():
+            self._policy = choice.policy_off_path(model.frontier)
         self._declined: list[int] = []
         self._wanted: tuple[int, float | None] | None = None
         self._stopped = False

@@ -16,6 +16,7 @@ from aia.model.fitted import Fitted
 from aia.options.reading import SourceOptions
 from aia.serving.answers import Answer, acquired_parts, endings
 from aia.serving.fields import answer_fields, row_of
+from aia.tasks.base import PlainTask
 from aia.tasks.label_reading import READ_LABELS
 from aia.tasks.reader import Chunk, Reader
 
@@ -23,8 +24,7 @@ from aia.tasks.reader import Chunk, Reader
 def answer_one(model: Fitted, choice: Choice, item: Any) -> Answer:
     """The reader takes any item that the task is not sure of, so doubts and errors are those of a file."""
     task = model.task
-    item_if_plain = getattr(task, "item_if_plain", None)
-    items = item_if_plain and item_if_plain(item, model.reading.get("missing"))
+    items = task.item_if_plain(item, model.reading.get("missing")) if isinstance(task, PlainTask) else None
     usual_start = items is not None and task.layout is not None and not len(items.free_parts)
     if items is None:
         chunk = one_item(model, item, choice)

@@ -23,7 +23,7 @@ from aia.data.sources import Source
 from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions, check_sizes
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
-from aia.tasks.base import Prepared, Task
+from aia.tasks.base import PlainTask, Prepared, Task
 from aia.tasks.chunk import Chunk
 from aia.tasks.gathering import gathered
 from aia.tasks.label_reading import READ_LABELS, READ_ONE_BY_ONE
@@ -233,12 +233,12 @@ class Reader:
 
     def _plain_kind(self, plans: list[_Plan], batch: _Batch) -> object:
         """What the batches that can be prepared as one have in common. None for a batch that cannot."""
-        plan, records, are_plain = plans[batch.plan], batch.records, getattr(self.task, "are_plain", None)
-        if are_plain is None or not _is_small(records) or records.broken or batch.notes:
+        plan, records = plans[batch.plan], batch.records
+        if not isinstance(self.task, PlainTask) or not _is_small(records) or records.broken or batch.notes:
             return None
-        if (plan.label and self.target not in READ_ONE_BY_ONE) or not are_plain(
-            plan.cells(records), plan.source
-        ):
+        if plan.label and self.target not in READ_ONE_BY_ONE:
+            return None
+        if not self.task.are_plain(plan.cells(records), plan.source):
             return None
         return plan.columns, plan.label, plan.extra, records.schemas
 

@@ -9,7 +9,7 @@ from aia.core.loop import finish
 from aia.data.skips import SkipLog
 from aia.data.sources import open_sources
 from aia.frontier.runs import Runs
-from aia.policies.long_paths import HORIZON, is_checkpoint
+from aia.policies.long_paths import HORIZON, is_decision
 from aia.tasks.reader import Reader
 from tests.support import faint_signals
 
@@ -29,6 +29,14 @@ def test_a_part_that_only_says_what_to_buy_is_bought_first_and_heeded():
     assert np.mean([set(own) == parts for own, parts in zip(bought, wanted, strict=True)]) > 0.85
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_parts_that_every_row_gets_for_nothing_come_first():
+    rows = faint_signals(120, columns=3).append_column("price", pa.array(np.zeros(120)))
+    costs = pa.table({"part": ["x0", "x1", "x2"], "cost": [1, 1, 1], "cost_column": ["price", "price", None]})
+    model = aia.train(rows, costs=costs, predictor="linear", lam=0.05, jobs=1)
+    assert all(own[0] != "x2" for own in model.predict(rows, spend="100%")["parts"].to_pylist())
+
+
 @pytest.fixture(scope="module")
 def wide():
     """Every third column is cheaper once another of those has been bought."""
@@ -38,15 +46,15 @@ def wide():
     return aia.train(faint_signals(200), costs=pa.table(costs), predictor="linear", lam=[0, 0.05], jobs=1)
 
 
-def test_far_along_a_path_a_policy_stops_only_at_checkpoints(wide):
+def test_far_along_a_path_a_policy_stops_only_at_decisions(wide):
     answers = pa.concat_tables(wide.predict(faint_signals(100, 1), lam=lam) for lam in (0, 0.02, 0.05))
     counts = np.array([len(own) for own in answers["parts"].to_pylist()])
     assert ((counts > HORIZON) & (counts < 34)).any() and (counts < HORIZON).any()
-    assert (is_checkpoint(counts) | (counts == 34)).all()
+    assert (is_decision(counts) | (counts == 34)).all()
 
 
 @pytest.mark.parametrize(("family", "setting"), [("learned", 0.0), ("threshold", 0.99), ("static", 22)])
-def test_skipping_between_checkpoints_ends_where_the_loop_does(wide, family, setting):
+def test_skipping_between_decisions_ends_where_the_loop_does(wide, family, setting):
     fitted = wide._fitted
     items = fitted.task.items(_prepared(fitted, faint_signals(60, 2)))
     plan = (fitted.frontier.baselines | {"learned": fitted.frontier.learned})[family].plan(setting)
@@ -57,6 +65,23 @@ def test_skipping_between_checkpoints_ends_where_the_loop_does(wide, family, set
     assert skipped.count.tolist() == stepped.count.tolist()
     assert skipped.spent == pytest.approx(stepped.spent)
     assert skipped.belief == pytest.approx(stepped.belief, abs=1e-5)
+
+
+@pytest.mark.parametrize("point", [{"lam": 0.05}, {"spend": "30%", "budget": "95%"}])
+def test_a_sure_row_with_many_parts_at_hand_buys_no_more(wide, point):
+    row = {f"x{place}": 3.0 for place in range(HORIZON + 6)}
+    assert not is_decision(np.array([len(row)]))
+    assert wide.start(known=row, **point).next_part() is None
+    assert wide.next([row], **point)["want"].to_pylist() == [None]
+
+
+def test_a_case_that_is_resumed_between_decisions_goes_on_as_it_would_have(wide):
+    rows = faint_signals(100, 1)
+    paths = wide.predict(rows, lam=0)["parts"].to_pylist()
+    row, parts = next(own for own in zip(rows.to_pylist(), paths, strict=True) if len(own[1]) == 25)
+    bought = {part: row[part] for part in parts[:24]}
+    assert wide.start(bought=bought, lam=0).next_part() == parts[24]
+    assert wide.next([bought], lam=0)["want"].to_pylist() == [parts[24]]
 
 
 def _prepared(fitted, table):

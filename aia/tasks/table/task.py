@@ -21,7 +21,7 @@ from aia.data.columns.quantities import to_quantities
 from aia.data.limits import MAX_AMOUNT
 from aia.data.sources import Source
 from aia.tasks import dense
-from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.base import PlainTask, Prepared, TaskContext
 from aia.tasks.live import LiveParts
 from aia.tasks.table.columns import TableColumn, as_column
 from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, unavailable_cells
@@ -34,7 +34,7 @@ from aia.tasks.table.survey import locate_all, price_list, survey, width_of
 
 @storable("table-task", pricing="tariff")
 @dataclass(frozen=True)
-class TableTask:
+class TableTask(PlainTask):
     """A prepared row has `values`, the layout's columns; and where they apply, its gaps, prices and free texts."""
 
     part_names: tuple[str, ...]

@@ -19,7 +19,7 @@ from aia.data.columns.cells import flat, in_place, to_text
 from aia.data.columns.inference import find_text_column, match_column, resolve_column
 from aia.data.limits import MAX_PARTS
 from aia.data.sources import Source
-from aia.tasks.base import Prepared, TaskContext
+from aia.tasks.base import PlainTask, Prepared, TaskContext
 from aia.tasks.text.fast_splitter import FastSplitter
 from aia.tasks.text.live import LiveText
 from aia.tasks.text.markup import may_hold_markup, strip_markup
@@ -73,7 +73,7 @@ class Sentences:
 
 @storable("text-task")
 @dataclass(frozen=True)
-class TextTask:
+class TextTask(PlainTask):
     column: str
     splitter: FastSplitter | PunktSplitter
     pricing: Pricing

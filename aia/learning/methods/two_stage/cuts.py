@@ -35,5 +35,6 @@ def find_cuts(features: StateFeatures, trials: Trials) -> tuple[Ints, Floats]:
 def _explained(below: Floats, weights: Floats, total: Floats, total_weight: Floats) -> Floats:
     """The fall in squared error, over all slots, from a mean for each side of each cut."""
     surplus = below - weights * total / (total_weight + 1e-12)
-    explained: Floats = surplus**2 * (1 / (weights + _PENALTY) + 1 / (total_weight - weights + _PENALTY))
-    return explained.sum(axis=1)  # type: ignore[no-any-return]
+    by_slot = surplus**2 * (1 / (weights + _PENALTY) + 1 / (total_weight - weights + _PENALTY))
+    explained: Floats = by_slot.sum(axis=1)
+    return explained

@@ -27,7 +27,7 @@ _WEIGHTS = np.array([0.1, 0.2, 0.3])
 
 
 def close_openings(environment: Environment, chooser: LookAheadChooser) -> Ints:
-    """The slots that are about as good as the chooser's first. None where the rows do not start alike."""
+    """The slots that are about as good as the chooser's first. Empty where the rows do not start alike."""
     start = _start(environment)
     if start.acquired.any() or np.ptp(start.offer.prices, axis=0).any() or not start.offer.buyable.all():
         return np.empty(0, np.int64)
@@ -51,7 +51,8 @@ class OpensInTurn:
 
 def best_opening(environment: Environment, chooser: LookAheadChooser, openings: Ints) -> int:
     start, loss = _start(environment), chooser.inputs.features.target.loss
-    lambdas = _WEIGHTS * loss.expected(start.belief).mean() / start.offer.prices[0, openings[0]]
+    price = start.offer.prices[0, openings[0]] or chooser.inputs.features.typical_price
+    lambdas = _WEIGHTS * loss.expected(start.belief).mean() / price
     guided = replace(environment, chooser=chooser)
     return int(min(openings, key=lambda slot: _objective(guided, start, slot, loss, lambdas)))
 
