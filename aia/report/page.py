@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from aia.core.messages import brief
+from aia.core.messages import brief, printable
 from aia.core.units import amount, counted
 from aia.evaluation.examples import Example
 from aia.report.evaluation import Section, sections
@@ -29,7 +29,7 @@ def evaluation_page(report: dict[str, Any], examples: Sequence[Example], title: 
     columns = point_columns(report, report["other_spends"])
     page = render(
         "evaluation.html",
-        title=title,
+        title=printable(title),
         verdict=verdict(report),
         cautions=_cautions(report),
         plot=png(frontier(report)),

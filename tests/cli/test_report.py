@@ -45,14 +45,14 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tmp_path, capsys)
     rows = rows.set_column(
         1, "text", pa.array([f"<svg onload=x> {text}" for text in rows["text"].to_pylist()])
     )
-    aia.train(rows, lam=0.1, jobs=1).save(tmp_path / "<b>.aia")
+    aia.train(rows, lam=0.1, jobs=1).save(tmp_path / "<b>\u202e.aia")
     files = "--report", tmp_path / "report.html", "--plot", tmp_path / "plot.png"
-    report = evaluate(tmp_path / "<b>.aia", rows, tmp_path, capsys, *files, "--spend", "50%")
+    report = evaluate(tmp_path / "<b>\u202e.aia", rows, tmp_path, capsys, *files, "--spend", "50%")
 
     page = Page(tmp_path / "report.html")
     assert not {"script", "svg", "b"} & page.tags.keys()
     assert page.sources == ["data:image/png;base64,"]
-    assert all(text in page.text for text in (*HOSTILE, "<svg onload=x>", "<b>.aia", "skipped"))
+    assert all(text in page.text for text in (*HOSTILE, "<svg onload=x>", r"<b>\u202e.aia", "skipped"))
     assert verdict(report) in page.text
     assert page.text.count("True label ") == 6
     assert "About 100% of these rows were used to train" in page.text
