@@ -162,7 +162,9 @@ class Evaluator:
             "full": self._full.point(),
             "chosen": self._scores[self._chosen].point(),
             **self._rivals.summary(),
-            "other_spends": {spend: self._scores[key].point() for spend, key in self._spends.items()},
+            "other_spends": [
+                self._scores[key].point() | {"spend": spend} for spend, key in self._spends.items()
+            ],
             "curves": curves,
             "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),

@@ -26,7 +26,7 @@ _FEWEST_ROWS_OF_A_LABEL = 10
 def render_summary(report: Report, room: int = SCREEN_LINES, details_hint: bool = True) -> list[str]:
     """In `room` lines, if the verdict and the chosen point fit them. What matters least is left out first."""
     opening, remarks = wrapped(verdict(report)), [wrapped(remark) for remark in remarks_on(report)]
-    spends = dict(report["other_spends"])
+    spends = list(report["other_spends"])
     while True:
         lines = [
             *opening,
@@ -42,14 +42,14 @@ def render_summary(report: Report, room: int = SCREEN_LINES, details_hint: bool 
         if remarks:
             remarks.pop()
         else:
-            del spends[max(spends, key=lambda spend: abs(spends[spend]["cost"] - report["chosen"]["cost"]))]
+            spends.remove(max(spends, key=lambda point: abs(point["cost"] - report["chosen"]["cost"])))
 
 
-def point_columns(report: Report, spends: dict[str, Point]) -> dict[str, list[str]]:
+def point_columns(report: Report, spends: list[Point]) -> dict[str, list[str]]:
     """By heading, the cells of these other spends, the chosen point and everything."""
     claims, unit = claims_of(report), report["unit"]
-    points = [(f"--spend {spend}", point) for spend, point in spends.items()]
-    cheaper = sum(point["cost"] < report["chosen"]["cost"] for point in spends.values())
+    points = [(f"--spend {point['spend']}", point) for point in spends]
+    cheaper = sum(point["cost"] < report["chosen"]["cost"] for point in spends)
     if not buys_everything(report):
         points.insert(cheaper, ("this point", report["chosen"]))
     points.append(("everything", report["full"]))
@@ -64,7 +64,7 @@ def point_columns(report: Report, spends: dict[str, Point]) -> dict[str, list[st
     return columns
 
 
-def _points(report: Report, spends: dict[str, Point]) -> list[str]:
+def _points(report: Report, spends: list[Point]) -> list[str]:
     columns = point_columns(report, spends)
     lines = _tabled(columns)
     if max(map(len, lines)) >= SCREEN_COLUMNS:

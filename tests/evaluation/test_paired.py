@@ -58,3 +58,9 @@ def test_the_gains_are_those_that_the_curves_show(table_model):
     share_well = rows["diagnosis"].to_pylist().count("well") / 150
     assert (report["constant"]["answer"], report["constant"]["accuracy"]) == ("well", share_well)
     assert gains["constant"]["gain"] == pytest.approx(chosen["accuracy"] - share_well)
+
+
+def test_other_spends_are_points_with_the_spend_that_picks_them(table_model):
+    rows = patients(40, 3)
+    other, *_ = table_model.evaluate(rows).to_dict()["other_spends"]
+    assert table_model.evaluate(rows, spend=other.pop("spend")).chosen == other
