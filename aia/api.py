@@ -31,10 +31,10 @@ from aia.options.model_use import (
     LoadOptions,
     NextOptions,
     PredictOptions,
+    RowOptions,
 )
 from aia.options.point import PointOptions
 from aia.options.python_wording import in_python_words, reworded
-from aia.options.reading import SourceOptions
 from aia.options.training import InspectOptions, TrainOptions, check_train_options, train_options
 from aia.predictors.own import Predictor as Predictor
 from aia.report.frontier import render_frontier
@@ -176,12 +176,12 @@ class Model(Printed):
         With `row`, `item` is data as for `predict`, and that row of it is explained, counted from 0.
         """
         fitted, choice, true_label = self._fitted, choose(self._fitted, options), None
-        reading = checked(SourceOptions, among(options, declared(SourceOptions)))
+        reading = checked(RowOptions, among(options, declared(RowOptions)))
         if row is not None:
             if not isinstance(row, Integral) or row < 0:
                 raise UsageError(f"row= cannot be {row!r}. Give a whole number, 0 or more.")
             prepared, true_label = row_and_label(fitted, unlabelled(item, fitted.task), row, reading, choice)
-        elif reading != checked(SourceOptions, {}):
+        elif reading != checked(RowOptions, {}):
             raise UsageError("The options of reading apply to data. Say which row to explain with row=.")
         else:
             prepared = usable_row(one_item(fitted, plain_item(item, fitted.task), choice), 0, "The item")

@@ -10,8 +10,8 @@ from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import echo_json, reporting
 from aia.core.errors import UsageError
 from aia.options.declaration import checked, declared
+from aia.options.model_use import RowOptions
 from aia.options.point import PointOptions
-from aia.options.reading import SourceOptions
 from aia.options.running import DeviceOptions
 
 
@@ -26,7 +26,7 @@ from aia.options.running import DeviceOptions
     "An item from a file",
     option("--data", metavar="FILE", help="Take the item from this file."),
     option("--row", type=click.IntRange(0), metavar="N", help="Its row, counted from 0.  [default: 0]"),
-    *options_of(SourceOptions),
+    *options_of(RowOptions),
 )
 @shared.POINT
 @section(
@@ -64,7 +64,7 @@ def explain(
     from aia.tasks.picture import Pictured
 
     point = checked(PointOptions, {name: given.pop(name) for name in declared(PointOptions)})
-    reading = checked(SourceOptions, given)
+    reading = checked(RowOptions, given)
     for_a_file = row is not None or any(value not in (None, (), False) for value in reading.values())
     if (item is None) == (data is None) or (data is None and for_a_file):
         raise UsageError("Give either a text or an image, or --data FILE with --row N.")

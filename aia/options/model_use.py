@@ -29,7 +29,16 @@ class PredictOptions(NextOptions, total=False):
     with_text: Annotated[bool, Option("Add `text_read`, the sentences that were read.", default=False)]
 
 
-class ExplainOptions(PointOptions, SourceOptions, total=False):
+class RowOptions(SourceOptions, total=False):
+    """Of reading one row of a file."""
+
+    label: Annotated[
+        str | int | None,
+        Option("The column of true labels: a name, or a number from 0.", "COL", usually="as in training"),
+    ]
+
+
+class ExplainOptions(PointOptions, RowOptions, total=False):
     pass
 
 

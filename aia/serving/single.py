@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import AiaError
-from aia.data.columns.inference import match_column
+from aia.data.columns.inference import match_column, resolve_column
 from aia.data.skips import SkipLog
 from aia.data.sources import Source, open_sources
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
+from aia.options.model_use import RowOptions
 from aia.options.reading import SourceOptions
 from aia.serving.answers import Answer, acquired_parts, endings
 from aia.serving.fields import answer_fields, row_of
@@ -50,13 +51,13 @@ def one_item(model: Fitted, item: Any, choice: Choice | None = None) -> Chunk:
 
 
 def one_row(
-    model: Fitted, data: Any, row: int, options: SourceOptions, choice: Choice | None = None
+    model: Fitted, data: Any, row: int, options: RowOptions, choice: Choice | None = None
 ) -> pa.Table:
     return row_and_label(model, data, row, options, choice)[0]
 
 
 def row_and_label(
-    model: Fitted, data: Any, row: int, options: SourceOptions, choice: Choice | None = None
+    model: Fitted, data: Any, row: int, options: RowOptions, choice: Choice | None = None
 ) -> tuple[pa.Table, str | None]:
     """A row of a file, prepared, and its label if it has one. Rows count from 0, as in the output of `predict`."""
     rows, options = 0, model.with_reading(options)
@@ -75,8 +76,10 @@ def row_and_label(
     raise AiaError(f"There is no row {row}: the data has {rows:,} rows, counted from 0.")
 
 
-def _label_column(model: Fitted, source: Source, options: SourceOptions) -> str | None:
-    """The one of training's name, unless a part is read from it, as may be where columns have only numbers."""
+def _label_column(model: Fitted, source: Source, options: RowOptions) -> str | None:
+    """As given, or that of training's name unless a part is read from it, as may be where columns have no names."""
+    if (given := options.get("label")) is not None:
+        return resolve_column(source, given, "--label")
     column = match_column(source, model.label_column)
     return None if column is None or column in model.task.locate(source, options.get("text")) else column
 

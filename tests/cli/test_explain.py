@@ -61,3 +61,15 @@ def test_a_row_is_shown_with_its_label(text_model_file, tmp_path, capsys, rows, 
     assert json.loads(capsys.readouterr().out)["true_label"] == label
     assert run(call) == 0
     assert re.findall("True label.*", capsys.readouterr().out) == [said] * bool(said)
+
+
+@pytest.mark.parametrize("column", ["stars", "0"])
+def test_label_names_the_column_of_the_true_label(text_model, text_model_file, tmp_path, capsys, column):
+    (rows := tmp_path / "rows.csv").write_text("stars,text,rating\n5,The bed was superb.,1\n")
+    call = ["explain", str(text_model_file), "--label"]
+    assert run([*call, column, "--data", str(rows), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["true_label"] == 5
+    assert text_model.explain(rows, row=0, label=column).true_label == 5
+    assert run([*call, "stras", "--data", str(rows)]) == 1
+    assert "Try --label stars" in capsys.readouterr().err
+    assert run([*call, column, "A fine bed."]) == 2
