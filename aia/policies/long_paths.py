@@ -11,10 +11,10 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.environment import Environment
-from aia.core.loop import record_requests
+from aia.core.loop import Outcome, acquire, record_requests
 from aia.core.parts import Batch, Subsets
 from aia.core.replay import Replay, keep_buying
-from aia.core.state import Chooser, Policy, State
+from aia.core.state import STOP, Chooser, Policy, State
 from aia.core.storage import storable
 from aia.policies.baselines import FixedOrder
 from aia.predictors.head import ScorerWithHead
@@ -84,6 +84,25 @@ def replay_of_decisions(environment: Environment) -> Replay:
         return Replay.of(environment)
     start = environment.start(np.arange(len(environment.items.sizes)))
     return Replay(*record_requests(_Skipping(environment), keep_buying, start))
+
+
+def finish_skipping(environment: Environment, policy: Policy, start: State) -> tuple[Outcome, Ints]:
+    """What `finish_with_parts` gives, where `can_skip`."""
+    assert isinstance(environment.chooser, LongPaths)
+    outcome, order = (
+        Outcome(start.belief.copy(), start.spent.copy(), start.count.copy()),
+        environment.chooser.order.slots,
+    )
+    # Each part's place in its row's path. Those that the chooser does not pick follow in the fixed order.
+    places = np.where(start.acquired, np.inf, HORIZON + np.argsort(order).astype(np.float32))
+    for episodes, state, actions in acquire(_Skipping(environment), policy, start):
+        outcome.belief[episodes], outcome.spent[episodes] = state.belief, state.spent
+        outcome.count[episodes] = state.count
+        if state.count[0] < HORIZON:
+            buying = actions != STOP
+            places[episodes[buying], state.offer.parts[buying, 0]] = state.count[0]
+    paths = np.argsort(places, axis=1)
+    return outcome, paths[np.arange(len(order)) < outcome.count[:, None]]
 
 
 @dataclass(frozen=True)

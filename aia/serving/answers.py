@@ -15,6 +15,7 @@ from aia.core.strides import Strides, can_stride
 from aia.data.columns.cells import flat
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
+from aia.policies.long_paths import can_skip, finish_skipping
 from aia.serving.fields import answer_fields, as_column
 from aia.tasks.reader import Chunk
 
@@ -67,7 +68,9 @@ def endings(model: Fitted, choice: Choice, items: Items, usual_start: bool = Fal
         if usual_start
         else environment.start(rows)
     )
-    outcome, bought = finish_with_parts(environment, policy, start)
+    outcome, bought = (finish_skipping if can_skip(environment) else finish_with_parts)(
+        environment, policy, start
+    )
     return Endings(outcome.belief, outcome.spent, *_after_free_parts(items.free_parts, bought, outcome.count))
 
 

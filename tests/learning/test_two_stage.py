@@ -84,6 +84,19 @@ def test_a_case_that_is_resumed_between_decisions_goes_on_as_it_would_have(wide)
     assert wide.next([bought], lam=0)["want"].to_pylist() == [parts[24]]
 
 
+@pytest.mark.parametrize("point", [{"lam": 0.02}, {"spend": "100%"}])
+def test_predict_skips_to_the_answers_of_an_episode(wide, point):
+    rows = faint_signals(8, 3)
+    answers = wide.predict(rows, **point).to_pylist()
+    assert max(len(answer["parts"]) for answer in answers) > HORIZON
+    for row, answer in zip(rows.to_pylist(), answers, strict=True):
+        episode = wide.start(**point)
+        while part := episode.next_part():
+            episode.observe(row[part])
+        assert (episode.answer().parts, episode.answer().cost) == (answer["parts"], answer["cost"])
+        assert episode.answer().confidence == pytest.approx(answer["confidence"], abs=1e-5)
+
+
 def _prepared(fitted, table):
     with open_sources(table, {}) as sources:
         return next(Reader(fitted.task, SkipLog(max_share=None), {}).chunks(sources)).prepared
