@@ -29,6 +29,8 @@ _FURTHER_BISECTIONS = 2
 _DIGITS = 10
 CASCADE = "cascade"
 _MOST_MODELS = 16
+# Of what the stand-ins spend. A model that spends less is not doing what they were measured to do.
+_LEAST_SHIPPED_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class _Point:
     loss: float
     # Only the stand-ins buy anything, because their priors differ a little. The model would not.
     idle: bool = False
+    # The model would buy far less than the stand-ins did, so neither the cost nor the loss is its own.
+    overstated: bool = False
 
 
 def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
@@ -84,7 +88,8 @@ def measure_frontier(
     traces: dict[str, list[_Point]] = {}
 
     def kept() -> list[_Point]:
-        rivals = chain(*traces.values()) if substitute else [*traces[LEARNED], traces[STATIC][0]]
+        offered = (point for point in chain(*traces.values()) if not point.overstated)
+        rivals = offered if substitute else [*traces[LEARNED], traces[STATIC][0]]
         # A discount can make everything cheaper in the learned order than most of it is in another.
         return _unbeaten((point for point in rivals if point.cost <= everything.spent.mean()), span)
 
@@ -176,9 +181,9 @@ class _Tracer:
         on_those_rows = outcome.spent[: len(shipped)].mean()
         if shipped.mean() > on_those_rows:
             cost = shipped.mean() + (cost - on_those_rows)
-        return _Point(
-            self.name, float(setting), float(cost), float(loss), bool(cost > 0 and not shipped.any())
-        )
+        idle = bool(cost > 0 and not shipped.any())
+        overstated = bool(shipped.mean() < _LEAST_SHIPPED_SHARE * on_those_rows)
+        return _Point(self.name, float(setting), float(cost), float(loss), idle, overstated)
 
 
 def _of_rising_cost(points: list[_Point]) -> list[_Point]:

@@ -1,0 +1,23 @@
+"""Which points a frontier offers, where the predictors that measure it only stand in for the model's own."""
+
+import numpy as np
+import pyarrow as pa
+
+import aia
+
+
+def test_no_point_is_offered_at_far_more_than_the_model_spends():
+    random = np.random.default_rng(0)
+    ill = random.random(120) < 0.5
+    # A cheap part of few values leaves many rows at one confidence, which differs a little between predictors.
+    columns = {
+        "flag": (ill ^ (random.random(120) < 0.25)).astype(float),
+        "scan": ill + random.normal(0, 0.3, 120),
+    }
+    rows = pa.table(columns | {"label": np.where(ill, "ill", "well")})
+    model = aia.train(rows, costs={"flag": 1, "scan": 100}, jobs=1)
+    frontier = model._fitted.frontier
+    assert len(frontier.points()) > 2
+    for point in frontier.points()[1:]:
+        spent = np.mean(model.predict(rows, spend=point.cost)["cost"].to_numpy())
+        assert spent >= 0.75 * point.cost, point
