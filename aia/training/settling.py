@@ -13,6 +13,7 @@ from aia.core.units import counted
 from aia.data.columns.inference import find_label_column, resolve_column
 from aia.data.columns.number_labels import infer_target
 from aia.data.columns.prose import not_prose_warning
+from aia.data.formats.columnar import InMemory
 from aia.data.sources import Source
 from aia.learning.problem import Anytime, Search
 from aia.learning.splits import promise_shares
@@ -90,7 +91,8 @@ def fit_task(
     parts = task.layout.parts if task.layout else len(task.part_names or ())
     found = f'texts in "{text}"' if text else f"{_ROWS_OF.get(name, name)} of {counted(parts, 'part')}"
     labels = f', labels in "{label}"' if label else ""
-    log.info(f"Reading {first.name} as {first.format}: {found}{labels}.")
+    source = "the data" if isinstance(first, InMemory) else f"{first.name} as {first.format}"
+    log.info(f"Reading {source}: {found}{labels}.")
     return task
 
 

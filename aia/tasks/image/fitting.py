@@ -11,7 +11,7 @@ from aia.core.errors import AiaError, UsageError
 from aia.core.messages import listing
 from aia.core.prices import PriceList
 from aia.runtime.devices import find_device, refuse_gpu
-from aia.runtime.extras import require
+from aia.runtime.extras import install_command, require
 from aia.runtime.part_cache import cache_folder
 from aia.runtime.progress import log
 from aia.tasks.base import TaskContext
@@ -65,9 +65,7 @@ def usual_encoder(device: str) -> str | None:
     # Whoever names a GPU wants the network, and is told what it needs.
     if can_run_networks() or device not in ("auto", "cpu"):
         return DEFAULT_ENCODER
-    log.info(
-        'Using classical descriptors only. For a network too, run in the aia checkout: pip install ".[neural]"'
-    )
+    log.info(f"Using classical descriptors only. For a network too, run: {install_command('neural')}")
     return None
 
 
