@@ -17,7 +17,7 @@ from aia.report.frontier import render_frontier
 from aia.runtime.atomic import check_output, names_folder
 from aia.runtime.outputs import STDERR, STDOUT, streams_into
 
-_UNNAMED_UNIT = "To see costs in money, write a price in --costs with its sign, as in $1.50."
+_UNNAMED_UNIT = "Prices are taken as dollars. For another unit, write one as €2 or 2 seconds."
 
 
 def check_model_output(output: str, data: Sequence[str], other_inputs: Sequence[str]) -> None:

@@ -57,15 +57,15 @@ def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = 
         return rows
 
 
-def currency_of(rows: Sequence[SettingsRow], *columns: str) -> str:
-    """The sign that any of these cells has, as in $22.78 or 22.78 USD. Without one, or with several, it is ""."""
+def unit_of(rows: Sequence[SettingsRow], *columns: str) -> str:
+    """The one that any of these cells has, as in $22.78 or 3 seconds. Without one, or with several, it is ""."""
     cells = strings([row.cells[column] for row in rows for column in columns])
-    signs = sorted(read_quantities(cells).units.keys() & CURRENCIES)
-    if len(signs) > 1:
+    units = sorted(unit for unit in read_quantities(cells).units if unit in CURRENCIES or unit.isalpha())
+    if len(units) > 1:
         log.warning(
-            f"{rows[0].source} has prices in {' and '.join(signs)}, and nothing is converted. Give all in one currency."
+            f"{rows[0].source} has prices in {' and '.join(units)}, and nothing is converted. Give all in one unit."
         )
-    return signs[0] if len(signs) == 1 else ""
+    return units[0] if len(units) == 1 else ""
 
 
 def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> list[SettingsRow]:

@@ -33,7 +33,7 @@ def verdict(report: dict[str, Any]) -> str:
     scale, level, names = scale_for(report), report["compared"], short_names(report)
     best, second, *rest = _ranked(level, scale)
     rows, values = counted(report["rows"], "row"), level["values"]
-    cost = f"{'a cost of ' * (not report['unit'])}{amount(level['cost'], report['unit'])}"
+    cost = amount(level["cost"], report["unit"])
     where = f"at {cost} a row ({share(level['cost_fraction'])} of everything)"
     if all(own["interval"] == [0, 0] for own in (*report["overall"]["differences"], *level["differences"])):
         return f"The models do exactly the same on these {rows}: {scale.said(values[best])} {where}."

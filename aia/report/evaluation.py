@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from aia.core.messages import brief, listing
-from aia.core.units import amount, counted, share
+from aia.core.units import counted, share
 from aia.frontier.policy_names import POLICY_NAMES
 from aia.report.measures import Point, measures_of, reading
 from aia.report.text import cost_cell, cost_heading, narrow_table, percent, wrapped
@@ -110,7 +110,7 @@ def _anytime(report: dict[str, Any]) -> Section:
     anytime = report["anytime"]
     moments = anytime["curve"][::10]
     rows = [
-        ["cost", *(amount(at["cost"]) for at in moments)],
+        ["cost", *(cost_cell(at["cost"], report["unit"]) for at in moments)],
         ["error", *(percent(at["error"]) for at in moments)],
     ]
     note = (

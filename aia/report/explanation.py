@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 from aia.core.messages import brief
 from aia.core.units import amount, is_counted
 from aia.report.measures import Believed, stated
-from aia.report.text import number, table
+from aia.report.text import cost_cell, number, table
 from aia.serving.explanation import Belief, Explanation, Step
 
 _WIDTH = 80
@@ -41,7 +41,7 @@ def _steps(explanation: Explanation) -> list[str]:
         place: [
             _cell(str(steps[place].part), _LONGEST_NAME),
             "",
-            amount(steps[place].price, "" if counted else unit),
+            cost_cell(steps[place].price, unit),
             *_belief(steps[place].belief),
         ]
         for place in _shown_steps(explanation)
@@ -84,7 +84,7 @@ def _move(before: Belief, step: Step) -> float:
 
 def _outcome(explanation: Explanation) -> list[str]:
     cost, everything, unit = explanation.cost, explanation.full_cost, explanation.unit
-    spent = amount(cost, "" if is_counted(unit) else unit)
+    spent = cost_cell(cost, unit)
     said = [
         f"Answer: {answer_in_words(explanation.final)}, for {spent} of {amount(everything, unit)}"
         + (f" ({cost / everything:.0%})." if everything else ".")

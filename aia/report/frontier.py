@@ -33,12 +33,10 @@ def _saving(data: dict[str, Any]) -> str:
     default, everything, unit = data["default_point"], data["frontier"][-1], data["unit"]
     own, whole = (frontier_cell(point, data["loss"]) for point in (default, everything))
     quality = f"{own[1]} right" if own[0] == "accuracy" else f"{own[0]} {own[1]}"
-    cost, full_cost = (
-        f"{'' if unit else 'a cost of '}{amount(point['cost'], unit)}" for point in (default, everything)
-    )
+    cost, full_cost = (amount(point["cost"], unit) for point in (default, everything))
     if default["policy"] == EVERYTHING:
         return f"By default it buys everything, and saves nothing: {quality} for {cost} a row."
-    against = f"Everything gives {whole[1]} for {full_cost.removeprefix('a cost of ')}."
+    against = f"Everything gives {whole[1]} for {full_cost}."
     if not default["cost"]:
         return f"By default it buys nothing: {quality}. {against}"
     return f"By default it saves {share(1 - default['cost_fraction'])}: {quality} for {cost} a row. {against}"

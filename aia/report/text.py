@@ -53,7 +53,7 @@ def cost_heading(unit: str) -> str:
 
 def cost_cell(cost: float, unit: str) -> str:
     """Under `cost_heading`."""
-    return amount(cost, "" if is_counted(unit) else unit)
+    return amount(cost, None if is_counted(unit) else unit)
 
 
 def wrapped(text: str, indent: str = "") -> list[str]:

@@ -12,7 +12,7 @@ from aia.core.errors import AiaError, nearest
 from aia.core.prices import NO_GROUP, PriceList
 from aia.data.columns.categories import category_key, word_key
 from aia.data.columns.cells import strings
-from aia.data.settings_file import SettingsRow, currency_of, read_settings
+from aia.data.settings_file import SettingsRow, read_settings, unit_of
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class CostsFile:
                 f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
             )
         pricing = PriceList(prices[:, 0], np.array(groups), prices[:, 1])
-        return CostsFile(parts, pricing, cost_columns, currency_of(rows, "cost", "cost_after_group"))
+        return CostsFile(parts, pricing, cost_columns, unit_of(rows, "cost", "cost_after_group"))
 
 
 def _matching(row: SettingsRow, columns: Sequence[str], reserved: dict[str, str]) -> list[str]:

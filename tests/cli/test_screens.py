@@ -76,7 +76,7 @@ def test_every_suggested_option_gives_the_figures_beside_it(name, tmp_path, caps
     for option, (cost, share, quality, _) in calibrated.items():
         spend = option.split()[1] if "--" in option else None
         answers = aia.load(model).predict(rows, spend=spend, jobs=1)
-        assert amount(answers["cost"].to_numpy().mean()) == cost
+        assert amount(answers["cost"].to_numpy().mean()) == cost.removeprefix("$")
         own = evaluated[{"(default)": "this point", "--spend 100%": "everything"}.get(option, option)]
         assert own[:2] == [cost, share] and quality in own[2:4]
 

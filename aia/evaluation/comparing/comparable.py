@@ -8,7 +8,7 @@ import numpy as np
 
 from aia.core.errors import UsageError
 from aia.core.messages import brief, listing
-from aia.core.units import CURRENCIES, is_counted
+from aia.core.units import is_counted
 from aia.model.fitted import Fitted
 from aia.runtime.progress import log
 from aia.tasks.base import Task
@@ -61,17 +61,19 @@ def _of_tasks(task: Task, other: Task) -> Iterator[str]:
         yield "the tokens of two tokenizers. Train both with the same --tokenizer."
     if own.get("grid") != others.get("grid"):
         yield f"{_image_parts(own)} against {_image_parts(others)}. Train both with the same parts."
-    if not is_counted(task.unit):
-        yield from _of_prices(own, others, task.unit in CURRENCIES and task.unit == other.unit)
+    # The seconds of an image's parts are measured in training, so they differ a little from model to model.
+    timed = task.name == "image" and task.unit == "seconds"
+    if "prices" in own and task.unit != "columns" and not timed:
+        yield from _of_prices(own, others, bool(task.unit) and task.unit == other.unit)
 
 
-def _of_prices(own: dict[str, Any], others: dict[str, Any], same_currency: bool) -> Iterator[str]:
+def _of_prices(own: dict[str, Any], others: dict[str, Any], same_unit: bool) -> Iterator[str]:
     """A model may have parts that the other lacks."""
     if own.get("window") != others.get("window"):
         yield f"priced windows of {own['window']} steps against {others['window']}. Train both with one --window."
     prices, other_prices = _price_list(own), _price_list(others)
     shared = [part for part in prices if part in other_prices]
-    if not same_currency and not any(prices[part][0] for part in shared):
+    if not same_unit and not any(prices[part][0] for part in shared):
         yield f"their price lists have no priced part in common, and name no common currency. {_SAME_PRICES}"
     for part in shared:
         (*amounts, column), (*other_amounts, other_column) = prices[part], other_prices[part]

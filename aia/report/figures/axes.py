@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from aia.core.arrays import Floats
-from aia.core.units import CURRENCIES
+from aia.core.units import currency_sign
 from aia.report.scales import Scale
 from aia.report.text import cost_heading
 
@@ -50,7 +50,7 @@ class CostAxis:
 
     def apply(self, axes: Axes, most_ticks: int = 8) -> None:
         title = cost_heading(self.unit).capitalize()
-        sign = self.unit if self.unit in CURRENCIES else ""
+        sign = currency_sign(self.unit)
         if self.log_from is None:
             axes.set(xlim=(-0.025 * self.end, 1.035 * self.end), xlabel=f"{title}, on average")
             wide = len(_tick(float(f"{self.end:.1g}"))) > 5

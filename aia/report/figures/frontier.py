@@ -99,7 +99,7 @@ def _labels(report: dict[str, Any], scale: Scale) -> list[Label]:
 
 
 def _cost(point: Point, unit: str) -> str:
-    return f"for {'a cost of ' * (not unit)}{amount(point['cost'], unit)}" if point["cost"] else "at no cost"
+    return f"for {amount(point['cost'], unit)}" if point["cost"] else "at no cost"
 
 
 def _besides(report: dict[str, Any], point: Point) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from aia.core.arrays import Floats
 from aia.core.errors import AiaError
 from aia.core.messages import brief
-from aia.data.settings_file import SettingsRow, currency_of, read_settings
+from aia.data.settings_file import SettingsRow, read_settings, unit_of
 
 _FOR_TABLES = ("columns", "group", "cost_after_group")
 
@@ -37,7 +37,7 @@ def read_delay_costs(costs: Any, parts: int, names: Sequence[str]) -> tuple[Floa
         raise AiaError(
             f"In {rows[0].source} every part is free, so there is nothing to choose. Give some a price."
         )
-    return prices, currency_of(rows, "cost")
+    return prices, unit_of(rows, "cost")
 
 
 def _position(row: SettingsRow, parts: int, names: Sequence[str]) -> int:

@@ -26,9 +26,17 @@ def model():
 
 @pytest.mark.parametrize(
     ("prices", "unit"),
-    [(["2", "3"], ""), (["$2", "3"], "$"), (["2,50 EUR", "€3"], "€"), (["$2", "£3"], ""), (["2%", "3%"], "")],
+    [
+        (["2", "3"], ""),
+        (["$2", "3"], "$"),
+        (["2,50 EUR", "€3"], "€"),
+        (["$2", "£3"], ""),
+        (["2%", "3%"], ""),
+        (["2 seconds", "3"], "seconds"),
+        (["2 ms", "3 ms"], "ms"),
+    ],
 )
-def test_the_unit_is_the_one_currency_that_the_prices_have(prices, unit, caplog):
+def test_the_unit_is_the_one_that_the_prices_have(prices, unit, caplog):
     assert CostsFile.read(pa.table({"part": ["a", "c"], "cost": prices}), COLUMNS, {}).unit == unit
     assert ("nothing is converted" in caplog.text) == ("£3" in prices)
 
