@@ -5,6 +5,8 @@ or "" where that file does not say. People are then shown dollars.
 """
 
 CURRENCIES = frozenset("$€£¥₹")
+# What else a file's prices may be in. Not any word: "2k" and "5 cents" would be misread.
+PRICE_WORDS = frozenset({"ms", "seconds", "minutes", "hours", "days", "tokens", "credits", "units"})
 
 
 def is_counted(unit: str) -> bool:
@@ -53,6 +55,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def singular(unit: str) -> str:
-    if len(unit) <= len("hrs"):  # an abbreviation
+    if unit == "ms":
         return unit
     return unit.removesuffix("es" if unit.endswith("ches") else "s")

@@ -9,7 +9,7 @@ import numpy as np
 
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
-from aia.core.units import CURRENCIES
+from aia.core.units import CURRENCIES, PRICE_WORDS
 from aia.data.columns.cells import AMBIGUOUS, strings, to_text
 from aia.data.columns.inference import match_column
 from aia.data.columns.names import fold
@@ -17,6 +17,8 @@ from aia.data.columns.quantities import read_quantities, to_quantities
 from aia.data.limits import MAX_AMOUNT
 from aia.data.sources import Source, open_sources
 from aia.runtime.progress import log
+
+_WORDS_OF = {"cost": PRICE_WORDS, "cost_after_group": PRICE_WORDS}
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,12 @@ def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = 
 def unit_of(rows: Sequence[SettingsRow], *columns: str) -> str:
     """The one that any of these cells has, as in $22.78 or 3 seconds. Without one, or with several, it is ""."""
     cells = strings([row.cells[column] for row in rows for column in columns])
-    units = sorted(unit for unit in read_quantities(cells).units if unit in CURRENCIES or unit.isalpha())
+    units = sorted(read_quantities(cells).units.keys() & (CURRENCIES | PRICE_WORDS))
+    if len(units) > 1 and not CURRENCIES.issuperset(units):
+        raise AiaError(f"{rows[0].source} has prices in {' and '.join(units)}. Give all in one unit.")
     if len(units) > 1:
         log.warning(
-            f"{rows[0].source} has prices in {' and '.join(units)}, and nothing is converted. Give all in one unit."
+            f"{rows[0].source} has prices in {' and '.join(units)}, and nothing is converted. Give all in one currency."
         )
     return units[0] if len(units) == 1 else ""
 
@@ -89,7 +93,8 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
             name: to_text(records.table[column]).fill_null("").to_pylist() for name, column in found.items()
         }
         numbers = {
-            name: to_quantities(records.table[own], source.decimal_comma)[0] for name, own in found.items()
+            name: to_quantities(records.table[own], source.decimal_comma, _WORDS_OF.get(name, frozenset()))[0]
+            for name, own in found.items()
         }
         for position, line in enumerate(records.lines):
             cells = dict.fromkeys(optional, "") | {

@@ -142,8 +142,10 @@ def is_quantity(cell: str) -> bool:
     return not np.isnan(_read_cell(cell).value)
 
 
-def to_quantities(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bools]:
-    """Amounts, with a currency or percent sign dropped; and the cells that are something else.
+def to_quantities(
+    column: Column, decimal_comma: bool = False, words: frozenset[str] = frozenset()
+) -> tuple[Floats, Bools]:
+    """Amounts, with a currency, a percent sign or one of `words` dropped; and the cells that are something else.
 
     `decimal_comma` is the file's style, which serves where the column's own cells do not tell.
 
@@ -152,7 +154,7 @@ def to_quantities(column: Column, decimal_comma: bool = False) -> tuple[Floats, 
     """
     found = read_quantities(column)
     values, bad = found.values.copy(), found.words | np.isinf(found.values)
-    for unit in found.units.keys() - SIGNS:
+    for unit in found.units.keys() - SIGNS - words:
         bad[found.units[unit]] = True
     if found.limits is not None:
         bad |= found.limits != 0

@@ -41,6 +41,14 @@ def test_the_unit_is_the_one_that_the_prices_have(prices, unit, caplog):
     assert ("nothing is converted" in caplog.text) == ("£3" in prices)
 
 
+@pytest.mark.parametrize(
+    "prices", [["2 seconds", "3 minutes"], ["$2", "3 days"], ["2k", "3"], ["5 cents", "$1"]]
+)
+def test_prices_that_would_need_converting_are_refused(prices):
+    with pytest.raises(aia.AiaError, match=r"in one unit|plain number"):
+        CostsFile.read(pa.table({"part": ["a", "c"], "cost": prices}), COLUMNS, {})
+
+
 def test_a_part_lists_names_and_globs():
     assert read(columns="c | b_*|c|", cost_column="b_price").columns == {"p": ["c", "b_1", "b_2"]}
     assert read(columns="c|d").columns == {"p": ["c|d"]}
