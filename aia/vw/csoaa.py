@@ -34,10 +34,7 @@ class CostSensitive:
         return lines.join("|s", lines.value_features(crossed), "|e", lines.value_features(plain))
 
     def labelled(self, features: Floats, costs: Floats, allowed: Bools) -> pa.Array:
-        return self.with_costs(self.examples(features), costs, allowed)
-
-    def with_costs(self, examples: pa.Array, costs: Floats, allowed: Bools) -> pa.Array:
-        return lines.join(lines.cost_labels(costs, allowed), examples)
+        return lines.join(lines.cost_labels(costs, allowed), self.examples(features))
 
     def learn(self, labelled: pa.Array) -> None:
         self.workspace.learn(labelled)

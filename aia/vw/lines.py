@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.errors import AiaError
@@ -13,6 +14,10 @@ _THREE_DIGITS_AND_COLON = np.array([f"{number:03}:" for number in range(1000)], 
 _SIGN_AND_TWO_DECIMALS = np.array(
     [f"{sign}.{number:02}" for sign in "0-" for number in range(100)], "S4"
 ).view(np.uint32)
+_TWO_HEX_DIGITS = np.array([f"{number:02x}" for number in range(256)], "S2")
+_LOWEST_EXPONENT = -200
+_EXPONENTS = np.array([f"p{exponent:+04} " for exponent in range(_LOWEST_EXPONENT, 128)], "S6")
+_HEXADECIMAL = np.dtype([("sign", "S3"), ("high", "S2"), ("middle", "S2"), ("low", "S2"), ("exponent", "S6")])
 
 
 def id_features(ids: Ints, offsets: Ints) -> pa.Array:
@@ -64,25 +69,34 @@ def cost_labels(costs: Floats, allowed: Bools) -> pa.Array:
     """The allowed actions with their costs, in hexadecimal, the only form that VW parses exactly.
 
     >>> cost_labels(np.array([[0.5, 9.0, 0.0]]), np.array([[True, False, True]])).to_pylist()
-    ['1:0x800000p-24 3:0x000000p-24']
+    ['1:0x0800000p-024 3:0              ']
     """
     _, actions = np.nonzero(allowed)
-    pairs = pc.binary_join_element_wise(_text(actions + 1), _hexadecimal(_finite(costs[allowed])), ":")
-    return _join_runs(pairs, offsets_of(allowed.sum(axis=1)))
+    names = np.array(
+        [f"{action + 1}:".rjust(len(str(allowed.shape[1])) + 1) for action in range(allowed.shape[1])], "S"
+    )
+    words = np.empty(len(actions), [("action", names.dtype), ("cost", f"S{_HEXADECIMAL.itemsize}")])
+    values = _finite(costs[allowed])
+    words["action"], words["cost"] = names.take(actions), b"0".ljust(_HEXADECIMAL.itemsize)
+    nonzero = np.flatnonzero(values)
+    words["cost"][nonzero] = _hexadecimal(values[nonzero])
+    starts = (words.itemsize * offsets_of(allowed.sum(axis=1))).astype(np.int32)
+    return pa.StringArray.from_buffers(len(costs), pa.py_buffer(starts), pa.py_buffer(words.view(np.uint8)))
 
 
 def join(*pieces: pa.Array | str) -> pa.Array:
     return pc.binary_join_element_wise(*pieces, " ")
 
 
-def _hexadecimal(values: Floats) -> pa.Array:
+def _hexadecimal(values: Floats) -> NDArray[np.bytes_]:
+    """All of one width, and each with a space after it."""
     fractions, exponents = np.frexp(np.abs(values))
-    nibbles = (fractions * (1 << 24)).astype(np.int32)[:, None] >> np.arange(20, -1, -4) & 15
-    digits = np.frombuffer(b"0123456789abcdef", np.uint8)[nibbles]
-    offsets = np.arange(0, digits.size + 1, 6, dtype=np.int32)
-    mantissas = pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(digits))
-    signs = pa.array(["0x", "-0x"]).take((values < 0).view(np.int8))
-    return pc.binary_join_element_wise(signs, mantissas, "p", _text(exponents - 24), "")
+    mantissas, words = (fractions * (1 << 24)).astype(np.int32), np.empty(len(values), _HEXADECIMAL)
+    words["sign"] = np.where(values < 0, b"-0x", b"0x0")
+    for field, shift in (("high", 16), ("middle", 8), ("low", 0)):
+        words[field] = _TWO_HEX_DIGITS.take(mantissas >> shift & 255)
+    words["exponent"] = _EXPONENTS.take(exponents - 24 - _LOWEST_EXPONENT)
+    return words.view(f"S{_HEXADECIMAL.itemsize}")
 
 
 def _finite(values: Floats) -> Floats:

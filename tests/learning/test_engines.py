@@ -18,7 +18,7 @@ from aia.data.sources import open_sources
 from aia.learning.selector.algorithm import deviation_costs, learn_to_search
 from aia.learning.selector.episodes import Episodes, SelectorBatch
 from aia.learning.selector.learner import SelectorLearner, Setup
-from aia.learning.selector.stopping import learn_to_stop
+from aia.learning.selector.stopping import StopLearner
 from aia.learning.selector.vw_search import learn_in_vw_search
 from aia.policies.baselines import RandomOrder
 from aia.policies.reference import Reference
@@ -115,14 +115,15 @@ def test_learning_to_stop_along_recorded_paths_is_algorithm_2(setting, buys_firs
         for rows in np.arange(EPISODES).reshape(6, -1)
     ]
 
-    def learned(engine):
-        setups = [replace(setup, lam=lam, rollout="learn", rate=0.05) for lam in (0.01, 0.5)]
-        selectors = [SelectorLearner(own, replay.start(np.arange(1))) for own in setups]
-        engine(stream, selectors)
-        return np.array([selector.average() for selector in selectors])
+    setups = [replace(setup, lam=lam, rollout="learn", rate=0.05) for lam in (0.01, 0.5)]
+    selectors = [SelectorLearner(own, replay.start(np.arange(1))) for own in setups]
+    learn_to_search(stream, selectors)
+    together = StopLearner(setups, replay.start(np.arange(1)))
+    for episodes in stream:
+        together.learn(episodes)
 
-    stepped = learned(learn_to_search)
-    np.testing.assert_allclose(learned(learn_to_stop), stepped, atol=1e-5)
+    stepped = np.array([selector.average() for selector in selectors])
+    np.testing.assert_allclose(together.averages(), stepped, atol=1e-5)
     assert np.abs(stepped[0] - stepped[1]).max() > 1e-3
 
 

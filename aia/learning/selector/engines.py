@@ -14,7 +14,7 @@ from aia.learning.problem import Problem
 from aia.learning.selector.algorithm import learn_to_search
 from aia.learning.selector.episodes import SelectorBatch, SelectorData, stream_episodes
 from aia.learning.selector.learner import SelectorLearner, Setup
-from aia.learning.selector.stopping import learn_to_stop, only_learns_to_stop
+from aia.learning.selector.stopping import StopLearner, only_learns_to_stop
 from aia.learning.selector.vw_search import learn_in_vw_search
 from aia.predictors.base import Learner
 from aia.vw.search import search_flags
@@ -35,6 +35,15 @@ def train_selectors(problem: Problem, data: SelectorData, lambdas: Sequence[floa
     """Each learns the same beside others as alone."""
     rng = problem.rng("selector")
     sample = next(data.batches(rng))
+    if only_learns_to_stop(problem.search, sample.space):
+        setups = [_setup(problem, lam, data.passes * data.rows) for lam in lambdas]
+        together = StopLearner(setups, sample.space.start(np.arange(1)))
+        batches = (batch for _ in range(data.passes) for batch in data.batches(rng))
+        for episodes in stream_episodes(
+            problem, batches, lambda: _batch_size(together.episodes, 1), rng, None
+        ):
+            together.learn(episodes)
+        return together.averages()
     selectors = [new_selector(problem, sample, lam, data.passes * data.rows) for lam in lambdas]
     for _ in range(data.passes):
         teach(problem, selectors, data.batches(rng), rng)
@@ -43,13 +52,16 @@ def train_selectors(problem: Problem, data: SelectorData, lambdas: Sequence[floa
 
 def new_selector(problem: Problem, sample: SelectorBatch, lam: float, episodes: int) -> SelectorLearner:
     """One that is to learn from so many episodes in all."""
+    flags = search_flags(problem.search.rollout) if problem.search.engine == "search" else ""
+    return SelectorLearner(_setup(problem, lam, episodes), sample.space.start(np.arange(1)), flags)
+
+
+def _setup(problem: Problem, lam: float, episodes: int) -> Setup:
     search, loss = problem.search, problem.target.loss
     decay = min(0.5, _MIXING_FOLDS / episodes) if search.rollin == "mix" else None
     at_stake = max(loss.expected(problem.target.prior[None])[0] / loss.span, 0.01)
     rate = published_rate(episodes) if problem.published else _RATE * at_stake
-    setup = Setup(problem.features, lam, search.rollout, decay, search.uniform_costs, rate, problem.seed)
-    flags = search_flags(search.rollout) if search.engine == "search" else ""
-    return SelectorLearner(setup, sample.space.start(np.arange(1)), flags)
+    return Setup(problem.features, lam, search.rollout, decay, search.uniform_costs, rate, problem.seed)
 
 
 def published_rate(episodes: int) -> float:
@@ -80,13 +92,12 @@ def teach(
         if in_vw:
             # With one slot all episodes take the same actions, so their states are worth computing together.
             return int(np.clip(seen // 8, 1, 512)) if slots == 1 else 1
-        # The policy stands still within a batch, so batches are small while it still changes fast.
-        return int(np.clip(seen // 2, 32, max(32, 1024 // slots)))
+        return _batch_size(seen, slots)
 
-    stream = stream_episodes(problem, batches, at_once, rng, learner)
-    if in_vw:
-        learn_in_vw_search(stream, selectors)
-        return
-    for episodes in stream:
-        learn = learn_to_stop if only_learns_to_stop(problem.search, episodes.space) else learn_to_search
-        learn([episodes], selectors)
+    engine = learn_in_vw_search if in_vw else learn_to_search
+    engine(stream_episodes(problem, batches, at_once, rng, learner), selectors)
+
+
+def _batch_size(seen: int, slots: int) -> int:
+    """The policy stands still within a batch, so batches are small while it still changes fast."""
+    return int(np.clip(seen // 2, 32, max(32, 1024 // slots)))

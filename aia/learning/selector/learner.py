@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.loop import Visits
@@ -55,13 +54,9 @@ class SelectorLearner:
         decisions = in_time_order[path.states.offer.buyable[in_time_order].any(axis=1)]
         states, costs = path.states.take(decisions), costs[decisions]
         inputs, _ = selector_inputs(self.setup.features, states)
-        self.learn_examples(self.vw.examples(inputs), costs, allowed(states))
+        costs = np.sign(costs) if self.setup.uniform_costs else costs
+        self.vw.learn(self.vw.labelled(inputs, costs, allowed(states)))
         self.add_to_average(int(path.steps[1]))
-
-    def learn_examples(self, examples: pa.Array, costs: Floats, actions: Bools) -> None:
-        self.vw.learn(
-            self.vw.with_costs(examples, np.sign(costs) if self.setup.uniform_costs else costs, actions)
-        )
 
     def add_to_average(self, episodes: int) -> None:
         """Counts the policy as it now stands, for so many episodes."""

@@ -1,19 +1,22 @@
 """Algorithm 2 along recorded paths, where a selector decides only when to stop.
 
 Its decision at every state settles the roll-in and all the roll-outs, so nothing is stepped through, and the
-selectors share each state's features and its line for VW. They learn what `learn_to_search` would teach them.
+selectors share each state's features and its example in VW. They learn what `learn_to_search` would teach them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 from aia.core.replay import Replay
+from aia.core.state import State
 from aia.learning.problem import Search
 from aia.learning.selector.episodes import Episodes
-from aia.learning.selector.learner import SelectorLearner
+from aia.learning.selector.learner import Setup
 from aia.policies.blending import excess_costs
+from aia.policies.selector import selector_inputs
+from aia.vw.csoaa import CostSensitive
 
 
 def only_learns_to_stop(search: Search, space: object) -> bool:
@@ -21,29 +24,46 @@ def only_learns_to_stop(search: Search, space: object) -> bool:
     return as_usual and isinstance(space, Replay)
 
 
-def learn_to_stop(stream: Iterable[Episodes], selectors: Sequence[SelectorLearner]) -> None:
-    for episodes in stream:
+class StopLearner:
+    """Selectors that differ only in lambda. Each is two actions of one csoaa, which keeps apart the weights of each."""
+
+    def __init__(self, setups: Sequence[Setup], example: State) -> None:
+        self._setup, self._lambdas = setups[0], [setup.lam for setup in setups]
+        inputs, quadratic = selector_inputs(self._setup.features, example)
+        self._vw = CostSensitive(2 * len(setups), inputs.shape[1], quadratic, self._setup.rate)
+        self._weights = self._weights_by_selector()
+        self._total, self.episodes = np.zeros(self._weights.shape), 0
+
+    def learn(self, episodes: Episodes) -> None:
         replay, objective = episodes.space, episodes.task_objective
         assert isinstance(replay, Replay)
         starts = episodes.start.evidence[:, 0].astype(np.int64)
         sizes = replay.paths.offsets[episodes.start.rows + 1] - starts
         states, offsets = replay.at(ranges(starts, sizes)), offsets_of(sizes)
-        inputs = selectors[0].setup.features.of_belief(states)
+        inputs = self._setup.features.of_belief(states)
         task_losses = objective(states.rows, states.belief, states.spent)
         cost_shares = states.spent / objective.full_costs[states.rows] / objective.loss.span
 
-        stops = excess_costs(np.array([selector.weights for selector in selectors]), inputs) >= 0
+        stops = excess_costs(self._weights, inputs) >= 0
         stops[:, offsets[1:] - 1] = True
-        lessons = [
-            _lesson(own, offsets, task_losses + selector.setup.lam * cost_shares)
-            for selector, own in zip(selectors, stops, strict=True)
-        ]
-        visited = np.zeros(len(states), bool)
-        visited[np.concatenate([decisions for decisions, _ in lessons])] = True
-        lines, line_of = selectors[0].vw.examples(inputs[visited]), np.cumsum(visited) - 1
-        for selector, (decisions, costs) in zip(selectors, lessons, strict=True):
-            selector.learn_examples(lines.take(line_of[decisions]), costs, np.ones(costs.shape, bool))
-            selector.add_to_average(len(starts))
+        costs = np.zeros((len(states), len(self._lambdas), 2), np.float32)
+        reached = np.zeros(costs.shape[:2], bool)
+        for selector, lam in enumerate(self._lambdas):
+            decisions, own = _lesson(stops[selector], offsets, task_losses + lam * cost_shares)
+            costs[decisions, selector] = np.sign(own) if self._setup.uniform_costs else own
+            reached[decisions, selector] = True
+        visited, actions = reached.any(axis=1), reached.repeat(2, axis=1)
+        costs_of_actions = costs.reshape(actions.shape)
+        self._vw.learn(self._vw.labelled(inputs[visited], costs_of_actions[visited], actions[visited]))
+        self._weights = self._weights_by_selector()
+        self._total += len(starts) * self._weights
+        self.episodes += len(starts)
+
+    def averages(self) -> list[Floats]:
+        return list(self._total / self.episodes)
+
+    def _weights_by_selector(self) -> Floats:
+        return np.array(np.hsplit(self._vw.weights(), len(self._lambdas)))
 
 
 def _lesson(stops: Bools, offsets: Ints, losses: Floats) -> tuple[Ints, Floats]:
