@@ -109,7 +109,7 @@ def test_results_on_a_terminal_are_printable(tmp_path):
 
 @pytest.mark.parametrize(("command", "offered"), [("predict", False), ("eval", True)])
 def test_advice_on_memory_names_only_options_of_the_command(monkeypatch, capsys, command, offered):
-    monkeypatch.setattr("aia.model.file.read_model", lambda path: bytearray(1 << 60))
+    monkeypatch.setattr("aia.model.file.read_model", lambda path, **_: bytearray(1 << 60))
     assert run([command, "m.aia", __file__]) == 1
     advice = capsys.readouterr().err
     assert ("--jobs" in advice, "--max-parts" in advice) == (True, offered)

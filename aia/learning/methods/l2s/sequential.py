@@ -14,6 +14,8 @@ from aia.learning.selector.sweep import EPISODES, prohibitive_lambda, sweep
 from aia.learning.splits import Splits
 from aia.predictors.ngram import NgramLearner
 from aia.predictors.ngram_in_memory import MOST_SENTENCES, InMemoryNgramLearner
+from aia.tasks.text.hashed import HashedSentences
+from aia.tasks.text.task import Sentences
 
 
 def train_sequential(problem: Problem, rows: Rows) -> Trained:
@@ -21,6 +23,7 @@ def train_sequential(problem: Problem, rows: Rows) -> Trained:
     few = splits.folds is not None and problem.parts * len(rows) <= MOST_SENTENCES
     if few and problem.make_learner is NgramLearner:
         problem = replace(problem, make_learner=InMemoryNgramLearner)
+        splits = _hashed_once(splits)
     fit = fit_predictor(problem, splits, random_prefixes)
     replay = Replay.of(Environment(splits.policy.items, fit.held_out, problem.order))
     prohibitive = prohibitive_lambda(problem, splits.policy, replay.paths)
@@ -34,3 +37,11 @@ def train_sequential(problem: Problem, rows: Rows) -> Trained:
         fine_tune(fit.learner, splits.policy, random_prefixes, problem.rng("fine-tuning"))
     predictors = (fit.predictor(),)
     return Trained(predictors, selectors, None, splits.validation, predictors)
+
+
+def _hashed_once(splits: Splits) -> Splits:
+    """Of cross-fitted splits, where the policy's rows are also those that validate."""
+    if not isinstance(splits.policy.items, Sentences):
+        return splits
+    batch = replace(splits.policy, items=HashedSentences.of(splits.policy.items))
+    return replace(splits, policy=batch, validation=batch)
