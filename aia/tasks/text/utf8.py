@@ -26,9 +26,13 @@ def unpack(texts: pa.Array) -> tuple[bytes, Ints]:
 
 def spaced_out(texts: pa.Array, gap: int) -> tuple[Buffer, Ints]:
     """As `unpack`, with `gap` spaces at the start of each text."""
-    margin = pa.array([" " * MARGIN, " " * (MARGIN - gap)])
-    pieces = pa.concat_arrays([margin[:1], texts, margin[1:]])
-    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), " " * gap)
+    if not len(texts):
+        return unpack(texts)
+    # The margins come with the first and the last text, so that the bytes are copied only once.
+    before, after = np.full(len(texts), gap), np.zeros(len(texts), np.int64)
+    before[0], after[-1] = MARGIN + gap, MARGIN
+    spaces = [pack(b" " * int(sizes.sum()), offsets_of(sizes)) for sizes in (before, after)]
+    joined = pc.binary_join_element_wise(spaces[0], texts, spaces[1], "")
     return in_place(joined)[0].data, in_place(texts)[1] + MARGIN + gap * np.arange(len(texts) + 1)
 
 
