@@ -21,10 +21,13 @@ from aia.learning.selector.learner import SelectorLearner, Setup
 from aia.learning.selector.stopping import StopLearner
 from aia.learning.selector.vw_search import learn_in_vw_search
 from aia.policies.baselines import RandomOrder
+from aia.policies.features import StateFeatures
 from aia.policies.reference import Reference
 from aia.policies.selector import Selector
 from aia.tasks.reader import Reader
+from aia.vw import csoaa
 from aia.vw.search import search_flags
+from aia.vw.workspace import Workspace
 from tests.support import patients, reviews
 
 EPISODES = 120
@@ -44,7 +47,17 @@ def setting(request, text_model, table_model):
         [chunk] = Reader(fitted.task, SkipLog(), {}, label=fitted.label_column).chunks(sources)
     items = fitted.task.items(chunk.prepared)
     objective = Objective(fitted.target, 0.3, encode_labels(fitted.target, chunk.labels), items.full_costs)
-    setup = Setup(fitted.frontier.learned.features, 0.3, "ref", None, False, 0.5, 0)
+    # A table's own features need the hints of its chooser, which these episodes do without.
+    own = fitted.frontier.learned.features
+    setup = Setup(
+        StateFeatures(own.target, own.typical_price, own.layout, own.published),
+        0.3,
+        "ref",
+        None,
+        False,
+        0.5,
+        0,
+    )
     return Environment(items, fitted.predictors[0], fitted.order), objective, setup
 
 
@@ -103,7 +116,7 @@ def test_a_selector_learns_the_same_beside_others_and_after_a_reload(setting, de
 
 
 @pytest.mark.parametrize("buys_first_part", [False, True])
-def test_learning_to_stop_along_recorded_paths_is_algorithm_2(setting, buys_first_part):
+def test_learning_to_stop_along_recorded_paths_is_algorithm_2(setting, buys_first_part, monkeypatch):
     environment, objective, setup = setting
     if environment.order.slots > 1:
         environment = replace(environment, chooser=RandomOrder(0))
@@ -116,14 +129,25 @@ def test_learning_to_stop_along_recorded_paths_is_algorithm_2(setting, buys_firs
     ]
 
     setups = [replace(setup, lam=lam, rollout="learn", rate=0.05) for lam in (0.01, 0.5)]
-    selectors = [SelectorLearner(own, replay.start(np.arange(1))) for own in setups]
-    learn_to_search(stream, selectors)
-    together = StopLearner(setups, replay.start(np.arange(1)))
-    for episodes in stream:
-        together.learn(episodes)
 
-    stepped = np.array([selector.average() for selector in selectors])
-    np.testing.assert_allclose(together.averages(), stepped, atol=1e-5)
+    def by_stepping(own):
+        selector = SelectorLearner(own, replay.start(np.arange(1)))
+        learn_to_search(stream, [selector])
+        return selector.average()
+
+    def together(*some):
+        learner = StopLearner(some, replay.start(np.arange(1)))
+        for episodes in stream:
+            learner.learn(episodes)
+        return learner.averages()
+
+    np.testing.assert_allclose(together(setups[0]), [by_stepping(setups[0])], atol=1e-5)
+    # Side by side they share only the largest cost so far, at which VW clips its predictions.
+    monkeypatch.setattr(
+        csoaa, "Workspace", lambda *given: Workspace(*given[:3], f"{given[3]} --max_prediction 9")
+    )
+    stepped = list(map(by_stepping, setups))
+    np.testing.assert_allclose(together(*setups), stepped, atol=1e-5)
     assert np.abs(stepped[0] - stepped[1]).max() > 1e-3
 
 

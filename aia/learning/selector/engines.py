@@ -32,7 +32,7 @@ _MIXING_FOLDS = 8
 
 
 def train_selectors(problem: Problem, data: SelectorData, lambdas: Sequence[float]) -> list[Floats]:
-    """Each learns the same beside others as alone."""
+    """Each learns the same beside others as alone, but for what `StopLearner` shares."""
     rng = problem.rng("selector")
     sample = next(data.batches(rng))
     if only_learns_to_stop(problem.search, sample.space):

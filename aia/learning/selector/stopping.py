@@ -25,7 +25,10 @@ def only_learns_to_stop(search: Search, space: object) -> bool:
 
 
 class StopLearner:
-    """Selectors that differ only in lambda. Each is two actions of one csoaa, which keeps apart the weights of each."""
+    """Selectors that differ only in lambda. Each is two actions of one csoaa, which keeps apart the weights of each.
+
+    They share one thing: VW clips a prediction at the largest cost so far, which is then the largest of them all.
+    """
 
     def __init__(self, setups: Sequence[Setup], example: State) -> None:
         self._setup, self._lambdas = setups[0], [setup.lam for setup in setups]
