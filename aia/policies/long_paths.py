@@ -89,15 +89,12 @@ def replay_of_decisions(environment: Environment) -> Replay:
 def finish_skipping(environment: Environment, policy: Policy, start: State) -> tuple[Outcome, Ints]:
     """What `finish_with_parts` gives, where `can_skip`."""
     assert isinstance(environment.chooser, LongPaths)
-    outcome, order = (
-        Outcome(start.belief.copy(), start.spent.copy(), start.count.copy()),
-        environment.chooser.order.slots,
-    )
+    order = environment.chooser.order.slots
+    outcome = Outcome(start.belief.copy(), start.spent.copy(), start.count.copy())
     # Each part's place in its row's path. Those that the chooser does not pick follow in the fixed order.
     places = np.where(start.acquired, np.inf, HORIZON + np.argsort(order).astype(np.float32))
     for episodes, state, actions in acquire(_Skipping(environment), policy, start):
-        outcome.belief[episodes], outcome.spent[episodes] = state.belief, state.spent
-        outcome.count[episodes] = state.count
+        outcome.move_to(episodes, state)
         if state.count[0] < HORIZON:
             buying = actions != STOP
             places[episodes[buying], state.offer.parts[buying, 0]] = state.count[0]
