@@ -7,6 +7,7 @@ from dataclasses import asdict
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pyarrow as pa
@@ -65,6 +66,21 @@ class Model(Printed):
 
     def __init__(self, fitted: Fitted) -> None:
         self._fitted, self._choices = fitted, Choices(fitted)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file, so that later versions open it too. A user's own code is in no such file."""
+        if self._fitted.training.own_code:
+            return {"fitted": self._fitted}
+        with TemporaryDirectory(prefix="aia-") as folder:
+            write_model(self._fitted, path := Path(folder, "model"))
+            return {"file": path.read_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "fitted" in state:
+            return Model.__init__(self, state["fitted"])
+        with TemporaryDirectory(prefix="aia-") as folder:
+            (path := Path(folder, "pickled-model")).write_bytes(state["file"])
+            return Model.__init__(self, read_model(path))
 
     @property
     def labels(self) -> list[int] | list[str]:
