@@ -248,7 +248,7 @@ def _default(model: MeasuredModel) -> tuple[OperatingPoint, str]:
         return point, f"up to the {model.frontier.budget:g} that it was trained for"
     if point.setting is None and point != model.frontier.default():
         return point, "it was measured on too few rows to choose a cheaper point"
-    return point, "the cheapest within 1% of the best"
+    return point, "the default point"
 
 
 def _for_lambda(model: MeasuredModel, lam: float) -> tuple[OperatingPoint, str]:
