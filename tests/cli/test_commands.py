@@ -207,7 +207,7 @@ def test_an_interrupted_run_leaves_the_old_model(folder, tmp_path, how):
     with subprocess.Popen(
         arguments, stderr=subprocess.PIPE, text=True, preexec_fn=restore_interrupts
     ) as process:
-        assert "task text" in process.stderr.readline()
+        assert "texts in" in process.stderr.readline()
         process.send_signal(how)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0

@@ -62,7 +62,7 @@ def test_the_pooled_predictor_learns_which_part_to_trust():
         learner.learn(random_subsets(batch, 0.1, rng))
     predictor = learner.predictor()
     assert predictor.trust[0] > 2 * predictor.trust[1] > 4 * predictor.trust[2]
-    answers = predictor.probabilities(layout.evidence(random_subsets(batch, 1, rng))).argmax(axis=1)
+    answers = predictor.probabilities(predictor.summarise(random_subsets(batch, 1, rng))).argmax(axis=1)
     best = (2 * scores[:, 0] + 0.5 * scores[:, 1]).argmax(axis=1)
     assert (answers == best).mean() > 0.93
 
