@@ -128,12 +128,13 @@ class Numbers:
         return np.ones(len(truths))
 
     def information(self, before: Floats, after: Floats) -> Floats:
-        """By the later belief: the log of how many times farther off the earlier answer is, times the loss at stake.
+        """The share of the earlier answer's loss that is saved, by the later belief, times the loss at stake.
 
-        As for classes, the logarithm favours parts that lead on to near certainty.
+        As for classes, it adds up to about the same in any order, which looking ahead relies on.
         """
         moved = np.hypot(after[:, ESTIMATE] - before[:, ESTIMATE], after[:, SPREAD])
-        information: Floats = self.loss.expected(before) * np.log(moved / after[:, SPREAD])
+        saved = 1 - (after[:, SPREAD] / moved) ** self.loss.power
+        information: Floats = self.loss.expected(before) * saved
         return information
 
     def uncertainty(self, belief: Floats) -> Floats:

@@ -97,7 +97,7 @@ def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: 
         advance(1)
         return conformal_margins(np.hstack([misfits(sample, plan) for sample in samples]), _COVERAGES)
 
-    settings, plans = settings_and_plans(frontier, tuple(frontier.curves), _MOST_SETTINGS)
+    settings, plans = settings_and_plans(frontier, tuple(frontier.curves), _MOST_SETTINGS, frontier.points())
     with stage("Measuring the intervals", sum(map(len, plans.values())), "points") as advance:
         margins = {name: np.array(list(map(measure, own)), np.float32) for name, own in plans.items()}
     rows = sum(len(sample.batch) for sample in samples)

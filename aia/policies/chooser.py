@@ -27,6 +27,7 @@ class ChooserInputs:
         """No part is worth much once the answer is certain, so everything is scaled by the doubt that is left."""
         doubt, belief = self.features.target.doubt(state.belief)
         holdings = self.features.of_holdings(state)
+        count = state.count[:, None]
         cut = holdings[:, self.cut_inputs]
         sides = np.sign(cut - self.cuts) * (cut != 0) / 2
         seen = [
@@ -34,7 +35,8 @@ class ChooserInputs:
             belief,
             doubt,
             np.log(doubt + 1e-6) / 4,
-            np.log1p(state.count)[:, None] / 2,
+            np.log1p(count) / 2,
+            count == 0,
             holdings,
             sides,
         ]
@@ -75,7 +77,9 @@ class LookAheadChooser:
         if np.isfinite(offer.room).any():
             cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)
             opened *= offer.prices + cheapest <= offer.room[:, None]
-        worths: Floats = opened + inputs @ self.tells.take(used, 0)
+        told = inputs @ self.tells.take(used, 0)
+        # No part tells less than nothing. A trace of such an estimate is kept, to order the parts that tell nothing.
+        worths: Floats = opened + np.maximum(told, told / 100)
         worths[~state.acquired.any(axis=1)] += self.opening
         return worths
 

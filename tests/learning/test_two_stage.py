@@ -15,18 +15,18 @@ from tests.support import faint_signals
 
 
 def switched(count, seed):
-    """`switch` says which pair of columns decides, and nothing by itself. It does not turn at its median."""
+    """`switch` says which column decides, and nothing by itself. It does not turn at its median."""
     rng = np.random.default_rng(seed)
-    switch, a, b, c, d = rng.normal(size=(5, count))
-    label = np.where(switch < 0.4, a + b, c - d) > 0
-    return pa.table({"a": a, "b": b, "c": c, "d": d, "switch": switch, "label": label})
+    switch, a, b, noise = rng.normal(size=(4, count))
+    label = np.where(switch < 0.3, a, b) > 0
+    return pa.table({"a": a, "b": b, "noise": noise, "switch": switch, "label": label})
 
 
 def test_a_part_that_only_says_what_to_buy_is_bought_first_and_heeded():
     model, test = aia.train(switched(1400, 0), predictor="network", lam=0.05, jobs=1), switched(500, 1)
-    bought = model.predict(test, spend="100%", budget=3)["parts"].to_pylist()
-    wanted = [{"switch", *("ab" if value < 0.4 else "cd")} for value in test["switch"].to_pylist()]
-    assert np.mean([set(own) == parts for own, parts in zip(bought, wanted, strict=True)]) > 0.85
+    bought = model.predict(test, spend="100%", budget=2)["parts"].to_pylist()
+    wanted = [["switch", "a" if value < 0.3 else "b"] for value in test["switch"].to_pylist()]
+    assert np.mean([own == parts for own, parts in zip(bought, wanted, strict=True)]) > 0.95
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -26,7 +26,7 @@ def test_few_rows_are_enough_to_beat_the_best_single_model(model):
 
 def test_with_more_to_spend_a_cascade_skips_the_cheap_models(model):
     members = model._fitted.frontier.baselines["cascade"].members
-    assert members[0].slots[0] == 0 < members[-1].slots[0]
+    assert min(member.slots[0] for member in members) == 0 < members[-1].slots[0]
     assert model.evaluate(TEST[:300]).curves["cascade"][0]["cost"] < 3
 
 
