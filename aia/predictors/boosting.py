@@ -82,6 +82,11 @@ class Trees:
     def _raw_row(self) -> RowScorer:
         return RowScorer(self._booster, raw=True)
 
+    def first(self, share: float) -> bytes:
+        """The text of that share of the rounds."""
+        text: str = self._booster.model_to_string(max(round(share * self._booster.current_iteration()), 1))
+        return text.encode()
+
     @cached_property
     def _booster(self) -> Any:
         return _lightgbm().Booster(model_str=self.text.decode())

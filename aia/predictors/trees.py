@@ -28,6 +28,10 @@ class TreePredictor(DensePredictor):
         found = self._trees(tree_inputs(self.layout, evidence))
         return np.column_stack([1 - found, found]) if found.ndim == 1 else found
 
+    def shortened(self, share: float) -> "TreePredictor":
+        """With only that share of its rounds."""
+        return TreePredictor(self.layout, self._trees.first(share))
+
     @cached_property
     def _trees(self) -> Trees:
         return Trees(self.trees)
@@ -36,9 +40,10 @@ class TreePredictor(DensePredictor):
 class TreeLearner(BufferedLearner):
     whole_share = 0.1
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, length: float = 1.0) -> None:
+        """`length` is the share of the usual boosting to do."""
         assert shape.layout is not None
-        self._shape, self._layout = shape, shape.layout
+        self._shape, self._layout, self._length = shape, shape.layout, length
         room = room_for_examples(shape.layout)
         super().__init__(room)
         examples = min(_FEWEST_EXAMPLES + 3 * shape.rows, _EXAMPLES, _CELLS // shape.layout.columns)
@@ -51,8 +56,8 @@ class TreeLearner(BufferedLearner):
         shape = self._shape
         objective = {"objective": "multiclass", "num_class": shape.classes}
         # How far the trees go in all. A long way is taken in longer strides, since each costs time in every answer.
-        distance = np.clip(0.24 * np.sqrt(shape.rows), 4, 20) / (shape.classes - 1) ** 0.25
-        rate = float(np.clip(distance / 30, 0.2, 0.33))
+        distance = self._length * np.clip(0.24 * np.sqrt(shape.rows), 4, 20) / (shape.classes - 1) ** 0.25
+        rate = float(np.clip(distance / 38, 0.2, 0.33))
         parameters = {
             **({"objective": "binary"} if shape.classes == 2 else objective),
             "learning_rate": rate,

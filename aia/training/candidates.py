@@ -1,28 +1,38 @@
-"""Where the user named no predictor and more than one suits a table, validation chooses."""
+"""Validation chooses a table's predictor, where the user named none, and how many trees to grow."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from aia.learning.predictor.drafts import fit_draft, held_out_fit
+from aia.learning.predictor.tree_length import best_length
 from aia.learning.problem import Rows
 from aia.learning.splits import Splits
+from aia.predictors.trees import TreeLearner
 from aia.runtime.progress import log
 from aia.training.trainer import Training
 
-# On fewer rows, validation could not show the network to be better.
-_FEWEST_ROWS_FOR_A_NETWORK = 1000
+# On fewer rows, validation could not show the network, or fewer trees, to be better.
+_FEWEST_ROWS = 1000
 # The lead that a candidate needs over the usual predictor, in standard errors.
 _LEADS = {"votes": 0.0, "network": 1.0}
 
 
 def with_best_predictor(training: Training, rows: Rows) -> Training:
-    names = _candidates(training, len(rows))
-    if not names:
+    usual, plenty = training.training_set.settings.predictor, len(rows) >= _FEWEST_ROWS
+    trees_on_columns = usual == "trees" and training.training_set.task.content == "columns"
+    suits = {"votes": bool(training.problem.ballots), "network": trees_on_columns and plenty}
+    names = [name for name in suits if suits[name] and training.options["predictor"] is None]
+    if training.options["paper"] or not (names or suits["network"]):
         return training
-    splits, usual = Splits.assign(rows), training.training_set.settings.predictor
+
+    splits = Splits.assign(rows)
     rivals = {usual: training} | {name: training.with_options({"predictor": name}) for name in names}
     drafts = {name: fit_draft(own.problem, splits, f"draft of {name}") for name, own in rivals.items()}
+    if plenty and (length := best_length(training.problem, splits, drafts[usual].scorer)) < 1:
+        rivals[usual] = replace(training, make_learner=partial(TreeLearner, length=length))
+        drafts[usual] = fit_draft(rivals[usual].problem, splits, f"draft of fewer {usual}")
     fits = {name: held_out_fit(own.problem, splits, drafts[name]) for name, own in rivals.items()}
 
     def lead(name: str) -> float:
@@ -37,15 +47,3 @@ def with_best_predictor(training: Training, rows: Rows) -> Training:
     elif best != usual:
         log.info(choice)
     return replace(rivals[best], draft=drafts[best])
-
-
-def _candidates(training: Training, rows: int) -> list[str]:
-    options, task = training.options, training.training_set.task
-    if options["predictor"] is not None or options["paper"]:
-        return []
-    usually_trees = task.content == "columns" and training.training_set.settings.predictor == "trees"
-    suits = {
-        "votes": bool(training.problem.ballots),
-        "network": usually_trees and rows >= _FEWEST_ROWS_FOR_A_NETWORK,
-    }
-    return [name for name in suits if suits[name]]

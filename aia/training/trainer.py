@@ -10,6 +10,7 @@ from aia.learning.methods.registry import METHODS
 from aia.learning.problem import Problem, Rows, Trained
 from aia.options.training import TrainOptions
 from aia.predictors.ballots import Ballots
+from aia.predictors.registry import MakeLearner
 from aia.predictors.views import as_shown_to_own_model
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
@@ -33,11 +34,13 @@ class Training:
     executor: Executor
     checkpoints: Checkpoints
     draft: TaskPredictor | None = field(default=None, kw_only=True)
+    # In place of the one that the options name, where validation has tuned it.
+    make_learner: MakeLearner | None = field(default=None, kw_only=True)
 
     @cached_property
     def problem(self) -> Problem:
         problem = make_problem(self.training_set, self.target, self.options, self.executor, self.checkpoints)
-        return replace(problem, draft=self.draft)
+        return replace(problem, draft=self.draft, make_learner=self.make_learner or problem.make_learner)
 
     @cached_property
     def rows(self) -> CachedRows:

@@ -11,6 +11,7 @@ from aia.learning.predictor.passes import slices
 from aia.learning.predictor.subsets import random_subsets
 from aia.learning.problem import Problem
 from aia.learning.splits import FOLDS, Splits
+from aia.predictors.base import Scorer
 from aia.predictors.head import ScorerWithHead
 
 # From so many rows on, half of them teach a draft enough.
@@ -31,7 +32,7 @@ def fit_draft(problem: Problem, splits: Splits, name: str = "draft predictor") -
     return fit_predictor(problem, splits, random_subsets, name).held_out
 
 
-def held_out_fit(problem: Problem, splits: Splits, draft: ScorerWithHead) -> Floats:
+def held_out_fit(problem: Problem, splits: Splits, draft: Scorer | ScorerWithHead) -> Floats:
     """The mean log-likelihood of each validation row. Problems of one seed are judged on the same subsets."""
     rng, batch = problem.rng("candidates"), splits.validation
 

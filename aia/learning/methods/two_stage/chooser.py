@@ -37,12 +37,11 @@ def learn_chooser(
         chooser = iteration.improve(order, None, share=0.2, exploration=0.5)
         advance(1)
         openings = close_openings(environment, chooser)
-        in_doubt = len(openings) > 1
-        guide = OpensInTurn(chooser, openings) if in_doubt else chooser
+        guide = OpensInTurn(chooser, openings) if len(openings) > 1 else chooser
         chooser = iteration.improve(guide, chooser, share=0.35, exploration=0.25)
         advance(1)
-        openings = np.union1d(openings, close_openings(environment, chooser)[:1])
-        opening = best_opening(environment, chooser, openings) if in_doubt else None
+        openings = np.union1d(openings, close_openings(environment, chooser)[:3])
+        opening = best_opening(environment, chooser, openings) if len(openings) > 1 else None
         guide = chooser if opening is None else opening_with(environment, chooser, opening)
         chooser = iteration.improve(guide, chooser, share=0.45, exploration=0.1)
         advance(1)
