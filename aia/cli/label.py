@@ -10,6 +10,7 @@ from aia.cli import options as shared
 from aia.cli.options import Command, options_of, section
 from aia.cli.terminal import reporting
 from aia.core.errors import AiaError, UsageError
+from aia.core.messages import printable
 from aia.options.declaration import checked
 from aia.options.labelling import BillOptions, CallOptions, LabelOptions, PaidModelOptions
 from aia.options.reading import ReadOptions
@@ -63,6 +64,8 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
         with writing as writer:
             for table in labelled.tables():
                 writer.write(table)
+        if not quiet and output != "-":
+            click.echo(f"Wrote {labelled.summary.rows:,} rows to {printable(output)}.", err=True)
         try:
             job.save(labelled)
         finally:

@@ -20,7 +20,7 @@ import pyarrow.parquet
 
 import aia
 from aia.cli.main import cli, run
-from aia.sklearn import AcquisitionClassifier
+from aia.sklearn import AcquisitionClassifier, AcquisitionRegressor
 from tests.compatibility.experiment_data import EXPERIMENT_DATA
 from tests.fixtures.recipes import INPUTS
 
@@ -65,8 +65,8 @@ def _option_facts(option):
 def python_names():
     yield "import aia", [name for name in aia.__all__ if hasattr(aia, name)]
     yield "aia.AiaError", [f"is an {base.__name__}" for base in aia.AiaError.__mro__ if base is Exception]
-    yield from _calls("aia", aia, ["train", "load"])
-    for name in ("Model", "Episode", "Evaluation", "Predictor"):
+    yield from _calls("aia", aia, ["train", "load", "label", "compare", "inspect"])
+    for name in ("Model", "Episode", "Evaluation", "Predictor", "Comparison", "Explanation"):
         members = [member for member in dir(getattr(aia, name)) if not member.startswith("_")]
         yield f"aia.{name}", members
         yield from _calls(f"aia.{name}", getattr(aia, name), members)
@@ -74,6 +74,9 @@ def python_names():
     name, methods = "aia.sklearn.AcquisitionClassifier", ["fit", "predict", "predict_proba", "acquire"]
     yield f"{name}()", _arguments(AcquisitionClassifier)
     yield from _calls(name, AcquisitionClassifier, methods)
+    regressor = "aia.sklearn.AcquisitionRegressor"
+    yield f"{regressor}()", _arguments(AcquisitionRegressor)
+    yield from _calls(regressor, AcquisitionRegressor, ["fit", "predict", "predict_interval", "acquire"])
     fitted = AcquisitionClassifier("linear", options={"order": "sequential", "lam": 0.1})
     fitted.fit([[row % 2] for row in range(40)], [0, 1] * 20)
     yield name, [attribute for attribute in vars(fitted) if attribute.endswith("_")]
@@ -150,7 +153,7 @@ def fields(subject, value):
 def _printed(subject, *arguments, stdin=b""):
     code, output = call(*arguments, stdin=stdin)
     assert code == 0, f"{subject} failed"
-    lines = output.splitlines() if arguments[0] in ("predict", "ask") else [output]
+    lines = output.splitlines() if arguments[0] in ("predict", "ask", "next") else [output]
     for line in lines:
         yield from fields(f"{subject} > ", json.loads(line))
 
@@ -175,6 +178,20 @@ def outputs():
         yield from _printed(f"inspect, {name} model", "inspect", model, "--json")
     for name, data in {"text": "rows.jsonl", "table": PATIENTS, "series": SIGNALS}.items():
         yield from _printed(f"inspect, {name} data", "inspect", data, "--json")
+
+    Path("sheet.csv").write_text("age,ward\n61,south\n")
+    yield from _printed("next", "next", TABLE, "sheet.csv", "--spend", "100%")
+    rival = MODELS / "table-linear.aia"
+    yield from _printed("compare", "compare", TABLE, rival, "--data", PATIENTS, "--json", "--jobs", 1)
+    quickly = ["--predictor", "linear", "--order", "sequential", "--lambda", "0.1", "--jobs", 1]
+    Path("many.jsonl").write_text(3 * PATIENTS.read_text())
+    yield from _printed("train", "train", "many.jsonl", "-o", "new.aia", "--json", *quickly)
+    yield from _printed(
+        "predict, number", "predict", INPUTS.parent / "format-2" / "number-linear.aia", PATIENTS
+    )
+    labelled = aia.label(REVIEWS, labels=["a", "b"], labeller=lambda texts: ["a"] * len(texts))
+    yield from fields("aia.label() > ", labelled.to_pylist())
+    yield from fields("aia.label(), summary > ", json.loads(labelled.schema.metadata[b"summary"]))
 
     model = aia.load(TABLE)
     yield from fields("Model.predict() > ", model.predict(PATIENTS, lam=0.05, jobs=1).to_pylist())

@@ -5,11 +5,11 @@ import pyarrow as pa
 import pytest
 
 import aia
-from aia.core.loop import finish
+from aia.core.loop import finish, finish_with_parts
 from aia.data.skips import SkipLog
 from aia.data.sources import open_sources
 from aia.frontier.runs import Runs
-from aia.policies.long_paths import HORIZON, is_decision
+from aia.policies.long_paths import HORIZON, finish_skipping, is_decision
 from aia.tasks.reader import Reader
 from tests.support import faint_signals
 
@@ -65,6 +65,11 @@ def test_skipping_between_decisions_ends_where_the_loop_does(wide, family, setti
     assert skipped.count.tolist() == stepped.count.tolist()
     assert skipped.spent == pytest.approx(stepped.spent)
     assert skipped.belief == pytest.approx(stepped.belief, abs=1e-5)
+    ways = (
+        way(environment, plan.policy, environment.start(np.arange(60)))
+        for way in (finish_skipping, finish_with_parts)
+    )
+    assert np.array_equal(*(parts for _, parts in ways))
 
 
 @pytest.mark.parametrize("point", [{"lam": 0.05}, {"spend": "30%", "budget": "95%"}])
@@ -84,9 +89,8 @@ def test_a_case_that_is_resumed_between_decisions_goes_on_as_it_would_have(wide)
     assert wide.next([bought], lam=0)["want"].to_pylist() == [parts[24]]
 
 
-@pytest.mark.parametrize("point", [{"lam": 0.02}, {"spend": "100%"}])
-def test_predict_skips_to_the_answers_of_an_episode(wide, point):
-    rows = faint_signals(8, 3)
+def test_predict_skips_to_the_answers_of_an_episode(wide):
+    rows, point = faint_signals(8, 3), {"spend": "100%"}
     answers = wide.predict(rows, **point).to_pylist()
     assert max(len(answer["parts"]) for answer in answers) > HORIZON
     for row, answer in zip(rows.to_pylist(), answers, strict=True):

@@ -41,3 +41,15 @@ def test_validation_chooses_between_the_network_and_trees(rule, predictor):
     data = pa.table({f"x{place}": own for place, own in enumerate(values.T)} | {"label": rule(values)})
     model = aia.train(data, order="sequential", lam=0.05, jobs=1)
     assert model._fitted.training.settings.predictor == predictor
+
+
+def test_fewer_trees_are_grown_where_the_labels_are_mostly_noise():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1500, 4))
+
+    def trees_grown(labels):
+        data = pa.table({f"x{place}": own for place, own in enumerate(values.T)} | {"label": labels})
+        model = aia.train(data, predictor="trees", order="sequential", lam=0.05, jobs=1)
+        return model._fitted.predictors[0].scorer.trees.count(b"\nTree=")
+
+    assert trees_grown(values[:, 0] + rng.normal(0, 3, 1500) > 0) < 0.6 * trees_grown(smooth(values))
