@@ -43,10 +43,10 @@ def _accuracies(
     if target.loss.name == "zero-one":
         return [(point, 1 - point.loss) for point in points]
     if by_class is None:
-        mend = ", or measure it again with aia calibrate" * (len(target.names) <= MOST_CLASSES)
+        mend = " Or measure it again with aia calibrate." * (len(target.names) <= MOST_CLASSES)
         raise UsageError(
             f"--min-accuracy does not apply: this model kept only its {target.loss.name} loss at each point. "
-            f"Use --spend or --max-drop{mend}."
+            f"Use --spend or --max-drop.{mend}"
         )
     return [(point, by_class.accuracy(point)) for point in points]
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 from pyarrow import csv
@@ -49,14 +50,19 @@ def test_a_hang_up_leaves_no_temporary_file(folder, text_model_file):
     assert os.listdir(folder) == ["reviews.csv"]  # noqa: PTH208
 
 
+def holds_a_draft(folder, name):
+    """Not the empty file with which an output is checked."""
+    with suppress(FileNotFoundError):
+        return any(file.stat().st_size for file in folder.glob(f".{name}.*"))
+
+
 def test_ctrl_c_while_the_plot_is_drawn_leaves_the_old_report(folder, text_model_file):
     (folder / "r.html").write_text("old")
     # Nobody reads this pipe, so the second output waits for ever.
     os.mkfifo(folder / "p.png")
     arguments = command("eval", text_model_file, "reviews.csv", "--report", "r.html", "--plot", "p.png")
     with started(arguments, folder) as process:
-        assert process.stderr.readline()  # the outputs have been checked
-        wait_for(lambda: list(folder.glob(".r.html.*")))
+        wait_for(lambda: holds_a_draft(folder, "r.html"))
         process.send_signal(signal.SIGINT)
         code, lines = ending(process)
     assert (code, lines[-1]) == (130, "Error: Interrupted. No output file was changed.")
