@@ -72,9 +72,13 @@ def trained(against: Against, task: str) -> tuple[str, list[dict]]:
     if task == "text":
         against.ensure_trained(model := "serving-text.aia", reviews(against, TRAINING_REVIEWS, 0))
         return model, list(map(json.loads, reviews(against, FILES, 1).read_text().splitlines()))
-    heart, costs = (against.data / "tables" / name for name in ("heart.csv", "heart-costs.csv"))
-    against.ensure_trained(model := "serving-table.aia", heart, "--costs", costs)
-    return model, pyarrow.csv.read_csv(heart).to_pylist()
+    tables = against.data / "tables"
+    rows, costs = (
+        tables / ("heart.csv" if task == "heart" else f"{task}-train.csv"),
+        tables / f"{task}-costs.csv",
+    )
+    against.ensure_trained(model := f"{task}.aia", rows, *(["--costs", costs] if costs.exists() else []))
+    return model, pyarrow.csv.read_csv(rows).to_pylist()
 
 
 def race_prediction(against: Against, name: str, model: str, first: Path, data: Path, *options) -> None:
@@ -102,7 +106,7 @@ def write_rows(path: Path, rows: list[dict]) -> Path:
 
 
 def one_item(against: Against) -> None:
-    for task in ("text", "table"):
+    for task in ("text", "heart", "thyroid", "spam"):
         model, rows = trained(against, task)
         items = against.folder / "items.json"
         items.write_text(json.dumps([row["text"] if task == "text" else row for row in rows[:ITEMS]]))
@@ -115,7 +119,7 @@ def one_item(against: Against) -> None:
 
 
 def small_files(against: Against) -> None:
-    for task, suffix in (("text", "csv"), ("table", "jsonl")):
+    for task, suffix in (("text", "csv"), ("heart", "jsonl")):
         model, rows = trained(against, task)
         (folder := against.folder / f"{task}-{suffix}").mkdir(exist_ok=True)
         first, *_ = [

@@ -1,5 +1,6 @@
 """Array types, and the arithmetic of ragged rows."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -76,9 +77,24 @@ def rare_positions(marked: Bools) -> Ints:
     return np.concatenate([8 * hit[within >> 3] + (within & 7), whole + np.flatnonzero(marked[whole:])])
 
 
+def row_sums(values: Floats) -> Floats:
+    """As a column. Over short rows, a product is several times as fast as NumPy's sum.
+
+    >>> row_sums(np.array([[1.0, 2.0], [3.0, 4.0]])).tolist()
+    [[3.0], [7.0]]
+    """
+    sums: Floats = values.dot(_ones(values.shape[1], values.dtype))
+    return sums
+
+
+@cache
+def _ones(count: int, dtype: np.dtype) -> Floats:
+    return np.ones((count, 1), dtype)
+
+
 def softmax(scores: Floats) -> Floats:
     weights: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights /= row_sums(weights)
     return weights
 
 

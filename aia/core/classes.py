@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, row_sums
 from aia.core.class_metrics import ClassTally
 from aia.core.decision import Decision
 from aia.core.losses import ClassLoss, divergence, entropy_share, safe_log
@@ -96,7 +96,7 @@ class Classes:
 
     def doubt(self, belief: Floats) -> tuple[Floats, Floats]:
         weighted = self._by_stakes(belief)
-        return 1 - (weighted**2).sum(axis=1, keepdims=True), weighted
+        return 1 - row_sums(weighted * weighted), weighted
 
     def features(self, belief: Floats) -> list[Floats]:
         """He et al., section 6.1: class scores, margin, KL from the prior and the current prediction."""
@@ -155,7 +155,7 @@ class Classes:
     def _by_stakes(self, belief: Floats) -> Floats:
         """The belief with each class weighted by what is at stake on it."""
         weighted: Floats = belief * self._stakes + 1e-12
-        weighted /= weighted.sum(axis=1, keepdims=True)
+        weighted /= row_sums(weighted)
         return weighted
 
 

@@ -1,5 +1,6 @@
 """The shape of items whose parts are groups of numeric columns: table cells, patch scores, channel scores."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -44,11 +45,11 @@ class Layout:
     def learning_gaps_from(self, values: Floats) -> "Layout":
         return replace(self, gapless=np.count_nonzero(np.isnan(values), axis=0) < _FEWEST_GAPS)
 
-    @property
+    @cached_property
     def parts(self) -> int:
         return len(self.widths)
 
-    @property
+    @cached_property
     def columns(self) -> int:
         return len(self.categories)
 
@@ -87,9 +88,10 @@ class Layout:
         columns, codes = self._indicators
         features = np.zeros((len(values), len(numbers) + len(columns)), np.float32)
         if len(values) == 1:  # without a mask for each column
-            for place, value in enumerate(values[0].take(numbers).tolist()):
-                if value == value:
-                    features[0, place] = np.interp(value, *ranks[place])
+            cells = zip(values[0].take(numbers).tolist(), self._ranks_as_lists, strict=True)
+            features[0, : len(numbers)] = [
+                _rank(value, *own) if value == value else 0 for value, own in cells
+            ]
         else:
             for place, (column, (knots, levels)) in enumerate(zip(numbers, ranks, strict=True)):
                 known = np.flatnonzero(~np.isnan(values[:, column]))
@@ -105,9 +107,7 @@ class Layout:
 
     def gaps(self, evidence: Floats) -> Bools:
         """The cells that were bought and are missing, where that is evidence."""
-        gaps: Bools = np.isnan(self.values(evidence)) & (
-            self.flags(evidence).take(self.part_of_column, 1) > 0
-        )
+        gaps: Bools = np.isnan(self.values(evidence)) & (evidence.take(self._flag_of_column, 1) > 0)
         return gaps if self.gapless is None else gaps & ~self.gapless
 
     def _fill(self, evidence: Floats, rows: Ints, parts: Ints, content: Floats) -> Floats:
@@ -129,7 +129,29 @@ class Layout:
         return numbers, ranks
 
     @cached_property
+    def _ranks_as_lists(self) -> list[tuple[list[float], list[float]]]:
+        return [(knots.tolist(), levels.tolist()) for knots, levels in self._ranks[1]]
+
+    @cached_property
+    def _flag_of_column(self) -> Ints:
+        return self.columns + self.part_of_column
+
+    @cached_property
     def _indicators(self) -> tuple[Ints, Ints]:
         counts = np.minimum(self.categories, _MOST_INDICATORS)
         columns = np.repeat(np.arange(self.columns), counts)
         return columns, np.arange(len(columns)) - offsets_of(counts)[columns]
+
+
+def _rank(value: float, knots: list[float], levels: list[float]) -> float:
+    """`np.interp`, without its cost for each call.
+
+    >>> [_rank(value, [1.0, 3.0], [-1.0, 1.0]) for value in (0.0, 1.0, 2.5, 3.0, 4.0)]
+    [-1.0, -1.0, 0.5, 1.0, 1.0]
+    """
+    above = bisect_right(knots, value)
+    below = max(above - 1, 0)
+    if above in (0, len(knots)):
+        return levels[below]
+    slope = (levels[above] - levels[below]) / (knots[above] - knots[below])
+    return slope * (value - knots[below]) + levels[below]

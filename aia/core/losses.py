@@ -93,7 +93,7 @@ class MatrixLoss:
 
     def expected(self, belief: Floats) -> Floats:
         if self._misses is None:
-            least: Floats = (self.matrix.T @ belief.T).min(axis=0)
+            least: Floats = np.minimum.reduce(self.matrix.T.dot(belief.T))
         else:
             at_stake = belief * self._misses
             least = at_stake.sum(axis=1) - at_stake.max(axis=1)

@@ -22,6 +22,10 @@ class Offer:
     hints: Floats  # what a chooser expects of the part it picked; no columns otherwise
     room: Floats  # what is left of the budget
 
+    @property
+    def has_budget(self) -> bool:
+        return bool(np.count_nonzero(np.isfinite(self.room)))
+
     def take(self, chosen: Ints) -> "Offer":
         arrays: tuple[np.ndarray, ...] = self.parts, self.prices, self.buyable, self.hints, self.room
         return Offer(*[field.take(chosen, 0) for field in arrays])

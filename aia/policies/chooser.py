@@ -1,11 +1,11 @@
 """The first stage of the two-stage method: which part is worth the most for its price."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Ints, within_rows
 from aia.core.state import Offer, State
 from aia.core.storage import storable
 from aia.policies.features import StateFeatures
@@ -13,6 +13,7 @@ from aia.policies.features import StateFeatures
 # A part that has become free is still compared with the others by its worth.
 _LEAST_PRICE = 1e-3
 _MOST_PAIRED_CLASSES = 10
+_FEW_PRODUCTS = 50_000
 
 
 @storable("chooser-inputs")
@@ -28,10 +29,10 @@ class ChooserInputs:
         doubt, belief = self.features.target.doubt(state.belief)
         holdings = self.features.of_holdings(state)
         count = state.count[:, None]
-        cut = holdings[:, self.cut_inputs]
+        cut = holdings.take(self.cut_inputs, 1)
         sides = np.sign(cut - self.cuts) * (cut != 0) / 2
         seen = [
-            np.ones_like(doubt),
+            count >= 0,  # a constant
             belief,
             doubt,
             np.log(doubt + 1e-6) / 4,
@@ -40,12 +41,13 @@ class ChooserInputs:
             holdings,
             sides,
         ]
+        inputs: Floats = np.concatenate(seen, axis=1, dtype=np.float64)
+        inputs *= doubt
         # Among several classes, a part is worth as much as it tells apart those that are still in question.
         first, second = _pairs(belief.shape[1])
-        pairs = 2 * np.sqrt(belief[:, first] * belief[:, second])
-        inputs: Floats = np.concatenate([*seen, pairs], axis=1, dtype=np.float64)
-        inputs[:, : inputs.shape[1] - len(first)] *= doubt
-        return inputs
+        if not len(first):
+            return inputs
+        return np.concatenate([inputs, 2 * np.sqrt(belief.take(first, 1) * belief.take(second, 1))], axis=1)
 
 
 @cache
@@ -69,19 +71,25 @@ class LookAheadChooser:
         return best_for_its_price(state.offer, self.worths(state), self.inputs.features)
 
     def worths(self, state: State) -> Floats:
-        inputs, offer = self.inputs(state), state.offer
-        # Most inputs stand for parts that none of these rows holds.
-        used = np.nonzero(inputs.any(axis=0))[0]
-        inputs = inputs.take(used, 1)
-        opened: Floats = np.maximum(inputs @ self.opens.take(used, 0), 0)
-        if np.isfinite(offer.room).any():
+        inputs, weights, offer = self.inputs(state), self._weights, state.offer
+        if len(inputs) * weights.size > _FEW_PRODUCTS:
+            # Most inputs stand for parts that none of these rows holds.
+            used = np.nonzero(inputs.any(axis=0))[0]
+            inputs, weights = inputs.take(used, 1), weights.take(used, 1)
+        told, opened = inputs @ weights
+        np.maximum(opened, 0, out=opened)
+        if offer.has_budget:
             cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)
             opened *= offer.prices + cheapest <= offer.room[:, None]
-        told = inputs @ self.tells.take(used, 0)
         # No part tells less than nothing. A trace of such an estimate is kept, to order the parts that tell nothing.
         worths: Floats = opened + np.maximum(told, told / 100)
-        worths[~state.acquired.any(axis=1)] += self.opening
+        if np.count_nonzero(state.count) < len(worths):
+            worths[~state.acquired.any(axis=1)] += self.opening
         return worths
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.array([self.tells, self.opens])
 
 
 def relative(prices: Floats, features: StateFeatures) -> Floats:
@@ -92,9 +100,8 @@ def relative(prices: Floats, features: StateFeatures) -> Floats:
 def best_for_its_price(offer: Offer, worths: Floats, features: StateFeatures) -> tuple[Ints, Floats]:
     """The slot, and a hint of its worth."""
     rates = np.where(offer.buyable, worths / relative(offer.prices, features), -np.inf)
-    unlimited = np.isinf(offer.room).all()
-    slots = rates.argmax(axis=1) if unlimited else _before_the_budget_is_gone(offer, worths, rates)
-    return slots, np.sqrt(np.maximum(worths[np.arange(len(slots)), slots], 0))[:, None]
+    slots = _before_the_budget_is_gone(offer, worths, rates) if offer.has_budget else rates.argmax(axis=1)
+    return slots, np.sqrt(np.maximum(within_rows(worths, slots[:, None]), 0))
 
 
 def _before_the_budget_is_gone(offer: Offer, worths: Floats, rates: Floats) -> Ints:

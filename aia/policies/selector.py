@@ -52,8 +52,8 @@ class Selector:
         columns = inputs.T.astype(np.float64)
         linear, actions = 1 + len(columns), self.weights.shape[1]
         crossed = columns[:quadratic]
-        halfway = (self._pairs(linear, quadratic) @ crossed).reshape(actions, quadratic, len(state))
-        costs: Floats = self.weights[1:linear].T @ columns + np.einsum("aqn,qn->an", halfway, crossed)
+        halfway = self._pairs(linear, quadratic).dot(crossed).reshape(actions, quadratic, len(state))
+        costs: Floats = self.weights[1:linear].T.dot(columns) + np.einsum("aqn,qn->an", halfway, crossed)
         costs += self.weights[0][:, None]
         return costs.T
 

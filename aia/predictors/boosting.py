@@ -33,8 +33,11 @@ def room_for_examples(layout: Layout) -> int:
 
 def tree_inputs(layout: Layout, evidence: Floats) -> Floats:
     """NaN means unbought. A value that was bought but is missing gets a value of its own."""
+    values, gaps = layout.values(evidence), layout.gaps(evidence)
+    if not np.count_nonzero(gaps):
+        return values.copy()
     stand_in = np.where(layout.categories > 0, layout.categories, _BELOW_ANY_NUMBER).astype(np.float32)
-    return np.where(layout.gaps(evidence), stand_in, layout.values(evidence))
+    return np.where(gaps, stand_in, values)
 
 
 def grow_trees(shape: Shape, inputs: Floats, labels: Truths, rounds: int, **parameters: Any) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Floats, Ints, row_sums
 from aia.core.layout import Layout
 from aia.core.losses import safe_log
 from aia.core.parts import Subsets
@@ -37,6 +37,6 @@ class DensePredictor(OverColumns, ABC):
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
         logs = safe_log(self.probabilities(evidence))
-        logs -= logs.sum(axis=1, keepdims=True) / logs.shape[1]
-        seen = np.log1p(self.layout.flags(evidence).sum(axis=1, keepdims=True)) / np.log1p(self.layout.parts)
+        logs -= row_sums(logs) / logs.shape[1]
+        seen = np.log1p(row_sums(self.layout.flags(evidence))) / np.log1p(self.layout.parts)
         return [logs, logs * seen], seen

@@ -26,7 +26,7 @@ class Head:
 
     def __call__(self, blocks: list[Floats], others: Floats) -> Floats:
         # Laid out class by class, so that NumPy's inner loops run over the many rows.
-        logits = (self.mixing.T @ _inputs(blocks, others).T).T
+        logits = self.mixing.T.dot(_inputs(blocks, others).T).T
         for scale, block in zip(self.scales, blocks, strict=True):
             logits += scale * block
         return softmax(logits)

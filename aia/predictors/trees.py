@@ -26,7 +26,7 @@ class TreePredictor(DensePredictor):
 
     def probabilities(self, evidence: Floats) -> Floats:
         found = self._trees(tree_inputs(self.layout, evidence))
-        return np.column_stack([1 - found, found]) if found.ndim == 1 else found
+        return np.array([1 - found, found]).T if found.ndim == 1 else found
 
     def shortened(self, share: float) -> "TreePredictor":
         """With only that share of its rounds."""

@@ -37,7 +37,7 @@ def area_against_budget(
         axes = figure.subplots()
         for place, (name, rows) in enumerate(areas.items()):
             area, low, high = rows.T
-            at, bars = np.add(budgets, shifts[place]), [area - low, high - area]
+            at, bars = np.add(budgets, shifts[place]), np.array([area - low, high - area])
             axes.errorbar(at, area, bars, elinewidth=0.8, label=name, **series(place, marker=True))
         axes.set_xticks(budgets, [f"{budget:.3g}" for budget in budgets])
         axes.set(xlabel=budget_label, ylabel="Area under the error curve (interpolated)")
