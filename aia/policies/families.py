@@ -1,6 +1,7 @@
 """Policies that differ in one setting, from buying little to buying everything."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -184,6 +185,11 @@ class Random:
 
     def plan(self, setting: float) -> Plan:
         if self.free_choice:
-            return Plan(FirstParts(setting), RandomOrder(self.seed))
+            return Plan(FirstParts(setting), self._order)
         at_an_end = setting in (0, _ALL_PARTS)
         return Plan(FirstParts(setting) if at_an_end else RandomStop(1 / setting, self.seed))
+
+    @cached_property
+    def _order(self) -> RandomOrder:
+        """One object for all settings, since plans with the same chooser share their recorded paths."""
+        return RandomOrder(self.seed)

@@ -112,7 +112,7 @@ def check_space(folder: Path, needed: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < needed:
         raise AiaError(
-            f"The training cache needs {needed / 1e9:.2g} GB or more, and {folder.parent} has {free / 1e9:.2g} GB. "
+            f"The training cache needs {needed / 1e9:,.2f} GB or more, and {folder.parent} has {free / 1e9:,.2f} GB. "
             "Name another folder with --cache-dir."
         )
 

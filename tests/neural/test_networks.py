@@ -94,7 +94,8 @@ def test_the_network_is_one_more_channel(shapes, options):
     assert model.evaluate(shapes / "test").full["accuracy"] == 1
 
 
-def test_tuning_changes_the_whole_network_once(shapes, small_network, options):
+def test_tuning_changes_the_whole_network_once(shapes, small_network, options, tmp_path):
+    options = options | {"cache_dir": tmp_path}
     frozen = task_for(shapes / "train", encoder=small_network, grid="2x2", **options).scorer.describer
     tuned = task_for(shapes / "train", encoder=small_network, grid="2x2", tune="network", **options)
     assert frozen.side == 32

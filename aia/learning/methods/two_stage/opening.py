@@ -21,9 +21,9 @@ _LEAST_SHARE = 0.6
 _MOST_CELLS = 160_000
 _PURCHASES = 5
 _THRESHOLDS = 32
-# What the cost of the usual opening may weigh, as shares of the loss of buying nothing. They are high, since
-# the opening matters most where little is bought.
-_WEIGHTS = np.array([0.1, 0.2, 0.3])
+# What the cost of the usual opening may weigh, as shares of the loss of buying nothing. The opening matters most
+# where little is bought. At higher weights rows stop after it, and what it opens up would count for nothing.
+_WEIGHTS = np.array([0.05, 0.1, 0.15])
 
 
 def close_openings(environment: Environment, chooser: LookAheadChooser) -> Ints:
