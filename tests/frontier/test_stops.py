@@ -38,3 +38,11 @@ def test_every_family_stops_where_the_loop_does(task, cap, text_model, table_mod
         np.testing.assert_allclose(found.belief, stepped.belief, atol=1e-5)
         counts.add(found.count.sum())
     assert len(counts) > 5
+
+
+def test_a_baseline_has_one_chooser_so_that_its_paths_are_recorded_once(table_model):
+    frontier = table_model._fitted.frontier
+    assert "random" in frontier.baselines
+    for family in map(frontier.family, frontier.baselines):
+        plans = [family.plan(setting) for setting in family.settings()]
+        assert len({id(plan.chooser) for plan in plans}) == 1
