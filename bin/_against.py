@@ -26,13 +26,19 @@ class Against:
         for side in self.sides:
             measured([*python_using(side), "-m", "compileall", "-qf", side])
 
-    def race(self, name: str, arguments: Callable[[Path], list], runs: int | None = None) -> None:
-        """Python runs on one core, with the arguments for each side's folder. They take turns to go first."""
-        times = {side: [] for side in self.sides}
+    def rounds(self, measure: Callable[[Path], object], runs: int | None = None) -> list[list]:
+        """What each side's folder gave in each round. The sides take turns to go first."""
+        found = {side: [] for side in self.sides}
         for number in range(runs or self.runs):
             for side in self.sides[:: (-1) ** number]:
-                times[side].append(measured([*python_using(side), *arguments(side)], ONE_CORE))
-        here, there = times.values()
+                found[side].append(measure(side))
+        return list(found.values())
+
+    def race(self, name: str, arguments: Callable[[Path], list], runs: int | None = None) -> None:
+        """Python runs on one core, with the arguments for each side's folder."""
+        here, there = self.rounds(
+            lambda side: measured([*python_using(side), *arguments(side)], ONE_CORE), runs
+        )
         ours, theirs = (statistics.median(run.cpu_seconds for run in own) for own in (here, there))
         peak, their_peak = (max(run.megabytes for run in own) for own in (here, there))
         print(f"  {name}: {ratio(there, here, 'cpu_seconds')} times as fast as {self.revision} in CPU time, "

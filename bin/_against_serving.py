@@ -1,6 +1,6 @@
 """Where overhead rules: single items, many small files and one long text; and the memory of 1,000 classes.
 
-Each figure is one process's, so --runs does not apply. The classes are those of DATA/topics-1000.csv, if it is there.
+The classes are those of DATA/topics-1000.csv, if it is there. Their memory hardly varies, so they get one round.
 """
 
 import csv
@@ -10,11 +10,12 @@ import subprocess
 import sys
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 import pyarrow.csv
 from _against import Against
 from _against_basics import reviews
-from _measure import ONE_CORE
+from _measure import ONE_CORE, ratio_of_times
 from _revision import python_using
 
 FILES = 2_000
@@ -83,16 +84,17 @@ def trained(against: Against, task: str) -> tuple[str, list[dict]]:
 
 def race_prediction(against: Against, name: str, model: str, first: Path, data: Path, *options) -> None:
     """A prediction on `first`, which is tiny, tells the start of the process from the work."""
-    whole, work = [], []
-    for side in against.sides:
+
+    def seconds(side: Path) -> tuple[float, float]:
         commands = (
             ["predict", side / model, own, "-o", side / "answers.jsonl", *options] for own in (first, data)
         )
         (start, _), (end, _) = run_commands(side, *commands)
-        whole.append(end)
-        work.append(end - start)
-    print(f"  {name}: {whole[1] / whole[0]:.1f} times as fast as {against.revision} ({whole[0]:.2f} against "
-          f"{whole[1]:.2f} CPU s); after start-up, {work[1] / work[0]:.1f} times ({work[0]:.2f} against {work[1]:.2f})",
+        return end, end - start
+
+    (ours, our_work), (theirs, their_work) = (zip(*own, strict=True) for own in against.rounds(seconds))
+    print(f"  {name}: {ratio_of_times(theirs, ours)} times as fast as {against.revision} ({median(ours):.2f} against "
+          f"{median(theirs):.2f} CPU s); after start-up, {ratio_of_times(their_work, our_work)}",
           flush=True)  # fmt: skip
 
 
@@ -106,15 +108,17 @@ def write_rows(path: Path, rows: list[dict]) -> Path:
 
 
 def one_item(against: Against) -> None:
+    items = against.folder / "items.json"
     for task in ("text", "heart", "thyroid", "spam"):
         model, rows = trained(against, task)
-        items = against.folder / "items.json"
         items.write_text(json.dumps([row["text"] if task == "text" else row for row in rows[:ITEMS]]))
-        (ours, parts), (theirs, their_parts) = (
-            printed(side, ONE_BY_ONE, side / model, items, "40%") for side in against.sides
+        rounds = against.rounds(
+            lambda side, model=model: printed(side, ONE_BY_ONE, side / model, items, "40%")
         )
-        print(f"  predict_one, {task}, at 40%: {theirs / ours:.1f} times as fast as {against.revision} "
-              f"({1e6 * ours:,.0f} against {1e6 * theirs:,.0f} CPU µs; {parts:.1f} against {their_parts:.1f} parts)",
+        (ours, parts), (theirs, their_parts) = (zip(*own, strict=True) for own in rounds)
+        print(f"  predict_one, {task}, at 40%: {ratio_of_times(theirs, ours)} times as fast as {against.revision} "
+              f"({1e6 * median(ours):,.0f} against {1e6 * median(theirs):,.0f} CPU µs; "
+              f"{parts[0]:.1f} against {their_parts[0]:.1f} parts)",
               flush=True)  # fmt: skip
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,6 +65,10 @@ def measured(command: list, cores: set[int] | None = None) -> Measurement:
 
 
 def ratio(above: list[Measurement], below: list[Measurement], clock: str = "seconds") -> str:
+    return ratio_of_times(*([getattr(run, clock) for run in runs] for runs in (above, below)))
+
+
+def ratio_of_times(above: Sequence[float], below: Sequence[float]) -> str:
     """The median and the range over the rounds. Within a round, a shared machine's drift mostly cancels."""
-    ratios = [getattr(one, clock) / getattr(other, clock) for one, other in zip(above, below, strict=True)]
+    ratios = [one / other for one, other in zip(above, below, strict=True)]
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
