@@ -1,14 +1,18 @@
 """Looking ahead, and paths through many parts."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import aia
+from aia.core.environment import Environment
 from aia.core.loop import finish, finish_with_parts
 from aia.data.skips import SkipLog
 from aia.data.sources import open_sources
 from aia.frontier.runs import Runs
+from aia.learning.methods.two_stage.opening import opening_with
 from aia.policies.long_paths import HORIZON, finish_skipping, is_decision
 from aia.tasks.reader import Reader
 from tests.support import faint_signals
@@ -27,6 +31,20 @@ def test_a_part_that_only_says_what_to_buy_is_bought_first_and_heeded():
     bought = model.predict(test, spend="100%", budget=2)["parts"].to_pylist()
     wanted = [["switch", "a" if value < 0.3 else "b"] for value in test["switch"].to_pylist()]
     assert np.mean([own == parts for own, parts in zip(bought, wanted, strict=True)]) > 0.95
+
+
+def test_a_chosen_opening_outlasts_a_small_change_in_the_worths():
+    """Such as the predictor that is trained after it brings."""
+    fitted = aia.train(faint_signals(120, columns=3), predictor="linear", lam=0.05, jobs=1)._fitted
+    items = fitted.task.items(_prepared(fitted, faint_signals(5, 1, columns=3)))
+    environment = Environment(items, fitted.predictors[0], fitted.order)
+    trained, start = fitted.frontier.learned.plan(0.05).chooser, environment.start(np.arange(1))
+    level = replace(trained, tells=0 * trained.tells, opens=0 * trained.opens, opening=0 * trained.opening)
+    level.tells[0] = [1.0, 0.99, 0.8]
+    for slot in range(3):
+        opened = opening_with(environment, level, slot)
+        moved = replace(opened, tells=opened.tells * np.where(np.arange(3) == slot, 0.95, 1.05))
+        assert moved(start)[0].tolist() == [slot]
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -18,6 +18,8 @@ from aia.policies.chooser import LookAheadChooser, relative
 _CANDIDATES = 6
 # Of the best part's worth for its price.
 _LEAST_SHARE = 0.6
+# The predictor is trained anew after the opening is chosen, which moves each part's worth by some percent.
+_LEAD = 0.2
 _MOST_CELLS = 160_000
 _PURCHASES = 5
 _THRESHOLDS = 32
@@ -58,12 +60,12 @@ def best_opening(environment: Environment, chooser: LookAheadChooser, openings: 
 
 
 def opening_with(environment: Environment, chooser: LookAheadChooser, slot: int) -> LookAheadChooser:
-    """The slot's worth is raised just enough, so that another price or a budget can still overrule it."""
+    """The slot's worth is raised to a lead, but no further, so that another price or a budget can still overrule it."""
     start = environment.start(np.arange(1))
     rates, bonus = _rates(chooser, start), 0 * chooser.opening
-    bonus[slot] = (
-        1.01 * (rates.max() - rates[slot]) * relative(start.offer.prices, chooser.inputs.features)[0, slot]
-    )
+    rival = np.delete(rates, slot).max()
+    behind = rival + _LEAD * abs(rival) - rates[slot]
+    bonus[slot] = max(behind, 0) * relative(start.offer.prices, chooser.inputs.features)[0, slot]
     return replace(chooser, opening=bonus)
 
 
