@@ -206,7 +206,9 @@ class TrainOptions(
         str | int | None,
         Option("Ties rows that belong together, such as a patient's.", "COL"),
     ]
-    seed: Annotated[int, Option("The same seed gives the same model.", "N", default=0, at_least=0)]
+    seed: Annotated[
+        int, Option("On one machine, the same seed gives the same model.", "N", default=0, at_least=0)
+    ]
 
 
 def _as_in_training(name: str) -> Option:

@@ -12,4 +12,5 @@ BENCHMARK = Path(__file__).parents[2] / "bin" / "_look_ahead.py"
 @pytest.mark.parametrize("seed", [11, 12])
 def test_the_relevant_columns_are_soon_held(seed):
     figures = runpy.run_path(str(BENCHMARK))["on_syn"]("syn3", seed)
-    assert figures["purchases until the relevant columns are held"] < 5.4
+    # The wrong first purchase gives 5.9. The right one gives 5.1 to 5.5, by the draw and the processor's rounding.
+    assert figures["purchases until the relevant columns are held"] < 5.7
