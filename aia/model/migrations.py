@@ -112,5 +112,6 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _leave_recall_unmeasured,
         _compare_series_step_by_step,
     ],
+    [],
 ]
 VERSION = len(_MIGRATIONS) + 1
