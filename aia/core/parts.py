@@ -64,6 +64,8 @@ class Batch:
 
     items: Items
     labels: Truths
+    # Equal for rows that are not independent: those of one group, and copies. None if every row stands alone.
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

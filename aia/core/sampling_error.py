@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from aia.core.arrays import Floats, Ints
+
 Z95 = 1.959964
 
 
@@ -13,6 +15,19 @@ def t95(rows: int) -> float:
     """
     freedom = max(rows - 1, 1)
     return Z95 + (Z95**3 + Z95) / (4 * freedom) + (5 * Z95**5 + 16 * Z95**3 + 3 * Z95) / (96 * freedom**2)
+
+
+def standard_error(values: Floats, groups: Ints | None) -> float:
+    """The standard error of the values' mean, where the rows of one group are not independent (cluster-robust).
+
+    >>> values = np.array([0.0, 0, 1, 1])
+    >>> [round(standard_error(values, groups), 3) for groups in (None, np.array([7, 7, 8, 8]))]
+    [0.289, 0.5]
+    """
+    sums = values - values.mean()
+    if groups is not None:
+        sums = np.bincount(np.unique(groups, return_inverse=True)[1], sums)
+    return float(np.sqrt((sums**2).sum() * len(sums) / max(len(sums) - 1, 1)) / len(values))
 
 
 def wilson_interval(successes: float, trials: float) -> tuple[float, float]:

@@ -224,4 +224,4 @@ class CachedRows:
             # The keys follow the seed, so the same rows get the same values wherever they are loaded.
             rng = np.random.default_rng(table[KEY][0].as_py())
             items = items.as_if_measured(self.target.strata(labels)[0], folds, rng)
-        return Batch(items, labels)
+        return Batch(items, labels, np.unique(table[KEY].to_numpy(), return_inverse=True)[1])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aia.core.arrays import Floats, Truths
+from aia.core.sampling_error import standard_error
 from aia.core.target import Target
 from aia.frontier.points import STATIC, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
@@ -26,7 +27,7 @@ def warn_if_nothing_learned(held_out: HeldOutRows, frontier: Frontier, target: T
 
     def gains(loss: Callable[[Floats, Truths], Floats]) -> bool:
         gain = min((loss(belief, labels) for belief in unaided), key=np.mean) - loss(everything, labels)
-        return bool(gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)))
+        return bool(gain.mean() > _STANDARD_ERRORS * standard_error(gain, held_out.batch.groups))
 
     if gains(target.loss.observed):
         return
