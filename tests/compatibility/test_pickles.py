@@ -1,11 +1,24 @@
-"""A pickle lasts only if it names nothing that may move."""
+"""A release's pickles open and answer the same. A pickle lasts only if it names nothing that may move."""
 
 import io
+import json
 import pickle
 
 import numpy as np
+import pytest
 
 from aia.sklearn import AcquisitionClassifier
+from tests.fixtures.answers import FIXTURES, changed_fields
+from tests.fixtures.pickles import PICKLED, answers_of
+from tests.fixtures.write import RELEASED_FORMATS
+
+
+@pytest.mark.parametrize("name", PICKLED)
+@pytest.mark.parametrize("version", RELEASED_FORMATS[1:])  # The pickles of format 1 held no model file.
+def test_a_released_pickle_answers_as_it_did(version, name):
+    path = FIXTURES / f"format-{version}" / "pickles" / f"{name}.pickle"
+    recorded = json.loads(path.with_suffix(".json").read_text())
+    assert changed_fields(recorded, answers_of(pickle.loads(path.read_bytes()))) == []
 
 
 def test_a_fitted_estimator_s_pickle_names_only_public_classes():
