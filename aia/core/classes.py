@@ -78,7 +78,7 @@ class Classes:
     def misfits(self, belief: Floats, truths: Ints) -> None:
         return None
 
-    def with_margin(self, margin: float) -> Self:
+    def with_margin(self, margin: Floats | float) -> Self:
         return self
 
     def log_likelihood(self, belief: Floats, truths: Ints) -> Floats:
@@ -113,7 +113,7 @@ class Classes:
             leading = leading[:0]
         return [scores, margin, from_prior / 2, leading]
 
-    def with_positive(self, positive: int, threshold: float | None) -> "Classes":
+    def with_positive(self, positive: int, threshold: Floats | float | None) -> "Classes":
         return _WithPositive(self.names, self.counts, self.loss, positive, threshold)
 
     def strata(self, truths: Ints) -> tuple[Ints, tuple[str, ...]]:
@@ -162,7 +162,7 @@ class Classes:
 @dataclass(frozen=True)
 class _WithPositive(Classes):
     positive: int
-    threshold: float | None
+    threshold: Floats | float | None
 
     @property
     def _decision(self) -> Decision:

@@ -19,7 +19,8 @@ class Decision:
 
     loss: Loss
     positive: int | None = None
-    threshold: float | None = None
+    # One for all rows, or one for each.
+    threshold: Floats | float | None = None
 
     def answers(self, belief: Floats) -> Ints:
         if self.positive is None or self.threshold is None:

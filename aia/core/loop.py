@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints, offsets_of, owners, ranges
+from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, ranges
 from aia.core.environment import SearchSpace
 from aia.core.state import NOTHING, STOP, Policy, State, parts_bought
 
@@ -45,8 +45,11 @@ def finish(space: SearchSpace, policy: Policy, start: State) -> Outcome:
     return outcome
 
 
-def finish_with_parts(space: SearchSpace, policy: Policy, start: State) -> tuple[Outcome, Ints]:
-    """Also the purchases of each episode, end to end. Unlike `record`, it keeps no belief on the way."""
+def finish_with_parts(space: SearchSpace, policy: Policy, start: State) -> tuple[Outcome, Ints, Bools]:
+    """Also the purchases of each episode, end to end, and whether it was refused a part.
+
+    Unlike `record`, it keeps no belief on the way.
+    """
     outcome, steps = Outcome(start.belief.copy(), start.spent.copy(), start.count.copy()), []
     for episodes, state, actions in acquire(space, policy, start):
         outcome.move_to(episodes, state)
@@ -56,7 +59,8 @@ def finish_with_parts(space: SearchSpace, policy: Policy, start: State) -> tuple
     episodes, counts = episodes[by_episode], counts[by_episode]
     # A refused request leaves the count as it was.
     bought = (episodes[1:] == episodes[:-1]) & (counts[1:] > counts[:-1])
-    return outcome, parts[by_episode[:-1][bought]]
+    refused = np.bincount(episodes) > 1 + outcome.count - start.count
+    return outcome, parts[by_episode[:-1][bought]], refused
 
 
 @dataclass(frozen=True)

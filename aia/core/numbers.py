@@ -44,7 +44,7 @@ class Numbers:
     quantiles: Floats
     prior: Floats
     # An interval reaches this many spreads to either side of the estimate.
-    margin: float = 0.0
+    margin: Floats | float = 0.0
 
     kind = "number"
 
@@ -105,10 +105,10 @@ class Numbers:
         misfits: Floats = np.abs(belief[:, ESTIMATE] - truths) / belief[:, SPREAD]
         return misfits
 
-    def with_margin(self, margin: float) -> Self:
+    def with_margin(self, margin: Floats | float) -> Self:
         return replace(self, margin=margin)
 
-    def with_positive(self, positive: int, threshold: float | None) -> Self:
+    def with_positive(self, positive: int, threshold: Floats | float | None) -> Self:
         raise UsageError("This model predicts a number, which has no positive class.")
 
     def strata(self, truths: Truths) -> tuple[Ints, tuple[str, ...]]:
@@ -167,7 +167,7 @@ class Numbers:
         return {"labels": {}, "label_range": label_range(self._labels(self.quantiles))}
 
     def _intervals(self, belief: Floats) -> Floats:
-        ends: Floats = belief[:, [ESTIMATE]] + belief[:, [SPREAD]] * [-self.margin, self.margin]
+        ends: Floats = belief[:, [ESTIMATE]] + belief[:, [SPREAD]] * np.multiply.outer(self.margin, [-1, 1])
         return ends.clip(*self.truth_limits)
 
     def _labels(self, truths: Floats) -> Floats:

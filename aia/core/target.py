@@ -63,8 +63,8 @@ class Target(Protocol):
     def misfits(self, belief: Floats, truths: Truths) -> Floats | None:
         """The margin at which each answer's interval would just hold its truth. None where answers have none."""
 
-    def with_margin(self, margin: float) -> Self:
-        """The target whose answers and metrics have intervals of that margin."""
+    def with_margin(self, margin: Floats | float) -> Self:
+        """The target whose answers and metrics have intervals of that margin, or of one for each row."""
 
     def log_likelihood(self, belief: Floats, truths: Truths) -> Floats:
         """How well each belief fits its truth. It is smoother than the task's loss."""
@@ -84,7 +84,7 @@ class Target(Protocol):
     def features(self, belief: Floats) -> list[Floats]:
         """The belief as a policy sees it. Each array has a column for each state."""
 
-    def with_positive(self, positive: int, threshold: float | None) -> "Target":
+    def with_positive(self, positive: int, threshold: Floats | float | None) -> "Target":
         """The same, with metrics of how that one of `names` is ranked. From the threshold up, it is the answer."""
 
     def strata(self, truths: Truths) -> tuple[Ints, tuple[str, ...]]:

@@ -10,6 +10,8 @@ from aia.core.loop import Outcome
 from aia.core.parts import Batch
 from aia.core.sampling_error import bounded_interval
 from aia.frontier.choice import Choice
+from aia.frontier.runs import Runs
+from aia.frontier.standing import Standing, has_gaps
 from aia.model.fitted import Fitted
 
 
@@ -28,14 +30,24 @@ class Score:
         nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
         self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)
 
-    def add(self, batch: Batch, outcome: Outcome, hedged: bool = True) -> RowLosses:
+    def run(self, batch: Batch, runs: Runs) -> RowLosses:
+        """Runs this score's own plan on the rows, and adds the results."""
+        plan, items = self.choice.plan(self._model.frontier), batch.items
+        if not self.choice.makes_promise(self._model) or (runs.budgets is None and not has_gaps(items)):
+            return self.add(batch, runs.outcome(plan))
+        paths = runs.paths(plan)
+        return self.add(batch, paths.outcome(), standing=Standing.of(paths, items))
+
+    def add(
+        self, batch: Batch, outcome: Outcome, hedged: bool = True, standing: Standing | None = None
+    ) -> RowLosses:
         target = self._model.target
         self.rows += len(batch)
-        losses = compared = self._tally.add(
-            batch.labels, outcome.belief, outcome.spent, batch.items.full_costs
-        )
+        tally = self.choice.target_for(self._model, outcome.belief, standing).tally()
+        losses = compared = tally.add(batch.labels, outcome.belief, outcome.spent, batch.items.full_costs)
+        self._tally.absorb(tally)
         if self._model.hedging:
-            nodes = self.choice.hedge(self._model, outcome.belief) if hedged else None
+            nodes = self.choice.hedge(self._model, outcome.belief, standing) if hedged else None
             nodes = target.loss.answers(outcome.belief) if nodes is None else nodes
             covered = self._model.hedging.hierarchy.covers[nodes, target.nearest_known(batch.labels)]
             self._answered_nodes += np.bincount(nodes, minlength=len(self._answered_nodes))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
@@ -19,6 +21,7 @@ from aia.frontier.min_accuracy import at_accuracy
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.positive import positive_and_recall, ranking_point
 from aia.frontier.recall import RecallThresholds
+from aia.frontier.standing import Standing
 from aia.options.point import PointOptions, check_lambda, checked_picks
 from aia.policies.capping import BlindUntilCapped
 from aia.policies.families import Plan
@@ -110,6 +113,28 @@ class Choice:
         """The model's target, with the threshold or the intervals that hold at this point."""
         return self.kept("target", model, self._target)
 
+    def target_for(self, model: MeasuredModel, belief: Floats, standing: Standing | None) -> Target:
+        """The same for these rows, some of which may have left the path that was measured."""
+        usual, intervals = self.target(model), model.intervals
+        if standing is None:
+            return usual
+        if intervals is not None:
+            capped = not intervals.holds_under(self.budget, model.order)
+            if not (off_path := standing.off_path | capped).any():
+                return usual
+            anywhere = intervals.margins_anywhere(belief, standing, self.coverage)
+            measured = intervals.margin(self.point, self.budget, self.coverage)
+            return usual.with_margin(np.where(off_path, anywhere, measured))
+        if (threshold := self.threshold(model)) is None or not standing.off_path.any():
+            return usual
+        assert model.recall and self.positive is not None and self.recall is not None
+        lower = min(threshold, model.recall.threshold_anywhere(self.positive, self.recall))
+        return usual.with_positive(self.positive, np.where(standing.off_path, lower, threshold))
+
+    def makes_promise(self, model: MeasuredModel) -> bool:
+        """Whether an answer depends on where its row stands, and not only on its belief."""
+        return model.intervals is not None or self.recall is not None or self.accuracy is not None
+
     def threshold(self, model: MeasuredModel) -> float | None:
         """From this probability up, a row is called positive. None without --recall."""
         if model.recall is None or self.recall is None or self.positive is None:
@@ -137,11 +162,14 @@ class Choice:
             return model.target
         return model.target.with_margin(model.intervals.margin(self.point, self.budget, self.coverage))
 
-    def hedge(self, model: MeasuredModel, belief: Floats) -> Ints | None:
+    def hedge(self, model: MeasuredModel, belief: Floats, standing: Standing | None) -> Ints | None:
         """The node of the hierarchy that answers for each belief, where an accuracy was promised."""
         if model.hedging is None or self.accuracy is None:
             return None
-        return model.hedging.nodes(belief, self.point, self.budget, self.accuracy, any_cap=self.guards_spend)
+        nodes = model.hedging.nodes(belief, self.point, self.budget, self.accuracy, any_cap=self.guards_spend)
+        if standing is not None and (off_path := standing.off_path).any():
+            nodes[off_path] = model.hedging.nodes_anywhere(belief[off_path], self.accuracy)
+        return nodes
 
 
 def choose(model: MeasuredModel, options: PointOptions) -> Choice:

@@ -7,6 +7,7 @@ every policy at every cost and cap. It is called the caution, since lambda is th
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,8 +68,19 @@ class Hedging:
             slice(None) if any_cap else _around(self.caps[kind], NO_CAP if budget is None else budget.value)
         )
         settings = _around(self.settings[point.policy], point.setting or 0)
-        fewest = self.right[point.policy][kind, caps, settings].min(axis=(0, 1))
-        enough = np.flatnonzero(accuracy_bound(fewest, self.rows) > accuracy)
+        return self._hedged(belief, self.right[point.policy][kind, caps, settings].min(axis=(0, 1)), accuracy)
+
+    def nodes_anywhere(self, belief: Floats, accuracy: float) -> Ints:
+        """For rows off the measured path: with the caution that every policy needs, at any setting and cap."""
+        return self._hedged(belief, self._fewest_right, accuracy)
+
+    @cached_property
+    def _fewest_right(self) -> Ints:
+        fewest: Ints = np.min([right.min(axis=(0, 1, 2)) for right in self.right.values()], axis=0)
+        return fewest
+
+    def _hedged(self, belief: Floats, right: Ints, accuracy: float) -> Ints:
+        enough = np.flatnonzero(accuracy_bound(right, self.rows) > accuracy)
         if not len(enough):
             return np.full(len(belief), self.hierarchy.levels.argmin())
         return self.hierarchy.hedge(belief, float(self.cautions[enough[0]]))

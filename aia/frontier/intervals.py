@@ -15,11 +15,13 @@ from aia.core.arrays import Floats
 from aia.core.environment import ROUNDING
 from aia.core.errors import UsageError
 from aia.core.loop import Paths
+from aia.core.orders import Order
 from aia.core.storage import storable
 from aia.core.target import Target
 from aia.frontier.grid import NO_CAP, caps_up_to, settings_and_plans
 from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
+from aia.frontier.standing import Standing
 from aia.policies.families import Plan
 from aia.runtime.progress import stage
 
@@ -50,6 +52,15 @@ class Intervals:
         cap = NO_CAP if budget is None else budget.value * (self.full_cost if budget.is_share else 1)
         margins = _interpolated(self.margins[policy], self.settings[policy], point.setting or 0)
         return float(_interpolated(_interpolated(margins, self.caps, cap), self.coverages, coverage))
+
+    def holds_under(self, budget: Amount | None, order: Order) -> bool:
+        """Whether `margin` holds. Given a choice, a policy buys other parts under a cap, and not only fewer."""
+        return budget is None or order.slots == 1 or budget.per_row(self.full_cost) >= self.full_cost
+
+    def margins_anywhere(self, belief: Floats, standing: Standing, coverage: float) -> Floats:
+        """A margin for each row, which holds however the row came to its parts."""
+        widest = np.max([margins.max(axis=(0, 1)) for margins in self.margins.values()], axis=0)
+        return np.full(len(belief), _interpolated(widest, self.coverages, coverage))
 
 
 def checked_coverage(intervals: Intervals | None, given: str | None) -> float:

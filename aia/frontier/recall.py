@@ -76,6 +76,11 @@ class RecallThresholds:
         exact = len(places) and self.measured_under(budget) and not guarded
         return float(own.min(initial=1 if exact else self.anywhere[positive, level]))
 
+    def threshold_anywhere(self, positive: int, recall: float) -> float:
+        """For a row off the measured path."""
+        level = self._level(recall)
+        return float(self.anywhere[positive, level]) if level < len(self.recalls) else 0.0
+
     def auroc(self, point: OperatingPoint, positive: int) -> float:
         return float(self.aurocs[self._around(point), positive].mean())
 

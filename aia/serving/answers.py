@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, places_within, ranges
+from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners, places_within
 from aia.core.environment import Environment
 from aia.core.loop import Paths, finish, finish_with_parts, record
 from aia.core.parts import Items
@@ -14,6 +14,7 @@ from aia.core.state import Policy
 from aia.core.strides import Strides, can_stride
 from aia.data.columns.cells import flat
 from aia.frontier.choice import Choice
+from aia.frontier.standing import Standing, after_free_parts
 from aia.model.fitted import Fitted
 from aia.policies.long_paths import can_skip, finish_skipping
 from aia.serving.fields import answer_fields, as_column
@@ -45,6 +46,8 @@ class Endings:
     # Each item's free parts and then its purchases, end to end; and how many it has.
     parts: Ints
     counts: Ints
+    # Whether the item left the path on which its promises were measured.
+    strayed: Bools
 
 
 def run(model: Fitted, choice: Choice, items: Items) -> Paths:
@@ -57,21 +60,24 @@ def endings(model: Fitted, choice: Choice, items: Items, usual_start: bool = Fal
     """`usual_start` says that this is one item, and that nothing about it shows before its first purchase."""
     rows = np.arange(len(items.sizes))
     if not len(rows):
-        return Endings(np.empty((0, len(model.target.prior))), np.empty(0), rows, rows)
+        return Endings(np.empty((0, len(model.target.prior))), np.empty(0), rows, rows, rows < 0)
     environment, policy = environment_of(model, choice, items)
+    strayed = np.zeros(len(rows), bool)
     if can_stride(environment):
         strides = Strides(environment, policy)
         outcome = finish(strides, keep_buying, strides.start(rows))
-        return Endings(outcome.belief, outcome.spent, places_within(outcome.count), outcome.count)
+        return Endings(outcome.belief, outcome.spent, places_within(outcome.count), outcome.count, strayed)
     start = (
         choice.kept("start", model, lambda _: environment.start(rows))
         if usual_start
         else environment.start(rows)
     )
-    outcome, bought = (finish_skipping if can_skip(environment) else finish_with_parts)(
-        environment, policy, start
-    )
-    return Endings(outcome.belief, outcome.spent, *_after_free_parts(items.free_parts, bought, outcome.count))
+    if can_skip(environment):
+        outcome, bought = finish_skipping(environment, policy, start)
+    else:
+        outcome, bought, strayed = finish_with_parts(environment, policy, start)
+    parts, counts = after_free_parts(items.free_parts, bought, outcome.count)
+    return Endings(outcome.belief, outcome.spent, parts, counts, strayed)
 
 
 def environment_of(model: Fitted, choice: Choice, items: Items) -> tuple[Environment, Policy]:
@@ -92,7 +98,9 @@ def acquired_parts(model: Fitted, choice: Choice, prepared: pa.Table) -> Bools:
 def answer_chunk(model: Fitted, choice: Choice, chunk: Chunk, with_text: bool = False) -> pa.Table:
     items = model.task.items(chunk.prepared)
     ended = endings(model, choice, items)
-    answers = answer_columns(model, choice, items, ended.belief, ended.spent, ended.parts, ended.counts)
+    answers = answer_columns(
+        model, choice, items, ended.belief, ended.spent, ended.parts, ended.counts, ended.strayed
+    )
     if with_text:
         answers["text_read"] = _text_read(model.task.show(chunk.prepared), ended)
     return for_every_record(chunk, pa.table(answers))
@@ -118,11 +126,18 @@ def for_every_record(chunk: Chunk, table: pa.Table) -> pa.Table:
 
 
 def answer_columns(
-    model: Fitted, choice: Choice, items: Items, belief: Floats, spent: Floats, parts: Ints, counts: Ints
+    model: Fitted,
+    choice: Choice,
+    items: Items,
+    belief: Floats,
+    spent: Floats,
+    parts: Ints,
+    counts: Ints,
+    strayed: Bools,
 ) -> dict[str, pa.Array]:
     """`parts` has those of each item, end to end, and `counts` how many they are."""
     fields, names, offsets = (
-        answer_fields(model, choice, belief, spent),
+        answer_fields(model, choice, belief, spent, Standing(parts, counts, strayed, items)),
         model.task.part_names,
         offsets_of(counts),
     )
@@ -134,16 +149,6 @@ def answer_columns(
         "full_cost": pa.array(items.full_costs),
     }
     return {name: columns[name] for name in Answer.__annotations__ if name in columns}
-
-
-def _after_free_parts(free: Ints, bought: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    if not len(free):
-        return bought, counts
-    offsets = offsets_of(counts + len(free))
-    parts = np.empty(offsets[-1], np.int64)
-    parts[offsets[:-1, None] + np.arange(len(free))] = free
-    parts[ranges(offsets[:-1] + len(free), counts)] = bought
-    return parts, counts + len(free)
 
 
 def _text_read(shown: list[list[str]], ended: Endings) -> pa.Array:

@@ -24,6 +24,8 @@ class Cases:
         count = len(sheet.at_hand)
         # The rows that hold parts which the policy had not asked for.
         self._off_path = np.zeros(count, bool)
+        # Those, and the rows that were refused a part.
+        self.strayed = np.zeros(count, bool)
         # What each row waits for: NOTHING once it is done.
         self.wants: Ints = np.full(count, NOTHING)
         self.prices: Floats = np.zeros(count)
@@ -50,8 +52,9 @@ class Cases:
 
     def answers(self) -> dict[str, pa.Array]:
         parts, counts = self._parts()
+        strayed = self.strayed | (self.wants != NOTHING)
         return answer_columns(
-            self._model, self._choice, self._sheet.items, self._belief, self.spent, parts, counts
+            self._model, self._choice, self._sheet.items, self._belief, self.spent, parts, counts, strayed
         )
 
     def _run(self, start: State) -> State:
@@ -73,6 +76,7 @@ class Cases:
             bought = (parts != NOTHING) & at_hand[rows, parts]
             self._held.append((rows[bought], parts[bought]))
             self._belief[rows], self.spent[rows] = state.belief, state.spent
+            self.strayed[rows] |= state.refused.any(axis=1)
             waiting.append(state.take(np.flatnonzero(self.wants[rows] != NOTHING)))
         return State.concatenate(waiting)
 
@@ -89,7 +93,7 @@ class Cases:
             rest[rows, parts] = False
         if not len(rows := np.flatnonzero(rest.any(axis=1))):
             return
-        self._off_path[rows] = True
+        self._off_path[rows] = self.strayed[rows] = True
         self._held.append((np.nonzero(rest)[0], np.nonzero(rest)[1]))
         parts, counts = self._parts()
         listed = np.full((len(counts), counts.max()), NOTHING)

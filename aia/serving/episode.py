@@ -14,6 +14,7 @@ from aia.core.unavailable import UNAVAILABLE
 from aia.data.columns.missing import mark_missing_value
 from aia.data.limits import MAX_PARTS
 from aia.frontier.choice import Choice
+from aia.frontier.standing import Standing, is_blank
 from aia.model.fitted import Fitted
 from aia.runtime.progress import log
 from aia.serving.answers import Answer, environment_of
@@ -49,14 +50,17 @@ class Episode:
         self._batch = LiveBatch(self._item, size, self._cost_for_budget())
         self._environment, self._policy = environment_of(model, choice, self._batch)
         self._parts: list[int] = []
+        # Those without a result, which tell the predictor nothing.
+        self._blank: set[int] = set()
         # Free parts that are not among these are asked for, one at a time.
         self._state = self._start(known, bought or {})
         at_hand = [self._position(name) for name, value in known.items() if value is not UNAVAILABLE]
-        if not np.isin(at_hand, self._item.free_parts).all():
+        self._has_unasked_parts = not np.isin(at_hand, self._item.free_parts).all()
+        if self._has_unasked_parts:
             self._policy = choice.policy_off_path(model.frontier)
         self._declined: list[int] = []
         self._wanted: tuple[int, float | None] | None = None
-        self._stopped = False
+        self._stopped = self._cut_short = False
 
     def next_part(self) -> Part | None:
         """The part that is wanted, or None once the answer is final. It stays the same until it is dealt with."""
@@ -98,16 +102,20 @@ class Episode:
         """The text or series has no more parts."""
         if self._item.may_end and self._total is None and self._wanted is not None:
             self._total = self._wanted[0]
-        self.stop()
+        elif self._total is not None:
+            self.stop()
+        self._wanted, self._stopped = None, True
 
     def stop(self) -> None:
         """Want nothing more."""
+        self._cut_short |= self.next_part() is not None
         self._wanted, self._stopped = None, True
 
     def answer(self) -> Answer:
         full_cost = None if self._total is None else self._item.full_cost(self._total)
         parts: list[Any] = list(map(self._name, self._parts))
-        fields = answer_fields(self._model, self._choice, self._state.belief, self._state.spent)
+        state = self._state
+        fields = answer_fields(self._model, self._choice, state.belief, state.spent, self._standing())
         return Answer(**row_of(fields, 0), parts=parts, total_parts=self._total, full_cost=full_cost)
 
     def run(self, fetch: Mapping[Any, Callable[[], Any]], deadline: float | None = None) -> Answer:
@@ -129,9 +137,19 @@ class Episode:
                 self.unavailable()
         return self.answer()
 
+    def _standing(self) -> Standing:
+        parts = [part for part in self._parts if part not in self._blank]
+        early = self._cut_short or self.next_part() is not None
+        strayed = early or self._has_unasked_parts or self._state.refused.any() or parts != self._parts
+        return Standing(np.array(parts, np.int64), np.array([len(parts)]), np.array([strayed]))
+
     def _supply(self, part: int, value: Any) -> None:
         words = self._model.reading.get("missing") if self._model.task.layout else None
         self._item.supply(part, mark_missing_value(value, words))
+        if isinstance(task := self._model.task, TableTask) and is_blank(
+            task.layout, part, self._item.content(part)
+        ):
+            self._blank.add(part)
 
     def _start(self, known: Mapping[Any, Any], bought: Mapping[Any, Any]) -> State:
         paid, seen = [], set()

@@ -3,10 +3,14 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from aia.core.loop import Paths
+from aia.core.parts import Items
 from aia.core.target import Target
 from aia.frontier.choice import Choice
+from aia.frontier.standing import Standing
 from aia.model.fitted import Fitted
 from aia.serving.answers import run
 from aia.serving.fields import answer_fields, row_of
@@ -57,7 +61,7 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table, label: str | None
     [shown] = model.task.show(prepared)
     names: list[int | str] = list(model.task.part_names or range(len(shown)))
     bought, free = paths.bought().tolist(), items.free_parts.tolist()
-    fields = answer_fields(model, choice, paths.beliefs, paths.spent)
+    fields = answer_fields(model, choice, paths.beliefs, paths.spent, _at_every_state(paths, items))
     answers = [row_of(fields, state) for state in range(len(paths.spent))]
     start, *beliefs = (
         Belief(**{name: answer[name] for name in answer.keys() & Belief.__annotations__})
@@ -79,6 +83,15 @@ def explain(model: Fitted, choice: Choice, prepared: pa.Table, label: str | None
         task=model.task.name,
         true_label=None if label is None else _as_answered(model.target, label),
     )
+
+
+def _at_every_state(paths: Paths, items: Items) -> Standing:
+    """For the one item of these paths. Before its end, the promises have to hold as for an early stop."""
+    final, free = Standing.of(paths, items), len(items.free_parts)
+    known = np.isin(final.parts, final.held[1])
+    parts = [final.parts[:count][known[:count]] for count in range(free, len(final.parts) + 1)]
+    strayed = np.append(np.ones(len(parts) - 1, bool), final.off_path)
+    return Standing(np.concatenate(parts), np.array(list(map(len, parts))), strayed)
 
 
 def _as_answered(target: Target, label: str) -> int | float | str:

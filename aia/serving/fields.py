@@ -8,15 +8,20 @@ import pyarrow as pa
 from aia.core.arrays import Floats
 from aia.core.target import Coded, Field
 from aia.frontier.choice import Choice
+from aia.frontier.standing import Standing
 from aia.model.fitted import Fitted
 
 # Enough to hide the rounding of sums such as 22.78 + 9.31, and to keep prices in seconds.
 _COST_DECIMALS = 9
 
 
-def answer_fields(model: Fitted, choice: Choice, belief: Floats, spent: Floats) -> dict[str, Field]:
-    fields = choice.target(model).answer_fields(belief) | {"cost": spent.round(_COST_DECIMALS)}
-    if model.hedging and (nodes := choice.hedge(model, belief)) is not None:
+def answer_fields(
+    model: Fitted, choice: Choice, belief: Floats, spent: Floats, standing: Standing
+) -> dict[str, Field]:
+    fields = choice.target_for(model, belief, standing).answer_fields(belief) | {
+        "cost": spent.round(_COST_DECIMALS)
+    }
+    if model.hedging and (nodes := choice.hedge(model, belief, standing)) is not None:
         fields["node"] = Coded(model.hedging.hierarchy.nodes, nodes)
     return fields
 

@@ -12,6 +12,7 @@ from aia.data.columns.inference import match_column, resolve_column
 from aia.data.skips import SkipLog
 from aia.data.sources import Source, open_sources
 from aia.frontier.choice import Choice
+from aia.frontier.standing import Standing
 from aia.model.fitted import Fitted
 from aia.options.model_use import RowOptions
 from aia.options.reading import SourceOptions
@@ -34,9 +35,9 @@ def answer_one(model: Fitted, choice: Choice, item: Any) -> Answer:
             return replace(Answer(**blank), skipped=chunk.reasons[0])
         items = task.items(chunk.prepared)
     ended, names = endings(model, choice, items, usual_start), task.part_names
-    parts = ended.parts.tolist()
+    parts, standing = ended.parts.tolist(), Standing(ended.parts, ended.counts, ended.strayed, items)
     return Answer(
-        **row_of(answer_fields(model, choice, ended.belief, ended.spent), 0),
+        **row_of(answer_fields(model, choice, ended.belief, ended.spent, standing), 0),
         parts=[names[part] for part in parts] if names else parts,
         total_parts=items.sizes.item(),
         full_cost=items.full_costs.item(),

@@ -84,7 +84,7 @@ def test_skipping_between_decisions_ends_where_the_loop_does(wide, family, setti
     assert skipped.spent == pytest.approx(stepped.spent)
     assert skipped.belief == pytest.approx(stepped.belief, abs=1e-5)
     ways = (
-        way(environment, plan.policy, environment.start(np.arange(60)))
+        way(environment, plan.policy, environment.start(np.arange(60)))[:2]
         for way in (finish_skipping, finish_with_parts)
     )
     assert np.array_equal(*(parts for _, parts in ways))

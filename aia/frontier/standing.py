@@ -1,0 +1,84 @@
+"""Which parts each row holds when it is answered, and whether it is still on the path that was measured.
+
+A promise is measured where a policy stops. A row leaves that path when a part cannot be had or has no result, when
+it holds a part that the policy did not ask for, or when it is answered early. It then needs a value
+that holds anywhere.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints, offsets_of, owners
+from aia.core.layout import Layout
+from aia.core.loop import Paths
+from aia.core.parts import Items
+from aia.tasks.table.items import TableItems
+
+
+@dataclass(frozen=True)
+class Standing:
+    # The parts of each row, end to end, and how many it has.
+    parts: Ints
+    counts: Ints
+    # Whether the row was refused a part, got one unasked, or stopped before its policy did.
+    strayed: Bools
+    # The rows' items, if some of those parts may have no result.
+    items: Items | None = None
+
+    @staticmethod
+    def of(paths: Paths, items: Items, strayed: Bools | bool = False) -> "Standing":
+        """At the ends of these paths."""
+        refused = np.isin(np.arange(len(paths.counts)), paths.refusals[:, 0])
+        return Standing(
+            *after_free_parts(items.free_parts, paths.bought(), paths.counts), refused | strayed, items
+        )
+
+    @cached_property
+    def held(self) -> tuple[Ints, Ints]:
+        """Each part that the predictor can use: its row and its position."""
+        rows = owners(self.counts)
+        if (blank := blank_parts(self.items)) is None:
+            return rows, self.parts
+        known = ~blank[rows, self.parts]
+        return rows[known], self.parts[known]
+
+    @cached_property
+    def off_path(self) -> Bools:
+        if len(rows := self.held[0]) == len(self.parts):
+            return self.strayed
+        lost: Bools = np.bincount(rows, minlength=len(self.counts)) < self.counts
+        return self.strayed | lost
+
+
+def after_free_parts(free: Ints, bought: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """Puts the free parts before each row's purchases, and gives the parts and their new counts."""
+    if not len(free):
+        return bought, counts
+    starts = offsets_of(counts)[:-1].repeat(len(free))
+    return np.insert(bought, starts, np.tile(free, len(counts))), counts + len(free)
+
+
+def has_gaps(items: Items) -> bool:
+    """Whether any part cannot be had or is blank, so that a row may leave the measured path."""
+    return any(gaps is not None and gaps.any() for gaps in (items.unavailable, blank_parts(items)))
+
+
+def blank_parts(items: Items | None) -> Bools | None:
+    """Marks, by row and part, the gaps that training had too few of to learn from. None if there is no gap.
+
+    The predictor treats such a part as unbought.
+    """
+    if not isinstance(items, TableItems) or items.layout.gapless is None:
+        return None
+    if not (gaps := np.isnan(items.values) & items.layout.gapless).any():
+        return None
+    blank: Bools = np.logical_and.reduceat(gaps, offsets_of(items.layout.widths)[:-1], axis=1)
+    return blank & items.computed
+
+
+def is_blank(layout: Layout, part: int, content: Floats) -> bool:
+    """The same for one part of one row."""
+    gapless = layout.gapless
+    return gapless is not None and bool((np.isnan(content) & gapless[layout.columns_of_part[part]]).all())
