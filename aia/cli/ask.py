@@ -90,7 +90,7 @@ def ask(
         return
     with reporting(quiet):
         episode = Episode(fitted, choice, _values(fitted, given), total_parts, _values(fitted, paid))
-        unit = fitted.task.unit or "$"
+        unit = fitted.task.unit
         try:
             Dialogue(
                 fitted, episode, unit if is_counted(unit) else "", unit if currency is None else currency

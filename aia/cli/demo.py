@@ -34,7 +34,7 @@ def demo(output: str | None, quiet: bool) -> None:
     from aia.training.fitting import fit
 
     if output is not None:
-        check_output(output, [])
+        check_output(output, [], is_model=True)
     training, test = imdb_split()
     with reporting(quiet):
         log.info(f"Learning how much of a film review to read, from {len(training):,} IMDb reviews.")

@@ -9,6 +9,7 @@ from aia.cli import options as shared
 from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import echo_json, reporting
 from aia.core.errors import UsageError
+from aia.core.messages import brief
 from aia.options.declaration import checked, declared
 from aia.options.model_use import RowOptions
 from aia.options.point import PointOptions
@@ -55,6 +56,7 @@ def explain(
     aia explain tests.aia --data patients.csv --row 7
     aia explain people.aia street.jpg --plot looked.png
     """
+    from aia.data.files.paths_or_texts import first_meant_as_path
     from aia.frontier.choice import choose
     from aia.frontier.notices import announce
     from aia.model.file import read_model
@@ -69,6 +71,11 @@ def explain(
     if (item is None) == (data is None) or (data is None and for_a_file):
         raise UsageError("Give either a text or an image, or --data FILE with --row N.")
     fitted = read_model(model, device=device)
+    if item is not None and fitted.task.name == "text" and first_meant_as_path([item]):
+        raise UsageError(
+            f'"{brief(item)}" looks like a path, and not a text. For a row of a file, give --data FILE --row N. '
+            "If it is a text, pipe it in and give - in its place."
+        )
     if plot is not None and not isinstance(fitted.task, Pictured):
         raise UsageError(f"--plot draws an image, and this is a {fitted.task.name} model. Leave it out.")
     shared.check_file("--plot", plot, (".png",), list(filter(None, (model, item, data))))

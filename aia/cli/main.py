@@ -95,7 +95,7 @@ def run(arguments: list[str], before_command: Callable[[], None] | None = None) 
             if error.errno == errno.ENOMEM:
                 return _fail(_out_of_memory(arguments[0]), BAD_DATA)
             return _fail(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.", BAD_DATA)
-    return 0
+    return _fail(outputs.failure, BAD_DATA) if outputs.failure else 0
 
 
 def _fail(message: str, code: int) -> int:

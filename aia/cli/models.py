@@ -17,8 +17,6 @@ from aia.report.frontier import render_frontier
 from aia.runtime.atomic import check_output, names_folder
 from aia.runtime.outputs import STDERR, STDOUT, streams_into
 
-_UNNAMED_UNIT = "Prices are taken as dollars. For another unit, write one as €2 or 2 seconds."
-
 
 def check_model_output(output: str, data: Sequence[str], other_inputs: Sequence[str]) -> None:
     if output == "-" or names_folder(output):
@@ -27,7 +25,7 @@ def check_model_output(output: str, data: Sequence[str], other_inputs: Sequence[
         raise UsageError(
             f"Notices go to {output} too, and would ruin the model. Give a name such as model.aia."
         )
-    check_output(output, [*input_files(data), *map(Path, other_inputs)])
+    check_output(output, [*input_files(data), *map(Path, other_inputs)], is_model=True)
 
 
 def show_model(
@@ -39,6 +37,5 @@ def show_model(
     if as_json:
         echo_json(frontier_data(model), err=to_stderr)
     elif not quiet:
-        unnamed = [_UNNAMED_UNIT] * (options.get("costs") is not None and not model.task.unit)
-        summary = [f"Wrote {printable(output)}.", "", *render_frontier(frontier_data(model)), *unnamed]
+        summary = [f"Wrote {printable(output)}.", "", *render_frontier(frontier_data(model))]
         click.echo("\n".join([*summary, "", *next_command(model, output, data, options)]), err=to_stderr)

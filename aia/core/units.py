@@ -1,7 +1,7 @@
 """Costs, shares and counts for people.
 
 A unit is what the prices count, such as "sentences"; or the currency sign or the word that the file of --costs has;
-or "" where that file does not say. People are then shown dollars.
+or "" where that file does not say. People are then shown the bare number.
 """
 
 CURRENCIES = frozenset("$€£¥₹")
@@ -15,7 +15,7 @@ def is_counted(unit: str) -> bool:
 
 
 def currency_sign(unit: str) -> str:
-    return "" if is_counted(unit) else unit or "$"
+    return "" if is_counted(unit) else unit
 
 
 def amount(cost: float, unit: str | None = None) -> str:
@@ -26,12 +26,12 @@ def amount(cost: float, unit: str | None = None) -> str:
     >>> amount(22.781, "$"), amount(1, "$"), amount(0.5, "€"), amount(0.00123, "$")
     ('$22.78', '$1', '€0.50', '$0.00123')
     >>> amount(1, ""), amount(1, "ms")
-    ('$1', '1 ms')
+    ('1', '1 ms')
     """
     digits = (
         f"{cost:,.0f}" if cost >= 1000 else f"{cost:.3g}" if cost < 1 else f"{cost:.2f}".removesuffix(".00")
     )
-    if unit is None:
+    if not unit:
         return digits
     if sign := currency_sign(unit):
         return sign + (f"{cost:.2f}" if 0.1 <= cost < 0.995 else digits)

@@ -9,9 +9,9 @@ from aia.core.messages import as_argument, listing
 from aia.data.columns.inference import holds_text, names_text_and_label
 from aia.data.formats.base import Source
 from aia.data.formats.plain import PlainText
+from aia.data.splits import SPLIT_WORDS
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_SPLITS = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
 
 
 def add_partition_keys(sources: Sequence[Source], names: Sequence[str]) -> None:
@@ -38,7 +38,7 @@ def class_names(files: Sequence[str]) -> list[str] | None:
     names = [path.name.partition(".")[0] for path in paths]
     if len(set(names)) == 1:
         names = [path.name.split(".")[min(1, path.name.count("."))] for path in paths]
-    return names if len(set(names)) > 1 and not _SPLITS.intersection(map(str.lower, names)) else None
+    return names if len(set(names)) > 1 and SPLIT_WORDS.keys().isdisjoint(map(str.lower, names)) else None
 
 
 def label_by_file(sources: Sequence[Source]) -> None:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from functools import cache, partial
@@ -33,6 +33,7 @@ from aia.data.formats.plain import PlainText
 from aia.data.formats.spreadsheet import workbook_kind
 from aia.data.formats.voc import Voc
 from aia.data.limits import HELD_BYTES, SAMPLE_BYTES, SMALL_FILE_BYTES
+from aia.data.splits import Split, in_split, names_split
 from aia.options.declaration import listed
 from aia.options.reading import SourceOptions
 
@@ -50,7 +51,9 @@ _FEWEST_CLASS_LINES = 10
 
 
 class Opener:
-    def __init__(self, cleanup: ExitStack, rereadable: bool, options: SourceOptions) -> None:
+    def __init__(
+        self, cleanup: ExitStack, rereadable: bool, options: SourceOptions, split: Split | None = None
+    ) -> None:
         self._cleanup = cleanup
         self._rereadable = rereadable
         self._options = options
@@ -60,6 +63,8 @@ class Opener:
         self._patterns = [
             str(pattern).removeprefix("./").strip("/") for pattern in listed(options.get("member"))
         ]
+        # A --member that names a split, or all files, is the user's own choice among the splits.
+        self._split = None if any(own == "*" or names_split(own) for own in self._patterns) else split
         self._root, self._met_tree = "", False
         # For each file that has unlike ones beside it, how to choose.
         self._advice: dict[str, str] = {}
@@ -176,6 +181,7 @@ class Opener:
         used: set[PurePosixPath] = set()
         if documents := self._documents(data):
             used.update(documents)
+            documents, other_splits = self._folders_of_split(documents)
             sources += _by_class_folder(name, documents, partial(Documents, options=self._options))
         elif wanted == "images" or (
             wanted is None
@@ -183,9 +189,14 @@ class Opener:
             and not any(self._lists_images(files, path) for path in data)
         ):
             used.update(images := _in_leaves(images))
+            images, other_splits = self._folders_of_split(images)
             sources += _by_class_folder(name, images, Pictures)
         else:
-            sources, used = self._tables(name, everything, list(data))
+            other_splits = self._outside_split(data)
+            sources, used = self._tables(
+                name, everything, [path for path in data if path not in other_splits]
+            )
+            used |= other_splits
             if images and any(map(holds_images, sources)):
                 used.update(images)
         passed = listing((str(path) for path in files if path not in used), 5)
@@ -195,7 +206,25 @@ class Opener:
             sources[0].notes.append(
                 f"Passed over in {name}, as empty or not data: {passed}. To read one, name it with --member."
             )
+        if other_splits:
+            sources[0].notes.append(
+                f"Reading one split of {name}, and not {listing(sorted(map(str, other_splits)), 5)}. "
+                "To choose, give --member. For all, give --member '*'."
+            )
         return sources
+
+    def _outside_split(self, paths: Collection[PurePosixPath]) -> set[PurePosixPath]:
+        return set(paths) - in_split(paths, self._split) if self._split else set()
+
+    def _folders_of_split(self, files: Tree) -> tuple[Tree, set[PurePosixPath]]:
+        """The documents or images of the wanted split, and the folders that are left out."""
+        folders = {path.parent for path in files}
+        # Beside "sales", the folders "dev" and "training" are classes.
+        are_classes = len({own.parent for own in folders}) == 1 and not all(
+            names_split(own.name) for own in folders
+        )
+        others = set() if are_classes else self._outside_split(folders)
+        return {path: file for path, file in files.items() if path.parent not in others}, others
 
     def _picked(self, name: str, files: Tree) -> Tree:
         """The files that --member names or that lie in what it names, and archives that may hold such."""

@@ -60,16 +60,12 @@ def read_settings(data: Any, required: Sequence[str], optional: Sequence[str] = 
 
 
 def unit_of(rows: Sequence[SettingsRow], *columns: str) -> str:
-    """The one that any of these cells has, as in $22.78 or 3 seconds. Without one, or with several, it is ""."""
+    """The unit that any of these cells has, as in $22.78 or 3 seconds, or "" if none has one."""
     cells = strings([row.cells[column] for row in rows for column in columns])
     units = sorted(read_quantities(cells).units.keys() & (CURRENCIES | PRICE_WORDS))
-    if len(units) > 1 and not CURRENCIES.issuperset(units):
-        raise AiaError(f"{rows[0].source} has prices in {' and '.join(units)}. Give all in one unit.")
     if len(units) > 1:
-        log.warning(
-            f"{rows[0].source} has prices in {' and '.join(units)}, and nothing is converted. Give all in one currency."
-        )
-    return units[0] if len(units) == 1 else ""
+        raise AiaError(f"{rows[0].source} has prices in {' and '.join(units)}. Give all in one unit.")
+    return units[0] if units else ""
 
 
 def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> list[SettingsRow]:

@@ -7,6 +7,7 @@ import numpy as np
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
 from aia.data.records import Records
+from aia.runtime.outputs import fail_once_written
 
 _OPTIONS = {
     "too few fields": "--delimiter or --quote",
@@ -77,7 +78,13 @@ class SkipLog:
         ]
 
     def check(self) -> None:
-        """Fail if too many of the rows seen were malformed."""
+        """Fail if too many of the rows seen were malformed. With no `max_share`, fail if most were skipped."""
+        if self.max_share is None and 2 * (skipped := self._counts.total()) > self._rows:
+            [(reason, _)] = self._counts.most_common(1)
+            fail_once_written(
+                f"Every row is in the output, but {skipped:,} of {self._rows:,} have no answer: {reason}, first at "
+                f"{self._first[reason]}. Fix the data, or accept this with --max-skipped 100%.{_advice(reason)}"
+            )
         malformed = self._malformed.total()
         share = malformed / max(self._rows, 1)
         if self.max_share is None or share <= self.max_share:

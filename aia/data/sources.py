@@ -13,6 +13,7 @@ from aia.data.formats.base import Source
 from aia.data.formats.columnar import InMemory
 from aia.data.formats.plain import PlainText
 from aia.data.opener import NOT_DATA, Opener
+from aia.data.splits import Split
 from aia.data.stated import as_stated, check_options_apply, twin_warnings
 from aia.options.reading import SourceOptions, check_source_options
 from aia.runtime.progress import log
@@ -22,18 +23,23 @@ __all__ = ["Source", "input_files", "open_sources", "reopen"]
 
 @contextmanager
 def open_sources(
-    data: Any, options: SourceOptions | None = None, *, rereadable: bool = False, plain_text: bool = False
+    data: Any,
+    options: SourceOptions | None = None,
+    *,
+    rereadable: bool = False,
+    plain_text: bool = False,
+    split: Split | None = None,
 ) -> Iterator[list[Source]]:
     """The sources in `data`: a path, a glob or "-", a sequence of them, an Arrow table or a data frame.
 
     `rereadable` copies pipes to disk, so that they can be read twice. `plain_text` also accepts
-    a text per line.
+    a text per line. `split` is what to read of a folder or an archive that has training and held-out files.
     """
     options = options or {}
     check_source_options(options)
     names = None if InMemory.accepts(data) else expand(data)
     with unchanged(_files_among(names or []), STDIN in (names or [])), ExitStack() as cleanup:
-        opener = Opener(cleanup, rereadable, options)
+        opener = Opener(cleanup, rereadable, options, split)
         sources: list[Source] = []
         try:
             sources = [InMemory(data)] if names is None else opener.all_named(names)

@@ -156,7 +156,7 @@ def _check_files(data: Any, options: LabelOptions) -> None:
         if path is not None:
             if str(path) == "-" or names_folder(path) or (Path(path).exists() and not Path(path).is_file()):
                 raise UsageError(f"{flag} writes one plain file, so it cannot be {path}. Give a file's name.")
-            check_output(path, inputs)
+            check_output(path, inputs, is_model=flag == "--save")
     journal, save = options["journal"], options["save"]
     if journal is not None and save is not None and Path(journal).resolve() == Path(save).resolve():
         raise UsageError(f"--save would replace the journal {journal}. Choose another name.")

@@ -21,12 +21,11 @@ from aia.data.limits import MAX_MANIFEST_BYTES
 from aia.model.fitted import Fitted
 from aia.model.migrations import VERSION, migrate
 from aia.model.tree import UnknownType, checksum, decode, encode
-from aia.runtime.atomic import atomic_write
+from aia.runtime.atomic import atomic_write, write_errors
 from aia.runtime.devices import CPU, OnDevice, find_device, refuse_gpu
+from aia.runtime.model_files import MANIFEST, MANIFEST_CHECKSUM, check_replaces_its_kind, looks_like_model
 
 FORMAT = "aia-model"
-MANIFEST = "manifest.json"
-MANIFEST_CHECKSUM = "manifest.sha256"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -40,6 +39,8 @@ _DAMAGE = (
 
 
 def write_model(model: Fitted, path: str | Path) -> None:
+    with write_errors(path):
+        check_replaces_its_kind(path, is_model=True)
     members: dict[str, bytes] = {}
     tree = encode(model, members)
     files = {name: {"bytes": len(data), "sha256": checksum(data)} for name, data in members.items()}
@@ -120,18 +121,6 @@ def _bind(externals: list[External], own: dict[str, Any]) -> None:
     for option in own.keys() - {external.option for external in externals}:
         if own[option] is not None:
             raise UsageError(f"This model holds its {option}, so load() takes none.")
-
-
-def looks_like_model(path: str | Path) -> bool:
-    """By the name of the zip's first member, which survives when the file is cut short."""
-    with Path(path).open("rb") as file:
-        head = file.read(30 + len(MANIFEST))
-    if head.startswith(b"PK\x03\x04") and MANIFEST.encode().startswith(head[30:]):
-        return True
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return MANIFEST_CHECKSUM in archive.namelist()
 
 
 def _manifest(archive: zipfile.ZipFile, path: str | Path) -> dict[str, Any]:

@@ -4,10 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from aia.model.file import looks_like_model, read_model, stored_version
+from aia.model.file import read_model, stored_version
 from aia.model.fitted import Fitted
 from aia.model.frontier_data import frontier_data
 from aia.model.migrations import VERSION
+from aia.runtime.model_files import looks_like_model
 
 SCHEMA = 1
 

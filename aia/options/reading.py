@@ -102,7 +102,9 @@ class ReadOptions(SourceOptions, total=False):
     max_skipped: Annotated[
         str | None,
         Option(
-            "Fail if more than this share of the rows is malformed.", "SHARE", usually="5%; in predict, never"
+            "Fail if more than this share of the rows is malformed.",
+            "SHARE",
+            usually="5%; in predict, fail if most are skipped",
         ),
     ]
 

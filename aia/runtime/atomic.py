@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from aia.core.errors import AiaError, UsageError
+from aia.runtime.model_files import check_replaces_its_kind
 from aia.runtime.outputs import STDOUT, current_outputs, descriptor_of, is_stream
 from aia.runtime.signals import signals_postponed
 
@@ -71,10 +72,10 @@ def atomic_folder(path: str | Path) -> Iterator[Path]:
         yield draft.path
 
 
-def check_output(path: str | Path, inputs: Iterable[Path]) -> None:
+def check_output(path: str | Path, inputs: Iterable[Path], *, is_model: bool = False) -> None:
     """Refuse, before any work, an output that cannot be written, or would replace an input or another output.
 
-    A string that ends in a slash names a folder.
+    Only a model replaces a model, and it replaces nothing else. A string that ends in a slash names a folder.
     """
     named = current_outputs().named
     try:
@@ -82,6 +83,7 @@ def check_output(path: str | Path, inputs: Iterable[Path]) -> None:
             _check_stream(path, inputs)
         else:
             _check_target(path, inputs)
+            check_replaces_its_kind(path, is_model)
             for other in (other for other in named if os.path.realpath(other) == os.path.realpath(path)):
                 raise UsageError(f"The outputs {other} and {path} are one file. Give each its own name.")
     except OSError as error:
@@ -168,7 +170,7 @@ def _check_target(path: str | Path, inputs: Iterable[Path]) -> None:
     with suppress(FileNotFoundError):
         target.stat()  # `exists` may hide a name that is too long, or a loop of links
     if target.exists():
-        for file in inputs:
+        for file in [*inputs, Path("/dev/stdin")]:
             if file.exists() and (target.samefile(file) or target in file.resolve().parents):
                 raise UsageError(f"Writing {path} would replace the input {file}. Choose another name.")
         if target.is_dir() != names_folder(path):

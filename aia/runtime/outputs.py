@@ -3,11 +3,15 @@
 import os
 import re
 import stat
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from aia.core.messages import for_caller
 
 STDOUT, STDERR = 1, 2
 
@@ -19,6 +23,8 @@ class Outputs:
     changed: list[str] = field(default_factory=list)
     # Whether `-` is one of them, so that what goes to stdout is more than a summary.
     includes_stdout: bool = False
+    # Why the run has failed, though its outputs are whole.
+    failure: str | None = None
 
 
 _outputs: ContextVar[Outputs | None] = ContextVar("outputs", default=None)
@@ -36,6 +42,22 @@ def recording_outputs() -> Iterator[Outputs]:
 def current_outputs() -> Outputs:
     """Outside `recording_outputs`, a record that nobody keeps."""
     return _outputs.get() or Outputs()
+
+
+def fail_once_written(message: str) -> None:
+    """Make a command exit with 1 after it has written its outputs. In Python the caller gets the rows and a warning."""
+    if (outputs := _outputs.get()) is None:
+        warn_caller(message)
+    else:
+        outputs.failure = message
+
+
+def warn_caller(message: str) -> None:
+    """Raise a Python warning at the caller's line. Unlike a notice, it is seen without any set-up of logging."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("aia."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(for_caller(message), stacklevel=level)
 
 
 def descriptor_of(path: str | Path) -> int | None:

@@ -2,8 +2,6 @@
 
 import os
 import re
-import sys
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from io import IOBase
 from typing import Any
@@ -15,8 +13,14 @@ from aia.core.errors import AiaError, UsageError
 from aia.core.messages import brief, listing
 from aia.data.columns.cells import strings
 from aia.data.files.paths import expand
-from aia.data.files.paths_or_texts import all_name_files, could_all_be_names, first_meant_as_path
+from aia.data.files.paths_or_texts import (
+    all_name_files,
+    could_all_be_names,
+    first_meant_as_path,
+    names_data_file,
+)
 from aia.data.formats.columnar import InMemory, as_table
+from aia.runtime.outputs import warn_caller
 from aia.tasks.base import Task
 from aia.tasks.series.task import SeriesTask
 from aia.tasks.table.task import TableTask
@@ -91,6 +95,13 @@ def for_inspection(data: Any, label: str | int | None) -> tuple[Any, str | int |
 
 def plain_item(item: Any, task: Task) -> Any:
     """A table's row may be one of a pandas frame, as from `iloc`, or a frame of one row, as polars gives."""
+    if task.name == "text" and (
+        isinstance(item, os.PathLike) or (isinstance(item, str) and names_data_file(item))
+    ):
+        raise UsageError(
+            f'"{brief(str(item))}" looks like the name of a file, and an item is a text. '
+            "For a file, use predict, or explain with row=."
+        )
     if not isinstance(task, TableTask) or isinstance(item, dict):
         return item
     if _is_column(item) and hasattr(item, "to_dict"):
@@ -145,7 +156,11 @@ def _are_paths(data: Any, items: Any, may_be_texts: bool) -> bool:
         _check_paths(named, f'"{brief(path)}" is a path, so all must be. {_AS_TEXTS}')
         raise UsageError(f'"{brief(path)}" is a path, so all items must be. {_AS_TEXTS}')
     if could_all_be_names(named):
-        _warn(f'"{brief(named[0])}" is read as a text, and not as a path. {_AS_TEXTS}')
+        if len(items) == 1 and " " not in named[0]:
+            raise UsageError(
+                f'"{brief(named[0])}" may be a text or a mistyped path, and names no file. {_AS_TEXTS}'
+            )
+        warn_caller(f'"{brief(named[0])}" is read as a text, and not as a path. {_AS_TEXTS}')
     return False
 
 
@@ -206,7 +221,7 @@ def _in_models_order(columns: list[Any], task: TableTask, label_place: int | Non
             )
             columns = [columns[places[name]] for name in names]
     elif len(columns) == len(names) > 1 and len(columns[0]):
-        _warn(
+        warn_caller(
             f"These rows have no names, so they are read as: {listing(names)}. A data frame is matched by name."
         )
     if len(columns) != len(names) or any(column is None for column in columns):
@@ -262,15 +277,3 @@ def _is_missing(cell: Any) -> bool:
 
 def _odd_one(place: int, item: Any, wanted: str) -> UsageError:
     return UsageError(f"Item {place:,} is of type {type(item).__name__}, and should be {wanted}.")
-
-
-def _warn(message: str) -> None:
-    """A notice would be unseen until logging is set up, and this may be a mistake."""
-    warnings.warn(message, stacklevel=_frames_within_aia())
-
-
-def _frames_within_aia() -> int:
-    frame, count = sys._getframe(1), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("aia."):
-        frame, count = frame.f_back, count + 1
-    return count

@@ -20,10 +20,10 @@ from aia.training.target_kinds import TARGET_KINDS
 
 def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
     """Reads every row, as training would. A file without labels is described as `predict` would read it."""
-    with open_sources(data, options, rereadable=True, plain_text=True) as sources:
+    with open_sources(data, options, rereadable=True, plain_text=True, split="train") as sources:
         label = _label_if_any(sources[0], options)
         task = fit_task(sources, options, label, Executor(), for_training=False)
-        reader = Reader(task, skip_log(options, default=None), options, options["label"], label)
+        reader = Reader(task, skip_log(options, default=1), options, options["label"], label)
         if label is not None:
             reader.target = likely_target(sources[0], label, options)
         labels: Counter[str] = Counter()

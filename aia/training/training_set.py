@@ -78,7 +78,7 @@ def open_training_set(
 
 def read_training_set(data: Any, options: TrainOptions, executor: Executor, folder: Path) -> TrainingSet:
     skip_log(options)  # refuses options that clash, before any file is read
-    with open_sources(data, options, rereadable=True) as sources:
+    with open_sources(data, options, rereadable=True, split="train") as sources:
         label = find_label(sources[0], options)
         task = fit_task(sources, options, label, executor)
         # A wrong call fails before the reading.

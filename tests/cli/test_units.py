@@ -12,7 +12,9 @@ from tests.cli.screens import kept, screen_of
 from tests.support import patients
 
 
-@pytest.mark.parametrize(("unit", "shown"), [("", "$"), ("€", "€"), ("seconds", " seconds")])
+@pytest.mark.parametrize(
+    ("unit", "shown"), [("", set()), ("$", {"$"}), ("€", {"€"}), ("seconds", {" seconds"})]
+)
 def test_the_commands_agree_on_the_unit(unit, shown, tmp_path, capsys, monkeypatch):
     rows, model, fitted = tmp_path / "rows.parquet", tmp_path / "m.aia", read_model(kept("table-anytime"))
     pq.write_table(patients(20, 7), rows)
@@ -26,4 +28,4 @@ def test_the_commands_agree_on_the_unit(unit, shown, tmp_path, capsys, monkeypat
         ["ask", model],
     ):
         screen = screen_of(capsys, *command)
-        assert {own for own in ("$", "€", " seconds") if own in screen.out + screen.err} == {shown}, command
+        assert {own for own in ("$", "€", " seconds") if own in screen.out + screen.err} == shown, command

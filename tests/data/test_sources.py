@@ -183,3 +183,60 @@ def test_standard_input_survives_sampling():
     data = CSV + b"Another review,3\n" * 99_998
     result = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True, check=True)
     assert result.stdout.split() == [b"-", b"1000", b"100000"]
+
+
+def read_splits(data, **options):
+    """The names of the sources for training, calibrating and testing."""
+    found = []
+    for split in ("train", "validation", "test"):
+        with open_sources(data, options, split=split) as sources:
+            found.append([source.name.removeprefix(f"{data}/") for source in sources])
+    return found
+
+
+@pytest.mark.parametrize(
+    ("training", "validation", "test", "others"),
+    [
+        (["train.csv"], ["test.csv"], ["test.csv"], ["sample_submission.csv", "a.csv", "b.csv"]),
+        (["spam-train.csv"], ["spam-dev.csv"], ["spam-dev.csv"], []),
+        (["train/a.csv", "train/b.csv"], ["valid/a.csv"], ["test/c.csv"], []),
+        (["train-00000-of-00002.csv", "train-00001-of-00002.csv"], ["val-0.csv"], ["test-0.csv"], []),
+        (["labeledTrainData.csv"], ["testData.csv"], ["testData.csv"], ["unlabeled.csv"]),
+        (["blood_test_TRAIN.csv"], ["blood_test_TEST.csv"], ["blood_test_TEST.csv"], []),
+        (["adult.data"], ["adult.test"], ["adult.test"], []),
+    ],
+)
+def test_each_use_takes_its_own_split(tmp_path, save, training, validation, test, others):
+    files = dict.fromkeys([*training, *validation, *test, *others], CSV)
+    for data in (fill(tmp_path, files), save(zipped(files), "all.zip")):
+        assert read_splits(data) == [training, validation, test]
+        assert [len(names) for names in read_splits(data, member="*")] == [len(files)] * 3
+        assert read_splits(data, member=test[0]) == [test] * 3
+    with open_sources(tmp_path, split="train") as sources:
+        assert test[0] in sources[0].notes[0]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["contest.csv", "trains.csv"],
+        ["train-1.csv", "train-2.csv", "zone.csv"],
+        ["dev-team.csv", "hr.csv", "sales.csv", "shop.csv", "training-courses.csv"],
+    ],
+)
+def test_names_that_are_no_splits_are_all_read(tmp_path, names):
+    assert read_splits(fill(tmp_path, dict.fromkeys(names, CSV))) == [names] * 3
+
+
+def test_folders_of_classes_have_splits_and_a_class_is_none(tmp_path):
+    fill(
+        tmp_path / "a",
+        {f"{split}/{name}": data for split in ("train", "test") for name, data in CLASSES.items()},
+    )
+    assert read_splits(tmp_path / "a") == [["train"], ["test"], ["test"]]
+    fill(
+        tmp_path / "b",
+        {f"{name}/{n}.txt": b"Help me." for name in ("dev", "sales", "training") for n in "12"},
+    )
+    with open_sources(tmp_path / "b", split="train") as [source]:
+        assert len(source.sample()) == 6

@@ -76,6 +76,7 @@ def test_strings_that_name_files_are_paths(text_model, folder, paths):
         ["my new.csv"],
         ["new.cvs"],
         ["revews"],
+        ["zebras"],
         ["reviews/b"],
         ["shard-*"],
         ["/no such/folder"],
@@ -89,6 +90,13 @@ def test_strings_that_name_files_are_paths(text_model, folder, paths):
 def test_a_mistyped_path_is_not_answered(text_model, folder, paths):
     with pytest.raises(aia.AiaError, match="pass them in a Series"):
         text_model.predict(paths)
+
+
+@pytest.mark.parametrize("name", ["new.csv", "gone/nwe.jsonl.gz", Path("reviews")])
+def test_the_name_of_a_file_is_not_an_item(text_model, folder, name):
+    for use in (text_model.predict_one, text_model.explain):
+        with pytest.raises(aia.AiaError, match="looks like the name of a file"):
+            use(name)
 
 
 def test_bare_words_are_texts_with_a_warning(text_model, folder):

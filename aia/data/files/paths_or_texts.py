@@ -37,11 +37,16 @@ def first_meant_as_path(strings: Sequence[str]) -> str | None:
     ('revews.csv', None)
     """
     for string in strings:
-        if _has_suffix(string) and (" " not in string or os.path.lexists(string)):
+        if names_data_file(string):
             return string
     surveyed = strings[:: max(len(strings) // _SURVEYED, 1)]
     like_paths = list(filter(_looks_like_a_path, surveyed))
     return like_paths[0] if like_paths and 2 * len(like_paths) >= len(surveyed) else None
+
+
+def names_data_file(string: str) -> bool:
+    """Whether this ends as a data file's name does, and is one word or is there."""
+    return _has_suffix(string) and (" " not in string or os.path.lexists(string))
 
 
 def could_all_be_names(strings: Sequence[str]) -> bool:
@@ -77,4 +82,8 @@ def _looks_like_a_path(string: str) -> bool:
     folder, within, _ = string.partition("/")
     if within:
         return os.path.isdir(folder)  # noqa: PTH112
-    return string[-1] not in ".!?" and bool(get_close_matches(string, os.listdir(), 1, 0.8))  # noqa: PTH208
+    if string[-1] in ".!?":
+        return False
+    names = os.listdir()  # noqa: PTH208
+    stems = [name.partition(".")[0] for name in names if _has_suffix(name)]
+    return bool(get_close_matches(string, names + stems, 1, 0.8))

@@ -139,7 +139,7 @@ def shared_rows(
         sources: list[Sequence[Source]] = []
         for place, reading in enumerate(readings):
             alike = readings.index(reading)
-            opened = open_sources(data, reading, rereadable=True)
+            opened = open_sources(data, reading, rereadable=True, split="test")
             sources.append(sources[alike] if alike < place else cleanup.enter_context(opened))
         readers = {
             name: Reader.labelled(model.task, reading, model.label_column, model.target.kind)

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Bools, Floats
-from aia.core.units import CURRENCIES
 from aia.data.columns.categories import TRUTHS, category_key
 from aia.data.columns.cells import to_text
 from aia.data.columns.quantities import (
@@ -146,12 +145,8 @@ class NumberReading(Reading):
 
     def _check_units(self, found: Quantities, unit: str | None) -> None:
         others = {own for own in found.units if unit_key(own) != unit_key(unit or "")}
-        if unit in CURRENCIES and (currencies := others & CURRENCIES):
-            self.remark(f"{' and '.join(sorted(currencies))} is read as {unit}, at no rate of exchange.")
-        if not unit or unit in CURRENCIES:
-            others -= SIGNS
         if not unit:
-            others = {own for own in others if not names_unit(self.name, own)}
+            others = {own for own in others - SIGNS if not names_unit(self.name, own)}
             if len(set(map(unit_key, others))) == 1 and stated_kind(self.source, self.name) == NUMBER:
                 return
         if others:

@@ -76,7 +76,6 @@ def values(task, cells):
         ([*["<0.01"] * 40, "0.5", "0.7", "1.2"], "0.01", "has limits"),
         (["12-", "3", "4"], "-12", ""),
         (["1,23,456", "3", "4"], "123456", ""),
-        (["$3", "4 €"], "3 $", "mixes $, €"),
         (["36%", "0.4", "12%"], "36%", "both percentages and fractions"),
         (["1,234", "0,125"], "1.234", ""),
         (["1,234", "2,345.5"], "1234", ""),
@@ -96,6 +95,13 @@ def test_numbers_in_training(write, caplog, cells, first, message):
     assert shown(task, path)[0] == first
     assert not any("column" in cell for cell in shown(task, path))
     assert message in caplog.text if message else "WARNING" not in caplog.text
+
+
+def test_another_currency_than_in_training_is_malformed(write):
+    other = 'a number in another unit than $ in column "x"'
+    task = fitted(mixed := write(["$3", "$5", "4 €"]))
+    assert shown(task, mixed) == ["3 $", "5 $", other]
+    assert shown(task, write(["4 USD", "4", "¥400", "4%"])) == ["4 $", "4 $", other, other]
 
 
 @pytest.mark.parametrize(

@@ -30,19 +30,17 @@ def model():
         (["2", "3"], ""),
         (["$2", "3"], "$"),
         (["2,50 EUR", "€3"], "€"),
-        (["$2", "£3"], ""),
         (["2%", "3%"], ""),
         (["2 seconds", "3"], "seconds"),
         (["2 ms", "3 ms"], "ms"),
     ],
 )
-def test_the_unit_is_the_one_that_the_prices_have(prices, unit, caplog):
+def test_the_unit_is_the_one_that_the_prices_have(prices, unit):
     assert CostsFile.read(pa.table({"part": ["a", "c"], "cost": prices}), COLUMNS, {}).unit == unit
-    assert ("nothing is converted" in caplog.text) == ("£3" in prices)
 
 
 @pytest.mark.parametrize(
-    "prices", [["2 seconds", "3 minutes"], ["$2", "3 days"], ["2k", "3"], ["5 cents", "$1"]]
+    "prices", [["2 seconds", "3 minutes"], ["$2", "3 days"], ["$2", "¥300"], ["2k", "3"], ["5 cents", "$1"]]
 )
 def test_prices_that_would_need_converting_are_refused(prices):
     with pytest.raises(aia.AiaError, match=r"in one unit|plain number"):
