@@ -37,7 +37,10 @@ if TYPE_CHECKING:
     ),
     option("--total-parts", type=int, metavar="N", help="The length of the text or series, if it is known."),
     option(
-        "--currency", metavar="SIGN", may_be_empty=True, help="Shown before your own prices.  [default: $]"
+        "--currency",
+        metavar="SIGN",
+        may_be_empty=True,
+        help="Shown before your own prices.  [default: their own]",
     ),
 )
 @section(

@@ -52,8 +52,7 @@ def screen_of(capsys, *arguments):
 
 
 def kept(name):
-    [path] = FIXTURES.glob(f"format-*/{name}.aia")
-    return path
+    return min(FIXTURES.glob(f"format-*/{name}.aia"))
 
 
 def other_words(text):

@@ -79,7 +79,7 @@ def test_values_are_the_frontiers_at_equal_cost(compared):
 
 def test_the_verdict_comes_first_and_all_fits_a_screen(compared):
     lines = render_comparison(compared).splitlines()
-    assert lines[0].startswith("_a$\\x$.aia is better at $9.60 a row")
+    assert lines[0].startswith("_a$\\x$.aia is better at 9.60 a row")
     assert len(lines) < 24
     assert all(len(line) <= 80 and line.isprintable() for line in lines)
 

@@ -32,11 +32,11 @@ def test_it_says_what_can_be_typed(ask):
     assert all(f"\n  {word} " in said.err for word in ("?", "/skip", "/stop")) and "/end" not in said.err
     for prompt in (
         "age (21 to 89), free > ",
-        "ward (east, north or south), $1 > ",
+        "ward (east, north or south), 1 > ",
         "panel_b (false or true)",
     ):
         assert prompt in said.err
-    assert "Stopped." in said.err and said.out.endswith("for $21.\n")
+    assert "Stopped." in said.err and said.out.endswith("for 21.\n")
 
 
 def test_an_age_of_630_counts_only_once_it_is_confirmed(ask):

@@ -147,7 +147,7 @@ def test_the_line_protocol_survives_bad_lines_and_serves_many_episodes(table_mod
 
 def test_the_prompt_asks_again_after_a_mistake(table_model_file):
     done = run_aia("ask", table_model_file, "--known", "age=61", stdin="hihg\n3,1\n4.2\n")
-    assert len(re.findall(r"screen \(\S+ to \S+\), \$5 > ", done.stderr)) == 2
+    assert len(re.findall(r"screen \(\S+ to \S+\), 5 > ", done.stderr)) == 2
     assert 'must be a number, not "hihg". Try again.' in done.stderr
     assert done.stdout.startswith("Answer: ill (")
-    assert done.stdout.endswith("for $23.\n")
+    assert done.stdout.endswith("for 23.\n")
