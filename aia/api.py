@@ -182,7 +182,7 @@ class Model(Printed):
         """The frontier beside the baselines, on labelled rows that did not train the model."""
         choice = choose(self._fitted, options)
         data, options["label"] = labelled(data, self._fitted.task, options["label"])
-        return Evaluation(**vars(evaluate(self._fitted, choice, data, options, examples=True)))
+        return Evaluation(**vars(evaluate(self._fitted, choice, data, options)))
 
     @in_python_words
     @with_named_options

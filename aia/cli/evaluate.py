@@ -8,6 +8,7 @@ import click
 from aia.cli import options as shared
 from aia.cli.options import Command, option, options_of, section
 from aia.cli.terminal import Notices, echo_json, reporting
+from aia.core.errors import UsageError
 from aia.options.declaration import checked
 from aia.options.model_use import EvaluateOptions
 from aia.options.reading import LabelledReadOptions
@@ -31,7 +32,7 @@ from aia.runtime.progress import log
     shared.JSON,
     option("--report", metavar="FILE.html", help="Also write a report to open in a browser."),
     option("--plot", metavar="FILE.png", help="Also draw the frontier, as .png, .svg or .pdf."),
-    *options_of(EvaluateOptions, "diagnostics"),
+    *options_of(EvaluateOptions, "examples", "diagnostics"),
 )
 @section("Other", *options_of(ClusterOptions), *options_of(DeviceOptions), shared.QUIET)
 def evaluate(
@@ -61,6 +62,8 @@ def evaluate(
     from aia.runtime.atomic import all_or_none
 
     options = checked(EvaluateOptions, given)
+    if options["examples"] and report is None:
+        raise UsageError("--examples puts rows into a report. Give --report FILE.html too.")
     inputs: list[str | Path] = [model, *input_files(data)] if report or plot else []
     shared.check_file("--report", report, files.REPORT_SUFFIXES, inputs)
     files.check_plot(plot, inputs)
@@ -68,7 +71,7 @@ def evaluate(
     on_one_screen = not (as_json or details or options["diagnostics"])
     with reporting(quiet, hold=not as_json) as notices:
         choice = choose(fitted, options)
-        evaluation = evaluating.evaluate(fitted, choice, data, options, examples=report is not None)
+        evaluation = evaluating.evaluate(fitted, choice, data, options)
         with all_or_none():
             if report is not None:
                 more = f" and {len(data) - 1} more" * (len(data) > 1)

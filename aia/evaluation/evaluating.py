@@ -15,13 +15,10 @@ from aia.tasks.reader import Chunk, Reader
 from aia.tasks.shards import over_shards
 
 
-def evaluate(
-    model: Fitted, choice: Choice, data: Any, options: EvaluateOptions, examples: bool = False
-) -> Evaluation:
-    """With `examples`, a few items are kept for the report."""
+def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions) -> Evaluation:
     options = model.with_reading(options)
     reader = Reader.labelled(model.task, options, model.label_column, model.target.kind)
-    evaluator = Evaluator(model, choice, options.get("diagnostics", False), examples)
+    evaluator = Evaluator(model, choice, options.get("diagnostics", False), options.get("examples", 0))
     with (
         executing(
             1 if model.training.own_code else options.get("jobs"), options.get("scheduler")

@@ -33,7 +33,7 @@ from aia.policies.reference import Reference, best_in_hindsight
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Chunk
-from aia.training.seen_rows import Overlap, content_hashes
+from aia.training.seen_rows import Overlap, content_hashes, sketches_of
 
 SCHEMA = 1
 _REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
@@ -78,8 +78,8 @@ class Evaluation:
 
 
 class Evaluator:
-    def __init__(self, model: Fitted, choice: Choice, diagnostics: bool, examples: bool) -> None:
-        self._model, self._choice, self._with_examples = model, choice, examples
+    def __init__(self, model: Fitted, choice: Choice, diagnostics: bool, examples: int) -> None:
+        self._model, self._choice, self._examples = model, choice, examples
         self._diagnostics = Diagnostics(model, choice) if diagnostics else None
         self._curves = _curve_keys(model, choice)
         self._chosen = _key(choice.point)
@@ -103,7 +103,7 @@ class Evaluator:
         self._few: list[pa.Table] = []
 
     def fresh(self) -> "Evaluator":
-        return Evaluator(self._model, self._choice, self._diagnostics is not None, self._with_examples)
+        return Evaluator(self._model, self._choice, self._diagnostics is not None, self._examples)
 
     @property
     def rows(self) -> int:
@@ -130,7 +130,7 @@ class Evaluator:
         if self._diagnostics and other._diagnostics:
             self._diagnostics.absorb(other._diagnostics)
         if other._few:
-            self._few = [lowest_draws(self._few + other._few, _LABEL)]
+            self._few = [lowest_draws(self._few + other._few, _LABEL, self._examples)]
 
     def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
         if self._unseen:
@@ -181,8 +181,8 @@ class Evaluator:
         labels = encode_labels(target, table[_LABEL])
         part._unseen.update(table[_LABEL].filter(pa.array(~target.knows(labels))).to_pylist())
         contents = content_hashes(self._model.task.fingerprints(table))
-        part._overlap = Overlap.of(self._model.training_sample, contents)
-        part._few = [drawn(self._model, table, _LABEL)] if self._with_examples else []
+        part._overlap = Overlap.of(sketches_of(self._model), contents)
+        part._few = [drawn(self._model, table, _LABEL, self._examples)] if self._examples else []
         part._add(Batch(self._model.task.items(table), labels))
         return part
 

@@ -11,7 +11,6 @@ from aia.model.fitted import Fitted
 from aia.serving.explanation import Explanation, explain
 from aia.tasks.picture import Picture, Pictured
 
-_SHOWN = 6
 _DRAW = "draw"
 
 
@@ -22,14 +21,14 @@ class Example:
     picture: Picture | None
 
 
-def drawn(model: Fitted, rows: pa.Table, label: str) -> pa.Table:
+def drawn(model: Fitted, rows: pa.Table, label: str, count: int) -> pa.Table:
     """At random, and blind to how well the model does on them."""
     [seed] = model.task.fingerprints(rows[:1]).view(np.uint64)
     draws = np.random.default_rng(seed).random(len(rows))
-    return lowest_draws([rows.append_column(_DRAW, pa.array(draws))], label)
+    return lowest_draws([rows.append_column(_DRAW, pa.array(draws))], label, count)
 
 
-def lowest_draws(samples: list[pa.Table], label: str) -> pa.Table:
+def lowest_draws(samples: list[pa.Table], label: str, count: int) -> pa.Table:
     """The lowest draw of each label, then the second lowest, and so on."""
     rows = pa.concat_tables(samples)
     by_draw = np.argsort(rows[_DRAW].to_numpy())
@@ -37,7 +36,7 @@ def lowest_draws(samples: list[pa.Table], label: str) -> pa.Table:
     counts = np.bincount(codes)
     turns = np.empty(len(rows), np.int64)
     turns[np.argsort(codes, kind="stable")] = ranges(0 * counts, counts)
-    return rows.take(by_draw[np.argsort(turns, kind="stable")[:_SHOWN]])
+    return rows.take(by_draw[np.argsort(turns, kind="stable")[:count]])
 
 
 def explained(model: Fitted, choice: Choice, rows: pa.Table, label: str) -> list[Example]:

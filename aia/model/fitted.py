@@ -1,8 +1,10 @@
 """Everything that training learns and a model file holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
+
+import numpy as np
 
 from aia.core.arrays import Ints
 from aia.core.orders import Order
@@ -15,6 +17,7 @@ from aia.frontier.intervals import Intervals
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.recall import RecallThresholds
 from aia.model.record import TrainingRecord
+from aia.model.sketch import RowSketch
 from aia.options.declaration import Options
 from aia.tasks.base import Task
 
@@ -35,11 +38,13 @@ class Fitted:
     intervals: Intervals | None
     # By the cap that each holds under.
     certificates: dict[str, Certificate]
-    # The lowest hashes of the rows that trained or calibrated it, by which `aia calibrate` knows them again.
-    training_sample: Ints
+    # Of the rows that trained it, and of those of each calibration.
+    sketches: tuple[RowSketch, ...]
     training: TrainingRecord
     # The reading options that say what the data means, and so hold for later files too.
     reading: dict[str, Any]
+    # Formats 1 and 2 kept the lowest hashes of those rows, exactly. Calibration replaces them with a sketch.
+    training_sample: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def with_reading(self, options: Options) -> Options:
         """The options, with those of training where the user now says nothing."""

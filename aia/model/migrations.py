@@ -97,6 +97,10 @@ def _compare_series_step_by_step(tree: Node) -> None:
         process["textures"] = None
 
 
+def _give_no_sketches(tree: Node) -> None:
+    tree["fields"]["sketches"] = []
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -112,6 +116,8 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _leave_recall_unmeasured,
         _compare_series_step_by_step,
     ],
-    [],
+    [
+        _give_no_sketches,
+    ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -24,6 +24,7 @@ _TYPES_OF_MODULE = {
     "aia.frontier.recall": ["recall-thresholds"],
     "aia.model.fitted": ["model"],
     "aia.model.record": ["settings", "training"],
+    "aia.model.sketch": ["row-sketch"],
     "aia.policies.anytime": [
         "observed-values",
         "observed-belief",

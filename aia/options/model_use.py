@@ -43,6 +43,10 @@ class ExplainOptions(PointOptions, RowOptions, total=False):
 
 
 class EvaluateOptions(PointOptions, LabelledReadOptions, ClusterOptions, total=False):
+    examples: Annotated[
+        int,
+        Option("Show this many rows of the data in the report, drawn at random.", "N", default=0, at_least=0),
+    ]
     diagnostics: Annotated[
         bool, Option("Add the regret against the reference, and its bound by He et al.", default=False)
     ]

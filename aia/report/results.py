@@ -33,7 +33,7 @@ class Evaluation(evaluator.Evaluation, Printed):
 
     @in_python_words
     def report(self, path: str | Path) -> None:
-        """Write a self-contained .html page, which quotes a few of the rows."""
+        """Write a self-contained .html page. It shows rows only if `evaluate` was given `examples`."""
         files.write_report(self, path)
 
     def __str__(self) -> str:

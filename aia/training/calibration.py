@@ -23,20 +23,14 @@ from aia.options.declaration import listed
 from aia.options.model_use import CalibrateOptions
 from aia.runtime.checkpoints import run_folder
 from aia.runtime.executor import serial_linear_algebra
-from aia.runtime.progress import log
 from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.gap_notices import warn_if_filled_in
 from aia.training.promise_rows import equal_by_chance, load_for_promise
-from aia.training.seen_rows import Overlap, after_calibration
+from aia.training.seen_rows import UNREMARKABLE_SHARE, Overlap, sketched, sketches_of, suspected
 
 _FEWEST_ROWS = 10
 _MOST_ROWS = 50_000
-# Short texts recur in any corpus. Beyond this share, these are the training rows.
-_MOST_OVERLAP = 0.3
-# The same, for rows that cannot be picked out and left aside.
-_MOST_UNIDENTIFIED = 0.1
-_NOTABLE_UNIDENTIFIED = 0.01
 
 
 def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
@@ -63,8 +57,8 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
         rows = CachedRows.of(corpus.cache, model.task, model.target)
         by_chance = equal_by_chance(rows)
         measured = _measured_on(model, rows.first(_MOST_ROWS), by_chance, caps)
-    remembered = corpus.sample if corpus.mostly_distinct or not by_chance else corpus.sample[:0]
-    return replace(measured, training_sample=after_calibration(model.training_sample, remembered))
+    added = sketched(corpus.sample) if corpus.mostly_distinct or not by_chance else ()
+    return replace(measured, sketches=(*sketches_of(model), *added), training_sample=corpus.sample[:0])
 
 
 def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Amount | None]) -> Fitted:
@@ -72,10 +66,11 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
         return HeldOutRows(batch, model.order, model.predictors, model.target.loss)
 
     def for_promise(rows: CachedRows) -> HeldOutRows:
-        if batch := load_for_promise(rows, by_chance, model.training_sample):
+        if batch := load_for_promise(rows, by_chance, suspects):
             return held_out(batch)
         raise AiaError("Too few different rows that this model has not seen. Give aia calibrate more.")
 
+    suspects = suspected(sketches_of(model), rows.contents())
     # The hedge is promised at the new points, so it needs rows that did not choose them.
     for_points, *for_hedge = rows.pieces(0.5) if model.hedging else [rows]
     old, validation, certifying = model.frontier, held_out(for_points.load()), for_promise(for_points)
@@ -115,13 +110,8 @@ def _check_fresh(model: Fitted, corpus: Corpus) -> None:
         raise AiaError(
             f"Too few usable rows: {corpus.cache.rows}. Calibration needs at least {_FEWEST_ROWS}."
         )
-    overlap = Overlap.of(model.training_sample, corpus.sample)
-    # Of a large corpus the sample is only the lowest hashes, which tell the share but name few of the rows.
-    unidentified = overlap.share * (1 - overlap.comparable / corpus.distinct_rows)
-    used = f"About {overlap.share:.0%} of these rows were used to train or calibrate this model"
-    if overlap.share > _MOST_OVERLAP or unidentified > _MOST_UNIDENTIFIED:
+    if (share := Overlap.of(sketches_of(model), corpus.sample).share) > UNREMARKABLE_SHARE:
         raise AiaError(
-            f"{used}, so a certificate from them would not hold. Use other rows, or the model as it was before them."
+            f"About {share:.0%} of these rows were used to train or calibrate this model, so a certificate from "
+            "them would not hold. Use other rows, or the model as it was before them."
         )
-    if unidentified > _NOTABLE_UNIDENTIFIED:
-        log.warning(f"{used}. It cannot tell which, so its promises may fall a little short. Leave them out.")

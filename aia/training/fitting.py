@@ -27,6 +27,7 @@ from aia.training.loss_option import plan_loss
 from aia.training.notices import warn_if_nothing_learned
 from aia.training.promise_rows import SetAside, equal_by_chance
 from aia.training.promises import measure_promises
+from aia.training.seen_rows import sketched
 from aia.training.settling import OWN
 from aia.training.trainer import Training, target_of
 from aia.training.training_set import open_training_set
@@ -108,7 +109,7 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
         intervals=promises.intervals,
         certificates={cap_key(None): promises.certificate},
         # Where rows are few and alike, as in a table of flags, meeting one again proves nothing.
-        training_sample=corpus.sample if corpus.mostly_distinct or not by_chance else corpus.sample[:0],
+        sketches=sketched(corpus.sample) if corpus.mostly_distinct or not by_chance else (),
         training=TrainingRecord(
             settings=training_set.settings,
             own_code=calls_own_code(training.options),

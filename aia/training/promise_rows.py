@@ -51,7 +51,7 @@ def equal_by_chance(rows: CachedRows) -> bool:
 def load_for_promise(
     rows: CachedRows | None, by_chance: bool, seen_before: Ints | None = None
 ) -> Batch | None:
-    """None if no row is left. `seen_before` is a model's sample of rows."""
+    """None if no row is left. `seen_before` has the sorted hashes of rows that the model may have seen."""
     if rows is None:
         return None
     if by_chance:
@@ -60,7 +60,7 @@ def load_for_promise(
     if (left_out := len(usable) - usable.sum()) > _NOTABLE_SHARE * len(usable):
         log.warning(
             f"Of {len(usable):,} rows for --max-drop or --accuracy, {left_out:,} do not count: they repeat other "
-            "rows, or the model has seen them."
+            "rows, or the model may have seen them."
         )
     return rows.load_only(usable) if usable.any() else None
 

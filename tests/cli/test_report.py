@@ -47,7 +47,9 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tmp_path, capsys)
     )
     aia.train(rows, lam=0.1, jobs=1).save(tmp_path / "<b>\u202e.aia")
     files = "--report", tmp_path / "report.html", "--plot", tmp_path / "plot.png"
-    report = evaluate(tmp_path / "<b>\u202e.aia", rows, tmp_path, capsys, *files, "--spend", "50%")
+    report = evaluate(
+        tmp_path / "<b>\u202e.aia", rows, tmp_path, capsys, *files, "--spend", "50%", "--examples", 6
+    )
 
     page = Page(tmp_path / "report.html")
     assert not {"script", "svg", "b"} & page.tags.keys()
@@ -57,6 +59,19 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tmp_path, capsys)
     assert page.text.count("True label ") == 6
     assert "About 100% of these rows were used to train" in page.text
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_report_shows_rows_only_when_asked(text_model, text_model_file, tmp_path, capsys):
+    rows = reviews(20, seed=4)
+    rows = rows.set_column(1, "text", pa.array([f"Ada Quill. {text}" for text in rows["text"].to_pylist()]))
+    report = evaluate(text_model_file, rows, tmp_path, capsys, "--report", tmp_path / "shell.html")
+    text_model.evaluate(rows, jobs=1).report(tmp_path / "python.html")
+    text_model.evaluate(rows, examples=2, jobs=1).report(tmp_path / "asked.html")
+    shell, python, asked = (Page(tmp_path / f"{name}.html").text for name in ("shell", "python", "asked"))
+    assert "Quill" not in shell + python + json.dumps(report)
+    assert asked.count("Quill") == 2
+    assert run(["eval", str(text_model_file), str(tmp_path / "rows.parquet"), "--examples", "2"]) == 2
+    assert "Give --report" in capsys.readouterr().err
 
 
 def test_the_confusion_matrix_counts_the_answers_of_predict(table_model, table_model_file, tmp_path, capsys):

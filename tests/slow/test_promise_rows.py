@@ -103,23 +103,23 @@ def test_copies_of_a_table_of_measurements_certify_nothing(monkeypatch):
     assert certified_rows(aia.train(rows, predictor="logistic", order="sequential", **QUICK)) == 0
 
 
-def test_calibrating_certifies_no_row_that_trained_and_no_point_that_its_rows_chose(uses):
+def test_calibrating_certifies_no_row_twice_and_no_point_that_its_rows_chose(uses):
     training, fresh = numbered(200), numbered(300, seed=1)
     model = aia.train(training, hierarchy=STARS, **QUICK)
     for step in (uses.chosen_on, uses.hedged):
         step.clear()
-    calibrated = model.calibrate(pa.concat_tables([fresh, fresh[:30], training[:60]]))
+    calibrated = model.calibrate(pa.concat_tables([fresh, fresh[:30]]))
     assert sorted(uses.certified + uses.hedged) == sorted(fresh["text"].to_pylist())
     assert not set(uses.hedged) & set(uses.chosen_on)
     assert set(calibrated._fitted.certificates["none"].points) == set(model._fitted.frontier.points())
 
 
-def test_calibrating_refuses_seen_rows_that_it_cannot_pick_out(monkeypatch):
-    monkeypatch.setattr(seen_rows, "SAMPLE_SIZE", 100)
+def test_calibrating_refuses_seen_rows_that_a_sample_of_them_shows(monkeypatch):
+    monkeypatch.setattr(seen_rows, "SAMPLE_SIZE", 300)
     training = numbered(400)
     model = aia.train(training, **QUICK)
     with pytest.raises(aia.AiaError, match="were used to train"):
-        model.calibrate(pa.concat_tables([numbered(800, seed=1), training[:200]]))
+        model.calibrate(pa.concat_tables([numbered(500, seed=1), training[:200]]))
 
 
 def test_no_image_that_certifies_teaches_the_parts_classifiers(tmp_path, monkeypatch):
@@ -146,12 +146,13 @@ def test_no_image_that_certifies_teaches_the_parts_classifiers(tmp_path, monkeyp
     assert not set(hedged) & set(seen_rows.content_hashes(np.array(taught)).tolist())
 
 
-@pytest.mark.parametrize(("seen", "warning"), [(200, "About 100% of"), (50, "About 25% of"), (0, None)])
-def test_eval_warns_of_rows_that_trained_the_model(text_model, seen, warning, caplog):
-    rows = pa.concat_tables([reviews(1500)[:seen], reviews(200, seed=3)[seen:]])
+@pytest.mark.parametrize("seen", [1000, 250, 0])
+def test_eval_warns_of_rows_that_trained_the_model(text_model, seen, caplog):
+    rows = pa.concat_tables([reviews(1500)[:seen], reviews(1000, seed=3)[seen:]])
     with caplog.at_level(logging.WARNING, "aia"):
-        text_model.evaluate(rows)
-    assert warning in caplog.text if warning else "too good" not in caplog.text
+        share = text_model.evaluate(rows).to_dict()["seen_share"]
+    assert share == pytest.approx(seen / 1000, abs=0.08)
+    assert (f"About {share:.0%} of" in caplog.text) == bool(seen)
 
 
 def test_eval_warns_of_rows_that_calibrated_the_model(text_model, caplog):

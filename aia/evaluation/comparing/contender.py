@@ -17,7 +17,7 @@ from aia.frontier.choice import Choice
 from aia.frontier.runs import Runs
 from aia.model.fitted import Fitted
 from aia.runtime.progress import log
-from aia.training.seen_rows import Overlap, content_hashes
+from aia.training.seen_rows import Overlap, content_hashes, sketches_of
 
 
 class Contender:
@@ -47,7 +47,7 @@ class Contender:
         model, target = self._model, self._model.target
         batch = Batch(model.task.items(table), encode_labels(target, table[LABEL]))
         self._unseen.update(table[LABEL].filter(pa.array(~target.knows(batch.labels))).to_pylist())
-        self._overlap += Overlap.of(model.training_sample, content_hashes(model.task.fingerprints(table)))
+        self._overlap += Overlap.of(sketches_of(model), content_hashes(model.task.fingerprints(table)))
         runs = Runs(batch.items, model.order, model.predictors, self._choice.budgets(batch.items))
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
 
