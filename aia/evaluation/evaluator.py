@@ -27,6 +27,7 @@ from aia.frontier.choice import Choice, point_at_cost
 from aia.frontier.points import LEARNED, OperatingPoint
 from aia.frontier.runs import Runs
 from aia.frontier.spends import other_spends
+from aia.frontier.standing import Standing
 from aia.model.fitted import Fitted
 from aia.policies.families import Plan
 from aia.policies.reference import Reference, best_in_hindsight
@@ -190,15 +191,16 @@ class Evaluator:
         model, frontier, choice = self._model, self._model.frontier, self._choice
         runs = Runs(batch.items, model.order, model.predictors, choice.budgets(batch.items))
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
-        of_everything = self._full.add(batch, uncapped.outcome(frontier.learned.everything()))
+        of_everything = self._full.add(batch, *self._full.run(uncapped))
 
         paths = runs.paths(choice.plan(frontier))
         self._purchases.add(paths)
         self._lacking.add(batch.items, paths)
-        deciding = choice.target(model)
-        wrong = deciding.errors(paths.beliefs, batch.labels[paths.episodes])
+        wrong = choice.target(model).errors(paths.beliefs, batch.labels[paths.episodes])
         self._anytime.add(paths, wrong, self._horizons(runs, paths))
-        self._confusion.update(deciding.confusions(paths.outcome().belief, batch.labels))
+        belief = paths.outcome().belief
+        deciding = choice.target_for(model, belief, Standing.of(paths, batch.items))
+        self._confusion.update(deciding.confusions(belief, batch.labels))
         if self._diagnostics:
             self._diagnostics.add(batch)
 
@@ -212,7 +214,7 @@ class Evaluator:
                 outcome = best_in_hindsight(foresight, replace(objective, lam=setting or 0))
                 score.add(batch, outcome, hedged=False)
             else:
-                losses[policy, setting] = score.add(batch, runs.outcome(score.choice.plan(frontier)))
+                losses[policy, setting] = score.add(batch, *score.run(runs))
         self._rivals.add(batch, losses[self._chosen], of_everything, losses)
 
     def _choice_at(self, key: Key) -> Choice:

@@ -30,16 +30,17 @@ class Score:
         nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
         self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)
 
-    def run(self, batch: Batch, runs: Runs) -> RowLosses:
-        """Runs this score's own plan on the rows, and adds the results."""
-        plan, items = self.choice.plan(self._model.frontier), batch.items
-        if not self.choice.makes_promise(self._model) or (runs.budgets is None and not has_gaps(items)):
-            return self.add(batch, runs.outcome(plan))
+    def run(self, runs: Runs) -> tuple[Outcome, Standing | None]:
+        """Runs this score's own plan, for `add`. The rows' standing is found only where an answer depends on it."""
+        model, plan = self._model, self.choice.plan(self._model.frontier)
+        capped = runs.budgets is not None and model.intervals is not None
+        if not (capped or (self.choice.makes_promise(model) and has_gaps(runs.items))):
+            return runs.outcome(plan), None
         paths = runs.paths(plan)
-        return self.add(batch, paths.outcome(), standing=Standing.of(paths, items))
+        return paths.outcome(), Standing.of(paths, runs.items)
 
     def add(
-        self, batch: Batch, outcome: Outcome, hedged: bool = True, standing: Standing | None = None
+        self, batch: Batch, outcome: Outcome, standing: Standing | None = None, hedged: bool = True
     ) -> RowLosses:
         target = self._model.target
         self.rows += len(batch)

@@ -5,7 +5,6 @@ every policy at every cost and cap. It is called the caution, since lambda is th
 """
 
 import hashlib
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from aia.core.amounts import Amount
 from aia.core.arrays import Floats, Ints
 from aia.core.hierarchy import Hierarchy
 from aia.core.storage import storable
-from aia.frontier.grid import NO_CAP, caps_up_to, settings_and_plans
+from aia.frontier.grid import budgets_for, by_kind, caps_for, kinds_of_cap, neighbours, settings_and_plans
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
 from aia.runtime.progress import stage
@@ -62,13 +61,10 @@ class Hedging:
     def nodes(
         self, belief: Floats, point: OperatingPoint, budget: Amount | None, accuracy: float, any_cap: bool
     ) -> Ints:
-        """With the caution of the most cautious measured neighbour: in setting, and in cap unless `any_cap`."""
-        kind = int(budget is not None and budget.is_share)
-        caps = (
-            slice(None) if any_cap else _around(self.caps[kind], NO_CAP if budget is None else budget.value)
-        )
-        settings = _around(self.settings[point.policy], point.setting or 0)
-        return self._hedged(belief, self.right[point.policy][kind, caps, settings].min(axis=(0, 1)), accuracy)
+        """Hedges as the most cautious measured neighbour does. With `any_cap`, every lower cap is a neighbour."""
+        setting, policy = point.setting or 0, point.policy
+        right = neighbours(self.right[policy], self.caps, self.settings[policy], setting, budget, any_cap)
+        return self._hedged(belief, right.min(axis=(0, 1)), accuracy)
 
     def nodes_anywhere(self, belief: Floats, accuracy: float) -> Ints:
         """For rows off the measured path: with the caution that every policy needs, at any setting and cap."""
@@ -92,8 +88,7 @@ def measure_hedging(
     """Rows that are not `valid` were used for something else, so none of them counts."""
     batch = held_out.batch
     settings, plans = settings_and_plans(frontier, (*frontier.curves, *frontier.baselines), _MOST_SETTINGS)
-    own_costs = batch.items.full_costs
-    caps = np.array([caps_up_to(frontier.full_cost), caps_up_to(1)])
+    caps = caps_for(batch.items)
     counted: dict[bytes, Ints] = {}
 
     def count_right(belief: Floats) -> Ints:
@@ -105,23 +100,15 @@ def measure_hedging(
             )
         return counted[key]
 
-    right: dict[str, Ints] = {
-        name: np.zeros((*caps.shape, len(own), len(_CAUTIONS)), np.int32) for name, own in plans.items()
-    }
-    kinds = [np.ones(len(batch))] if np.ptp(own_costs) == 0 else [np.ones(len(batch)), own_costs]
-    with stage("Measuring the hedge", len(kinds) * caps.shape[1], "caps") as advance:
-        for kind, scale in enumerate(kinds):
-            for place, cap in enumerate(caps[kind]):
-                runs = held_out.capped(cap * scale)
-                for name, own in plans.items():
-                    # Where all items cost the same, both kinds of cap are one.
-                    right[name][kind:, place] = [count_right(runs.outcome(plan).belief) for plan in own]
-                advance(1)
-    right = {name: counts * valid for name, counts in right.items()}
+    budgets, counts = budgets_for(caps, batch.items, kinds_of_cap(batch.items)), []
+    with stage("Measuring the hedge", len(budgets), "caps") as advance:
+        for runs in map(held_out.capped, budgets):
+            counts.append(
+                {
+                    name: [count_right(runs.outcome(plan).belief) for plan in own]
+                    for name, own in plans.items()
+                }
+            )
+            advance(1)
+    right = {name: by_kind(np.array([own[name] for own in counts], np.int32) * valid, caps) for name in plans}
     return Hedging(hierarchy, len(batch) * valid, _CAUTIONS, caps, settings, right)
-
-
-def _around(rising: Floats, value: float) -> slice:
-    """The entry equal to the value, or the two on either side of it."""
-    place = round(float(np.interp(value, rising, np.arange(len(rising)))), 14)
-    return slice(math.floor(place), math.ceil(place) + 1)

@@ -1,7 +1,8 @@
 """`--coverage`: conformal intervals around a number (Lei et al. 2018, with a spread for each row).
 
 A policy stops where it feels sure, rightly or not, so a margin that holds for all states need not hold where it
-stops. The margin is therefore measured on the final beliefs of each policy, at each setting and under each cap.
+stops. The margin is therefore measured on the final beliefs of each policy, at each setting. A row under a cap, or
+off that path, gets a margin of its own from `frontier/row_margins.py`.
 """
 
 import math
@@ -12,14 +13,13 @@ import numpy as np
 
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats
-from aia.core.environment import ROUNDING
 from aia.core.errors import UsageError
-from aia.core.loop import Paths
 from aia.core.orders import Order
 from aia.core.storage import storable
 from aia.core.target import Target
-from aia.frontier.grid import NO_CAP, caps_up_to, settings_and_plans
+from aia.frontier.grid import NO_CAP, settings_and_plans
 from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
+from aia.frontier.row_margins import RowMargins, conformal_margins, measure_row_margins
 from aia.frontier.runs import HeldOutRows
 from aia.frontier.standing import Standing
 from aia.policies.families import Plan
@@ -40,27 +40,35 @@ class Intervals:
 
     rows: int
     coverages: Floats
+    # Only models of format 2 were measured under caps. Later ones have `by_row` for that.
     caps: Floats
     full_cost: float
     # For each family: its settings, rising, and the margins by setting, cap and coverage.
     settings: dict[str, Floats]
     margins: dict[str, Floats]
+    dearest_item: float
+    by_row: RowMargins | None
 
     def margin(self, point: OperatingPoint, budget: Amount | None, coverage: float) -> float:
         """Interpolated between what was measured. A policy that `predict` never runs gets that of buying everything."""
         policy = point.policy if point.policy in self.margins else EVERYTHING
-        cap = NO_CAP if budget is None else budget.value * (self.full_cost if budget.is_share else 1)
+        cap = NO_CAP if budget is None else budget.per_row(self.full_cost)
         margins = _interpolated(self.margins[policy], self.settings[policy], point.setting or 0)
         return float(_interpolated(_interpolated(margins, self.caps, cap), self.coverages, coverage))
 
     def holds_under(self, budget: Amount | None, order: Order) -> bool:
-        """Whether `margin` holds. Given a choice, a policy buys other parts under a cap, and not only fewer."""
-        return budget is None or order.slots == 1 or budget.per_row(self.full_cost) >= self.full_cost
+        """Whether `margin` holds. Format 2 cut paths short at each cap, which is right only in a given order."""
+        never_binds = budget is None or budget.per_row(self.dearest_item) >= self.dearest_item
+        return never_binds or (self.by_row is None and order.slots == 1)
 
     def margins_anywhere(self, belief: Floats, standing: Standing, coverage: float) -> Floats:
-        """A margin for each row, which holds however the row came to its parts."""
-        widest = np.max([margins.max(axis=(0, 1)) for margins in self.margins.values()], axis=0)
-        return np.full(len(belief), _interpolated(widest, self.coverages, coverage))
+        """Gives each row a margin that holds however it came to its parts. In format 2, the widest that is stored."""
+        if self.by_row is None:
+            widest = np.max([margins.max(axis=(0, 1)) for margins in self.margins.values()], axis=0)
+            return np.full(len(belief), _interpolated(widest, self.coverages, coverage))
+        margin = _interpolated(self.by_row.margins, self.coverages, coverage)
+        margins: Floats = margin * self.by_row.scales(belief, standing)
+        return margins
 
 
 def checked_coverage(intervals: Intervals | None, given: str | None) -> float:
@@ -83,45 +91,27 @@ def checked_coverage(intervals: Intervals | None, given: str | None) -> float:
     return coverage
 
 
-def conformal_margins(misfits: Floats, coverages: Floats) -> Floats:
-    """A new row's misfit is at most the k-th smallest of n with a chance of k / (n + 1).
-
-    >>> conformal_margins(np.arange(1.0, 20), np.array([0.5, 0.9, 0.91])).tolist()
-    [10.0, 18.0, 19.0]
-    """
-    ranks = np.ceil((misfits.shape[-1] + 1) * coverages - 1e-9).astype(int).clip(1, misfits.shape[-1])
-    margins: Floats = np.sort(misfits)[..., ranks - 1]
-    return margins
-
-
 def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: Frontier) -> Intervals | None:
     """None where the target's answers have no interval."""
     if target.misfits(target.prior[None], samples[0].batch.labels[:1]) is None:
         return None
-    caps = caps_up_to(frontier.full_cost)
-
-    def misfits(sample: HeldOutRows, plan: Plan) -> Floats:
-        paths = sample.runs.decisions(plan)
-        return np.array([target.misfits(_beliefs_within(paths, cap), sample.batch.labels) for cap in caps])
 
     def measure(plan: Plan) -> Floats:
         advance(1)
-        return conformal_margins(np.hstack([misfits(sample, plan) for sample in samples]), _COVERAGES)
+        beliefs = np.concatenate([sample.runs.outcome(plan).belief for sample in samples])
+        misfits = target.misfits(beliefs, labels)
+        assert misfits is not None
+        return conformal_margins(misfits, _COVERAGES)[None]
 
+    labels = np.concatenate([sample.batch.labels for sample in samples])
     settings, plans = settings_and_plans(frontier, tuple(frontier.curves), _MOST_SETTINGS, frontier.points())
     with stage("Measuring the intervals", sum(map(len, plans.values())), "points") as advance:
         margins = {name: np.array(list(map(measure, own)), np.float32) for name, own in plans.items()}
-    rows = sum(len(sample.batch) for sample in samples)
-    return Intervals(rows, _COVERAGES, caps, frontier.full_cost, settings, margins)
-
-
-def _beliefs_within(paths: Paths, cap: float) -> Floats:
-    """Each path is cut at its last recorded state within the cap.
-
-    That is exact unless a cheaper part could be bought instead, or a long path is between two decisions there.
-    """
-    states = np.add.reduceat(paths.spent <= cap * (1 + ROUNDING), paths.offsets[:-1], dtype=np.int64)
-    return paths.outcome(states - 1).belief
+        by_row = measure_row_margins(target, samples, frontier, _COVERAGES)
+    dearest = max(float(sample.batch.items.full_costs.max()) for sample in samples)
+    return Intervals(
+        len(labels), _COVERAGES, np.array([NO_CAP]), frontier.full_cost, settings, margins, dearest, by_row
+    )
 
 
 def _interpolated(table: Floats, rising: Floats, value: float) -> Floats:

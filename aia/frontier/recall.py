@@ -4,9 +4,10 @@ The threshold is an order statistic of held-out rows of the class, as in Neyman-
 not keep those rows, so it keeps the thresholds for a list of recalls.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from aia.core.storage import storable
 from aia.core.target import Target
 from aia.frontier.bounds import LEVEL
 from aia.frontier.certificate import cap_key
+from aia.frontier.detours import Detours
+from aia.frontier.grid import budgets_for, by_kind, caps_for, kinds_of_cap, neighbours, settings_and_plans
 from aia.frontier.points import STATIC, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows, Runs
 from aia.runtime.progress import stage
@@ -25,8 +28,26 @@ from aia.tasks.table.items import TableItems
 MOST_CLASSES = 20
 _RECALLS = np.array([*range(10, 60, 10), *range(60, 90, 5), *range(90, 100), 99.5, 99.9]) / 100
 _POINTS_OF_A_CURVE = 10
+_SETTINGS_UNDER_CAPS = 5
+# Caps and lacking parts are run on so many rows, shared among the classes, but on at least so many of each.
+_ROWS_ON_DETOURS, _FEWEST_OF_A_CLASS = 2000, 300
 # A row's belief may differ in its last digits from one batch to another.
 _MARGIN = 1 - 1e-5
+
+
+@storable("capped-thresholds")
+@dataclass(frozen=True)
+class CappedThresholds:
+    """The thresholds at a grid of caps and settings, for any cap that was not measured itself."""
+
+    caps: Floats
+    # For each family: its settings, rising, and the thresholds by kind of cap, cap, setting, class and recall.
+    settings: dict[str, Floats]
+    thresholds: dict[str, Floats]
+
+    def around(self, point: OperatingPoint, budget: Amount | None, or_lower: bool) -> Floats:
+        table, settings = self.thresholds[point.policy], self.settings[point.policy]
+        return neighbours(table, self.caps, settings, point.setting or 0, budget, or_lower)
 
 
 @storable("recall-thresholds")
@@ -43,9 +64,11 @@ class RecallThresholds:
     thresholds: dict[str, Floats]
     # For the same caps, what each point spent.
     costs: dict[str, Floats]
-    # By class and recall, for a policy that may stop anywhere: each row counts with its lowest belief on the way.
+    # By class and recall, for a row off the measured path: the lowest of any point, cap or lack of parts.
     anywhere: Floats
     dearest_item: float
+    # None in a model of format 2, which uses `anywhere` in its place.
+    capped: CappedThresholds | None
 
     def can_promise(self, positive: int, recall: float) -> bool:
         highest = self.highest_recall(positive)
@@ -68,13 +91,19 @@ class RecallThresholds:
     def threshold(
         self, point: OperatingPoint, budget: Amount | None, positive: int, recall: float, guarded: bool
     ) -> float:
-        """Between two measured settings, the lower of theirs. A `guarded` plan is not the one that was measured."""
+        """Between two measured settings or caps, the lower of their thresholds.
+
+        A `guarded` plan does not plan for its cap, so it may end with as little as any lower cap allows.
+        """
         level, places = self._level(recall), self._around(point)
         if level == len(self.recalls):
             return 0.0
         own = self.thresholds.get(self._key(budget), self.thresholds[cap_key(None)])[places, positive, level]
-        exact = len(places) and self.measured_under(budget) and not guarded
-        return float(own.min(initial=1 if exact else self.anywhere[positive, level]))
+        if len(places) and self.measured_under(budget) and not guarded:
+            return float(own.min())
+        if self.capped is None or point.policy not in self.capped.thresholds:
+            return float(own.min(initial=self.anywhere[positive, level]))
+        return float(own.min(initial=self.capped.around(point, budget, guarded)[..., positive, level].min()))
 
     def threshold_anywhere(self, positive: int, recall: float) -> float:
         """For a row off the measured path."""
@@ -142,7 +171,7 @@ def measure_recall(
             for point in points:
                 outcomes = [[run.outcome(frontier.plan(point)) for run in some] for some in runs]
                 beliefs = [np.concatenate([outcome.belief for outcome in some]) for some in outcomes]
-                own.append(_lowest(beliefs, views, shares))
+                own.append(_lowest(beliefs, [view.labels for view in views], shares))
                 spent.append(outcomes[0][0].spent.mean().round(9))
                 if cap is None:
                     aurocs.append([_auroc(beliefs[0], labels, code) for code in range(classes)])
@@ -155,11 +184,62 @@ def measure_recall(
         replace(point, cost=max(point.cost, float(cost))) if point in others else point
         for point, cost in zip(points, costs[cap_key(None)], strict=True)
     )
-    anywhere = _lowest([view.lowest_on_the_way(frontier) for view in views], views, shares)
+    capped, lacking = _measure_detours(frontier, views[: 1 + bool(shipped)], rows)
+    tables = [*thresholds.values(), *capped.thresholds.values(), *lacking]
+    anywhere = np.concatenate([table.reshape(-1, *shares.shape) for table in tables]).min(axis=0)
     dearest = max(float(sample.batch.items.full_costs.max()) for sample in samples)
     return RecallThresholds(
-        _RECALLS, rows, tuple(priced), np.array(aurocs), np.array(found), thresholds, costs, anywhere, dearest
+        _RECALLS,
+        rows,
+        tuple(priced),
+        np.array(aurocs),
+        np.array(found),
+        thresholds,
+        costs,
+        anywhere,
+        dearest,
+        capped,
     )
+
+
+def _measure_detours(
+    frontier: Frontier, views: list["_View"], rows: Ints
+) -> tuple[CappedThresholds, list[Floats]]:
+    """Measures the thresholds under a grid of caps, and where parts cannot be had. `rows` counts each class."""
+    settings, by_family = settings_and_plans(
+        frontier, tuple(frontier.curves), _SETTINGS_UNDER_CAPS, [frontier.default()]
+    )
+    plans, caps = list(chain(*by_family.values())), caps_for(views[0].samples[0].batch.items)
+    most = max(_ROWS_ON_DETOURS // len(rows), _FEWEST_OF_A_CLASS)
+    detours = [view.detours(most) for view in views]
+    labels = [np.concatenate([own.sample.batch.labels[own.rows] for own in some]) for some in detours]
+    # A recall that takes more rows than these gets the lowest of their scores, if the whole class supports it.
+    shares = np.array(
+        [
+            np.maximum(_ranks(min(count, most), _RECALLS), _ranks(count, _RECALLS) > 0)
+            / max(min(count, most), 1)
+            for count in rows.tolist()
+        ]
+    )
+
+    def measure(run: Callable[[Detours], Iterator[list[Floats]]]) -> Iterator[Floats]:
+        """Yields the thresholds of every plan, for each of the ways in which the rows are run."""
+        for way in zip(*(zip(*map(run, some), strict=True) for some in detours), strict=True):
+            beliefs = [list(map(np.concatenate, zip(*view, strict=True))) for view in way]
+            yield np.array([_lowest(own, labels, shares) for own in zip(*beliefs, strict=True)])
+            advance(1)
+
+    def under_caps(own: Detours) -> Iterator[list[Floats]]:
+        return own.under_caps(plans, budgets_for(caps, own.sample.batch.items, kinds))
+
+    kinds = kinds_of_cap(views[0].samples[0].batch.items)
+    with stage("Measuring the recall under caps") as advance:
+        table = by_kind(np.array(list(measure(under_caps))), caps)
+        withheld = detours[0][0].parts_to_withhold(frontier.learned.everything())
+        lacking = list(measure(lambda own: own.without_parts(plans, withheld)))
+    ends = np.cumsum(list(map(len, by_family.values())))[:-1]
+    tables = map(np.ascontiguousarray, np.split(table, ends, axis=2))
+    return CappedThresholds(caps, settings, dict(zip(by_family, tables, strict=True))), lacking
 
 
 @dataclass(frozen=True)
@@ -175,16 +255,16 @@ class _View:
     def runs(self, cap: Amount | None) -> list[Runs]:
         return [own.capped(cap.of(own.batch.items.full_costs)) if cap else own.runs for own in self.samples]
 
-    def lowest_on_the_way(self, frontier: Frontier) -> Floats:
-        static = frontier.baselines[STATIC]
-        plans = frontier.learned.everything(), static.plan(static.settings()[-1])
-        ways = ([run.decisions(plan) for run in self.runs(None)] for plan in plans)
-        lows = [
-            np.concatenate([np.minimum.reduceat(way.beliefs, way.offsets[:-1]) for way in own])
-            for own in ways
+    def detours(self, most: int) -> list[Detours]:
+        """Takes up to so many rows of each class."""
+        firsts = [np.flatnonzero(self.labels == code)[:most] for code in np.unique(self.labels)]
+        taken = np.isin(np.arange(len(self.labels)), np.concatenate(firsts))
+        pieces = np.split(taken, np.cumsum([len(own.batch) for own in self.samples])[:-1])
+        return [
+            Detours(own, np.flatnonzero(piece))
+            for own, piece in zip(self.samples, pieces, strict=True)
+            if piece.any()
         ]
-        lowest: Floats = np.min(lows, axis=0)
-        return lowest
 
 
 def rows_needed(recall: float) -> int | None:
@@ -209,12 +289,12 @@ def _ranks(rows: int, recalls: Floats) -> Ints:
     return ranks
 
 
-def _lowest(beliefs: list[Floats], views: list[_View], shares: Floats) -> Floats:
+def _lowest(beliefs: Sequence[Floats], labels: list[Ints], shares: Floats) -> Floats:
     """By class and recall, the lowest of the views' thresholds. `shares` are the ranks, as shares of the class."""
     lowest = np.where(shares > 0, 1, 0).astype(np.float32)
-    for belief, view in zip(beliefs, views, strict=True):
+    for belief, truths in zip(beliefs, labels, strict=True):
         for code, own in enumerate(shares):
-            if len(scores := np.sort(belief[view.labels == code, code])):
+            if len(scores := np.sort(belief[truths == code, code])):
                 ranks = np.maximum(np.ceil(own * len(scores) - 1e-9).astype(int), 1)
                 lowest[code] = np.minimum(lowest[code], _MARGIN * scores[ranks - 1])
     return lowest

@@ -101,6 +101,14 @@ def _give_no_sketches(tree: Node) -> None:
     tree["fields"]["sketches"] = []
 
 
+def _leave_detours_unmeasured(tree: Node) -> None:
+    """Format 2 measured its promises on the policy's own path, so elsewhere it uses the most cautious of them."""
+    for intervals in _fields_of(tree, "intervals"):
+        intervals |= {"dearest_item": intervals["full_cost"], "by_row": None}
+    for recall in _fields_of(tree, "recall-thresholds"):
+        recall["capped"] = None
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -118,6 +126,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     ],
     [
         _give_no_sketches,
+        _leave_detours_unmeasured,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -1,6 +1,7 @@
 """LightGBM's boosted trees on partial rows: their inputs, growing them and running them."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,18 +44,31 @@ def tree_inputs(layout: Layout, evidence: Floats) -> Floats:
 def grow_trees(shape: Shape, inputs: Floats, labels: Truths, rounds: int, **parameters: Any) -> bytes:
     """In LightGBM's text format. The inputs start with the layout's columns."""
     assert shape.layout is not None
+    categories = np.flatnonzero(shape.layout.categories > 2).tolist()
+    return boost(inputs, labels, rounds, parameters, shape.seed, shape.jobs, categories)
+
+
+def boost(
+    inputs: Floats,
+    labels: Truths,
+    rounds: int,
+    parameters: dict[str, Any],
+    seed: int = 0,
+    jobs: int = 1,
+    categories: Sequence[int] = (),
+) -> bytes:
+    """Grows trees on any inputs. `categories` are the columns that hold codes."""
     lightgbm = _lightgbm()
-    parameters |= {
-        "seed": shape.seed % 2**31,
+    parameters = parameters | {
+        "seed": seed % 2**31,
         "deterministic": True,
         "verbosity": -1,
     }
     # By rows is faster, but its sums depend on the number of threads, and the model must not.
     by_rows = inputs.size < _FEWEST_CELLS_FOR_THREADS
     parameters |= {"force_row_wise": by_rows, "force_col_wise": not by_rows}
-    parameters |= {"num_threads": 1 if by_rows else shape.jobs}
-    categories = np.flatnonzero(shape.layout.categories > 2).tolist()
-    data = lightgbm.Dataset(inputs, labels, categorical_feature=categories, params=parameters)
+    parameters |= {"num_threads": 1 if by_rows else jobs}
+    data = lightgbm.Dataset(inputs, labels, categorical_feature=list(categories), params=parameters)
     trees: str = lightgbm.train(parameters, data, rounds).model_to_string()
     # The record of the parameters names the number of threads, which must not change a model.
     return trees.partition("\nparameters:")[0].encode()

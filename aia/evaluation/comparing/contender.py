@@ -52,8 +52,8 @@ class Contender:
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
 
         def scored(score: Score, runs: Runs) -> tuple[Floats, Floats]:
-            outcome = runs.outcome(score.choice.plan(model.frontier))
-            score.add(batch, outcome)
+            outcome, standing = score.run(runs)
+            score.add(batch, outcome, standing)
             return self._yardstick.losses(target, outcome.belief, batch.labels), outcome.spent
 
         self._full_loss += float(scored(self._full, uncapped)[0].sum())

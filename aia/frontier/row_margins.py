@@ -1,0 +1,106 @@
+"""The margin of an interval for a row that may hold any parts, as under a cap or when one cannot be had.
+
+A predictor's spread is least reliable for the sets of parts that it seldom met. So held-out rows are sent on random
+detours, and a few trees learn the 90% quantile of their misfits from the parts held and the spread. A margin that
+holds for each of those holds whatever made the row stop there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Floats
+from aia.core.number_losses import SPREAD
+from aia.core.storage import storable
+from aia.core.target import Target
+from aia.frontier.detours import Detours
+from aia.frontier.points import STATIC, Frontier
+from aia.frontier.runs import HeldOutRows
+from aia.frontier.standing import Standing
+from aia.predictors.boosting import Trees, boost
+
+# The trees look at each part only where there are at most so many.
+_MOST_NAMED_PARTS = 100
+# Detours of each order: as many as buy about so many parts, within these limits.
+_PURCHASES, _FEWEST_DETOURS, _MOST_DETOURS, _MOST_OF_A_ROW = 60_000, 500, 10_000, 15
+_LEAST_MISFIT = 1e-3
+_ROUNDS = 25
+_TREES = {
+    "objective": "quantile",
+    "alpha": 0.9,
+    "learning_rate": 0.2,
+    "num_leaves": 8,
+    "min_data_in_leaf": 100,
+    "max_bin": 16,
+}
+
+
+@storable("row-margins")
+@dataclass(frozen=True)
+class RowMargins:
+    # In LightGBM's text format. They give the logarithm of a row's scale.
+    trees: bytes
+    # How many parts have an input of their own.
+    named_parts: int
+    # By coverage, in units of a row's scale.
+    margins: Floats
+
+    def scales(self, belief: Floats, standing: Standing) -> Floats:
+        scales: Floats = np.exp(self._trees(_inputs(belief, standing, self.named_parts), raw=True))
+        return scales.ravel()
+
+    @cached_property
+    def _trees(self) -> Trees:
+        return Trees(self.trees)
+
+
+def conformal_margins(misfits: Floats, coverages: Floats, rows: int | None = None) -> Floats:
+    """A new row's misfit is at most the k-th smallest of n with a chance of k / (n + 1).
+
+    Where each row gave several misfits, `rows` is n.
+
+    >>> conformal_margins(np.arange(1.0, 20), np.array([0.5, 0.9, 0.91])).tolist()
+    [10.0, 18.0, 19.0]
+    """
+    rows = rows or len(misfits)
+    ranks = np.ceil((rows + 1) * coverages - 1e-9).astype(int).clip(1, rows)
+    margins: Floats = np.sort(misfits)[ranks * len(misfits) // rows - 1]
+    return margins
+
+
+def measure_row_margins(
+    target: Target, samples: Sequence[HeldOutRows], frontier: Frontier, coverages: Floats
+) -> RowMargins:
+    sizes, static = samples[0].batch.items.sizes, frontier.baselines[STATIC]
+    named_parts = int(sizes[0]) if np.ptp(sizes) == 0 and sizes[0] <= _MOST_NAMED_PARTS else 0
+    rows, rng = sum(len(sample.batch) for sample in samples), np.random.default_rng(0)
+    each = min(np.clip(_PURCHASES / sizes.mean(), _FEWEST_DETOURS, _MOST_DETOURS) / rows, _MOST_OF_A_ROW)
+
+    examples = []
+    for sample in samples:
+        for plan in (frontier.learned.everything(), static.plan(static.settings()[-1])):
+            chosen = np.resize(rng.permutation(len(sample.batch)), int(np.ceil(each * len(sample.batch))))
+            belief, standing = Detours(sample, chosen).at_random(plan, rng)
+            misfits = target.misfits(belief, sample.batch.labels[chosen])
+            assert misfits is not None
+            examples.append(np.column_stack([_inputs(belief, standing, named_parts), misfits]))
+    # A row that ends with the same parts twice counts once.
+    distinct = np.unique(np.concatenate(examples), axis=0)
+    inputs, misfits = distinct[:, :-1], distinct[:, -1]
+    trees = boost(inputs, np.log(misfits + _LEAST_MISFIT), _ROUNDS, _TREES)
+    scales = np.exp(Trees(trees)(inputs, raw=True)).ravel()
+    return RowMargins(
+        trees, named_parts, conformal_margins(misfits / scales, coverages, min(rows, len(misfits)))
+    )
+
+
+def _inputs(belief: Floats, standing: Standing, named_parts: int) -> Floats:
+    """Each row's spread, its number of parts, and a flag for each named part."""
+    rows, parts = standing.held
+    inputs = np.zeros((len(belief), 2 + named_parts), np.float32)
+    inputs[:, 0], inputs[:, 1] = belief[:, SPREAD], np.bincount(rows, minlength=len(belief))
+    named = parts < named_parts
+    inputs[rows[named], 2 + parts[named]] = 1
+    return inputs
