@@ -25,6 +25,7 @@ from aia.api import Model, train
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError, UsageError
+from aia.core.label_spellings import spellings_of_classes
 from aia.data.columns.cells import strings, to_labels, to_text
 from aia.learning.splits import FOLDS
 from aia.options.declaration import among, flag
@@ -228,9 +229,9 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
             raise AiaError("The rows that count have only one class in y. Training needs two or more.")
-        # Labels such as "NA", or "5" beside "5.0", would not survive being read, so codes stand in for them.
+        # "NA", "5" beside "5.0", or "ill" beside "Ill" would not survive being read, so codes stand in for them.
         names = to_labels(strings(self.classes_.tolist())).to_pylist()
-        if None in names or len(set(names)) < len(names):
+        if None in names or len(spellings_of_classes(Counter(names))) < len(names):
             options = self.options or {}
             if "hierarchy" in options or options.get("loss", "log") not in ("zero-one", "balanced", "log"):
                 raise ValueError(

@@ -11,6 +11,7 @@ import numpy as np
 from aia.core.arrays import Bools, Floats, Ints, row_sums
 from aia.core.class_metrics import ClassTally
 from aia.core.decision import Decision
+from aia.core.label_spellings import find_labels
 from aia.core.losses import ClassLoss, divergence, entropy_share, safe_log
 from aia.core.storage import storable
 from aia.core.target import Coded, Field
@@ -58,8 +59,9 @@ class Classes:
         return shares
 
     def encode(self, labels: Sequence[str]) -> Ints:
-        """One past the last class for a label that is not known."""
-        return np.array([self._places.get(label, len(self.names)) for label in labels], np.int64)
+        """Give each label's place, in any spelling. A label that is not known gets the place after the last."""
+        names = labels if self._places.keys() >= set(labels) else find_labels(labels, self.names)
+        return np.array([self._places.get(name, len(self.names)) for name in names], np.int64)
 
     def knows(self, truths: Ints) -> Bools:
         return truths < len(self.names)
@@ -145,7 +147,7 @@ class Classes:
         return safe_log(self.prior).astype(np.float32)[:, None]
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _places(self) -> dict[str | None, int]:
         return {name: place for place, name in enumerate(self.names)}
 
     @cached_property

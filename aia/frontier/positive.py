@@ -2,6 +2,7 @@
 
 from aia.core.amounts import parse_share
 from aia.core.errors import UsageError, nearest
+from aia.core.label_spellings import find_labels
 from aia.core.messages import brief, listing
 from aia.core.target import Target
 from aia.data.columns.cells import strings, to_labels
@@ -21,8 +22,9 @@ def positive_class(target: Target, label: object) -> int | None:
         return int(target.prior[0] >= target.prior[1]) if len(names) == 2 else None
     if not names:
         raise UsageError("--positive names a class, and this model has none. Leave it out.")
-    [name] = [label] if label in names else to_labels(strings([label])).to_pylist()
-    if name not in names:
+    written = [label] if label in names else to_labels(strings([label])).fill_null("").to_pylist()
+    [name] = find_labels(map(str, written), names)
+    if name is None:
         raise UsageError(
             f'--positive cannot be "{brief(str(label))}": the model has no such label. '
             f'The nearest is "{brief(nearest(str(label), names) or "")}".'

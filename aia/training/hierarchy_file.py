@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from aia.core.errors import AiaError
 from aia.core.hierarchy import NO_PARENT, Hierarchy
+from aia.core.label_spellings import find_labels
 from aia.core.messages import listing
 from aia.data.columns.cells import to_labels
 from aia.data.settings_file import read_settings
@@ -58,6 +59,12 @@ class Tree:
 
     def over(self, classes: Sequence[str]) -> Hierarchy:
         """Nodes with no class beneath them are left out."""
+        # A leaf and a node above it may differ only in case, so another spelling counts for leaves alone.
+        spelt = find_labels(classes, self.parents.keys() - self.parents.values() - set(classes))
+        parents = {name: self.parents[leaf] for name, leaf in zip(classes, spelt, strict=True) if leaf}
+        return Tree(self.source, parents | self.parents)._over(classes)
+
+    def _over(self, classes: Sequence[str]) -> Hierarchy:
         if missing := [name for name in classes if name not in self.parents]:
             raise AiaError(
                 f"{self.source} lacks these labels: {listing(missing, 6)}. Add a row node,parent for each."

@@ -10,12 +10,14 @@ import pyarrow as pa
 from aia.core.arrays import Floats
 from aia.core.classes import are_numbers
 from aia.core.errors import AiaError, UsageError, nearest
+from aia.core.label_spellings import find_labels
 from aia.core.losses import ClassLoss, LogLoss, MatrixLoss
 from aia.core.messages import listing
 from aia.data.columns.cells import to_labels
 from aia.data.settings_file import SettingsRow, read_settings
 
 NAMED = ("zero-one", "balanced", "absolute", "squared", "log")
+_PAIR = ("true", "predicted")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def plan_loss(option: Any) -> LossOption:
         return LossOption(option)
     if isinstance(option, str) and not Path(option).suffix and not Path(option).exists():
         raise UsageError(f'--loss cannot be "{option}". Choose from: {", ".join(NAMED)}; or give a CSV file.')
-    return LossOption(rows=read_settings(option, ("true", "predicted", "loss")))
+    return LossOption(rows=read_settings(option, (*_PAIR, "loss")))
 
 
 def _named(name: str, classes: tuple[str, ...], prior: Floats) -> ClassLoss:
@@ -61,9 +63,13 @@ def _named(name: str, classes: tuple[str, ...], prior: Floats) -> ClassLoss:
 def _from_rows(rows: list[SettingsRow], classes: tuple[str, ...]) -> ClassLoss:
     matrix = 1 - np.eye(len(classes))
     seen = set()
+    written = [row.cells[column] for row in rows for column in _PAIR]
+    labels = to_labels(pa.array(written)).fill_null("").to_pylist()
+    names = dict(zip(written, find_labels(labels, classes), strict=True))
     for row in rows:
-        pair = _class(row, "true", classes), _class(row, "predicted", classes)
-        if pair in seen:
+        pair = tuple(_class(row, row.cells[column], names, classes) for column in _PAIR)
+        # A pair may come once for each spelling of its labels, so only a second loss is an error.
+        if pair in seen and matrix[pair] != row.number("loss"):
             raise row.error("this pair of labels is listed twice. Keep one row.")
         if row.number("loss") < 0:
             raise row.error("a loss cannot be negative. Add the same amount to all of them.")
@@ -76,9 +82,7 @@ def _from_rows(rows: list[SettingsRow], classes: tuple[str, ...]) -> ClassLoss:
     return MatrixLoss("matrix", matrix, float(np.ptp(matrix)))
 
 
-def _class(row: SettingsRow, column: str, classes: tuple[str, ...]) -> int:
-    [name] = to_labels(pa.array([row.cells[column]])).to_pylist()
-    if name not in classes:
-        label = row.cells[column]
+def _class(row: SettingsRow, label: str, names: dict[str, str | None], classes: tuple[str, ...]) -> int:
+    if (name := names[label]) is None:
         raise row.error(f'the data has no label "{label}". The nearest is "{nearest(label, classes)}".')
     return classes.index(name)

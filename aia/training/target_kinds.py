@@ -14,7 +14,7 @@ from aia.core.messages import brief
 from aia.core.number_losses import POWERS, DistanceLoss
 from aia.core.numbers import Numbers, label_range
 from aia.core.target import Target
-from aia.data.columns.labels import label_warnings, several_labels
+from aia.data.columns.labels import class_counts, label_warnings, several_labels
 from aia.data.columns.number_labels import numbers_among, tail_warning, too_many_classes
 from aia.data.limits import MAX_CLASSES
 from aia.options.training import TrainOptions
@@ -49,11 +49,18 @@ class TargetKind:
     refusals: Callable[[TrainOptions], dict[str, bool]] = lambda options: {}
 
 
+def _counts_of_classes(label_counts: Mapping[str, int], label: str) -> dict[str, int]:
+    counts, notices = class_counts(label_counts, label)
+    for notice in notices:
+        log.info(notice)
+    return counts
+
+
 def _classes(corpus: Corpus, label: str, loss: LossOption) -> Classes:
-    counts = corpus.label_counts
+    counts = _counts_of_classes(corpus.label_counts, label)
     if len(counts) == 1:
         raise _constant(next(iter(counts)), label, "two classes or more")
-    if reason := too_many_classes(counts) or several_labels(counts, label):
+    if reason := too_many_classes(corpus.label_counts) or several_labels(counts, label):
         raise AiaError(reason)
     for warning in label_warnings(counts, label):
         log.warning(warning)
@@ -63,6 +70,7 @@ def _classes(corpus: Corpus, label: str, loss: LossOption) -> Classes:
 
 
 def _describe_classes(counts: Mapping[str, int], label: str) -> dict[str, Any]:
+    counts = _counts_of_classes(counts, label)
     for warning in label_warnings(counts, label):
         log.warning(warning)
     return {"labels": {name: counts[name] for name in in_class_order(counts)}}

@@ -44,7 +44,6 @@ def test_strict_stops_at_the_first_bad_row():
     ("counts", "phrase"),
     [
         ({"0": 1, "1": 20, "2": 10, "3": 20, "4": 50, "5": 99}, 'mistake: "0" (1 row)'),
-        ({"pos": 50, "Pos": 9, "neg": 50}, "differ only in case"),
         ({str(n): 1 for n in range(50)}, "looks like an id"),
     ],
 )

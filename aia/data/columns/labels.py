@@ -1,10 +1,10 @@
 """A column of labels as a target's truths, and warnings about labels that are probably not what the user meant."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 
 from aia.core.arrays import Truths
+from aia.core.label_spellings import by_spelling, spellings_of_classes
 from aia.core.messages import brief, listing
 from aia.core.target import Target
 from aia.data.columns.cells import Column, flat
@@ -29,6 +29,21 @@ def several_labels(labels: Collection[str], column: str) -> str | None:
     )
 
 
+def class_counts(counts: Mapping[str, int], column: str) -> tuple[dict[str, int], list[str]]:
+    """Count the rows of each class under its commonest spelling, and give notices of the other spellings."""
+    classes, notices = spellings_of_classes(counts), []
+    if joined := [f'"{brief(other, 30)}" as "{brief(own[0], 30)}"' for own in classes for other in own[1:]]:
+        notices.append(
+            f'In column "{brief(column)}", a label in several spellings is one class: reading {listing(joined, 5)}.'
+        )
+    totals = {own[0]: sum(counts[label] for label in own) for own in classes}
+    if codes := {name: totals[name] for own in by_spelling(totals).values() if own[1:] for name in own}:
+        notices.append(
+            f'In column "{brief(column)}", codes that differ in case are separate classes: {_with_counts(codes)}.'
+        )
+    return totals, notices
+
+
 def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
     """What looks wrong with a label column, given the number of rows of each label."""
     if several := several_labels(counts, column):
@@ -43,12 +58,6 @@ def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
     if strays := _strays(counts):
         warnings.append(
             f'In column "{brief(column)}", a very rare label may be a mistake: {_with_counts(strays)}.'
-        )
-    spellings = Counter(label.casefold() for label in counts)
-    if twins := {label: count for label, count in counts.items() if spellings[label.casefold()] > 1}:
-        warnings.append(
-            f'In column "{brief(column)}", labels that differ only in case are separate classes, '
-            f"which may be a mistake: {_with_counts(twins)}."
         )
     if joined := {label: count for label, count in counts.items() if _joins_others(label, counts)}:
         warnings.append(

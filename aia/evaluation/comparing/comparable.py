@@ -39,7 +39,7 @@ def _of_targets(model: Fitted, other: Fitted, label_is_given: bool) -> Iterator[
     target, others = model.target, other.target
     if target.kind != others.kind:
         yield f"a {target.kind} against a {others.kind}. Train both with the same --target."
-    if target.names and len(set(target.names) & set(others.names)) < 2:
+    if target.names and target.knows(target.encode(others.names)).sum() < 2:
         yield f"the labels {listing(target.names, 5)} against {listing(others.names, 5)}. Measure each with aia eval."
     if not label_is_given and model.label_column.casefold() != other.label_column.casefold():
         yield (

@@ -50,9 +50,11 @@ def yardstick_for(models: Mapping[str, Fitted]) -> Yardstick:
     """The first model's loss, where that can score the others' answers."""
     first, *others = targets = [model.target for model in models.values()]
     yardstick = _BY_TARGET[first.kind](*targets)
-    if any(target.names != first.names for target in others):
-        labels = {label for target in targets for label in target.names}
-        lacks = [name for name, model in models.items() if len(model.target.names) < len(labels)]
+    labels = [label for target in targets for label in target.names]
+    lacks = [
+        name for name, own in zip(models, targets, strict=True) if not own.knows(own.encode(labels)).all()
+    ]
+    if lacks:
         log.warning(
             f"The models know different labels, and some are unknown to {' and '.join(lacks)}. "
             "All are scored by accuracy."
@@ -67,7 +69,7 @@ def yardstick_for(models: Mapping[str, Fitted]) -> Yardstick:
 
 def _of_classes(first: Classes, *others: Classes) -> Yardstick:
     loss = first.loss
-    if loss.name == _ZERO_ONE or any(other.names != first.names for other in others):
+    if loss.name == _ZERO_ONE or not all(_same_classes(first, other) for other in others):
         return ACCURACY
 
     def losses(target: Classes, belief: Floats, truths: Truths) -> Floats:
@@ -91,9 +93,14 @@ def _of_numbers(first: Numbers, *others: Numbers) -> Yardstick:
     return Yardstick("rmse" if power == 2 else "mae", first.loss.name, losses, 0, first.scale, 1 / power)
 
 
+def _same_classes(first: Classes, other: Classes) -> bool:
+    """Whether both have the same classes in the same order, however they spell them."""
+    return first.encode(other.names).tolist() == list(range(len(first.names)))
+
+
 def _same_loss(loss: Loss, other: Loss) -> bool:
     if isinstance(loss, MatrixLoss) and isinstance(other, MatrixLoss):
-        return bool(np.allclose(loss.matrix, other.matrix))
+        return loss.matrix.shape == other.matrix.shape and bool(np.allclose(loss.matrix, other.matrix))
     return loss.name == other.name
 
 
