@@ -11,6 +11,7 @@ from aia.options.declaration import checked
 from aia.options.model_use import CalibrateOptions
 from aia.options.reading import LabelledReadOptions
 from aia.options.running import DeviceOptions
+from aia.options.training import GroupOptions
 
 
 @click.command(
@@ -26,7 +27,7 @@ from aia.options.running import DeviceOptions
     *options_of(CalibrateOptions, "budget"),
     shared.JSON,
 )
-@section("Data", *options_of(LabelledReadOptions))
+@section("Data", *options_of(LabelledReadOptions), *options_of(GroupOptions))
 @section("Other", *options_of(DeviceOptions), shared.QUIET)
 def calibrate(
     model: str, data: tuple[str, ...], output: str, as_json: bool, device: str, quiet: bool, **options: Any

@@ -11,6 +11,7 @@ from aia.options.reading import LabelledReadOptions
 from aia.options.running import ClusterOptions, DeviceOptions, ResumeOptions
 from aia.options.training import (
     AnytimeOptions,
+    GroupOptions,
     MethodOptions,
     ObjectiveOptions,
     TaskOptions,
@@ -31,7 +32,7 @@ from aia.options.training import (
     option("-o", "--output", required=True, metavar="MODEL", help="The model file to write."),
     shared.JSON,
 )
-@section("Data", *options_of(LabelledReadOptions), *options_of(TrainOptions, "group"))
+@section("Data", *options_of(LabelledReadOptions), *options_of(GroupOptions))
 @section("Parts and prices", *options_of(TaskOptions))
 @section("Objective", *options_of(ObjectiveOptions))
 @section("Method", *options_of(MethodOptions))

@@ -28,17 +28,22 @@ class Splits:
 
     @staticmethod
     def assign(rows: Rows) -> "Splits":
-        if len(rows) < CROSS_FITTED_BELOW:
+        if not (shares := held_out_shares(len(rows))):
             folds = owners(np.array([len(fold) for fold in rows.split(*[1 / FOLDS] * (FOLDS - 1))]))
             everything = rows.load(folds)
             return Splits(rows, everything, everything, folds)
-        policy, validation, predictor = rows.split(_capped(len(rows), *_POLICY), validation_share(rows))
+        policy, validation, predictor = rows.split(*shares)
         return Splits(predictor, policy.load(), validation.load())
 
     @staticmethod
     def none_held_out(rows: Rows) -> "Splits":
         everything = rows.load()
         return Splits(rows, everything, everything)
+
+
+def held_out_shares(rows: int) -> tuple[float, ...]:
+    """The shares of the rows that train the policy and that validate. There are none if the rows are cross-fitted."""
+    return () if rows < CROSS_FITTED_BELOW else (_capped(rows, *_POLICY), _capped(rows, *_VALIDATION))
 
 
 def promise_shares(rows: int, hedged: bool) -> tuple[float, float]:

@@ -109,6 +109,17 @@ def _leave_detours_unmeasured(tree: Node) -> None:
         recall["capped"] = None
 
 
+def _name_no_group(tree: Node) -> None:
+    for record in _fields_of(tree, "training"):
+        record["group"] = None
+
+
+def _charge_for_gap_words(tree: Node) -> None:
+    """Under --empty unmeasured, format 2 read a word such as NA as a purchase with no result."""
+    for task in _fields_of(tree, "table-task"):
+        task["gap_words"] = False
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -127,6 +138,8 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
         _give_no_sketches,
         _leave_detours_unmeasured,
+        _name_no_group,
+        _charge_for_gap_words,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -32,3 +32,5 @@ class TrainingRecord:
     validation_rows: int
     mean_parts: float
     mean_full_cost: float
+    # The column whose rows were held out together.
+    group: str | None = None

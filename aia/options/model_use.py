@@ -7,6 +7,7 @@ from aia.options.declaration import Option
 from aia.options.point import PointOptions
 from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions
 from aia.options.running import ClusterOptions, DeviceOptions, JobOptions
+from aia.options.training import GroupOptions
 
 
 class LoadOptions(DeviceOptions, total=False):
@@ -52,7 +53,7 @@ class EvaluateOptions(PointOptions, LabelledReadOptions, ClusterOptions, total=F
     ]
 
 
-class CalibrateOptions(LabelledReadOptions, total=False):
+class CalibrateOptions(LabelledReadOptions, GroupOptions, total=False):
     budget: Annotated[
         str | float | Sequence[str | float] | None,
         Option(

@@ -50,9 +50,10 @@ class TaskOptions(TypedDict, total=False):
     empty: Annotated[
         str | None,
         Option(
-            "An empty cell of a priced column was bought with no result (missing), or never ordered (unmeasured).",
-            usually="missing",
-            choices=("missing", "unmeasured"),
+            "A gap in a priced column was bought with no result (missing), or never ordered (unmeasured). "
+            "With auto, gaps are unmeasured if they predict the label.",
+            usually="auto",
+            choices=("auto", "missing", "unmeasured"),
         ),
     ]
     window: Annotated[
@@ -189,8 +190,17 @@ class AnytimeOptions(TypedDict, total=False):
     setup_cost: Annotated[float | None, Option("No answer is wanted before this cost.", "COST", usually="0")]
 
 
+class GroupOptions(TypedDict, total=False):
+    group: Annotated[
+        str | int | None,
+        Option("Ties rows that belong together, such as a patient's.", "COL", usually="a recurring id"),
+    ]
+    no_group: Annotated[bool, Option("Do not take a recurring id as the group.", default=False)]
+
+
 class TrainOptions(
     LabelledReadOptions,
+    GroupOptions,
     TaskOptions,
     ObjectiveOptions,
     MethodOptions,
@@ -202,10 +212,6 @@ class TrainOptions(
 ):
     """None means that the user said nothing, and the task or the method decides."""
 
-    group: Annotated[
-        str | int | None,
-        Option("Ties rows that belong together, such as a patient's.", "COL"),
-    ]
     seed: Annotated[
         int, Option("On one machine, the same seed gives the same model.", "N", default=0, at_least=0)
     ]
@@ -215,7 +221,7 @@ def _as_in_training(name: str) -> Option:
     return declared(TrainOptions)[name][1]
 
 
-class InspectOptions(SourceOptions, total=False):
+class InspectOptions(SourceOptions, GroupOptions, total=False):
     """Those of training that decide how data is read."""
 
     label: Annotated[str | int | None, _as_in_training("label")]
@@ -223,6 +229,7 @@ class InspectOptions(SourceOptions, total=False):
     task: Annotated[str | None, _as_in_training("task")]
     splitter: Annotated[str | None, _as_in_training("splitter")]
     costs: Annotated[Any, _as_in_training("costs")]
+    empty: Annotated[str | None, _as_in_training("empty")]
     window: Annotated[int | None, _as_in_training("window")]
     channels: Annotated[int | None, _as_in_training("channels")]
     part_type: Annotated[str | None, _as_in_training("part_type")]

@@ -4,11 +4,14 @@ Rows carry a random key and are written in runs, each sorted by it. Any range of
 sample of the whole corpus, read with one slice of each run, whatever order the rows came in.
 """
 
+import math
 import secrets
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +59,7 @@ class Cache:
     def sketch(self) -> Ints:
         """Evenly spaced keys in order; all of them, for a modest corpus."""
         stride = max(1, self.rows // _SKETCH_SIZE)
-        return np.sort(np.concatenate([_mapped(run)[KEY].to_numpy()[::stride].copy() for run in self.runs]))
+        return np.sort(np.concatenate([run[KEY].to_numpy()[::stride].copy() for run in self.tables()]))
 
     def read(self, low: int, high: int, columns: list[str] | None = None) -> pa.Table:
         """The rows with low <= key < high, in order of key."""
@@ -68,12 +71,76 @@ class Cache:
             pieces.append(table.take(np.arange(first, last)))
         return pa.concat_tables(pieces).sort_by(KEY)
 
+    def tables(self) -> Iterator[pa.Table]:
+        """Each run in turn, mapped from the disk."""
+        return map(_mapped, self.runs)
+
+    def rewritten(self, change: Callable[[int, pa.Table], pa.Table]) -> "Cache":
+        """Replaces each run by what `change` makes of its number and its rows."""
+        rows = 0
+        for number, run in enumerate(self.runs):
+            table = _mapped(run)
+            if (changed := change(number, table)) is not table:
+                write_run(run, changed)
+            rows += len(changed)
+        return replace(self, rows=rows)
+
     def column_outside(self, name: str, low: int, high: int) -> Iterator[Ints]:
         """A column of the rows that `read` leaves out, a run at a time."""
         for run in self.runs:
             table = _mapped(run)
             first, last = np.searchsorted(table[KEY].to_numpy(), [low, high])
             yield np.delete(table[name].to_numpy(), slice(first, last))
+
+
+@dataclass(frozen=True)
+class KeyRange:
+    """The rows whose keys lie from the first of `marks`, evenly spaced keys of theirs, up to `end`."""
+
+    cache: Cache
+    marks: Ints
+    end: int
+    rows_per_mark: float
+
+    @staticmethod
+    def whole(cache: Cache) -> "KeyRange":
+        marks = cache.sketch()
+        return KeyRange(cache, marks, KEY_LIMIT, cache.rows / len(marks))
+
+    def __len__(self) -> int:
+        return round(len(self.marks) * self.rows_per_mark)
+
+    def read(self, columns: list[str] | None = None) -> pa.Table:
+        return self.cache.read(int(self.marks[0]), self.end, columns)
+
+    def pieces(self, *shares: float) -> list[Self]:
+        """Consecutive ranges, none empty: one for each share, and the rest. Rows with one key stay together."""
+        keys, firsts = np.unique(self.marks, return_index=True)
+        if len(keys) <= len(shares):
+            raise AiaError(
+                "Too few groups, or different rows, to hold some out: training needs five or more. "
+                "Give more varied rows, a finer --group, or --no-group."
+            )
+        bounds = [0]
+        for made, share in enumerate(np.cumsum(shares)):
+            wanted = np.searchsorted(firsts, share * len(self.marks))
+            bounds.append(int(np.clip(wanted, bounds[-1] + 1, len(keys) - len(shares) + made)))
+        return self._cut(keys[bounds], firsts[bounds])
+
+    def first(self, count: int) -> Self:
+        """A random sample of about so many, or all."""
+        beyond = np.searchsorted(self.marks, self.marks[: math.ceil(count / self.rows_per_mark)][-1], "right")
+        return (
+            self
+            if beyond == len(self.marks)
+            else replace(self, marks=self.marks[:beyond], end=int(self.marks[beyond]))
+        )
+
+    def _cut(self, starts: Ints, places: Ints) -> list[Self]:
+        bounds = zip(
+            pairwise([*places.tolist(), len(self.marks)]), [*starts[1:].tolist(), self.end], strict=True
+        )
+        return [replace(self, marks=self.marks[first:last], end=end) for (first, last), end in bounds]
 
 
 def _mapped(run: Path) -> pa.Table:

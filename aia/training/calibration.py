@@ -9,8 +9,9 @@ import numpy as np
 from aia.core.amounts import Amount
 from aia.core.errors import AiaError
 from aia.core.parts import Batch
+from aia.data.columns.inference import match_column
 from aia.data.columns.labels import encode_labels
-from aia.data.sources import open_sources
+from aia.data.sources import Source, open_sources
 from aia.frontier.certificate import cap_key, certify
 from aia.frontier.choice import checked_amount
 from aia.frontier.hedging import measure_hedging
@@ -26,6 +27,7 @@ from aia.runtime.executor import serial_linear_algebra
 from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.gap_notices import warn_if_filled_in
+from aia.training.grouping import find_group, group_column
 from aia.training.promise_rows import equal_by_chance, load_for_promise
 from aia.training.seen_rows import UNREMARKABLE_SHARE, Overlap, sketched, sketches_of, suspected
 
@@ -36,14 +38,15 @@ _MOST_ROWS = 50_000
 def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
     """Certifies under no cap, under those that the model has, and under those of the options."""
     options = model.with_reading(options)
-    reader = Reader.labelled(model.task, options, model.label_column, model.target.kind)
     kept = [cap for cap in model.certificates if cap != cap_key(None)]
     caps = [
         None,
         *(checked_amount(model, cap, "--budget") for cap in (*kept, *listed(options.get("budget")))),
     ]
     with run_folder(None, None, "", resume=False) as folder, serial_linear_algebra():
-        with open_sources(data, options) as sources:
+        with open_sources(data, options, rereadable=True) as sources:
+            group = group_column(options, _group(model, sources, options))
+            reader = Reader.labelled(model.task, options, model.label_column, model.target.kind, group)
             corpus = ingest(
                 model.task,
                 model.training.settings.seed,
@@ -53,12 +56,21 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
             )
             if not corpus.cache.rows:
                 raise reader.nothing_usable(sources)
+        corpus = corpus.with_copies_together(model.task, model.training.settings.seed)
         _check_fresh(model, corpus)
         rows = CachedRows.of(corpus.cache, model.task, model.target)
         by_chance = equal_by_chance(rows)
         measured = _measured_on(model, rows.first(_MOST_ROWS), by_chance, caps)
     added = sketched(corpus.sample) if corpus.mostly_distinct or not by_chance else ()
     return replace(measured, sketches=(*sketches_of(model), *added), training_sample=corpus.sample[:0])
+
+
+def _group(model: Fitted, sources: list[Source], options: CalibrateOptions) -> str | None:
+    """The group of training where the data has that column, unless the options say otherwise."""
+    usual = None if options["group"] is not None or options["no_group"] else model.training.group
+    if usual is not None and all(match_column(source, usual, ignored_too=True) for source in sources):
+        return usual
+    return find_group(sources, options, match_column(sources[0], model.label_column), model.task.name)
 
 
 def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Amount | None]) -> Fitted:

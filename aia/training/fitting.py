@@ -65,7 +65,7 @@ def _check_data(training: Training, hierarchy: Hierarchy | None) -> None:
         )
     if isinstance(task, TableTask):
         sample = training.rows.first(_SURVEYED_ROWS).load()
-        announce_gaps(sample, target, task.part_names, training.options["empty"])
+        announce_gaps(sample, target, task.part_names)
 
 
 def _as_shipped(validation: HeldOutRows, trained: Trained, rows: CachedRows, problem: Problem) -> HeldOutRows:
@@ -118,6 +118,7 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
             validation_rows=0 if problem.lone_rows else len(trained.validation),
             mean_parts=problem.parts,
             mean_full_cost=problem.full_cost,
+            group=training_set.group,
         ),
         reading=training_set.reading,
     )

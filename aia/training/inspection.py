@@ -14,7 +14,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Reader, count_labels, skip_log
 from aia.tasks.registry import TASK_OPTIONS
-from aia.training.settling import find_label, fit_task, likely_target, settle_target
+from aia.training.settling import find_label, fit_task, likely_target, settle_group, settle_target
 from aia.training.target_kinds import TARGET_KINDS
 
 
@@ -22,7 +22,8 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
     """Reads every row, as training would. A file without labels is described as `predict` would read it."""
     with open_sources(data, options, rereadable=True, plain_text=True, split="train") as sources:
         label = _label_if_any(sources[0], options)
-        task = fit_task(sources, options, label, Executor(), for_training=False)
+        group = settle_group(sources, options, label)
+        task = fit_task(sources, options, label, Executor(), group, for_training=False)
         reader = Reader(task, skip_log(options, default=1), options, options["label"], label)
         if label is not None:
             reader.target = likely_target(sources[0], label, options)
@@ -43,7 +44,7 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
     settled = {"task": task.name, "text": task.describe().get("text_column"), "label": label}
     options_used = (
         repeating_options(sources, options)
-        | among(options, [*sorted(TASK_OPTIONS - {"text"}), "target"])
+        | among(options, [*sorted(TASK_OPTIONS - {"text"}), "target", "group", "no_group"])
         | among(settled, settled)
     )
     target = settle_target(labels, label, options) if label else None
@@ -55,6 +56,7 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
         "task": task.name,
         **task.describe(),
         "label_column": label,
+        "group": group,
         "rows": rows,
         "skipped": reader.skips.counts,
         "target": target,

@@ -1,4 +1,4 @@
-"""The rows that certify a promise. No copy of one is trained or chosen on, and its copies count once."""
+"""The rows that certify a promise. No copy of one is trained or chosen on, and a group or copies count once."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,14 @@ import numpy as np
 from aia.core.arrays import Bools, Ints
 from aia.core.parts import Batch
 from aia.learning.splits import promise_shares
+from aia.runtime.cache import KEY
 from aia.runtime.progress import log
 from aia.tasks import dense
 from aia.tasks.base import TaughtTask
 from aia.tasks.table.items import TableItems
 from aia.training.corpus import CachedRows
 from aia.training.seen_rows import content_hashes, is_seen
+from aia.training.ties import GROUPED
 
 _SURVEYED_ROWS = 10_000
 # Of the rows that are made by shuffling each column: the share that are real rows too.
@@ -54,19 +56,32 @@ def load_for_promise(
     """None if no row is left. `seen_before` has the sorted hashes of rows that the model may have seen."""
     if rows is None:
         return None
-    if by_chance:
-        return rows.load()
-    usable = _unshared(rows, seen_before)
+    usable = np.ones(len(rows.contents()), bool) if by_chance else _unshared(rows, seen_before)
     if (left_out := len(usable) - usable.sum()) > _NOTABLE_SHARE * len(usable):
         log.warning(
             f"Of {len(usable):,} rows for --max-drop or --accuracy, {left_out:,} do not count: they repeat other "
             "rows, or the model may have seen them."
         )
-    return rows.load_only(usable) if usable.any() else None
+    independent = _one_of_each_group(rows, usable, by_chance)
+    if usable.sum() - independent.sum() > _NOTABLE_SHARE * usable.sum():
+        log.info(
+            f"The rows of a group are not independent, so one of each certifies: {independent.sum():,} of "
+            f"{usable.sum():,} rows."
+        )
+    return rows.load_only(independent) if independent.any() else None
+
+
+def _one_of_each_group(rows: CachedRows, usable: Bools, by_chance: bool) -> Bools:
+    """Draws one of the usable rows of each key. Rows that are equal by chance share a key, and all count."""
+    table = rows.read([GROUPED])
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(usable))
+    kept: Bools = usable & ~table[GROUPED].to_numpy() & by_chance
+    kept[shuffled[np.unique(table[KEY].to_numpy()[shuffled], return_index=True)[1]]] = True
+    return kept
 
 
 def _unshared(rows: CachedRows, seen_before: Ints | None) -> Bools:
-    """Splits keep a few copies together, but not many, nor those in different groups."""
+    """The first row of each content that no other split has. A common value is in all of them."""
     hashes = rows.contents()
     distinct, firsts = np.unique(hashes, return_index=True)
     used = np.zeros(len(distinct), bool) if seen_before is None else is_seen(seen_before, distinct)

@@ -35,6 +35,7 @@ from aia.tasks.reader import count_labels
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
 from aia.tasks.series.columns import long_form_advice
 from aia.training.early_refusals import check_width
+from aia.training.grouping import find_group
 from aia.training.target_kinds import TARGET_KINDS
 
 OWN = "your own"
@@ -51,11 +52,16 @@ def find_label(source: Source, options: TrainOptions) -> str:
     return find_label_column(source, exclude=[*_group(source, options), *inputs])
 
 
+def settle_group(sources: list[Source], options: TrainOptions, label: str | None) -> str | None:
+    return find_group(sources, options, label, _task_name(sources[0], options))
+
+
 def fit_task(
     sources: list[Source],
     options: TrainOptions,
     label: str | None,
     executor: Executor,
+    group: str | None = None,
     for_training: bool = True,
 ) -> Task:
     first = sources[0]
@@ -68,6 +74,9 @@ def fit_task(
     if "encoder" not in kind.options:
         refuse_gpu(options["device"], f"--task {name}")
     reserved = _group(first, options) | ({} if label is None else {label: "the label"})
+    if group is not None and (options["costs"] is None or callable(options["costs"])):
+        # An id that was not named as the group is still a part if the user gives it a price.
+        reserved = {group: "the group"} | reserved
     cache_dir = Path(options["cache_dir"]) if options["cache_dir"] else None
     context = TaskContext(
         sources,

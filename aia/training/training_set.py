@@ -20,7 +20,16 @@ from aia.tasks.reader import Reader, skip_log
 from aia.tasks.shards import over_shards
 from aia.training.corpus import Corpus, ingest
 from aia.training.early_refusals import check_amounts
-from aia.training.settling import algorithm_settings, find_label, fit_task, likely_target, settle_target
+from aia.training.free_text import learn_free_text
+from aia.training.grouping import group_column
+from aia.training.settling import (
+    algorithm_settings,
+    find_label,
+    fit_task,
+    likely_target,
+    settle_group,
+    settle_target,
+)
 
 # A run on fewer rows is over too soon for checkpoints to pay, unless it is of the published protocol.
 _CHECKPOINTED_FROM = 100_000
@@ -39,6 +48,7 @@ class TrainingSet:
     corpus: Corpus
     skipped: dict[str, int]
     reading: dict[str, Any]
+    group: str | None
 
 
 @contextmanager
@@ -80,13 +90,13 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
     skip_log(options)  # refuses options that clash, before any file is read
     with open_sources(data, options, rereadable=True, split="train") as sources:
         label = find_label(sources[0], options)
-        task = fit_task(sources, options, label, executor)
+        group = settle_group(sources, options, label)
+        task = fit_task(sources, options, label, executor, group)
         # A wrong call fails before the reading.
         algorithm_settings(task, options, options["target"] or Classes.kind)
-        group = [] if options["group"] is None else [(options["group"], "--group")]
 
         def read(target: str) -> tuple[Reader, Corpus]:
-            reader = Reader.labelled(task, options, label, target, group)
+            reader = Reader.labelled(task, options, label, target, group_column(options, group))
             corpus = Corpus.joined(
                 over_shards(reader, sources, executor, partial(ingest, task, options["seed"], folder))
             )
@@ -98,9 +108,10 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
         if (target := settle_target(corpus.label_counts, label, options)) != reader.target:
             reader, corpus = read(target)
         reading = lasting_options(sources, options, corpus.label_counts)
-    return TrainingSet(
-        task, label, target, algorithm_settings(task, options, target), corpus, reader.skips.counts, reading
-    )
+    corpus = corpus.with_copies_together(task, options["seed"])
+    task, corpus = learn_free_text(task, corpus, options["hierarchy"] is not None, options["seed"])
+    settings = algorithm_settings(task, options, target)
+    return TrainingSet(task, label, target, settings, corpus, reader.skips.counts, reading, group)
 
 
 def _identity(data: Any, options: TrainOptions) -> str | None:

@@ -24,6 +24,7 @@ def cached(text_model, tmp_path):
             found = corpus.ingest(
                 task, 0, tmp_path, 0, Reader(task, SkipLog(), {}, label="rating", extra=group).chunks(sources)
             )
+        found = found.with_copies_together(task, 0)
         names, counts = zip(*sorted(found.label_counts.items()), strict=True)
         return corpus.CachedRows.of(found.cache, task, Classes(names, counts, LogLoss(1)))
 

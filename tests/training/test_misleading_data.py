@@ -36,7 +36,9 @@ def inspected(columns, **options):
 def test_an_id_is_no_part(name, cells, is_id, caplog):
     with caplog.at_level(logging.INFO, "aia"):
         facts = inspected({name: cells, "marker": RNG.random(ROWS), "label": np.arange(ROWS) < 80})
-    assert (name not in facts["prices"]) == is_id == ("being ids" in caplog.text)
+    assert (
+        (name not in facts["prices"]) == is_id == ("being ids" in caplog.text or "Grouping by" in caplog.text)
+    )
 
 
 def test_a_priced_id_is_kept_with_a_warning(caplog):

@@ -3,14 +3,26 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.data.columns.cells import Column, to_labels, to_numbers
+from aia.data.columns.cells import MISSING_NUMBERS, Column, to_labels, to_numbers
 
 _NUMBERED = (
     "accession|account|admission|case|customer|encounter|invoice|order|participant|patient|person|record|row|sample|"
     "serial|subject|ticket|user|visit"
 )
+# Those whose rows are alike, however many each has.
+_INDIVIDUALS = (
+    "account|animal|author|case|child|client|customer|device|donor|driver|employee|family|household|individual|member|"
+    "mouse|participant|patient|person|player|pt|respondent|speaker|student|subj|subject|user|volunteer|worker|writer"
+)
+_INDIVIDUAL_NAME = re.compile(
+    rf"(.*[\W_])?(({_INDIVIDUALS})[\W_]*(id|no|nr|nbr|num|number|key)\.?|id[\W_]*({_INDIVIDUALS})|mrn|seqn)|"
+    r"id|pid|usubjid",
+    re.IGNORECASE,
+)
+_BARE_NAMES = ("participant", "patient", "person", "respondent", "subj", "subject", "user")
 _ID_NAME = re.compile(
     rf"(?i:(^|[\W_])(id|uuid|guid|mrn|seqn)$|^id[\W_]|^({_NUMBERED})[\W_]*(id|no|nr|nbr|num|number|key)\.?$)"
     r"|[a-z0-9]I[Dd]$"
@@ -28,6 +40,25 @@ def has_id_name(name: str) -> bool:
     [True, True, False, False, False]
     """
     return bool(_ID_NAME.search(name))
+
+
+def names_individuals(name: str, cells: Column) -> bool:
+    """Whether the column says which person, animal or device a row is of. A bare word must have codes under it.
+
+    >>> [names_individuals(name, pa.array(["S1", "S2"])) for name in ("PatientID", "subject", "ward_id")]
+    [True, True, False]
+    >>> names_individuals("subject", pa.array(["maths", "art"]))
+    False
+    """
+    if name.lower() in _BARE_NAMES:
+        return bool(pc.all(pc.match_substring_regex(id_values(cells), r"^\S*[0-9]\S*$")).as_py())
+    return bool(_INDIVIDUAL_NAME.fullmatch(name))
+
+
+def id_values(cells: Column) -> pa.Array:
+    """The ids in one spelling, and null for a row that has none."""
+    values = to_labels(cells)
+    return pc.if_else(pc.is_in(pc.ascii_lower(values), pa.array([*MISSING_NUMBERS, "unknown"])), None, values)
 
 
 def is_id(name: str, cells: Column, named_by_header: bool = True) -> bool:

@@ -1,21 +1,27 @@
 """Cells that hold no value: those that nobody ordered, and those that cannot be had."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools
-from aia.data.columns.cells import Column, flat
+from aia.data.columns.cells import MISSING_NUMBERS, Column, flat
 from aia.data.sources import Source
 
 UNAVAILABLE_WORD = "unavailable"
+# Among numbers these mean no value. Among categories they are results, as in "pain: none".
+GAPS_AMONG_NUMBERS = frozenset({"none", "-", "."})
+_NOT_DONE = {f"not {verb}" for verb in ("available", "done", "measured", "ordered", "performed", "tested")}
+_GAP_WORDS = (MISSING_NUMBERS - GAPS_AMONG_NUMBERS) | _NOT_DONE | {"missing", "n.a.", "unmeasured"}
 
 
 def empty_cells(cells: Column, source: Source) -> Bools:
     """Null or blank. A word such as `?` is not: it says that there was no result."""
     # Among numbers NaN is the empty cell, unless it stands for the words of --missing.
     nulls = pc.is_null(flat(cells), nan_is_null=not source.missing)
-    empty: Bools = _equal(cells, "") | nulls.to_numpy(zero_copy_only=False)
+    empty: Bools = cells_among(cells, [""]) | nulls.to_numpy(zero_copy_only=False)
     return empty
 
 
@@ -24,20 +30,31 @@ def unavailable_cells(cells: Column) -> Bools:
     >>> unavailable_cells(pa.array(["Unavailable ", "?", None])).tolist()
     [True, False, False]
     """
-    return _equal(cells, UNAVAILABLE_WORD)
+    return cells_among(cells, [UNAVAILABLE_WORD])
+
+
+def gap_cells(cells: Column, source: Source, holds_numbers: bool) -> Bools:
+    """The cells that have no value, whether they are empty or say so in a word such as NA, ? or "not done"."""
+    words = _GAP_WORDS | GAPS_AMONG_NUMBERS if holds_numbers else _GAP_WORDS
+    if source.missing is not None and not holds_numbers:
+        # The user's own words have become NaN, and the usual ones are categories.
+        words = frozenset({"", "nan"})
+    nulls = pc.is_null(flat(cells), nan_is_null=True).to_numpy(zero_copy_only=False)
+    gaps: Bools = nulls | cells_among(cells, words | {UNAVAILABLE_WORD})
+    return gaps
 
 
 def blanked(cells: Column, marked: Bools) -> Column:
     return flat(cells).take(pa.array(np.arange(len(marked)), mask=marked)) if marked.any() else cells
 
 
-def _equal(cells: Column, word: str) -> Bools:
-    """Whatever the case, and the blanks around it."""
+def cells_among(cells: Column, words: Collection[str]) -> Bools:
+    """The cells that hold one of these lower-case words, in any case and with any blanks around it."""
     cells = flat(cells)
     if pa.types.is_string_view(cells.type):
         cells = cells.cast(pa.large_string())
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return np.zeros(len(cells), bool)
-    same = pc.equal(pc.ascii_lower(pc.utf8_trim_whitespace(cells)), word)
+    same = pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(cells)), pa.array(list(words), cells.type))
     found: Bools = same.fill_null(False).to_numpy(zero_copy_only=False)
     return found

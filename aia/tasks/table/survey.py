@@ -1,6 +1,6 @@
 """What training finds out about a table before it reads the rows: its parts, and what each column holds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 from aia.core.arrays import Bools, Floats
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import brief, listing
-from aia.data.columns.cells import flat, to_text
+from aia.data.columns.cells import flat, to_labels, to_text
 from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
 from aia.data.columns.quantities import to_quantities
@@ -23,7 +23,9 @@ from aia.tasks.gathering import gathered
 from aia.tasks.table.column_survey import ColumnSurvey
 from aia.tasks.table.columns import TableColumn
 from aia.tasks.table.date_reading import ORDER
-from aia.tasks.table.gaps import blanked, empty_cells, unavailable_cells
+from aia.tasks.table.gap_meaning import GapMeaning, Sampled, settle_gaps
+from aia.tasks.table.gaps import blanked, empty_cells
+from aia.tasks.table.label_sets import label_sets
 from aia.tasks.table.notes import NoteColumn, holds_notes, note_texts
 from aia.tasks.table.reading import CATEGORY, NUMBER
 
@@ -34,9 +36,6 @@ _MOST_SAMPLED_ROWS = 200_000
 _ROWS_TO_TELL_NOTES = 5_000
 _MOST_MESSAGES = 12
 
-# Some rows of a source, with the label last.
-Sampled = tuple[pa.Table, Source]
-
 
 @dataclass(frozen=True)
 class Survey:
@@ -45,6 +44,7 @@ class Survey:
     sample: Floats
     # Which of those come from an empty cell.
     empty: Bools
+    gaps: GapMeaning
 
 
 def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
@@ -106,9 +106,20 @@ def locate_all(source: Source, names: list[str]) -> list[str]:
     return [column for column in found if column is not None]
 
 
-def survey(context: TaskContext, names: list[str], empty: str) -> Survey:
-    surveys = [ColumnSurvey(name) for name in names]
-    kept = _look_at_every_cell(context, surveys, empty)
+def survey(
+    context: TaskContext, parts: Mapping[str, Sequence[str]], free: Collection[int], empty: str
+) -> Survey:
+    """`parts` has the columns of each part, and `free` the places of those that cost nothing."""
+    names = [name for own in parts.values() for name in own]
+    places = {name: place for place, name in enumerate(names)}
+    priced = {
+        part: [places[name] for name in own] for at, (part, own) in enumerate(parts.items()) if at not in free
+    }
+    surveys, kept = _look_at_every_cell(context, names, GapMeaning())
+    gaps = settle_gaps(kept, priced, empty)
+    if any(gaps.blanks(cells, source).any() for table, source in kept for cells in table.columns[:-1]):
+        # A word for a gap must not make categories of a column of numbers.
+        surveys, kept = _look_at_every_cell(context, names, gaps)
     columns = tuple(_column(context, own, place, kept) for place, own in enumerate(surveys))
     plain = [
         (own, column) for own, column in zip(surveys, columns, strict=True) if isinstance(column, TableColumn)
@@ -128,7 +139,7 @@ def survey(context: TaskContext, names: list[str], empty: str) -> Survey:
     values = np.concatenate(sample, dtype=np.float32)
     for place in np.flatnonzero(np.isinf(values).any(axis=0)):
         values[:, place] = _with_infinities_at_the_ends(values[:, place])
-    return Survey(columns, values, np.concatenate(blank).repeat(widths, axis=1))
+    return Survey(columns, values, np.concatenate(blank).repeat(widths, axis=1), gaps)
 
 
 def width_of(column: TableColumn | NoteColumn) -> int:
@@ -179,22 +190,25 @@ def _numbers(column: TableColumn | NoteColumn, cells: pa.ChunkedArray, source: S
     return column.encode(cells, source, None).values
 
 
-def _look_at_every_cell(context: TaskContext, surveys: list[ColumnSurvey], empty: str) -> list[Sampled]:
-    """Returns an even sample of the rows."""
+def _look_at_every_cell(
+    context: TaskContext, names: list[str], gaps: GapMeaning
+) -> tuple[list[ColumnSurvey], list[Sampled]]:
+    """Returns what each column holds, and an even sample of the rows."""
+    surveys = [ColumnSurvey(name) for name in names]
     kept: list[Sampled] = []
     room, stride = int(np.clip(_QUANTILE_CELLS // len(surveys), 1000, _MOST_SAMPLED_ROWS)), 1
     with stage("Surveying columns") as advance:
-        for found, source in _cells_and_labels(context, [own.name for own in surveys]):
+        for found, source in _cells_and_labels(context, names):
             *cells, labels = found.columns
-            if empty == "unmeasured":
-                cells = [pa.chunked_array([flat(blanked(own, unavailable_cells(own)))]) for own in cells]
+            if gaps.empty == "unmeasured":
+                cells = [pa.chunked_array([flat(blanked(own, gaps.blanks(own, source)))]) for own in cells]
             for column, own in zip(surveys, cells, strict=True):
                 column.add(own, source)
             kept.append((_every(pa.table([*cells, labels], found.column_names), stride), source))
             if sum(len(table) for table, _ in kept) > room:
                 kept, stride = [(_every(table, 2), origin) for table, origin in kept], 2 * stride
             advance(len(found))
-    return kept
+    return surveys, kept
 
 
 def _cells_and_labels(context: TaskContext, names: list[str]) -> Iterator[Sampled]:
@@ -230,13 +244,12 @@ def _column(
     column = surveyed.column()
     if column.categories is None or surveyed.stated or surveyed.warnings:
         return column
-    if not holds_notes((texts := cells(place))[:: len(texts) // _ROWS_TO_TELL_NOTES + 1]):
+    texts = cells(place)
+    if not holds_notes(texts[:: len(texts) // _ROWS_TO_TELL_NOTES + 1]):
         return column
-    if not context.for_training:
-        return NoteColumn.untrained(column.name)
-    with stage(f"Learning from {column.name}"):
-        labels = cells(kept[0][0].num_columns - 1)
-        return NoteColumn.fit(column.name, texts, labels, context.sources[0], context.seed)
+    # It learns once the rows have their splits; see aia/training/free_text.py.
+    labels = to_labels(cells(kept[0][0].num_columns - 1), context.sources[0].missing_labels).drop_null()
+    return NoteColumn.untrained(column.name, int(label_sets(labels, context.sources[0]).max(initial=0)) + 1)
 
 
 def _with_infinities_at_the_ends(values: Floats) -> Floats:

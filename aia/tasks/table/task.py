@@ -24,6 +24,7 @@ from aia.tasks import dense
 from aia.tasks.base import PlainTask, Prepared, TaskContext
 from aia.tasks.live import LiveParts
 from aia.tasks.table.columns import TableColumn, as_column
+from aia.tasks.table.gap_meaning import GapMeaning
 from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, unavailable_cells
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.notes import NoteColumn, note_texts, text_hashes
@@ -47,13 +48,15 @@ class TableTask(PlainTask):
     empty: str = "missing"
     # By part, the column with each row's own price.
     cost_columns: dict[str, str] = field(default_factory=dict)
+    # Under --empty unmeasured, whether a word such as NA means what an empty cell does.
+    gap_words: bool = False
 
     name = "table"
     content = "columns"
     default_order = "free"
 
     @staticmethod
-    def fit(context: TaskContext, costs: Any = None, empty: str = "missing") -> "TableTask":
+    def fit(context: TaskContext, costs: Any = None, empty: str = "auto") -> "TableTask":
         prices = price_list(context.sources[0], context.reserved, None if callable(costs) else costs)
         pricing = CostFunction.of(costs, tuple(prices.columns)) if callable(costs) else prices.pricing
         if isinstance(pricing, PriceList):
@@ -62,7 +65,8 @@ class TableTask(PlainTask):
             raise AiaError(
                 f"The cost function gives {pricing.full_cost:g}, above the limit of {MAX_AMOUNT:g}. Use a larger unit."
             )
-        found = survey(context, [name for part in prices.columns.values() for name in part], empty)
+        found = survey(context, prices.columns, pricing.free_parts.tolist(), empty)
+        empty = found.gaps.empty
         sizes = {column.name: width_of(column) for column in found.columns}
         widths = np.array([sum(map(sizes.__getitem__, part)) for part in prices.columns.values()])
         categories = [
@@ -78,7 +82,14 @@ class TableTask(PlainTask):
         layout = layout.learning_gaps_from(gaps)
         unit = "" if callable(costs) else prices.unit
         return TableTask(
-            tuple(prices.columns), found.columns, layout, pricing, unit, empty, prices.cost_columns
+            tuple(prices.columns),
+            found.columns,
+            layout,
+            pricing,
+            unit,
+            empty,
+            prices.cost_columns,
+            found.gaps.gap_words,
         )
 
     @property
@@ -90,8 +101,7 @@ class TableTask(PlainTask):
         return self.layout.part_of_column[self._starts[:-1]]
 
     def shipped(self) -> "TableTask":
-        columns = (column.shipped() if isinstance(column, NoteColumn) else column for column in self.columns)
-        return replace(self, columns=tuple(columns))
+        return self
 
     def order(self, name: str) -> Order:
         return Sequential() if name == "sequential" else Free(self.layout.parts)
@@ -106,7 +116,11 @@ class TableTask(PlainTask):
         cells, prices = columns[: len(self.columns)], columns[len(self.columns) :]
         table = {}
         if self.empty == "unmeasured":
-            cells = [blanked(own, unavailable_cells(own)) for own in cells]
+            gaps = GapMeaning(self.empty, self.gap_words)
+            cells = [
+                blanked(own, gaps.blanks(own, source, _holds_numbers(column)))
+                for column, own in zip(self.columns, cells, strict=True)
+            ]
             unmeasured = self.in_every_column([empty_cells(own, source) for own in cells])
             unmeasured[:, self.pricing.free_parts] = False
             table["unmeasured"] = dense.pack(unmeasured.astype(np.float32))
@@ -131,7 +145,7 @@ class TableTask(PlainTask):
         )
 
     def items(self, prepared: pa.Table) -> TableItems:
-        values, texts = dense.unpack(prepared["values"]), self._texts(prepared)
+        values, texts = dense.unpack(prepared["values"]), self.texts(prepared)
         values, computed = values.copy() if texts else values, np.ones((len(values), self.layout.parts), bool)
         for place, own in texts.items():
             computed[:, self.part_of_column[place]] &= own.is_null().to_numpy(zero_copy_only=False)
@@ -143,7 +157,27 @@ class TableTask(PlainTask):
 
     def fingerprints(self, prepared: pa.Table) -> Ints:
         cells = dense.fingerprints(dense.unpack(prepared["values"]))
-        return sum(map(text_hashes, self._texts(prepared).values()), cells)
+        return sum(map(text_hashes, self.texts(prepared).values()), cells)
+
+    def with_note(self, place: int, column: NoteColumn, scores: Floats) -> "TableTask":
+        """With a free text's trained predictor, and the quantiles of the scores that it gives."""
+        quantiles = self.layout.quantiles.copy()
+        quantiles[self._span(place)] = Layout.fit(
+            self.layout.widths, self.layout.categories, scores
+        ).quantiles
+        columns = (*self.columns[:place], column, *self.columns[place + 1 :])
+        return replace(self, columns=columns, layout=replace(self.layout, quantiles=quantiles))
+
+    def with_scores(self, prepared: pa.Table, place: int, scores: Floats) -> pa.Table:
+        """The rows with these scores in place of a free text, which is then not scored again."""
+        values = dense.unpack(prepared["values"]).copy()
+        values[:, self._span(place)] = scores
+        for name, column in (
+            ("values", dense.pack(values)),
+            (f"text {place}", pa.nulls(len(values), pa.string())),
+        ):
+            prepared = prepared.set_column(prepared.column_names.index(name), name, column)
+        return prepared
 
     def as_table(self, item: Any) -> pa.Table:
         if not isinstance(item, Mapping):
@@ -230,7 +264,7 @@ class TableTask(PlainTask):
         return content
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
-        values, texts = dense.unpack(prepared["values"]), self._texts(prepared)
+        values, texts = dense.unpack(prepared["values"]), self.texts(prepared)
         shown: list[list[list[str]]] = [[[] for _ in self.part_names] for _ in values]
         sizes = np.bincount(self.part_of_column)
         for place, (column, part) in enumerate(zip(self.columns, self.part_of_column, strict=True)):
@@ -283,7 +317,8 @@ class TableTask(PlainTask):
     def _span(self, place: int) -> slice:
         return slice(self._starts[place], self._starts[place + 1])
 
-    def _texts(self, prepared: pa.Table) -> dict[int, pa.Array]:
+    def texts(self, prepared: pa.Table) -> dict[int, pa.Array]:
+        """The free texts, by the place of their column."""
         notes = (place for place, column in enumerate(self.columns) if isinstance(column, NoteColumn))
         return {place: flat(prepared[f"text {place}"]) for place in notes}
 
@@ -302,6 +337,10 @@ class TableTask(PlainTask):
         for part in self.cost_columns:
             costs[:, self.part_names.index(part)] = prepared[f"price {part}"].to_numpy()
         return OwnPrices(self.pricing, np.where(np.isnan(costs), self.pricing.costs, costs))
+
+
+def _holds_numbers(column: TableColumn | NoteColumn) -> bool:
+    return isinstance(column, TableColumn) and column.categories is None
 
 
 def _may_be_gap(cell: Any, number: float) -> bool:

@@ -8,7 +8,9 @@ import pytest
 
 import aia
 from aia.core.layout import Layout
+from aia.options.training import train_options
 from aia.tasks.table.donors import filled
+from aia.training.inspection import inspect_data
 from tests.support import accuracy
 
 PRICES = {"age": 0, "useless": 2, "telling": 10}
@@ -40,21 +42,95 @@ def test_the_frontier_is_that_of_live_use(model):
     assert 1 - model._fitted.frontier.full_loss == pytest.approx(found, abs=0.04)
 
 
-def test_by_default_the_gaps_mislead_and_training_says_so(caplog):
+def worded(rows, word):
+    for place in 1, 2:
+        cells = [word if cell is None else str(cell) for cell in rows[place].to_pylist()]
+        rows = rows.set_column(place, rows.column_names[place], [cells])
+    return rows
+
+
+def meaning(rows, **options):
+    return inspect_data(rows, train_options(**options))["empty"]
+
+
+@pytest.mark.parametrize(("word", "options"), [("", {}), ("?", {}), ("NA", {"empty": "unmeasured"})])
+def test_gaps_that_predict_the_label_are_not_learned_from(word, options, caplog):
     live = records(1000, 1, complete=True)
-    misled = aia.train(records(300), **QUICK)
+    with caplog.at_level(logging.INFO, "aia"):
+        trained = aia.train(worded(records(300), word), **options, **QUICK)
+    assert ('read as empty="unmeasured"' in caplog.text) == (not options)
+    assert accuracy(trained.predict(live, spend="100%"), live["label"]) > 0.8
+
+
+def test_gaps_are_learned_from_where_the_user_says_that_they_were_bought():
+    misled = aia.train(records(300), empty="missing", **QUICK)
     # 30% are.
-    assert misled.predict(live, spend="100%")["label"].to_pylist().count("ill") > 400
-    [warning] = [record.message for record in caplog.records if "predict the label" in record.message]
-    assert 'empty="missing"' in warning and 'empty="unmeasured"' in warning and "useless" in warning
+    assert (
+        misled.predict(records(1000, 1, complete=True), spend="100%")["label"].to_pylist().count("ill") > 400
+    )
     found = misled.evaluate(records(200, 2), spend="100%").to_dict()
     assert found["lacking"]["empty"] == "missing" and found["chosen"]["cost"] == 12
 
 
-def test_gaps_at_random_get_no_warning(caplog):
-    rows = records(300).set_column(3, "label", records(300, 5)["label"])
-    aia.train(rows, predictor="linear", **QUICK)
-    assert "predict the label" not in caplog.text
+@pytest.mark.parametrize(
+    ("word", "options"),
+    [
+        *((word, {}) for word in ("NULL", "n/a", "-", ".", "Not done", "unavailable")),
+        ("-999", {"missing": "-999"}),
+    ],
+)
+def test_any_word_for_no_value_marks_a_gap(word, options):
+    facts = inspect_data(worded(records(200), word), train_options(**options))
+    assert (facts["empty"], facts["rows"]) == ("unmeasured", 200)
+    assert (
+        inspect_data(worded(records(200)[1:], word), train_options(**options))["example"]
+        == (inspect_data(records(200)[1:], train_options())["example"])
+    )
+
+
+def test_a_model_that_met_words_for_gaps_does_not_pay_for_them_in_a_file_but_does_in_live_use(tmp_path):
+    aia.train(worded(records(200), "NA"), predictor="linear", **QUICK).save(tmp_path / "m.aia")
+    trained, row = aia.load(tmp_path / "m.aia"), {"age": 50, "useless": "0", "telling": "?"}
+    assert trained.predict(pa.Table.from_pylist([row]), spend="100%")["cost"].to_pylist() == [2]
+    assert trained.predict_one(row, spend="100%").cost == 2
+    assert trained.start(spend="100%").run({part: lambda part=part: row[part] for part in row}).cost == 12
+    [case] = trained.next(pa.Table.from_pylist([row]), spend="100%").to_pylist()
+    assert (case["parts"], case["cost"]) == (["age", "useless", "telling"], 12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gaps_at_random_in_many_columns_are_missing(seed, caplog):
+    rng = np.random.default_rng(seed)
+    columns = {f"c{at}": pa.array(rng.random(200), mask=rng.random(200) < at / 120) for at in range(100)}
+    with caplog.at_level(logging.INFO, "aia"):
+        assert meaning(pa.table(columns | {"label": rng.integers(2 + 4 * seed, size=200)})) == "missing"
+    assert "read as --empty missing" in caplog.text
+
+
+def test_gaps_may_predict_a_number():
+    rows = records(300)
+    noise, ill = np.random.default_rng(1).normal(size=300), rows["label"].to_numpy() == "ill"
+    assert meaning(rows.set_column(3, "label", [5 * ill + noise])) == "unmeasured"
+    assert meaning(rows.set_column(3, "label", [noise])) == "missing"
+
+
+def test_only_a_priced_part_without_any_value_is_a_gap():
+    rows = records(300)
+    rows = rows.set_column(2, "telling", worded(rows, "NA")["useless"]).append_column(
+        "flag", [np.arange(300) % 2]
+    )
+
+    def panel(columns, cost):
+        return pa.table({"part": ["age", "panel"], "cost": [1, cost], "columns": ["", columns]})
+
+    assert meaning(rows, costs=panel("useless|telling", 5)) == "unmeasured"
+    assert meaning(rows, costs=panel("useless|telling", 0)) == "missing"
+    assert meaning(rows, costs=panel("useless|flag", 5)) == "missing"
+
+
+def test_none_is_a_result_among_categories():
+    ill = records(300)["label"].to_numpy() == "ill"
+    assert meaning(pa.table({"pain": np.where(ill, "severe", "none"), "label": ill})) == "missing"
 
 
 def test_an_empty_cell_is_not_charged_and_a_word_for_no_result_is(model):

@@ -6,9 +6,12 @@ import pytest
 
 import aia
 from aia.data.sources import open_sources
+from aia.options.training import train_options
+from aia.runtime.executor import Executor
 from aia.tasks.costs_file import CostsFile
 from aia.tasks.table.notes import NoteColumn, holds_notes
 from aia.tasks.table.survey import price_list
+from aia.training.training_set import read_training_set
 from tests.support import NOTE_PRICES, accuracy, noted_patients
 
 COLUMNS = ["a", "b_1", "b_2", "c|d", "c", "b_price"]
@@ -131,12 +134,16 @@ def test_prices_that_have_risen_past_spend_get_a_warning(model, caplog):
     assert "cost 21 on average, where spend=7 allows 7." in caplog.text
 
 
-def test_free_text_learns_a_number_however_its_labels_are_written():
+def test_free_text_learns_a_number_however_its_labels_are_written(tmp_path):
     rows = noted_patients(300)
     bills = np.arange(300) + np.where(rows["diagnosis"].to_numpy() == "ill", 1200, 600)
-    with open_sources(rows, {}) as [source]:
-        plain, typed = (
-            NoteColumn.fit("note", rows["note"], pa.array([*map(form.format, bills[1:]), "ask"]), source, 0)
-            for form in ("{}", "${:,}")
-        )
-    assert plain.width == 5 and np.array_equal(plain.weights, typed.weights)
+    plain, typed = (
+        read_training_set(
+            rows.select(["note", "age"]).append_column("label", [[*map(form.format, bills[1:]), "ask"]]),
+            train_options(task="table", target="number"),
+            Executor(),
+            tmp_path,
+        ).task.columns[0]
+        for form in ("{}", "${:,}")
+    )
+    assert plain.width == 5 and plain.weights.any() and np.array_equal(plain.weights, typed.weights)

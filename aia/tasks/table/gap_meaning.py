@@ -1,0 +1,122 @@
+"""Settles what a table's gaps mean (--empty): parts that nobody ordered, or purchases with no result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.messages import brief, listing
+from aia.data.columns.cells import Column, to_labels, to_numbers
+from aia.data.sources import Source
+from aia.runtime.progress import log
+from aia.tasks.table.gaps import GAPS_AMONG_NUMBERS, cells_among, empty_cells, gap_cells, unavailable_cells
+from aia.tasks.table.label_sets import label_sets
+
+# Gaps predict the label if they remove this share of its entropy, and chance is no explanation.
+_TELLING_SHARE = 0.005
+_LEVEL = 0.001
+
+# Some rows of a source, with the label last.
+Sampled = tuple[pa.Table, Source]
+
+
+@dataclass(frozen=True)
+class GapMeaning:
+    empty: str = "missing"
+    # Whether a word such as NA also marks a part that nobody ordered. It does if the training data has such words.
+    gap_words: bool = False
+
+    def blanks(self, cells: Column, source: Source, holds_numbers: bool | None = None) -> Bools:
+        """The cells that are to be read as empty. Without `holds_numbers`, the cells themselves decide that."""
+        if self.empty != "unmeasured":
+            return np.zeros(len(cells), bool)
+        if not self.gap_words:
+            return unavailable_cells(cells)
+        return _gaps(cells, source) if holds_numbers is None else gap_cells(cells, source, holds_numbers)
+
+
+def settle_gaps(sample: Sequence[Sampled], priced: Mapping[str, Sequence[int]], empty: str) -> GapMeaning:
+    """`priced` has the places in the sample of each priced part's columns, and `empty` is the user's --empty."""
+    if empty == "missing" or not sample or not priced:
+        return GapMeaning("missing" if empty == "auto" else empty)
+
+    def by_part(table: pa.Table, source: Source) -> Bools:
+        columns = table.columns
+        return np.column_stack(
+            [np.all([_gaps(columns[at], source) for at in places], axis=0) for places in priced.values()]
+        )
+
+    gaps = np.concatenate([by_part(*some) for some in sample])
+    if empty == "auto" and not (gaps.any() and _predict_the_label(gaps, list(priced), sample)):
+        return GapMeaning()
+    columns = (
+        (table.column(at), source) for table, source in sample for own in priced.values() for at in own
+    )
+    return GapMeaning("unmeasured", any(_has_gap_words(*column) for column in columns))
+
+
+def _gaps(cells: Column, source: Source) -> Bools:
+    gaps = gap_cells(cells, source, holds_numbers=False)
+    if source.missing is None and not cells_among(cells, GAPS_AMONG_NUMBERS).any():
+        return gaps
+    numbers, words = to_numbers(cells, source.decimal_comma)
+    return gap_cells(cells, source, holds_numbers=np.isfinite(numbers).sum() > (words & ~gaps).sum())
+
+
+def _has_gap_words(cells: Column, source: Source) -> bool:
+    return bool((_gaps(cells, source) & ~empty_cells(cells, source) & ~unavailable_cells(cells)).any())
+
+
+def _predict_the_label(gaps: Bools, parts: list[str], sample: Sequence[Sampled]) -> bool:
+    """Decides --empty auto, and tells the user."""
+    labels = pa.concat_arrays(
+        [to_labels(table.columns[-1], source.missing_labels) for table, source in sample]
+    )
+    gaps, labels = gaps[labels.is_valid().to_numpy(zero_copy_only=False)], labels.drop_null()
+    if not len(labels):
+        return False
+    sets = np.unique(label_sets(labels, sample[0][1]), return_inverse=True)[1]
+    sizes = np.bincount(sets).astype(np.float64)
+    counts = np.array([gaps[sets == code].sum(axis=0) for code in range(len(sizes))], np.float64)
+    if not len(telling := _telling(counts, sizes)):
+        log.info(
+            "The gaps do not predict the label, so they are read as --empty missing: bought, with no result."
+        )
+        return False
+    shares = counts[:, telling[0]] / sizes
+    most, least = (_name_of(labels.filter(sets == code)) for code in (shares.argmax(), shares.argmin()))
+    log.info(
+        f"The gaps in {listing((parts[part] for part in telling), 6)} predict the label: {brief(parts[telling[0]])} "
+        f"has no value in {shares.max():.0%} of {most} and {shares.min():.0%} of {least}. So gaps are read as "
+        "--empty unmeasured: nobody ordered them, and the model does not learn from them. If they were bought and "
+        "had no result, give --empty missing."
+    )
+    return True
+
+
+def _name_of(labels: pa.Array) -> str:
+    distinct = labels.unique()
+    return "labels such as " * (len(distinct) > 1) + f'"{brief(distinct[0].as_py())}"'
+
+
+def _telling(gaps: Floats, sizes: Floats) -> Ints:
+    """The parts whose gaps predict the label, the most telling first: a G-test with Bonferroni's correction.
+
+    `gaps` are counted by label and part, and `sizes` are the rows of each label.
+    """
+    from scipy.special import chdtrc, xlogy
+
+    def spread(counts: Floats) -> Floats:
+        """The rows times the entropy of their labels."""
+        total = counts.sum(axis=0)
+        nats: Floats = xlogy(total, total) - xlogy(counts, counts).sum(axis=0)
+        return nats
+
+    removed = np.maximum(spread(sizes) - spread(gaps) - spread(sizes[:, None] - gaps), 0)
+    chances = chdtrc(len(sizes) - 1, 2 * removed) * np.count_nonzero(gaps.any(axis=0))
+    clear = (chances < _LEVEL) & (removed > _TELLING_SHARE * spread(sizes))
+    order = np.argsort(-removed, kind="stable")
+    telling: Ints = order[clear[order]]
+    return telling

@@ -1,0 +1,139 @@
+"""Settles which column ties rows together: the one of --group, or else a recurring id."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats, Ints
+from aia.core.errors import UsageError
+from aia.core.messages import brief
+from aia.data.columns.cells import Column, to_labels, to_numbers
+from aia.data.columns.ids import has_id_name, id_values, is_id, names_individuals
+from aia.data.columns.inference import match_column, resolve_column
+from aia.data.sources import Source
+from aia.learning.splits import FOLDS
+from aia.runtime.progress import log
+
+_MOST_ROWS = 2_000_000
+_FEWEST_PAIRS = 20
+# Fewer values under a name such as ward_id are categories.
+_FEWEST_IDS = 20
+# The rows of one value are alike if they differ by less than this share of what any two rows do.
+_ALIKE = 0.5
+
+
+@dataclass(frozen=True)
+class _Id:
+    name: str
+    of_individuals: bool
+    rows: int
+    distinct: int
+
+
+def find_group(
+    sources: Sequence[Source], options: Mapping[str, Any], label: str | None, task: str
+) -> str | None:
+    """Gives the column whose rows stay together, and says so if the user did not name it."""
+    if options["group"] is not None:
+        if options["no_group"]:
+            raise UsageError("--group and --no-group contradict each other. Give one of them.")
+        return resolve_column(sources[0], options["group"], "--group")
+    if options["no_group"] or task == "image":
+        return None
+    ids = [own for own in _count(sources, _candidates(sources, label, task)) if own.distinct < own.rows]
+    usable = [own for own in ids if own.distinct >= FOLDS]
+    if not usable:
+        for own in [own for own in ids if own.distinct > 1][:1]:
+            log.warning(
+                f'"{brief(own.name)}" has only {own.distinct} values, too few to hold some out. So the figures hold '
+                "for further rows of these, and may be too good for others."
+            )
+        return None
+    # A patient's id has the ids of their visits within it.
+    best = min(usable, key=lambda own: (not own.of_individuals, own.distinct))
+    log.info(
+        f'Grouping by "{brief(best.name)}": its {best.distinct:,} values have {best.rows:,} rows, and the rows of each '
+        "are held out together. To change that, give --group or --no-group."
+    )
+    return best.name
+
+
+def group_column(options: Mapping[str, Any], group: str | None) -> list[tuple[str | int, str]]:
+    """The group as a `Reader`'s extra column. One that the user gave by number may have other names in other files."""
+    return [] if group is None else [(group if options["group"] is None else options["group"], "--group")]
+
+
+def _candidates(sources: Sequence[Source], label: str | None, task: str) -> dict[str, bool]:
+    """The columns of ids, by the first rows, and whether each names individuals. Ignored columns count too."""
+    source, found = sources[0], {}
+    names = [name for name in source.every_column if name != label and name not in source.kinds]
+    # Any bare word that could name individuals passes with a code under it.
+    named = [name for name in names if has_id_name(name) or names_individuals(name, pa.array(["1"]))]
+    for name in named:
+        cells = source.sample([name])[name]
+        if pa.types.is_nested(cells.type) or (to_numbers(cells)[0] % 1 > 0).any():
+            continue
+        of_individuals = names_individuals(name, cells)
+        if task == "text":
+            # A file of texts often has the ids of shops or authors, which matter only if they give the label away.
+            is_group = (of_individuals or has_id_name(name)) and _are_alike(
+                source, name, [*filter(None, [label])]
+            )
+        else:
+            others = [other for other in source.columns if other not in (label, *named)]
+            is_group = (
+                of_individuals
+                or is_id(name, cells)
+                or (has_id_name(name) and _are_alike(source, name, others))
+            )
+        if is_group and all(match_column(other, name, ignored_too=True) for other in sources):
+            found[name] = of_individuals
+    return found
+
+
+def _count(sources: Sequence[Source], candidates: Mapping[str, bool]) -> list[_Id]:
+    """Reads beyond the first rows, since a file in order of time brings an id again only much later."""
+    values: dict[str, list[pa.Array]] = {name: [] for name in candidates}
+    rows = 0
+    for source in sources if candidates else ():
+        located = [match_column(source, name, ignored_too=True) or name for name in candidates]
+        for records in source.read(located) if rows < _MOST_ROWS else ():
+            for name, column in zip(candidates, located, strict=True):
+                if not pa.types.is_nested(records.table[column].type):
+                    values[name].append(id_values(records.table[column]).drop_null())
+            if (rows := rows + len(records)) >= _MOST_ROWS:
+                break
+    columns = {name: pa.chunked_array(own, pa.string()) for name, own in values.items()}
+    return [_Id(name, candidates[name], len(own), len(own.unique())) for name, own in columns.items()]
+
+
+def _are_alike(source: Source, name: str, others: list[str]) -> bool:
+    """Whether, in most of the other columns, the rows with one value of `name` are much like each other."""
+    sample = source.sample([name, *others])
+    ids = id_values(sample[name]).dictionary_encode()
+    codes = ids.indices.fill_null(-1).to_numpy()
+    order = np.argsort(codes, kind="stable")
+    same = (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)
+    firsts, seconds = order[:-1][same], order[1:][same]
+    if len(ids.dictionary) < _FEWEST_IDS or len(firsts) < _FEWEST_PAIRS:
+        return False
+    strangers = np.random.default_rng(0).permutation(seconds)
+    columns = [sample[other] for other in others if not pa.types.is_nested(sample[other].type)]
+    alike = [
+        _distances(cells, firsts, seconds).mean() < _ALIKE * _distances(cells, firsts, strangers).mean()
+        for cells in columns
+    ]
+    return sum(alike) > len(alike) / 2
+
+
+def _distances(cells: Column, firsts: Ints, seconds: Ints) -> Floats:
+    """Between pairs of rows: the difference of two numbers, or whether two words differ."""
+    numbers, words = to_numbers(cells)
+    if not words.any():
+        return np.nan_to_num(np.abs(numbers[firsts] - numbers[seconds]))
+    codes = to_labels(cells).dictionary_encode().indices.fill_null(-1).to_numpy()
+    differ: Floats = (codes[firsts] != codes[seconds]).astype(float)
+    return differ
