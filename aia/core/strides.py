@@ -35,6 +35,8 @@ class Strides:
 
     environment: Environment
     policy: Policy
+    # For a policy that has to see every row after each purchase.
+    one_by_one: bool = False
 
     def start(self, rows: Ints) -> State:
         return self._stride(rows, self.environment.predictor.blank(rows), np.zeros(len(rows)), 0, first=0)
@@ -47,7 +49,7 @@ class Strides:
         """`first` is 1 if the policy has seen the state at which the block starts."""
         sizes = self.environment.items.sizes[rows]
         length = max(_FEWEST_PARTS // len(rows), min(int(_GROWTH * count), _MOST_CELLS // evidence.size))
-        length = min(max(length, first), int(sizes.max()) - count)
+        length = min(first if self.one_by_one else max(length, first), int(sizes.max()) - count)
         states = self._block(rows, sizes, evidence, spent, count, length, first)
         going = self.policy(states) != STOP
         states.offer.buyable[:, 0] = going

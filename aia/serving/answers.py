@@ -1,6 +1,8 @@
 """An answer for every record."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,7 @@ from aia.core.environment import Environment
 from aia.core.loop import Paths, finish, finish_with_parts, record
 from aia.core.parts import Items
 from aia.core.replay import keep_buying
-from aia.core.state import Policy
+from aia.core.state import Policy, State
 from aia.core.strides import Strides, can_stride
 from aia.data.columns.cells import flat
 from aia.frontier.choice import Choice
@@ -56,15 +58,26 @@ def run(model: Fitted, choice: Choice, items: Items) -> Paths:
     return record(environment, policy, environment.start(np.arange(len(items.sizes))))
 
 
-def endings(model: Fitted, choice: Choice, items: Items, usual_start: bool = False) -> Endings:
-    """`usual_start` says that this is one item, and that nothing about it shows before its first purchase."""
+def endings(
+    model: Fitted,
+    choice: Choice,
+    items: Items,
+    usual_start: bool = False,
+    supervisor: Callable[[Policy, State], Ints] | None = None,
+) -> Endings:
+    """Runs each item to its answer.
+
+    `usual_start` says that this is one item, and that nothing about it shows before its first purchase.
+    A `supervisor` acts in the policy's place, and sees all the items after each purchase.
+    """
     rows = np.arange(len(items.sizes))
     if not len(rows):
         return Endings(np.empty((0, len(model.target.prior))), np.empty(0), rows, rows, rows < 0)
     environment, policy = environment_of(model, choice, items)
+    policy = policy if supervisor is None else partial(supervisor, policy)
     strayed = np.zeros(len(rows), bool)
     if can_stride(environment):
-        strides = Strides(environment, policy)
+        strides = Strides(environment, policy, one_by_one=supervisor is not None)
         outcome = finish(strides, keep_buying, strides.start(rows))
         return Endings(outcome.belief, outcome.spent, places_within(outcome.count), outcome.count, strayed)
     start = (
@@ -72,7 +85,7 @@ def endings(model: Fitted, choice: Choice, items: Items, usual_start: bool = Fal
         if usual_start
         else environment.start(rows)
     )
-    if can_skip(environment):
+    if can_skip(environment) and supervisor is None:
         outcome, bought = finish_skipping(environment, policy, start)
     else:
         outcome, bought, strayed = finish_with_parts(environment, policy, start)
@@ -95,9 +108,9 @@ def acquired_parts(model: Fitted, choice: Choice, prepared: pa.Table) -> Bools:
     return acquired
 
 
-def answer_chunk(model: Fitted, choice: Choice, chunk: Chunk, with_text: bool = False) -> pa.Table:
-    items = model.task.items(chunk.prepared)
-    ended = endings(model, choice, items)
+def answer_chunk(
+    model: Fitted, choice: Choice, chunk: Chunk, items: Items, ended: Endings, with_text: bool
+) -> pa.Table:
     answers = answer_columns(
         model, choice, items, ended.belief, ended.spent, ended.parts, ended.counts, ended.strayed
     )

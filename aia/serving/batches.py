@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.errors import UsageError
+from aia.core.parts import Items
 from aia.data.limits import BATCH_PROBABILITIES
 from aia.data.output.writers import Writer, write_shard
 from aia.data.sources import open_sources
@@ -22,50 +23,50 @@ from aia.runtime.executor import executing
 from aia.runtime.progress import stage
 from aia.serving.answers import acquired_parts, answer_chunk
 from aia.serving.bill import Bill
-from aia.serving.overspending import Overspending
+from aia.serving.cluster_spending import over_shards_within_spend
+from aia.serving.ledger import Ledger
+from aia.serving.spending import Bought, Spender
 from aia.tasks.reader import Chunk, Reader, skip_log
-from aia.tasks.shards import over_shards
 
 
 def predict(model: Fitted, choice: Choice, data: Any, options: PredictOptions) -> Iterator[pa.Table]:
     """Tables of answers, in input order; at least one, so that even no rows have their columns."""
-    return (answers for answers, _ in _answered(model, choice, data, options, Writer.encode))
+    return _answered(model, choice, data, options, Writer.encode, Ledger(choice.spend))
 
 
 def predict_into(model: Fitted, choice: Choice, data: Any, options: PredictOptions, writer: Writer) -> Bill:
-    bill = Bill()
-    with closing(_answered(model, choice, data, options, writer.encode)) as batches:
-        for encoded, costs in batches:
+    ledger = Ledger(choice.spend)
+    with closing(_answered(model, choice, data, options, writer.encode, ledger)) as batches:
+        for encoded in batches:
             writer.write_encoded(encoded)
-            bill += Bill.of(costs)
-    return bill
+    return ledger.bill
 
 
 def _answered(
-    model: Fitted, choice: Choice, data: Any, options: PredictOptions, encode: Callable[[pa.Table], Any]
-) -> Generator[tuple[Any, pa.Table], None, None]:
-    """Each batch's answers, encoded by the job that found them, and their costs."""
-    reader, answer = _reader_and_answerer(model, choice, options)
-
-    def work(chunk: Chunk) -> tuple[Any, pa.Table]:
-        answers = answer(chunk)
-        return encode(answers), answers.select(["cost", "full_cost"])
-
+    model: Fitted,
+    choice: Choice,
+    data: Any,
+    options: PredictOptions,
+    encode: Callable[[pa.Table], Any],
+    ledger: Ledger,
+) -> Generator[Any, None, None]:
+    """Each batch's answers, encoded by the job that found them."""
+    reader, spender = _reader_and_spender(model, choice, options, encode)
     _keep_freed_memory()
-    overspending = Overspending(choice.spend)
     with (
         executing(1 if model.training.own_code else options.get("jobs")) as executor,
         open_sources(data, reader.options, plain_text=True) as sources,
     ):
-        batches = reader.map_chunks(work, sources, executor)
+        attempts = reader.map_chunks(spender.attempt, sources, executor)
         announce(model, choice)
         # Closed at once, since a traceback that is kept would otherwise keep the forks too.
-        with closing(batches), stage("Answering") as advance:
-            for encoded, costs in batches:
-                overspending.add(costs)
-                yield encoded, costs
-                advance(len(costs))
-    overspending.announce()
+        with closing(attempts), stage("Answering") as advance:
+            written = 0
+            for encoded in spender.settle(attempts, ledger):
+                yield encoded
+                advance(ledger.bill.rows - written)
+                written = ledger.bill.rows
+    ledger.announce(model.task.unit)
 
 
 def _keep_freed_memory() -> None:
@@ -77,15 +78,18 @@ def predict_on_cluster(
     model: Fitted, choice: Choice, data: Any, options: PredictOptions, scheduler: str, folder: Path
 ) -> Bill:
     """The workers write the answers into `folder`, a shard for each file."""
-    reader, answer = _reader_and_answerer(model, choice, options)
+    reader, spender = _reader_and_spender(model, choice, options, Writer.encode)
     with executing(1, scheduler) as executor, open_sources(data, reader.options, plain_text=True) as sources:
         announce(model, choice)
-        return sum(over_shards(reader, sources, executor, partial(_write_answers, answer, folder)), Bill())
+        job = partial(_write_answers, spender, folder)
+        _, ledger = over_shards_within_spend(model, choice, reader, sources, executor, job, list)
+    ledger.announce(model.task.unit)
+    return ledger.bill
 
 
-def _reader_and_answerer(
-    model: Fitted, choice: Choice, options: PredictOptions
-) -> tuple[Reader, Callable[[Chunk], pa.Table]]:
+def _reader_and_spender(
+    model: Fitted, choice: Choice, options: PredictOptions, encode: Callable[[pa.Table], Any]
+) -> tuple[Reader, Spender[Any]]:
     with_text = options.get("with_text", False)
     if with_text and "text_column" not in model.task.describe():
         raise UsageError(
@@ -93,21 +97,20 @@ def _reader_and_answerer(
         )
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
     skips, acquired = skip_log(options, default=None), partial(acquired_parts, model, choice)
-    most_rows = BATCH_PROBABILITIES // len(model.target.prior)
-    reader = Reader(
-        model.task, skips, model.with_reading(options), extra=kept, acquired=acquired, most_rows=most_rows
-    )
-    return reader, partial(answer_chunk, model, choice, with_text=with_text)
+    reading, most_rows = model.with_reading(options), rows_in_a_chunk(model)
+    reader = Reader(model.task, skips, reading, extra=kept, acquired=acquired, most_rows=most_rows)
+
+    def finish(own: Choice, chunk: Chunk, items: Items, bought: Bought) -> Any:
+        return encode(answer_chunk(model, own, chunk, items, bought.ended, with_text))
+
+    return reader, Spender(model, choice, finish)
+
+
+def rows_in_a_chunk(model: Fitted) -> int:
+    return BATCH_PROBABILITIES // len(model.target.prior)
 
 
 def _write_answers(
-    answer: Callable[[Chunk], pa.Table], folder: Path, shard: int, chunks: Iterator[Chunk]
-) -> Bill:
-    bills = []
-
-    def billed(chunk: Chunk) -> pa.Table:
-        bills.append(Bill.of(answers := answer(chunk)))
-        return answers
-
-    write_shard(folder, shard, map(billed, chunks))
-    return sum(bills, Bill())
+    spender: Spender[pa.Table], folder: Path, ledger: Ledger, shard: int, chunks: Iterator[Chunk]
+) -> None:
+    write_shard(folder, shard, spender.settle(map(spender.attempt, chunks), ledger))

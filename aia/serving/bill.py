@@ -2,8 +2,7 @@
 
 from dataclasses import astuple, dataclass
 
-import pyarrow as pa
-import pyarrow.compute as pc
+from aia.core.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -13,11 +12,13 @@ class Bill:
     answered: int = 0
     spent: float = 0
     for_everything: float = 0
+    # The rows that moved to a cheaper point, so that the bill keeps to --spend.
+    moved: int = 0
 
     @staticmethod
-    def of(answers: pa.Table) -> "Bill":
-        spent, whole = (pc.sum(answers[name], min_count=0).as_py() for name in ("cost", "full_cost"))
-        return Bill(len(answers), len(answers) - answers["cost"].null_count, spent, whole)
+    def of(rows: int, costs: Floats, full_costs: Floats, moved: int = 0) -> "Bill":
+        """The arrays have an entry for each of the `rows` that was answered."""
+        return Bill(rows, len(costs), float(costs.sum()), float(full_costs.sum()), int(moved))
 
     def __add__(self, other: "Bill") -> "Bill":
         return Bill(*(own + more for own, more in zip(astuple(self), astuple(other), strict=True)))

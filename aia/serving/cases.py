@@ -10,6 +10,9 @@ from aia.core.state import NOTHING, STOP, State, parts_bought
 from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.serving.answers import answer_columns, environment_of
+from aia.serving.bill import Bill
+from aia.serving.ledger import Requests
+from aia.serving.rationing import affordable
 from aia.serving.sheet import Sheet
 
 
@@ -19,8 +22,9 @@ class Cases:
     """
 
     def __init__(self, model: Fitted, choice: Choice, sheet: Sheet) -> None:
-        self._model, self._choice, self._sheet = model, choice, sheet
-        self._environment, self._policy = environment_of(model, choice, sheet.items)
+        self._model, self._choice, self._sheet = model, affordable(model, choice, sheet.items), sheet
+        self._moved = self._choice is not choice
+        self._environment, self._policy = environment_of(model, self._choice, sheet.items)
         count = len(sheet.at_hand)
         # The rows that hold parts which the policy had not asked for.
         self._off_path = np.zeros(count, bool)
@@ -30,6 +34,7 @@ class Cases:
         self.wants: Ints = np.full(count, NOTHING)
         self.prices: Floats = np.zeros(count)
         self._belief, self.spent = np.zeros((count, len(model.target.prior))), np.zeros(count)
+        self._counts: Ints = np.zeros(count, np.int64)
         # Pairs of rows and parts, in the order of their purchase.
         free = sheet.items.free_parts
         holders, places = np.nonzero(sheet.at_hand[:, free])
@@ -46,8 +51,18 @@ class Cases:
         budgets = self._environment.budgets
         return self.spent > (np.inf if budgets is None else budgets * (1 + ROUNDING))
 
+    def requests(self) -> Requests:
+        """Of the rows that wait for a part."""
+        rows = np.flatnonzero(self.wants != NOTHING)
+        losses = self._model.target.loss.expected(self._belief)
+        return Requests(rows, self.prices[rows], self._counts[rows], losses[rows])
+
+    def bill(self, records: int) -> Bill:
+        """Of the parts at hand."""
+        return Bill.of(records, self.spent, self._sheet.items.full_costs, self._moved * len(self.spent))
+
     def go_on(self) -> None:
-        """Once every wanted part is at hand or unavailable."""
+        """Once more parts are at hand or unavailable."""
         self._waiting = self._run(self._waiting)
 
     def answers(self) -> dict[str, pa.Array]:
@@ -75,7 +90,7 @@ class Cases:
             rows, parts = state.rows, parts_bought(state, actions)
             bought = (parts != NOTHING) & at_hand[rows, parts]
             self._held.append((rows[bought], parts[bought]))
-            self._belief[rows], self.spent[rows] = state.belief, state.spent
+            self._belief[rows], self.spent[rows], self._counts[rows] = state.belief, state.spent, state.count
             self.strayed[rows] |= state.refused.any(axis=1)
             waiting.append(state.take(np.flatnonzero(self.wants[rows] != NOTHING)))
         return State.concatenate(waiting)

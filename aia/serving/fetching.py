@@ -10,7 +10,6 @@ import pyarrow as pa
 from aia.core.arrays import Bools, Ints, offsets_of
 from aia.core.errors import UsageError
 from aia.core.messages import listing
-from aia.core.state import NOTHING
 from aia.core.unavailable import UNAVAILABLE
 from aia.data.columns.inference import resolve_column
 from aia.data.columns.missing import mark_missing_value
@@ -24,7 +23,7 @@ from aia.options.reading import missing_words
 from aia.runtime.progress import log
 from aia.serving.answers import for_every_record
 from aia.serving.cases import Cases
-from aia.serving.overspending import Overspending
+from aia.serving.ledger import one_round
 from aia.serving.rounds import Doubts
 from aia.serving.sheet import Sheet, SheetTask
 from aia.tasks.reader import Chunk, Reader, skip_log
@@ -60,9 +59,13 @@ def predict_fetching(
     for part in sheet.items.free_parts.tolist():
         supplier.order(part, np.flatnonzero(~sheet.at_hand[:, part]))
     cases = Cases(model, choice, sheet)
-    while len(parts := np.unique(cases.wants[cases.wants != NOTHING])):
-        for part in parts.tolist():
-            supplier.order(part, np.flatnonzero(cases.wants == part))
+    while True:
+        requests = cases.requests()
+        granted, ledger = one_round(choice.spend, cases.bill(len(rows)), requests)
+        if not len(buyers := requests.rows[granted]):
+            break
+        for part in np.unique(cases.wants[buyers]).tolist():
+            supplier.order(part, buyers[cases.wants[buyers] == part])
         cases.go_on()
 
     answers, doubts, tables = pa.table(cases.answers()), Doubts(), []
@@ -75,9 +78,7 @@ def predict_fetching(
         sound, chunk = _without_faults(replace(chunk, extra=extra), supplier.faults[own], reader)
         tables.append(for_every_record(chunk, answers[own].filter(sound)))
     doubts.announce(choice)
-    overspending = Overspending(choice.spend)
-    overspending.add(answers)
-    overspending.announce()
+    ledger.announce(model.task.unit)
     reader.conclude()
     return pa.concat_tables(tables, promote_options="permissive")
 

@@ -1,13 +1,16 @@
 """`aia next`: one round of orders for a sheet of open cases."""
 
+import pickle
+import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Bools
 from aia.core.messages import brief
@@ -23,7 +26,9 @@ from aia.options.model_use import NextOptions
 from aia.runtime.executor import executing
 from aia.runtime.progress import log, stage
 from aia.serving.answers import for_every_record
+from aia.serving.bill import Bill
 from aia.serving.cases import Cases
+from aia.serving.ledger import Requests, one_round
 from aia.serving.sheet import Sheet, SheetTask
 from aia.tasks.reader import Chunk, Reader, skip_log
 
@@ -36,7 +41,7 @@ def next_round(model: Fitted, choice: Choice, data: Any, options: NextOptions) -
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
     reader, orders, doubts = (
         Reader(task, skip_log(options, default=None), options, extra=kept),
-        _Orders(model.task.unit),
+        _Orders(task.unit, task.part_names),
         Doubts(),
     )
     with (
@@ -48,12 +53,13 @@ def next_round(model: Fitted, choice: Choice, data: Any, options: NextOptions) -
             copied = [resolve_column(source, *column) for column in kept]
             task.announce_unknown_columns(source, [*copied, model.label_column])
         announce(model, choice)
-        with stage("Deciding") as advance:
-            for chunk, sheet, cases, rows in executor.overlap(partial(_decide, model, choice, task), chunks):
-                doubts.add(chunk, sheet.half_filled, cases.over_budget, task.part_names)
-                orders.add(cases, task.part_names, len(chunk.records))
-                yield rows
-                advance(len(rows))
+        decided = _decided(executor.overlap(partial(_decide, model, choice, task), chunks), doubts, task)
+        tables = (
+            (own.rows for own in decided) if choice.spend is None else _within_spend(decided, choice, task)
+        )
+        for rows in tables:
+            orders.add(rows)
+            yield rows
     doubts.announce(choice)
     orders.announce()
 
@@ -70,6 +76,52 @@ def _decide(
         "price": pa.array(cases.prices.round(_PRICE_DECIMALS), mask=done),
     }
     return chunk, sheet, cases, for_every_record(chunk, pa.table(wishes | cases.answers()))
+
+
+@dataclass(frozen=True)
+class _Decided:
+    """A chunk's rows of output, before --spend has its say."""
+
+    rows: pa.Table
+    bill: Bill
+    requests: Requests
+
+
+def _decided(
+    results: Iterable[tuple[Chunk, Sheet, Cases, pa.Table]], doubts: "Doubts", task: SheetTask
+) -> Iterator[_Decided]:
+    with stage("Deciding") as advance:
+        for chunk, sheet, cases, rows in results:
+            doubts.add(chunk, sheet.half_filled, cases.over_budget, task.part_names)
+            yield _Decided(rows, cases.bill(len(rows)), cases.requests())
+            advance(len(rows))
+
+
+def _within_spend(decided: Iterable[_Decided], choice: Choice, task: SheetTask) -> Iterator[pa.Table]:
+    """Closes the cases whose order cannot be paid for.
+
+    Any row may hold parts that were paid for, so the rows wait on disk until the whole sheet has been added up.
+    """
+    at_hand, requests = Bill(), []
+    with tempfile.TemporaryFile() as file:
+        for own in decided:
+            requests.append(replace(own.requests, rows=at_hand.answered + own.requests.rows))
+            at_hand += own.bill
+            pickle.dump(own.rows, file)
+        granted, ledger = one_round(choice.spend, at_hand, Requests.joined(requests))
+        file.seek(0)
+        for some in np.split(granted, np.cumsum([len(own.rows) for own in requests])[:-1]):
+            yield _closed(pickle.load(file), ~some)
+    ledger.announce(task.unit)
+
+
+def _closed(rows: pa.Table, denied: Bools) -> pa.Table:
+    """`denied` has an entry for each row that wants a part."""
+    closed = rows["want"].is_valid().to_numpy().copy()
+    closed[closed] = denied
+    for name, value in {"done": True, "want": None, "price": None}.items():
+        rows = rows.set_column(rows.column_names.index(name), name, pc.if_else(closed, value, rows[name]))
+    return rows
 
 
 @dataclass
@@ -100,19 +152,20 @@ class Doubts:
 @dataclass
 class _Orders:
     unit: str
+    names: tuple[str, ...]
     rows: Counter[str | None] = field(default_factory=Counter)
     bills: dict[str, float] = field(default_factory=dict)
     spent: float = 0.0
     skipped: int = 0
 
-    def add(self, cases: Cases, names: tuple[str, ...], records: int) -> None:
-        self.skipped += records - len(cases.wants)
-        self.spent += float(cases.spent.sum())
-        for part in np.unique(cases.wants):
-            wanting = cases.wants == part
-            self.rows[None if part == NOTHING else names[part]] += int(wanting.sum())
-            if part != NOTHING:
-                self.bills[names[part]] = self.bills.get(names[part], 0) + float(cases.prices[wanting].sum())
+    def add(self, rows: pa.Table) -> None:
+        self.skipped += rows["done"].null_count
+        self.spent += pc.sum(rows["cost"], min_count=0).as_py()
+        self.rows[None] += pc.sum(rows["done"], min_count=0).as_py()
+        for part in sorted(rows["want"].drop_null().unique().to_pylist(), key=self.names.index):
+            prices = rows["price"].filter(pc.equal(rows["want"], part))
+            self.rows[part] += len(prices)
+            self.bills[part] = self.bills.get(part, 0) + pc.sum(prices).as_py()
 
     def announce(self) -> None:
         for part, count in self.rows.most_common():

@@ -17,11 +17,11 @@ Job = Callable[[int, Iterator[Chunk]], Result]
 
 
 def over_shards(
-    reader: Reader, sources: Sequence[Source], executor: Executor, job: Job[Result]
+    reader: Reader, sources: Sequence[Source], executor: Executor, job: Job[Result], conclude: bool = True
 ) -> Iterator[Result]:
     """The job's result for each shard, in order. `reader` ends up with the account of all the rows."""
     if not executor.cluster:
-        yield job(0, reader.chunks(sources, executor))
+        yield job(0, reader.chunks(sources, executor, conclude))
         return
     shards = [
         (number, source.name, _location(source), source.constants) for number, source in enumerate(sources)
@@ -31,7 +31,8 @@ def over_shards(
             reader.absorb(account)
             advance(1)
             yield result
-    reader.conclude()
+    if conclude:
+        reader.conclude()
 
 
 def _location(source: Source) -> str:

@@ -126,12 +126,13 @@ def test_an_episode_pays_a_known_own_price_and_keeps_the_budget_by_it(model):
         model.start(known={"note_price": -1})
 
 
-def test_prices_that_have_risen_past_spend_get_a_warning(model, caplog):
+def test_prices_that_have_risen_do_not_raise_the_bill(model, caplog):
     rows = noted_patients(200, 1)
     model.predict(rows, spend=7)
     assert "allows" not in caplog.text
-    model.predict(rows.set_column(3, "note_price", pa.array([20] * 200)), spend=7)
-    assert "cost 21 on average, where spend=7 allows 7." in caplog.text
+    answers = model.predict(rows.set_column(3, "note_price", pa.array([20] * 200)), spend=7)
+    assert np.mean(answers["cost"]) == pytest.approx(7, abs=0.1)
+    assert "cost more than spend=7 allows" in caplog.text
 
 
 def test_free_text_learns_a_number_however_its_labels_are_written(tmp_path):

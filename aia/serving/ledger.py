@@ -1,0 +1,139 @@
+"""The account of a batch under `--spend`. Purchases are reserved before they are made, and settled afterwards."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from aia.core.amounts import Amount
+from aia.core.arrays import Bools, Floats, Ints, scramble
+from aia.core.environment import ROUNDING
+from aia.core.units import amount, counted
+from aia.runtime.progress import log
+from aia.serving.bill import Bill
+
+# From FEW_ROWS on, a bill is at most TOLERANCE above --spend. A smaller batch may also vary as a sample does.
+TOLERANCE = 0.03
+FEW_ROWS = 500
+_STANDARD_DEVIATIONS = 2
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The purchase that each of some rows wants to make next."""
+
+    rows: Ints
+    prices: Floats
+    # How many purchases the row has made, and its expected loss if it is answered now.
+    counts: Ints
+    expected_losses: Floats
+
+    @staticmethod
+    def joined(several: Sequence["Requests"]) -> "Requests":
+        return Requests(*map(np.concatenate, zip(*(vars(own).values() for own in several), strict=True)))
+
+    def by_priority(self) -> Ints:
+        """Orders the requests: rows that are behind come first, and then the most expected loss for the price.
+
+        Ties are broken by a hash, so that the last rows of a file fare no worse than the first.
+        """
+        worth = self.expected_losses / np.maximum(self.prices, ROUNDING)
+        return np.lexsort((scramble(self.rows.astype(np.uint64)), -worth, self.counts))
+
+
+@dataclass
+class Allowance:
+    """What some rows may still spend. They buy freely up to `limit`. If they want more, they get only `target`."""
+
+    target: float
+    limit: float
+
+    def covers(self, cost: float) -> bool:
+        return cost <= max(self.limit, 0) * (1 + ROUNDING)
+
+    def charge(self, cost: float) -> None:
+        self.target, self.limit = self.target - cost, self.limit - cost
+
+    def reserve(self, requests: Requests) -> Bools:
+        """Grants the requests that can be paid for, in order of priority, and sets their price aside."""
+        prices = requests.prices
+        if self.covers(total := float(prices.sum())):
+            self.charge(total)
+            return np.ones(len(prices), bool)
+        self.limit = self.target
+        granted, queue = np.zeros(len(prices), bool), requests.by_priority()
+        while len(queue := queue[prices[queue] <= (room := max(self.limit, 0) * (1 + ROUNDING))]):
+            fits = prices[queue].cumsum() <= room
+            granted[queue[fits]] = True
+            self.charge(float(prices[queue[fits]].sum()))
+            queue = queue[~fits]
+        return granted
+
+
+@dataclass
+class Ledger:
+    """Allots money to the chunks of a batch in their order. What a chunk leaves unspent goes to the later ones."""
+
+    spend: Amount | None
+    # Whether the whole batch has fewer than FEW_ROWS rows.
+    is_small: bool = False
+    # For one shard of a larger batch: its share of what the other shards leave unspent.
+    credit: float | None = None
+    bill: Bill = field(default_factory=Bill)
+
+    @property
+    def is_overdrawn(self) -> bool:
+        return self.bill.spent > self.limit(self.bill) * (1 + 2 * ROUNDING)
+
+    def allowance(self, chunk: Bill) -> Allowance:
+        """What the next chunk may spend. Only its size and its cost of everything count."""
+        balance = (self.credit or 0) - self.bill.spent
+        limit, savings = self.limit(self.bill + chunk) + balance, self.allowed(self.bill) + balance
+        return Allowance(min(self.allowed(chunk) + max(savings, 0), limit), limit)
+
+    def settle(self, chunk: Bill) -> None:
+        self.bill += chunk
+
+    def allowed(self, bill: Bill) -> float:
+        """What --spend comes to for these rows."""
+        if self.spend is None:
+            return math.inf
+        return self.spend.value * (bill.for_everything if self.spend.is_share else bill.answered)
+
+    def limit(self, bill: Bill) -> float:
+        """The most that these rows may cost."""
+        allowed, rows, everything = self.allowed(bill), bill.answered, bill.for_everything
+        limit = (1 + TOLERANCE) * allowed
+        if not self.is_small or not rows or allowed >= everything:
+            return limit
+        # A sum of costs between nothing and everything varies by at most this (the Bhatia-Davis inequality).
+        deviation = math.sqrt(allowed * (everything - allowed) / rows)
+        by_chance = max(_STANDARD_DEVIATIONS * deviation, everything / rows)
+        return limit + by_chance * (FEW_ROWS - rows) / (FEW_ROWS - 1)
+
+    def announce(self, unit: str, name: str = "") -> None:
+        """Says if rows moved to cheaper points. `name` is the model's, where there are several."""
+        bill, start = self.bill, f"{name}: " * bool(name)
+        if bill.moved:
+            log.warning(
+                f"{start}These rows would cost more than --spend {self.spend} allows, so {bill.moved:,} of "
+                f"{counted(bill.answered, 'row')} moved to cheaper points. A row now costs "
+                f"{amount(bill.spent / bill.answered, unit)} on average."
+            )
+        if self.is_overdrawn:
+            log.warning(
+                f"{start}The parts that were bought already cost more than --spend {self.spend} allows. "
+                "Nothing more is ordered."
+            )
+
+
+def one_round(spend: Amount | None, at_hand: Bill, requests: Requests) -> tuple[Bools, Ledger]:
+    """Grants requests for a whole sheet, whose parts `at_hand` count first. The ledger includes the new orders."""
+    ledger = Ledger(spend, is_small=at_hand.answered < FEW_ROWS)
+    allowance = ledger.allowance(at_hand)
+    allowance.charge(at_hand.spent)
+    granted = allowance.reserve(requests)
+    spent, denied = at_hand.spent + float(requests.prices[granted].sum()), int((~granted).sum())
+    ledger.settle(replace(at_hand, spent=spent, moved=max(at_hand.moved, denied)))
+    return granted, ledger

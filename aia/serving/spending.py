@@ -1,0 +1,126 @@
+"""Holds a stream of chunks to `--spend`, with the same result for any number of jobs.
+
+A job tries a chunk on that chunk's own allowance, which it can count on whatever the other chunks cost. A chunk that
+wants more is passed back, and is finished in its turn, when the ledger knows what the earlier ones have saved.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from aia.core.arrays import Ints
+from aia.core.parts import Items
+from aia.frontier.choice import Choice
+from aia.frontier.points import OperatingPoint
+from aia.model.fitted import Fitted
+from aia.serving.answers import Endings, endings
+from aia.serving.bill import Bill
+from aia.serving.ledger import FEW_ROWS, Allowance, Ledger
+from aia.serving.rationing import NEVER, Rationing, affordable, at_point
+from aia.tasks.reader import Chunk
+
+Result = TypeVar("Result")
+# Parts that are in the file already, so that it costs nothing to look at them.
+_AT_HAND = ("bags", "columns", "steps")
+
+
+@dataclass(frozen=True)
+class Bought:
+    """What the rows of a chunk ended up with."""
+
+    point: OperatingPoint
+    ended: Endings
+    # After how many purchases the ledger stopped each row, or NEVER.
+    stops: Ints
+
+
+@dataclass(frozen=True)
+class _Unfinished:
+    chunk: Chunk
+    point: OperatingPoint
+    # The run with no limit, if it was made.
+    unlimited: Bought | None
+    # Kept where they hold parts that were dear to compute.
+    items: Items | None
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[Result]):
+    """A chunk's result, or what is needed to finish it."""
+
+    bill: Bill
+    result: Result | _Unfinished
+
+
+@dataclass(frozen=True)
+class Spender(Generic[Result]):
+    model: Fitted
+    choice: Choice
+    # Makes a chunk's result, given the choice that its rows ran at.
+    finish: Callable[[Choice, Chunk, Items, Bought], Result]
+
+    def attempt(self, chunk: Chunk) -> Attempt[Result]:
+        """Runs a chunk in any job. It computes no dear part that the chunk will not pay for in the end."""
+        model, items = self.model, self.model.task.items(chunk.prepared)
+        choice = affordable(model, self.choice, items)
+        bill = Bill.of(len(chunk.records), 0 * items.full_costs, items.full_costs)
+        own = Ledger(choice.spend).allowance(bill)
+        if is_free_to_try(model) or own.covers(bill.for_everything):
+            bought = Bought(choice.point, endings(model, choice, items), np.full(bill.answered, NEVER))
+            if own.covers(bought.ended.spent.sum()):
+                return self._finished(chunk, items, bought)
+            return Attempt(bill, _Unfinished(chunk, choice.point, bought, None))
+        # The user's own predictor keeps no results, so it would be called twice.
+        if not model.training.own_code:
+            bought = self._rationed(choice.point, items, Allowance(0, own.limit))
+            if (bought.stops == NEVER).all():
+                return self._finished(chunk, items, bought)
+        return Attempt(bill, _Unfinished(chunk, choice.point, None, items))
+
+    def settle(self, attempts: Iterable[Attempt[Result]], ledger: Ledger) -> Iterator[Result]:
+        """Gives the chunks' results in order, and enters their bills."""
+        attempts, first = iter(attempts), []
+        if ledger.spend is not None and ledger.credit is None:
+            rows = 0
+            while rows < FEW_ROWS and (attempt := next(attempts, None)):
+                first.append(attempt)
+                rows += attempt.bill.rows
+            ledger.is_small = rows < FEW_ROWS
+        for attempt in chain(_emptied(first), attempts):
+            while isinstance(result := attempt.result, _Unfinished):
+                attempt = self._resumed(result, ledger.allowance(attempt.bill))
+            ledger.settle(attempt.bill)
+            yield result
+
+    def _resumed(self, rest: _Unfinished, allowance: Allowance) -> Attempt[Result]:
+        items, bought = rest.items or self.model.task.items(rest.chunk.prepared), rest.unlimited
+        # A run that stays within the limit is just what rationing would give.
+        if bought is None or not allowance.covers(bought.ended.spent.sum()):
+            bought = self._rationed(rest.point, items, allowance)
+        return self._finished(rest.chunk, items, bought)
+
+    def _rationed(self, point: OperatingPoint, items: Items, allowance: Allowance) -> Bought:
+        rationing = Rationing(items, self.model.target.loss, allowance)
+        ended = endings(self.model, at_point(self.choice, point), items, supervisor=rationing)
+        return Bought(
+            point, replace(ended, strayed=ended.strayed | (rationing.stops != NEVER)), rationing.stops
+        )
+
+    def _finished(self, chunk: Chunk, items: Items, bought: Bought) -> Attempt[Result]:
+        moved = (bought.stops != NEVER) | (bought.point != self.choice.point)
+        bill = Bill.of(len(chunk.records), bought.ended.spent, items.full_costs, moved.sum())
+        return Attempt(bill, self.finish(at_point(self.choice, bought.point), chunk, items, bought))
+
+
+def is_free_to_try(model: Fitted) -> bool:
+    """Whether a run can be thrown away at no real expense: it calls no encoder, and none of the user's code."""
+    return model.task.content in _AT_HAND and not model.training.own_code
+
+
+def _emptied(held: list[Result]) -> Iterator[Result]:
+    """Lets go of each entry as it is given, so that the first chunks do not stay in memory."""
+    while held:
+        yield held.pop(0)
