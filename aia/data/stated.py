@@ -9,6 +9,7 @@ from aia.data.columns.inference import match_column, resolve_column
 from aia.data.columns.sequences import holds_sequences
 from aia.data.formats.base import Source
 from aia.data.formats.long_series import LongSeries
+from aia.data.formats.redcap import check_whole_records
 from aia.options.declaration import among, declared, flag, listed
 from aia.options.reading import SourceOptions, missing_words
 
@@ -58,6 +59,8 @@ def as_stated(source: Source, options: SourceOptions) -> Source:
             "To keep the numbers, give --class-numbers."
         )
     series_id, time = options.get("series_id"), options.get("time")
+    if series_id is None and options.get("text") is None:
+        check_whole_records(source)
     if series_id is None or _holds_whole_series(source, series_id):
         return source
     return LongSeries(

@@ -14,6 +14,7 @@ from aia.core.classes import Classes
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import brief
 from aia.core.units import counted
+from aia.data.columns.cells import MISSING_LABELS
 from aia.data.columns.inference import find_label_column, match_column, resolve_column
 from aia.data.columns.missing import missing_label_notices
 from aia.data.limits import BATCH_ROWS, FEW_ROWS, GATHERED_ROWS
@@ -274,7 +275,7 @@ class Reader:
             labels, malformed = read.texts, malformed | read.malformed
             self._say(read.remarks)
             unusable["no label"] = labels.is_null().to_numpy(zero_copy_only=False)
-            if labels.null_count and plan.source.missing is None:
+            if labels.null_count and plan.source.missing_labels == MISSING_LABELS:
                 self._say(missing_label_notices(records.table[plan.label], plan.label))
         usable, reasons = self._account(records, malformed, unusable)
 

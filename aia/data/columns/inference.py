@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from aia.core.errors import AiaError, nearest
 from aia.core.messages import as_argument, brief, listing
+from aia.data.columns.bookkeeping import bookkeeping
 from aia.data.columns.cells import Column, to_labels, to_numbers, to_text
 from aia.data.columns.dates import may_be_moment
 from aia.data.columns.ids import has_id_name, is_id
@@ -66,7 +67,7 @@ def find_text_column(source: Source) -> str:
 
 def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     """The column that holds the labels."""
-    excluded = set(exclude)
+    excluded = set(exclude) | bookkeeping(source.columns)
     columns = [name for name in source.columns if name not in excluded]
     found = _named(columns, LABEL_NAMES)
     if (usual := source.usual_label) in columns:
@@ -108,15 +109,15 @@ def names_text_and_label(source: Source) -> bool:
 
 def holds_text(source: Source) -> bool:
     """Whether this is clearly a corpus of texts, rather than a table of features."""
-    sample = source.sample()
+    sample, width = source.sample(), len(source.columns) - len(bookkeeping(source.columns))
     for name in _text_candidates(source, sample):
         surely_named = fold(name) in TEXT_NAMES[0]
-        if surely_named and (len(source.columns) <= 3 or mean_words(sample[name]) > 1 or not len(sample)):
+        if surely_named and (width <= 3 or mean_words(sample[name]) > 1 or not len(sample)):
             return True
-        likely = is_text_name(name.rpartition(".")[2]) or is_text_name(name) or len(source.columns) <= 3
+        likely = is_text_name(name.rpartition(".")[2]) or is_text_name(name) or width <= 3
         if mean_words(sample[name]) >= PROSE_WORDS if likely else is_clear_prose(sample[name]):
             return True
-        if is_text_name(name) and len(source.columns) <= 2:
+        if is_text_name(name) and width <= 2:
             return True
     return False
 
@@ -183,7 +184,9 @@ def _likeliest_first(found: list[str], source: Source) -> list[str]:
 
 
 def _text_candidates(source: Source, sample: pa.Table) -> list[str]:
-    columns = [name for name in source.columns if not is_title_name(name) and _may_be_text(sample[name])]
+    added = bookkeeping(source.columns)
+    columns = [name for name in source.columns if name not in added and not is_title_name(name)]
+    columns = [name for name in columns if _may_be_text(sample[name])]
     if named := _named(columns, TEXT_NAMES):
         return named
     words = {name: mean_words(sample[name]) for name in columns}

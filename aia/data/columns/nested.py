@@ -1,6 +1,7 @@
 """Fields within fields, as columns with dotted names."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -30,7 +31,12 @@ def dotted_names(rows: Sequence[Mapping[Any, Any]], outer: Keys = ()) -> dict[st
         is_object = len(keys) < MAX_NESTED_DEPTH and all(isinstance(cell, dict) for cell in present)
         inner = dotted_names(present, keys) if is_object else {}
         # An object with a great many keys is a mapping, such as of words to counts.
-        names |= inner if 0 < len(inner) <= MAX_NESTED_FIELDS else {".".join(keys): keys}
+        for name, way in (inner if 0 < len(inner) <= MAX_NESTED_FIELDS else {".".join(keys): keys}).items():
+            # A key with a dot in it keeps its name, and a field that would share that name gets slashes.
+            if name in names:
+                names[name], way = sorted((names[name], way), key=len)
+                name = "/".join(way)
+            names[name] = way
     return names
 
 
@@ -42,7 +48,9 @@ def struct_names(kind: pa.DataType, outer: Keys) -> list[Keys]:
 
 
 def cells_of(rows: Sequence[Mapping[Any, Any]], name: str) -> list[Any]:
-    return [_cell(row, name) for row in rows] if "." in name else [row.get(name) for row in rows]
+    if "." not in name and "/" not in name:
+        return [row.get(name) for row in rows]
+    return [row[name] if name in row else _cell(row, name) for row in rows]
 
 
 def field_at(column: Column, keys: Keys) -> Column:
@@ -53,8 +61,12 @@ def _cell(row: Mapping[Any, Any], name: str) -> Any:
     """A key can have dots of its own."""
     if name in row:
         return row[name]
-    dot = -1
-    while (dot := name.find(".", dot + 1)) >= 0:
-        if isinstance(inner := row.get(name[:dot]), dict):
-            return _cell(inner, name[dot + 1 :])
+    for outer, inner in _cuts(name):
+        if isinstance(fields := row.get(outer), dict):
+            return _cell(fields, inner)
     return None
+
+
+@lru_cache(1 << 12)
+def _cuts(name: str) -> list[tuple[str, str]]:
+    return [(name[:at], name[at + 1 :]) for at, char in enumerate(name) if char in "./"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -18,10 +18,8 @@ from aia.data.files.raw_file import RawFile
 from aia.data.limits import BLOCK_BYTES, MAX_RECORD_BYTES, MB, SAMPLE_BYTES
 from aia.options.reading import SourceOptions
 
-# On a table with few accents they are mistaken for Windows-1252, which is far more common.
-_RARE_ENCODINGS = ("mac-greek", "mac-iceland", "mac-latin2", "mac-turkish")
-# With a table's first lines, chardet errs less on its few accents. Many more would drown those.
-_CONTEXT_BYTES = 600
+# As much as chardet looks at.
+_START_BYTES = 200_000
 
 
 @dataclass(frozen=True)
@@ -77,10 +75,6 @@ def _holds_mark(data: bytes) -> bool:
     return codecs.BOM_UTF8 in data
 
 
-def _is_ascii(data: bytes) -> bool:
-    return data.isascii() and b"\0" not in data[:4]
-
-
 class Text:
     def __init__(self, raw_file: RawFile, options: SourceOptions) -> None:
         self.raw_file = raw_file
@@ -88,8 +82,27 @@ class Text:
         self.options = options
         self.format_stated = options.get("format") is not None
         self.notes: list[str] = []
-        self.encoding = options.get("encoding")
-        """None while all that was read is ASCII: the first accent may come a million rows in."""
+
+    @cached_property
+    def encoding(self) -> str:
+        """The encoding that the user gave, or else chardet's guess from the start of the file."""
+        if stated := self.options.get("encoding"):
+            return stated
+        start = self.raw_file.head(_START_BYTES)
+        if start.isascii() and b"\0" not in start[:4]:  # nothing to guess from, and chardet is slow to load
+            return "utf-8"
+        import chardet
+
+        encoding = chardet.detect(start, prefer_superset=True, compat_names=False)["encoding"]
+        if encoding is None:
+            raise self.binary()
+        if not encoding.startswith("utf"):
+            word = re.search(r"\w{,20}[^\0-\x7f]\w*", start.decode(encoding, "replace"))
+            self.notes.append(
+                f"{self.name} is not valid UTF-8, and is read as {encoding}, "
+                f'which gives "{brief(word[0] if word else "", 20)}". If that is wrong, give --encoding.'
+            )
+        return encoding
 
     @cached_property
     def _cr_ends_lines(self) -> bool:
@@ -185,43 +198,14 @@ class Text:
 
     def _bytes(self, peek: bool) -> Iterator[bytes]:
         """The file's bytes, as UTF-8."""
+        is_utf8 = self.encoding in ("utf-8", "utf-8-sig")
         with self.raw_file.open(peek) as file:
             pieces = iter(lambda: file.read(SAMPLE_BYTES if peek else BLOCK_BYTES), b"")
-            for piece in pieces:
-                if self.encoding is None and not _is_ascii(piece):
-                    piece += file.read(SAMPLE_BYTES)
-                    self.encoding = self._detect(piece, _CONTEXT_BYTES if peek else 0)
-                if self.encoding in (None, "utf-8", "utf-8-sig"):
-                    yield piece
-                else:
-                    yield from self._recoded(chain([piece], pieces))
-
-    def _detect(self, data: bytes, context: int) -> str:
-        from chardet import EncodingEra, detect
-
-        lines = data.splitlines(keepends=True)
-        placed = zip(lines, accumulate(map(len, lines)), strict=True)
-        telling = b"".join(line for line, end in placed if end < context or not _is_ascii(line))
-        encoding = detect(
-            telling,
-            encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC,
-            exclude_encodings=_RARE_ENCODINGS,
-            prefer_superset=True,
-            compat_names=False,
-        )["encoding"]
-        if encoding is None:
-            raise self.binary()
-        if not encoding.startswith("utf"):
-            word = re.search(r"\w{,20}[^\0-\x7f]\w*", telling[:SAMPLE_BYTES].decode(encoding, "replace"))
-            self.notes.append(
-                f"{self.name} is not valid UTF-8, and is read as {encoding}, "
-                f'which gives "{brief(word[0] if word else "", 20)}". If that is wrong, give --encoding.'
-            )
-        return encoding
+            yield from pieces if is_utf8 else self._recoded(pieces)
 
     def _recoded(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
         try:
-            for text in codecs.iterdecode(pieces, str(self.encoding), "replace"):
+            for text in codecs.iterdecode(pieces, self.encoding, "replace"):
                 if "\ufffd" in text:
                     self._note_bad_bytes(text)
                 yield text.encode(errors="replace")
@@ -238,7 +222,7 @@ class Text:
             data = data.removeprefix(codecs.BOM_UTF8)
         if _holds_mark(data):  # files joined by `cat` keep their marks
             data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
-        if self.encoding is None:
+        if data.isascii():
             return data
         offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
         try:  # several times as fast as decoding
@@ -249,9 +233,15 @@ class Text:
         return data
 
     def _note_bad_bytes(self, text: str) -> None:
+        """They are taken for stray bytes, unless neither the user nor the file's start has told its encoding."""
+        at = text.index("\ufffd")
+        found = f'{self.name} has bytes that are not {self.encoding}, as in "{brief(text[max(at - 15, 0) : at + 15])}".'
+        if not self.options.get("encoding") and self.raw_file.head(_START_BYTES).isascii():
+            raise AiaError(
+                f"{found} Name its encoding, as in --encoding cp1252. With --encoding {self.encoding} they are "
+                "read as \ufffd."
+            )
         if not any("\ufffd" in note for note in self.notes):
-            at = text.index("\ufffd")
             self.notes.append(
-                f"{self.name} has bytes that are not {self.encoding}. They are read as \ufffd, as in "
-                f'"{brief(text[max(at - 15, 0) : at + 15])}". If it has another encoding, name it with --encoding.'
+                f"{found} They are read as \ufffd. If it has another encoding, name it with --encoding."
             )

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain, islice
+from typing import Any
 
 from aia.core.errors import AiaError
 from aia.core.messages import brief
@@ -14,6 +16,11 @@ _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # liac-arff knows no dates, and would cut a fraction off an integer.
 _PLAIN_TYPES = {"date": "string", "string": "string", "integer": "real", "numeric": "real", "real": "real"}
+# The fields of Java's SimpleDateFormat, for `strptime`. Any run of a letter means the same, unless it is listed.
+_DATE_FIELDS = {
+    "y": "%Y", "yy": "%y", "M": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "D": "%j", "E": "%a", "EEEE": "%A",
+    "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "X": "%z", "Z": "%z", "z": "%Z",
+}  # fmt: skip
 
 
 class Arff(TextSource):
@@ -28,22 +35,40 @@ class Arff(TextSource):
         import arff
 
         self._header = ["@relation data"]
+        # For the place of each date attribute that declares its format, that format for `strptime`.
+        self._date_formats: dict[int, str] = {}
         for self._data_line, line in islice(_lines(text, peek=True), 1, None):
             if line.lower().startswith("@data"):
                 break
             if not line.lower().startswith(("@input", "@output")):  # KEEL's, which repeat the order
+                if date_format := _date_format(text.name, self._data_line, line):
+                    self._date_formats[len(self._header) - 1] = date_format
                 self._header.append(_declaration(text.name, self._data_line, line))
         else:
             raise AiaError(f"{text.name} has no @data line. Download or export it again.")
         self._header.append("@data")
         try:
-            names = [name for name, _ in arff.load(self._header)["attributes"]]
+            attributes = arff.load(self._header)["attributes"]
         except (arff.ArffException, ValueError) as error:
             raise AiaError(
                 f"{text.name} has a name twice, or a broken @attribute line. Fix its header."
             ) from error
-        super().__init__(text, distinct(names))
-        self.usual_label = self.stored[-1] if names else None
+        super().__init__(text, distinct(name for name, _ in attributes))
+        self.usual_label = self.stored[-1] if attributes else None
+        nominal = {
+            name: kind
+            for name, (_, kind) in zip(self.stored, attributes, strict=True)
+            if isinstance(kind, list)
+        }
+        self.declared_categories, self._declared_values = (
+            nominal.keys(),
+            set().union(*nominal.values()) - {""},
+        )
+
+    @property
+    def missing_labels(self) -> frozenset[str]:
+        """A value that the header declares, such as NA, is not missing."""
+        return super().missing_labels - (self._declared_values if self.missing is None else set())
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         return in_batches(self._rows(peek), columns, len(self.stored), peek)
@@ -63,12 +88,23 @@ class Arff(TextSource):
         while True:  # the library gives up at a broken row, so it starts again on the next
             try:
                 for values in arff.load(chain(self._header, lines), return_type=arff.DENSE_GEN)["data"]:
-                    yield number, dict(zip(self.stored, values, strict=True))
+                    yield number, self._row(values)
                 return
             except arff.BadNominalValue:
                 yield number, "a value that its @attribute does not list"
             except (arff.ArffException, ValueError, IndexError):
                 yield number, "invalid ARFF"
+
+    def _row(self, values: list[Any]) -> Row:
+        for at, date_format in self._date_formats.items():
+            if isinstance(values[at], str):
+                try:
+                    moment = datetime.strptime(values[at], date_format)
+                except ValueError:
+                    return "a date that is not in the format of its @attribute"
+                has_day = re.search("%[YymbBdj]", date_format)
+                values[at] = (moment if has_day else moment.time()).isoformat().removesuffix("T00:00:00")
+        return dict(zip(self.stored, values, strict=True))
 
 
 def _lines(text: Text, peek: bool) -> Iterator[tuple[int, str]]:
@@ -95,3 +131,25 @@ def _declaration(file: str, number: int, line: str) -> str:
             f'{file}, line {number}: "{brief(line)}" is no @attribute that ARFF has. Fix the line.'
         )
     return f"@attribute {name} {_PLAIN_TYPES.get(word) or kind[: kind.rindex('}') + 1]}"
+
+
+def _date_format(file: str, number: int, line: str) -> str | None:
+    """The format that a date attribute declares, for `strptime`.
+
+    >>> _date_format("a.arff", 1, '@attribute seen date "dd/MM/yyyy H:mm"')
+    '%d/%m/%Y %H:%M'
+    """
+    attribute = _ATTRIBUTE.fullmatch(line)
+    declared = attribute and re.match(rf"(?i)date\s+({_QUOTED}|[^\s%]+)", attribute[2])
+    if not declared:
+        return None
+
+    def translated(piece: re.Match[str]) -> str:
+        if piece[1] is None:  # text in quotes
+            return piece[0].strip("'")
+        if field := _DATE_FIELDS.get(piece[0], _DATE_FIELDS.get(piece[1])):
+            return field
+        raise AiaError(f'{file}, line {number}: "{piece[0]}" in a date format is not read. Write ISO dates.')
+
+    pattern = declared[1][1:-1].replace("\\", "") if declared[1][0] in "'\"" else declared[1]
+    return re.sub(r"'[^']*'|([A-Za-z])\1*", translated, pattern)

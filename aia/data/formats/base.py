@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
-from aia.core.messages import listing
+from aia.core.messages import brief, listing
 from aia.data.class_names import ValueNames
 from aia.data.columns.cells import MISSING_LABELS, strings, with_names
 from aia.data.columns.missing import ALWAYS_MISSING, mark_missing
@@ -88,6 +88,8 @@ class Source(ABC):
     """Whether the day or the month stands first, if the user says."""
     kinds: Mapping[str, str] = {}
     """What the user says that a column holds: "category" or "number"."""
+    declared_categories: Collection[str] = ()
+    """The columns that the file itself declares to be categories."""
     inferred: Mapping[str, Any] = {}
     """The options that state what a look at all the cells has found."""
     missing: Sequence[str] | None = None
@@ -121,7 +123,7 @@ class Source(ABC):
         self.twins: list[list[str]] = []
         """Columns that the file calls by one name."""
         self.notes = [] if notes is None else notes
-        """Things to announce. Reading adds one if it meets a new encoding late in the file."""
+        """Things to announce. Reading may add more."""
         self.follow = links.on_disk(Path())
 
     @property
@@ -222,7 +224,7 @@ class TextSource(Source):
         self._text = text
 
     def reading(self) -> SourceOptions:
-        return super().reading() | {"encoding": self._text.encoding or "utf-8"}
+        return super().reading() | {"encoding": self._text.encoding}
 
 
 class Keyed(TextSource):
@@ -233,6 +235,12 @@ class Keyed(TextSource):
     def __init__(self, text: Text, first_rows: Sequence[tuple[int, Row]]) -> None:
         self._paths = dotted_names([row for _, row in first_rows if not isinstance(row, str)])
         super().__init__(text, list(self._paths))
+        for name, keys in self._paths.items():
+            if keys[1:] and name != ".".join(keys):
+                self.notes.append(
+                    f'In {self.name}, "{brief(".".join(keys))}" is both a key and a field of an object. '
+                    f'The field is read as "{brief(name)}".'
+                )
 
     def has_later(self, name: str, *, thorough: bool) -> bool:
         """Searches the bytes for the key, far faster than parsing. Of a pipe it searches the start."""

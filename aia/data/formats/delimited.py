@@ -37,7 +37,9 @@ class Delimited(TextSource):
     def __init__(self, text: Text, reading: Reading) -> None:
         layout = reading.layout
         super().__init__(text, layout.columns)
-        self._note_twins(layout.header or ())
+        self._note_twins(layout.names)
+        if layout.survey:
+            self.notes.append(layout.survey.note(self.name))
         self.format = "tsv" if reading.dialect.delimiter == "\t" else "csv"
         self.has_header = layout.header is not None
         self.decimal_comma = uses_decimal_comma(cell for row in reading.body for cell in row[:50])
@@ -54,6 +56,10 @@ class Delimited(TextSource):
             )
         self._dialect = reading.dialect
         self._header, self._units = layout.header, layout.units
+        further = reading.rows[layout.titles + 1 : layout.first_data_row]
+        self._header_rows = (
+            [layout.header, *(row[: layout.width] for row in further)] if layout.header else []
+        )
         self._first_line = reading.first_line
 
     def reading(self) -> SourceOptions:
@@ -76,14 +82,14 @@ class Delimited(TextSource):
             block = self._dialect.standard(block.after(self._first_line - block.first_line))
             if rest.data:
                 block = Block(rest.data + block.data, rest.first_line)
-            units_due = header_due and self._units
+            more_due = header_due and (self._units or self._header_rows[1:])
             if header_due and block.data:
                 lines = 1 + "".join(self._header or ()).count("\n")
                 block, header_due = block.after(lines), False
             # A quote that stays open for longer than any record is a stray one.
             final = len(rest.data) > MAX_RECORD_BYTES
             is_tiny = len(block.data) < TINY_BLOCK_BYTES
-            clean = None if final or units_due or is_tiny else self._read_clean(block, columns)
+            clean = None if final or more_due or is_tiny else self._read_clean(block, columns)
             batch, used = clean or self._read_exactly(block, columns, final)
             rest = block.after(used)
             if self.has_header and len(self.stored) > 1 and len(batch.lines):
@@ -115,7 +121,7 @@ class Delimited(TextSource):
                 rows.append((line, f"too {'few' if len(cells) < width else 'many'} fields"))
             elif cells[:width] == self._units:
                 rows.append((line, UNITS))
-            elif width == 1 or cells[:width] != self._header:  # joined files repeat it
+            elif width == 1 or cells[:width] not in self._header_rows:  # joined files repeat it
                 rows.append((line, {name: cells[positions[name]] for name in columns}))
         return RowBatch.of_rows(rows, columns), used
 
@@ -158,11 +164,25 @@ class Delimited(TextSource):
             return None
         if len(table) != filled.sum():
             return None
-        if dialect.delimiter == "\t" and (last_lines > first_lines).any():
-            tabs = block.data.count(b"\t", 0, ends[-1])
-            if tabs != len(table) * (len(self.stored) - 1):  # stray quotes may have joined rows
-                return None
+        if self._has_joined_rows(block, first_lines, last_lines):
+            return None
         return RowBatch(table, block.first_line + first_lines[filled]), int(last_lines[-1]) + 1
+
+    def _has_joined_rows(self, block: Block, first_lines: Ints, last_lines: Ints) -> bool:
+        """Whether stray quotes have made one record of several rows."""
+        spans, width = np.column_stack([first_lines, last_lines])[last_lines > first_lines], len(self.stored)
+        if width == 1 or not len(spans):
+            return False
+        offsets = pa.py_buffer(np.append(0, block.ends + 1).astype(np.int32))
+        lines = pa.StringArray.from_buffers(len(block.ends), offsets, pa.py_buffer(block.data))
+        for end in (0, 1):  # few records have a row's delimiters in both their first and their last line
+            marks = pc.count_substring(lines.take(spans[:, end]), self._dialect.delimiter).to_numpy()
+            spans = spans[marks == width - 1]
+        records = (
+            block.data[start:end]
+            for start, end in zip(block.starts[spans[:, 0]], block.ends[spans[:, 1]], strict=True)
+        )
+        return any(self._dialect.are_rows(record.decode().split("\n"), width) for record in records)
 
     def _split_unquoted(self, lines: pa.Array, columns: list[str]) -> pa.Table | None:
         """All columns are slices of one array. None if a line has another width."""
@@ -197,7 +217,7 @@ class Delimited(TextSource):
         fills[ord("!") : 128] = False
         fills[[ord(self._dialect.delimiter), ord(self._dialect.quote)]] = True
         suspects = fills[block.codes[[starts, starts + 1, ends - 1]]].all(axis=0)
-        headers = self._dialect.spellings(self._header) if self._header and len(self._header) > 1 else []
+        headers = [own for row in self._header_rows if row[1:] for own in self._dialect.spellings(row)]
         suspects |= np.isin(ends - starts, [len(header) for header in headers])
         records = (block.data[start:end] for start, end in zip(starts[suspects], ends[suspects], strict=True))
         return any(record in headers or self._dialect.is_blank(record.decode()) for record in records)

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from aia.data.columns.cells import is_number
 from aia.data.files.text import Block
 from aia.data.limits import MAX_RECORD_BYTES
 from aia.options.reading import DELIMITERS
 
 # The separator of a file with one column, where a comma is text.
 NO_DELIMITER = DELIMITERS["none"]
+_CODE = re.compile(r"\S{1,40}")
 
 Split = list[tuple[int, list[str] | str]]
 """For each record, its first line and its cells, or why it is broken."""
@@ -60,14 +62,35 @@ class Dialect:
                 quoted, used = self._quoted(lines, at)
                 if quoted is None and at + used > len(lines) and not final:
                     break
-                if quoted is None or self._swallows_rows(lines[at : at + used], width):
+                if quoted is None:
                     cells, used = self._with_stray_quote(line, width), 1
+                elif used > 1 and self.are_rows(lines[at : at + used], width):
+                    cells, used = self._quotes_as_text(line), 1
                 else:
                     cells = quoted
             if not self.is_blank(line) or used > 1:
                 records.append((block.first_line + at, cells))
             at += used
         return records, at
+
+    def are_rows(self, lines: list[str], width: int | None) -> bool:
+        """Whether the lines of one quoted record are really a row each, which two stray quotes have joined.
+
+        Each must have the table's width. Texts seldom hold tabs, but they do hold commas, so there the lines must
+        also have a column of ids or labels.
+        """
+        if width in (None, 1) or any(line.count(self.delimiter) + 1 != width for line in lines if line):
+            return False
+        if self.delimiter == "\t":
+            return True
+        if not all(lines):
+            return False
+        columns = zip(*map(self._unquoted, lines), strict=True)
+        if len(lines) > 2:
+            return any(all(map(_CODE.fullmatch, column)) for column in columns)
+        # Two lines prove little, and the 200 of 1,200 is no cell.
+        has_thousands = re.search(r"\d,\d{3}\b", "\n".join(lines))
+        return not has_thousands and any(all(map(is_number, column)) for column in columns)
 
     def is_blank(self, line: str) -> bool:
         """Whether a line is a spreadsheet's empty row. A lone `""` is not: it is an empty text."""
@@ -102,18 +125,17 @@ class Dialect:
         except csv.Error as error:
             return None, reader.line_num + ("end of data" in str(error))
 
-    def _swallows_rows(self, lines: list[str], width: int | None) -> bool:
-        """Whether two stray quotes have joined lines that are each a whole row. Texts seldom hold tabs."""
-        tabs = {line.count("\t") + 1 for line in lines if line}
-        return self.delimiter == "\t" and len(lines) > 1 and tabs == {width}
-
     def _with_stray_quote(self, line: str, width: int | None) -> list[str] | str:
         """The line with its quotes as text, where that is sure to be right: `"Dune" is great,5`."""
         cells = self._unquoted(line)
         paired = self.delimiter == "\t" or all(cell.count(self.quote) % 2 == 0 for cell in cells)
         if not paired or width not in (None, len(cells)):
             return "unbalanced quotes"
-        mark = re.escape(self.quote)
+        return self._quotes_as_text(line)
+
+    def _quotes_as_text(self, line: str) -> list[str]:
+        """The cells of a line, in which only the quotes around a whole cell are taken off."""
+        cells, mark = self._unquoted(line), re.escape(self.quote)
         whole = (re.fullmatch(f"{mark}((?:[^{mark}]|{mark}{mark})*){mark} *", cell) for cell in cells)
         return [
             match[1].replace(2 * self.quote, self.quote) if match else cell

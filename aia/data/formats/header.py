@@ -11,6 +11,7 @@ from aia.data.columns.cells import MISSING_NUMBERS, is_number
 from aia.data.columns.dates import may_be_moment
 from aia.data.columns.names import KNOWN_NAMES, distinct, fold
 from aia.data.columns.quantities import is_quantity
+from aia.data.formats.survey_headers import SurveyHeader, survey_header
 from aia.options.reading import SourceOptions, missing_words
 
 Cells = Sequence[str]
@@ -38,14 +39,20 @@ class Header:
     familiar: bool = False
     """Whether the header has a usual name for a text or a label."""
     units: Cells | None = None
+    survey: SurveyHeader | None = None
+    """Where the header takes up several rows, of which `header` is the first."""
+
+    @property
+    def names(self) -> Cells:
+        return self.survey.names[: self.width] if self.survey else self.header or ()
 
     @property
     def columns(self) -> list[str]:
-        return distinct(self.header or [""] * self.width)
+        return distinct(self.names or [""] * self.width)
 
     @property
     def first_data_row(self) -> int:
-        return self.titles + (self.header is not None)
+        return self.titles + (self.survey.rows if self.survey else self.header is not None)
 
 
 def find_layout(rows: Sequence[Cells], options: SourceOptions) -> Header:
@@ -55,6 +62,10 @@ def find_layout(rows: Sequence[Cells], options: SourceOptions) -> Header:
     candidates = [at for at, row in enumerate(rows[:_MAX_TITLE_ROWS]) if not _is_title(row, width)] or [0]
     if options.get("skip_lines") is not None:
         candidates = [0]
+    first = candidates[0]
+    if options.get("header") is not False and (survey := survey_header(rows[first:])):
+        width = _used_width(rows[first:], len(survey.names))
+        return Header(first, width, rows[first][:width], familiar=True, survey=survey)
     top = None if options.get("header") is False else _find_header(rows, candidates)
     if top is not None or options.get("header"):
         return _with_header(rows, candidates[0] if top is None else top, missing_words(options) or ())

@@ -14,6 +14,7 @@ from aia.data.files.text import Text
 from aia.data.formats.base import Keyed, Row, RowBatch, Source
 from aia.data.formats.json_cursor import DECODER, Cursor
 from aia.data.formats.json_lines import as_row
+from aia.data.formats.label_studio import answers_of
 from aia.data.limits import BATCH_BYTES, BATCH_ROWS, SAMPLE_BYTES
 from aia.options.reading import SourceOptions
 
@@ -45,7 +46,13 @@ class JsonArray(Keyed):
     def __init__(self, text: Text, key: str | None) -> None:
         self._text = text
         self._key = key
+        self._controls: dict[str, None] = {}
         super().__init__(text, next(self._groups(peek=True), []))
+        if self._controls:
+            self.usual_label = next(iter(self._controls)) if len(self._controls) == 1 else None
+            self.notes.append(
+                f"Reading {self.name} as a Label Studio export, with the annotators' answers in {listing(self._controls)}."
+            )
         if key is not None and text.options.get("records") is None:
             self.notes.append(f'Reading the list "{brief(key)}" of {self.name}. For another, give --records.')
 
@@ -61,6 +68,9 @@ class JsonArray(Keyed):
         rows: list[tuple[int, Row]] = []
         start = 0
         for line, value in self._values(cursor):
+            if isinstance(value, dict) and (answers := answers_of(value)):
+                value |= answers
+                self._controls |= dict.fromkeys(answers)
             rows.append((line, {"text": value} if isinstance(value, str) else as_row(value)))
             if len(rows) == BATCH_ROWS or cursor.passed - start > (
                 SAMPLE_BYTES if peek else BATCH_BYTES // 2

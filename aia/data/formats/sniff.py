@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from aia.data.columns.cells import is_number
 from aia.data.columns.names import is_text_name
@@ -17,6 +18,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 _UCI_SUFFIXES = (".data", ".dat")
 _CODE = re.compile(r"[A-Za-z]{1,2}[0-9]+")
 _SNIFF_ROWS = 200
+_MOST_TITLE_LINES, _LONGEST_TITLE = 10, 80
 
 
 @dataclass(frozen=True)
@@ -169,25 +171,40 @@ def _aligned(block: Block, rival: Reading | None, suffix: str, options: SourceOp
 
 def _one_column(block: Block, suffix: str, options: SourceOptions) -> Reading | None:
     """A column of texts under a usual name, or in a file that is called a table."""
-    start = len(block.data) - len(block.data.lstrip())
-    first = (
-        block.data[start:]
-        .partition(b"\n")[0]
-        .decode()
-        .strip()
-        .strip(_stated_quoting(NO_DELIMITER, options).quote)
+    dialect = _stated_quoting(NO_DELIMITER, options)
+    blanks = len(block.data) - len(block.data.lstrip())
+    lines = block.data[blanks:].split(b"\n", _MOST_TITLE_LINES + 1)[:-1]
+    numbered = enumerate(
+        (line.decode().strip() for line in lines), block.first_line + block.data.count(b"\n", 0, blanks)
     )
-    named = re.fullmatch(r"[\w /]{1,20}", first) is not None and is_text_name(first)
+    top = [(number, line.strip(dialect.quote)) for number, line in numbered if line]
+    is_open = options.get("skip_lines") is None and options.get("header") is not False
+    titles = _titles_above_name(top, suffix) if is_open else 0
+    first_line, first = top[titles] if top else (block.first_line, "")
+    named = _names_texts(first)
     if not named and suffix not in _TABLE_SUFFIXES:
         return None
     words = first.split()
     is_name = named or first.isidentifier() or (len(words) <= 3 and any(map(is_text_name, words)))
     is_name = is_name if options.get("header") is None else bool(options["header"])
-    layout = Header(0, 1, [first] if is_name else None, familiar=named)
-    return Reading(
-        _stated_quoting(NO_DELIMITER, options),
-        layout,
-        [],
-        block.first_line + block.data.count(b"\n", 0, start),
-        1.0,
-    )
+    layout = Header(titles, 1, [first] if is_name else None, familiar=named)
+    return Reading(dialect, layout, [[line] for _, line in top[:titles]], first_line, 1.0)
+
+
+def _titles_above_name(top: list[tuple[int, str]], suffix: str) -> int:
+    """How many of a column's first lines are a title: short phrases above the column's name.
+
+    A name shows by two of three signs: it is a usual one, a blank line sets it off, and the file is called a table.
+    """
+    for at, ((above, title), (number, line)) in enumerate(pairwise(top), 1):
+        if title.endswith((".", "!", "?")) or len(title) > _LONGEST_TITLE:
+            break
+        signs = _names_texts(line) + (number > above + 1) + (suffix in _TABLE_SUFFIXES)
+        # Under a first line that may be the name itself, a single word is rather a text.
+        if signs > 1 and (_names_texts(line) or (line.isidentifier() and " " in top[0][1])):
+            return 0 if line == top[0][1] else at
+    return 0
+
+
+def _names_texts(line: str) -> bool:
+    return re.fullmatch(r"[\w /]{1,20}", line) is not None and is_text_name(line)

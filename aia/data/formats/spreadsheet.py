@@ -52,7 +52,9 @@ class Spreadsheet(Source):
         grid, self._layout = grids[self._sheet], layouts[self._sheet]
         self._top = tops[self._sheet]
         super().__init__(raw_file.name, self._layout.columns)
-        self._note_twins(self._layout.header or ())
+        self._note_twins(self._layout.names)
+        if self._layout.survey:
+            self.notes.append(self._layout.survey.note(self.name))
         self.has_header = self._layout.header is not None
         self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:50])
         if others := [sheet for sheet in grids if sheet != self._sheet]:
@@ -78,10 +80,11 @@ class Spreadsheet(Source):
 
     def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
         width, number, cells = len(self.stored), 0, list[str]()
+        headers = [row[:width] for _, row in self._top[self._layout.titles : self._layout.first_data_row]]
         for number, cells in islice(numbered, self._layout.first_data_row, None):
             if cells[:width] == self._layout.units:
                 yield number, UNITS
-            elif width == 1 or cells[:width] != self._layout.header:
+            elif width == 1 or cells[:width] not in headers:
                 yield number, dict(zip(self.stored, cells, strict=False))
         if self.has_header and width > 1:
             self.notes += [note for note in totals_notes(self.name, number, cells) if note not in self.notes]
