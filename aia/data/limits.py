@@ -5,6 +5,8 @@ MB = 1 << 20
 BATCH_ROWS = 16_384
 BATCH_BYTES = 16 * MB
 BATCH_CELLS = 1_000_000
+# Sparse rows come in larger batches, since the work on each of their many columns is mostly overhead.
+SPARSE_BATCH_BYTES = 64 * MB
 # Rows times classes.
 BATCH_PROBABILITIES = 1_000_000
 # A file of at most so many rows shares a batch with its neighbours.
@@ -31,6 +33,9 @@ FREE_UNPACK_BYTES = 256 * MB
 MAX_PARTS = 20_000
 MAX_TABLE_PARTS = 2_000
 MAX_SERIES_PARTS = 2_000
+# The longest training series may be this many times the mean, once all of them padded to it are past FREE_PADDED_STEPS.
+MAX_PADDING = 20
+FREE_PADDED_STEPS = 4_000_000
 MAX_GRID_SIDE = 16
 MAX_CLASSES = 1_000
 # Of a price, a loss or a lambda. The learners add up such numbers in single precision.

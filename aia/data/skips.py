@@ -6,6 +6,8 @@ import numpy as np
 
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
+from aia.core.messages import brief
+from aia.data.columns.names import fold
 from aia.data.records import Records
 from aia.runtime.outputs import fail_once_written
 
@@ -55,10 +57,13 @@ class SkipLog:
         """Log rows of a batch. Only malformed ones count against `max_share`."""
         if not len(positions):
             return
-        place = records.place(int(np.min(positions)))
+        if reason not in self._first:
+            first = int(np.min(positions))
+            self._first[reason] = records.place(first) + _cell_at_fault(records, first, reason)
         if self.strict:
-            raise AiaError(f"{place}: {reason}. Fix the row, or leave out --strict to skip such rows.")
-        self._first.setdefault(reason, place)
+            raise AiaError(
+                f"{self._first[reason]}: {reason}. Fix the row, or leave out --strict to skip such rows."
+            )
         self._counts[reason] += len(positions)
         if malformed:
             self._malformed[reason] += len(positions)
@@ -95,6 +100,15 @@ class SkipLog:
             f"{100 * self.max_share:g}%: {reason}, first at {self._first[reason]}. "
             f"Fix the file, or raise --max-skipped.{_advice(reason)}"
         )
+
+
+def _cell_at_fault(records: Records, position: int, reason: str) -> str:
+    """Quotes the cell, where the reason names its column."""
+    column = fold(reason.partition(' in column "')[2])
+    for name in records.as_written.column_names if column else ():
+        if fold(name) == column:
+            return f', "{brief(str(records.as_written[name][position]), 40)}"'
+    return ""
 
 
 def _advice(reason: str) -> str:

@@ -23,7 +23,7 @@ def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions)
         executing(
             1 if model.training.own_code else options.get("jobs"), options.get("scheduler")
         ) as executor,
-        open_sources(data, options) as sources,
+        open_sources(data, options, split="test") as sources,
         serial_linear_algebra(),
     ):
         for part in over_shards(

@@ -184,11 +184,61 @@ def test_a_row_of_units_is_named(read, row, options, are_units):
     assert (len(found.rows), found.broken) == (9, {2: "units under the header"} if are_units else {})
 
 
-def test_the_first_accent_may_come_late(read):
+def test_a_short_windows_table_with_one_accent(read):
+    assert read("town,n\nCañete,1\nYork,2\nYork,2\n".encode("cp1252"), "a.csv").rows[0] == ("Cañete", "1")
+
+
+def test_a_late_first_accent_is_utf8_or_needs_its_encoding(read):
     last = "Le café était très bon et la crème brûlée délicieuse"
-    found = read(b"text,rating\n" + b"Fine by me,5\n" * 40_000 + f"{last},4\n".encode("cp1252"))
-    assert found.rows[-1] == (last, "4")
-    assert len(found.rows) > 2 * BATCH_ROWS
+    content = "text,rating\n" + "Fine by me,5\n" * 40_000 + f"{last},4\n"
+    with pytest.raises(AiaError, match=r"not utf-8.*Le caf.*--encoding cp1252"):
+        read(content.encode("cp1252"))
+    for found in (read(content), read(content.encode("cp1252"), encoding="cp1252")):
+        assert found.rows[-1] == (last, "4")
+        assert len(found.rows) > 2 * BATCH_ROWS
+
+
+@pytest.mark.parametrize("last", [4, 9])
+@pytest.mark.parametrize("row", ["{number},{text}", "{text},{number}", "{number};{text};good"])
+def test_two_stray_quotes_join_no_rows(read, row, last):
+    texts = [f"It came on day {number}" for number in range(12)]
+    texts[3], texts[last] = '"' + texts[3], texts[last] + ' and is 12"'
+    lines = [row.format(number=number, text=text) for number, text in enumerate(texts)]
+    header = row.format(number="id", text="text").replace("good", "label")
+    assert read("\n".join([header, *lines]), columns=["text"]).rows == [(text,) for text in texts]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["I paid 1,200\nfor it", "Dear Sir,\nit broke", "Red, yes\nblue, no\nand so on", "Yours,Ann\nin York"],
+)
+def test_a_text_of_several_lines_with_commas_stays_whole(read, text):
+    assert read(f'text,rating\nFine,4\n"{text}",5\nPoor,1\n').rows == [
+        ("Fine", "4"),
+        (text, "5"),
+        ("Poor", "1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "column"),
+    [
+        ("a.csv", "Our export\nMade on 1 March, 2024\n\ntext\n", "text"),
+        ("a.csv", "Reviews\n\nComment\n", "Comment"),
+        ("a.csv", "Our export\nreview\n", "review"),
+        ("a.csv", "Our export\n\nVerbatim\n", "Verbatim"),
+        ("a.txt", "Our export\n\ntext\n", "text"),
+    ],
+)
+def test_a_title_above_one_column_is_no_row(read, name, top, column):
+    found = read(top + "It is fine.\nToo loud, really.\nGood\nIt broke.\n", name)
+    assert (found.source.columns, len(found.rows)) == ([column], 4)
+    assert "above the table" in found.source.notes[0]
+
+
+def test_texts_above_a_word_are_no_title(read):
+    assert len(read("It is fine.\nToo loud\n\nreview\nIt broke.\n", "a.csv").rows) == 4
+    assert len(read("text\nToo loud\n\nGood\nIt broke.\n", "a.csv").rows) == 3
 
 
 def test_a_stray_byte_late_in_a_utf8_file_is_shown(read):

@@ -82,3 +82,12 @@ def test_a_skipped_file_of_a_folder_is_named_by_its_path(tmp_path, suffix):
         *_, records = source.read(["label"])
     (log := SkipLog()).add(records, [len(records) - 1], "too large", malformed=True)
     assert f"first at {tmp_path}/dogs/3{suffix})" in log.notices()[0]
+
+
+def test_one_very_long_series_is_named_before_the_others_are_padded(tmp_path):
+    rows = [f"{n // 3},{n},{n % 7}.5,{n // 3 % 2}" for n in range(3000)] + [
+        f"big,{n},{n % 7}.5,1" for n in range(5000)
+    ]
+    (tmp_path / "long.csv").write_text("\n".join(["case,time,v,label", *rows]))
+    with pytest.raises(aia.AiaError, match=r'line 3002: the series "big" has 5,000 steps'):
+        aia.train(tmp_path / "long.csv", series_id="case", time="time")

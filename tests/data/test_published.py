@@ -103,8 +103,8 @@ def test_vw_features_become_columns(read):
     )
     assert found.source.columns == ["label", "lab.iron", "lab.fasting", "lab.salt", "who.sex", "note"]
     assert found.rows[:2] == [
-        ("1", "1", "2", "0", "f", "Felt dizzy"),
-        ("-1", "0", "0", "3", "m", None),
+        ("1", 1, 2, 0, "f", "Felt dizzy"),
+        ("-1", 0, 0, 3, "m", None),
     ]
     assert (found.broken, "weights" in found.source.notes[0]) == ({3: "several labels"}, True)
 

@@ -85,6 +85,7 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
         sample = source.sample()
         columns = [name for name in columns if not (has_id_name(name) and is_id(name, sample[name]))]
         found = [name for name in columns if _looks_like_labels(sample[name])]
+        found = [name for name in found if not _is_tick_box(sample[name])] or found
         found = [name for name in found if fold(name) != "y" and _has_label_name(name)] or _outermost(found)
         if [name for name in found if not _is_measured(sample[name])] == columns[-1:]:
             found = columns[-1:]
@@ -228,6 +229,12 @@ def _looks_like_labels(column: Column) -> bool:
     if all(re.fullmatch(r"-?\d{1,3}", label) for label in classes):
         return bool(classes)
     return len(values) < len(cells) and len(classes) <= _MANY_NAMES and not is_clear_prose(values)
+
+
+def _is_tick_box(column: Column) -> bool:
+    """Whether a column has one value and is otherwise often empty, as a survey's check boxes are."""
+    labels = to_labels(column)
+    return len(labels.drop_null().unique()) == 1 and bool(labels.null_count > len(labels) / 10)
 
 
 def _is_measured(column: Column) -> bool:

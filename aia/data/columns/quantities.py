@@ -1,8 +1,8 @@
-"""Numbers as records hold them: with a unit, a currency or percent sign, or a detection limit."""
+"""Numbers as records hold them: with a unit, a currency or percent sign, a detection limit or a lab's flag."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from aia.data.columns.cells import (
     to_numbers,
     to_text,
 )
+from aia.data.columns.lab_results import with_comparison_sign, without_flag
 
 SIGNS = CURRENCIES | {"%"}
 DECIMAL, THOUSANDS = "decimal", "thousands"
@@ -66,6 +67,8 @@ class Quantities:
     limits: Ints | None = None
     # The rows of each unit.
     units: dict[str, Ints] = field(default_factory=dict)
+    # The rows of each flag, such as H for a high result.
+    flags: dict[str, Ints] = field(default_factory=dict)
 
     def has(self, mark: str) -> bool:
         return mark.encode() in self._bytes
@@ -118,6 +121,7 @@ class _Cell(NamedTuple):
     limit: int = 0
     unit: str = ""
     is_word: bool = False
+    flag: str = ""
 
 
 def read_quantities(column: Column) -> Quantities:
@@ -156,6 +160,8 @@ def to_quantities(
     values, bad = found.values.copy(), found.words | np.isinf(found.values)
     for unit in found.units.keys() - SIGNS - words:
         bad[found.units[unit]] = True
+    for rows in found.flags.values():
+        bad[rows] = True
     if found.limits is not None:
         bad |= found.limits != 0
     for mark, doubtful in doubts(found):
@@ -168,7 +174,7 @@ def to_quantities(
 
 
 def to_readings(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bools]:
-    """As `to_numbers`, for an instrument's readings: one beyond a limit is the limit, and infinities stay.
+    """As `to_numbers`, for readings: one beyond a limit is the limit, flags are dropped, and infinities stay.
 
     >>> [own.tolist() for own in to_readings(pa.array(["2", "<0.01", "-inf", "<5 kg"]))]
     [[2.0, 0.01, -inf, nan], [False, False, False, True]]
@@ -176,7 +182,12 @@ def to_readings(column: Column, decimal_comma: bool = False) -> tuple[Floats, Bo
     values, bad = to_numbers(column, decimal_comma)
     if bad.any():
         rows, cells = np.flatnonzero(bad), to_text(flat(column).filter(bad))
-        bare = pc.replace_substring_regex(cells, r"^\s*(?:[<>]=?|[≤≥])\s*([-+.,]?[0-9])", r"\1")
+        distinct = cells.dictionary_encode()
+        plain = [
+            with_comparison_sign(without_flag(cell.strip())[0]) for cell in distinct.dictionary.to_pylist()
+        ]
+        signed = pa.array(plain, pa.string()).take(distinct.indices)
+        bare = pc.replace_substring_regex(signed, r"^(?:[<>]=?|[≤≥])\s*([-+.,]?[0-9])", r"\1")
         limits, words = to_numbers(bare, decimal_comma)
         others = read_quantities(cells).values
         values[rows], bad[rows] = np.where(np.isinf(others), others, limits), words & ~np.isinf(others)
@@ -224,20 +235,25 @@ def _read_mixed(text: pa.Array) -> Quantities:
         return Quantities(values, words, text)
     rest = text.filter(others).fill_null("").dictionary_encode()
     which = rest.indices.to_numpy()
-    numbers, spellings, sides, names, are_words = zip(
+    numbers, spellings, sides, names, are_words, flags = zip(
         *map(_read_cell, rest.dictionary.to_pylist()), strict=True
     )
     values[rows], words[rows] = np.array(numbers)[which], np.array(are_words)[which]
     digits = pc.replace_with_mask(text, others, pa.array(spellings, pa.string()).take(which))
     limits = np.zeros(len(text), np.int64)
     limits[rows] = np.array(sides)[which]
-    units = pa.array(names).dictionary_encode()
-    codes = units.indices.to_numpy()[which]
-    of_unit = np.split(rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
-    by_unit: dict[str, Ints] = {
-        unit: own for unit, own in zip(units.dictionary.to_pylist(), of_unit, strict=True) if unit
-    }
-    return Quantities(values, words, digits, limits if limits.any() else None, by_unit)
+    by_unit, by_flag = (_rows_of_each(own, which, rows) for own in (names, flags))
+    return Quantities(values, words, digits, limits if limits.any() else None, by_unit, by_flag)
+
+
+def _rows_of_each(names: Sequence[str], which: Ints, rows: Ints) -> dict[str, Ints]:
+    """The rows of each name that is not empty, where `which` has each row's place in `names`."""
+    if not any(names):
+        return {}
+    distinct = pa.array(names).dictionary_encode()
+    codes = distinct.indices.to_numpy()[which]
+    groups = np.split(rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
+    return {name: own for name, own in zip(distinct.dictionary.to_pylist(), groups, strict=True) if name}
 
 
 def _read_cell(cell: str) -> _Cell:
@@ -247,6 +263,8 @@ def _read_cell(cell: str) -> _Cell:
         cell = unicodedata.normalize("NFKC", cell.replace("º", "°")).replace("−", "-").replace("–", "-")
     if cell.lower() in MISSING_NUMBERS:
         return _Cell()
+    cell, flag = without_flag(cell)
+    cell = with_comparison_sign(cell)
     in_brackets = cell[0] == "(" and cell[-1] == ")"  # as accountants write a negative number
     if not (parts := _QUANTITY.fullmatch(cell[1:-1] if in_brackets else cell)):
         infinity = _INFINITY.fullmatch(cell)
@@ -261,4 +279,4 @@ def _read_cell(cell: str) -> _Cell:
     if before and unit in "$£" and "," in digits and re.fullmatch(AMBIGUOUS, digits):
         # Where the dollar and the pound stand first, a comma groups thousands.
         value, digits = round(value * 1000), digits.replace(",", "")
-    return _Cell(-value if minuses else value, digits, _LIMITS.get(limit, 0), unit)
+    return _Cell(-value if minuses else value, digits, _LIMITS.get(limit, 0), unit, flag=flag)

@@ -97,7 +97,7 @@ class Arff(TextSource):
 
     def _row(self, values: list[Any]) -> Row:
         for at, date_format in self._date_formats.items():
-            if isinstance(values[at], str):
+            if values[at] not in (None, 0, "0"):  # 0 is what a sparse row leaves out
                 try:
                     moment = datetime.strptime(values[at], date_format)
                 except ValueError:

@@ -21,7 +21,16 @@ from aia.data.columns.missing import ALWAYS_MISSING, mark_missing
 from aia.data.columns.nested import cells_of, dotted_names
 from aia.data.files import links
 from aia.data.files.text import Text
-from aia.data.limits import BATCH_BYTES, BATCH_CELLS, BATCH_ROWS, MAX_COLUMNS, MB, SAMPLE_BYTES, SAMPLE_ROWS
+from aia.data.limits import (
+    BATCH_BYTES,
+    BATCH_CELLS,
+    BATCH_ROWS,
+    MAX_COLUMNS,
+    MB,
+    SAMPLE_BYTES,
+    SAMPLE_ROWS,
+    SPARSE_BATCH_BYTES,
+)
 from aia.data.records import Records
 from aia.options.reading import SourceOptions
 
@@ -69,6 +78,11 @@ def rows_at_once(width: int, peek: bool) -> int:
     return max(min(SAMPLE_ROWS if peek else BATCH_ROWS, BATCH_CELLS // width), 1)
 
 
+def sparse_rows_at_once(width: int, peek: bool) -> int:
+    """For a format whose cells are all floats."""
+    return rows_at_once(width, peek) if peek else min(max(SPARSE_BATCH_BYTES // (8 * width), 1), BATCH_ROWS)
+
+
 def in_batches(
     rows: Iterator[tuple[int, Row]], columns: list[str], width: int, peek: bool
 ) -> Iterator[RowBatch]:
@@ -94,6 +108,8 @@ class Source(ABC):
     """The options that state what a look at all the cells has found."""
     missing: Sequence[str] | None = None
     """The user's words for a missing value. Such cells are read as NaN."""
+    is_sparse = False
+    """Whether rows name only the columns that are not 0."""
     open_ended = False
     """Whether later rows may bring columns that the first ones lack."""
     usual_label: str | None = None
@@ -177,10 +193,11 @@ class Source(ABC):
                 f'{self.name} has no column "{min(absent)}". Its columns are: {listing(self.columns)}.'
             )
         row, sound, self.was_read = 0, True, True
+        most_bytes = 2 * SPARSE_BATCH_BYTES if self.is_sparse else BATCH_BYTES
         for batch in self.batches(self._stored_among(wanted), peek=False):
             table, rows = self._selected(batch.table, wanted), len(batch.lines)
             size = table.nbytes if rows > 1 else 0
-            pieces = max(math.ceil(rows / self.batch_rows), math.ceil(size / BATCH_BYTES), 1)
+            pieces = max(math.ceil(rows / self.batch_rows), math.ceil(size / most_bytes), 1)
             cuts = {rows * piece // pieces for piece in range(pieces + 1)}
             if sound and batch.broken:  # so that --strict meets any earlier empty row first
                 cuts.add(min(batch.broken))

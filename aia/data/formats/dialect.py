@@ -85,7 +85,8 @@ class Dialect:
             return True
         if not all(lines):
             return False
-        columns = zip(*map(self._unquoted, lines), strict=True)
+        cells = zip(*map(self._unquoted, lines), strict=True)
+        columns = [column for column in cells if self.quote not in "".join(column)]
         if len(lines) > 2:
             return any(all(map(_CODE.fullmatch, column)) for column in columns)
         # Two lines prove little, and the 200 of 1,200 is no cell.

@@ -51,7 +51,7 @@ class JsonArray(Keyed):
         if self._controls:
             self.usual_label = next(iter(self._controls)) if len(self._controls) == 1 else None
             self.notes.append(
-                f"Reading {self.name} as a Label Studio export, with the annotators' answers in {listing(self._controls)}."
+                f"Reading {self.name} as a Label Studio export, with answers in {listing(self._controls)}."
             )
         if key is not None and text.options.get("records") is None:
             self.notes.append(f'Reading the list "{brief(key)}" of {self.name}. For another, give --records.')

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from aia.core.arrays import Floats
 from aia.data.files.text import Block, Text
-from aia.data.formats.base import RowBatch, Source, TextSource, check_width, rows_at_once
+from aia.data.formats.base import RowBatch, Source, TextSource, check_width, sparse_rows_at_once
 
 _LINE = re.compile(r"([-+.,0-9eE]+\s+)?(qid:\d+\s+)?(\d+:([-+.0-9eE]|(?i:nan|inf))+\s*+)++")
 
 
 class Libsvm(TextSource):
     format = "libsvm"
-    open_ended = True
+    open_ended = is_sparse = True
     usual_label = "label"
 
     @classmethod
@@ -46,7 +46,7 @@ class Libsvm(TextSource):
         return re.fullmatch("[0-9]{1,9}", name) is not None
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        at_once = rows_at_once(len(columns), peek)
+        at_once = sparse_rows_at_once(len(columns), peek)
         for block in self._text.blocks(peek):
             lines = _content(block)
             for first in range(0, len(lines), at_once):
@@ -77,6 +77,7 @@ def _parsed(lines: Sequence[str], columns: list[str]) -> tuple[Floats, dict[int,
         return np.vstack([first, second]), early | {half + at: why for at, why in late.items()}
     values = np.zeros((len(lines), len(columns)), order="F")
     held = [at for at, name in enumerate(columns) if name != "label" and int(name) < matrix.shape[1]]
-    values[:, held] = matrix[:, [int(columns[at]) for at in held]].toarray()
+    found = matrix[:, [int(columns[at]) for at in held]].tocoo()
+    values[found.row, np.array(held, np.int64)[found.col]] = found.data
     values[:, [name == "label" for name in columns]] = labels[:, None]
     return values, {}

@@ -55,6 +55,9 @@ class LongSeries(Source):
         """The name under which a column is a list of steps even if it never changes."""
         return f"{name}[]"
 
+    def id_of(self, row: int) -> str:
+        return str(self._table[self.series_id][row])
+
     def reading(self) -> SourceOptions:
         return self._reading
 

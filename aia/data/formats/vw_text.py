@@ -4,19 +4,28 @@ VW's own parser keeps only the hashes of the names, so it cannot give columns.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats
+from aia.core.errors import AiaError
+from aia.core.messages import brief
 from aia.data.columns.cells import PLAIN_NUMBER as _NUMBER
+from aia.data.columns.cells import strings
 from aia.data.files.text import Block, Text
-from aia.data.formats.base import RowBatch, Source, TextSource, check_width, in_batches
+from aia.data.formats.base import RowBatch, Source, TextSource, check_width, sparse_rows_at_once
 
 _START = re.compile(rf"(?:{_NUMBER} +){{0,3}}(?:'\S* *|[^\W\d]\w*(?=\|\w+ \S+:))?\|")
 # What a table with bars between its cells does not have.
 _SURE_SIGN = re.compile(
     rf"(^| )\|[^\W\d]\S* |\|\S* +[^\s:|]*[^\W\d][^\s:|]*:{_NUMBER}( |$)|\|( +[0-9]+:{_NUMBER}){{2,}}$"
 )
+_VALUE = re.compile(_NUMBER)
 
 
 class _Example(NamedTuple):
@@ -30,7 +39,7 @@ class _Example(NamedTuple):
 
 class VwText(TextSource):
     format = "vw"
-    open_ended = True
+    open_ended = is_sparse = True
     usual_label = "label"
 
     @classmethod
@@ -58,13 +67,17 @@ class VwText(TextSource):
                 worded |= {space} if type(None) in kinds else set()
                 if space in valued:
                     check_width(text.name, len(features[space]))
-        self._texts = {space or "text": space for space in worded - valued}
+        self._texts = {_column("", space or "text"): space for space in worded - valued}
         columns: list[str] = [name for name in ("label", "tag") if name in own]
         for space, names in features.items():
             columns += (
-                [space or "text"] if space in worded - valued else [_column(space, name) for name in names]
+                [_column("", space or "text")]
+                if space in worded - valued
+                else [_column(space, name) for name in names]
             )
-        super().__init__(text, list(dict.fromkeys(columns)))
+        for name in (name for name, count in Counter(columns).items() if count > 1):
+            raise AiaError(f'{text.name} has two features that give the column "{brief(name)}". Rename one.')
+        super().__init__(text, columns)
         self.ignored = own & {"tag"}  # it names the example, and VW does not learn from it
         if weighted:
             self.notes.append(f"The importance weights in {self.name} are not used: every row counts once.")
@@ -74,12 +87,27 @@ class VwText(TextSource):
         return not thorough and name not in ("label", "text")
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
-        absent = {name: None if name in ("label", "tag", *self._texts) else 0 for name in columns}
-        rows = (
-            (number, example if isinstance(example, str) else absent | _row(example))
-            for number, example in _examples(self._text.blocks(peek))
-        )
-        return in_batches(rows, columns, len(columns), peek)
+        examples = _examples(self._text.blocks(peek))
+        while some := list(islice(examples, sparse_rows_at_once(len(columns), peek))):
+            filled: dict[str, dict[int, float | str | None]] = defaultdict(dict)
+            broken = {at: example for at, (_, example) in enumerate(some) if isinstance(example, str)}
+            for at, (_, example) in enumerate(some):
+                for name, cell in () if isinstance(example, str) else _row(example).items():
+                    filled[name][at] = cell
+            absent = np.zeros(len(some))
+            absent[list(broken)] = np.nan
+            cells = [_cells(filled[name], absent, name in ("label", "tag", *self._texts)) for name in columns]
+            yield RowBatch(pa.table(cells, columns), np.array([number for number, _ in some]), broken)
+
+
+def _cells(filled: dict[int, float | str | None], absent: Floats, is_text: bool) -> pa.Array:
+    """A whole column, from the rows that name it. The others have the value in `absent`, or no text."""
+    numbers = absent.copy()
+    if is_text or any(isinstance(cell, str) for cell in filled.values()):
+        others = [None] * len(absent) if is_text else numbers.tolist()
+        return strings([filled.get(at, other) for at, other in enumerate(others)])
+    numbers[list(filled)] = list(filled.values())
+    return pa.array(numbers, from_pandas=True)
 
 
 def _examples(blocks: Iterable[Block]) -> Iterator[tuple[int, _Example | str]]:
@@ -112,14 +140,17 @@ def _feature(token: str) -> tuple[str, float | str | None]:
     (('age', 35.0), ('sex', 'f'), ('word', None))
     """
     name, _, value = token.rpartition(":")
-    if name and re.fullmatch(_NUMBER, value):
+    if name and _VALUE.fullmatch(value):
         return name, float(value)
     name, _, value = token.partition("=")
     return (name, value) if name and value else (token, None)
 
 
 def _column(space: str, feature: str) -> str:
-    return f"{space}.{feature}" if space else feature
+    """The names "label" and "tag" are taken, so a feature that has one is numbered, like a repeated column."""
+    if space:
+        return f"{space}.{feature}"
+    return f"{feature}.1" if feature in ("label", "tag") else feature
 
 
 def _row(example: _Example) -> dict[str, float | str | None]:
@@ -132,5 +163,5 @@ def _row(example: _Example) -> dict[str, float | str | None]:
                 value = (1.0 if value is None else value) * example.scales[space]
                 value += before if isinstance(before, float) else 0
             cells[column] = value
-    texts = {space or "text": " ".join(tokens) for space, tokens in example.spaces.items()}
-    return cells | texts | {"label": example.head[0] if example.head else None, "tag": example.tag}
+    texts = {_column("", space or "text"): " ".join(tokens) for space, tokens in example.spaces.items()}
+    return texts | cells | {"label": example.head[0] if example.head else None, "tag": example.tag}

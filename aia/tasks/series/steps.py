@@ -15,17 +15,20 @@ from aia.data.columns.stacking import stacked
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def read_steps(columns: Sequence[Column], decimal_comma: bool, channels: int = 1) -> tuple[Floats, Bools]:
+def read_steps(
+    columns: Sequence[Column], decimal_comma: bool, channels: int = 1, most_steps: int | None = None
+) -> tuple[Floats, Bools]:
     """From a column for each step, or one column of whole series. Also marks the rows with a bad cell.
 
     With several channels there is such a column for each, and a row holds all the channels of each step in turn.
+    Whole series are cut to `most_steps`, since all rows are padded to the longest.
 
     >>> values, bad = read_steps([pa.array(["[1, null, 3]", "4 5", "6, high"])], False)
     >>> values.tolist(), bad.tolist()
     ([[1.0, nan, 3.0], [4.0, 5.0, nan], [6.0, nan, nan]], [False, False, True])
     """
     if len(columns) == channels:
-        each = [_from_sequences(flat(column)) for column in columns]
+        each = [_from_sequences(column, most_steps) for column in columns]
         steps = max(own.shape[1] for own, _ in each)
         values = np.full((len(columns[0]), steps * channels), np.nan)
         bad = np.zeros(values.shape, bool)
@@ -104,10 +107,23 @@ def to_width(values: Floats, steps: int) -> Floats:
     return np.pad(values[:, :steps], ((0, 0), (0, padding)), constant_values=np.nan)
 
 
-def _from_sequences(column: pa.Array) -> tuple[Floats, Bools]:
-    if not isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        column = pc.split_pattern_regex(pc.utf8_trim(to_text(column), "[] \t\r\n"), r"\s*,\s*|\s+")
-    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
+def step_counts(lists: pa.Array) -> Ints:
+    """The number of steps of each series."""
+    counts: Ints = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return counts
+
+
+def as_lists(column: Column) -> pa.Array:
+    """A column of whole series as lists, also where they are written as text."""
+    if isinstance(cells := flat(column), pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return cells
+    return pc.split_pattern_regex(pc.utf8_trim(to_text(cells), "[] \t\r\n"), r"\s*,\s*|\s+")
+
+
+def _from_sequences(column: Column, most_steps: int | None) -> tuple[Floats, Bools]:
+    sizes = step_counts(column := as_lists(column))
+    if most_steps is not None and sizes.max(initial=0) > most_steps:
+        sizes = step_counts(column := pc.list_slice(column, 0, most_steps))
     values = np.full((len(sizes), sizes.max(initial=0)), np.nan)
     bad = np.zeros(values.shape, bool)
     places = owners(sizes), ranges(0 * sizes, sizes)

@@ -27,11 +27,14 @@ from aia.tasks.origins import origin_of, spell_from_origin
 from aia.tasks.series.columns import SeriesColumns
 from aia.tasks.series.delay import read_delay_costs
 from aia.tasks.series.live import LiveSeries
+from aia.tasks.series.padding import Padding
 from aia.tasks.series.steps import (
+    as_lists,
     as_sequence,
     from_origins,
     lengths_of,
     read_steps,
+    step_counts,
     steps_of_channels,
     to_width,
     within_range,
@@ -112,8 +115,8 @@ class SeriesTask:
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
         channels = self.layout.channels
-        values, bad = read_steps(columns, source.decimal_comma, channels)
         steps, remarks = self.layout.columns // channels, []
+        values, bad = read_steps(columns, source.decimal_comma, channels, most_steps=steps + 1)
         if (lengths_of(values, channels) > steps).any():
             remarks.append(f"Steps after the first {steps:,} are not read: no training series was longer.")
         values = to_width(from_origins(values, self.origins), self.layout.columns)
@@ -181,14 +184,16 @@ class SeriesTask:
 def _survey(sources: list[Source], columns: SeriesColumns, window: int | None) -> Floats:
     """A sample of the series, as wide as the longest of all."""
     kept: list[Floats] = []
-    longest, room = 0, _QUANTILE_CELLS
+    longest, room, padding = 0, _QUANTILE_CELLS, Padding()
     with stage("Measuring the series") as advance:
         for source in sources:
             located = columns.locate(source)
             for records in source.read(located):
-                values, bad = read_steps(
-                    [records.table[name] for name in located], source.decimal_comma, columns.channels
-                )
+                cells = [records.table[name] for name in located]
+                if len(cells) == columns.channels:
+                    cells = list(map(as_lists, cells))
+                    padding.add(np.max(list(map(step_counts, cells)), axis=0), records, source)
+                values, bad = read_steps(cells, source.decimal_comma, columns.channels)
                 longest = max(longest, int(lengths_of(values[~bad], columns.channels).max(initial=0)))
                 if window and longest > window * MAX_SERIES_PARTS:
                     raise UsageError(

@@ -13,6 +13,7 @@ from aia.core.units import CURRENCIES
 from aia.data.columns.categories import is_one_word, spelling_groups
 from aia.data.columns.cells import Column, flat, to_labels, to_text
 from aia.data.columns.dates import DATE, TIME, is_temporal, may_be_moment, read_moments
+from aia.data.columns.lab_results import UNITS_LIKE_FLAGS
 from aia.data.columns.quantities import (
     SIGNS,
     read_quantities,
@@ -54,6 +55,7 @@ class ColumnSurvey:
         self._kinds: Counter[str] = Counter()
         self._some: dict[str, list[Floats]] = {NUMBER: [], DATE: [], TIME: []}
         self._units: Counter[str] = Counter()
+        self._flags: Counter[str] = Counter()
         self._limits = self._bare_fractions = 0
         self._padded: Counter[int] = Counter()
         self.marks = MarkSurvey()
@@ -65,7 +67,8 @@ class ColumnSurvey:
 
     def add(self, cells: Column, source: Source) -> None:
         self._source, cells = source, flat(cells)
-        self.stated = stated_kind(source, self.name) or self.stated
+        declared = CATEGORY if self.name in source.declared_categories else None
+        self.stated = stated_kind(source, self.name) or declared or self.stated
         if self.stated == CATEGORY or pa.types.is_boolean(cells.type):
             self._filled += len(cells) - cells.null_count
         elif is_temporal(cells):
@@ -98,7 +101,11 @@ class ColumnSurvey:
             return self.stated
         if column.categories is not None:
             return None if self._merged else CATEGORY
-        return NUMBER if column.kind != NUMBER or self._units or self._limits or self._padded else None
+        return (
+            NUMBER
+            if column.kind != NUMBER or self._units or self._limits or self._flags or self._padded
+            else None
+        )
 
     def _add_quantities(self, cells: pa.Array) -> bool:
         """Returns whether these are so many numbers that counting them, which is most of the work, has no use."""
@@ -110,6 +117,7 @@ class ColumnSurvey:
             self._add_moments(to_text(cells).filter(found.words))
         if found.limits is not None:
             self._limits += int(np.count_nonzero(found.limits))
+        self._flags.update({flag: len(rows) for flag, rows in found.flags.items()})
         self._units.update({unit: len(rows) for unit, rows in found.units.items()})
         if "%" in self._units:
             bare = np.abs(np.delete(found.values, found.units.get("%", [])))
@@ -118,9 +126,11 @@ class ColumnSurvey:
         self._has_fractions = self._has_fractions or bool((numbers != np.floor(numbers)).any())
         if not self._has_fractions:
             self._padded.update(found.padded().tolist())
-        if len(numbers) <= words or found.units:
+        if len(numbers) <= words or found.units or found.flags:
             return False
         may_be_codes = not self._has_fractions and (self._padded or np.abs(numbers).max() > _WHOLE_IN_32_BITS)
+        if self._source.is_sparse and found.digits is None and not may_be_codes:
+            return True
         most = MOST_CATEGORIES if may_be_codes else _FEW_VALUES
         self._too_many_to_count = self._too_many_to_count or len(np.unique(numbers)) > most
         return self._too_many_to_count
@@ -153,11 +163,16 @@ class ColumnSurvey:
         return self._has_at_most(_FEW_LEVELS) and sum(count == 1 for count in self._counts.values()) <= 1
 
     def _numbers(self) -> TableColumn | None:
+        for flag in UNITS_LIKE_FLAGS.keys() & self._flags.keys():
+            if (
+                self._flags[flag] >= (1 - _STRAY_WORDS) * self._kinds[NUMBER]
+            ):  # on all, it is the litre or the hour
+                self._units[flag] = self._flags.pop(flag)
         unit, in_other_units = self._unit()
         if self.stated is None:
             readable = self._kinds[NUMBER] - in_other_units
             with_units = sum(count for own, count in self._units.items() if own not in SIGNS)
-            plain = max(self._kinds[NUMBER] - with_units - self._limits, 0)
+            plain = max(self._kinds[NUMBER] - with_units - self._limits - self._flags.total(), 0)
             if not self._are_mostly(plain):
                 if self._has_levels() or not self._are_nearly_all(readable):
                     return None
@@ -169,6 +184,8 @@ class ColumnSurvey:
             self._note(
                 self.notices, "has limits such as <5, which are read as just beyond the limit", CATEGORY
             )
+        if self._flags:
+            self._note(self.notices, "is read as numbers, without flags such as H or L", CATEGORY)
         if len(signs := sorted(self._units.keys() & CURRENCIES)) > 1:
             self.warnings.append(
                 f'Column "{brief(self.name)}" mixes {listing(signs)}. Convert it to one currency.'

@@ -8,6 +8,7 @@ import pyarrow as pa
 from aia.core.arrays import Bools, Floats
 from aia.data.columns.categories import TRUTHS, category_key
 from aia.data.columns.cells import to_text
+from aia.data.columns.lab_results import UNITS_LIKE_FLAGS
 from aia.data.columns.quantities import (
     DECIMAL,
     SIGNS,
@@ -145,6 +146,9 @@ class NumberReading(Reading):
 
     def _check_units(self, found: Quantities, unit: str | None) -> None:
         others = {own for own in found.units if unit_key(own) != unit_key(unit or "")}
+        for flag, rows in found.flags.items():
+            if any(names_unit(unit or self.name, own) for own in UNITS_LIKE_FLAGS.get(flag, ())):
+                self.reject(np.isin(np.arange(len(found.values)), rows), f"a number in another unit ({flag})")
         if not unit:
             others = {own for own in others - SIGNS if not names_unit(self.name, own)}
             if len(set(map(unit_key, others))) == 1 and stated_kind(self.source, self.name) == NUMBER:

@@ -75,6 +75,13 @@ def values(task, cells):
         (["#DIV/0!", *WEIGHTS], "missing", ""),
         ([*["<0.01"] * 40, "0.5", "0.7", "1.2"], "0.01", "has limits"),
         (["12-", "3", "4"], "-12", ""),
+        (
+            [f"{weight} {'LH'[n % 2]}" if n % 5 < 4 else weight for n, weight in enumerate(WEIGHTS)],
+            "50",
+            "flags",
+        ),
+        ([f"{weight} L" for weight in WEIGHTS], "50 L", "numbers in L"),
+        (["LESS THAN 30", *WEIGHTS], "30", "has limits"),
         (["1,23,456", "3", "4"], "123456", ""),
         (["36%", "0.4", "12%"], "36%", "both percentages and fractions"),
         (["1,234", "0,125"], "1.234", ""),
@@ -95,6 +102,40 @@ def test_numbers_in_training(write, caplog, cells, first, message):
     assert shown(task, path)[0] == first
     assert not any("column" in cell for cell in shown(task, path))
     assert message in caplog.text if message else "WARNING" not in caplog.text
+
+
+def test_a_labs_flags_and_comparisons_are_read(write):
+    task = fitted(write([f"{weight} mmol/L" for weight in WEIGHTS]))
+    flagged = [
+        "61 L",
+        "61H",
+        "61 HH",
+        "61 LL",
+        "61*",
+        "61 (H)",
+        "61 [L]",
+        "61 High",
+        "61 LOW",
+        "61 ↑",
+        "*61",
+        "H 61",
+    ]
+    flagged += ["61 mmol/L H", "61 mmol/L (L)", "61 H*", "61 Critical High", "61 or more", "at least 61"]
+    assert shown(task, write(flagged)) == ["61 mmol/L"] * len(flagged)
+    words, signs = ["Less than 61", "greater than 61 H", "below 61 mmol/L"], ["<61", ">61", "<61"]
+    assert shown(task, write(words)) == shown(task, write(signs)) != ['not a number in column "x"'] * 3
+    assert all("column" in cell for cell in shown(task, write(["L4", "61 mL", "61 mg/L", "High", "61 Hz"])))
+
+
+def test_litres_among_millilitres_and_codes_are_no_flags(write):
+    task = fitted(write([f"{weight} mL" for weight in WEIGHTS]))
+    assert shown(task, write(["2 L", "70 mL H"])) == ['a number in another unit (L) in column "x"', "70 mL"]
+    assert len(fitted(write(["1L", "1H", "2L", "2H"] * 5)).columns[0].categories) == 4
+
+
+def test_a_skipped_row_quotes_its_cell(write, caplog):
+    shown(fitted(write(WEIGHTS)), write(["50", "see note", "60"]))
+    assert 'line 3, "see note")' in caplog.text
 
 
 def test_another_currency_than_in_training_is_malformed(write):
