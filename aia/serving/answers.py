@@ -19,6 +19,7 @@ from aia.frontier.choice import Choice
 from aia.frontier.standing import Standing, after_free_parts
 from aia.model.fitted import Fitted
 from aia.policies.long_paths import can_skip, finish_skipping
+from aia.serving.far_rows import doubts_of
 from aia.serving.fields import answer_fields, as_column
 from aia.tasks.reader import Chunk
 
@@ -37,6 +38,7 @@ class Answer:
     full_cost: float | None
     node: str | None = None
     skipped: str | None = None
+    doubt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ def answer_columns(
     parts: Ints,
     counts: Ints,
     strayed: Bools,
+    confirmed: Bools | bool = False,
 ) -> dict[str, pa.Array]:
     """`parts` has those of each item, end to end, and `counts` how many they are."""
     fields, names, offsets = (
@@ -161,6 +164,8 @@ def answer_columns(
         "total_parts": pa.array(items.sizes),
         "full_cost": pa.array(items.full_costs),
     }
+    if (doubts := doubts_of(model, choice, items, parts, counts, confirmed)) is not None:
+        columns["doubt"] = pa.array(doubts, pa.string())
     return {name: columns[name] for name in Answer.__annotations__ if name in columns}
 
 

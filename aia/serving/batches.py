@@ -24,6 +24,7 @@ from aia.runtime.progress import stage
 from aia.serving.answers import acquired_parts, answer_chunk
 from aia.serving.bill import Bill
 from aia.serving.cluster_spending import over_shards_within_spend
+from aia.serving.far_rows import FarRows
 from aia.serving.ledger import Ledger
 from aia.serving.spending import Bought, Spender
 from aia.tasks.reader import Chunk, Reader, skip_log
@@ -51,7 +52,8 @@ def _answered(
     ledger: Ledger,
 ) -> Generator[Any, None, None]:
     """Each batch's answers, encoded by the job that found them."""
-    reader, spender = _reader_and_spender(model, choice, options, encode)
+    reader, spender = _reader_and_spender(model, choice, options, lambda own: (encode(own), FarRows.of(own)))
+    far_rows = FarRows()
     _keep_freed_memory()
     with (
         executing(1 if model.training.own_code else options.get("jobs")) as executor,
@@ -62,10 +64,12 @@ def _answered(
         # Closed at once, since a traceback that is kept would otherwise keep the forks too.
         with closing(attempts), stage("Answering") as advance:
             written = 0
-            for encoded in spender.settle(attempts, ledger):
+            for encoded, far in spender.settle(attempts, ledger):
+                far_rows += far
                 yield encoded
                 advance(ledger.bill.rows - written)
                 written = ledger.bill.rows
+    far_rows.announce()
     ledger.announce(model.task.unit)
 
 

@@ -11,6 +11,7 @@ from aia.frontier.choice import Choice
 from aia.model.fitted import Fitted
 from aia.serving.answers import answer_columns, environment_of
 from aia.serving.bill import Bill
+from aia.serving.far_rows import far_values
 from aia.serving.ledger import Requests
 from aia.serving.rationing import affordable
 from aia.serving.sheet import Sheet
@@ -51,6 +52,14 @@ class Cases:
         budgets = self._environment.budgets
         return self.spent > (np.inf if budgets is None else budgets * (1 + ROUNDING))
 
+    def hold_back(self) -> Bools:
+        """Orders nothing for the rows that hold a value which is probably a slip, and marks those rows."""
+        far, (parts, counts), sheet = far_values(self._model, self._choice), self._parts(), self._sheet
+        assert far is not None
+        held_back = far.are_gross(far.of_parts(sheet.items.values, owners(counts), parts, sheet.confirmed))
+        self.wants[held_back] = NOTHING
+        return held_back
+
     def requests(self) -> Requests:
         """Of the rows that wait for a part."""
         rows = np.flatnonzero(self.wants != NOTHING)
@@ -69,7 +78,15 @@ class Cases:
         parts, counts = self._parts()
         strayed = self.strayed | (self.wants != NOTHING)
         return answer_columns(
-            self._model, self._choice, self._sheet.items, self._belief, self.spent, parts, counts, strayed
+            self._model,
+            self._choice,
+            self._sheet.items,
+            self._belief,
+            self.spent,
+            parts,
+            counts,
+            strayed,
+            self._sheet.confirmed,
         )
 
     def _run(self, start: State) -> State:

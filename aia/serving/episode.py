@@ -18,6 +18,7 @@ from aia.frontier.standing import Standing, is_blank
 from aia.model.fitted import Fitted
 from aia.runtime.progress import log
 from aia.serving.answers import Answer, environment_of
+from aia.serving.far_rows import far_values
 from aia.serving.fields import answer_fields, row_of
 from aia.tasks.base import LiveTask, Task
 from aia.tasks.live import LiveBatch, LiveItem
@@ -116,7 +117,13 @@ class Episode:
         parts: list[Any] = list(map(self._name, self._parts))
         state = self._state
         fields = answer_fields(self._model, self._choice, state.belief, state.spent, self._standing())
-        return Answer(**row_of(fields, 0), parts=parts, total_parts=self._total, full_cost=full_cost)
+        return Answer(
+            **row_of(fields, 0),
+            parts=parts,
+            total_parts=self._total,
+            full_cost=full_cost,
+            doubt=self._doubt(),
+        )
 
     def run(self, fetch: Mapping[Any, Callable[[], Any]], deadline: float | None = None) -> Answer:
         """Call each wanted part's function; a part without one is unavailable.
@@ -136,6 +143,14 @@ class Episode:
             else:
                 self.unavailable()
         return self.answer()
+
+    def _doubt(self) -> str | None:
+        if (far := far_values(self._model, self._choice)) is None:
+            return None
+        values = np.full((1, far.task.layout.columns), np.nan, np.float32)
+        for part in self._parts:
+            values[:, far.task.layout.columns_of_part[part]] = self._item.content(part)
+        return far.doubts(values)[0]
 
     def _standing(self) -> Standing:
         parts = [part for part in self._parts if part not in self._blank]

@@ -23,6 +23,7 @@ from aia.options.reading import missing_words
 from aia.runtime.progress import log
 from aia.serving.answers import for_every_record
 from aia.serving.cases import Cases
+from aia.serving.far_rows import FarRows
 from aia.serving.ledger import one_round
 from aia.serving.rounds import Doubts
 from aia.serving.sheet import Sheet, SheetTask
@@ -45,6 +46,8 @@ def predict_fetching(
     with open_sources(data, options) as sources:
         names = sources[0].columns
         kept = {str(name): resolve_column(sources[0], name, "--keep") for name in listed(options.get("keep"))}
+        for source in sources:
+            task.check_unknown_columns(source, [*kept.values(), model.label_column], announce=False)
         reader = Reader(
             task, skip_log(options, default=None), options, extra=[(name, "fetch") for name in names]
         )
@@ -80,6 +83,7 @@ def predict_fetching(
     doubts.announce(choice)
     ledger.announce(model.task.unit)
     reader.conclude()
+    sum(map(FarRows.of, tables), FarRows()).announce()
     return pa.concat_tables(tables, promote_options="permissive")
 
 

@@ -55,6 +55,7 @@ def status(episode: Episode) -> dict[str, Any]:
         **({"interval": answer.interval} if answer.interval else {}),
         "confidence": answer.confidence,
         **({"node": answer.node} if answer.node else {}),
+        **({"doubt": answer.doubt} if answer.doubt else {}),
     }
     if part is None:
         return {"done": True, **belief, "parts": answer.parts, "cost": answer.cost}

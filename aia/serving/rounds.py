@@ -18,6 +18,7 @@ from aia.core.state import NOTHING
 from aia.core.units import amount, counted
 from aia.data.columns.inference import resolve_column
 from aia.data.sources import open_sources
+from aia.data.summary_rows import NO_ITEMS
 from aia.frontier.choice import Choice
 from aia.frontier.notices import announce
 from aia.model.fitted import Fitted
@@ -28,8 +29,9 @@ from aia.runtime.progress import log, stage
 from aia.serving.answers import for_every_record
 from aia.serving.bill import Bill
 from aia.serving.cases import Cases
+from aia.serving.far_rows import FarRows
 from aia.serving.ledger import Requests, one_round
-from aia.serving.sheet import Sheet, SheetTask
+from aia.serving.sheet import CONFIRMED, Sheet, SheetTask
 from aia.tasks.reader import Chunk, Reader, skip_log
 
 _PRICE_DECIMALS = 9
@@ -51,7 +53,7 @@ def next_round(model: Fitted, choice: Choice, data: Any, options: NextOptions) -
         chunks = reader.chunks(sources, executor)
         for source in sources:
             copied = [resolve_column(source, *column) for column in kept]
-            task.announce_unknown_columns(source, [*copied, model.label_column])
+            task.check_unknown_columns(source, [*copied, model.label_column])
         announce(model, choice)
         decided = _decided(executor.overlap(partial(_decide, model, choice, task), chunks), doubts, task)
         tables = (
@@ -69,13 +71,15 @@ def _decide(
 ) -> tuple[Chunk, Sheet, Cases, pa.Table]:
     sheet = task.sheet(chunk.prepared)
     cases = Cases(model, choice, sheet)
+    answers, held_back = cases.answers(), cases.hold_back()
+    answers["confidence"] = pc.if_else(held_back, None, answers["confidence"])
     done = cases.wants == NOTHING
     wishes = {
-        "done": pa.array(done),
+        "done": pa.array(done, mask=held_back),
         "want": pa.array(task.part_names).take(pa.array(cases.wants, mask=done)),
         "price": pa.array(cases.prices.round(_PRICE_DECIMALS), mask=done),
     }
-    return chunk, sheet, cases, for_every_record(chunk, pa.table(wishes | cases.answers()))
+    return chunk, sheet, cases, for_every_record(chunk, pa.table(wishes | answers))
 
 
 @dataclass(frozen=True)
@@ -157,9 +161,12 @@ class _Orders:
     bills: dict[str, float] = field(default_factory=dict)
     spent: float = 0.0
     skipped: int = 0
+    far: FarRows = field(default_factory=FarRows)
 
     def add(self, rows: pa.Table) -> None:
-        self.skipped += rows["done"].null_count
+        self.far += FarRows.of(rows)
+        no_cases = pc.sum(pc.is_in(rows["skipped"], pa.array(NO_ITEMS)), min_count=0).as_py()
+        self.skipped += rows["done"].null_count - no_cases
         self.spent += pc.sum(rows["cost"], min_count=0).as_py()
         self.rows[None] += pc.sum(rows["done"], min_count=0).as_py()
         for part in sorted(rows["want"].drop_null().unique().to_pylist(), key=self.names.index):
@@ -168,6 +175,7 @@ class _Orders:
             self.bills[part] = self.bills.get(part, 0) + pc.sum(prices).as_py()
 
     def announce(self) -> None:
+        self.far.announce(f"Correct it, or write {CONFIRMED} after it if it is right.")
         for part, count in self.rows.most_common():
             if part is not None:
                 log.info(

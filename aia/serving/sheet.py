@@ -2,26 +2,31 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
-from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Ints
-from aia.core.errors import UsageError
-from aia.core.messages import brief, listing
-from aia.data.columns.cells import Column
+from aia.core.errors import AiaError, UsageError
+from aia.core.messages import as_argument, brief, listing
+from aia.data.columns.cells import Column, flat
 from aia.data.columns.inference import match_column
 from aia.data.sources import Source
 from aia.runtime.progress import log
+from aia.serving.misspelling import likeness, may_mean
 from aia.tasks import dense
 from aia.tasks.base import Prepared, Task
 from aia.tasks.table.columns import Encoded, TableColumn
-from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, unavailable_cells
+from aia.tasks.table.far_values import Seen
+from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, gap_cells, unavailable_cells
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.notes import NoteColumn, note_texts
 from aia.tasks.table.task import TableTask
 
+# After a number, it says that the number is right, however far outside training.
+CONFIRMED = "!"
 _OPEN, _UNAVAILABLE, _FILLED, _HALF_FILLED = range(4)
 
 
@@ -31,6 +36,8 @@ class Sheet:
     # For each row and part.
     at_hand: Bools
     half_filled: Bools
+    # For each row and column of the layout.
+    confirmed: Bools
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,9 @@ class SheetTask(TableTask):
         return found
 
     def prepare(self, columns: Sequence[Column], source: Source) -> Prepared:
-        cells, prices = columns[: len(self.columns)], columns[len(self.columns) :]
+        cells, marks = zip(*map(self._without_marks, range(len(self.columns)), columns), strict=True)
+        prices = columns[len(self.columns) :]
+        confirmed = np.column_stack(marks).repeat(np.diff(self._starts), axis=1)
         refused = [self.refusals(place, own) for place, own in enumerate(cells)]
         empty = [empty_cells(own, source) for own in cells]
         no_value = self.in_every_column([one | other for one, other in zip(empty, refused, strict=True)])
@@ -64,7 +73,8 @@ class SheetTask(TableTask):
             _HALF_FILLED,
         )
         prepared = super().prepare([*map(blanked, cells, refused), *prices], source)
-        return replace(prepared, table=prepared.table.append_column("states", dense.pack(states)))
+        table = prepared.table.append_column("states", dense.pack(states))
+        return replace(prepared, table=table.append_column("confirmed", dense.pack(confirmed)))
 
     def refusals(self, place: int, cells: Column) -> Bools:
         """The cells of a column that say that the part cannot be had. A category of that name is a value."""
@@ -79,7 +89,8 @@ class SheetTask(TableTask):
         unavailable[:, items.free_parts] = False
         at_hand = (states != _OPEN) & ~unavailable
         values = items.values if items.values.flags.writeable else items.values.copy()
-        return Sheet(replace(items, values=values, unavailable=unavailable), at_hand, states == _HALF_FILLED)
+        items = replace(items, values=values, unavailable=unavailable)
+        return Sheet(items, at_hand, states == _HALF_FILLED, dense.unpack(prepared["confirmed"]) > 0)
 
     def write(self, sheet: Sheet, place: int, rows: Ints, cells: Column) -> Encoded:
         """Fills in some rows of a column."""
@@ -91,23 +102,44 @@ class SheetTask(TableTask):
         sheet.items.values[rows, self._span(place)] = encoded.values.reshape(len(rows), -1)
         return encoded
 
-    def announce_unknown_columns(self, source: Source, expected: Collection[str]) -> None:
-        """A mistyped name would have a test ordered again."""
+    def check_unknown_columns(self, source: Source, expected: Collection[str], announce: bool = True) -> None:
+        """Refuses a column that is probably an absent part under a wrong name, and lists those of no use."""
         found = self.locate(source, None)
-        absent = {name.casefold(): name for name, own in zip(self._names, found, strict=True) if own is None}
-        others = []
-        for name in (name for name in source.columns if name not in found and name not in expected):
-            if close := get_close_matches(name.casefold(), absent, n=1):
-                log.warning(
-                    f'{source.name}: the model has no column "{brief(name)}", so its cells do not count as bought. '
-                    f'If it is "{brief(absent[close[0]])}", rename it.'
+        absent = [place for place, own in enumerate(found) if own is None]
+        unknown = [name for name in source.columns if name not in found and name not in expected]
+        for name in unknown:
+            meant = [at for at in absent if may_mean(name, self._names[at]) and self._fits(source, name, at)]
+            if meant:
+                part = max((self._names[at] for at in meant), key=partial(likeness, name))
+                raise AiaError(
+                    f'{source.name} has a column "{brief(name)}", and no column "{brief(part)}", which would be '
+                    f"ordered anew. If they are the same, rename it. If not, give --keep {as_argument(name)} or "
+                    f"--ignore {as_argument(name)}."
                 )
-            else:
-                others.append(name)
-        if others:
+        if unknown and announce:
             log.info(
-                f"{source.name}: the model has no use for {listing(others, 12)}. To copy a column, give --keep."
+                f"{source.name}: the model has no use for {listing(unknown, 12)}. To copy a column, give --keep."
             )
+
+    def _fits(self, source: Source, name: str, place: int) -> bool:
+        """Whether that column could be the model's column at this place: most of its values are possible there."""
+        if place >= len(self.columns) or isinstance(column := self.columns[place], NoteColumn):
+            return True
+        cells, quantiles = source.sample([name])[name], self.layout.quantiles[self._starts[place]]
+        filled = ~gap_cells(cells, source, holds_numbers=column.categories is None)
+        values = column.encode(cells, source, quantiles).values[filled]
+        least, most = (-np.inf, np.inf) if column.categories else Seen(column, quantiles).limits()
+        return bool(2 * ((least <= values) & (values <= most)).sum() >= len(values))
+
+    def _without_marks(self, place: int, cells: Column) -> tuple[Column, Bools]:
+        """Takes the mark of a confirmed value off the cells of a column of numbers, and says which had it."""
+        column, none = self.columns[place], np.zeros(len(cells), bool)
+        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+        if not is_text or isinstance(column, NoteColumn) or column.categories is not None:
+            return cells, none
+        marked = pc.ends_with(trimmed := pc.utf8_rtrim_whitespace(flat(cells)), CONFIRMED).fill_null(False)
+        bare = pc.utf8_rtrim(trimmed, f"{CONFIRMED} ") if marked.true_count else cells
+        return bare, marked.to_numpy(zero_copy_only=False)
 
     @property
     def _names(self) -> list[str]:

@@ -17,6 +17,7 @@ from aia.model.fitted import Fitted
 from aia.options.model_use import RowOptions
 from aia.options.reading import SourceOptions
 from aia.serving.answers import Answer, acquired_parts, endings
+from aia.serving.far_rows import doubts_of
 from aia.serving.fields import answer_fields, row_of
 from aia.tasks.base import PlainTask
 from aia.tasks.label_reading import READ_LABELS
@@ -36,11 +37,13 @@ def answer_one(model: Fitted, choice: Choice, item: Any) -> Answer:
         items = task.items(chunk.prepared)
     ended, names = endings(model, choice, items, usual_start), task.part_names
     parts, standing = ended.parts.tolist(), Standing(ended.parts, ended.counts, ended.strayed, items)
+    doubts = doubts_of(model, choice, items, ended.parts, ended.counts)
     return Answer(
         **row_of(answer_fields(model, choice, ended.belief, ended.spent, standing), 0),
         parts=[names[part] for part in parts] if names else parts,
         total_parts=items.sizes.item(),
         full_cost=items.full_costs.item(),
+        doubt=doubts[0] if doubts else None,
     )
 
 

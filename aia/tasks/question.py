@@ -56,18 +56,22 @@ def cells_of(line: str, wanted: int) -> list[str | None]:
     return [None if cell == NO_RESULT else cell for cell in cells]
 
 
-def is_far_outside(value: float, quantiles: Floats, least_margin: float = 0) -> bool:
-    """Beyond all that training saw, by half the spread of the bulk, so that one wild row does not excuse another.
-
+def is_far_outside(value: float, quantiles: Floats) -> bool:
+    """
     >>> [is_far_outside(age, np.linspace(29, 77, 65)) for age in (630, 95, 18, 6.3)]
     [True, False, False, True]
     """
+    least, most = usual_limits(quantiles)
+    return not least <= value <= most
+
+
+def usual_limits(quantiles: Floats, least_margin: float = 0) -> tuple[float, float]:
+    """Widens training's range by half the spread of the bulk, so that one wild row does not excuse another.
+
+    The lower limit is zero where nothing was below that. Where nothing came near zero, it is at least half the least
+    value, since a smaller one may be in another unit.
+    """
     low, high = float(quantiles[0]), float(quantiles[-1])
-    margin = max(float(quantiles[-2] - quantiles[1]) or high - low, 2 * least_margin) / 2
-    return (low < high and not low - margin <= value <= high + margin) or _is_too_small(value, quantiles)
-
-
-def _is_too_small(value: float, quantiles: Floats) -> bool:
-    """Below zero where nothing was, or a fraction of the least where nothing came near zero, as in another unit."""
-    low = float(quantiles[0])
-    return low >= 0 and value < (low / 2 if low > np.median(quantiles) / 10 else 0)
+    margin = max((float(quantiles[-2] - quantiles[1]) or high - low) / 2, least_margin) or np.inf
+    floor = -np.inf if low < 0 else low / 2 if low > np.median(quantiles) / 10 else 0
+    return max(low - margin, floor), high + margin

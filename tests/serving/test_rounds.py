@@ -104,7 +104,7 @@ def test_what_was_bought_counts_against_the_budget(table_model):
 
 def test_each_slip_in_a_sheet_gets_a_line_and_every_row_its_output(table_model_file, tmp_path, capfd):
     (tmp_path / "ward.csv").write_text(
-        "bed,age,scren,confirm,panel_a,panel_b\n1,50,3,,,\n2,50,,4.1,,\n3,50,,,0.3,\n4,50,,high,,\n5,,,,,\n"
+        "bed,age,note,confirm,panel_a,panel_b\n1,50,3,,,\n2,50,,4.1,,\n3,50,,,0.3,\n4,50,,high,,\n5,,,,,\n"
     )
     assert (
         run(["next", str(table_model_file), str(tmp_path / "ward.csv"), "--spend", "100%", "--budget", "15"])
@@ -122,8 +122,7 @@ def test_each_slip_in_a_sheet_gets_a_line_and_every_row_its_output(table_model_f
     assert (rows[4]["want"], rows[4]["price"], rows[4]["parts"]) == ("age", 0, [])
     lines = notices.splitlines()
     for words in (
-        ['"scren"', '"screen"'],
-        ["no use for bed"],
+        ["no use for bed, note"],
         ["--budget 15 is spent already", "line 3"],
         ['"panel" is half filled in', "line 4"],
         ["not a number", "line 5"],

@@ -74,10 +74,12 @@ class _JsonLines(Writer):
 
 def _json_lines(batch: pa.RecordBatch) -> pa.Array:
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-    skipped = columns.pop("skipped", None)
+    # These are left out of the rows that have none.
+    rare = {name: columns.pop(name) for name in ("doubt", "skipped") if name in columns}
     pieces = members(columns)
-    if skipped is not None and (skipped.null_count < len(skipped) or not pieces):
-        pieces.append(concat(', "skipped": ' if pieces else '"skipped": ', to_json(skipped)).fill_null(""))
+    for name, column in rare.items():
+        if column.null_count < len(column) or not pieces:
+            pieces.append(concat(f'{", " * bool(pieces)}"{name}": ', to_json(column)).fill_null(""))
     return concat("{", *pieces, "}\n")
 
 

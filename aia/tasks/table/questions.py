@@ -9,20 +9,17 @@ import numpy as np
 from aia.core.arrays import Floats, offsets_of
 from aia.core.errors import AiaError
 from aia.core.messages import brief, listing
-from aia.data.columns.dates import DATE, DAY
-from aia.tasks.question import Question, as_json, cells_of, is_far_outside
+from aia.tasks.question import Question, as_json, cells_of
 from aia.tasks.table.columns import TableColumn, as_column
+from aia.tasks.table.far_values import Seen
 from aia.tasks.table.notes import NoteColumn
 from aia.tasks.table.reading import NUMBER
 from aia.tasks.table.survey import width_of
 from aia.tasks.table.task import TableTask
 
-_MOST_CODES = 8
 _MOST_CATEGORIES = 30
 _MOST_COLUMNS = 20
 _LONGEST_HINT = 45
-# Today is after every date of training.
-_DATE_MARGIN = 20 * 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -41,37 +38,17 @@ class _Cell:
             return f"a {column.kind} like {column.show(self.quantiles[-1])}"
         if self.quantiles[0] == self.quantiles[-1]:
             return "a number"
-        return self._range(column, "or" if self._are_codes and np.ptp(self.quantiles) == 1 else "to")
+        seen = Seen(column, self.quantiles)
+        return seen.span("or" if seen.are_codes and np.ptp(self.quantiles) == 1 else "to")
 
     def doubt(self, cell: Any) -> str | None:
         column = self.column
         if isinstance(column, NoteColumn) or column.categories is not None:
             return None
         [value] = column.encode_supplied(as_column([cell]), self.quantiles).values
-        if np.isnan(value):
-            return None
-        whole = self.quantiles + column.origin
-        if column.kind == DATE:
-            far = not whole[0] - _DATE_MARGIN <= value + column.origin <= whole[-1] + _DATE_MARGIN
-        else:
-            far = is_far_outside(value + column.origin, whole)
-        is_no_code = self._are_codes and not self.quantiles[0] <= value <= self.quantiles[-1]
-        if not (far or is_no_code):
-            return None
-        seen = self._range(column, "to")
-        return f"{brief(column.name)} of {brief(str(cell), 20)} is outside what training saw ({seen})."
-
-    @property
-    def _are_codes(self) -> bool:
-        """A few whole numbers. A quantile may fall between two of them."""
-        whole = self.quantiles[self.quantiles % 1 == 0]
-        return len(whole) >= len(self.quantiles) - _MOST_CODES and 1 < len(set(whole)) <= _MOST_CODES
-
-    def _range(self, column: TableColumn, word: str) -> str:
-        low, high = (column.show(end) for end in self.quantiles[[0, -1]])
-        if column.kind == NUMBER and not column.origin:
-            low, high = (column.show(_rounded(end)) for end in self.quantiles[[0, -1]])
-        return f"{brief(low)} {word} {brief(high)}"
+        seen = Seen(column, self.quantiles)
+        least, most = seen.limits()
+        return seen.doubt(str(cell)) if value < least or value > most else None
 
 
 def question(task: TableTask, part: int) -> Question:
@@ -116,7 +93,3 @@ def _either(categories: tuple[str, ...]) -> str:
     if len(categories) > _MOST_CATEGORIES:
         others, last = [*others, last], f"one of {len(categories) - _MOST_CATEGORIES:,} rarer ones"
     return f"{', '.join(others)} or {last}" if others else last
-
-
-def _rounded(value: float) -> float:
-    return float(value if abs(value) >= 1e6 else round(value) if abs(value) >= 1e3 else f"{value:.4g}")

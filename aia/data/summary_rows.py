@@ -1,0 +1,140 @@
+"""Rows of a sheet that are no items: a line of dashes, and a row that sums up the others.
+
+Such a row names itself in one of the first two columns. The word alone is not enough, since a patient may be called
+Total and a category "average", so the rest of the row has to agree.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aia.core.arrays import Floats
+from aia.data.columns.cells import Column, flat, to_text
+from aia.data.columns.quantities import to_quantities
+
+DASHES, TOTALS = "a line of dashes", "a row of totals"
+NO_ITEMS = (DASHES, TOTALS)
+"""Why such rows are skipped. They are no fault of the file."""
+NAMING_COLUMNS = 2
+
+_DASHES = r"[\s:|+]*[-=_–—─][-=_–—─\s:|+]*"
+_SUMS = "totals?|sums?|summe|gesamt(?:summe)?|totale|totaal|somme|suma|итого|合计|总计|合計"
+_MEANS = "average|avg|mean|mittelwert|moyenne"
+_NAME = rf"(?i)[\s*]*(?:(?P<which>grand|sub|overall)[ -]?)?(?:(?P<sum>{_SUMS})|{_MEANS})(?: \(.{{1,20}}\))?[\s*:.]*"
+# Where a category has such a name, only the first and the last of its rows are looked at.
+_CANDIDATES_AT_EACH_END = 10
+# A sum or a mean may be shown rounded.
+_TOLERANCE = 0.005
+
+
+def summary_rows(table: pa.Table, naming: list[str], earlier: pa.Table | None) -> dict[int, str]:
+    """Finds such rows in a batch, and gives the position and the reason of each.
+
+    `naming` are the file's first columns, and `earlier` is the batch before this one, if there was any.
+    """
+    found: dict[int, str] = {}
+    candidates = sorted({position for name in naming for position in _candidates(table[name])})
+    misses = 0
+    for turn, position in enumerate(candidates):
+        left = len(candidates) - turn
+        if misses >= _CANDIDATES_AT_EACH_END < left:
+            continue
+        row = _Row(table, earlier, position, list(found), at_end=len(table) - position == left)
+        if reason := row.reason(naming):
+            found[position] = reason
+        misses += reason is None
+    return found
+
+
+def _candidates(column: Column) -> list[int]:
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return []
+    matches = pc.match_substring_regex(column, f"^(?:{_DASHES}|{_NAME})$")
+    positions: list[int] = pc.indices_nonzero(matches).to_pylist()
+    return positions
+
+
+@dataclass(frozen=True)
+class _Row:
+    table: pa.Table
+    earlier: pa.Table | None
+    position: int
+    # The positions of the rows above it that are no items.
+    no_items: list[int]
+    # Whether only such candidates follow it.
+    at_end: bool
+
+    def reason(self, naming: list[str]) -> str | None:
+        own = self.table[self.position : self.position + 1]
+        texts = {name: to_text(own[name])[0].as_py() for name in dict.fromkeys([*naming, *own.column_names])}
+        cells = {name: text for name, text in texts.items() if text and text.strip()}
+        (column, first), *others = cells.items()
+        if all(re.fullmatch(_DASHES, cell) for cell in cells.values()):
+            # Further down, single dashes are missing values.
+            is_line = self._at_top or (others and max(map(len, cells.values())) > 1)
+            return DASHES if is_line else None
+        if not (word := re.fullmatch(_NAME, first)):
+            return None
+        figures = {name: _numbers(own[name])[0] for name, cell in others if not re.fullmatch(_DASHES, cell)}
+        return TOTALS if self._sums_up(word, column, figures) else None
+
+    def _sums_up(self, word: re.Match[str], column: str, figures: dict[str, float]) -> bool:
+        rows, section = self._items()
+        if np.isnan(list(figures.values())).any():
+            return False
+        # "Grand total" is nobody's name, and neither is "Total" among bed numbers.
+        if _holds_codes(rows[column]) or (word["which"] and word["sum"] and self.table.num_columns > 1):
+            return True
+        if not figures:
+            return self.at_end and bool(word["sum"])
+        columns = [(figure, _numbers(rows[name])) for name, figure in figures.items()]
+        means = [_is_mean(*pair) for pair in columns]
+        if not word["sum"]:
+            return self.at_end and all(means) and len(rows) > 1
+        sums = [
+            self._is_sum(figure, values) or self._is_sum(figure, values[section])
+            for figure, values in columns
+        ]
+        return any(sums) and 2 * np.logical_or(sums, means).sum() >= len(sums)
+
+    def _is_sum(self, figure: float, values: Floats) -> bool:
+        """Whether it is their sum or their count. Of a long file only the latest rows are at hand."""
+        known = values[np.isfinite(values)]
+        if self.earlier is not None and self.at_end and figure > np.abs(known).sum() > 0:
+            return True
+        if self.at_end and figure in (len(known), len(values)) and figure > known.max(initial=1):
+            return True
+        return np.count_nonzero(known) > 1 and _is_close(figure, known.sum())
+
+    def _items(self) -> tuple[pa.Table, slice]:
+        """Gives the rows that this one may sum up, and which of them come after the last total."""
+        end = len(self.table) if self._at_top else self.position
+        places = np.setdiff1d(np.arange(end), [*self.no_items, self.position])
+        rows = pa.concat_tables([*filter(None, [self.earlier]), self.table.take(places)])
+        return rows, slice(len(rows) - int((places > max(self.no_items, default=-1)).sum()), None)
+
+    @property
+    def _at_top(self) -> bool:
+        return self.earlier is None and self.position == len(self.no_items)
+
+
+def _numbers(cells: Column) -> Floats:
+    return to_quantities(flat(cells))[0]
+
+
+def _is_mean(figure: float, values: Floats) -> bool:
+    known = values[np.isfinite(values)]
+    return len(known) > 0 and (_is_close(figure, known.mean()) or figure == known.mean().round(1))
+
+
+def _is_close(figure: float, exact: float) -> bool:
+    return bool(abs(figure - exact) <= _TOLERANCE * max(abs(exact), 1))
+
+
+def _holds_codes(cells: Column) -> bool:
+    """Whether every cell is a short code with a digit, such as 17 or P-204."""
+    texts = pc.drop_null(to_text(cells))
+    return bool(pc.all(pc.match_substring_regex(texts, r"^(?:\S{0,12} ?\d\S{0,36})?$")).as_py())

@@ -1,0 +1,108 @@
+"""Values that lie far outside what training saw, and so may be slips, such as a temperature of 373."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
+from aia.core.messages import brief
+from aia.data.columns.dates import DATE, DAY
+from aia.tasks.question import usual_limits
+from aia.tasks.table.columns import TableColumn
+from aia.tasks.table.reading import NUMBER
+from aia.tasks.table.survey import width_of
+from aia.tasks.table.task import TableTask
+
+_MOST_CODES = 8
+# Today is after every date of training.
+_DATE_MARGIN = 20 * 365 * DAY
+_ANY_VALUE = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What training saw in a column of ordered values."""
+
+    column: TableColumn
+    quantiles: Floats
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether the values are a few whole numbers. A quantile may fall between two of them."""
+        whole = self.quantiles[self.quantiles % 1 == 0]
+        return len(whole) >= len(self.quantiles) - _MOST_CODES and 1 < len(set(whole)) <= _MOST_CODES
+
+    def limits(self, gross: bool = False) -> tuple[float, float]:
+        """A value beyond these is doubted. A `gross` one is further out than the whole range is wide."""
+        low, high, origin = *self.quantiles[[0, -1]], self.column.origin
+        if self.column.kind == DATE:
+            return low - _DATE_MARGIN, high + _DATE_MARGIN
+        if self.are_codes and not gross:
+            return np.floor(low), np.ceil(high)
+        least, most = usual_limits(self.quantiles + origin, gross * (high - low))
+        return least - origin, most - origin
+
+    def doubt(self, shown: str) -> str:
+        return f"{brief(self.column.name)} of {brief(shown, 20)} is outside what training saw ({self.span('to')})."
+
+    def span(self, word: str) -> str:
+        ends = self.quantiles[[0, -1]].tolist()
+        if self.column.kind == NUMBER and not self.column.origin:
+            ends = list(map(_rounded, ends))
+        return f" {word} ".join(brief(self.column.show(end)) for end in ends)
+
+
+@dataclass(frozen=True)
+class FarValues:
+    """Checks many rows at once. Their values are in the layout's columns, with NaN for any that do not count."""
+
+    task: TableTask
+
+    def doubts(self, values: Floats) -> list[str | None]:
+        """Says for each row which of its values are far outside, or gives None."""
+        doubts: list[str | None] = [None] * len(values)
+        low, high = self._limits
+        for row, place in np.argwhere((values < low) | (values > high)).tolist():
+            seen = self._seen[place]
+            doubts[row] = " ".join(
+                filter(None, [doubts[row], seen.doubt(seen.column.show(values[row, place]))])
+            )
+        return doubts
+
+    def are_gross(self, values: Floats) -> Bools:
+        """Whether each row has a value so far out that it is more likely a slip than a rare result."""
+        low, high = self._gross_limits
+        gross: Bools = ((values < low) | (values > high)).any(axis=1)
+        return gross
+
+    def of_parts(self, values: Floats, rows: Ints, parts: Ints, confirmed: Bools | bool = False) -> Floats:
+        """Keeps the values of these pairs of a row and a part, unless they are confirmed. The others become NaN."""
+        held = np.zeros((len(values), self.task.layout.parts), bool)
+        held[rows, parts] = True
+        return np.where(held[:, self.task.layout.part_of_column] > confirmed, values, np.nan)
+
+    @cached_property
+    def _seen(self) -> dict[int, Seen]:
+        starts = offsets_of(np.array(list(map(width_of, self.task.columns)))).tolist()
+        return {
+            start: Seen(column, self.task.layout.quantiles[start])
+            for column, start in zip(self.task.columns, starts, strict=False)
+            if isinstance(column, TableColumn) and column.categories is None
+        }
+
+    @cached_property
+    def _limits(self) -> Floats:
+        return self._limits_of_all(gross=False)
+
+    @cached_property
+    def _gross_limits(self) -> Floats:
+        return self._limits_of_all(gross=True)
+
+    def _limits_of_all(self, gross: bool) -> Floats:
+        places = range(self.task.layout.columns)
+        return np.array([self._seen[at].limits(gross) if at in self._seen else _ANY_VALUE for at in places]).T
+
+
+def _rounded(value: float) -> float:
+    return float(value if abs(value) >= 1e6 else round(value) if abs(value) >= 1e3 else f"{value:.4g}")
