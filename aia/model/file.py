@@ -19,7 +19,7 @@ from aia.core.external import External
 from aia.core.messages import brief
 from aia.data.limits import MAX_MANIFEST_BYTES
 from aia.model.fitted import Fitted
-from aia.model.migrations import VERSION, migrate
+from aia.model.migrations import VERSION, migrate, migrate_arrays
 from aia.model.tree import UnknownType, checksum, decode, encode
 from aia.runtime.atomic import atomic_write, write_errors
 from aia.runtime.devices import CPU, OnDevice, find_device, refuse_gpu
@@ -89,7 +89,9 @@ def _read(path: str | Path, own: dict[str, Any] | None) -> tuple[Fitted, list[On
             manifest = _manifest(archive, path)
             members = {name: _member(archive, name, **entry) for name, entry in manifest["files"].items()}
         built: dict[str, Any] = {}
-        model = decode(migrate(manifest["model"], manifest["version"]), members, built)
+        tree = migrate(manifest["model"], manifest["version"])
+        migrate_arrays(tree, members)
+        model = decode(tree, members, built)
         if not isinstance(model, Fitted):
             raise TypeError("not a model")
     except UnknownType as error:

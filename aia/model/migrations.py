@@ -4,7 +4,10 @@ A migration changes the manifest's JSON in place, and names no class: the code m
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
+
+from aia.model.format_1_gaps import mark_gapless_columns
 
 Node = dict[str, Any]
 
@@ -14,6 +17,11 @@ def migrate(tree: Node, version: int) -> Node:
         for step in steps:
             step(tree)
     return tree
+
+
+def migrate_arrays(tree: Node, members: dict[str, Any]) -> None:
+    """Follows `migrate`, for what only the file's arrays can tell."""
+    mark_gapless_columns(partial(_fields_of, tree), members)
 
 
 def _fields_of(tree: Any, stored_type: str) -> Iterator[Node]:

@@ -23,10 +23,37 @@ def test_one_that_needs_torch_opens_without_it(fixture):
 
 def test_it_answers_the_same_once_saved_in_todays_format(tmp_path):
     model = Fixture(FIXTURES / "format-1" / "table.aia").load()
-    model.save(tmp_path / "table.aia")
+    (folder := tmp_path / "format-1").mkdir()
+    model.save(folder / "table.aia")
     for file in FIXTURES.glob("format-1/table.*json"):
-        shutil.copy(file, tmp_path)
-    Fixture(tmp_path / "table.aia").assert_answers_as_recorded()
+        shutil.copy(file, folder)
+    Fixture(folder / "table.aia").assert_answers_as_recorded()
+
+
+@pytest.mark.parametrize("name", ["table", "table-trees", "table-linear"])
+def test_in_a_table_of_format_1_a_gap_that_training_never_met_is_no_evidence(name):
+    model = Fixture(FIXTURES / "format-1" / f"{name}.aia").load()
+    known = {"age": 55, "ward": "north", "confirm": 3.9}
+    with_gap, without = (model.start(known=own).answer() for own in (known | {"screen": None}, known))
+    assert with_gap.probabilities == pytest.approx(without.probabilities)
+    # Training did meet gaps in this column.
+    gapless = dict(
+        zip(
+            [column.name for column in model._fitted.task.columns],
+            model._fitted.task.layout.gapless,
+            strict=True,
+        )
+    )
+    assert gapless["screen"] and not gapless["panel_a"]
+
+
+def test_only_rows_with_gaps_can_be_corrected_at_every_point_and_only_in_format_1():
+    point = {"spend": "100%"}
+    for folder, row, allowed in ("format-1", 15, True), ("format-1", 1, False), ("format-2", 15, False):
+        fixture = Fixture(FIXTURES / folder / "table-pooled.aia")
+        [answers] = (case["answers"] for case in fixture.recorded() if case["point"] == point)
+        answers["cost"][row] += 1
+        assert fixture.may_answer(point, answers) == allowed
 
 
 def test_every_recipe_has_a_kept_model():
