@@ -23,15 +23,15 @@ from sklearn.utils.validation import (
 
 from aia.api import Model, train
 from aia.core.amounts import Amount, parse_share
-from aia.core.arrays import Ints
 from aia.core.errors import AiaError, UsageError
 from aia.core.label_spellings import spellings_of_classes
-from aia.data.columns.cells import strings, to_labels, to_text
-from aia.learning.splits import FOLDS
+from aia.data.columns.cells import strings, to_labels
+from aia.data.columns.ids import id_values
+from aia.data.sources import open_sources
 from aia.options.declaration import among, flag
 from aia.options.point import check_lambda, checked_picks
 from aia.options.python_wording import in_python_words
-from aia.training.corpus import COPIES_KEPT_TOGETHER
+from aia.training.grouping import find_group
 from aia.training.trainer import MIN_ROWS
 from aia.training.weights import copies_for, without_promises
 
@@ -121,13 +121,18 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
                 raise AiaError(f"1 sample is too few. Training needs at least {MIN_ROWS}.")
             has_copies = bool((np.diff(rows) == 0).any())
             labelled = table.take(rows).append_column(_LABEL, self._labels(y[rows]))
-            if options.get("group") is None:
-                if (together := _groups(table, groups, rows, has_copies)) is not None:
-                    labelled, options["group"] = labelled.append_column(_GROUP, together), _GROUP
-            elif groups is not None:
-                raise UsageError('Give either groups= or options["group"].')
+            task, together = "text" if _is_text(X) else "table", None
+            if groups is not None:
+                if options.get("group") is not None:
+                    raise UsageError('Give either groups= or options["group"].')
+                together = _groups(table, groups)
+            elif has_copies and options.get("group") is None:
+                together = _groups_of_copies(table, task, options.get("no_group", False))
+            if together is not None:
+                labelled = labelled.append_column(_GROUP, together.take(rows))
+                options |= {"group": _GROUP, "no_group": False}
             settings: dict[str, Any] = {
-                "task": "text" if _is_text(X) else "table",
+                "task": task,
                 "seed": seed,
                 "jobs": 1,
                 "target": self._target,
@@ -328,23 +333,19 @@ def _weights(sample_weight: ArrayLike, y: NDArray[Any]) -> NDArray[np.float64]:
     return np.broadcast_to(weights, y.shape)
 
 
-def _groups(table: pa.Table, groups: ArrayLike | None, rows: Ints, has_copies: bool) -> pa.Array | None:
-    """What is held out together, for each of `rows`. A null stands for all rows of the same content."""
-    if groups is not None:
-        names = np.asarray(groups, object)
-        if names.shape != (len(table),):
-            raise UsageError(f"groups has the shape {names.shape}, and X has {len(table):,} rows.")
-        return strings(names[rows].tolist()).dictionary_encode().indices
-    if not has_copies and len(rows) >= FOLDS * COPIES_KEPT_TOGETHER:
-        return None
-    originals, places = np.unique(rows, return_inverse=True)
-    contents = list(
-        zip(*(to_text(column).to_pylist() for column in table.take(originals).columns), strict=True)
-    )
-    counts = Counter(contents)
-    # Rows that are often equal, or too alike to fill the folds, are different items and not duplicates.
-    duplicates = np.array([counts[row] <= COPIES_KEPT_TOGETHER and len(counts) >= FOLDS for row in contents])
-    return pa.array(rows, mask=duplicates[places]) if has_copies or len(counts) < FOLDS else None
+def _groups(table: pa.Table, groups: ArrayLike) -> pa.Array:
+    names = np.asarray(groups, object)
+    if names.shape != (len(table),):
+        raise UsageError(f"groups has the shape {names.shape}, and X has {len(table):,} rows.")
+    return strings(names.tolist()).dictionary_encode().indices
+
+
+def _groups_of_copies(table: pa.Table, task: str, no_group: bool) -> pa.Array:
+    """Keeps the copies of a weighted row together: by its recurring id, or else by its number."""
+    numbers = pa.array([f"row {row}" for row in range(len(table))])
+    with open_sources(table) as sources:
+        group = find_group(sources, {"group": None, "no_group": no_group}, None, task)
+    return numbers if group is None else pc.coalesce(id_values(table[group]), numbers)
 
 
 @contextmanager

@@ -74,6 +74,13 @@ class Batch:
     def rows(self) -> Ints:
         return np.arange(len(self))
 
+    def effective_size(self, chosen: Bools | slice = slice(None)) -> int:
+        """How many independent rows the chosen ones are worth, if a group's rows are all alike (Kish)."""
+        if self.groups is None:
+            return len(self.labels[chosen])
+        sizes = np.unique(self.groups[chosen], return_counts=True)[1]
+        return int(sizes.sum() ** 2 // max((sizes**2).sum(), 1))
+
 
 @dataclass(frozen=True)
 class Subsets:

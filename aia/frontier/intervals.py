@@ -101,16 +101,19 @@ def measure_intervals(target: Target, samples: Sequence[HeldOutRows], frontier: 
         beliefs = np.concatenate([sample.runs.outcome(plan).belief for sample in samples])
         misfits = target.misfits(beliefs, labels)
         assert misfits is not None
-        return conformal_margins(misfits, _COVERAGES)[None]
+        return conformal_margins(misfits, levels)[None]
 
     labels = np.concatenate([sample.batch.labels for sample in samples])
+    # The correction for a finite sample is that for the independent rows: a group's count as one.
+    rows = sum(sample.batch.effective_size() for sample in samples)
+    levels = np.minimum(_COVERAGES * ((1 + 1 / rows) / (1 + 1 / len(labels))), 1)
     settings, plans = settings_and_plans(frontier, tuple(frontier.curves), _MOST_SETTINGS, frontier.points())
     with stage("Measuring the intervals", sum(map(len, plans.values())), "points") as advance:
         margins = {name: np.array(list(map(measure, own)), np.float32) for name, own in plans.items()}
-        by_row = measure_row_margins(target, samples, frontier, _COVERAGES)
+        by_row = measure_row_margins(target, samples, frontier, levels)
     dearest = max(float(sample.batch.items.full_costs.max()) for sample in samples)
     return Intervals(
-        len(labels), _COVERAGES, np.array([NO_CAP]), frontier.full_cost, settings, margins, dearest, by_row
+        rows, _COVERAGES, np.array([NO_CAP]), frontier.full_cost, settings, margins, dearest, by_row
     )
 
 

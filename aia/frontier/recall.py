@@ -54,7 +54,7 @@ class CappedThresholds:
 @dataclass(frozen=True)
 class RecallThresholds:
     recalls: Floats
-    # The held-out rows of each class.
+    # The held-out rows of each class. Those of one group count as one.
     rows: Ints
     points: tuple[OperatingPoint, ...]
     # By point and class: how well it is ranked, and the share of it that is found without --recall.
@@ -161,7 +161,13 @@ def measure_recall(
     recorded = list(filter(None, map(_as_recorded, samples)))
     views = [_View(own) for own in (samples, [shipped] if shipped else [], recorded) if own]
     points, labels = _points_of(frontier, others), views[0].labels
-    rows = np.bincount(labels, minlength=classes)
+    sizes = np.bincount(labels, minlength=classes)
+    rows = np.array(
+        [
+            sum(own.batch.effective_size(own.batch.labels == code) for own in samples)
+            for code in range(classes)
+        ]
+    )
     shares = np.array([_ranks(count, _RECALLS) / max(count, 1) for count in rows.tolist()])
 
     thresholds, costs, aurocs, found = {}, {}, [], []
@@ -176,7 +182,7 @@ def measure_recall(
                 if cap is None:
                     aurocs.append([_auroc(beliefs[0], labels, code) for code in range(classes)])
                     right = target.loss.answers(beliefs[0]) == labels
-                    found.append(np.bincount(labels, right, classes) / np.maximum(rows, 1))
+                    found.append(np.bincount(labels, right, classes) / np.maximum(sizes, 1))
                 advance(1)
             thresholds[cap_key(cap)], costs[cap_key(cap)] = np.array(own), np.array(spent)
     # A point of an earlier frontier may cost more on these rows.
@@ -214,11 +220,11 @@ def _measure_detours(
     detours = [view.detours(most) for view in views]
     labels = [np.concatenate([own.sample.batch.labels[own.rows] for own in some]) for some in detours]
     # A recall that takes more rows than these gets the lowest of their scores, if the whole class supports it.
+    taken = rows * most // np.maximum(np.bincount(views[0].labels, minlength=len(rows)), most)
     shares = np.array(
         [
-            np.maximum(_ranks(min(count, most), _RECALLS), _ranks(count, _RECALLS) > 0)
-            / max(min(count, most), 1)
-            for count in rows.tolist()
+            np.maximum(_ranks(some, _RECALLS), _ranks(count, _RECALLS) > 0) / max(some, 1)
+            for some, count in zip(taken.tolist(), rows.tolist(), strict=True)
         ]
     )
 

@@ -50,7 +50,7 @@ def test_in_a_table_of_format_1_a_gap_that_training_never_met_is_no_evidence(nam
 def test_only_rows_with_gaps_can_be_corrected_at_every_point_and_only_in_format_1():
     point = {"spend": "100%"}
     for folder, row, allowed in ("format-1", 15, True), ("format-1", 1, False), ("format-2", 15, False):
-        fixture = Fixture(FIXTURES / folder / "table-pooled.aia")
+        fixture = Fixture(FIXTURES / folder / "table-anytime.aia")
         [answers] = (case["answers"] for case in fixture.recorded() if case["point"] == point)
         answers["cost"][row] += 1
         assert fixture.may_answer(point, answers) == allowed

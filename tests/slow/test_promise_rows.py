@@ -46,13 +46,14 @@ def test_a_few_copies_count_once(uses):
     assert certified_rows(model) == pytest.approx(20, abs=1)
 
 
-def test_a_file_of_many_copies_certifies_nothing(uses, caplog):
+def test_many_copies_count_once(uses, caplog):
     rows = pa.concat_tables([numbered(12)] * 100)
     with caplog.at_level(logging.WARNING, "aia"):
         model = aia.train(rows, hierarchy=STARS, **QUICK)
     assert "they repeat other rows" in caplog.text
-    assert uses.certified == uses.hedged == []
-    answers = model.predict(rows[:12], max_drop="50%", accuracy="10%")
+    uses.assert_promises_have_rows_of_their_own()
+    assert (len(uses.certified), len(uses.hedged)) == (2, 2)
+    answers = model.predict(rows[:12], max_drop="50%", accuracy="50%")
     assert answers["cost"] == answers["full_cost"]
     assert set(answers["node"].to_pylist()) == {"any"}
     with pytest.raises(aia.AiaError, match="were used to train"):
@@ -97,10 +98,10 @@ def test_equal_rows_of_a_few_flags_are_different_items(monkeypatch, caplog):
     assert "too good" not in caplog.text
 
 
-def test_copies_of_a_table_of_measurements_certify_nothing(monkeypatch):
+def test_copies_of_a_table_of_measurements_count_once(monkeypatch):
     monkeypatch.setattr(splits, "CROSS_FITTED_BELOW", 400)
     rows = pa.concat_tables([patients(15)] * 80)
-    assert certified_rows(aia.train(rows, predictor="logistic", order="sequential", **QUICK)) == 0
+    assert certified_rows(aia.train(rows, predictor="logistic", order="sequential", **QUICK)) == 2
 
 
 def test_calibrating_certifies_no_row_twice_and_no_point_that_its_rows_chose(uses):

@@ -13,6 +13,7 @@ from aia.learning import splits
 from aia.options.training import train_options
 from aia.runtime.cache import KeyRange
 from aia.runtime.executor import Executor
+from aia.sklearn import AcquisitionClassifier
 from aia.tasks import dense
 from aia.tasks.table.notes import NoteColumn
 from aia.training.inspection import inspect_data
@@ -138,6 +139,13 @@ def test_visits_teach_nothing_and_training_says_so(caplog):
     assert announced(model) < 0.65 < announced(aia.train(visits(), predictor="trees", no_group=True, **QUICK))
 
 
+@pytest.mark.parametrize("weights", [None, 1 + ROW % 2])
+def test_the_estimator_groups_by_a_recurring_id(weights):
+    rows = visits().to_pandas()
+    estimator = AcquisitionClassifier("trees", costs=[0, 1, 1, 1], options=QUICK)
+    assert announced(estimator.fit(rows.iloc[:, :-1], rows["label"], weights).model_) < 0.65
+
+
 def test_one_row_of_each_patient_certifies(monkeypatch):
     monkeypatch.setattr(splits, "CROSS_FITTED_BELOW", 400)
     rows = visits().rename_columns({"patient_id": "who"})
@@ -147,6 +155,14 @@ def test_one_row_of_each_patient_certifies(monkeypatch):
     named_alike = fresh.rename_columns({"patient_id": "who"})
     for data, options, rows in (named_alike, {}, 40), (fresh, {}, 40), (fresh, {"no_group": True}, 200):
         assert model.calibrate(data, **options)._fitted.certificates["none"].rows == rows
+
+
+def test_a_patients_rows_count_once_for_a_recall_and_an_interval():
+    rows = visits(40, 15)
+    assert aia.train(rows, predictor="naive-bayes", **QUICK)._fitted.recall.rows.tolist() == [20, 20]
+    model = aia.train(rows.set_column(4, "label", rows["a"]), target="number", predictor="linear", **QUICK)
+    with pytest.raises(aia.AiaError, match="the 40 rows that measured"):
+        model.predict(rows, coverage="99%")
 
 
 @pytest.mark.parametrize("seed", [0, 1])
