@@ -80,7 +80,8 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
         log.warning(
             f'{source.name}: the column "{brief(column)}" is not used. The nearest is "{nearest(column, unused)}".'
         )
-    rows = []
+    # Here a part or a class may well be called "total".
+    rows, source.is_sheet = [], False
     for records in source.read(list(found.values())):
         if records.broken:
             position, reason = min(records.broken.items())

@@ -9,6 +9,7 @@ from aia.core.errors import AiaError
 from aia.core.messages import brief
 from aia.data.columns.names import fold
 from aia.data.records import Records
+from aia.data.summary_rows import NO_ITEMS
 from aia.runtime.outputs import fail_once_written
 
 _OPTIONS = {
@@ -65,7 +66,7 @@ class SkipLog:
                 f"{self._first[reason]}: {reason}. Fix the row, or leave out --strict to skip such rows."
             )
         self._counts[reason] += len(positions)
-        if malformed:
+        if malformed and reason not in NO_ITEMS:
             self._malformed[reason] += len(positions)
 
     def absorb(self, later: "SkipLog") -> None:
@@ -84,8 +85,11 @@ class SkipLog:
 
     def check(self) -> None:
         """Fail if too many of the rows seen were malformed. With no `max_share`, fail if most were skipped."""
-        if self.max_share is None and 2 * (skipped := self._counts.total()) > self._rows:
-            [(reason, _)] = self._counts.most_common(1)
+        unanswered = Counter(
+            {reason: count for reason, count in self._counts.items() if reason not in NO_ITEMS}
+        )
+        if self.max_share is None and 2 * (skipped := unanswered.total()) > self._rows:
+            [(reason, _)] = unanswered.most_common(1)
             fail_once_written(
                 f"Every row is in the output, but {skipped:,} of {self._rows:,} have no answer: {reason}, first at "
                 f"{self._first[reason]}. Fix the data, or accept this with --max-skipped 100%.{_advice(reason)}"

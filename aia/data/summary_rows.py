@@ -5,6 +5,7 @@ Total and a category "average", so the rest of the row has to agree.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +50,10 @@ def summary_rows(table: pa.Table, naming: list[str], earlier: pa.Table | None) -
     return found
 
 
+def are_dashes(cells: Iterable[str]) -> bool:
+    return all(re.fullmatch(_DASHES, cell) for cell in cells if cell.strip())
+
+
 def _candidates(column: Column) -> list[int]:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return []
@@ -72,13 +77,13 @@ class _Row:
         texts = {name: to_text(own[name])[0].as_py() for name in dict.fromkeys([*naming, *own.column_names])}
         cells = {name: text for name, text in texts.items() if text and text.strip()}
         (column, first), *others = cells.items()
-        if all(re.fullmatch(_DASHES, cell) for cell in cells.values()):
+        if are_dashes(cells.values()):
             # Further down, single dashes are missing values.
-            is_line = self._at_top or (others and max(map(len, cells.values())) > 1)
+            is_line = (self._at_top and len(self.table) > 1) or (others and max(map(len, cells.values())) > 1)
             return DASHES if is_line else None
         if not (word := re.fullmatch(_NAME, first)):
             return None
-        figures = {name: _numbers(own[name])[0] for name, cell in others if not re.fullmatch(_DASHES, cell)}
+        figures = {name: _numbers(own[name])[0] for name, cell in others if not are_dashes([cell])}
         return TOTALS if self._sums_up(word, column, figures) else None
 
     def _sums_up(self, word: re.Match[str], column: str, figures: dict[str, float]) -> bool:
@@ -105,7 +110,8 @@ class _Row:
         known = values[np.isfinite(values)]
         if self.earlier is not None and self.at_end and figure > np.abs(known).sum() > 0:
             return True
-        if self.at_end and figure in (len(known), len(values)) and figure > known.max(initial=1):
+        is_usual = known.min(initial=np.inf) <= figure <= known.max(initial=-np.inf)
+        if self.at_end and figure in (len(known), len(values)) and figure > 1 and not is_usual:
             return True
         return np.count_nonzero(known) > 1 and _is_close(figure, known.sum())
 

@@ -154,14 +154,9 @@ def test_the_repeating_options_give_the_same_rows(read, content, typed):
     assert not stated.source.notes
 
 
-@pytest.mark.parametrize(
-    "content",
-    ["id,dose\na,1\nb,2\nTotal,3\n", workbook(One=[["id", "dose"], ["a", 1], ["b", 2], ["Total", 3]])],
-    ids=["csv", "xlsx"],
-)
-def test_a_row_of_totals_is_pointed_out(read, content):
-    [note] = read(content).source.notes
-    assert 'line 4, starts with "Total"' in note
+def test_a_workbooks_row_of_totals_is_no_item(read):
+    content = workbook(One=[["id", "dose"], ["a", 1], ["b", 2], ["Total", 3]])
+    assert read(content).broken == {4: "a row of totals"}
 
 
 def test_a_refusal_tells_of_the_guesses_before_it(save):

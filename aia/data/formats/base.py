@@ -32,6 +32,7 @@ from aia.data.limits import (
     SPARSE_BATCH_BYTES,
 )
 from aia.data.records import Records
+from aia.data.summary_rows import NAMING_COLUMNS, summary_rows
 from aia.options.reading import SourceOptions
 
 # How far a quick search for a key goes. What is searched of a pipe stays in memory, to be read again.
@@ -110,6 +111,8 @@ class Source(ABC):
     """The user's words for a missing value. Such cells are read as NaN."""
     is_sparse = False
     """Whether rows name only the columns that are not 0."""
+    is_sheet = False
+    """Whether a person may have laid it out, with lines of dashes or rows of totals."""
     open_ended = False
     """Whether later rows may bring columns that the first ones lack."""
     usual_label: str | None = None
@@ -176,7 +179,7 @@ class Source(ABC):
     def sample(self, columns: list[str] | None = None) -> pa.Table:
         """The first rows, by default with all columns."""
         columns, tables = columns or self.columns, []
-        for batch in self.batches(self._stored_among(columns), peek=True):
+        for batch in self._item_batches(self._stored_among(columns), peek=True):
             tables.append(batch.table)
             if sum(map(len, tables)) >= min(SAMPLE_ROWS // 10, BATCH_CELLS / len(self.stored)):
                 break
@@ -194,7 +197,7 @@ class Source(ABC):
             )
         row, sound, self.was_read = 0, True, True
         most_bytes = 2 * SPARSE_BATCH_BYTES if self.is_sparse else BATCH_BYTES
-        for batch in self.batches(self._stored_among(wanted), peek=False):
+        for batch in self._item_batches(self._stored_among(wanted), peek=False):
             table, rows = self._selected(batch.table, wanted), len(batch.lines)
             size = table.nbytes if rows > 1 else 0
             pieces = max(math.ceil(rows / self.batch_rows), math.ceil(size / most_bytes), 1)
@@ -209,6 +212,20 @@ class Source(ABC):
                 files = self.row_files[row + start : row + end]
                 yield Records(self.name, row + start, cells, batch.lines[start:end], broken, written, files)
             row += rows
+
+    def _item_batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
+        """The batches, in which a sheet's lines of dashes and rows of totals count as broken."""
+        if not (self.is_sheet and self.has_header):
+            yield from self.batches(columns, peek)
+            return
+        naming, earlier = self.stored[:NAMING_COLUMNS], None
+        for batch in self.batches(list(dict.fromkeys([*columns, *naming])), peek):
+            table, found = batch.table, summary_rows(batch.table, naming, earlier)
+            if found:
+                places = np.arange(len(table))
+                table = table.take(pa.array(places, mask=np.isin(places, list(found))))
+            yield RowBatch(table, batch.lines, batch.broken | found)
+            earlier = table if len(table) else earlier
 
     def _stored_among(self, columns: list[str]) -> list[str]:
         return [name for name in columns if name not in self.constants] or self.stored[:1]

@@ -114,6 +114,7 @@ class InMemory(_Columnar):
     def __init__(self, data: Any) -> None:
         self._table = as_table(data)
         super().__init__("<table>", self._table.schema)
+        self.is_sheet = len(self.stored) > 1
 
     @staticmethod
     def accepts(data: Any) -> bool:

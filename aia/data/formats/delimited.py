@@ -13,7 +13,7 @@ from aia.core.messages import brief
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.text import Block, Text
 from aia.data.formats.base import Row, RowBatch, Source, TextSource
-from aia.data.formats.header import UNITS, title_note, totals_notes
+from aia.data.formats.header import UNITS, title_note
 from aia.data.formats.sniff import Reading, seems_single_quoted, sniff
 from aia.data.limits import MAX_RECORD_BYTES, TINY_BLOCK_BYTES
 from aia.options.reading import DELIMITERS, SourceOptions
@@ -33,6 +33,8 @@ class Delimited(TextSource):
             raise AiaError(f"{text.name} has nothing after line {skip:,}. Lower --skip-lines.")
         reading = sniff(block, text.raw_file.suffix, text.options)
         return None if reading is None else cls(text, reading)
+
+    is_sheet = True
 
     def __init__(self, text: Text, reading: Reading) -> None:
         layout = reading.layout
@@ -92,8 +94,6 @@ class Delimited(TextSource):
             clean = None if final or more_due or is_tiny else self._read_clean(block, columns)
             batch, used = clean or self._read_exactly(block, columns, final)
             rest = block.after(used)
-            if self.has_header and len(self.stored) > 1 and len(batch.lines):
-                self._note_totals(block, int(batch.lines[-1]))
             yield self._with_escapes_read(batch, block)
         if rest.data:
             yield self._with_escapes_read(self._read_exactly(rest, columns, final=True)[0], rest)
@@ -103,11 +103,6 @@ class Delimited(TextSource):
         if self.has_header or b"\\" not in block.data:
             return batch
         return replace(batch, table=_unescaped(batch.table))
-
-    def _note_totals(self, block: Block, line: int) -> None:
-        at = line - block.first_line
-        cells = block.data[block.starts[at] : block.ends[at]].decode().split(self._dialect.delimiter)
-        self.notes += [note for note in totals_notes(self.name, line, cells) if note not in self.notes]
 
     def _read_exactly(self, block: Block, columns: list[str], final: bool) -> tuple[RowBatch, int]:
         width = len(self.stored)

@@ -12,13 +12,13 @@ from aia.data.columns.dates import may_be_moment
 from aia.data.columns.names import KNOWN_NAMES, distinct, fold
 from aia.data.columns.quantities import is_quantity
 from aia.data.formats.survey_headers import SurveyHeader, survey_header
+from aia.data.summary_rows import are_dashes
 from aia.options.reading import SourceOptions, missing_words
 
 Cells = Sequence[str]
 UNITS = "units under the header"
 """Why such a row is skipped."""
 
-_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "summe", "gesamt"}
 _MAX_TITLE_ROWS = 30
 _BODY_ROWS = 40
 _MAX_NAME_CHARS = 40
@@ -80,16 +80,6 @@ def title_note(name: str, titles: Sequence[Cells]) -> str:
     return f'Passed over {count} above the table in {name}, starting "{brief(first)}". If wrong, give --skip-lines.'
 
 
-def totals_notes(name: str, line: int, cells: Cells) -> list[str]:
-    """For a last row that seems to add up the others."""
-    first = next((cell for cell in cells if cell.strip()), "")
-    if fold(first) not in _TOTALS:
-        return []
-    return [
-        f'{name}, line {line}, starts with "{brief(first)}" and is read as a row. If it is a sum, delete it.'
-    ]
-
-
 def holds_numbers(column: Cells) -> bool:
     return _holds(is_number, column)
 
@@ -128,6 +118,11 @@ def _holds_units(row: Cells, above: Cells, body: Sequence[Cells]) -> bool:
 def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None:
     """The row most like a header. A title with a comma in it can be a little like one, or like data."""
     best, most, data_rows = None, 0.0, 0
+    candidates = [at for at in candidates if not are_dashes(rows[at])] or candidates
+    first = candidates[0]
+    is_underlined = any("--" in "".join(row) and are_dashes(row) for row in rows[first + 1 : first + 2])
+    if is_underlined and not any(map(is_number, rows[first])):
+        return first
     for at in candidates:
         below = rows[at + 1 :]
         if (
@@ -143,7 +138,6 @@ def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None
         data_rows += score <= 0
         if data_rows > 1 or (data_rows and best is not None):
             break
-    first = candidates[0]
     return first if best is None and _may_be_names(rows[first], rows[first + 1 :]) else best
 
 
@@ -205,6 +199,7 @@ def _with_header(rows: Sequence[Cells], top: int, missing: Sequence[str]) -> Hea
     width = _used_width([header, *body], len(header))
     familiar = sum(map(_is_known, header)) > _is_spaced(header)
     has_units = width > 1 and body and _holds_units(body[0], header, body[1:])
+    has_units = has_units and not are_dashes(body[0])
     has_units = has_units and {"unavailable", *missing}.isdisjoint(map(str.strip, body[0]))
     return Header(top, width, header[:width], familiar, body[0][:width] if has_units else None)
 

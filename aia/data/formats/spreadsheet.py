@@ -10,7 +10,7 @@ from aia.core.messages import brief, listing
 from aia.data.columns.cells import uses_decimal_comma
 from aia.data.files.raw_file import RawFile, explained
 from aia.data.formats.base import Row, RowBatch, Source, in_batches
-from aia.data.formats.header import UNITS, find_layout, title_note, totals_notes
+from aia.data.formats.header import UNITS, find_layout, title_note
 from aia.data.limits import SAMPLE_ROWS
 from aia.options.reading import SourceOptions
 
@@ -36,6 +36,8 @@ class Spreadsheet(Source):
             return cls(raw_file.on_disk(cleanup), "xls", options)
         kind = workbook_kind(raw_file) if raw_file.head().startswith(b"PK\x03\x04") else None
         return None if kind is None else cls(raw_file, kind, options)
+
+    is_sheet = True
 
     def __init__(self, raw_file: RawFile, kind: str, options: SourceOptions) -> None:
         self.format = kind
@@ -79,15 +81,13 @@ class Spreadsheet(Source):
             yield from in_batches(self._rows(numbered), columns, len(self.stored), peek)
 
     def _rows(self, numbered: Iterable[Numbered]) -> Iterator[tuple[int, Row]]:
-        width, number, cells = len(self.stored), 0, list[str]()
+        width = len(self.stored)
         headers = [row[:width] for _, row in self._top[self._layout.titles : self._layout.first_data_row]]
         for number, cells in islice(numbered, self._layout.first_data_row, None):
             if cells[:width] == self._layout.units:
                 yield number, UNITS
             elif width == 1 or cells[:width] not in headers:
                 yield number, dict(zip(self.stored, cells, strict=False))
-        if self.has_header and width > 1:
-            self.notes += [note for note in totals_notes(self.name, number, cells) if note not in self.notes]
 
     def _sheets(self, only: str | None = None) -> Iterator[tuple[str, Iterator[Numbered]]]:
         """The name of that sheet or else of each visible one, and its rows that are not blank."""
