@@ -37,7 +37,7 @@ class Header:
     width: int
     header: Cells | None
     familiar: bool = False
-    """Whether the header has a usual name for a text or a label."""
+    """Whether the header has a usual name for a text or a label, or is underlined."""
     units: Cells | None = None
     survey: SurveyHeader | None = None
     """Where the header takes up several rows, of which `header` is the first."""
@@ -120,8 +120,7 @@ def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None
     best, most, data_rows = None, 0.0, 0
     candidates = [at for at in candidates if not are_dashes(rows[at])] or candidates
     first = candidates[0]
-    is_underlined = any("--" in "".join(row) and are_dashes(row) for row in rows[first + 1 : first + 2])
-    if is_underlined and not any(map(is_number, rows[first])):
+    if _is_underlined(rows, first) and not any(map(is_number, rows[first])):
         return first
     for at in candidates:
         below = rows[at + 1 :]
@@ -139,6 +138,12 @@ def _find_header(rows: Sequence[Cells], candidates: Sequence[int]) -> int | None
         if data_rows > 1 or (data_rows and best is not None):
             break
     return first if best is None and _may_be_names(rows[first], rows[first + 1 :]) else best
+
+
+def _is_underlined(rows: Sequence[Cells], at: int) -> bool:
+    """Whether a line of dashes with as many cells follows, as under the header of a Markdown table."""
+    below = rows[at + 1] if at + 1 < len(rows) else ()
+    return len(below) == len(rows[at]) and "--" in "".join(below) and are_dashes(below)
 
 
 def _header_score(row: Cells, below: Sequence[Cells]) -> float:
@@ -197,7 +202,7 @@ def _with_header(rows: Sequence[Cells], top: int, missing: Sequence[str]) -> Hea
         if all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts):
             header.insert(0, "")
     width = _used_width([header, *body], len(header))
-    familiar = sum(map(_is_known, header)) > _is_spaced(header)
+    familiar = sum(map(_is_known, header)) > _is_spaced(header) or _is_underlined(rows, top)
     has_units = width > 1 and body and _holds_units(body[0], header, body[1:])
     has_units = has_units and not are_dashes(body[0])
     has_units = has_units and {"unavailable", *missing}.isdisjoint(map(str.strip, body[0]))
