@@ -48,7 +48,7 @@ class _InvalidInput(AiaError, ValueError, TypeError):
 class _Acquirer(BaseEstimator):  # type: ignore[misc]
     # Under metadata routing, groups reach `fit` unasked, as they reach a splitter.
     __metadata_request__fit: ClassVar = {"groups": True}
-    _target = "number"
+    _target, _weighted_loss = "number", "squared"
 
     def __init__(
         self,
@@ -136,6 +136,8 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
                 "seed": seed,
                 "jobs": 1,
                 "target": self._target,
+                # Weights already say how much each class matters, so no default may weigh them again.
+                "loss": None if sample_weight is None else self._weighted_loss,
                 "costs": self._costs(table.column_names),
                 "predictor": clone(self.estimator, safe=False),
             }
@@ -188,7 +190,7 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     label_names_ : what `model_` calls each of them
     """
 
-    _target = "class"
+    _target, _weighted_loss = "class", "zero-one"
     # For one that was pickled before it had this parameter.
     min_accuracy: str | None = None
 

@@ -33,6 +33,17 @@ def frontier_data(model: Fitted) -> dict[str, Any]:
 
 
 def _fields(model: Fitted, point: OperatingPoint) -> dict[str, Any]:
-    accuracy = {"accuracy": 1 - point.loss} if model.target.loss.name == "zero-one" else {}
     share = {"cost_fraction": point.cost / model.frontier.full_cost}
-    return asdict(point) | model.target.loss_fields(point.loss) | accuracy | share
+    return asdict(point) | model.target.loss_fields(point.loss) | _accuracy(model, point) | share
+
+
+def _accuracy(model: Fitted, point: OperatingPoint) -> dict[str, Any]:
+    """Under the balanced loss, also give the share of each class that is found, the rarest first."""
+    target, by_class = model.target, model.recall
+    if target.loss.name == "zero-one":
+        return {"accuracy": 1 - point.loss}
+    if target.loss.name != "balanced" or by_class is None:
+        return {}
+    codes = [code for code in target.prior.argsort().tolist() if by_class.rows[code]]
+    recalls = {target.names[code]: by_class.share_found(point, code) for code in codes}
+    return {"accuracy": by_class.accuracy(point), "recall": recalls}

@@ -95,7 +95,7 @@ class ObjectiveOptions(TypedDict, total=False):
         Option(
             "What a mistake weighs: zero-one, balanced, absolute, squared, log, or a file of true,predicted,loss.",
             "NAME|FILE.csv",
-            usually="zero-one; for a number, squared",
+            usually="zero-one, or balanced if a rare class needs it; for a number, squared",
         ),
     ]
     hierarchy: Annotated[Any, Option("A tree of node,parent over the labels, for --accuracy.", "FILE.csv")]

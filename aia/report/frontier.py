@@ -6,7 +6,7 @@ from typing import Any
 from aia.core.units import amount, share
 from aia.frontier.points import EVERYTHING
 from aia.frontier.policy_names import POLICY_NAMES
-from aia.report.measures import Point, frontier_cell
+from aia.report.measures import Point, frontier_cell, frontier_cells, share_found
 from aia.report.text import cost_cell, cost_heading, table, wrapped
 
 _MEASURED_BY = {
@@ -22,7 +22,12 @@ def render_frontier(data: dict[str, Any], worded: Callable[[str], str] = str) ->
     options = [(f"--spend {point['spend']}", point) for point in data["other_spends"]]
     options += [("(default)", default), *[("--spend 100%", everything)] * (default["policy"] != EVERYTHING)]
     options = sorted(((worded(name), point) for name, point in options), key=lambda option: option[1]["cost"])
-    return [*wrapped(_saving(data)), "", *_points(data, options)]
+    found = (
+        [share_found(*next(iter(default["recall"].items())), default["accuracy"])]
+        if "recall" in default
+        else []
+    )
+    return [*wrapped(" ".join([_saving(data), *found])), "", *_points(data, options)]
 
 
 def render_whole_frontier(data: dict[str, Any]) -> list[str]:
@@ -44,16 +49,17 @@ def _saving(data: dict[str, Any]) -> str:
 
 def _points(data: dict[str, Any], options: list[tuple[str, Point]]) -> list[str]:
     unit, loss = data["unit"], data["loss"]
-    rows = [["option", cost_heading(unit), "share", frontier_cell(data["default_point"], loss)[0], "runs"]]
+    headings = list(frontier_cells(data["default_point"], loss))
+    rows = [["option", cost_heading(unit), "share", *headings, "runs"]]
     rows += [
         [
             option,
             cost_cell(point["cost"], unit),
             share(point["cost_fraction"]),
-            frontier_cell(point, loss)[1],
+            *frontier_cells(point, loss).values(),
             POLICY_NAMES[point["policy"]] if point["cost"] else "nothing",
         ]
         for option, point in options
     ]
     basis = _MEASURED_BY[data["measured_by"]].format(rows=data["measured_rows"])
-    return [*table(rows, left=(0, 4)), f"{basis}. New rows may do worse."]
+    return [*table(rows, left=(0, 3 + len(headings))), f"{basis}. New rows may do worse."]

@@ -100,8 +100,15 @@ class ClassMeasures:
             own, whole = (percent(point["hedged"]["label_accuracy"]) for point in (chosen, full))
             return [f"The finest answers alone are {own}% right; everything gives {whole}%."]
         if chosen["auroc"] is not None:
-            return [f"AUROC {chosen['auroc']:.3f}; everything gives {full['auroc']:.3f}."]
-        return [f"Macro-F1 {percent(chosen['macro_f1'])}%; everything gives {percent(full['macro_f1'])}%."]
+            remark = f"AUROC {chosen['auroc']:.3f}; everything gives {full['auroc']:.3f}."
+        else:
+            remark = (
+                f"Macro-F1 {percent(chosen['macro_f1'])}%; everything gives {percent(full['macro_f1'])}%."
+            )
+        if self.loss != "balanced" or self.caught is not None or not (by_label := chosen["by_label"]):
+            return [remark]
+        rarest = min(by_label, key=lambda label: by_label[label]["rows"])
+        return [share_found(rarest, by_label[rarest]["recall"], chosen["accuracy"]), remark]
 
 
 @dataclass(frozen=True)
@@ -162,6 +169,11 @@ def precision(read: Reading, label: str | None) -> float:
     return read(found) / called if called else 0
 
 
+def share_found(label: str, recall: float, accuracy: float) -> str:
+    """Say what a balanced loss comes to, for the rarest label."""
+    return f'It finds {recall:.0%} of "{brief(label, 30)}", and {percent(accuracy)}% of all its answers are right.'
+
+
 def measures_of(report: dict[str, Any]) -> Measures:
     """For the JSON of `aia eval`."""
     caught = report["promised_recall"] is not None and report["chosen"]["auroc"] is not None
@@ -183,6 +195,12 @@ def frontier_cell(point: Point, loss: str) -> tuple[str, str]:
     if loss == "zero-one":
         return "accuracy", f"{percent(point['accuracy'])}%"
     return f"{loss} loss", f"{point['loss']:.4f}"
+
+
+def frontier_cells(point: Point, loss: str) -> dict[str, str]:
+    """Give the cells for a point of a model's frontier, by heading. A balanced loss alone would say too little."""
+    cells = dict([frontier_cell(point, loss)])
+    return cells | {"accuracy": f"{percent(point['accuracy'])}%"} if "accuracy" in point else cells
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from aia.training.loss_option import plan_loss
 from aia.training.notices import warn_if_nothing_learned
 from aia.training.promise_rows import SetAside, equal_by_chance
 from aia.training.promises import measure_promises
+from aia.training.rare_classes import with_default_loss
 from aia.training.seen_rows import sketched
 from aia.training.settling import OWN
 from aia.training.trainer import Training, target_of
@@ -49,7 +50,8 @@ def fit(data: Any, options: TrainOptions) -> Fitted:
         training = Training(training_set, target, options, executor, checkpoints)
         _check_data(training, hierarchy)
         aside = SetAside.of(training.rows, hedged=hierarchy is not None)
-        model = _learn_and_measure(with_best_predictor(training, aside.rest), aside, hierarchy)
+        training = with_default_loss(with_best_predictor(training, aside.rest), aside.rest)
+        model = _learn_and_measure(training, aside, hierarchy)
     if model.training.settings.predictor == OWN:
         hand_back(model.predictors[0], options["predictor"])
     warn_if_missed(target, model.recall, model.default_point, positive_class(target, None))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Bools, Floats
 from aia.core.classes import are_numbers
 from aia.core.errors import AiaError, UsageError, nearest
 from aia.core.label_spellings import find_labels
@@ -43,12 +43,18 @@ def plan_loss(option: Any) -> LossOption:
     return LossOption(rows=read_settings(option, (*_PAIR, "loss")))
 
 
+def balanced_loss(prior: Floats, weighed: Bools) -> MatrixLoss:
+    """Make the `weighed` classes count equally. A row of any other counts like one of the commonest class."""
+    shares = np.where(weighed, prior, prior.max())
+    wrong = 1 - np.eye(len(prior))
+    return MatrixLoss("balanced", wrong / ((prior / shares).sum() * shares[:, None]), 1.0)
+
+
 def _named(name: str, classes: tuple[str, ...], prior: Floats) -> ClassLoss:
-    wrong = 1 - np.eye(len(classes))
     if name == "zero-one":
-        return MatrixLoss(name, wrong, 1.0)
+        return MatrixLoss(name, 1 - np.eye(len(classes)), 1.0)
     if name == "balanced":
-        return MatrixLoss(name, wrong / (len(classes) * prior[:, None]), 1.0)
+        return balanced_loss(prior, np.ones(len(classes), bool))
     if name == "log":
         return LogLoss(float(np.log(len(classes))))
     if not are_numbers(classes):

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from aia.core.errors import AiaError
-from aia.core.parts import TaskPredictor
 from aia.core.target import Target
 from aia.learning.methods.registry import METHODS
 from aia.learning.problem import Problem, Rows, Trained
 from aia.options.training import TrainOptions
 from aia.predictors.ballots import Ballots
+from aia.predictors.head import ScorerWithHead
 from aia.predictors.registry import MakeLearner
 from aia.predictors.views import as_shown_to_own_model
 from aia.runtime.checkpoints import Checkpoints
@@ -33,7 +33,7 @@ class Training:
     options: TrainOptions
     executor: Executor
     checkpoints: Checkpoints
-    draft: TaskPredictor | None = field(default=None, kw_only=True)
+    draft: ScorerWithHead | None = field(default=None, kw_only=True)
     # In place of the one that the options name, where validation has tuned it.
     make_learner: MakeLearner | None = field(default=None, kw_only=True)
 

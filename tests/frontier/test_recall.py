@@ -29,7 +29,8 @@ ILL = NEW["label"].to_numpy() == 1
 
 @pytest.fixture(scope="module")
 def model():
-    return aia.train(rare_illness(1500), predictor="logistic", order="sequential", lam=[0.01, 0.1], jobs=1)
+    quickly = {"predictor": "logistic", "order": "sequential", "lam": [0.01, 0.1], "jobs": 1}
+    return aia.train(rare_illness(1500), loss="zero-one", **quickly)
 
 
 def called(model, **point):

@@ -41,9 +41,9 @@ def test_texts_that_tell(notices):
 
 def test_a_rare_class_gets_the_advice_that_helps(notices, caplog):
     rows, quick = measurements(1000, 0.05, 1), {"predictor": "logistic", "order": "sequential"}
-    assert 'loss="balanced"' in notices(rows, **quick)
+    assert 'loss="balanced"' in notices(rows, loss="zero-one", **quick)
     caplog.clear()
-    assert WARNING not in notices(rows, loss="balanced", **quick)
+    assert WARNING not in notices(rows, **quick)
 
 
 def test_free_parts_that_say_it_all(notices):

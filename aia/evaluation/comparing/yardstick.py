@@ -100,7 +100,7 @@ def _same_classes(first: Classes, other: Classes) -> bool:
 
 def _same_loss(loss: Loss, other: Loss) -> bool:
     if isinstance(loss, MatrixLoss) and isinstance(other, MatrixLoss):
-        return loss.matrix.shape == other.matrix.shape and bool(np.allclose(loss.matrix, other.matrix))
+        return bool(loss.matrix.shape == other.matrix.shape and np.allclose(loss.matrix, other.matrix))
     return loss.name == other.name
 
 

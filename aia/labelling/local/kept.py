@@ -92,9 +92,9 @@ def save_model(
     label = "label" if texts.column != "label" else "answer"
     rows = pa.table({texts.column: texts.take(numbers), label: pa.array(labels.names).take(written[numbers])})
     try:
-        model = fit(
-            rows, train_options(task="text", text=texts.column, label=label, seed=seed % 2**32, jobs=1)
-        )
+        # The job is judged by plain agreement, and so is its model.
+        options = train_options(task="text", text=texts.column, label=label, seed=seed % 2**32, jobs=1)
+        model = fit(rows, options | {"loss": "zero-one"})
     except AiaError as error:
         raise AiaError(f"The rows are labelled, but --save failed. {error}") from error
     write_model(model, path)

@@ -1,0 +1,125 @@
+"""The default loss is balanced where plain accuracy would hardly ever answer a rare class."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from aia.core.arrays import Bools, Floats, Ints
+from aia.core.classes import Classes, are_numbers
+from aia.core.messages import brief, listing
+from aia.core.parts import Batch
+from aia.core.ranking import Ranking
+from aia.frontier.points import ONE_PERCENT
+from aia.frontier.recall import MOST_CLASSES
+from aia.learning.predictor.drafts import fit_draft
+from aia.learning.predictor.fitting import fit_predictor
+from aia.learning.predictor.passes import slices
+from aia.learning.predictor.subsets import prefixes_of, random_prefixes
+from aia.learning.problem import Problem, Rows
+from aia.learning.splits import Splits
+from aia.predictors.head import ScorerWithHead
+from aia.runtime.progress import log
+from aia.training.loss_option import balanced_loss
+from aia.training.trainer import Training
+
+# A class is rare below this part of an equal share, and is hardly ever answered below this recall.
+_RARE = 1 / 2
+_HARDLY_EVER = 1 / 4
+# The rise in the classes' mean recall that is worth giving up plain accuracy for.
+_WORTHWHILE = 0.05
+_STANDARD_ERRORS = 2.5
+_FEWEST_ROWS = 5
+_MOST_ROWS = 30_000
+_BEST_RATINGS = (5, 10)
+
+
+def with_default_loss(training: Training, rows: Rows) -> Training:
+    """Switch to the balanced loss if a draft predictor shows, on held-out rows, that a rare class needs it."""
+    target = training.target
+    if not isinstance(target, Classes) or not _is_open(training, target):
+        return training
+    rare = target.prior < _RARE / len(target.names)
+    if not (rare & (np.array(target.counts) >= _FEWEST_ROWS)).any():
+        return training
+
+    splits = Splits.assign(rows)
+    draft = training.draft or _draft(training.problem, splits)
+    training = replace(training, draft=draft)
+    batches = [splits.validation] if splits.folds is not None else [splits.validation, splits.policy]
+    belief = np.concatenate([_belief_from_everything(draft, batch) for batch in batches])
+    labels = np.concatenate([batch.labels for batch in batches])
+    alone = np.concatenate([_one_of_each_group(batch) for batch in batches])
+
+    # A rare class that the parts say nothing about, such as a typing slip, would only draw false alarms.
+    detectable = [_is_detectable(belief[alone, code], labels[alone] == code) for code in range(len(rare))]
+    weighed = ~rare | np.array(detectable)
+    loss = balanced_loss(target.prior, weighed)
+    plain = _recalls(_plain_answers(belief, labels, rare), labels, len(rare))
+    balanced = _recalls(loss.answers(belief), labels, len(rare))
+    missed = rare & weighed & (plain < _HARDLY_EVER)
+    if not missed.any() or (balanced - plain)[weighed].mean() < _WORTHWHILE:
+        return training
+    named = [
+        f'"{brief(target.names[code], 30)}" ({target.prior[code]:.1%})' for code in np.flatnonzero(missed)
+    ]
+    log.info(
+        f"Plain accuracy would hardly ever answer the rare {listing(named, 5)}, so the loss is balanced: the share "
+        "of a class that is missed, averaged over the classes. For the most right answers, give --loss zero-one."
+    )
+    return replace(training, target=replace(target, loss=loss))
+
+
+def _is_open(training: Training, target: Classes) -> bool:
+    """Whether the loss is left to choose. Both papers, hedging and star ratings are measured by plain accuracy."""
+    options, names = training.options, target.names
+    if options["loss"] is not None or options["paper"] or options["hierarchy"] is not None:
+        return False
+    of_texts = training.training_set.task.name == "text"
+    are_ratings = of_texts and len(names) > 2 and are_numbers(names) and float(names[-1]) in _BEST_RATINGS
+    # Beyond so many classes a model keeps only its loss, and --min-accuracy would stop working.
+    return len(names) <= MOST_CLASSES and not (are_ratings and float(names[0]) > 0)
+
+
+def _draft(problem: Problem, splits: Splits) -> ScorerWithHead:
+    """With a free order, the method goes on to use this draft. Otherwise it is extra work, so it is kept small."""
+    if problem.free_choice:
+        return fit_draft(problem, splits)
+    if splits.folds is not None:
+        splits = replace(splits, folds=splits.folds % 2)
+    elif len(splits.predictor) > _MOST_ROWS:
+        splits = replace(splits, predictor=splits.predictor.split(_MOST_ROWS / len(splits.predictor))[0])
+    return fit_predictor(problem, splits, random_prefixes, "draft predictor").held_out
+
+
+def _belief_from_everything(draft: ScorerWithHead, batch: Batch) -> Floats:
+    whole = prefixes_of(batch, batch.rows, batch.items.sizes)
+    return np.concatenate([draft.belief(draft.summarise(some)) for some in slices(whole)])
+
+
+def _one_of_each_group(batch: Batch) -> Bools:
+    groups = batch.rows if batch.groups is None else batch.groups
+    _, firsts = np.unique(np.column_stack([groups, batch.labels]), return_index=True, axis=0)
+    return np.isin(batch.rows, firsts)
+
+
+def _is_detectable(scores: Floats, in_class: Bools) -> bool:
+    """Whether the scores rank the class's rows above the others beyond chance, by the Mann-Whitney test."""
+    inside, outside, ranking = int(in_class.sum()), int((~in_class).sum()), Ranking()
+    ranking.add(scores, in_class)
+    if inside < _FEWEST_ROWS or ranking.auroc is None:
+        return False
+    return bool(ranking.auroc > 0.5 + _STANDARD_ERRORS * np.sqrt((1 / inside + 1 / outside) / 12))
+
+
+def _plain_answers(belief: Floats, labels: Ints, rare: Bools) -> Ints:
+    """Answer as the default point may. It gives up a point of accuracy, and that can be all the rare classes."""
+    likeliest, common = belief.argmax(axis=1), np.where(rare, -1, belief).argmax(axis=1)
+    answers: Ints = (
+        likeliest if np.mean(likeliest == labels) - np.mean(common == labels) > ONE_PERCENT else common
+    )
+    return answers
+
+
+def _recalls(answers: Ints, labels: Ints, classes: int) -> Floats:
+    rows = np.bincount(labels, minlength=classes)
+    return np.bincount(labels, answers == labels, classes) / np.maximum(rows, 1)
