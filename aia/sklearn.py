@@ -23,15 +23,18 @@ from sklearn.utils.validation import (
 
 from aia.api import Model, train
 from aia.core.amounts import Amount, parse_share
+from aia.core.arrays import Ints
 from aia.core.errors import AiaError, UsageError
 from aia.core.label_spellings import spellings_of_classes
-from aia.data.columns.cells import strings, to_labels
+from aia.data.columns.cells import strings, to_labels, to_text
 from aia.data.columns.ids import id_values
 from aia.data.sources import open_sources
+from aia.learning.splits import FOLDS
 from aia.options.declaration import among, flag
 from aia.options.point import check_lambda, checked_picks
 from aia.options.python_wording import in_python_words
 from aia.training.grouping import find_group
+from aia.training.ties import FEW_COPIES
 from aia.training.trainer import MIN_ROWS
 from aia.training.weights import copies_for, without_promises
 
@@ -127,7 +130,7 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
                     raise UsageError('Give either groups= or options["group"].')
                 together = _groups(table, groups)
             elif has_copies and options.get("group") is None:
-                together = _groups_of_copies(table, task, options.get("no_group", False))
+                together = _groups_of_copies(table, rows, task, options.get("no_group", False))
             if together is not None:
                 labelled = labelled.append_column(_GROUP, together.take(rows))
                 options |= {"group": _GROUP, "no_group": False}
@@ -317,7 +320,8 @@ class AcquisitionRegressor(RegressorMixin, _Acquirer):  # type: ignore[misc]
         return np.array(pc.list_flatten(self.acquire(X)["interval"])).reshape(-1, 2)
 
     def _point(self) -> dict[str, Any]:
-        return super()._point() | {"coverage": self.coverage}
+        # The usual coverage is no request, so a model of very few rows still answers.
+        return super()._point() | {"coverage": None if self.coverage == "90%" else self.coverage}
 
 
 def _is_text(X: Any) -> bool:
@@ -342,9 +346,14 @@ def _groups(table: pa.Table, groups: ArrayLike) -> pa.Array:
     return strings(names.tolist()).dictionary_encode().indices
 
 
-def _groups_of_copies(table: pa.Table, task: str, no_group: bool) -> pa.Array:
-    """Keeps the copies of a weighted row together: by its recurring id, or else by its number."""
-    numbers = pa.array([f"row {row}" for row in range(len(table))])
+def _groups_of_copies(table: pa.Table, rows: Ints, task: str, no_group: bool) -> pa.Array:
+    """Keeps the copies of a weighted row together: by its recurring id, or else by its number.
+
+    A few copies stay together anyway. They get no group, so that a weight does just what repeating the row does.
+    """
+    contents = list(zip(*(to_text(column).to_pylist() for column in table.columns), strict=True))
+    counts, few = Counter(contents[row] for row in rows), min(FEW_COPIES, len(rows) / FOLDS)
+    numbers = strings([None if counts[own] <= few else f"row {row}" for row, own in enumerate(contents)])
     with open_sources(table) as sources:
         group = find_group(sources, {"group": None, "no_group": no_group}, None, task)
     return numbers if group is None else pc.coalesce(id_values(table[group]), numbers)

@@ -23,7 +23,7 @@ from aia.training.copies import HASHES, NO_TEXT, SHORT, likely_by_chance, marks_
 # A column of the cache: whether the row's key comes from a group.
 GROUPED = "grouped"
 # A value that can recur by chance, and has more rows than this, is a common value and no copy.
-_FEW_COPIES = 8
+FEW_COPIES = 8
 # More copies than this would swamp a held-out split. A free text in more rows than this is a template.
 _MANY_COPIES = 100
 _SAMPLED_ROWS = 5_000
@@ -59,7 +59,7 @@ def tie_copies(cache: Cache, task: Task, seed: int, label: str) -> tuple[Cache, 
     if not len(repeats.keys):
         return cache, left_out
     counts, single = repeats.counts, repeats.whole_row & ~repeats.grouped
-    most = np.where(repeats.by_chance, _FEW_COPIES, np.where(repeats.whole_row, cache.rows, _MANY_COPIES))
+    most = np.where(repeats.by_chance, FEW_COPIES, np.where(repeats.whole_row, cache.rows, _MANY_COPIES))
     # What fills more than a fold cannot be held out, and new rows will have it too.
     common = counts > np.minimum(most, cache.rows / FOLDS)
     copies = repeats.take(~common & (single | ~repeats.by_chance))
