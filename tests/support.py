@@ -32,6 +32,7 @@ PRICES = pa.table({
 NOTE_PRICES = pa.table(
     {"part": ["age", "screen", "note"], "cost": [0, 1, 5], "cost_column": [None, None, "note_price"]}
 )
+SCAN_PRICES = pa.table({"part": ["screen", "scan"], "cost": [1, 100]})
 
 
 def reviews(count, seed=0, opinions=OPINIONS, telling=0.45, sizes=(4, 9)):
@@ -64,6 +65,14 @@ def patients(count, seed=0):
         "panel_b": rng.random(count) < 0.5,
         "diagnosis": np.where(ill, "ill", "well"),
     })  # fmt: skip
+
+
+def screened(count, seed=0, clarity=1.6):
+    """A scan settles every case. The less clear the screen is, the more patients need one."""
+    rng = np.random.default_rng(seed)
+    sign = rng.choice([-1, 1], count)
+    screen, scan = clarity * sign + rng.normal(size=count), 2.5 * sign + rng.normal(size=count)
+    return pa.table({"screen": screen, "scan": scan, "diagnosis": np.where(sign > 0, "ill", "well")})
 
 
 def faint_signals(count, seed=0, columns=34):

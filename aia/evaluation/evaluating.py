@@ -6,19 +6,23 @@ from typing import Any
 
 from aia.data.sources import open_sources
 from aia.evaluation.evaluator import Evaluation, Evaluator
+from aia.evaluation.held import through_ledger
 from aia.frontier.choice import Choice
 from aia.frontier.notices import announce
 from aia.model.fitted import Fitted
 from aia.options.model_use import EvaluateOptions
 from aia.runtime.executor import Executor, executing, serial_linear_algebra
+from aia.serving.batches import rows_in_a_chunk
+from aia.serving.cluster_spending import over_shards_within_spend
+from aia.serving.ledger import Ledger
 from aia.tasks.reader import Chunk, Reader
-from aia.tasks.shards import over_shards
 
 
 def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions) -> Evaluation:
     options = model.with_reading(options)
     reader = Reader.labelled(model.task, options, model.label_column, model.target.kind)
-    evaluator = Evaluator(model, choice, options.get("diagnostics", False), options.get("examples", 0))
+    reader.most_rows = rows_in_a_chunk(model)
+    blank = Evaluator(model, choice, options.get("diagnostics", False), options.get("examples", 0))
     with (
         executing(
             1 if model.training.own_code else options.get("jobs"), options.get("scheduler")
@@ -26,17 +30,31 @@ def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions)
         open_sources(data, options, split="test") as sources,
         serial_linear_algebra(),
     ):
-        for part in over_shards(
-            reader, sources, executor, partial(_evaluate_shard, evaluator.fresh(), executor)
-        ):
-            evaluator.absorb(part)
+        job, add_up = partial(_evaluate_shard, model, choice, blank, executor), partial(_added_up, blank)
+        evaluator, ledger = over_shards_within_spend(model, choice, reader, sources, executor, job, add_up)
         if not evaluator.rows:
             raise reader.nothing_usable(sources)
         announce(model, choice)
-        return evaluator.result(reader.skips.counts, reader.filtered)
+        ledger.announce(model.task.unit)
+        return evaluator.result(reader.skips.counts, reader.filtered, ledger.bill.moved)
 
 
-def _evaluate_shard(blank: Evaluator, executor: Executor, shard: int, chunks: Iterator[Chunk]) -> Evaluator:
+def _evaluate_shard(
+    model: Fitted,
+    choice: Choice,
+    blank: Evaluator,
+    executor: Executor,
+    ledger: Ledger,
+    shard: int,
+    chunks: Iterator[Chunk],
+) -> Evaluator:
     evaluator = blank.fresh()
-    evaluator.add(chunks, executor)
+    evaluator.add(through_ledger(model, choice, ledger, chunks), executor)
     return evaluator
+
+
+def _added_up(blank: Evaluator, parts: Iterator[Evaluator]) -> Evaluator:
+    total = blank.fresh()
+    for part in parts:
+        total.absorb(part)
+    return total

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aia.core.amounts import Amount
 from aia.core.arrays import Floats
 from aia.core.loop import Paths, record
 from aia.core.objective import Objective
@@ -19,6 +20,7 @@ from aia.evaluation.anytime_curve import AnytimeCurve
 from aia.evaluation.batches import rebatched, rows_at_once
 from aia.evaluation.diagnostics import Diagnostics
 from aia.evaluation.examples import Example, drawn, explained, lowest_draws
+from aia.evaluation.held import Held, add_held_alone
 from aia.evaluation.lacking import Lacking
 from aia.evaluation.purchases import Purchases
 from aia.evaluation.rivals import Key, Rivals
@@ -27,7 +29,6 @@ from aia.frontier.choice import Choice, point_at_cost
 from aia.frontier.points import LEARNED, OperatingPoint
 from aia.frontier.runs import Runs
 from aia.frontier.spends import other_spends
-from aia.frontier.standing import Standing
 from aia.model.fitted import Fitted
 from aia.policies.families import Plan
 from aia.policies.reference import Reference, best_in_hindsight
@@ -84,13 +85,11 @@ class Evaluator:
         self._diagnostics = Diagnostics(model, choice) if diagnostics else None
         self._curves = _curve_keys(model, choice)
         self._chosen = _key(choice.point)
-        self._spends = _spend_keys(model, choice)
+        self._spends = {spend: Score(model, own) for spend, own in _other_spends(model, choice).items()}
+        # The chosen point with its bill held to --spend. The curves show points as they run on their own.
+        self._held = Score(model, choice)
         self._rivals = Rivals(model, choice, self._curves)
-        keys = {
-            self._chosen,
-            *self._spends.values(),
-            *(key for keys in self._curves.values() for key in keys),
-        }
+        keys = {key for keys in self._curves.values() for key in keys}
         self._scores = {key: Score(model, self._choice_at(key)) for key in keys}
         # Unlike the curves, this one is free of the budget.
         self._full = Score(model, replace(choice.for_rival(model.frontier.everything), budget=None))
@@ -120,6 +119,9 @@ class Evaluator:
     def absorb(self, other: "Evaluator") -> None:
         for key, score in self._scores.items():
             score.absorb(other._scores[key])
+        for spend, score in self._spends.items():
+            score.absorb(other._spends[spend])
+        self._held.absorb(other._held)
         self._full.absorb(other._full)
         self._rivals.absorb(other._rivals)
         self._purchases.absorb(other._purchases)
@@ -133,7 +135,7 @@ class Evaluator:
         if other._few:
             self._few = [lowest_draws(self._few + other._few, _LABEL, self._examples)]
 
-    def result(self, skipped: dict[str, int], filtered: int) -> Evaluation:
+    def result(self, skipped: dict[str, int], filtered: int, moved: int) -> Evaluation:
         if self._unseen:
             log.warning(f"{unseen_label_warning(self._unseen)} They count as wrong.")
         self._lacking.announce()
@@ -161,11 +163,10 @@ class Evaluator:
             "positive": None if positive is None else self._model.target.values[positive],
             "promised_recall": self._choice.recall,
             "full": self._full.point(),
-            "chosen": self._scores[self._chosen].point(),
+            "chosen": self._held.point(),
+            "moved": moved,
             **self._rivals.summary(),
-            "other_spends": [
-                self._scores[key].point() | {"spend": spend} for spend, key in self._spends.items()
-            ],
+            "other_spends": [score.point() | {"spend": spend} for spend, score in self._spends.items()],
             "curves": curves,
             "anytime": self._anytime.summary(),
             "purchases": self._purchases.summary(),
@@ -184,22 +185,27 @@ class Evaluator:
         contents = content_hashes(self._model.task.fingerprints(table))
         part._overlap = Overlap.of(sketches_of(self._model), contents)
         part._few = [drawn(self._model, table, _LABEL, self._examples)] if self._examples else []
-        part._add(Batch(self._model.task.items(table), labels))
+        for held in Held.among(self._model, self._choice, table):
+            own = encode_labels(target, held.rows[_LABEL])
+            part._add(Batch(self._model.task.items(held.rows), own), held)
         return part
 
-    def _add(self, batch: Batch) -> None:
-        model, frontier, choice = self._model, self._model.frontier, self._choice
+    def _add(self, batch: Batch, held: Held) -> None:
+        model, frontier, choice = self._model, self._model.frontier, held.choice
         runs = Runs(batch.items, model.order, model.predictors, choice.budgets(batch.items))
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
         of_everything = self._full.add(batch, *self._full.run(uncapped))
 
-        paths = runs.paths(choice.plan(frontier))
+        paths, standing = held.run(model, runs)
+        chosen = self._held.add(batch, paths.outcome(), standing, choice=choice)
+        for score in self._spends.values():
+            add_held_alone(model, score, batch, runs)
         self._purchases.add(paths)
         self._lacking.add(batch.items, paths)
         wrong = choice.target(model).errors(paths.beliefs, batch.labels[paths.episodes])
         self._anytime.add(paths, wrong, self._horizons(runs, paths))
         belief = paths.outcome().belief
-        deciding = choice.target_for(model, belief, Standing.of(paths, batch.items))
+        deciding = choice.target_for(model, belief, standing)
         self._confusion.update(deciding.confusions(belief, batch.labels))
         if self._diagnostics:
             self._diagnostics.add(batch)
@@ -215,7 +221,7 @@ class Evaluator:
                 score.add(batch, outcome, hedged=False)
             else:
                 losses[policy, setting] = score.add(batch, *score.run(runs))
-        self._rivals.add(batch, losses[self._chosen], of_everything, losses)
+        self._rivals.add(batch, chosen, of_everything, losses)
 
     def _choice_at(self, key: Key) -> Choice:
         return self._choice if key == self._chosen else self._choice.for_rival(OperatingPoint(*key, 0, 0))
@@ -242,11 +248,14 @@ def _key(point: OperatingPoint) -> Key:
     return point.policy, point.setting
 
 
-def _spend_keys(model: Fitted, choice: Choice) -> dict[str, Key]:
+def _other_spends(model: Fitted, choice: Choice) -> dict[str, Choice]:
     if choice.budget is not None and model.order.slots > 1:
         return {}  # there --spend changes the policy, so these points would not be what it runs
     spends = other_spends(model, choice.point, None if choice.recall is None else choice.positive)
-    return {spend: _key(point) for spend, point in spends.items()}
+    return {
+        spend: replace(choice.for_rival(point), spend=Amount.parse(spend, "--spend"))
+        for spend, point in spends.items()
+    }
 
 
 def _curve_keys(model: Fitted, choice: Choice) -> dict[str, list[Key]]:

@@ -40,15 +40,21 @@ class Score:
         return paths.outcome(), Standing.of(paths, runs.items)
 
     def add(
-        self, batch: Batch, outcome: Outcome, standing: Standing | None = None, hedged: bool = True
+        self,
+        batch: Batch,
+        outcome: Outcome,
+        standing: Standing | None = None,
+        hedged: bool = True,
+        choice: Choice | None = None,
     ) -> RowLosses:
-        target = self._model.target
+        """Adds the rows' results. `choice` is the one that they ran at, if --spend moved them from the score's own."""
+        target, choice = self._model.target, choice or self.choice
         self.rows += len(batch)
-        tally = self.choice.target_for(self._model, outcome.belief, standing).tally()
+        tally = choice.target_for(self._model, outcome.belief, standing).tally()
         losses = compared = tally.add(batch.labels, outcome.belief, outcome.spent, batch.items.full_costs)
         self._tally.absorb(tally)
         if self._model.hedging:
-            nodes = self.choice.hedge(self._model, outcome.belief, standing) if hedged else None
+            nodes = choice.hedge(self._model, outcome.belief, standing) if hedged else None
             nodes = target.loss.answers(outcome.belief) if nodes is None else nodes
             covered = self._model.hedging.hierarchy.covers[nodes, target.nearest_known(batch.labels)]
             self._answered_nodes += np.bincount(nodes, minlength=len(self._answered_nodes))

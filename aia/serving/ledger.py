@@ -137,3 +137,9 @@ def one_round(spend: Amount | None, at_hand: Bill, requests: Requests) -> tuple[
     spent, denied = at_hand.spent + float(requests.prices[granted].sum()), int((~granted).sum())
     ledger.settle(replace(at_hand, spent=spent, moved=max(at_hand.moved, denied)))
     return granted, ledger
+
+
+def allowance_alone(spend: Amount | None, full_costs: Floats) -> Allowance:
+    """What these rows may spend if they are the whole batch."""
+    rows = len(full_costs)
+    return Ledger(spend, is_small=rows < FEW_ROWS).allowance(Bill.of(rows, np.zeros(rows), full_costs))

@@ -9,37 +9,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
-from aia.core.losses import Loss
 from aia.core.parts import Items
-from aia.core.state import STOP, Policy, State
+from aia.core.state import STOP, Policy, State, parts_bought
 from aia.frontier.choice import Choice
 from aia.frontier.points import OperatingPoint
 from aia.model.fitted import Fitted
-from aia.serving.answers import environment_of
-from aia.serving.bill import Bill
-from aia.serving.ledger import FEW_ROWS, Allowance, Ledger, Requests
+from aia.serving.answers import Endings, endings, environment_of
+from aia.serving.ledger import Allowance, Requests, allowance_alone
 from aia.tasks.table.items import TableItems
 
 # In place of the number of purchases after which a row was stopped.
 NEVER = np.iinfo(np.int64).max
+# A smaller rise in prices is left to rationing, which steps in only if it has to.
+_CLEAR_RISE = 1.1
 
 
-class Rationing:
-    """Wraps the policy for one run, in which each call has the next state of all the rows that are still buying."""
+def rationed(model: Fitted, choice: Choice, items: Items, allowance: Allowance) -> tuple[Endings, Ints]:
+    """Runs the items within the allowance. Also gives after how many purchases each was stopped, or NEVER."""
+    stops = np.full(len(items.sizes), NEVER)
 
-    def __init__(self, items: Items, loss: Loss, allowance: Allowance) -> None:
-        self._items, self._loss, self._allowance = items, loss, allowance
-        # After how many purchases each row was stopped.
-        self.stops: Ints = np.full(len(items.sizes), NEVER)
-
-    def __call__(self, policy: Policy, state: State) -> Ints:
+    def within_allowance(policy: Policy, state: State) -> Ints:
         actions = policy(state)
-        buying, prices = _purchases(self._items, state, actions)
+        buying, prices = _purchases(items, state, actions)
         rows, counts = state.rows[buying], state.count[buying]
-        requests = Requests(rows, prices, counts, self._loss.expected(state.belief)[buying])
-        denied = ~self._allowance.reserve(requests)
-        actions[buying[denied]], self.stops[rows[denied]] = STOP, counts[denied]
+        losses = model.target.loss.expected(state.belief)[buying]
+        denied = ~allowance.reserve(Requests(rows, prices, counts, losses))
+        actions[buying[denied]], stops[rows[denied]] = STOP, counts[denied]
         return actions
+
+    ended = endings(model, choice, items, supervisor=within_allowance)
+    return replace(ended, strayed=ended.strayed | (stops != NEVER)), stops
 
 
 @dataclass(frozen=True)
@@ -54,30 +53,39 @@ class StoppedAt:
 
 
 def affordable(model: Fitted, choice: Choice, items: Items) -> Choice:
-    """Moves to a cheaper point if the rows' own prices are too high for even the first round of purchases.
+    """Moves to a cheaper point before anything is bought, if the rows' own prices have clearly risen.
 
-    Rationing that round would leave rows with nothing, where a cheaper point may start with another part.
+    Rationing alone would spend the money on the first rounds of a plan that cannot be finished.
     """
     if choice.spend is None or not isinstance(items, TableItems) or items.own_prices is None:
         return choice
-    rows = np.arange(len(items.sizes))
-
-    def first_round(own: Choice) -> float:
-        environment, policy = environment_of(model, own, items)
-        start = environment.start(rows)
-        return float(_purchases(items, start, policy(start))[1].sum())
-
-    ledger = Ledger(choice.spend, is_small=len(rows) < FEW_ROWS)
-    allowance = ledger.allowance(Bill.of(len(rows), 0 * items.full_costs, items.full_costs))
-    if not len(rows) or allowance.covers(lowest := first_round(choice)):
+    if not len(items.sizes):
         return choice
-    best = choice
+    allowance = allowance_alone(choice.spend, items.full_costs)
+    if allowance.covers(_foreseen_bill(model, choice, items) / _CLEAR_RISE):
+        return choice
+    cheaper = choice
     for point in reversed(model.frontier.points()):
-        if point.cost < choice.point.cost and 0 < (cost := first_round(at_point(choice, point))) < lowest:
-            best, lowest = at_point(choice, point), cost
-            if cost <= allowance.target:
+        if 0 < point.cost < choice.point.cost:
+            cheaper = at_point(choice, point)
+            if _foreseen_bill(model, cheaper, items) <= allowance.target:
                 break
-    return best
+    return cheaper
+
+
+def _foreseen_bill(model: Fitted, choice: Choice, items: TableItems) -> float:
+    """Estimates the bill from prices alone.
+
+    The point's cost rises only as far as both its first round and the cost of everything have. So a rise in the
+    price of a part that the point may never buy does not count.
+    """
+    environment, policy = environment_of(model, choice, items)
+    start = environment.start(np.arange(len(items.sizes)))
+    buying, prices = _purchases(items, start, actions := policy(start))
+    parts = parts_bought(start, actions)[buying, None]
+    listed = replace(items, own_prices=None).prices(buying, parts, start.acquired[buying]).sum()
+    rise = min(prices.sum() / listed if listed else 1, items.full_costs.mean() / model.frontier.full_cost)
+    return float(max(prices.sum(), rise * choice.point.cost * len(start)))
 
 
 def at_point(choice: Choice, point: OperatingPoint) -> Choice:

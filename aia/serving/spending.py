@@ -5,7 +5,7 @@ wants more is passed back, and is finished in its turn, when the ledger knows wh
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -19,7 +19,7 @@ from aia.model.fitted import Fitted
 from aia.serving.answers import Endings, endings
 from aia.serving.bill import Bill
 from aia.serving.ledger import FEW_ROWS, Allowance, Ledger
-from aia.serving.rationing import NEVER, Rationing, affordable, at_point
+from aia.serving.rationing import NEVER, affordable, at_point, rationed
 from aia.tasks.reader import Chunk
 
 Result = TypeVar("Result")
@@ -103,11 +103,7 @@ class Spender(Generic[Result]):
         return self._finished(rest.chunk, items, bought)
 
     def _rationed(self, point: OperatingPoint, items: Items, allowance: Allowance) -> Bought:
-        rationing = Rationing(items, self.model.target.loss, allowance)
-        ended = endings(self.model, at_point(self.choice, point), items, supervisor=rationing)
-        return Bought(
-            point, replace(ended, strayed=ended.strayed | (rationing.stops != NEVER)), rationing.stops
-        )
+        return Bought(point, *rationed(self.model, at_point(self.choice, point), items, allowance))
 
     def _finished(self, chunk: Chunk, items: Items, bought: Bought) -> Attempt[Result]:
         moved = (bought.stops != NEVER) | (bought.point != self.choice.point)

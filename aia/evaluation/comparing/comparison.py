@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from aia.evaluation.comparing.contender import Contender
 from aia.evaluation.comparing.frontiers import Frontiers
 from aia.evaluation.comparing.rows import shared_rows
 from aia.evaluation.comparing.yardstick import yardstick_for
+from aia.evaluation.held import through_ledger
 from aia.frontier.choice import Choice, choose
 from aia.frontier.slips import warn_of_slips
 from aia.model.fitted import Fitted
@@ -25,6 +27,7 @@ from aia.options.comparing import CompareOptions
 from aia.options.point import PointOptions, checked_picks
 from aia.runtime.executor import executing, serial_linear_algebra
 from aia.runtime.progress import log, stage
+from aia.serving.ledger import Ledger
 
 SCHEMA = 1
 # Of the cost of everything. They lie closer at the cheap end, where prices may span orders of magnitude.
@@ -52,6 +55,7 @@ def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) ->
     warn_of_slips(*max(zip(models.values(), choices, strict=True), key=lambda own: own[0].frontier.full_cost))
     yardstick = yardstick_for(models)
     contenders = [Contender(*own, yardstick) for own in zip(models.values(), choices, strict=True)]
+    ledgers = [Ledger(choice.spend) for choice in choices]
     points = [contender.points for contender in contenders]
     sums = Frontiers(points, yardstick)
 
@@ -67,7 +71,10 @@ def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) ->
         serial_linear_algebra(),
         stage("Comparing") as advance,
     ):
-        batches = rows.batches(min(map(rows_at_once, models.values())), executor)
+        through = [
+            partial(through_ledger, *own) for own in zip(models.values(), choices, ledgers, strict=True)
+        ]
+        batches = rows.batches(min(map(rows_at_once, models.values())), executor, through)
         for parts, own_sums in executor.overlap(measured, batches):
             for contender, part in zip(contenders, parts, strict=True):
                 contender.absorb(part)
@@ -79,6 +86,7 @@ def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) ->
     summaries = []
     for place, (name, contender) in enumerate(zip(models, contenders, strict=True)):
         contender.warn(name)
+        ledgers[place].announce(models[name].task.unit, name)
         summaries.append({"name": name, **contender.summary(sums.values_of_points(place))})
     return {
         "schema": SCHEMA,

@@ -12,6 +12,7 @@ from aia.core.parts import Batch
 from aia.data.columns.labels import encode_labels, unseen_label_warning
 from aia.evaluation.comparing.rows import LABEL
 from aia.evaluation.comparing.yardstick import Yardstick
+from aia.evaluation.held import Held
 from aia.evaluation.scoring import Score
 from aia.frontier.choice import Choice
 from aia.frontier.runs import Runs
@@ -44,7 +45,10 @@ class Contender:
 
     def add(self, table: pa.Table) -> Floats:
         """Gives the rows' losses at each point, and then their costs at each."""
-        model, target = self._model, self._model.target
+        return np.hstack([self._add(held) for held in Held.among(self._model, self._choice, table)])
+
+    def _add(self, held: Held) -> Floats:
+        model, target, table = self._model, self._model.target, held.rows
         batch = Batch(model.task.items(table), encode_labels(target, table[LABEL]))
         self._unseen.update(table[LABEL].filter(pa.array(~target.knows(batch.labels))).to_pylist())
         self._overlap += Overlap.of(sketches_of(model), content_hashes(model.task.fingerprints(table)))
@@ -52,8 +56,12 @@ class Contender:
         uncapped = runs if runs.budgets is None else Runs(batch.items, model.order, model.predictors)
 
         def scored(score: Score, runs: Runs) -> tuple[Floats, Floats]:
-            outcome, standing = score.run(runs)
-            score.add(batch, outcome, standing)
+            if score is self._curve[-1] and self._choice.spend is not None:
+                paths, standing = held.run(model, runs)
+                score.add(batch, outcome := paths.outcome(), standing, choice=held.choice)
+            else:
+                outcome, found = score.run(runs)
+                score.add(batch, outcome, found)
             return self._yardstick.losses(target, outcome.belief, batch.labels), outcome.spent
 
         self._full_loss += float(scored(self._full, uncapped)[0].sum())

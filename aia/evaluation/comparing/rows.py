@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +22,11 @@ from aia.options.declaration import flag, listed
 from aia.options.reading import LabelledReadOptions
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
+from aia.serving.batches import rows_in_a_chunk
 from aia.tasks.reader import Chunk, Reader
 
 LABEL = "label"
+Through = Callable[[Iterator[Chunk]], Iterator[Chunk]]
 
 
 class SharedRows:
@@ -35,9 +37,9 @@ class SharedRows:
         self.filtered = 0
         self._usable_to_some = 0
 
-    def batches(self, size: int, executor: Executor) -> Iterator[list[pa.Table]]:
-        """For each model, the same rows as it prepared them, with their `LABEL`."""
-        for table in rebatched(self._joined(executor), size):
+    def batches(self, size: int, executor: Executor, ledgers: Sequence[Through]) -> Iterator[list[pa.Table]]:
+        """For each model, the same rows as it prepared them and its ledger marked them, with their `LABEL`."""
+        for table in rebatched(self._joined(executor, ledgers), size):
             yield [pa.Table.from_struct_array(column) for column in table.columns]
         self._conclude()
 
@@ -49,15 +51,15 @@ class SharedRows:
             + f" Left out: {', '.join(reasons)}." * bool(reasons)
         )
 
-    def _joined(self, executor: Executor) -> Iterator[pa.Table]:
+    def _joined(self, executor: Executor, ledgers: Sequence[Through]) -> Iterator[pa.Table]:
         """A column for each model. Readers give every row in order, but cut their chunks where they like."""
         streams = [
             (
                 _Rows.of(chunk)
-                for chunk in reader.chunks(sources, executor, conclude=False)
+                for chunk in through(reader.chunks(sources, executor, conclude=False))
                 if len(chunk.records)
             )
-            for reader, sources in zip(self._readers.values(), self._sources, strict=True)
+            for reader, sources, through in zip(self._readers.values(), self._sources, ledgers, strict=True)
         ]
         waiting = [next(stream, None) for stream in streams]
         while present := [own for own in waiting if own is not None]:
@@ -145,6 +147,8 @@ def shared_rows(
             name: Reader.labelled(model.task, reading, model.label_column, model.target.kind)
             for (name, model), reading in zip(models.items(), readings, strict=True)
         }
+        for name, reader in readers.items():
+            reader.most_rows = rows_in_a_chunk(models[name])
         yield SharedRows(readers, sources)
 
 
