@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from aia.core.errors import AiaError, UsageError
-from aia.core.messages import listing
+from aia.core.messages import brief, listing
 from aia.data.class_names import may_be_described, names_beside
 from aia.data.columns.images import holds_images
 from aia.data.files import links
@@ -30,7 +30,7 @@ from aia.data.formats.base import Source
 from aia.data.formats.documents import Documents
 from aia.data.formats.pictures import IMAGE_SUFFIXES, Pictures
 from aia.data.formats.plain import PlainText
-from aia.data.formats.spreadsheet import workbook_kind
+from aia.data.formats.spreadsheet import Spreadsheet, workbook_kind
 from aia.data.formats.voc import Voc
 from aia.data.limits import HELD_BYTES, SAMPLE_BYTES, SMALL_FILE_BYTES
 from aia.data.splits import Split, in_split, names_split
@@ -115,12 +115,26 @@ class Opener:
         if members is not None:
             return self._tree(raw_file.name, members)
         source = recognise(raw_file, self._cleanup, self._options)
+        if isinstance(source, Spreadsheet):
+            source = self._sheet_of_split(source, raw_file)
         if not isinstance(source, Pictures):
             source.follow = follow
         may_have_names = raw_file.name != STDIN and not source.value_names and source.has_header
         if may_have_names and self._may_be_described(os.path.dirname(raw_file.name)):  # noqa: PTH120
             source.value_names = names_beside(Path(raw_file.name), source.stored)
         return [source]
+
+    def _sheet_of_split(self, book: Spreadsheet, raw_file: RawFile) -> Source:
+        """Of sheets such as "train" and "test", the one of the wanted split."""
+        others = self._outside_split(list(map(PurePosixPath, book.sheets)))
+        if not others:
+            return book
+        sheet = next(sheet for sheet in book.sheets if PurePosixPath(sheet) not in others)
+        source = recognise(raw_file, self._cleanup, self._options | {"sheet": sheet})
+        source.notes.append(
+            f'Reading only the sheet "{brief(sheet)}" of {source.name}. For another, give --sheet.'
+        )
+        return source
 
     def _held_if_small(self, raw_file: RawFile) -> RawFile:
         size = raw_file.stored_size

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from aia.data.limits import MAX_AMOUNT
 from aia.data.sources import Source, open_sources
 from aia.runtime.progress import log
 
+# A name this like a known one is a slip, which would leave its prices or parts unread.
+_MISSPELT = 0.75
 _WORDS_OF = {"cost": PRICE_WORDS, "cost_after_group": PRICE_WORDS}
 
 
@@ -77,6 +80,10 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
         )
     unused = [name for name in optional if name not in found]
     for column in (column for column in source.columns if unused and column not in found.values()):
+        if meant := get_close_matches(column.casefold(), unused, 1, _MISSPELT):
+            raise AiaError(
+                f'{source.name} has the column "{brief(column)}". Call it "{meant[0]}" if that is meant, or remove it.'
+            )
         log.warning(
             f'{source.name}: the column "{brief(column)}" is not used. The nearest is "{nearest(column, unused)}".'
         )

@@ -48,7 +48,7 @@ def _splits(paths: Collection[PurePosixPath]) -> dict[PurePosixPath, Split]:
     shared = shared if any(own - shared for own in named.values()) else Counter()
     splits = {path: SPLIT_WORDS[list(own)[-1]] for path, words in named.items() if (own := words - shared)}
     # The UCI repository has adult.data beside adult.test.
-    return dict.fromkeys((path for path in paths if path.suffix == ".data"), "train") | splits
+    return {path: splits.get(path, "train") for path in paths if path in splits or path.suffix == ".data"}
 
 
 def _stem(path: PurePosixPath) -> tuple[str, ...]:

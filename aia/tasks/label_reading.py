@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Bools
 from aia.core.classes import Classes
@@ -22,6 +23,8 @@ from aia.data.columns.quantities import (
 from aia.data.sources import Source
 from aia.tasks.table.doubts import suggests_decimal_comma
 
+_LIST_OF_ONE = r"""^\[(?:"([^"\\]*)"|'([^'\\]*)'|(-?[0-9]+))?\]$"""
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -32,7 +35,12 @@ class Labels:
 
 
 def read_classes(column: Column, source: Source) -> Labels:
-    return Labels(to_labels(column, source.missing_labels))
+    """A list of one label, as annotation tools write it, is that label. An empty list is none."""
+    labels = to_labels(column, source.missing_labels)
+    if pc.any(pc.starts_with(labels, "[")).as_py():
+        alone = pc.replace_substring_regex(labels, _LIST_OF_ONE, r"\1\2\3")
+        labels = to_labels(alone, source.missing_labels)
+    return Labels(labels)
 
 
 def read_numbers(column: Column, source: Source) -> Labels:

@@ -44,7 +44,7 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
         *(checked_amount(model, cap, "--budget") for cap in (*kept, *listed(options.get("budget")))),
     ]
     with run_folder(None, None, "", resume=False) as folder, serial_linear_algebra():
-        with open_sources(data, options, rereadable=True) as sources:
+        with open_sources(data, options, rereadable=True, split="validation") as sources:
             group = group_column(options, _group(model, sources, options))
             reader = Reader.labelled(model.task, options, model.label_column, model.target.kind, group)
             corpus = ingest(

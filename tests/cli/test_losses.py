@@ -85,3 +85,13 @@ def test_python_gets_every_row_and_a_warning(text_model):
 def test_explain_does_not_answer_a_path(folder, capsys, name):
     assert run(["explain", "m.aia", name]) == 2
     assert "looks like a path" in capsys.readouterr().err
+
+
+def test_each_command_takes_its_own_split_of_a_folder(tmp_path, table_model):
+    for seed, (name, rows) in enumerate({"train": 120, "valid": 110, "test": 40}.items()):
+        patients(rows, seed + 20).to_pandas().to_csv(tmp_path / f"ward-{name}.csv", index=False)
+    assert aia.inspect(aia.train(tmp_path, lam=[0.1], predictor="linear", jobs=1))["rows"] == 120
+    assert table_model.evaluate(tmp_path, jobs=1).rows == 40
+    assert aia.compare([table_model, table_model], tmp_path, jobs=1).to_dict()["rows"] == 40
+    assert aia.inspect(table_model.calibrate(tmp_path))["measured_rows"] == 110
+    assert len(table_model.predict(tmp_path, jobs=1)) == 270

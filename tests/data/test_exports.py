@@ -169,3 +169,17 @@ def test_a_vw_feature_keeps_its_column_beside_the_label(read):
 def test_a_dotted_key_and_a_nested_field_are_two_columns(read, line):
     found = read(f"{line}\n" * 3)
     assert dict(zip(found.source.columns, found.rows[0], strict=True)) == {"a.x": "2", "a/x": "1"}
+
+
+def test_a_list_of_one_label_is_that_label(save):
+    rows = [{"text": text, "label": [choice]} for choice, text in ANSWERS] + [
+        {"text": "Not seen.", "label": []}
+    ]
+    found = aia.inspect(save("\n".join(map(json.dumps, rows))))
+    assert (found["labels"], found["skipped"]) == (COUNTS, {"no label": 1})
+
+
+def test_a_label_that_prodigy_may_have_rejected_is_not_inferred(save):
+    row = {"text": "It broke.", "_input_hash": 1, "_task_hash": 2, "label": "GOOD", "answer": "reject"}
+    with pytest.raises(aia.AiaError, match='Prodigy export: "label" is a suggestion'):
+        aia.inspect(save(f"{json.dumps(row)}\n" * 3))

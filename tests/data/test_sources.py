@@ -240,3 +240,17 @@ def test_folders_of_classes_have_splits_and_a_class_is_none(tmp_path):
     )
     with open_sources(tmp_path / "b", split="train") as [source]:
         assert len(source.sample()) == 6
+
+
+def test_the_sheets_of_a_workbook_have_splits(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for name, rows in (("Train", ROWS * 2), ("Test", ROWS)):
+        sheet = book.create_sheet(name)
+        for row in [("text", "rating"), *rows]:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    for split, count in (("train", 4), ("test", 2)):
+        with open_sources(tmp_path / "a.xlsx", split=split) as [source]:
+            assert len(source.sample()) == count

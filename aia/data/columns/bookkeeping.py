@@ -14,6 +14,7 @@ _TOOLS = {
         "comment_authors",
     ),
     "Label Studio's JSON-MIN and CSV": ("annotation_id annotator", "id created_at updated_at lead_time"),
+    "Prodigy": ("_input_hash _task_hash", "options config _view_id _timestamp _annotator_id _session_id"),
     "Qualtrics": (
         "StartDate ResponseId Finished",
         "EndDate Status IPAddress Progress Duration_in_seconds RecordedDate RecipientLastName RecipientFirstName "

@@ -69,6 +69,11 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     """The column that holds the labels."""
     excluded = set(exclude) | bookkeeping(source.columns)
     columns = [name for name in source.columns if name not in excluded]
+    if {"_input_hash", "label", "answer"}.issubset(source.columns):
+        raise AiaError(
+            f'{source.name} is a Prodigy export: "label" is a suggestion, which "answer" accepts or rejects. '
+            "Give --label answer, or keep only the accepted rows and give --label label."
+        )
     found = _named(columns, LABEL_NAMES)
     if (usual := source.usual_label) in columns:
         if len(found) != 1:

@@ -147,18 +147,19 @@ def is_quantity(cell: str) -> bool:
 
 
 def to_quantities(
-    column: Column, decimal_comma: bool = False, words: frozenset[str] = frozenset()
+    column: Column, decimal_comma: bool = False, words: frozenset[str] = frozenset(), currency: str = ""
 ) -> tuple[Floats, Bools]:
     """Amounts, with a currency, a percent sign or one of `words` dropped; and the cells that are something else.
 
-    `decimal_comma` is the file's style, which serves where the column's own cells do not tell.
+    `decimal_comma` is the file's style, which serves where the column's own cells do not tell. Given a
+    `currency`, the others are not dropped.
 
     >>> to_quantities(pa.array(["$45,120", "12.5 EUR", "45%", "-$3", "7", "7 kg"]))[0].tolist()
     [45120.0, 12.5, 45.0, -3.0, 7.0, nan]
     """
     found = read_quantities(column)
     values, bad = found.values.copy(), found.words | np.isinf(found.values)
-    for unit in found.units.keys() - SIGNS - words:
+    for unit in found.units.keys() - ({currency} if currency else SIGNS) - words:
         bad[found.units[unit]] = True
     for rows in found.flags.values():
         bad[rows] = True

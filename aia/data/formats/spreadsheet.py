@@ -51,6 +51,7 @@ class Spreadsheet(Source):
         layouts = {sheet: find_layout(grid, options) for sheet, grid in grids.items()}
         # A cover or a sheet of notes may come first.
         self._sheet = max(grids, key=lambda sheet: (layouts[sheet].familiar, len(grids[sheet])))
+        self.sheets = list(grids)
         grid, self._layout = grids[self._sheet], layouts[self._sheet]
         self._top = tops[self._sheet]
         super().__init__(raw_file.name, self._layout.columns)

@@ -138,7 +138,7 @@ class TableTask(PlainTask):
             parts_at_fault |= dict.fromkeys(encoded.malformed, int(self.part_of_column[place]))
             remarks += encoded.remarks
         for (part, name), own in zip(self.cost_columns.items(), prices, strict=True):
-            numbers, bad = _read_prices(own, source.decimal_comma)
+            numbers, bad = _read_prices(own, source.decimal_comma, self.unit)
             table[f"price {part}"], malformed[f'not a price in column "{brief(name)}"'] = numbers, bad
         return Prepared(
             pa.table({"values": dense.pack(values), **table}), {}, malformed, remarks, parts_at_fault
@@ -222,7 +222,7 @@ class TableTask(PlainTask):
         """For a row that has these cells of the `cost_columns`."""
         table = {}
         for part, name in self.cost_columns.items():
-            table[f"price {part}"], bad = _read_prices(as_column([cells.get(name)]), False)
+            table[f"price {part}"], bad = _read_prices(as_column([cells.get(name)]), False, self.unit)
             if bad.any():
                 raise AiaError(f'"{brief(name)}" must be a price, not "{brief(str(cells[name]))}".')
         own = self._own_prices(pa.table(table))
@@ -347,8 +347,8 @@ def _may_be_gap(cell: Any, number: float) -> bool:
     return number != number or (isinstance(cell, str) and UNAVAILABLE_WORD in cell.lower())
 
 
-def _read_prices(cells: Column, decimal_comma: bool) -> tuple[pa.Array, Bools]:
+def _read_prices(cells: Column, decimal_comma: bool, unit: str) -> tuple[pa.Array, Bools]:
     """NaN where the listed price serves, and which cells are no price. A part that cannot be had may have none."""
-    numbers, words = to_quantities(blanked(cells, unavailable_cells(cells)), decimal_comma)
+    numbers, words = to_quantities(blanked(cells, unavailable_cells(cells)), decimal_comma, currency=unit)
     bad = words | (numbers < 0) | np.isinf(numbers)
     return pa.array(np.where(bad, np.nan, numbers)), bad

@@ -1,5 +1,7 @@
 """Parts of several columns, a row's own price, and free text as a part."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -148,3 +150,10 @@ def test_free_text_learns_a_number_however_its_labels_are_written(tmp_path):
         for form in ("{}", "${:,}")
     )
     assert plain.width == 5 and plain.weights.any() and np.array_equal(plain.weights, typed.weights)
+
+
+def test_a_rows_own_price_in_another_currency_is_malformed(model):
+    task = replace(model._fitted.task, unit="$")
+    rows = noted_patients(3).set_column(3, "note_price", pa.array(["$7", "7", "¥700"]))
+    answers = aia.Model(replace(model._fitted, task=task)).predict(rows)
+    assert answers["skipped"].to_pylist() == [None, None, 'not a price in column "note_price"']

@@ -186,9 +186,10 @@ def test_in_a_given_order_the_full_cost_is_that_orders():
     assert answer["cost"].to_pylist() == answer["full_cost"].to_pylist() == [3]
 
 
-def test_a_misspelt_column_of_prices_is_pointed_out(caplog):
-    inspect_data(patients(20), train_options(costs=PRICES.rename_columns({"cost_after_group": "cost_after"})))
-    assert '"cost_after" is not used. The nearest is "cost_after_group"' in caplog.text
+def test_a_misspelt_column_of_prices_is_refused():
+    prices = PRICES.rename_columns({"cost_after_group": "cost_after"})
+    with pytest.raises(aia.AiaError, match=r'"cost_after"\. Call it "cost_after_group"'):
+        inspect_data(patients(20), train_options(costs=prices))
 
 
 def test_under_a_cap_cheap_parts_do_not_crowd_out_the_decisive_one():
