@@ -22,11 +22,8 @@ def render_frontier(data: dict[str, Any], worded: Callable[[str], str] = str) ->
     options = [(f"--spend {point['spend']}", point) for point in data["other_spends"]]
     options += [("(default)", default), *[("--spend 100%", everything)] * (default["policy"] != EVERYTHING)]
     options = sorted(((worded(name), point) for name, point in options), key=lambda option: option[1]["cost"])
-    found = (
-        [share_found(*next(iter(default["recall"].items())), default["accuracy"])]
-        if "recall" in default
-        else []
-    )
+    rarest = list(default.get("recall", {}).items())[:1]
+    found = [share_found(label, recall, default["accuracy"]) for label, recall in rarest]
     return [*wrapped(" ".join([_saving(data), *found])), "", *_points(data, options)]
 
 

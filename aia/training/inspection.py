@@ -14,6 +14,7 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
 from aia.tasks.reader import Reader, count_labels, skip_log
 from aia.tasks.registry import TASK_OPTIONS
+from aia.training.grouping import group_column
 from aia.training.settling import find_label, fit_task, likely_target, settle_group, settle_target
 from aia.training.target_kinds import TARGET_KINDS
 
@@ -24,7 +25,9 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
         label = _label_if_any(sources[0], options)
         group = settle_group(sources, options, label)
         task = fit_task(sources, options, label, Executor(), group, for_training=False)
-        reader = Reader(task, skip_log(options, default=1), options, options["label"], label)
+        reader = Reader(
+            task, skip_log(options, default=1), options, options["label"], label, group_column(options, group)
+        )
         if label is not None:
             reader.target = likely_target(sources[0], label, options)
         labels: Counter[str] = Counter()
@@ -41,13 +44,13 @@ def inspect_data(data: Any, options: TrainOptions) -> dict[str, Any]:
                     # The first that shows how parts are told apart.
                     [example] = task.show(chunk.prepared.slice(int((sizes > 1).argmax()), 1))
                 advance(len(chunk.records))
+        target = settle_target(labels, label, options, reader, sources) if label else None
     settled = {"task": task.name, "text": task.describe().get("text_column"), "label": label}
     options_used = (
         repeating_options(sources, options)
         | among(options, [*sorted(TASK_OPTIONS - {"text"}), "target", "group", "no_group"])
         | among(settled, settled)
     )
-    target = settle_target(labels, label, options) if label else None
     return {
         "schema": SCHEMA,
         "format": ", ".join(dict.fromkeys(source.format for source in sources)),

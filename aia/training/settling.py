@@ -1,6 +1,6 @@
 """Settles what the user left open: the task, the columns and the algorithm."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,10 +8,11 @@ from aia.core.amounts import Amount
 from aia.core.classes import Classes
 from aia.core.errors import UsageError
 from aia.core.external import External
+from aia.core.numbers import Numbers
 from aia.core.target import Target
 from aia.core.units import counted
 from aia.data.columns.inference import find_label_column, resolve_column
-from aia.data.columns.number_labels import infer_target
+from aia.data.columns.number_labels import could_be_codes, infer_target
 from aia.data.columns.prose import not_prose_warning
 from aia.data.formats.columnar import InMemory
 from aia.data.sources import Source
@@ -22,6 +23,7 @@ from aia.options.declaration import among, check_choice, flag
 from aia.options.training import TrainOptions, lambdas_of
 from aia.predictors.ballots import Ballots
 from aia.predictors.base import FitHead
+from aia.predictors.numbers.own import is_regressor
 from aia.predictors.own import check_own
 from aia.predictors.registry import MakeLearner
 from aia.predictors.views import view_of
@@ -31,11 +33,12 @@ from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.tasks.base import Task, TaskContext
 from aia.tasks.label_reading import read_classes
-from aia.tasks.reader import count_labels
+from aia.tasks.reader import Reader, count_labels
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
 from aia.tasks.series.columns import long_form_advice
 from aia.training.early_refusals import check_width
 from aia.training.grouping import find_group
+from aia.training.label_order import follows_order
 from aia.training.target_kinds import TARGET_KINDS
 
 OWN = "your own"
@@ -113,13 +116,28 @@ def likely_target(source: Source, label: str, options: TrainOptions) -> str:
     return infer_target(count_labels(labels.drop_null()), label)[0]
 
 
-def settle_target(counts: Mapping[str, int], label: str, options: TrainOptions) -> str:
+def settle_target(
+    counts: Mapping[str, int], label: str, options: TrainOptions, reader: Reader, sources: Sequence[Source]
+) -> str:
+    """Choose between classes and a number. Only where the labels are many whole numbers are the rows read again."""
     if options["target"] is not None:
         return options["target"]
-    kind, notice = infer_target(counts, label)
+    if _needs_classes(reader.task, options) and could_be_codes(counts):
+        return Classes.kind
+    kind, notice = infer_target(counts, label, lambda: follows_order(reader.fresh(), sources))
     if notice:
-        log.log(*notice)
+        log.info(notice)
     return kind
+
+
+def _needs_classes(task: Task, options: TrainOptions) -> bool:
+    """Whether the task, or an option such as --hierarchy or a classifier, works only for classes."""
+    numbers, predictor = TARGET_KINDS[Numbers.kind], options["predictor"]
+    names = numbers.predictor_names(task.content)
+    regresses = (
+        predictor in names if isinstance(predictor, str) else predictor is None or is_regressor(predictor)
+    )
+    return not (names and regresses) or any(numbers.refusals(options).values())
 
 
 def predictor_for(

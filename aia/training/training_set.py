@@ -105,7 +105,7 @@ def read_training_set(data: Any, options: TrainOptions, executor: Executor, fold
             return reader, corpus
 
         reader, corpus = read(likely_target(sources[0], label, options))
-        if (target := settle_target(corpus.label_counts, label, options)) != reader.target:
+        if (target := settle_target(corpus.label_counts, label, options, reader, sources)) != reader.target:
             reader, corpus = read(target)
         reading = lasting_options(sources, options, corpus.label_counts)
     corpus = corpus.with_copies_together(task, options["seed"])

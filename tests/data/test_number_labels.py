@@ -1,5 +1,3 @@
-import logging
-
 import numpy as np
 import pytest
 
@@ -13,24 +11,28 @@ def counted(labels):
 
 
 @pytest.mark.parametrize(
-    ("labels", "column", "kind", "level"),
+    ("labels", "column", "kind", "said"),
     [
-        (RNG.integers(1, 6, 500), "stars", "class", None),
-        (RNG.integers(0, 21, 500) / 2, "stars", "class", None),
-        ([f"topic {number}" for number in range(500)], "topic", "class", None),
-        ([f"{number:03}.{number % 7}" for number in range(200)] * 3, "code", "class", None),
-        ([f"{number / 2}{'ABC'[number % 3]}" for number in range(200)] * 3, "code", "class", None),
-        ([f"${number / 4}" for number in range(200)], "price", "number", logging.INFO),
-        (RNG.integers(18, 90, 500), "age", "class", logging.WARNING),
-        (RNG.normal(size=12).round(3), "dose", "number", logging.INFO),
-        ([*RNG.normal(size=99).round(3), "unknown"], "dose", "number", logging.INFO),
-        (RNG.integers(100_000, 900_000, 1500), "price", "number", logging.INFO),
-        (RNG.integers(0, 2000, 3000), "visits", "number", logging.INFO),
-        (np.arange(7000, 8500), "order", "class", None),
-        (RNG.integers(100_000, 900_000, 1500), "customer_id", "class", None),
+        (RNG.integers(1, 6, 500), "stars", "class", False),
+        (RNG.integers(0, 21, 500) / 2, "stars", "class", False),
+        ([f"topic {number}" for number in range(500)], "topic", "class", False),
+        ([f"{number:03}.{number % 7}" for number in range(200)] * 3, "code", "class", False),
+        ([f"{number / 2}{'ABC'[number % 3]}" for number in range(200)] * 3, "code", "class", False),
+        ([f"${number / 4}" for number in range(200)], "price", "number", True),
+        (RNG.integers(18, 90, 500), "age", "number", True),
+        (RNG.geometric(0.15, 3000) - 1, "visits", "number", True),
+        ([f"{kilos} kg" for kilos in range(60)] * 3, "weight", "number", True),
+        (RNG.integers(0, 77, 900), "intent", "class", True),
+        (RNG.integers(100, 177, 900), "intent_id", "class", True),
+        (RNG.normal(size=12).round(3), "dose", "number", True),
+        ([*RNG.normal(size=99).round(3), "unknown"], "dose", "number", True),
+        (RNG.integers(100_000, 900_000, 1500), "price", "number", True),
+        (RNG.integers(0, 2000, 3000), "visits", "number", True),
+        (np.arange(7000, 8500), "order", "class", False),
+        (RNG.integers(100_000, 900_000, 1500), "customer_id", "class", False),
     ],
 )
-def test_numbers_are_told_from_classes_and_ids(labels, column, kind, level):
+def test_numbers_are_told_from_classes_and_ids(labels, column, kind, said):
     found, notice = infer_target(counted(labels), column)
-    assert (found, notice and notice[0]) == (kind, level)
-    assert notice is None or "--target" in notice[1]
+    assert (found, bool(notice)) == (kind, said)
+    assert notice is None or "--target" in notice

@@ -1,8 +1,7 @@
 """Labels that are numbers: telling them from classes and ids, and what looks wrong with them."""
 
-import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -20,29 +19,65 @@ _FEWEST_MEASUREMENTS = 10
 _MOST_STRAYS = 0.1
 _CODE = re.compile(r"0[0-9]+(\..*)?")
 _FEWER_REPEATS = 20
+_FILLED = 0.9
+_THINNED_OUT = 1 / 3
 _TAIL = 0.01
 _TAIL_SHARE = 0.5
 _FEWEST_TO_JUDGE_A_TAIL = 50
 
 
-def infer_target(counts: Mapping[str, int], column: str) -> tuple[str, tuple[int, str] | None]:
-    """The kind of target, and a notice with its level. `counts` may cover only the first rows.
+def infer_target(
+    counts: Mapping[str, int], column: str, follows_order: Callable[[], bool | None] = lambda: None
+) -> tuple[str, str | None]:
+    """Give the kind of target, and a notice if there was a choice. `counts` may cover only the first rows.
 
-    >>> [infer_target(dict.fromkeys(map(str, values), 3), "y")[0] for values in (range(99), np.arange(99) / 4)]
+    `follows_order` says whether the rows show whole numbers to be a quantity, or None if they do not tell.
+
+    >>> [infer_target(dict.fromkeys(map(str, values), 3), "y")[0] for values in (range(99), range(18, 99))]
     ['class', 'number']
     """
     rows = sum(counts.values())
     many = len(counts) > _FEW_VALUES or len(counts) >= max(_FEWEST_MEASUREMENTS, 0.8 * rows)
     if not many or (numbers := numbers_among(counts)) is None:
         return "class", None
+    if (numbers % 1).any() or _have_a_unit(counts):
+        is_number, reason = True, "different numbers"
+    elif len(counts) > MAX_CLASSES:
+        if _are_ids(numbers, column):
+            return "class", None
+        is_number, reason = True, "different numbers"
+    elif has_id_name(column):
+        is_number, reason = False, "whole numbers, and is named like an id"
+    elif (ordered := follows_order()) is not None:
+        is_number, reason = (
+            ordered,
+            f"whole numbers, and rows with near values are {'not ' * (not ordered)}alike",
+        )
+    else:
+        is_number = not _count_up_like_codes(numbers)
+        reason = "whole numbers" if is_number else "whole numbers that count up like codes"
     found = f'Column "{brief(column)}" holds {"over " * (len(counts) > MAX_CLASSES)}{min(len(counts), MAX_CLASSES):,}'
-    if (numbers % 1).any() or (len(counts) > MAX_CLASSES and not _are_ids(numbers, column)):
-        notice = f"{found} different numbers, so the target is a number. For classes, give --target class."
-        return "number", (logging.INFO, notice)
-    if len(counts) > MAX_CLASSES:
-        return "class", None
-    notice = f"{found} whole numbers, and each is taken as a class. For a quantity, give --target number."
-    return "class", (logging.WARNING, notice)
+    if is_number:
+        return "number", f"{found} {reason}, so the target is a number. For classes, give --target class."
+    return "class", f"{found} {reason}, so each is a class. For a quantity, give --target number."
+
+
+def could_be_codes(counts: Mapping[str, int]) -> bool:
+    """Whether the labels are few enough for classes, and none is a fraction."""
+    numbers = numbers_among(counts)
+    return len(counts) <= MAX_CLASSES and (numbers is None or not (numbers % 1).any())
+
+
+def _have_a_unit(counts: Mapping[str, int]) -> bool:
+    units = read_quantities(pa.array(list(counts), pa.string())).units
+    return any(unit and len(rows) > len(counts) / 2 for unit, rows in units.items())
+
+
+def _count_up_like_codes(numbers: Floats) -> bool:
+    """Whether the values run from 0 or 1 with hardly a gap. Counts do so too, but thin out towards their highest."""
+    values, counts = np.unique(numbers, return_counts=True)
+    without_gaps = values[0] in (0, 1) and len(values) >= _FILLED * (np.ptp(values) + 1)
+    return bool(without_gaps and counts[-len(counts) // 4 :].mean() > _THINNED_OUT * counts.mean())
 
 
 def too_many_classes(counts: Mapping[str, int]) -> str | None:

@@ -95,7 +95,7 @@ def _of_numbers(first: Numbers, *others: Numbers) -> Yardstick:
 
 def _same_classes(first: Classes, other: Classes) -> bool:
     """Whether both have the same classes in the same order, however they spell them."""
-    return first.encode(other.names).tolist() == list(range(len(first.names)))
+    return np.array_equal(first.encode(other.names), np.arange(len(first.names)))
 
 
 def _same_loss(loss: Loss, other: Loss) -> bool:

@@ -14,6 +14,10 @@ from aia.predictors.own import OverView
 from aia.predictors.views import ColumnView, SentenceView
 
 
+def is_regressor(model: object) -> bool:
+    return hasattr(model, "predict") and not hasattr(model, "predict_proba")
+
+
 @storable("own-regressor")
 @dataclass(frozen=True)
 class OwnRegressor(OverView):
@@ -24,7 +28,7 @@ class OwnRegressor(OverView):
 
     @staticmethod
     def of(model: External, view: ColumnView | SentenceView, target: Numbers) -> "OwnRegressor":
-        if not hasattr(model.value, "predict") or hasattr(model.value, "predict_proba"):
+        if not is_regressor(model.value):
             raise UsageError(
                 f"The label is a number, so your own predictor must be a scikit-learn regressor; this is "
                 f'{model.value!r:.60}. For classes, give target="class".'
