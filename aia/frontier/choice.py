@@ -122,7 +122,9 @@ class Choice:
             capped = not intervals.holds_under(self.budget, model.order)
             if not (off_path := standing.off_path | capped).any():
                 return usual
-            anywhere = intervals.margins_anywhere(belief, standing, self.coverage)
+            anywhere = intervals.margins_anywhere(
+                belief, standing, self.coverage, model.frontier, model.task, model.target
+            )
             measured = intervals.margin(self.point, self.budget, self.coverage)
             return usual.with_margin(np.where(off_path, anywhere, measured))
         if (threshold := self.threshold(model)) is None or not standing.off_path.any():

@@ -19,7 +19,7 @@ from aia.frontier.standing import Standing, blank_parts
 from aia.policies.families import Plan
 from aia.policies.long_paths import MANY_PARTS
 
-_WITHHELD_ALONE = 4
+_WITHHELD_ALONE = 3
 # The chances that a part cannot be had, one of which is drawn for each random detour.
 _CHANCES_OF_LACKING = np.array([0, 0, 0.1, 0.25, 0.5])
 
@@ -32,25 +32,28 @@ class Detours:
 
     def under_caps(self, plans: Sequence[Plan], caps: Sequence[Floats]) -> Iterator[list[Floats]]:
         """Yields the final beliefs of each plan, for each cap. A cap has a budget for every row of the sample."""
-        if not self._caps_only_cut(plans):
-            for budgets in caps:
-                runs = self._runs(budgets[self.rows], self._unavailable)
-                yield [runs.outcome(plan).belief for plan in plans]
-            return
-        runs = self.sample.runs
+        runs, only_cut = self.sample.runs, self._caps_only_cut(plans)
         outcomes = [runs.outcome(plan) for plan in plans]
         orders = {_order_of(plan): Plan(keep_buying, plan.chooser, plan.predictor) for plan in plans}
-        whole = {order: runs.decisions(plan) for order, plan in orders.items()}
+        whole = {order: runs.decisions(plan) for order, plan in orders.items() if only_cut}
         for budgets in caps:
             room = budgets * (1 + ROUNDING)
-            cut = {order: _last_within(paths, room)[self.rows] for order, paths in whole.items()}
-            yield [
-                np.where((own.spent <= room)[self.rows, None], own.belief[self.rows], cut[_order_of(plan)])
-                for plan, own in zip(plans, outcomes, strict=True)
-            ]
+            if (room >= self.sample.batch.items.full_costs).all():
+                yield [own.belief[self.rows] for own in outcomes]
+            elif only_cut:
+                cut = {order: _last_within(paths, room)[self.rows] for order, paths in whole.items()}
+                yield [
+                    np.where(
+                        (own.spent <= room)[self.rows, None], own.belief[self.rows], cut[_order_of(plan)]
+                    )
+                    for plan, own in zip(plans, outcomes, strict=True)
+                ]
+            else:
+                capped = self._runs(budgets[self.rows], self._unavailable)
+                yield [capped.outcome(plan).belief for plan in plans]
 
     def parts_to_withhold(self, plan: Plan) -> list[Bools]:
-        """Marks the parts that the plan buys earliest: each alone, the first two, and all of them.
+        """Marks the parts that the plan buys earliest: each alone, and all of them together.
 
         Where the parts are many, or come in a given order, to lack one is no worse than some cap is.
         """
@@ -60,9 +63,7 @@ class Detours:
         paths = self._runs(None, None).paths(plan)
         earliness = np.bincount(paths.bought(), 0.5 ** places_within(paths.counts), parts)
         leading = np.argsort(-earliness, kind="stable")[: min(_WITHHELD_ALONE, np.count_nonzero(earliness))]
-        return list(
-            np.unique([np.isin(range(parts), own) for own in (*leading, leading[:2], leading)], axis=0)
-        )
+        return list(np.unique([np.isin(range(parts), own) for own in (*leading, leading)], axis=0))
 
     def without_parts(self, plans: Sequence[Plan], withheld: Sequence[Bools]) -> Iterator[list[Floats]]:
         """Yields the final beliefs of each plan, for each set of parts that cannot be had."""

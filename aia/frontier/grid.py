@@ -13,23 +13,23 @@ from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
 from aia.policies.families import Plan
 
 NO_CAP = 1e15
-_CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
 _FEW_PARTS = 4
+_CHEAPEST_PARTS = 3
 _DECIMALS = 12
 
 
-def caps_for(items: Items) -> Floats:
+def caps_for(items: Items, shares: Floats) -> Floats:
     """A row of caps as amounts, and a row of them as shares of each item's cost. Each rises, and ends with no cap.
 
     What a cap allows changes at the sums of prices. With few parts every such sum is a cap. Otherwise the sums of
-    the cheapest parts join the usual shares, since one dear part can put them all below the least share.
+    the cheapest parts join the given shares, since one dear part can put them all below the least share.
     """
     full_cost, prices = float(items.full_costs.mean()), np.sort(first_prices(items))
-    amounts = _CAP_SHARES * full_cost
+    amounts = shares * full_cost
     if np.ptp(items.full_costs) == 0 and len(prices) <= _FEW_PARTS:
         amounts = np.array(list(product([0, 1], repeat=len(prices)))) @ prices
     elif np.ptp(items.full_costs) == 0:
-        amounts = np.append(amounts, prices.cumsum()[:_FEW_PARTS])
+        amounts = np.append(amounts, prices.cumsum()[:_CHEAPEST_PARTS])
     amounts = np.unique(amounts.round(_DECIMALS))
     return np.array([[*amounts, NO_CAP], [*amounts / full_cost, NO_CAP]])
 

@@ -22,6 +22,7 @@ from aia.runtime.progress import stage
 _BISECTIONS = 25
 _CAUTIONS = np.concatenate([[0], np.geomspace(0.05, 12, 64), np.geomspace(14, 2000, 16)])
 _MOST_SETTINGS = 16
+_CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
 
 
 def accuracy_bound(right: Ints | int, rows: int) -> Floats:
@@ -88,7 +89,7 @@ def measure_hedging(
     """Rows that are not `valid` were used for something else, so none of them counts."""
     batch = held_out.batch
     settings, plans = settings_and_plans(frontier, (*frontier.curves, *frontier.baselines), _MOST_SETTINGS)
-    caps = caps_for(batch.items)
+    caps = caps_for(batch.items, _CAP_SHARES)
     counted: dict[bytes, Ints] = {}
 
     def count_right(belief: Floats) -> Ints:

@@ -14,9 +14,11 @@ import numpy as np
 from aia.core.amounts import Amount, parse_share
 from aia.core.arrays import Floats
 from aia.core.errors import UsageError
+from aia.core.number_losses import SPREAD
 from aia.core.orders import Order
 from aia.core.storage import storable
 from aia.core.target import Target
+from aia.frontier.format_2 import least_spreads
 from aia.frontier.grid import NO_CAP, settings_and_plans
 from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
 from aia.frontier.row_margins import RowMargins, conformal_margins, measure_row_margins
@@ -24,6 +26,7 @@ from aia.frontier.runs import HeldOutRows
 from aia.frontier.standing import Standing
 from aia.policies.families import Plan
 from aia.runtime.progress import stage
+from aia.tasks.base import Task
 
 USUAL_COVERAGE = 0.9
 _MOST_COVERAGE = 0.999
@@ -61,14 +64,24 @@ class Intervals:
         never_binds = budget is None or budget.per_row(self.dearest_item) >= self.dearest_item
         return never_binds or (self.by_row is None and order.slots == 1)
 
-    def margins_anywhere(self, belief: Floats, standing: Standing, coverage: float) -> Floats:
-        """Gives each row a margin that holds however it came to its parts. In format 2, the widest that is stored."""
-        if self.by_row is None:
-            widest = np.max([margins.max(axis=(0, 1)) for margins in self.margins.values()], axis=0)
-            return np.full(len(belief), _interpolated(widest, self.coverages, coverage))
-        margin = _interpolated(self.by_row.margins, self.coverages, coverage)
-        margins: Floats = margin * self.by_row.scales(belief, standing)
-        return margins
+    def margins_anywhere(
+        self,
+        belief: Floats,
+        standing: Standing,
+        coverage: float,
+        frontier: Frontier,
+        task: Task,
+        target: Target,
+    ) -> Floats:
+        """Gives each row a margin that holds however it came to its parts."""
+        if self.by_row is not None:
+            margin = _interpolated(self.by_row.margins, self.coverages, coverage)
+            margins: Floats = margin * self.by_row.scales(belief, standing)
+            return margins
+        widest = np.max([own.max(axis=(0, 1)) for own in self.margins.values()], axis=0)
+        shortfalls = least_spreads(frontier, task, target.loss, standing) / belief[:, SPREAD]
+        usual = self.margin(frontier.everything, None, coverage)
+        return np.maximum(_interpolated(widest, self.coverages, coverage), usual * shortfalls)
 
 
 def checked_coverage(intervals: Intervals | None, given: str | None) -> float:

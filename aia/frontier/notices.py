@@ -1,6 +1,5 @@
 """What the user is told of the chosen point, and of how it treats the positive class."""
 
-from aia.core.amounts import Amount
 from aia.core.messages import as_argument, brief
 from aia.core.target import Target
 from aia.core.units import amount, share
@@ -29,7 +28,6 @@ def announce(model: MeasuredModel, choice: Choice) -> None:
         _announce_recall(target.names[positive], measured, positive, choice.recall, threshold)
         if not measured.can_promise(positive, choice.recall):
             return
-        _warn_if_estimated(measured, choice.budget, choice.guards_spend)
         if choice.by_default:
             _suggest_spending(model.frontier, measured, point, positive)
     elif choice.by_default:
@@ -75,19 +73,6 @@ def _announce_recall(
         )
         return
     log.info(f'For {asked}, a row is called "{brief(name)}" from a probability of {threshold:.3g} up.')
-
-
-def _warn_if_estimated(measured: RecallThresholds, budget: Amount | None, guarded: bool) -> None:
-    if not measured.measured_under(budget):
-        log.warning(
-            f"--recall was not measured under --budget {budget}, so it errs on the side of calling rows positive. "
-            f"For the promise, and fewer false alarms, run aia calibrate --budget {budget}."
-        )
-    elif guarded:
-        log.warning(
-            f"Under --budget {budget} the measured policy would go over --spend, so another runs, and --recall "
-            "errs on the side of calling rows positive. For the promise, leave out one of the two."
-        )
 
 
 def _suggest_spending(

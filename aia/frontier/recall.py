@@ -30,7 +30,9 @@ _RECALLS = np.array([*range(10, 60, 10), *range(60, 90, 5), *range(90, 100), 99.
 _POINTS_OF_A_CURVE = 10
 _SETTINGS_UNDER_CAPS = 5
 # Caps and lacking parts are run on so many rows, shared among the classes, but on at least so many of each.
-_ROWS_ON_DETOURS, _FEWEST_OF_A_CLASS = 2000, 300
+_ROWS_ON_DETOURS, _FEWEST_OF_A_CLASS = 1500, 300
+_CAP_SHARES = np.array([0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
+_CAPS_WITH_FEW_PARTS = 5
 # A row's belief may differ in its last digits from one batch to another.
 _MARGIN = 1 - 1e-5
 
@@ -190,8 +192,8 @@ def measure_recall(
         replace(point, cost=max(point.cost, float(cost))) if point in others else point
         for point, cost in zip(points, costs[cap_key(None)], strict=True)
     )
-    capped, lacking = _measure_detours(frontier, views[: 1 + bool(shipped)], rows)
-    tables = [*thresholds.values(), *capped.thresholds.values(), *lacking]
+    capped, lacking = _measure_detours(frontier, views[0], views[1] if shipped else None, rows)
+    tables = [*thresholds.values(), *capped.thresholds.values(), lacking]
     anywhere = np.concatenate([table.reshape(-1, *shares.shape) for table in tables]).min(axis=0)
     dearest = max(float(sample.batch.items.full_costs.max()) for sample in samples)
     return RecallThresholds(
@@ -209,43 +211,46 @@ def measure_recall(
 
 
 def _measure_detours(
-    frontier: Frontier, views: list["_View"], rows: Ints
-) -> tuple[CappedThresholds, list[Floats]]:
+    frontier: Frontier, held_out: "_View", shipped: "_View | None", rows: Ints
+) -> tuple[CappedThresholds, Floats]:
     """Measures the thresholds under a grid of caps, and where parts cannot be had. `rows` counts each class."""
-    settings, by_family = settings_and_plans(
-        frontier, tuple(frontier.curves), _SETTINGS_UNDER_CAPS, [frontier.default()]
-    )
-    plans, caps = list(chain(*by_family.values())), caps_for(views[0].samples[0].batch.items)
+    families, items = tuple(frontier.curves), held_out.samples[0].batch.items
+    settings, by_family = settings_and_plans(frontier, families, _SETTINGS_UNDER_CAPS, [frontier.default()])
+    plans, caps, kinds = list(chain(*by_family.values())), caps_for(items, _CAP_SHARES), kinds_of_cap(items)
     most = max(_ROWS_ON_DETOURS // len(rows), _FEWEST_OF_A_CLASS)
-    detours = [view.detours(most) for view in views]
-    labels = [np.concatenate([own.sample.batch.labels[own.rows] for own in some]) for some in detours]
-    # A recall that takes more rows than these gets the lowest of their scores, if the whole class supports it.
-    taken = rows * most // np.maximum(np.bincount(views[0].labels, minlength=len(rows)), most)
-    shares = np.array(
-        [
-            np.maximum(_ranks(some, _RECALLS), _ranks(count, _RECALLS) > 0) / max(some, 1)
-            for some, count in zip(taken.tolist(), rows.tolist(), strict=True)
-        ]
-    )
+    shares = np.array([_shares_among_fewer(count, min(count, most)) for count in rows.tolist()])
 
-    def measure(run: Callable[[Detours], Iterator[list[Floats]]]) -> Iterator[Floats]:
-        """Yields the thresholds of every plan, for each of the ways in which the rows are run."""
-        for way in zip(*(zip(*map(run, some), strict=True) for some in detours), strict=True):
-            beliefs = [list(map(np.concatenate, zip(*view, strict=True))) for view in way]
-            yield np.array([_lowest(own, labels, shares) for own in zip(*beliefs, strict=True)])
+    def measure(view: _View, run: Callable[[Detours], Iterator[list[Floats]]]) -> Floats:
+        """By each way in which the rows are run, plan, class and recall."""
+        detours, table = view.detours(most), []
+        labels = np.concatenate([own.sample.batch.labels[own.rows] for own in detours])
+        for way in zip(*map(run, detours), strict=True):
+            table.append([_lowest([np.concatenate(own)], [labels], shares) for own in zip(*way, strict=True)])
             advance(1)
+        return np.array(table, np.float32)
 
-    def under_caps(own: Detours) -> Iterator[list[Floats]]:
-        return own.under_caps(plans, budgets_for(caps, own.sample.batch.items, kinds))
+    def under(view: _View, caps: Floats) -> Floats:
+        table = measure(
+            view, lambda own: own.under_caps(plans, budgets_for(caps, own.sample.batch.items, kinds))
+        )
+        return by_kind(table, caps)
 
-    kinds = kinds_of_cap(views[0].samples[0].batch.items)
     with stage("Measuring the recall under caps") as advance:
-        table = by_kind(np.array(list(measure(under_caps))), caps)
-        withheld = detours[0][0].parts_to_withhold(frontier.learned.everything())
-        lacking = list(measure(lambda own: own.without_parts(plans, withheld)))
+        table = under(held_out, caps)
+        if shipped:  # many rows get one belief only where they hold few parts
+            few = np.s_[:, :_CAPS_WITH_FEW_PARTS]
+            table[few] = np.minimum(table[few], under(shipped, caps[few]))
+        withheld = held_out.detours(most)[0].parts_to_withhold(frontier.learned.everything())
+        lacking = measure(held_out, lambda own: own.without_parts(plans, withheld))
     ends = np.cumsum(list(map(len, by_family.values())))[:-1]
     tables = map(np.ascontiguousarray, np.split(table, ends, axis=2))
     return CappedThresholds(caps, settings, dict(zip(by_family, tables, strict=True))), lacking
+
+
+def _shares_among_fewer(rows: int, taken: int) -> Floats:
+    """The ranks among some rows of a class, as shares. A recall that only all its rows support gets the lowest."""
+    shares: Floats = np.maximum(_ranks(taken, _RECALLS), _ranks(rows, _RECALLS) > 0) / max(taken, 1)
+    return shares
 
 
 @dataclass(frozen=True)
