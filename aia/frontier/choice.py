@@ -187,6 +187,8 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
         point, reason = _for_lambda(model, lam)
     elif (max_drop := options.get("max_drop")) is not None:
         point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
+        if recall is not None:
+            reason = f"picked by --max-drop {max_drop}, and not certified with --recall"
     elif (least := options.get("min_accuracy")) is not None:
         point, reached = at_accuracy(model.frontier, model.target, model.recall, least, cap)
         reason = f"{reached:.1%} right, for --min-accuracy {least}"
@@ -268,7 +270,9 @@ def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[Op
             else "more would hardly help"
         )
         advice = f"The model has {has} calibration rows; {would}."
-    log.warning(f"No point can be certified for {asked}. {advice}")
+    # Without a cap, buying everything keeps the promise.
+    unbounded = f", and under --budget {cap} the loss may be greater" if cap_key(cap) != cap_key(None) else ""
+    log.warning(f"No point can be certified for {asked}{unbounded}. {advice}")
     return model.frontier.everything, f"for want of a certificate for {asked}"
 
 

@@ -10,6 +10,7 @@ import pytest
 from aia.sklearn import AcquisitionClassifier
 from tests.fixtures.answers import FIXTURES, changed_fields
 from tests.fixtures.pickles import PICKLED, answers_of
+from tests.fixtures.recipes import INPUTS
 from tests.fixtures.write import RELEASED_FORMATS
 
 
@@ -18,7 +19,17 @@ from tests.fixtures.write import RELEASED_FORMATS
 def test_a_released_pickle_answers_as_it_did(version, name):
     path = FIXTURES / f"format-{version}" / "pickles" / f"{name}.pickle"
     recorded = json.loads(path.with_suffix(".json").read_text())
-    assert changed_fields(recorded, answers_of(pickle.loads(path.read_bytes()))) == []
+    found = answers_of(pickle.loads(path.read_bytes()))
+    if version == 2 and "predict_interval" in recorded:
+        # Those of rows with gaps were too narrow.
+        whole = [
+            None not in json.loads(row).values()
+            for row in (INPUTS / "patients.jsonl").read_text().splitlines()
+        ]
+        before, after = (np.reshape(own.pop("predict_interval"), (-1, 2)) for own in (recorded, found))
+        assert after[whole] == pytest.approx(before[whole], abs=1e-4)
+        assert (np.diff(after) >= np.diff(before) - 1e-4).all()
+    assert changed_fields(recorded, found) == []
 
 
 def test_a_fitted_estimator_s_pickle_names_only_public_classes():

@@ -98,14 +98,13 @@ def test_a_default_point_that_misses_a_rare_class_says_so(model, table_model, ca
     assert "With spend=" in caplog.text
 
 
-def test_too_few_rows_or_an_unmeasured_cap_is_said(model, caplog):
+def test_too_few_rows_are_said_and_calibrating_under_a_cap_sharpens_it(model, caplog):
     assert called(model, recall="99%", spend=4).all()
     assert "Ask for 98% or less, or give model.calibrate at least 299" in caplog.text
-    cautious = called(model, recall="80%", spend=4, budget=2)
-    assert "model.calibrate(budget=2)" in caplog.text
-    caplog.clear()
     calibrated = model.calibrate(NEW, budget=2)
+    caplog.clear()
     with caplog.at_level(logging.WARNING, "aia"):
+        cautious = called(model, recall="80%", spend=4, budget=2)
         exact = called(calibrated, recall="80%", spend=4, budget=2)
     assert not caplog.text and 0.8 < exact[ILL].mean() < 0.84 and exact.mean() < cautious.mean()
 
