@@ -51,6 +51,9 @@ class Loss(Protocol):
 
     def observed(self, belief: Floats, labels: Truths) -> Floats: ...
 
+    def expected_by(self, belief: Floats, fuller: Floats) -> Floats:
+        """The loss of the belief's answer if a fuller belief is right."""
+
     def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
         """The mean observed loss when the label is drawn from the belief or, as often, from a fuller one."""
 
@@ -102,9 +105,12 @@ class MatrixLoss:
     def observed(self, belief: Floats, labels: Ints) -> Floats:
         return self.matrix[labels, self.answers(belief)]
 
-    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
-        losses: Floats = np.einsum("nk,nk->n", (belief + fuller) / 2, self.matrix.T[self.answers(belief)])
+    def expected_by(self, belief: Floats, fuller: Floats) -> Floats:
+        losses: Floats = np.einsum("nk,nk->n", fuller, self.matrix.T[self.answers(belief)])
         return losses
+
+    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+        return self.expected_by(belief, (belief + fuller) / 2)
 
     def largest_difference(self, differences: Floats) -> float | None:
         if np.isin(self.matrix, (0, self.span)).all():
@@ -145,9 +151,12 @@ class LogLoss:
     def observed(self, belief: Floats, labels: Ints) -> Floats:
         return -safe_log(belief[np.arange(len(labels)), labels])
 
-    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
-        losses: Floats = -np.einsum("nk,nk->n", (belief + fuller) / 2, safe_log(belief))
+    def expected_by(self, belief: Floats, fuller: Floats) -> Floats:
+        losses: Floats = -np.einsum("nk,nk->n", fuller, safe_log(belief))
         return losses
+
+    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+        return self.expected_by(belief, (belief + fuller) / 2)
 
     def largest_difference(self, differences: Floats) -> float:
         return float(-np.log(SMALLEST_PROBABILITY) / self.span)

@@ -45,10 +45,12 @@ class DistanceLoss:
     def observed(self, belief: Floats, labels: Truths) -> Floats:
         return self.of(belief[:, ESTIMATE] - labels)
 
-    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+    def expected_by(self, belief: Floats, fuller: Floats) -> Floats:
         """Exact for the squared loss. For the absolute, where the estimates agree and where they lie far apart."""
-        by_fuller = self.of(np.hypot(belief[:, ESTIMATE] - fuller[:, ESTIMATE], fuller[:, SPREAD]))
-        return (self.expected(belief) + by_fuller) / 2
+        return self.of(np.hypot(belief[:, ESTIMATE] - fuller[:, ESTIMATE], fuller[:, SPREAD]))
+
+    def smoothed(self, belief: Floats, fuller: Floats) -> Floats:
+        return (self.expected(belief) + self.expected_by(belief, fuller)) / 2
 
     def largest_difference(self, differences: Floats) -> Floats:
         """No test can allow for errors of any size, so it allows for the largest seen, and at least one span."""

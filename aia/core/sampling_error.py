@@ -5,6 +5,7 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 
 Z95 = 1.959964
+Z95_ONE_SIDED = 1.644854
 
 
 def t95(rows: int) -> float:
@@ -30,15 +31,15 @@ def standard_error(values: Floats, groups: Ints | None) -> float:
     return float(np.sqrt((sums**2).sum() * len(sums) / max(len(sums) - 1, 1)) / len(values))
 
 
-def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
-    """The 95% interval of a proportion.
+def wilson_interval(successes: float, trials: float, z: float = Z95) -> tuple[float, float]:
+    """The 95% interval of a proportion, or that of another normal quantile `z`.
 
     >>> [round(end, 4) for end in wilson_interval(81, 263)]
     [0.2553, 0.3662]
     """
-    centre = successes + Z95**2 / 2
-    spread = Z95 * np.sqrt(successes * (trials - successes) / trials + Z95**2 / 4)
-    low, high = np.clip(np.array([centre - spread, centre + spread]) / (trials + Z95**2), 0, 1)
+    centre = successes + z**2 / 2
+    spread = z * np.sqrt(successes * (trials - successes) / trials + z**2 / 4)
+    low, high = np.clip(np.array([centre - spread, centre + spread]) / (trials + z**2), 0, 1)
     return float(low), float(high)
 
 

@@ -1,47 +1,45 @@
-"""Measures every family of policies on the validation rows, and keeps the points that no cheaper one beats."""
+"""Measures every family of policies on held-out rows, and keeps the points that no cheaper one beats."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
 
+from aia.core.arrays import Floats, Ints, Truths, offsets_of
 from aia.core.environment import Environment
-from aia.frontier.points import (
-    LEARNED,
-    ONE_MORE,
-    STATIC,
-    THRESHOLD,
-    Curve,
-    Frontier,
-    family_named,
-)
-from aia.frontier.runs import HeldOutRows, Runs
+from aia.core.loop import Outcome
+from aia.frontier.estimation import Drop, estimate_drops, independent_rows
+from aia.frontier.points import LEARNED, ONE_MORE, STATIC, THRESHOLD, Curve, Frontier, family_named
+from aia.frontier.runs import HeldOutRows
 from aia.learning.cascade_search import best_cascades
 from aia.learning.problem import Problem, Trained
-from aia.policies.families import Family, LearnedFamily, Random, Static, Thresholds
+from aia.policies.families import Family, LearnedFamily, Plan, Random, Static, Thresholds
 from aia.runtime.progress import stage
 
 _BISECTIONS = 7
 # Nothing is interpolated, so around the points that are kept the gaps are halved this much more often.
 _FURTHER_BISECTIONS = 2
-# Means of the same losses differ by rounding.
+# Means of the same costs or losses differ by rounding.
 _DIGITS = 10
 CASCADE = "cascade"
 _MOST_MODELS = 16
-# Of what the stand-ins spend. A model that spends less is not doing what they were measured to do.
+# Of what the out-of-fold predictors spend. A model that spends less is not doing what they were measured to do.
 _LEAST_SHIPPED_SHARE = 0.75
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Point:
     policy: str
     setting: float
     cost: float
-    loss: float
-    # Only the stand-ins buy anything, because their priors differ a little. The model would not.
+    drop: Drop
+    # The variance of the drop that comes from measuring other predictors than those that the model ships.
+    mismatch: float = 0
+    # Only the out-of-fold predictors buy anything, because their priors differ a little. The model would not.
     idle: bool = False
-    # The model would buy far less than the stand-ins did, so neither the cost nor the loss is its own.
+    # The model would buy far less than they did, so neither the cost nor the loss is its own.
     overstated: bool = False
 
 
@@ -65,76 +63,167 @@ def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
 
 
 def measure_frontier(
-    held_out: HeldOutRows,
+    samples: Sequence[HeldOutRows],
     learned: LearnedFamily,
     baselines: dict[str, Family],
     budget: float | None,
     substitute: bool,
     shipped: HeldOutRows | None = None,
 ) -> Frontier:
-    """Without `substitute`, the model runs the learned policy, or else buys nothing.
+    """Measure the frontier on all the samples together.
 
-    Where the held-out predictors only stand in for those `shipped`, a point costs the more that either spends.
-    Those may have only the first of the rows, on which the two are then compared.
+    Without `substitute`, the model runs the learned policy, or else buys nothing. If the first sample is
+    cross-fitted, `shipped` has its first rows with the model's own predictors.
     """
-    full_cost, span = float(held_out.batch.items.full_costs.mean()), held_out.loss.span
-    everything = held_out.runs.outcome(learned.everything())
+    meter = _Meter(samples, learned.everything(), shipped)
     names = (LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute, *baselines.keys() & {CASCADE})
-    as_shipped = None if shipped is None else shipped.runs
-    tracers = [
-        _Tracer(name, family_named(name, learned, baselines), held_out, as_shipped, full_cost)
-        for name in names
-    ]
+    tracers = [_Tracer(name, family_named(name, learned, baselines), meter) for name in names]
     traces: dict[str, list[_Point]] = {}
 
-    def kept() -> list[_Point]:
-        offered = (point for point in chain(*traces.values()) if not point.overstated)
+    def kept(losses: dict[_Point, float]) -> list[_Point]:
+        offered = (point for point in losses if not point.overstated)
         rivals = offered if substitute else [*traces[LEARNED], traces[STATIC][0]]
         # A discount can make everything cheaper in the learned order than most of it is in another.
-        return _unbeaten((point for point in rivals if point.cost <= everything.spent.mean()), span)
+        affordable = {point: losses[point] for point in rivals if point.cost <= meter.cost_of_everything}
+        return _unbeaten(affordable, meter.span)
 
     with stage("Measuring the frontier", len(names), "policies") as advance:
         for tracer in tracers:
             traces[tracer.name] = tracer.trace()
             advance(1)
-        best = set(kept())
+        best = set(kept(meter.estimate([*chain(*traces.values())])[0]))
         for tracer in tracers:
             traces[tracer.name] = tracer.refined(traces[tracer.name], best)
 
-    points = kept()
+    losses, errors = meter.estimate([*chain(*traces.values())])
+    points = kept(losses)
     return Frontier(
         learned,
         baselines,
-        {name: _curve(name, trace) for name, trace in traces.items()},
+        {name: _curve(name, trace, losses) for name, trace in traces.items()},
         np.array([point.cost for point in points]),
         tuple(point.policy for point in points),
-        full_cost,
-        float(held_out.losses(everything).mean()),
-        span,
+        meter.full_cost,
+        float(meter.full_losses.mean()),
+        meter.span,
         budget,
+        np.array([errors[point] for point in points]),
+        independent_rows(meter.full_losses, meter.groups),
     )
 
 
-def _unbeaten(points: Iterable[_Point], span: float) -> list[_Point]:
-    """By rising cost, each better than all before it.
-
-    A fitted policy need only be as good: on few rows its loss falls in steps, though more parts still help.
-    """
+def _unbeaten(losses: dict[_Point, float], span: float) -> list[_Point]:
+    """The points that are better than every cheaper one, by rising cost."""
 
     def loss(point: _Point) -> float:
-        return round(point.loss / span, _DIGITS)
+        return round(losses[point] / span, _DIGITS)
 
     def rank(point: _Point) -> tuple[float, float, bool]:
         # Of the policies that spent nothing on these rows, only the static one is sure to on others.
         return round(point.cost, _DIGITS), loss(point), point.policy != (LEARNED if point.cost else STATIC)
 
-    nothing, *others = sorted(points, key=rank)
+    nothing, *others = sorted(losses, key=rank)
     kept = [nothing]
     for point in others:
-        as_good = point.policy in (LEARNED, CASCADE) and loss(point) == loss(kept[-1]) < loss(nothing)
-        if (loss(point) < loss(kept[-1]) or as_good) and point.cost > kept[-1].cost:
+        if loss(point) < loss(kept[-1]) and point.cost > kept[-1].cost:
             kept.append(point)
     return kept
+
+
+@dataclass(frozen=True)
+class _Meter:
+    """Measures plans against buying everything, row by row."""
+
+    samples: Sequence[HeldOutRows]
+    everything: Plan
+    shipped: HeldOutRows | None
+
+    @property
+    def span(self) -> float:
+        return self.samples[0].loss.span
+
+    @cached_property
+    def full_cost(self) -> float:
+        return float(np.concatenate([sample.batch.items.full_costs for sample in self.samples]).mean())
+
+    @cached_property
+    def cost_of_everything(self) -> float:
+        """What buying everything costs in the learned order."""
+        return float(self._full.spent.mean())
+
+    @cached_property
+    def full_losses(self) -> Floats:
+        return self.samples[0].loss.observed(self._full.belief, self._labels).astype(np.float64)
+
+    @cached_property
+    def groups(self) -> Ints:
+        """A number for each row, from 0, that rows share if they are not independent."""
+        batches = [sample.batch for sample in self.samples]
+        own = [b.rows if b.groups is None else np.unique(b.groups, return_inverse=True)[1] for b in batches]
+        firsts = offsets_of(np.array([numbers.max() + 1 for numbers in own]))
+        return np.concatenate([numbers + first for numbers, first in zip(own, firsts, strict=False)])
+
+    def measure(self, policy: str, setting: float, plan: Plan) -> _Point:
+        outcome, loss = self._outcome(plan), self.samples[0].loss
+        observed = (loss.observed(outcome.belief, self._labels) - self.full_losses) / self.span
+        expected = self._expected_drops(outcome, self._full)
+        cost, drop = float(outcome.spent.mean()), Drop.of(observed, expected, self.groups)
+        if self.shipped is None:
+            return _Point(policy, setting, cost, drop)
+
+        # The shipped predictors have seen these rows, so they can only raise a cost or a doubt.
+        own = self.shipped.runs.outcome(plan)
+        rows, spent = len(own.spent), float(own.spent.mean())
+        out_of_fold = float(outcome.spent[:rows].mean())
+        excess = float(self._expected_drops(own, self._full_as_shipped).mean() - expected[:rows].mean())
+        return _Point(
+            policy,
+            setting,
+            spent + (cost - out_of_fold) if spent > out_of_fold else cost,
+            drop,
+            mismatch=drop.observed_variance + max(excess, 0) ** 2,
+            idle=cost > 0 and not spent,
+            overstated=spent < _LEAST_SHIPPED_SHARE * out_of_fold,
+        )
+
+    def estimate(self, points: list[_Point]) -> tuple[dict[_Point, float], dict[_Point, float]]:
+        """Each point's loss, and the standard error of its difference from the loss of everything."""
+        shares = np.array([point.cost for point in points]) / self.full_cost
+        drops, variances = estimate_drops(
+            [own.drop for own in points], shares, [own.policy for own in points]
+        )
+        # No estimate leaves the range of what the labels showed, so an accuracy never exceeds 100%.
+        observed = [0, *(point.drop.expected + point.drop.residual for point in points)]
+        losses = self.full_losses.mean() + self.span * drops.clip(min(observed), max(observed))
+        errors = self.span * np.sqrt(variances + [point.mismatch for point in points])
+        return dict(zip(points, losses.tolist(), strict=True)), dict(
+            zip(points, errors.tolist(), strict=True)
+        )
+
+    def _expected_drops(self, outcome: Outcome, full: Outcome) -> Floats:
+        loss = self.samples[0].loss
+        return (loss.expected_by(outcome.belief, full.belief) - loss.expected(full.belief)) / self.span
+
+    def _outcome(self, plan: Plan) -> Outcome:
+        outcomes = [sample.runs.outcome(plan) for sample in self.samples]
+        return Outcome(
+            np.concatenate([own.belief for own in outcomes]),
+            np.concatenate([own.spent for own in outcomes]),
+            np.concatenate([own.count for own in outcomes]),
+        )
+
+    @cached_property
+    def _labels(self) -> Truths:
+        return np.concatenate([sample.batch.labels for sample in self.samples])
+
+    @cached_property
+    def _full(self) -> Outcome:
+        return self._outcome(self.everything)
+
+    @cached_property
+    def _full_as_shipped(self) -> Outcome:
+        assert self.shipped
+        return self.shipped.runs.outcome(self.everything)
 
 
 @dataclass(frozen=True)
@@ -143,9 +232,7 @@ class _Tracer:
 
     name: str
     family: Family
-    held_out: HeldOutRows
-    as_shipped: Runs | None
-    full_cost: float
+    meter: _Meter
 
     def trace(self) -> list[_Point]:
         """Close together, wherever the family has no jump."""
@@ -163,7 +250,7 @@ class _Tracer:
         return _of_rising_cost(closer)
 
     def _between(self, cheap: _Point, dear: _Point, depth: int, coarseness: float) -> list[_Point]:
-        close = dear.cost - cheap.cost <= coarseness * (0.004 * self.full_cost + 0.06 * cheap.cost)
+        close = dear.cost - cheap.cost <= coarseness * (0.004 * self.meter.full_cost + 0.06 * cheap.cost)
         if close or not depth or not self.family.continuous:
             return []
         middle = self._measure((cheap.setting + dear.setting) / 2)
@@ -174,16 +261,7 @@ class _Tracer:
         ]
 
     def _measure(self, setting: float) -> _Point:
-        plan = self.family.plan(setting)
-        outcome = self.held_out.runs.outcome(plan)
-        cost, loss = outcome.spent.mean(), self.held_out.losses(outcome).mean()
-        shipped = outcome.spent if self.as_shipped is None else self.as_shipped.outcome(plan).spent
-        on_those_rows = outcome.spent[: len(shipped)].mean()
-        if shipped.mean() > on_those_rows:
-            cost = shipped.mean() + (cost - on_those_rows)
-        idle = bool(cost > 0 and not shipped.any())
-        overstated = bool(shipped.mean() < _LEAST_SHIPPED_SHARE * on_those_rows)
-        return _Point(self.name, float(setting), float(cost), float(loss), idle, overstated)
+        return self.meter.measure(self.name, float(setting), self.family.plan(setting))
 
 
 def _of_rising_cost(points: list[_Point]) -> list[_Point]:
@@ -192,6 +270,6 @@ def _of_rising_cost(points: list[_Point]) -> list[_Point]:
     return [point for point, rise in zip(points, np.diff(dearest, prepend=-1), strict=True) if rise > 0]
 
 
-def _curve(name: str, points: list[_Point]) -> Curve:
-    settings, costs, losses = np.array([(point.setting, point.cost, point.loss) for point in points]).T.copy()
-    return Curve(name, settings, costs, losses, np.zeros(len(points), bool))
+def _curve(name: str, points: list[_Point], losses: dict[_Point, float]) -> Curve:
+    columns = np.array([(point.setting, point.cost, losses[point]) for point in points]).T.copy()
+    return Curve(name, columns[0], columns[1], columns[2], np.zeros(len(points), bool))

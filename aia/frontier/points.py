@@ -16,6 +16,8 @@ ONE_MORE = "one-more"
 EVERYTHING = "everything"
 # Of the loss's span.
 ONE_PERCENT = 0.01
+# The default point keeps a margin of so many standard errors, which is 85% confidence.
+_DEFAULT_ERRORS = 1.04
 _HAIR = 1e-9
 _SHOWN_SHARES = (
     np.array([0, 1, 2, 3.5, 5, 7.5, 10, 12.5, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90]) / 100
@@ -85,6 +87,10 @@ class Frontier:
     span: float
     # The cap that an anytime policy was trained for. Its setting is the cost at which it is interrupted.
     budget: float | None
+    # For each step, the standard error of its loss less that of everything. Formats 1 and 2 did not keep them.
+    drop_errors: Floats | None
+    # How many independent rows would have measured it as well. 0 where it was measured on the training rows.
+    independent_rows: float
 
     @property
     def is_anytime(self) -> bool:
@@ -148,17 +154,26 @@ class Frontier:
         return next(curve for curve in curves if curve.costs[0] <= self.steps[step])
 
     def default(self) -> OperatingPoint:
-        """The cheapest point whose loss is within 1% of the loss's span of the best."""
+        """The cheapest point within 1% of the loss's span of the best, and with some confidence of everything."""
         if self.is_anytime:
             # The curve lacks the budget's own point only where an earlier one buys just the same.
             curve, [budget] = self.curves[LEARNED], self.learned.trained_settings()
             last = np.flatnonzero(curve.settings <= budget * (1 + _HAIR))[-1]
             return OperatingPoint(LEARNED, budget, float(curve.costs[last]), float(curve.losses[last]))
         points = self.points()
-        good_enough = min(point.loss for point in points) + ONE_PERCENT * self.span
-        return min(
-            (point for point in points if point.loss <= good_enough + _HAIR), key=lambda point: point.cost
+        tolerance, best = ONE_PERCENT * self.span + _HAIR, min(point.loss for point in points)
+        good_enough = (
+            point
+            for point in points
+            if point.loss <= best + tolerance and self._most_loss(point) <= self.full_loss + tolerance
         )
+        return min(good_enough, key=lambda point: point.cost, default=self.everything)
+
+    def _most_loss(self, point: OperatingPoint) -> float:
+        """An upper confidence bound on the point's loss, given that of everything."""
+        if self.drop_errors is None or point.setting is None:
+            return point.loss
+        return point.loss + _DEFAULT_ERRORS * float(self.drop_errors[np.searchsorted(self.steps, point.cost)])
 
     def at_lambda(self, lam: float, substitute: bool) -> OperatingPoint:
         """The policy learned for this lambda, unless another point's objective is lower by more than noise."""

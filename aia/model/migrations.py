@@ -128,6 +128,11 @@ def _charge_for_gap_words(tree: Node) -> None:
         task["gap_words"] = False
 
 
+def _keep_no_errors_of_points(tree: Node) -> None:
+    rows = tree["fields"]["training"]["fields"]["validation_rows"]
+    tree["fields"]["frontier"]["fields"] |= {"drop_errors": None, "independent_rows": rows}
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -148,6 +153,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _leave_detours_unmeasured,
         _name_no_group,
         _charge_for_gap_words,
+        _keep_no_errors_of_points,
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

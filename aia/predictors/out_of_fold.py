@@ -8,7 +8,8 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints, offsets_of, ranges
 from aia.core.parts import Bags, Subsets
-from aia.predictors.base import Scorer
+from aia.predictors.base import AnyHead, Scorer
+from aia.predictors.head import ScorerWithHead
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ class OutOfFold:
     def belief(self, evidence: Floats) -> Floats:
         return self._by_fold(evidence[:, -1], lambda scorer, own: scorer.belief(evidence[own, :-1]))
 
+    def belief_through(self, heads: list[AnyHead], evidence: Floats) -> Floats:
+        """The belief that each fold's head makes of its scorer's signals."""
+
+        def of_fold(scorer: Scorer, own: Ints) -> Floats:
+            head = heads[int(evidence[own[0], -1]) if len(own) else 0]
+            return head(*scorer.signals(evidence[own, :-1]))
+
+        return self._by_fold(evidence[:, -1], of_fold)
+
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
         widths: list[int] = []
 
@@ -63,6 +73,21 @@ class OutOfFold:
     @staticmethod
     def _marked(evidence: Floats, folds: Ints | Floats) -> Floats:
         return np.hstack([evidence, folds[:, None]], dtype=evidence.dtype)
+
+
+@dataclass(frozen=True)
+class OutOfFoldWithHeads(ScorerWithHead):
+    """Answers each row with a scorer and a head that were both fitted without the row's fold.
+
+    A head has a weight between every two classes. On a few hundred rows, one that had seen their labels would make
+    the accuracy look several points better than it is.
+    """
+
+    scorer: OutOfFold
+    heads: list[AnyHead]
+
+    def belief(self, evidence: Floats) -> Floats:
+        return self.scorer.belief_through(self.heads, evidence)
 
 
 def _take(content: Any, chosen: Ints) -> Any:

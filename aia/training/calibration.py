@@ -90,7 +90,7 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
     if len(certifying.batch) == len(validation.batch):
         certifying = validation
     frontier = measure_frontier(
-        validation, old.learned, old.baselines, old.budget, substitute=not model.as_published
+        [validation], old.learned, old.baselines, old.budget, substitute=not model.as_published
     )
     return replace(
         model,

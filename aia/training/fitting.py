@@ -1,5 +1,6 @@
 """From data and options to a fitted model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ from aia.core.hierarchy import Hierarchy
 from aia.frontier.certificate import cap_key
 from aia.frontier.measuring import baselines_for, measure_frontier
 from aia.frontier.notices import warn_if_missed
+from aia.frontier.points import Frontier
 from aia.frontier.positive import positive_class
 from aia.frontier.runs import HeldOutRows
 from aia.learning.problem import Problem, Trained
@@ -90,22 +92,24 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
     cross_fitted = len(trained.validation) == len(aside.rest)
     shipped = _as_shipped(validation, trained, aside.rest, problem) if cross_fitted else None
     budget, baselines = problem.anytime.budget if problem.anytime else None, baselines_for(problem, trained)
-    frontier = measure_frontier(
-        validation, trained.learned, baselines, budget, not problem.published, shipped
-    )
-    if isinstance(task, TableTask):
-        warn_of_leaks(validation, target, task.part_names)
-    warn_if_nothing_learned(validation, frontier, target)
+
+    def frontier_on(samples: Sequence[HeldOutRows]) -> Frontier:
+        found = measure_frontier(samples, trained.learned, baselines, budget, not problem.published, shipped)
+        return replace(found, independent_rows=0) if problem.lone_rows else found
 
     by_chance = equal_by_chance(training.rows)
-    promises = measure_promises(target, hierarchy, frontier, validation, shipped, aside, by_chance)
+    promises = measure_promises(target, hierarchy, frontier_on, validation, shipped, aside, by_chance)
+    if isinstance(task, TableTask):
+        warn_of_leaks(validation, target, task.part_names)
+    warn_if_nothing_learned(validation, promises.frontier, target)
+    measured_rows = len(trained.validation) + promises.certificate.rows * promises.certificate.valid
     return Fitted(
         task=task.shipped(),
         label_column=training_set.label,
         target=target,
         order=problem.order,
         predictors=trained.predictors,
-        frontier=frontier,
+        frontier=promises.frontier,
         hedging=promises.hedging,
         recall=promises.recall,
         intervals=promises.intervals,
@@ -117,7 +121,7 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
             own_code=calls_own_code(training.options),
             rows=corpus.cache.rows,
             skipped=training_set.skipped,
-            validation_rows=0 if problem.lone_rows else len(trained.validation),
+            validation_rows=0 if problem.lone_rows else measured_rows,
             mean_parts=problem.parts,
             mean_full_cost=problem.full_cost,
             group=training_set.group,

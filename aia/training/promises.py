@@ -1,5 +1,6 @@
-"""What a freshly trained model can promise at its operating points."""
+"""The frontier of a freshly trained model, and what it can promise at its operating points."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from aia.core.hierarchy import Hierarchy
@@ -15,6 +16,7 @@ from aia.training.promise_rows import SetAside, load_for_promise
 
 @dataclass(frozen=True)
 class Promises:
+    frontier: Frontier
     certificate: Certificate
     hedging: Hedging | None
     intervals: Intervals | None
@@ -24,20 +26,25 @@ class Promises:
 def measure_promises(
     target: Target,
     hierarchy: Hierarchy | None,
-    frontier: Frontier,
+    frontier_on: Callable[[Sequence[HeldOutRows]], Frontier],
     validation: HeldOutRows,
     shipped: HeldOutRows | None,
     aside: SetAside,
     equal_by_chance: bool,
 ) -> Promises:
-    """`shipped` is the validation rows with the model's own predictors, where others stood in for those."""
+    """Measure the frontier and the promises. If validation is cross-fitted, `shipped` has the model's own predictors.
+
+    The certificate tests points that were chosen without its rows. Those rows then sharpen the frontier too.
+    """
     for_certificate, for_hedge = (
         replace(shipped or validation, batch=batch) if batch else None
         for batch in (load_for_promise(rows, equal_by_chance) for rows in (aside.certificate, aside.hedge))
     )
-    samples = [validation, *filter(None, [for_certificate])]
+    samples, tested = [validation, *filter(None, [for_certificate])], frontier_on([validation])
+    frontier = frontier_on(samples) if for_certificate else tested
     return Promises(
-        certify(frontier, for_certificate or validation, valid=bool(for_certificate)),
+        frontier,
+        certify(tested, for_certificate or validation, valid=bool(for_certificate)),
         measure_hedging(hierarchy, for_hedge or validation, frontier, bool(for_hedge)) if hierarchy else None,
         measure_intervals(target, samples, frontier),
         measure_recall(target, frontier, samples, shipped=shipped),

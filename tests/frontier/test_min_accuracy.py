@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import aia
+from aia.core.sampling_error import wilson_interval
 from aia.frontier.choice import choose
 from aia.frontier.notices import announce
 from aia.model.file import read_model
@@ -19,13 +21,15 @@ KEPT = INPUTS.parent / "format-1"
 
 
 @pytest.mark.parametrize("name", ["text-calibrated", "table", "table-anytime", "series"])
-def test_it_is_the_cheapest_point_that_reached_it(name):
+def test_it_is_the_cheapest_point_whose_lower_bound_reaches_it(name):
     model = read_model(KEPT / f"{name}.aia")
-    points = model.frontier.points()
-    for accuracy in {1 - point.loss for point in points}:
-        point = choose(model, {"min_accuracy": f"{100 * accuracy}%"}).point
-        assert point.loss <= 1 - accuracy + 1e-9
-        assert all(other.loss > point.loss for other in points if other.cost < point.cost)
+    points, rows = model.frontier.points(), model.training.validation_rows
+    for point in points:
+        accuracy = 1 - point.loss
+        bound = wilson_interval(accuracy * rows, rows, norm.ppf(0.95))[0]
+        assert bound < accuracy
+        chosen = choose(model, {"min_accuracy": f"{100 * bound - 1e-4}%"}).point
+        assert chosen == next(other for other in points if other.loss <= point.loss + 1e-6)
 
 
 def test_it_holds_on_new_rows(table_model):
@@ -47,10 +51,10 @@ def test_the_classifier_takes_it_before_and_after_fit():
 
 def test_too_much_is_refused_with_a_figure_that_works():
     model = read_model(KEPT / "text-calibrated.aia")
-    for options, said in (({}, "No point reached"), ({"budget": 1}, "No point within --budget 1 reached")):
+    for options, said in (({}, "No point reaches"), ({"budget": 1}, "No point within --budget 1 reaches")):
         with pytest.raises(aia.AiaError, match=said) as refusal:
             choose(model, {"min_accuracy": "100%", **options})
-        [best] = re.findall(r"The best has ([\d.]+)%", str(refusal.value))
+        [best] = re.findall(r"support ([\d.]+)%", str(refusal.value))
         choose(model, {"min_accuracy": f"{best}%", **options})
         with pytest.raises(aia.AiaError, match=said):
             choose(model, {"min_accuracy": f"{float(best) + 0.01}%", **options})
@@ -58,12 +62,10 @@ def test_too_much_is_refused_with_a_figure_that_works():
 
 def test_under_another_loss_the_accuracy_comes_from_the_recalls(table_model):
     model = table_model._fitted
-    points = model.frontier.points()
-    assert np.allclose(
-        [model.recall.accuracy(point) for point in points], [1 - point.loss for point in points]
-    )
+    assert model.recall.accuracy(model.frontier.everything) == pytest.approx(1 - model.frontier.full_loss)
     renamed = replace(model, target=replace(model.target, loss=replace(model.target.loss, name="matrix")))
-    assert choose(renamed, {"min_accuracy": "90%"}).point == choose(model, {"min_accuracy": "90%"}).point
+    point = choose(renamed, {"min_accuracy": "90%"}).point
+    assert 0.9 < model.recall.accuracy(point) < model.recall.accuracy(model.frontier.everything)
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_no_rule_does_better_for_the_same_money_or_less(case):
 @pytest.fixture(scope="module")
 def one_dear_test():
     """The fixed order starts with the dear test, so the simple rules have no cheap point."""
-    rows = noisy_tests(np.random.default_rng(0), 200, [0, 4, 0, 0, 0]).select(["a", "b", "label"])
+    rows = noisy_tests(np.random.default_rng(0), 200, [0.6, 4, 0, 0, 0]).select(["a", "b", "label"])
     prices = pa.table({"part": ["a", "b"], "cost": [1, 10]})
     return Case(aia.train(rows, costs=prices, predictor="logistic", lam=[0.05, 0.4], jobs=1), rows)
 

@@ -51,8 +51,14 @@ def watch_uses(monkeypatch):
         monkeypatch.setattr(owner, name, watched)
 
     watch(fitting.Training, "learn", lambda _, rows: seen.trained.extend(texts_of(rows.load())))
+
+    def chosen_on(samples, *_, **__):
+        """Training measures a second frontier, on the certificate's rows too, whose points are not certified."""
+        if len(samples) == 1:
+            seen.chosen_on.extend(texts_of(samples[0].batch))
+
     for module in (fitting, calibration):
-        watch(module, "measure_frontier", lambda rows, *_, **__: seen.chosen_on.extend(texts_of(rows.batch)))
+        watch(module, "measure_frontier", chosen_on)
     for module in (promises, calibration):
         watch(
             module,

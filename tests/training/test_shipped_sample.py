@@ -9,7 +9,6 @@ from tests.support import reviews
 
 def test_a_sample_gives_nearly_the_costs_of_all_the_rows(text_model, monkeypatch):
     monkeypatch.setattr(fitting, "_SHIPPED_STATES", 0)
-    monkeypatch.setattr(fitting, "_FEWEST_SHIPPED_ROWS", 500)
     sampled, whole = (model._fitted.frontier for model in (aia.train(reviews(1500), jobs=1), text_model))
     ours, exact = sampled.curves["learned"], whole.curves["learned"]
     _, here, there = np.intersect1d(ours.settings, exact.settings, return_indices=True)

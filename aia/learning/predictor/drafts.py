@@ -29,7 +29,7 @@ def fit_draft(problem: Problem, splits: Splits, name: str = "draft predictor") -
         splits = replace(splits, folds=(splits.folds >= FOLDS // 2).astype(np.int64))
     elif rows > _MOST_ROWS:
         splits = replace(splits, predictor=splits.predictor.split(_MOST_ROWS / rows)[0])
-    return fit_predictor(problem, splits, random_subsets, name).held_out
+    return fit_predictor(problem, splits, random_subsets, name, draft=True).held_out
 
 
 def held_out_fit(problem: Problem, splits: Splits, draft: Scorer | ScorerWithHead) -> Floats:

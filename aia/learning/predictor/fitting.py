@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.core.parts import Batch, Subsets, TaskPredictor
 from aia.learning.predictor.passes import learn_from, slices, train_in_passes
 from aia.learning.predictor.subsets import Sampler, nothing_bought
 from aia.learning.predictor.variation import varied
 from aia.learning.problem import Problem
 from aia.learning.splits import Splits
-from aia.predictors.base import AnyHead, Learner, Scorer
+from aia.predictors.base import AnyHead, FitHead, Learner, Scorer
 from aia.predictors.head import ScorerWithHead
 from aia.predictors.ngram import NgramPredictor
-from aia.predictors.out_of_fold import OutOfFold
+from aia.predictors.out_of_fold import OutOfFold, OutOfFoldWithHeads
 from aia.runtime.progress import stage
 
 _HEAD_EXAMPLES = 24_000
@@ -33,8 +34,13 @@ class Fit:
         return ScorerWithHead(self.final(), self.head)
 
 
-def fit_predictor(problem: Problem, splits: Splits, sampler: Sampler, name: str = "predictor") -> Fit:
-    """`Fit.predictor` gives what the model ships, and does the last of the work only if it is called."""
+def fit_predictor(
+    problem: Problem, splits: Splits, sampler: Sampler, name: str = "predictor", draft: bool = False
+) -> Fit:
+    """Fits the predictor and its head. `Fit.predictor` gives what the model ships, and finishes it when called.
+
+    With folds, the head is cross-fitted too, except for a `draft`, on which no figure is measured.
+    """
     rng, sampler = problem.rng(name), varied(sampler, problem.layout)
     scorer: Scorer
     if splits.folds is None:
@@ -64,8 +70,13 @@ def fit_predictor(problem: Problem, splits: Splits, sampler: Sampler, name: str 
             learn_from(learner, shown)
             return learner.predictor()
 
-    head = _fit_head(problem, scorer, splits.policy, sampler, rng)
-    return Fit(learner, head, ScorerWithHead(scorer, head), final)
+    examples = _HeadExamples.draw(scorer, splits.policy, sampler, rng)
+    head = examples.fit(problem.fit_head)
+    if draft or not isinstance(scorer, OutOfFold):
+        return Fit(learner, head, ScorerWithHead(scorer, head), final)
+    of_examples = scorer.folds[examples.rows]
+    heads = [examples.fit(problem.fit_head, of_examples != fold) for fold in range(len(scorer.scorers))]
+    return Fit(learner, head, OutOfFoldWithHeads(scorer, head, heads), final)
 
 
 def fine_tune(learner: Learner, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> None:
@@ -78,10 +89,23 @@ def _shuffled(subsets: Subsets, rng: np.random.Generator) -> Subsets:
     return subsets.take(rng.permutation(len(subsets.rows)))
 
 
-def _fit_head(
-    problem: Problem, scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator
-) -> AnyHead:
-    draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)) - 1, 1, 6))
-    shown = [nothing_bought(batch), *(sampler(batch, _HEAD_WHOLE_SHARE, rng) for _ in range(draws))]
-    evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in slices(subsets)])
-    return problem.fit_head(*scorer.signals(evidence), np.concatenate([subsets.labels for subsets in shown]))
+@dataclass(frozen=True)
+class _HeadExamples:
+    """A scorer's signals for random subsets of held-out rows, with the row and the label of each."""
+
+    blocks: list[Floats]
+    others: Floats
+    rows: Ints
+    labels: Truths
+
+    @staticmethod
+    def draw(scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> "_HeadExamples":
+        draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)) - 1, 1, 6))
+        shown = [nothing_bought(batch), *(sampler(batch, _HEAD_WHOLE_SHARE, rng) for _ in range(draws))]
+        evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in slices(subsets)])
+        rows = np.concatenate([subsets.rows for subsets in shown])
+        labels = np.concatenate([subsets.labels for subsets in shown])
+        return _HeadExamples(*scorer.signals(evidence), rows, labels)
+
+    def fit(self, fit_head: FitHead, used: Bools | slice = slice(None)) -> AnyHead:
+        return fit_head([block[used] for block in self.blocks], self.others[used], self.labels[used])

@@ -83,7 +83,7 @@ def _prepare(problem: Problem, settings: Anytime, splits: Splits) -> PolicyItera
         mdp = Mdp(batch, problem.order, problem.layout, settings)
         return PolicyIteration.with_learner(mdp, learner, rng, _held_back(batch))
     # Trees and n-grams are sure of the rows that they were trained on, which would falsify the rewards.
-    held_out = fit_predictor(problem, splits, random_subsets, "first predictor").held_out
+    held_out = fit_predictor(problem, splits, random_subsets, "first predictor", draft=True).held_out
     mdp = Mdp(splits.policy, problem.order, problem.layout, settings, problem.target.uncertainty)
     return PolicyIteration(mdp, held_out, None, rng, _held_back(splits.policy))
 

@@ -17,7 +17,7 @@ from aia.policies.families import Plan
 def train_one_selector(problem: Problem, rows: Rows) -> Trained:
     """He et al. as they state it: one selector over n + 1 actions."""
     splits = Splits.assign(rows)
-    rough = fit_predictor(problem, splits, random_subsets, "first predictor").held_out
+    rough = fit_predictor(problem, splits, random_subsets, "first predictor", draft=True).held_out
     order = forward_selection(problem, splits.policy, rough)
     fixed = Replay.of(Environment(splits.policy.items, rough, problem.order, order)).paths
     prohibitive, soft_labels = prohibitive_lambda(problem, splits.policy, fixed), fixed.outcome().belief
