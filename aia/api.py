@@ -7,7 +7,6 @@ from dataclasses import asdict
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pyarrow as pa
@@ -22,6 +21,7 @@ from aia.model.file import read_model, write_model
 from aia.model.fitted import Fitted
 from aia.model.frontier_data import frontier_data, frontier_points
 from aia.model.inspection import inspect_model, inspect_model_file, is_model
+from aia.model.pickling import pickled_state, unpickled
 from aia.options.comparing import CompareOptions
 from aia.options.declaration import among, checked, declared, listed, with_named_options
 from aia.options.labelling import LabelOptions
@@ -68,19 +68,10 @@ class Model(Printed):
         self._fitted, self._choices = fitted, Choices(fitted)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the model file, so that later versions open it too. A user's own code is in no such file."""
-        if self._fitted.training.own_code:
-            return {"fitted": self._fitted}
-        with TemporaryDirectory(prefix="aia-") as folder:
-            write_model(self._fitted, path := Path(folder, "model"))
-            return {"file": path.read_bytes()}
+        return pickled_state(self._fitted)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "fitted" in state:
-            return Model.__init__(self, state["fitted"])
-        with TemporaryDirectory(prefix="aia-") as folder:
-            (path := Path(folder, "pickled-model")).write_bytes(state["file"])
-            return Model.__init__(self, read_model(path))
+        Model.__init__(self, unpickled(state))
 
     @property
     def labels(self) -> list[int] | list[str]:

@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from aia.sklearn import AcquisitionClassifier
 from tests.fixtures.answers import FIXTURES, changed_fields
@@ -32,10 +33,11 @@ def test_a_released_pickle_answers_as_it_did(version, name):
     assert changed_fields(recorded, found) == []
 
 
-def test_a_fitted_estimator_s_pickle_names_only_public_classes():
+@pytest.mark.parametrize("predictor", ["linear", LogisticRegression()], ids=["built in", "the user's own"])
+def test_a_fitted_estimator_s_pickle_names_only_public_classes(predictor):
     values, named = np.random.default_rng(0).random((40, 2)), set()
     options = {"lam": 0.1, "order": "sequential", "jobs": 1}
-    fitted = AcquisitionClassifier("linear", options=options).fit(values, values[:, 0] > 0.5)
+    fitted = AcquisitionClassifier(predictor, options=options).fit(values, values[:, 0] > 0.5)
 
     class Watching(pickle.Unpickler):
         def find_class(self, module, name):
