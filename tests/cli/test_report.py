@@ -152,7 +152,7 @@ def test_diagnostics_with_free_choice_and_unseen_labels(table_model):
 def test_a_hedged_report_does_not_pass_for_the_labels_accuracy(tmp_path, capsys):
     tree = pa.table({"node": ["1", "3", "5", "low"], "parent": ["low", "low", "any", "any"]})
     aia.train(reviews(300), hierarchy=tree, lam=0.1, jobs=1).save(tmp_path / "m.aia")
-    options = "--accuracy", "97%", "--spend", "30%", "--report", tmp_path / "r.html"
+    options = "--accuracy", "97%", "--spend", "30%", "--report", tmp_path / "r.html", "--examples", 6
     chosen = evaluate(tmp_path / "m.aia", reviews(200, seed=1), tmp_path, capsys, *options)["chosen"]
     text = Page(tmp_path / "r.html").text
     assert chosen["accuracy"] > chosen["hedged"]["label_accuracy"] + 0.05
