@@ -34,9 +34,9 @@ class PrefixRegressorLearner(LearnerOfPrefixes):
     def fit(self, inputs: Floats, labels: Truths) -> PrefixRegressor:
         labels = for_least_squares(labels, self._loss).astype(np.float64)
         mean, processes, errors = float(labels.mean()), [], []
-        outline = self.outline(inputs)
-        for prefixes, own, rng in self.prefixes(inputs, labels - mean, outline):
-            process, left_out = Process.fit(prefixes, own[:, None], rng)
+        seeds, outline = self.seeds_and_outline(inputs)
+        for prefixes, own in self.prefixes(inputs, labels - mean, outline):
+            process, left_out = Process.fit(prefixes, own[:, None], np.full(len(own), len(own)), seeds)
             answers, truths = left_out[:, 0], own[: len(left_out)]
             # 0 at a length that predicts nothing yet.
             slope = float(np.clip(answers @ truths / (answers @ answers + 1e-12), 0, 1))

@@ -3,6 +3,7 @@
 The shapes are random dilated filters, pooled as in ROCKET (Dempster et al. 2020), but looking only backwards.
 """
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,30 @@ _FILTERS = 48
 _CHANNELS_WITH_ALL_FILTERS = 3
 _MOST_DILATIONS = 5
 _RESPONSES_AT_ONCE = 1 << 17
+# Of a filter's mean response.
+_JITTER = 0.25
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """Of one length, without gaps. Those of an outline have their textures too."""
+
+    steps: Floats
+    textures: Floats | None
+    channels: int
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The model file holds the public seed, so noise that hides the series is drawn from the secret one."""
+
+    public: int
+    secret: int
+
+    @staticmethod
+    def of(seed: int, series: Floats) -> "Seeds":
+        """The secret is a hash of all the series, so the same data gives the same model."""
+        return Seeds(seed, int.from_bytes(hashlib.sha256(np.nan_to_num(series).tobytes()).digest(), "little"))
 
 
 def fill_gaps(values: Floats, channels: int = 1) -> Floats:
@@ -36,8 +61,10 @@ def fill_gaps(values: Floats, channels: int = 1) -> Floats:
     return np.nan_to_num(np.take_along_axis(values, sources, axis=1).astype(np.float64))
 
 
-def step_features(prefixes: Floats) -> Floats:
-    return np.hstack([prefixes, np.diff(prefixes)])
+def views(shapes: "ShapeFeatures", prefixes: Prefixes) -> list[Floats]:
+    """The features of each kind: the steps with their changes, the shapes, and any textures."""
+    textures = [] if prefixes.textures is None else [prefixes.textures]
+    return [np.hstack([prefixes.steps, np.diff(prefixes.steps)]), shapes(prefixes.steps), *textures]
 
 
 @storable("shape-features")
@@ -51,20 +78,21 @@ class ShapeFeatures:
 
     @staticmethod
     def fit(
-        prefixes: Floats, rng: np.random.Generator, channels: int = 1, most_filters: int = _FILTERS
+        prefixes: Floats, seeds: Seeds, channels: int = 1, most_filters: int = _FILTERS
     ) -> "ShapeFeatures":
+        rng, secret = np.random.default_rng(seeds.public), np.random.default_rng(seeds.secret)
         count = int(np.clip(_CHANNELS_WITH_ALL_FILTERS * most_filters // channels, 2, most_filters))
         used = np.arange(_TAPS)[:, None] < rng.choice(range(3, _TAPS + 1, 2), count)
         filters = rng.normal(size=used.shape) * used
         filters -= used * filters.sum(axis=0) / used.sum(axis=0)
-        # Each filter takes its level from one moment of one series.
-        examples = prefixes[rng.integers(len(prefixes), size=count)]
+        # Each filter takes its level from one moment of one series, with noise that hides the exact value.
+        examples = prefixes[secret.integers(len(prefixes), size=count)]
         levels = []
         for taps in _taps(examples, channels):
             responses = (filters.T[:, None] @ taps)[:, 0]
-            drawn = responses[np.arange(count), rng.integers(responses.shape[1], size=count)]
-            # A hair above it, so that rounding never decides on which side a response falls.
-            levels.append(drawn + 1e-6 * np.abs(responses).mean())
+            drawn = responses[np.arange(count), secret.integers(responses.shape[1], size=count)]
+            sizes = np.abs(responses).mean(axis=1) + 1e-3 * np.abs(responses).mean()
+            levels.append(drawn + _JITTER * sizes * secret.standard_normal(count))
         return ShapeFeatures(filters, np.array(levels), channels)
 
     def __call__(self, prefixes: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 from aia.core.layout import Layout
 from aia.core.storage import storable
-from aia.predictors.series.features import ShapeFeatures, fill_gaps
+from aia.predictors.series.features import Seeds, ShapeFeatures, fill_gaps
 
 _LONG_STEPS = 1_000
 _BLOCKS = 256
@@ -28,15 +28,15 @@ class Outline:
     shapes: ShapeFeatures
 
     @staticmethod
-    def fit(layout: Layout, evidence: Floats, rng: np.random.Generator) -> "Outline | None":
+    def fit(layout: Layout, evidence: Floats, seeds: Seeds) -> "Outline | None":
         """None where the series are short enough to compare step by step."""
         steps, window = layout.columns // layout.channels, int(layout.widths[0]) // layout.channels
         if steps <= _LONG_STEPS or window < _FEWEST_STEPS_OF_A_WINDOW:
             return None
         rows, parts = np.nonzero(layout.flags(evidence)[:, :-1])
-        drawn = rng.integers(len(rows), size=_FILTERS)
+        drawn = np.random.default_rng(seeds.secret).integers(len(rows), size=_FILTERS)
         windows = evidence[rows[drawn, None], layout.columns_of_part[parts[drawn]]]
-        shapes = ShapeFeatures.fit(fill_gaps(windows, layout.channels), rng, layout.channels, _FILTERS)
+        shapes = ShapeFeatures.fit(fill_gaps(windows, layout.channels), seeds, layout.channels, _FILTERS)
         return Outline(layout.widths, -(-_BLOCKS // layout.parts), shapes)
 
     @cached_property

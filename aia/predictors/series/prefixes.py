@@ -13,9 +13,10 @@ from aia.core.storage import storable
 from aia.predictors.base import Shape
 from aia.predictors.buffered import BufferedLearner
 from aia.predictors.dense import DensePredictor, OverColumns
-from aia.predictors.series.features import fill_gaps
+from aia.predictors.series.features import Prefixes, Seeds, fill_gaps
+from aia.predictors.series.landmarks import LandmarkProcess
 from aia.predictors.series.outline import Outline
-from aia.predictors.series.process import Prefixes, Process
+from aia.predictors.series.process import Process
 
 _MOST_LENGTHS = 32
 _MOST_ROWS = 3_000
@@ -27,7 +28,7 @@ _LEAST_SHARE = 0.2
 class OverPrefixes(OverColumns):
     """The evidence ends with the scores, so that a step between two lengths computes nothing."""
 
-    processes: tuple[Process, ...]
+    processes: tuple[Process | LandmarkProcess, ...]
     # Of long series. The layout is then the outline's.
     outline: Outline | None = field(kw_only=True)
 
@@ -103,13 +104,15 @@ class LearnerOfPrefixes(BufferedLearner):
     def inputs(self, subsets: Subsets) -> Floats:
         return self._layout.evidence(subsets)
 
-    def outline(self, inputs: Floats) -> Outline | None:
-        return Outline.fit(self._layout, inputs, np.random.default_rng(self._shape.seed))
+    def seeds_and_outline(self, inputs: Floats) -> tuple[Seeds, Outline | None]:
+        """The same filters and waves at every length and in every fold keep the scores alike."""
+        seeds = Seeds.of(self._shape.seed, inputs[:_MOST_ROWS])
+        return seeds, Outline.fit(self._layout, inputs, seeds)
 
     def prefixes(
         self, inputs: Floats, labels: Truths, outline: Outline | None
-    ) -> Iterator[tuple[Prefixes, Truths, np.random.Generator]]:
-        """For each length, the prefixes of the series that reach it, their labels, and a source of filters."""
+    ) -> Iterator[tuple[Prefixes, Truths]]:
+        """For each length, the prefixes of the series that reach it, and their labels."""
         whole = inputs[:_MOST_ROWS]
         sizes, read = _reached(self._layout, whole), 0
         layout, evidence = (outline.layout, outline.blank(len(whole))) if outline else (self._layout, whole)
@@ -119,17 +122,15 @@ class LearnerOfPrefixes(BufferedLearner):
                 windows = whole[rows[:, None], self._layout.columns_of_part[read]]
                 evidence[rows] = outline.observe(evidence[rows], np.full(len(rows), read), windows)
                 read += 1
-            # The same filters at every length and in every fold keep the scores alike.
-            rng = np.random.default_rng(self._shape.seed)
-            yield _prefixes(layout, outline, evidence[rows], layout.widths[:parts].sum()), labels[rows], rng
+            yield _prefixes(layout, outline, evidence[rows], layout.widths[:parts].sum()), labels[rows]
 
 
 class PrefixLearner(LearnerOfPrefixes):
     def fit(self, inputs: Floats, labels: Ints) -> PrefixPredictor:
-        outline = self.outline(inputs)
+        seeds, outline = self.seeds_and_outline(inputs)
         processes = (
-            Process.classifier(prefixes, own, self._shape.classes, rng)
-            for prefixes, own, rng in self.prefixes(inputs, labels, outline)
+            Process.classifier(prefixes, own, self._shape.classes, seeds)
+            for prefixes, own in self.prefixes(inputs, labels, outline)
         )
         return PrefixPredictor(
             (outline.layout if outline else self._layout), tuple(processes), outline=outline

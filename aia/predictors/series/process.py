@@ -1,88 +1,124 @@
-"""A Gaussian process that scores prefixes of one length.
+"""A Gaussian process that scores prefixes of one length, and keeps no training series.
+
+Its kernel is made of random Fourier features (Rahimi and Recht 2007), so it stores a weight for each random wave
+in place of the series. Weights learned from a few series would still describe them, so the features of each
+training series are blurred with noise first: the fewer series share its label, the more.
 
 It has no setting to tune on held-out rows, which small sets cannot spare: the marginal likelihood picks the
 kernel and the noise (Rasmussen and Williams 2006, chapter 5).
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.storage import storable
-from aia.predictors.series.features import ShapeFeatures, step_features
+from aia.predictors.series.features import Prefixes, Seeds, ShapeFeatures, views
 
-# How fast likeness falls with the distance in steps and in shapes, where 1 is the mean distance of each.
-_DECAYS = np.array([[0.2, 0.2], [0.75, 0.75], [0.5, 0], [2, 0]])
+# How fast likeness falls with the distance in steps and in shapes, when every feature has a variance of 1.
+_DECAYS = np.array([[0.3, 0.3], [1.2, 1.2], [0.6, 0], [5, 0]])
 # For an outline, where the third is the distance in textures.
 _DECAYS_WITH_TEXTURES = np.array(
-    [[0.15, 0.15, 0.15], [0.5, 0.5, 0.5], [0.2, 0.2, 0], [0.5, 0, 0], [2, 0, 0], [0, 0.2, 0.2], [0, 0, 0.5]]
+    [[0.2, 0.2, 0.2], [1, 1, 1], [0.3, 0.3, 0], [0.6, 0, 0], [3, 0, 0], [0, 0.3, 0.3], [0, 0, 0.6]]
 )
 _NOISES = np.array([0.003, 0.03, 0.1, 0.3, 1, 3])
-# Series that the model keeps to compare with. Further rows only refine their weights.
-_MOST_LANDMARKS = 300
+_WAVES = 2048
+_FEATURES_OF_A_WAVE = 2
+# Further rows only refine the weights.
+_ROWS_TO_CHOOSE_ON = 300
 # A few rows that were all easy must not make every answer certain.
 _LEAST_ERROR = 0.1
+# The noise on the only series of a label, in standard deviations of each feature.
+_BLUR = 0.5
 
 
+@storable("random-waves")
 @dataclass(frozen=True)
-class Prefixes:
-    """Of one length, without gaps. Those of an outline have their textures too."""
+class Waves:
+    """Each wave is the cosine of a random mix of a few standardised features."""
 
-    steps: Floats
-    textures: Floats | None
-    channels: int
+    inputs: Ints  # the features that are mixed, by waves
+    frequencies: Floats  # likewise
+    phases: Floats
+    decay: float
+
+    @staticmethod
+    def drawn(sizes: Ints, decays: Floats, seed: int) -> "Waves":
+        """Draw waves over views of so many features. Each view gets a share of the waves that follows its decay."""
+        places, frequencies, phases = _draws(seed)
+        inputs = np.searchsorted(np.repeat(decays / sizes, sizes).cumsum(), places * decays.sum())
+        return Waves(inputs.astype(np.int32), frequencies, phases, float(decays.sum()))
+
+    def __call__(self, features: Floats) -> Floats:
+        """The waves of each row, and last a constant, which stands for an intercept."""
+        # An outlier in one feature must not make a series unlike all others.
+        tamed = np.arcsinh(features).astype(np.float32) * np.float32(self.decay / len(self.inputs)) ** 0.5
+        waves = np.ones((len(features), len(self.phases) + 1), np.float32)
+        angles = sum(
+            tamed.take(own, axis=1) * by for own, by in zip(self.inputs, self.frequencies, strict=True)
+        )
+        waves[:, :-1] = np.cos(angles + self.phases) * np.float32(2 / len(self.phases)) ** 0.5
+        return waves
 
 
-@storable("prefix-process")
+@lru_cache(maxsize=1)
+def _draws(seed: int) -> tuple[Floats, Floats, Floats]:
+    """For each wave, where its inputs lie among the features (from 0 to 1), their frequencies, and its phase."""
+    rng, shape = np.random.default_rng(seed), (_FEATURES_OF_A_WAVE, _WAVES)
+    # Evenly spaced places use each feature of a view about equally often.
+    places = rng.permutation(np.arange(0.5, np.prod(shape))).reshape(shape) / np.prod(shape)
+    # Waves of many lengths see both slight and large differences.
+    frequencies = rng.standard_normal(shape) * rng.lognormal(0, 0.6, _WAVES)
+    return places, frequencies.astype(np.float32), 2 * np.pi * rng.random(_WAVES, np.float32)
+
+
+@storable("wave-process")
 @dataclass(frozen=True)
 class Process:
+    steps: int
     shapes: ShapeFeatures
-    landmarks: Floats
-    scales: Floats  # of each feature
-    weights: Floats  # landmarks by scores
-    textures: Floats | None  # of the landmarks
-
-    @property
-    def steps(self) -> int:
-        return int(self.landmarks.shape[1])
+    centres: Floats  # of each feature
+    scales: Floats
+    waves: Waves
+    weights: Floats  # waves by scores
 
     def scores(self, prefixes: Prefixes) -> Floats:
-        features = np.hstack(_views(self.shapes, prefixes)) * self.scales
-        return _kernel(_distances(features, self._landmark_features)) @ self.weights
-
-    @cached_property
-    def _landmark_features(self) -> Floats:
-        landmarks = Prefixes(self.landmarks, self.textures, self.shapes.channels)
-        return np.hstack(_views(self.shapes, landmarks)) * self.scales
+        features = (np.hstack(views(self.shapes, prefixes)) - self.centres) * self.scales
+        return self.waves(features).astype(np.float64) @ self.weights
 
     @staticmethod
-    def fit(prefixes: Prefixes, targets: Floats, rng: np.random.Generator) -> tuple["Process", Floats]:
-        """The prefixes stand in a random order. Also gives the first ones' scores, when each is left out."""
-        shapes = ShapeFeatures.fit(prefixes.steps, rng, prefixes.channels)
-        views, kept = _views(shapes, prefixes), slice(_MOST_LANDMARKS)
-        textures = None if prefixes.textures is None else prefixes.textures[kept].copy()
-        decays = _DECAYS if textures is None else _DECAYS_WITH_TEXTURES
+    def fit(prefixes: Prefixes, targets: Floats, peers: Ints, seeds: Seeds) -> tuple["Process", Floats]:
+        """Fit a process, and give the first rows' scores when each is left out.
 
-        scales, distances = zip(*(_normalised(view[kept]) for view in views), strict=True)
-        kernels = _kernel(np.tensordot(decays, distances, 1))
-        best, noise, left_out = _most_likely(kernels, targets[kept])
-        scale = np.concatenate([decay * own for decay, own in zip(decays[best], scales, strict=True)])
+        The prefixes stand in a random order. `peers` has, for each, the number of series that share its label.
+        """
+        shapes, first = ShapeFeatures.fit(prefixes.steps, seeds, prefixes.channels), slice(_ROWS_TO_CHOOSE_ON)
+        blurred = [
+            _blurred(view, peers, [seeds.secret, place]) for place, view in enumerate(views(shapes, prefixes))
+        ]
+        features, sizes = np.hstack(blurred), np.array([view.shape[1] for view in blurred])
+        centres, spreads = features.mean(axis=0), features.std(axis=0)
+        varies = spreads > 1e-9 * np.abs(features).max(axis=0)
+        scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=varies)
+        features = (features - centres) * scales
 
-        # The subset of regressors, which is exact where every row is a landmark. Twins make it singular.
-        features = np.hstack(views) * scale
-        others = _kernel(_distances(features[_MOST_LANDMARKS:], features[kept]))
-        cross = np.vstack([kernels[best], others])
-        system = cross.T @ cross + noise * kernels[best] + 1e-8 * np.eye(cross.shape[1])
-        weights = np.linalg.solve(system, cross.T @ targets)
-        return Process(shapes, prefixes.steps[kept].copy(), scale, weights, textures), left_out
+        candidates = [
+            Waves.drawn(sizes, decays, seeds.public)
+            for decays in (_DECAYS if prefixes.textures is None else _DECAYS_WITH_TEXTURES)
+        ]
+        kernels = np.array([(own := waves(features[first])) @ own.T for waves in candidates], np.float64)
+        best, noise, left_out = _most_likely(kernels, targets[first])
+        weights = _ridge(candidates[best](features), targets, noise).astype(np.float32)
+        return Process(prefixes.steps.shape[1], shapes, centres, scales, candidates[best], weights), left_out
 
     @staticmethod
-    def classifier(prefixes: Prefixes, labels: Ints, classes: int, rng: np.random.Generator) -> "Process":
-        targets = np.eye(classes)[labels] - np.bincount(labels, minlength=classes) / len(labels)
-        process, left_out = Process.fit(prefixes, targets, rng)
+    def classifier(prefixes: Prefixes, labels: Ints, classes: int, seeds: Seeds) -> "Process":
+        counts = np.bincount(labels, minlength=classes)
+        targets = np.eye(classes)[labels] - counts / len(labels)
+        process, left_out = Process.fit(prefixes, targets, counts[labels], seeds)
         # The only row of its class is always missed when it is left out, which says nothing of the others.
         first = labels[: len(left_out)]
         telling = np.flatnonzero(np.bincount(first)[first] > 1)
@@ -96,34 +132,22 @@ class Process:
         return replace(self, weights=self.weights * factor)
 
 
-def _views(shapes: ShapeFeatures, prefixes: Prefixes) -> list[Floats]:
-    textures = [] if prefixes.textures is None else [prefixes.textures]
-    return [step_features(prefixes.steps), shapes(prefixes.steps), *textures]
+def _blurred(features: Floats, peers: Ints, seed: list[int]) -> Floats:
+    """Add noise whose variance falls with the row's number of peers.
+
+    Every length starts from the same seed, so that the noise cannot be averaged out over the lengths.
+    """
+    noise = np.random.default_rng(seed).standard_normal(features.shape[::-1]).T
+    blurred: Floats = features + _BLUR * noise * features.std(axis=0) / np.sqrt(peers)[:, None]
+    return blurred
 
 
-def _distances(features: Floats, others: Floats) -> Floats:
-    from scipy.spatial.distance import cdist
-
-    distances: Floats = cdist(features, others, "cityblock")
-    return distances
-
-
-def _kernel(distances: Floats) -> Floats:
-    """The constant stands for an intercept."""
-    kernel: Floats = 1 + np.exp(-distances)
-    return kernel
-
-
-def _normalised(features: Floats) -> tuple[Floats, Floats]:
-    """Scales that give all features one spread and the rows a mean distance of 1, and those distances."""
-    from scipy.spatial.distance import pdist, squareform
-
-    spread = features.std(axis=0)
-    varies = spread > 1e-9 * np.abs(features).max(axis=0)
-    scales = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
-    distances = squareform(pdist(features * scales, "cityblock"))
-    mean = distances.mean() or 1.0
-    return scales / mean, distances / mean
+def _ridge(inputs: Floats, targets: Floats, noise: float) -> Floats:
+    """Solve the smaller of the two equivalent systems."""
+    rows, columns = inputs.shape
+    if rows < columns:
+        return inputs.T @ np.linalg.solve(inputs @ inputs.T + noise * np.eye(rows), targets)
+    return np.linalg.solve(inputs.T @ inputs + noise * np.eye(columns), inputs.T @ targets)
 
 
 def _most_likely(kernels: Floats, targets: Floats) -> tuple[int, float, Floats]:

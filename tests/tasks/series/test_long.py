@@ -45,7 +45,7 @@ def test_an_outline_keeps_what_is_fast_and_what_is_slow(signal):
 def test_what_is_kept_does_not_grow_with_the_steps():
     short, long = (fitted(whole(*hums(4, 0, steps), steps // 4)) for steps in (1200, 12_000))
     assert short.blank(np.arange(1)).shape == long.blank(np.arange(1)).shape
-    assert short.processes[-1].landmarks.shape == long.processes[-1].landmarks.shape == (4, 256)
+    assert short.processes[-1].steps == long.processes[-1].steps == 256
 
 
 def test_windows_in_any_order_with_gaps_and_channels():
