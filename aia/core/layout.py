@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from aia.core.anonymity import coarse_quantiles
 from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.parts import Subsets
 from aia.core.storage import storable
@@ -27,7 +28,7 @@ class Layout:
 
     widths: Ints  # columns in each part
     categories: Ints  # of each column; 0 for a number
-    quantiles: Floats  # of each column, on training rows
+    quantiles: Floats  # of each column, on training rows; rounded, so that none is one row's value
     # Columns with too few gaps in training to learn what one means. There, a gap counts as unbought.
     gapless: Bools | None = field(default=None, kw_only=True)
     # In a series, the columns of one step.
@@ -39,7 +40,7 @@ class Layout:
         # NaN sorts last, so the columns with as many known values are done together.
         ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
         for count in np.unique(counts[counts > 0]):
-            quantiles[counts == count] = np.quantile(ordered[:count, counts == count], _QUANTILES, axis=0).T
+            quantiles[counts == count] = coarse_quantiles(ordered[:count, counts == count], _QUANTILES).T
         return Layout(widths, categories, quantiles)
 
     def learning_gaps_from(self, values: Floats) -> "Layout":

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from aia.core.anonymity import FEWEST_PEOPLE, coarse_quantiles
 from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.core.errors import UsageError
 from aia.core.number_losses import ESTIMATE, SPREAD, DistanceLoss
@@ -51,16 +52,20 @@ class Numbers:
     @staticmethod
     def fit(labels: Floats, loss: DistanceLoss) -> "Numbers":
         """From labels that are not all equal."""
-        centre = float(np.median(labels))
+        ordered, outside = np.sort(labels), max(len(labels) - FEWEST_PEOPLE, 0) // 2
+        # About the median, which itself would be one row's label.
+        centre = float(
+            ordered[outside] + np.mean(ordered[outside : len(labels) - outside] - ordered[outside])
+        )
         distances = np.abs(labels - centre)
         # Scaled before it is squared, which might overflow.
         errors = (labels - loss.best_constant(labels)) / distances.max()
         scale = float(distances.max() * loss.of(errors).mean() ** (1 / loss.power))
         decimals = _DIGITS - math.ceil(math.log10(np.median(distances[distances > 0])))
         truths = _standardised(labels, centre, scale)
-        prior = np.array([loss.best_constant(truths), 1.0])
+        prior = np.array([loss.best_constant(truths) if loss.power == 2 else 0.0, 1.0])
         limits = np.clip(_limits(labels), centre - _FARTHEST * scale, centre + _FARTHEST * scale)
-        quantiles = np.quantile(truths, _QUANTILES, method="nearest")
+        quantiles = _standardised(coarse_quantiles(ordered, _QUANTILES), centre, scale)
         return Numbers(loss, centre, scale, decimals, limits, quantiles, prior)
 
     @property

@@ -133,6 +133,12 @@ def _keep_no_errors_of_points(tree: Node) -> None:
     tree["fields"]["frontier"]["fields"] |= {"drop_errors": None, "independent_rows": rows}
 
 
+def _mark_columns_with_other_categories(tree: Node) -> None:
+    """Format 2 left categories out only beyond the first 250."""
+    for column in _fields_of(tree, "table-column"):
+        column["has_others"] = len(column["categories"] or ()) >= 250
+
+
 # The steps from format 1 to 2, then those from 2 to 3, and so on.
 _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     [
@@ -150,6 +156,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
     ],
     [
         _give_no_sketches,
+        _mark_columns_with_other_categories,
         _leave_detours_unmeasured,
         _name_no_group,
         _charge_for_gap_words,

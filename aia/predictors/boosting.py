@@ -1,6 +1,7 @@
 """LightGBM's boosted trees on partial rows: their inputs, growing them and running them."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,6 +71,8 @@ def boost(
     parameters |= {"num_threads": 1 if by_rows else jobs}
     data = lightgbm.Dataset(inputs, labels, categorical_feature=list(categories), params=parameters)
     trees: str = lightgbm.train(parameters, data, rounds).model_to_string()
+    # This line has each column's least and greatest value, which are single rows' and of no use in predicting.
+    trees = re.sub("(?m)^feature_infos=.*", "feature_infos=" + " ".join(["none"] * inputs.shape[1]), trees)
     # The record of the parameters names the number of threads, which must not change a model.
     return trees.partition("\nparameters:")[0].encode()
 

@@ -51,6 +51,8 @@ class TaskContext:
     share_set_aside: Callable[[int], float] = lambda rows: 0
     # As --device names it.
     device: str = "cpu"
+    # The column whose equal cells mark the rows of one person.
+    group: str | None = None
 
 
 class Task(Protocol):

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from aia.core.anonymity import FEWEST_PEOPLE
 from aia.core.arrays import Floats
 
 # The fewest values that 32 bits should tell apart within the bulk of a column.
@@ -12,7 +13,7 @@ _WHOLE_NUMBERS = 2**24
 
 
 def origin_of(values: Floats) -> float:
-    """One of the values, or 0 where they keep their digits without.
+    """A number near the median, or 0 where the values keep their digits without.
 
     >>> origin_of(np.array([20240312, 20240313, 20240313.0])), origin_of(np.array([70.5, 81, 95]))
     (20240313.0, 0.0)
@@ -25,7 +26,13 @@ def origin_of(values: Floats) -> float:
         return 0.0
     distances = np.abs(values[values != middle] - middle)
     coarse = len(distances) and np.median(distances) < _LEVELS * np.spacing(np.float32(abs(middle)))
-    return middle if coarse or (abs(middle) >= _WHOLE_NUMBERS and middle.is_integer()) else 0.0
+    if not (coarse or (abs(middle) >= _WHOLE_NUMBERS and middle.is_integer())):
+        return 0.0
+    if len(values) - len(distances) >= max(FEWEST_PEOPLE, len(distances)) or not len(distances):
+        return middle
+    # The median itself may be one row's value. A power of two costs the other values no digits.
+    step = 2 ** np.floor(np.log2(np.median(distances)))
+    return float(round(middle / step) * step)
 
 
 def spell_from_origin(value: float, origin: float, digits: int) -> str:

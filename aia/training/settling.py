@@ -92,6 +92,7 @@ def fit_task(
         options["order"] == "sequential",
         share_set_aside=lambda rows: sum(promise_shares(rows, hedged=options["hierarchy"] is not None)),
         device=options["device"],
+        group=group,
     )
     task = kind.fit(context, **(kind.published | given if options["paper"] else given))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from aia.core.anonymity import coarse_quantiles
 from aia.core.arrays import Floats, Ints, Truths
 from aia.core.number_losses import DistanceLoss
 from aia.core.numbers import Numbers
@@ -43,7 +44,7 @@ class Bins:
 
     probabilities: AnyHead
     loss: DistanceLoss
-    # Of the truths in each bin: a row for each of its least, its mean and its greatest.
+    # Of the truths in each bin: a row for each of about its least, its mean and about its greatest.
     contents: Floats
 
     def signals(self, blocks: list[Floats], others: Floats) -> tuple[list[Floats], Floats]:
@@ -87,4 +88,7 @@ def _contents(edges: Floats, places: Ints, truths: Truths) -> Floats:
     """A bin that no row fell into is taken to lie at its edge."""
     members = (truths[places == place] for place in range(len(edges) + 1))
     filled = (own if len(own) else edge for own, edge in zip(members, [*edges, edges[-1]], strict=True))
-    return np.array([[own.min(), own.mean(dtype=np.float64), own.max()] for own in filled]).T
+    ends = np.array([0, 1])
+    summaries = [[np.mean(own, dtype=np.float64), *coarse_quantiles(np.unique(own), ends)] for own in filled]
+    mean, least, greatest = np.array(summaries).T
+    return np.array([np.minimum(least, mean), mean, np.maximum(greatest, mean)])

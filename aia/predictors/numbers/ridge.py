@@ -18,10 +18,8 @@ _LEAST_OWN_VARIANCE = 0.01
 _MOST_INDICATORS = 48
 _PENALTIES = np.geomspace(1e-3, 1e5, 33)
 # Values are cut off at one or the other; the wider must fit clearly better, since one wild value can ruin an answer.
-_FENCES = (
-    (0.02, 0.5, 1.0),
-    (0.0, 1.0, 1.03),
-)  # the tail left out, the reach beyond in ranges, and the handicap
+# Each has the layout's quantiles to leave out at either end, the reach beyond in ranges, and the handicap.
+_FENCES = ((1, 0.5, 1.0), (0, 1.0, 1.03))
 
 
 @storable("ridge")
@@ -65,15 +63,16 @@ class Ridge:
         codes = ranges(-(layout.categories == 0).astype(np.int64), counts)
         raw, bias = _inputs(values, columns, codes), float(truths.mean(dtype=np.float64))
         raw[:, np.isnan(raw).all(axis=0)] = 0
-        candidates = []
+        candidates, quantiles = [], layout.quantiles[columns].T
+        widest = np.where(codes < 0, quantiles[[0, -1]], [[0], [1]])
         for tail, reach, handicap in _FENCES:
-            low, high = np.nanquantile(raw, [tail, 1 - tail], axis=0)
+            low, high = quantiles[[tail, -1 - tail]]
             # A rare flag, or a count that is mostly zero, has no range between those tails.
-            low, high = np.where(low < high, [low, high], [np.nanmin(raw, axis=0), np.nanmax(raw, axis=0)])
+            low, high = np.where((low < high) & (codes < 0), [low, high], widest)
             fences = np.array([low - reach * (high - low), high + reach * (high - low)])
             inputs = raw.clip(*fences)
             centres, spreads = np.nanmean(inputs, axis=0), np.nanstd(inputs, axis=0)
-            scales = np.divide(1, spreads, out=0 * spreads, where=low < high)
+            scales = np.divide(1, spreads, out=0 * spreads, where=np.nanmin(inputs, 0) < np.nanmax(inputs, 0))
             error, loadings, weights = _solve(np.nan_to_num((inputs - centres) * scales), truths - bias, rows)
             ridge = Ridge(columns, codes, fences, centres, scales, loadings, weights, bias)
             candidates.append((handicap * error, ridge))

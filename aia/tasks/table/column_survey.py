@@ -21,12 +21,14 @@ from aia.data.columns.quantities import (
 )
 from aia.data.sources import Source
 from aia.tasks.origins import origin_of
-from aia.tasks.table.columns import MOST_CATEGORIES, TableColumn
+from aia.tasks.table.columns import TableColumn
 from aia.tasks.table.date_reading import ORDER
 from aia.tasks.table.mark_survey import MarkSurvey
 from aia.tasks.table.number_reading import names_unit
+from aia.tasks.table.people import PeopleCount
 from aia.tasks.table.reading import CATEGORY, NUMBER, stated_kind
 
+MOST_CATEGORIES = 250
 _MOST_COUNTED = 20_000
 # A column with this few values, some of them words ("1", "2", "5more"), is a category.
 _FEW_VALUES = 32
@@ -62,10 +64,11 @@ class ColumnSurvey:
         self._orders: set[str] = set()
         self._doubtful_dates = 0
         self._counts: Counter[str] = Counter()
+        self._people = PeopleCount()
         self._too_many_to_count = self._has_fractions = self._merged = False
         self._a_word = ""
 
-    def add(self, cells: Column, source: Source) -> None:
+    def add(self, cells: Column, source: Source, groups: Column | None = None) -> None:
         self._source, cells = source, flat(cells)
         declared = CATEGORY if self.name in source.declared_categories else None
         self.stated = stated_kind(source, self.name) or declared or self.stated
@@ -76,9 +79,12 @@ class ColumnSurvey:
             self._add_moments(cells)
         elif self._add_quantities(cells):
             return
-        for value in pc.value_counts(to_labels(cells, source.missing_labels).drop_null()).to_pylist():
+        labels = to_labels(cells, source.missing_labels)
+        for value in pc.value_counts(labels.drop_null()).to_pylist():
             if len(self._counts) < _MOST_COUNTED or value["values"] in self._counts:
                 self._counts[value["values"]] += value["counts"]
+        if groups is not None:
+            self._people.add(labels, flat(groups), self._counts)
 
     def column(self) -> TableColumn:
         self.notices, self.warnings = [], []
@@ -280,6 +286,7 @@ class ColumnSurvey:
         groups = [group for group in spelling_groups(counts) if len(group) > 1 and self.stated is None]
         for usual, *others in (merged := list(filter(is_one_word, groups))):
             counts[usual] += sum(map(counts.pop, others))
+            self._people.merge(usual, others)
         if merged:
             self._merged = True
             spellings = " and ".join(f'"{brief(cell)}"' for cell in merged[0][:2])
@@ -293,7 +300,10 @@ class ColumnSurvey:
                 f'In column "{brief(self.name)}", {spellings} are two categories. If they are one, spell them alike.'
             )
         ranked = sorted(counts, key=lambda value: (-counts[value], value))
-        return TableColumn(self.name, tuple(ranked[:MOST_CATEGORIES]))
+        shared = [value for value in ranked if self._people.are_enough(value, counts[value])][
+            :MOST_CATEGORIES
+        ]
+        return TableColumn(self.name, tuple(shared), has_others=len(shared) < len(ranked))
 
     @property
     def _quoted(self) -> str:

@@ -25,7 +25,6 @@ from aia.tasks.table.date_reading import DateReading
 from aia.tasks.table.number_reading import NumberReading
 from aia.tasks.table.reading import CATEGORY, NUMBER, stated_kind
 
-MOST_CATEGORIES = 250
 _LARGEST = 1e29
 _EXACT_IN_64_BITS = 2**52
 
@@ -53,6 +52,8 @@ class TableColumn:
     origin: float = 0.0
     # How training read what was in doubt: the role of "," or of ".", and the "order" of day and month.
     settled: dict[str, str] = field(default_factory=dict)
+    # Whether training met categories that are not stored, because too few people share them.
+    has_others: bool = False
 
     def encode(self, cells: Column, source: Source, quantiles: Floats | None) -> Encoded:
         """`quantiles` are the layout's. Training has none at first, and then infinities stay infinite."""
@@ -96,7 +97,7 @@ class TableColumn:
             raise AiaError(
                 f'"{shown}" is {reason}. Write it like {self.show(quantiles[len(quantiles) // 2])}.'
             )
-        if self.categories is not None and encoded.remarks and len(self.categories) < MOST_CATEGORIES:
+        if self.categories is not None and encoded.remarks and not self.has_others:
             raise AiaError(f'"{self.name}" cannot be "{shown}". It is one of: {listing(self.categories)}.')
         for remark in encoded.remarks:
             log.info(remark)

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Bools, Floats
+from aia.core.anonymity import once_a_group
+from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.errors import AiaError, nearest
+from aia.core.layout import Layout
 from aia.core.messages import brief, listing
 from aia.data.columns.cells import flat, to_labels, to_text
+from aia.data.columns.dates import DATE, DAY
 from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
 from aia.data.columns.quantities import to_quantities
@@ -45,6 +48,21 @@ class Survey:
     # Which of those come from an empty cell.
     empty: Bools
     gaps: GapMeaning
+    # The sample, without the values that repeat within a group.
+    by_person: Floats
+
+    def layout(self, widths: Ints, categories: Ints) -> Layout:
+        """Fit the layout. Its quantiles are rounded, which must not give a time of day to plain dates."""
+        layout = Layout.fit(widths, categories, self.by_person)
+        for place, column in zip(
+            offsets_of(np.array(list(map(width_of, self.columns)))), self.columns, strict=False
+        ):
+            if isinstance(column, TableColumn) and column.kind == DATE:
+                days = (self.sample[:, place].astype(np.float64) + column.origin) / DAY
+                if not (np.abs(days - days.round()) > 0.01).any():
+                    rounded = ((layout.quantiles[place] + column.origin) / DAY).round()
+                    layout.quantiles[place] = rounded * DAY - column.origin
+        return layout
 
 
 def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFile:
@@ -115,11 +133,11 @@ def survey(
     priced = {
         part: [places[name] for name in own] for at, (part, own) in enumerate(parts.items()) if at not in free
     }
-    surveys, kept = _look_at_every_cell(context, names, GapMeaning())
+    surveys, kept, groups = _look_at_every_cell(context, names, GapMeaning())
     gaps = settle_gaps(kept, priced, empty)
     if any(gaps.blanks(cells, source).any() for table, source in kept for cells in table.columns[:-1]):
         # A word for a gap must not make categories of a column of numbers.
-        surveys, kept = _look_at_every_cell(context, names, gaps)
+        surveys, kept, groups = _look_at_every_cell(context, names, gaps)
     columns = tuple(_column(context, own, place, kept) for place, own in enumerate(surveys))
     plain = [
         (own, column) for own, column in zip(surveys, columns, strict=True) if isinstance(column, TableColumn)
@@ -139,7 +157,14 @@ def survey(
     values = np.concatenate(sample, dtype=np.float32)
     for place in np.flatnonzero(np.isinf(values).any(axis=0)):
         values[:, place] = _with_infinities_at_the_ends(values[:, place])
-    return Survey(columns, values, np.concatenate(blank).repeat(widths, axis=1), gaps)
+    by_person = once_a_group(values, _group_codes(groups)) if context.group else values
+    return Survey(columns, values, np.concatenate(blank).repeat(widths, axis=1), gaps, by_person)
+
+
+def _group_codes(groups: pa.Array) -> Ints:
+    """A row with no group is a group of its own."""
+    codes = groups.dictionary_encode().indices.fill_null(-1).to_numpy()
+    return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
 
 
 def width_of(column: TableColumn | NoteColumn) -> int:
@@ -158,6 +183,10 @@ def _announce(columns: list[tuple[ColumnSurvey, TableColumn]]) -> None:
             say(message)
         if len(messages) > _MOST_MESSAGES:
             say(f"The like holds for {len(messages) - _MOST_MESSAGES:,} more columns.")
+    if rare := [own.name for own, column in columns if column.has_others]:
+        log.info(
+            f"Categories that few rows share are not stored, and count as missing, in: {listing(rare, 12)}."
+        )
     if varied := [own.name for own in categories if own.looks_like_no_category()]:
         log.warning(
             f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}. "
@@ -192,35 +221,41 @@ def _numbers(column: TableColumn | NoteColumn, cells: pa.ChunkedArray, source: S
 
 def _look_at_every_cell(
     context: TaskContext, names: list[str], gaps: GapMeaning
-) -> tuple[list[ColumnSurvey], list[Sampled]]:
-    """Returns what each column holds, and an even sample of the rows."""
+) -> tuple[list[ColumnSurvey], list[Sampled], pa.Array]:
+    """Returns what each column holds, an even sample of the rows, and the groups of those."""
     surveys = [ColumnSurvey(name) for name in names]
     kept: list[Sampled] = []
     room, stride = int(np.clip(_QUANTILE_CELLS // len(surveys), 1000, _MOST_SAMPLED_ROWS)), 1
     with stage("Surveying columns") as advance:
         for found, source in _cells_and_labels(context, names):
-            *cells, labels = found.columns
+            *cells, labels, groups = found.columns
             if gaps.empty == "unmeasured":
                 cells = [pa.chunked_array([flat(blanked(own, gaps.blanks(own, source)))]) for own in cells]
             for column, own in zip(surveys, cells, strict=True):
-                column.add(own, source)
-            kept.append((_every(pa.table([*cells, labels], found.column_names), stride), source))
+                column.add(own, source, groups if context.group else None)
+            kept.append((_every(pa.table([*cells, labels, groups], found.column_names), stride), source))
             if sum(len(table) for table, _ in kept) > room:
                 kept, stride = [(_every(table, 2), origin) for table, origin in kept], 2 * stride
             advance(len(found))
-    return surveys, kept
+    groups = pa.concat_arrays([pa.array([], pa.string()), *(flat(table.columns[-1]) for table, _ in kept)])
+    return surveys, [(table.remove_column(len(names) + 1), source) for table, source in kept], groups
 
 
 def _cells_and_labels(context: TaskContext, names: list[str]) -> Iterator[Sampled]:
-    """Small files that are read alike are surveyed as one."""
+    """The cells, then the label and the group. Small files that are read alike are surveyed as one."""
 
     def batches() -> Iterator[Sampled]:
         for source in context.sources:
             located = locate_all(source, names)
             label = context.label and match_column(source, context.label)
-            for records in source.read([*located, *filter(None, [label])]):
+            group = context.group and match_column(source, context.group)
+            for records in source.read(list(dict.fromkeys([*located, *filter(None, [label, group])]))):
+                groups = to_labels(records.table[group] if group else pa.nulls(len(records), pa.string()))
                 labels = records.table[label] if label else pa.nulls(len(records))
-                yield records.table.select(located).append_column("", labels), source
+                yield (
+                    records.table.select(located).append_column("", labels).append_column("", groups),
+                    source,
+                )
 
     def kind_of(batch: Sampled) -> object:
         table, source = batch

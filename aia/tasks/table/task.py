@@ -72,7 +72,7 @@ class TableTask(PlainTask):
         categories = [
             len(column.categories or ()) if isinstance(column, TableColumn) else 0 for column in found.columns
         ]
-        layout = Layout.fit(widths, np.repeat(categories, list(sizes.values())), found.sample)
+        layout = found.layout(widths, np.repeat(categories, list(sizes.values())))
         gaps = found.sample
         if empty == "unmeasured":
             # Those that nobody ordered get filled in, so they cannot teach what a purchase without a result means.

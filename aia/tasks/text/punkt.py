@@ -1,7 +1,7 @@
 """NLTK's Punkt, the published splitter. Its parameters are kept in the model."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from aia.core.anonymity import FEWEST_PEOPLE
 from aia.core.storage import storable
 from aia.runtime.progress import log
 
@@ -29,7 +30,7 @@ class PunktSplitter:
             log.info(
                 f"NLTK's Punkt data is not installed, so Punkt is trained on {len(texts):,} of these texts."
             )
-            learned = PunktTrainer("\n\n".join(texts)).get_params()
+            learned = _without_rare_words(PunktTrainer("\n\n".join(texts)).get_params(), texts)
         parameters = {
             "abbreviations": sorted(learned.abbrev_types),
             "collocations": sorted(learned.collocations),
@@ -52,3 +53,22 @@ class PunktSplitter:
         parameters.sent_starters = set(stored["starters"])
         parameters.ortho_context = defaultdict(int, stored["orthography"])
         return PunktSentenceTokenizer(parameters)
+
+
+def _without_rare_words(learned: Any, texts: list[str]) -> Any:
+    """Keep the parameters of the words that several texts share, since the model file will hold them."""
+    from nltk.tokenize.punkt import PunktLanguageVars, PunktToken
+
+    tokens = PunktLanguageVars().word_tokenize
+    counts = Counter(
+        word for text in set(texts) for word in {PunktToken(own).type_no_period for own in tokens(text)}
+    )
+
+    def are_shared(*words: str) -> bool:
+        return all(counts[word.removesuffix(".") or word] >= FEWEST_PEOPLE for word in words)
+
+    learned.abbrev_types = set(filter(are_shared, learned.abbrev_types))
+    learned.sent_starters = set(filter(are_shared, learned.sent_starters))
+    learned.collocations = {pair for pair in learned.collocations if are_shared(*pair)}
+    learned.ortho_context = {word: seen for word, seen in learned.ortho_context.items() if are_shared(word)}
+    return learned

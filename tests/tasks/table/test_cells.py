@@ -173,7 +173,8 @@ def test_another_currency_than_in_training_is_malformed(write):
     ],
 )
 def test_categories_in_training(write, caplog, cells, categories, message):
-    task = fitted(path := write(cells))
+    # A category is stored only if five rows share it.
+    task = fitted(path := write(cells * 5))
     assert len(task.columns[0].categories) == categories
     assert "missing" not in shown(task, path)
     assert message in caplog.text if message else "WARNING" not in caplog.text
@@ -185,13 +186,13 @@ def test_a_limit_is_just_beyond_its_number(write):
     assert 49.999 < under < at_most == at == 50 < over < 50.001
 
 
-def test_infinities_are_the_highest_and_the_lowest_value(write):
+def test_infinities_are_about_the_highest_and_the_lowest_value(write):
     for cells in [*WEIGHTS, "inf", "-Inf"], pa.array([*map(float, WEIGHTS), np.inf, -np.inf]):
         task = fitted(path := write(cells))
         highest, lowest = map(float, shown(task, path)[-2:])
-        assert 40 < lowest < 50 and 108.5 < highest < 120
+        assert (lowest, highest) == (50, 110)
         assert values(task, [np.inf, "-∞"]) == pytest.approx([highest, lowest], abs=0.001)
-    assert values(fitted(write(WEIGHTS)), ["Infinity", "-inf"]) == [108.5, 50]
+    assert values(fitted(write(WEIGHTS)), ["Infinity", "-inf"]) == [110, 50]
 
 
 @pytest.mark.parametrize(
@@ -263,19 +264,19 @@ WIDE = [1.5**n for n in range(25)]
 @pytest.mark.parametrize(
     ("training", "cell", "options", "expected"),
     [
-        (["North", "New York"], "NORTH", {}, "North"),
-        (["North", "New York"], " new\xa0 york", {}, "New York"),
-        (["North", "New York"], "North.", {}, "North"),
-        (["North", "New York"], "West", {}, "missing"),
-        (["yes", "no"], "TRUE", {}, "yes"),
+        (["North", "New York"] * 5, "NORTH", {}, "North"),
+        (["North", "New York"] * 5, " new\xa0 york", {}, "New York"),
+        (["North", "New York"] * 5, "North.", {}, "North"),
+        (["North", "New York"] * 5, "West", {}, "missing"),
+        (["yes", "no"] * 5, "TRUE", {}, "yes"),
         ([0, 1] * 20, "Yes", {}, "1"),
         (INCOMES, "yes", {}, 'not a number in column "x"'),
-        (["007", "012"] * 3, "7", {}, "007"),
-        (["01", "1", "02"] * 3, "2", {}, "missing"),
+        (["007", "012"] * 5, "7", {}, "007"),
+        (["01", "1", "02"] * 5, "2", {}, "missing"),
         (INCOMES, "62,500", {}, "62500"),
         (INCOMES, "62.500", {}, "62500"),
         ([1500, *INCOMES], "62.500", {}, "62500"),
-        ([60, *INCOMES], "62.500", {}, "62.5"),
+        ([60, 61, 63, *INCOMES], "62.500", {}, "62.5"),
         (INCOMES, "62 500 €", {}, "62500"),
         (INCOMES, "62.500", {"decimal": "."}, "62.5"),
         (INCOMES, "62.5", {}, "62.5"),
@@ -304,7 +305,7 @@ WIDE = [1.5**n for n in range(25)]
         ([f"{day:%d/%m/%Y}" for day in DAYS], "01/02/2022", {}, "2022-02-01"),
         (DAYS, "44593", {}, "2022-02-01"),
         (DAYS, "20220201", {}, "2022-02-01"),
-        (DAYS, "infinity", {}, str(DAYS[-1])),
+        (DAYS, "infinity", {}, "2022-03-16"),
         (DAYS, "2022-02-30", {}, 'not a date in column "x"'),
         (DAYS, "10:30", {}, 'not a date in column "x"'),
     ],
@@ -369,8 +370,8 @@ def test_a_table_without_rows_is_no_crash(write):
 
 
 def test_the_user_overrules_every_guess(write):
-    assert fitted(write([1, 2, 3]), category="x").columns[0].categories == ("1", "2", "3")
-    assert fitted(write(["North", "NORTH"]), category=0).columns[0].categories == ("NORTH", "North")
+    assert fitted(write([1, 2, 3] * 5), category="x").columns[0].categories == ("1", "2", "3")
+    assert fitted(write(["North", "NORTH"] * 5), category=0).columns[0].categories == ("NORTH", "North")
     assert fitted(write(range(30)), number="X").part_names[0] == "x"  # which is otherwise a row number
     path = write(["01", "1", "n.d."] * 3)
     assert shown(fitted(path, number=["x"]), path)[:3] == ["1", "1", 'not a number in column "x"']
