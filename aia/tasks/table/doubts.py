@@ -67,5 +67,8 @@ def _support(values: Floats, quantiles: Floats, factor: float) -> int:
 def _misfit(values: Floats, quantiles: Floats) -> float:
     """By how many powers of ten the values lie outside the training values, in all."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    smallest, largest = max(quantiles[0], -quantiles[-1], 0), max(np.abs(quantiles).max(), 1e-30)
+    # The quantiles leave out the most extreme values, so those may lie a little nearer to zero.
+    eighth = len(quantiles) // 8
+    low, high = 2 * quantiles[[0, -1]] - quantiles[[eighth, -1 - eighth]]
+    smallest, largest = max(low, -high, 0), max(np.abs(quantiles).max(), 1e-30)
     return float(np.abs(np.log10(sizes / np.clip(sizes, smallest, largest))).sum())
