@@ -95,6 +95,22 @@ def test_predict_adds_up_the_bill_of_the_shards(cluster, text_model_file, tmp_pa
     assert shared.stderr.splitlines()[-2:] == local.stderr.splitlines()[-2:]
 
 
+@pytest.mark.parametrize(
+    ("telling", "steps_in"), [((0.9, 0.9, 0.9, 0.3), False), ((0.9, 0.1, 0.1, 0.1), True)]
+)
+def test_the_shards_share_one_spend(cluster, text_model_file, tmp_path, telling, steps_in):
+    files = [tmp_path / f"{shard}.parquet" for shard in range(len(telling))]
+    for seed, file in enumerate(files):
+        pq.write_table(reviews(300, seed, telling=telling[seed]), file)
+    options = "--spend", "2", "--scheduler", cluster[0].scheduler.address
+    done = run_aia("predict", text_model_file, *files, "-o", f"{tmp_path}/answers/", *options)
+    costs = pq.read_table(tmp_path / "answers")["cost"].to_numpy()
+    assert ("moved to cheaper points" in done.stderr) == steps_in
+    assert costs[-300:].mean() > 2.06 and 1.98 * steps_in <= costs.mean() <= 2.06
+    found = json.loads(run_aia("eval", text_model_file, *files, "--json", *options).stdout)
+    assert found["chosen"]["cost"] == pytest.approx(costs.mean())
+
+
 def test_what_workers_cannot_read_is_refused(cluster, text_model):
     with pytest.raises(aia.AiaError, match="it must be files"):
         text_model.evaluate(reviews(20), scheduler=cluster[0].scheduler.address)
