@@ -15,6 +15,7 @@ from aia.runtime.executor import Executor, executing, serial_linear_algebra
 from aia.serving.batches import rows_in_a_chunk
 from aia.serving.cluster_spending import over_shards_within_spend
 from aia.serving.ledger import Ledger
+from aia.serving.spending import Reread, rereading
 from aia.tasks.reader import Chunk, Reader
 
 
@@ -30,7 +31,11 @@ def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions)
         open_sources(data, options, split="test") as sources,
         serial_linear_algebra(),
     ):
-        job, add_up = partial(_evaluate_shard, model, choice, blank, executor), partial(_added_up, blank)
+        reread = None if executor.cluster else rereading(reader, data, sources, executor)
+        job, add_up = (
+            partial(_evaluate_shard, model, choice, blank, executor, reread),
+            partial(_added_up, blank),
+        )
         evaluator, ledger = over_shards_within_spend(model, choice, reader, sources, executor, job, add_up)
         if not evaluator.rows:
             raise reader.nothing_usable(sources)
@@ -44,12 +49,13 @@ def _evaluate_shard(
     choice: Choice,
     blank: Evaluator,
     executor: Executor,
+    reread: Reread | None,
     ledger: Ledger,
     shard: int,
     chunks: Iterator[Chunk],
 ) -> Evaluator:
     evaluator = blank.fresh()
-    evaluator.add(through_ledger(model, choice, ledger, chunks), executor)
+    evaluator.add(through_ledger(model, choice, ledger, chunks, reread), executor)
     return evaluator
 
 

@@ -22,7 +22,7 @@ from aia.frontier.standing import Standing
 from aia.model.fitted import Fitted
 from aia.serving.ledger import Ledger, allowance_alone
 from aia.serving.rationing import NEVER, StoppedAt, affordable, at_point, rationed
-from aia.serving.spending import Bought, Spender
+from aia.serving.spending import Bought, Reread, Spender
 from aia.tasks.reader import Chunk
 
 _POINT, _STOP = "held point", "held stop"
@@ -30,12 +30,14 @@ _POINT, _STOP = "held point", "held stop"
 _CHOSEN = -1
 
 
-def through_ledger(model: Fitted, choice: Choice, ledger: Ledger, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def through_ledger(
+    model: Fitted, choice: Choice, ledger: Ledger, chunks: Iterable[Chunk], reread: Reread | None
+) -> Iterator[Chunk]:
     """Adds the ledger's decisions to the prepared rows."""
     if choice.spend is None:
         return iter(chunks)
     spender = Spender(model, choice, partial(_with_decisions, model, choice))
-    return spender.settle(map(spender.attempt, chunks), ledger)
+    return spender.settle(map(spender.attempt, chunks), ledger, reread)
 
 
 @dataclass(frozen=True)

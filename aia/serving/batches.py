@@ -26,7 +26,7 @@ from aia.serving.bill import Bill
 from aia.serving.cluster_spending import over_shards_within_spend
 from aia.serving.far_rows import FarRows
 from aia.serving.ledger import Ledger
-from aia.serving.spending import Bought, Spender
+from aia.serving.spending import Bought, Spender, rereading
 from aia.tasks.reader import Chunk, Reader, skip_log
 
 
@@ -64,7 +64,7 @@ def _answered(
         # Closed at once, since a traceback that is kept would otherwise keep the forks too.
         with closing(attempts), stage("Answering") as advance:
             written = 0
-            for encoded, far in spender.settle(attempts, ledger):
+            for encoded, far in spender.settle(attempts, ledger, rereading(reader, data, sources, executor)):
                 far_rows += far
                 yield encoded
                 advance(ledger.bill.rows - written)

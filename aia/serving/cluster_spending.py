@@ -37,7 +37,7 @@ def over_shards_within_spend(
     again, and then the dear ones share what the cheap ones save.
     """
 
-    def run(own: Reader, credits: Sequence[float | None]) -> tuple[Total, list[Bill]]:
+    def run(own: Reader, credits: Sequence[float]) -> tuple[Total, list[Bill]]:
         bills = []
 
         def results() -> Iterator[Result]:
@@ -49,7 +49,7 @@ def over_shards_within_spend(
         return add_up(results()), bills
 
     alone, trying = not executor.cluster or len(sources) == 1, is_free_to_try(model)
-    total, bills = run(reader, [None] if alone else [math.inf if trying else 0] * len(sources))
+    total, bills = run(reader, [0] if alone else [math.inf if trying else 0] * len(sources))
     if not alone and trying and (ledger := _ledger(choice.spend, bills)).is_overdrawn:
         total, bills = run(reader.fresh(), _credits(ledger, bills))
     return total, _ledger(choice.spend, bills)
@@ -58,11 +58,11 @@ def over_shards_within_spend(
 def _billed(
     job: Job[Result],
     spend: Amount | None,
-    credits: Sequence[float | None],
+    credits: Sequence[float],
     shard: int,
     chunks: Iterator[Chunk],
 ) -> tuple[Result, Bill]:
-    ledger = Ledger(spend, credit=credits[shard])
+    ledger = Ledger(spend, is_shard=len(credits) > 1, credit=credits[shard])
     return job(ledger, shard, chunks), ledger.bill
 
 
@@ -72,10 +72,8 @@ def _ledger(spend: Amount | None, bills: Sequence[Bill]) -> Ledger:
 
 
 def _credits(whole: Ledger, bills: Sequence[Bill]) -> list[float]:
-    """Shares the savings among the shards that want more than their own limit, in proportion to their size."""
-    dear = [Ledger(whole.spend, bill=bill).is_overdrawn for bill in bills]
-    savings = sum(max(whole.allowed(bill) - bill.spent, 0) for bill in bills)
-    rows = sum(bill.answered for bill, over in zip(bills, dear, strict=True) if over)
+    """A shard whose bill its loan covers needs no limit."""
     return [
-        savings * bill.answered / rows if over else math.inf for bill, over in zip(bills, dear, strict=True)
+        math.inf if loan >= bill.spent - whole.allowed(bill) else loan
+        for loan, bill in zip(whole.loans(bills), bills, strict=True)
     ]

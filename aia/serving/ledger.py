@@ -78,8 +78,10 @@ class Ledger:
     spend: Amount | None
     # Whether the whole batch has fewer than FEW_ROWS rows.
     is_small: bool = False
-    # For one shard of a larger batch: its share of what the other shards leave unspent.
-    credit: float | None = None
+    # Whether these rows are one shard of a larger batch.
+    is_shard: bool = False
+    # Money that rows which are not yet on this ledger are known to leave unspent.
+    credit: float = 0
     bill: Bill = field(default_factory=Bill)
 
     @property
@@ -88,12 +90,27 @@ class Ledger:
 
     def allowance(self, chunk: Bill) -> Allowance:
         """What the next chunk may spend. Only its size and its cost of everything count."""
-        balance = (self.credit or 0) - self.bill.spent
+        balance = self.credit - self.bill.spent
         limit, savings = self.limit(self.bill + chunk) + balance, self.allowed(self.bill) + balance
         return Allowance(min(self.allowed(chunk) + max(savings, 0), limit), limit)
 
     def settle(self, chunk: Bill) -> None:
         self.bill += chunk
+
+    def loans(self, bills: Sequence[Bill]) -> list[float]:
+        """What each of the remaining chunks may spend beyond its own allowance, given their bills with no limit.
+
+        The cheap chunks lend what they save, so their loans are negative. The dear ones get the same for each row, or
+        what they need if that is less.
+        """
+        loans = [bill.spent - self.allowed(bill) for bill in bills]
+        savings = -sum(loan for loan in loans if loan < 0)
+        dear = [place for place, loan in enumerate(loans) if loan > 0]
+        rows = sum(bills[place].answered for place in dear)
+        for place in sorted(dear, key=lambda place: loans[place] / bills[place].answered):
+            loans[place] = min(loans[place], savings * bills[place].answered / rows)
+            savings, rows = savings - loans[place], rows - bills[place].answered
+        return loans
 
     def allowed(self, bill: Bill) -> float:
         """What --spend comes to for these rows."""

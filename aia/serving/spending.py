@@ -1,28 +1,36 @@
 """Holds a stream of chunks to `--spend`, with the same result for any number of jobs.
 
 A job tries a chunk on that chunk's own allowance, which it can count on whatever the other chunks cost. A chunk that
-wants more is passed back, and is finished in its turn, when the ledger knows what the earlier ones have saved.
+wants more is passed back, and is finished in its turn, when the ledger knows what the others save.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
-from typing import Generic, TypeVar
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from aia.core.arrays import Ints
 from aia.core.parts import Items
+from aia.data.files.paths import STDIN, expand
+from aia.data.formats.columnar import InMemory
+from aia.data.sources import Source
 from aia.frontier.choice import Choice
 from aia.frontier.points import OperatingPoint
 from aia.model.fitted import Fitted
+from aia.runtime.executor import Executor
 from aia.serving.answers import Endings, endings
 from aia.serving.bill import Bill
 from aia.serving.ledger import FEW_ROWS, Allowance, Ledger
 from aia.serving.rationing import NEVER, affordable, at_point, rationed
-from aia.tasks.reader import Chunk
+from aia.tasks.reader import Chunk, Reader
 
 Result = TypeVar("Result")
+Reread = Callable[[], Iterator[Chunk]]
 # Parts that are in the file already, so that it costs nothing to look at them.
 _AT_HAND = ("bags", "columns", "steps")
 
@@ -49,7 +57,7 @@ class _Unfinished:
 
 @dataclass(frozen=True)
 class Attempt(Generic[Result]):
-    """A chunk's result, or what is needed to finish it."""
+    """A chunk's result, or what is needed to finish it. The bill is then that of its run with no limit, if any."""
 
     bill: Bill
     result: Result | _Unfinished
@@ -72,7 +80,9 @@ class Spender(Generic[Result]):
             bought = Bought(choice.point, endings(model, choice, items), np.full(bill.answered, NEVER))
             if own.covers(bought.ended.spent.sum()):
                 return self._finished(chunk, items, bought)
-            return Attempt(bill, _Unfinished(chunk, choice.point, bought, None))
+            return Attempt(
+                replace(bill, spent=bought.ended.spent.sum()), _Unfinished(chunk, choice.point, bought, None)
+            )
         # The user's own predictor keeps no results, so it would be called twice.
         if not model.training.own_code:
             bought = self._rationed(choice.point, items, Allowance(0, own.limit))
@@ -80,20 +90,36 @@ class Spender(Generic[Result]):
                 return self._finished(chunk, items, bought)
         return Attempt(bill, _Unfinished(chunk, choice.point, None, items))
 
-    def settle(self, attempts: Iterable[Attempt[Result]], ledger: Ledger) -> Iterator[Result]:
-        """Gives the chunks' results in order, and enters their bills."""
-        attempts, first = iter(attempts), []
-        if ledger.spend is not None and ledger.credit is None:
-            rows = 0
-            while rows < FEW_ROWS and (attempt := next(attempts, None)):
-                first.append(attempt)
-                rows += attempt.bill.rows
-            ledger.is_small = rows < FEW_ROWS
-        for attempt in chain(_emptied(first), attempts):
+    def settle(
+        self, attempts: Iterable[Attempt[Result]], ledger: Ledger, reread: Reread | None = None
+    ) -> Iterator[Result]:
+        """Gives the chunks' results in order, and enters their bills.
+
+        When a chunk first wants more than the ledger has, `reread` shows what the later chunks will save.
+        """
+        attempts, loans = iter(attempts), deque[float]()
+        waiting = deque(() if ledger.spend is None or ledger.is_shard else _first_rows(attempts))
+        ledger.is_small = 0 < sum(attempt.bill.rows for attempt in waiting) < FEW_ROWS
+        for place in count():
+            if (attempt := waiting.popleft() if waiting else next(attempts, None)) is None:
+                return
+            if reread and not ledger.allowance(attempt.bill).covers(attempt.bill.spent):
+                waiting.extend(islice(attempts, not waiting))
+                if waiting and not ledger.is_small and is_free_to_try(self.model):
+                    loans.extend(self._loans(islice(reread(), place, None), ledger))
+                reread = None
+            ledger.credit += loans.popleft() if loans else 0
             while isinstance(result := attempt.result, _Unfinished):
                 attempt = self._resumed(result, ledger.allowance(attempt.bill))
             ledger.settle(attempt.bill)
             yield result
+
+    def _loans(self, chunks: Iterable[Chunk], ledger: Ledger) -> list[float]:
+        unwritten = Spender(self.model, self.choice, lambda *_: None)
+        bills = [unwritten.attempt(chunk).bill for chunk in chunks]
+        if bills and not replace(ledger, bill=sum(bills, ledger.bill)).is_overdrawn:
+            return [math.inf]
+        return ledger.loans(bills)
 
     def _resumed(self, rest: _Unfinished, allowance: Allowance) -> Attempt[Result]:
         items, bought = rest.items or self.model.task.items(rest.chunk.prepared), rest.unlimited
@@ -116,7 +142,25 @@ def is_free_to_try(model: Fitted) -> bool:
     return model.task.content in _AT_HAND and not model.training.own_code
 
 
-def _emptied(held: list[Result]) -> Iterator[Result]:
-    """Lets go of each entry as it is given, so that the first chunks do not stay in memory."""
-    while held:
-        yield held.pop(0)
+def rereading(reader: Reader, data: Any, sources: Sequence[Source], executor: Executor) -> Reread:
+    """Reads the same chunks once more, in silence. A pipe gives none."""
+
+    def reread() -> Iterator[Chunk]:
+        names = [] if InMemory.accepts(data) else expand(data)
+        if any(name == STDIN or (Path(name).exists() and not _is_stored(Path(name))) for name in names):
+            return iter(())
+        return reader.fresh().chunks(sources, executor, conclude=False)
+
+    return reread
+
+
+def _is_stored(path: Path) -> bool:
+    return path.is_file() or path.is_dir()
+
+
+def _first_rows(attempts: Iterator[Attempt[Result]]) -> Iterator[Attempt[Result]]:
+    """Takes just enough chunks to tell whether the batch is small."""
+    rows = 0
+    while rows < FEW_ROWS and (attempt := next(attempts, None)):
+        rows += attempt.bill.rows
+        yield attempt

@@ -1,5 +1,7 @@
 """`--spend` holds on the batch at hand, whatever its rows are like."""
 
+import io
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import csv
 
 import aia
 from aia.core.amounts import Amount
@@ -106,7 +109,21 @@ def test_a_sorted_file_holds_in_any_number_of_jobs(model, dear_last, small_chunk
     rows = DRIFTED.take(rising if dear_last else rising[::-1])
     answers = model.predict(rows, spend=15, jobs=1)
     assert answers == model.predict(rows, spend=15, jobs=2)
-    assert (0.98 if dear_last else 0.3) <= used(answers, 15) <= 1.03
+    assert 0.98 <= used(answers, 15) <= 1.03
+    assert model.evaluate(rows, spend=15).chosen["cost"] == pytest.approx(np.mean(answers["cost"]))
+
+
+def test_like_rows_are_left_alone_even_if_the_dear_ones_come_first(model, small_chunks, caplog):
+    rows = screened(900, 2, clarity=2)
+    rows = rows.take(np.argsort(-unheld(model, rows, spend=15)["cost"].to_numpy()))
+    assert model.predict(rows, spend=15) == unheld(model, rows, spend=15) and MOVED not in caplog.text
+
+
+def test_a_pipe_cannot_borrow_from_its_later_rows(model, small_chunks, monkeypatch):
+    rows = DRIFTED.take(np.argsort(-unheld(model, DRIFTED, spend=15)["cost"].to_numpy()))
+    csv.write_csv(rows, piped := io.BytesIO())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.getvalue())))
+    assert used(model.predict("-", spend=15), 15) < 0.9
 
 
 def test_many_small_files_are_one_batch(model, tmp_path):

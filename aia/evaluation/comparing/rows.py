@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,11 @@ from aia.options.reading import LabelledReadOptions
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
 from aia.serving.batches import rows_in_a_chunk
+from aia.serving.spending import Reread
 from aia.tasks.reader import Chunk, Reader
 
 LABEL = "label"
-Through = Callable[[Iterator[Chunk]], Iterator[Chunk]]
+Through = Callable[[Iterator[Chunk], Reread], Iterator[Chunk]]
 
 
 class SharedRows:
@@ -56,7 +58,10 @@ class SharedRows:
         streams = [
             (
                 _Rows.of(chunk)
-                for chunk in through(reader.chunks(sources, executor, conclude=False))
+                for chunk in through(
+                    reader.chunks(sources, executor, conclude=False),
+                    partial(reader.fresh().chunks, sources, executor, conclude=False),
+                )
                 if len(chunk.records)
             )
             for reader, sources, through in zip(self._readers.values(), self._sources, ledgers, strict=True)
