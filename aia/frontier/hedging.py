@@ -7,6 +7,7 @@ every policy at every cost and cap. It is called the caution, since lambda is th
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from aia.core.amounts import Amount
 from aia.core.arrays import Floats, Ints
 from aia.core.hierarchy import Hierarchy
 from aia.core.storage import storable
+from aia.frontier.detours import Detours
 from aia.frontier.grid import budgets_for, by_kind, caps_for, kinds_of_cap, neighbours, settings_and_plans
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows
@@ -22,6 +24,7 @@ from aia.runtime.progress import stage
 _BISECTIONS = 25
 _CAUTIONS = np.concatenate([[0], np.geomspace(0.05, 12, 64), np.geomspace(14, 2000, 16)])
 _MOST_SETTINGS = 16
+_LACKING = "lacking parts"
 _CAP_SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1])
 
 
@@ -53,6 +56,7 @@ class Hedging:
     # Absolute caps, then the same as shares of each item's own cost; each row ends with no cap at all.
     caps: Floats
     # For each family: its settings, rising, and the right answers by kind of cap, cap, setting and caution.
+    # One more entry has those where parts cannot be had, with the sets of such parts in place of the caps.
     settings: dict[str, Floats]
     right: dict[str, Ints]
 
@@ -68,7 +72,7 @@ class Hedging:
         return self._hedged(belief, right.min(axis=(0, 1)), accuracy)
 
     def nodes_anywhere(self, belief: Floats, accuracy: float) -> Ints:
-        """For rows off the measured path: with the caution that every policy needs, at any setting and cap."""
+        """Hedges rows off the measured path, with the most caution that any policy, cap or lack of parts needed."""
         return self._hedged(belief, self._fewest_right, accuracy)
 
     @cached_property
@@ -112,4 +116,8 @@ def measure_hedging(
             )
             advance(1)
     right = {name: by_kind(np.array([own[name] for own in counts], np.int32) * valid, caps) for name in plans}
+    detours = Detours(held_out, batch.rows)
+    if withheld := detours.parts_to_withhold(frontier.learned.everything()):
+        ways = detours.without_parts(list(chain(*plans.values())), withheld)
+        right[_LACKING] = np.array([[list(map(count_right, beliefs)) for beliefs in ways]], np.int32) * valid
     return Hedging(hierarchy, len(batch) * valid, _CAUTIONS, caps, settings, right)
