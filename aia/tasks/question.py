@@ -65,13 +65,13 @@ def is_far_outside(value: float, quantiles: Floats) -> bool:
     return not least <= value <= most
 
 
-def usual_limits(quantiles: Floats, least_margin: float = 0) -> tuple[float, float]:
+def usual_limits(quantiles: Floats) -> tuple[float, float]:
     """Widens training's range by half the spread of the bulk, so that one wild row does not excuse another.
 
     The lower limit is zero where nothing was below that. Where nothing came near zero, it is at least half the least
     value, since a smaller one may be in another unit.
     """
     low, high = float(quantiles[0]), float(quantiles[-1])
-    margin = max((float(quantiles[-2] - quantiles[1]) or high - low) / 2, least_margin) or np.inf
+    margin = (float(quantiles[-2] - quantiles[1]) or high - low) / 2 or np.inf
     floor = -np.inf if low < 0 else low / 2 if low > np.median(quantiles) / 10 else 0
     return max(low - margin, floor), high + margin

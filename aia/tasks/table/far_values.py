@@ -1,5 +1,6 @@
 """Values that lie far outside what training saw, and so may be slips, such as a temperature of 373."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,9 @@ from aia.tasks.table.task import TableTask
 _MOST_CODES = 8
 # Today is after every date of training.
 _DATE_MARGIN = 20 * 365 * DAY
+# In ranges.
+_LONGEST_TAIL = 30
+_SMALL_FRACTION = 4
 _ANY_VALUE = (-np.inf, np.inf)
 
 
@@ -33,15 +37,30 @@ class Seen:
         whole = self.quantiles[self.quantiles % 1 == 0]
         return len(whole) >= len(self.quantiles) - _MOST_CODES and 1 < len(set(whole)) <= _MOST_CODES
 
-    def limits(self, gross: bool = False) -> tuple[float, float]:
-        """A value beyond these is doubted. A `gross` one is further out than the whole range is wide."""
+    def limits(self) -> tuple[float, float]:
+        """A value beyond these is doubted."""
         low, high, origin = *self.quantiles[[0, -1]], self.column.origin
         if self.column.kind == DATE:
             return low - _DATE_MARGIN, high + _DATE_MARGIN
-        if self.are_codes and not gross:
+        if self.are_codes:
             return np.floor(low), np.ceil(high)
-        least, most = usual_limits(self.quantiles + origin, gross * (high - low))
+        least, most = usual_limits(self.quantiles + origin)
         return least - origin, most - origin
+
+    def gross_limits(self) -> tuple[float, float]:
+        """A value beyond these is more likely a slip than a rare result.
+
+        They lie a whole range beyond the range, and further on the side of a long tail. A small fraction of the least
+        value, as when a decimal point has slipped, is beyond them too.
+        """
+        low, middle, high = self.quantiles[[0, len(self.quantiles) // 2, -1]] + self.column.origin
+        if low == high:
+            return _ANY_VALUE
+        sides = np.array([middle - low, high - middle]).clip((high - low) / _LONGEST_TAIL)
+        below, above = (high - low) * np.maximum(sides / sides[::-1], 1)
+        least = max(low - below, low / _SMALL_FRACTION if low >= 0 else -np.inf)
+        doubted = self.limits()
+        return min(least - self.column.origin, doubted[0]), max(high + above - self.column.origin, doubted[1])
 
     def doubt(self, shown: str) -> str:
         return f"{brief(self.column.name)} of {brief(shown, 20)} is outside what training saw ({self.span('to')})."
@@ -93,15 +112,15 @@ class FarValues:
 
     @cached_property
     def _limits(self) -> Floats:
-        return self._limits_of_all(gross=False)
+        return self._limits_of_all(Seen.limits)
 
     @cached_property
     def _gross_limits(self) -> Floats:
-        return self._limits_of_all(gross=True)
+        return self._limits_of_all(Seen.gross_limits)
 
-    def _limits_of_all(self, gross: bool) -> Floats:
+    def _limits_of_all(self, limits: Callable[[Seen], tuple[float, float]]) -> Floats:
         places = range(self.task.layout.columns)
-        return np.array([self._seen[at].limits(gross) if at in self._seen else _ANY_VALUE for at in places]).T
+        return np.array([limits(self._seen[at]) if at in self._seen else _ANY_VALUE for at in places]).T
 
 
 def _rounded(value: float) -> float:
