@@ -51,7 +51,7 @@ def _qualtrics(rows: Sequence[Cells]) -> SurveyHeader | None:
         for name, below in zip(first, second, strict=True)
     ]
     for count, row in enumerate(rows[1:3], 2):
-        if _IMPORT_ID.match(row[0]):
+        if any(map(_IMPORT_ID.match, row[:5])):
             return SurveyHeader("Qualtrics", count, names)
     repeats = any(
         len(name) < 20 and fold(name) in _QUALTRICS_FIELDS and fold(name) == fold(below)
