@@ -60,6 +60,16 @@ def test_qualtrics_in_a_workbook(read_all, tmp_path):
     assert read_all(tmp_path / "a.xlsx", ["Q1", "Q2"])[0].rows == ANSWERS
 
 
+def test_a_title_above_one_column_of_a_workbook(read_all, tmp_path):
+    import openpyxl
+
+    book, texts = openpyxl.Workbook(), [(text,) for _, text in ANSWERS]
+    for row in [["Our export"], ["Made in March"], [], ["text"], *texts]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_all(tmp_path / "a.xlsx")[0].rows == texts
+
+
 def test_a_first_answer_that_asks_a_question_is_a_row(read):
     rows = [("Yes", "Why was it so cheap?"), *ANSWERS]
     assert read(as_csv([["Q1", "Q2"], *rows])).rows == rows

@@ -1,5 +1,6 @@
 """Where a grid of cells starts, and whether its first row names the columns."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from itertools import pairwise
 from aia.core.messages import brief
 from aia.data.columns.cells import MISSING_NUMBERS, is_number
 from aia.data.columns.dates import may_be_moment
-from aia.data.columns.names import KNOWN_NAMES, distinct, fold
+from aia.data.columns.names import KNOWN_NAMES, distinct, fold, is_text_name
 from aia.data.columns.quantities import is_quantity
 from aia.data.formats.survey_headers import SurveyHeader, survey_header
 from aia.data.summary_rows import are_dashes
@@ -62,6 +63,11 @@ def find_layout(rows: Sequence[Cells], options: SourceOptions) -> Header:
     candidates = [at for at, row in enumerate(rows[:_MAX_TITLE_ROWS]) if not _is_title(row, width)] or [0]
     if options.get("skip_lines") is not None:
         candidates = [0]
+    elif width == 1 and options.get("header") is not False:
+        titles = titles_above_name(
+            [(at, row[0]) for at, row in enumerate(rows[:_MAX_TITLE_ROWS])], is_table=True
+        )
+        candidates = [titles] if titles else candidates
     first = candidates[0]
     if options.get("header") is not False and (survey := survey_header(rows[first:])):
         width = _used_width(rows[first:], len(survey.names))
@@ -72,6 +78,25 @@ def find_layout(rows: Sequence[Cells], options: SourceOptions) -> Header:
     # Without a header, a short first row may be broken data: only a lone phrase is a title.
     titles = next((at for at in range(candidates[0]) if not _is_phrase(rows[at])), candidates[0])
     return Header(titles, max(_used_width(rows[titles:], width), min(width, 2)), None)
+
+
+def titles_above_name(top: Sequence[tuple[int, str]], is_table: bool) -> int:
+    """How many of a lone column's first lines, given with their numbers, are a title: phrases above its name.
+
+    A name shows by two of three signs: it is a usual one, a blank line sets it off, and the file is called a table.
+    """
+    for at, ((above, title), (number, line)) in enumerate(pairwise(top), 1):
+        if title.endswith((".", "!", "?")) or len(title) > _MAX_QUESTION_CHARS:
+            break
+        signs = names_texts(line) + (number > above + 1) + is_table
+        # Under a first line that may be the name itself, a single word is rather a text.
+        if signs > 1 and (names_texts(line) or (line.isidentifier() and " " in top[0][1])):
+            return 0 if line == top[0][1] else at
+    return 0
+
+
+def names_texts(line: str) -> bool:
+    return re.fullmatch(r"[\w /]{1,20}", line) is not None and is_text_name(line)
 
 
 def title_note(name: str, titles: Sequence[Cells]) -> str:

@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from aia.data.columns.cells import is_number
 from aia.data.columns.names import is_text_name
 from aia.data.files.text import Block
 from aia.data.formats.dialect import NO_DELIMITER, Dialect
-from aia.data.formats.header import Header, find_layout, holds_numbers
+from aia.data.formats.header import Header, find_layout, holds_numbers, names_texts, titles_above_name
 from aia.data.formats.pictures import IMAGE_SUFFIXES
 from aia.options.reading import DELIMITERS, SourceOptions
 
@@ -18,7 +17,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 _UCI_SUFFIXES = (".data", ".dat")
 _CODE = re.compile(r"[A-Za-z]{1,2}[0-9]+")
 _SNIFF_ROWS = 200
-_MOST_TITLE_LINES, _LONGEST_TITLE = 10, 80
+_MOST_TITLE_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -179,9 +178,9 @@ def _one_column(block: Block, suffix: str, options: SourceOptions) -> Reading | 
     )
     top = [(number, line.strip(dialect.quote)) for number, line in numbered if line]
     is_open = options.get("skip_lines") is None and options.get("header") is not False
-    titles = _titles_above_name(top, suffix) if is_open else 0
+    titles = titles_above_name(top, suffix in _TABLE_SUFFIXES) if is_open else 0
     first_line, first = top[titles] if top else (block.first_line, "")
-    named = _names_texts(first)
+    named = names_texts(first)
     if not named and suffix not in _TABLE_SUFFIXES:
         return None
     words = first.split()
@@ -189,22 +188,3 @@ def _one_column(block: Block, suffix: str, options: SourceOptions) -> Reading | 
     is_name = is_name if options.get("header") is None else bool(options["header"])
     layout = Header(titles, 1, [first] if is_name else None, familiar=named)
     return Reading(dialect, layout, [[line] for _, line in top[:titles]], first_line, 1.0)
-
-
-def _titles_above_name(top: list[tuple[int, str]], suffix: str) -> int:
-    """How many of a column's first lines are a title: short phrases above the column's name.
-
-    A name shows by two of three signs: it is a usual one, a blank line sets it off, and the file is called a table.
-    """
-    for at, ((above, title), (number, line)) in enumerate(pairwise(top), 1):
-        if title.endswith((".", "!", "?")) or len(title) > _LONGEST_TITLE:
-            break
-        signs = _names_texts(line) + (number > above + 1) + (suffix in _TABLE_SUFFIXES)
-        # Under a first line that may be the name itself, a single word is rather a text.
-        if signs > 1 and (_names_texts(line) or (line.isidentifier() and " " in top[0][1])):
-            return 0 if line == top[0][1] else at
-    return 0
-
-
-def _names_texts(line: str) -> bool:
-    return re.fullmatch(r"[\w /]{1,20}", line) is not None and is_text_name(line)

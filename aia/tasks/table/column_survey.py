@@ -178,7 +178,8 @@ class ColumnSurvey:
         if self.stated is None:
             readable = self._kinds[NUMBER] - in_other_units
             with_units = sum(count for own, count in self._units.items() if own not in SIGNS)
-            plain = max(self._kinds[NUMBER] - with_units - self._limits - self._flags.total(), 0)
+            coded = self._flags.total() if self._has_levels() else 0  # as 1L and 1H are
+            plain = max(self._kinds[NUMBER] - with_units - self._limits - coded, 0)
             if not self._are_mostly(plain):
                 if self._has_levels() or not self._are_nearly_all(readable):
                     return None

@@ -127,6 +127,11 @@ def test_a_labs_flags_and_comparisons_are_read(write):
     assert all("column" in cell for cell in shown(task, write(["L4", "61 mL", "61 mg/L", "High", "61 Hz"])))
 
 
+def test_a_word_among_flagged_results_spoils_only_its_row(write):
+    path = write([*(f"{weight} {'LH'[n % 2]}" for n, weight in enumerate(WEIGHTS)), "clotted"])
+    assert shown(fitted(path), path)[-2:] == ["108.5", 'not a number in column "x"']
+
+
 def test_litres_among_millilitres_and_codes_are_no_flags(write):
     task = fitted(write([f"{weight} mL" for weight in WEIGHTS]))
     assert shown(task, write(["2 L", "70 mL H"])) == ['a number in another unit (L) in column "x"', "70 mL"]
