@@ -29,6 +29,10 @@ class Rows(Protocol):
 
     def __len__(self) -> int: ...
 
+    @property
+    def groups(self) -> int:
+        """About how many sets of rows can be held out apart from each other."""
+
     def split(self, *shares: float) -> "list[Rows]":
         """Consecutive pieces, none empty: one for each share, and the rest."""
 

@@ -10,6 +10,8 @@ from aia.learning.problem import Rows
 
 FOLDS = 5
 CROSS_FITTED_BELOW = 12_000
+# Data of few groups is cross-fitted up to so many times that size, where "few" is that size over the second number.
+_LARGER_WITH_FEW_GROUPS, _ROWS_PER_GROUP = 5, 24
 # A share of the rows, and a cap: the policies have few weights, and the predictor can use all the rest.
 _POLICY = 0.12, 8_000
 _VALIDATION = 0.08, 12_000
@@ -28,7 +30,7 @@ class Splits:
 
     @staticmethod
     def assign(rows: Rows) -> "Splits":
-        if not (shares := held_out_shares(len(rows))):
+        if not (shares := held_out_shares(len(rows), rows.groups)):
             folds = owners(np.array([len(fold) for fold in rows.split(*[1 / FOLDS] * (FOLDS - 1))]))
             everything = rows.load(folds)
             return Splits(rows, everything, everything, folds)
@@ -41,20 +43,26 @@ class Splits:
         return Splits(rows, everything, everything)
 
 
-def held_out_shares(rows: int) -> tuple[float, ...]:
+def held_out_shares(rows: int, groups: int) -> tuple[float, ...]:
     """The shares of the rows that train the policy and that validate. There are none if the rows are cross-fitted."""
-    return () if rows < CROSS_FITTED_BELOW else (_capped(rows, *_POLICY), _capped(rows, *_VALIDATION))
+    return () if _is_small(rows, groups) else (_capped(rows, *_POLICY), _capped(rows, *_VALIDATION))
 
 
-def promise_shares(rows: int, hedged: bool) -> tuple[float, float]:
+def promise_shares(rows: int, groups: int, hedged: bool) -> tuple[float, float]:
     """Of the rows for the certificate, and of those for the hedge. Small data spares only what a hierarchy asks for."""
-    plenty = rows * (1 - _CERTIFICATE[0]) >= CROSS_FITTED_BELOW
+    plenty = not _is_small(rows * (1 - _CERTIFICATE[0]), groups * (1 - _CERTIFICATE[0]))
     hedge = max(_capped(rows, *_HEDGE), _capped(rows, *_VALIDATION))
     return _capped(rows, *_CERTIFICATE) * plenty, hedge * hedged
 
 
 def validation_share(rows: Rows) -> float:
     return _capped(len(rows), *_VALIDATION)
+
+
+def _is_small(rows: float, groups: float) -> bool:
+    """Whether a held-out split would have too few rows, or too few groups, to measure on."""
+    few_groups = groups < CROSS_FITTED_BELOW / _ROWS_PER_GROUP
+    return rows < CROSS_FITTED_BELOW * (_LARGER_WITH_FEW_GROUPS if few_groups else 1)
 
 
 def _capped(rows: int, share: float, most: int) -> float:

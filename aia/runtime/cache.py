@@ -110,6 +110,11 @@ class KeyRange:
     def __len__(self) -> int:
         return round(len(self.marks) * self.rows_per_mark)
 
+    @property
+    def groups(self) -> int:
+        """The number of distinct keys. In a large cache it may be too low, since the marks are a sample."""
+        return int(np.count_nonzero(np.diff(self.marks))) + 1
+
     def read(self, columns: list[str] | None = None) -> pa.Table:
         return self.cache.read(int(self.marks[0]), self.end, columns)
 

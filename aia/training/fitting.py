@@ -26,7 +26,7 @@ from aia.training.hierarchy_file import Tree
 from aia.training.leaks import warn_of_leaks
 from aia.training.lone_rows import check_lone_rows
 from aia.training.loss_option import plan_loss
-from aia.training.notices import warn_if_nothing_learned
+from aia.training.notices import warn_if_nothing_learned, warn_of_few_groups
 from aia.training.promise_rows import SetAside, equal_by_chance
 from aia.training.promises import measure_promises
 from aia.training.rare_classes import with_default_loss
@@ -101,6 +101,7 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
     promises = measure_promises(target, hierarchy, frontier_on, validation, shipped, aside, by_chance)
     if isinstance(task, TableTask):
         warn_of_leaks(validation, target, task.part_names)
+    warn_of_few_groups(validation.batch)
     warn_if_nothing_learned(validation, promises.frontier, target)
     measured_rows = len(trained.validation) + promises.certificate.rows * promises.certificate.valid
     return Fitted(

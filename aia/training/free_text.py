@@ -36,9 +36,9 @@ def _learn_column(
     task: TableTask, corpus: Corpus, place: int, column: NoteColumn, hedged: bool, seed: int
 ) -> tuple[TableTask, Corpus]:
     rows = KeyRange.whole(corpus.cache)
-    rows = rows.pieces(*filter(None, promise_shares(len(rows), hedged)))[-1]
-    rows = rows.pieces(*held_out_shares(len(rows)))[-1].first(_MOST_TEXTS)
-    count = min(FOLDS, len(np.unique(rows.marks)))
+    rows = rows.pieces(*filter(None, promise_shares(len(rows), rows.groups, hedged)))[-1]
+    rows = rows.pieces(*held_out_shares(len(rows), rows.groups))[-1].first(_MOST_TEXTS)
+    count = min(FOLDS, rows.groups)
     starts = [fold.marks[0] for fold in rows.pieces(*[1 / count] * (count - 1))]
     name = f"text {place}"
     taught = rows.read([name, LABEL])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aia.core.arrays import Floats, Truths
+from aia.core.parts import Batch
 from aia.core.sampling_error import standard_error
 from aia.core.target import Target
 from aia.frontier.points import STATIC, Frontier, OperatingPoint
@@ -13,7 +14,17 @@ from aia.runtime.progress import log
 
 _STANDARD_ERRORS = 2
 _PLENTY_OF_ROWS = 3000
+_FEW_GROUPS = 50
 _DOMINANT_SHARE = 2 / 3
+
+
+def warn_of_few_groups(validation: Batch) -> None:
+    """Warns where many rows measure the model, and are worth only a few."""
+    if (worth := validation.effective_size()) < min(_FEW_GROUPS, len(validation) / 2):
+        log.warning(
+            f"The {len(validation):,} rows that measure the model are of few groups, or are copies, and are worth "
+            f"about {worth:,} independent rows. So the figures are rough."
+        )
 
 
 def warn_if_nothing_learned(held_out: HeldOutRows, frontier: Frontier, target: Target) -> None:

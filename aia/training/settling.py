@@ -90,7 +90,7 @@ def fit_task(
         cache_dir,
         for_training,
         options["order"] == "sequential",
-        share_set_aside=lambda rows: sum(promise_shares(rows, hedged=options["hierarchy"] is not None)),
+        share_set_aside=lambda rows: sum(promise_shares(rows, rows, hedged=options["hierarchy"] is not None)),
         device=options["device"],
         group=group,
     )

@@ -157,6 +157,13 @@ def test_one_row_of_each_patient_certifies(monkeypatch):
         assert model.calibrate(data, **options)._fitted.certificates["none"].rows == rows
 
 
+def test_many_rows_of_few_patients_are_all_measured_on(monkeypatch, caplog):
+    monkeypatch.setattr(splits, "CROSS_FITTED_BELOW", 400)
+    model = aia.train(visits(5, 120), predictor="naive-bayes", **QUICK)
+    assert model._fitted.training.validation_rows == 600
+    assert "worth about 5 independent rows" in caplog.text
+
+
 def test_a_patients_rows_count_once_for_a_recall_and_an_interval():
     rows = visits(40, 15)
     assert aia.train(rows, predictor="naive-bayes", **QUICK)._fitted.recall.rows.tolist() == [20, 20]
@@ -191,7 +198,7 @@ def test_no_row_that_validates_or_certifies_teaches_the_texts_predictor(monkeypa
     certifying, rest = KeyRange.whole(found.corpus.cache).pieces(0.1)
     *held_out, training = (
         dense.unpack(own.read()["values"])
-        for own in (certifying, *rest.pieces(*splits.held_out_shares(len(rest))))
+        for own in (certifying, *rest.pieces(*splits.held_out_shares(len(rest), rest.groups)))
     )
     assert len(held_out) == 3 and set(taught) == {note_of[x] for x in training[:, 1].tolist()}
     scores, xs = np.concatenate(held_out).T

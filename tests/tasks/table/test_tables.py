@@ -52,7 +52,7 @@ def test_a_missing_value_is_not_an_unbought_one(predictor):
     absent = rng.random(300) < 0.3
     cells = np.where(absent, rng.choice(["?", "NA", ""], 300), rng.normal(size=300).astype(str))
     data = pa.table({"lab": cells, "noise": rng.normal(size=300), "label": np.where(absent, "gone", "here")})
-    model = aia.train(data, **QUICK | {"predictor": predictor})
+    model = aia.train(data, empty="missing", **QUICK | {"predictor": predictor})
     row = {"lab": None, "noise": 0.1}
     assert (model.predict_one(row).label, model.predict_one(row, budget=0).label) == ("gone", "here")
 
