@@ -131,7 +131,7 @@ class _Row:
         is_usual = known.min(initial=np.inf) <= figure <= known.max(initial=-np.inf)
         if self.at_end and figure in (len(known), len(values)) and figure > 1 and not is_usual:
             return True
-        return np.count_nonzero(known) > 1 and _is_close(figure, known.sum())
+        return bool(np.count_nonzero(known) > 1) and _is_close(figure, known.sum())
 
     def _items(self) -> tuple[pa.Table, slice]:
         """Gives the rows that this one may sum up, and which of them come after the last total."""
