@@ -9,6 +9,15 @@ _OUTLIERS = 2
 _ROUND_STEPS = np.array([1.0, 2.0, 5.0])
 
 
+def groups_needed(groups: int) -> int:
+    """How many of the groups must share a category or a word. A few groups are sites or batches, and not people.
+
+    >>> groups_needed(6), groups_needed(15), groups_needed(200)
+    (2, 3, 5)
+    """
+    return min(FEWEST_PEOPLE, max(2, groups // 4))
+
+
 def once_a_group(values: Floats, groups: Ints) -> Floats:
     """Blank the values that repeat within a group, so that one person's rows do not pass for several people.
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints, Truths
+from aia.core.arrays import Bools, Floats, Ints, Truths
 from aia.core.layout import Layout
 from aia.core.objective import Objective, cost_scales
 from aia.core.orders import Order
@@ -90,6 +90,8 @@ class Problem:
     ballots: Ballots | None = None
     # Whether most rows are the only one of their class.
     lone_rows: bool = False
+    # For texts, the hashed n-grams that may get a weight. None if all may.
+    vocabulary: Bools | None = None
     # Where one was fitted to choose the predictor; see `fit_draft`.
     draft: TaskPredictor | None = None
     # Where a method fits its own.
@@ -113,7 +115,7 @@ class Problem:
 
     def learner(self, rows: int) -> Learner:
         return self.make_learner(
-            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs)
+            Shape(len(self.target.names), rows, self.layout, self.seed, self.executor.jobs, self.vocabulary)
         )
 
     def objective(

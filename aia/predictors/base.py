@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from aia.core.arrays import Floats, Truths
+from aia.core.arrays import Bools, Floats, Truths
 from aia.core.layout import Layout
 from aia.core.parts import Subsets, TaskPredictor
 from aia.vw.oaa import WeightsInStep
@@ -34,6 +34,8 @@ class Shape:
     layout: Layout | None
     seed: int
     jobs: int
+    # For texts, the hashed n-grams that may get a weight. None if all may.
+    vocabulary: Bools | None = None
 
 
 class Learner(Protocol):

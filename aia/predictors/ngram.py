@@ -9,6 +9,7 @@ from aia.core.arrays import Floats, Ints, offsets_of
 from aia.core.parts import Bags, Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
+from aia.tasks.text.vocabulary import for_table, within
 from aia.vw.oaa import OneAgainstAll, oaa_probabilities
 from aia.vw.workspace import stride_bits
 
@@ -106,9 +107,13 @@ class NgramLearner:
     def __init__(self, shape: Shape) -> None:
         self.passes = passes_over(shape.rows)
         self.vw = OneAgainstAll(shape.classes, row_bits_for(shape), RATE)
+        self._used = (
+            None if shape.vocabulary is None else for_table(shape.vocabulary, 1 << row_bits_for(shape))
+        )
 
     def learn(self, subsets: Subsets) -> None:
         _, _, bags = subsets.contents
+        bags = bags if self._used is None else within(bags, self._used)
         offsets = bags.offsets[offsets_of(subsets.acquired.sum(axis=1))]
         self.vw.learn_bags(bags.ids, offsets, subsets.labels)
 

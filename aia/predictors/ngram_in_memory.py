@@ -10,6 +10,7 @@ from aia.core.arrays import Bools, Ints, Truths, offsets_of
 from aia.core.parts import Subsets
 from aia.predictors.base import Shape
 from aia.predictors.ngram import RATE, NgramLearner, NgramPredictor, passes_over, row_bits_for
+from aia.tasks.text.vocabulary import for_table
 from aia.vw.oaa import OneAgainstAll
 from aia.vw.workspace import CONSTANT_ID
 
@@ -25,6 +26,7 @@ class InMemoryNgramLearner:
     def __init__(self, shape: Shape) -> None:
         self.passes, self._classes = passes_over(shape.rows), shape.classes
         self._rows = 1 << row_bits_for(shape)
+        self._vocabulary = shape.vocabulary
         self._examples: list[tuple[Ints, Ints, Truths]] = []
 
     def learn(self, subsets: Subsets) -> None:
@@ -50,7 +52,9 @@ class InMemoryNgramLearner:
         return NgramPredictor(weights, bias)
 
     def _worth_a_weight(self) -> Bools:
-        """Ids come in twos: a token's own, and that of its bigram."""
+        if self._vocabulary is not None:
+            return for_table(self._vocabulary, self._rows)
+        # Ids come in twos: a token's own, and that of its bigram.
         words, bigrams = np.zeros((2, self._rows), np.int64)
         for rows, _, _ in self._examples:
             words[rows[::2]] = 1

@@ -43,7 +43,7 @@ def _learn_column(
     name = f"text {place}"
     taught = rows.read([name, LABEL])
     folds = np.searchsorted(starts, taught[KEY].to_numpy(), "right") - 1
-    by_fold = column.fit_by_fold(flat(taught[name]), flat(taught[LABEL]), folds, seed)
+    by_fold = column.fit_by_fold(flat(taught[name]), flat(taught[LABEL]), folds, taught[KEY].to_numpy(), seed)
     shipped = NoteColumn.mean(by_fold)
 
     def scores(table: pa.Table) -> Floats:

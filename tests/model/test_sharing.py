@@ -6,6 +6,8 @@ import pytest
 
 import aia
 from aia.core.anonymity import coarse_quantiles
+from aia.learning import splits
+from aia.tasks.text.ngrams import ngrams
 from aia.tasks.text.punkt import PunktSplitter
 from tests.stored import stored_numbers, stored_text
 
@@ -78,6 +80,26 @@ def test_the_quantiles_keep_their_ranks_at_any_scale(rows):
 def test_values_that_many_rows_share_stay_exact():
     values = np.repeat([0.25, 1.75, 36.6], [5, 80, 40])
     assert set(coarse_quantiles(values, LEVELS)) == {0.25, 1.75, 36.6}
+
+
+@pytest.mark.parametrize(("task", "streamed"), [("text", False), ("text", True), ("table", False)])
+def test_the_words_of_one_person_get_no_weight(task, streamed, monkeypatch):
+    monkeypatch.setattr(splits, "CROSS_FITTED_BELOW", 0 if streamed else 1000)
+    rows = people(60, visits=6)
+    names, ill = rows["person"].to_pylist(), rows["ill"].to_pylist()
+    notes = [
+        f"We saw {name} on day {day}. Fever: {own}."
+        for day, (name, own) in enumerate(zip(names, ill, strict=True))
+    ]
+    rows = pa.table({"note": notes, "person": names, "ill": ill})
+    model = aia.train(rows, label="ill", group="person", task=task, **QUICK)._fitted
+    weights = model.task.columns[0].weights[0] if task == "table" else model.predictors[0].scorer.weights
+
+    def have_weights(words):
+        return weights[ngrams(pa.array(words)).ids[::2] & (len(weights) - 1)].any(axis=1)
+
+    assert have_weights(["yes", "no"]).all()
+    assert have_weights(names[::6]).mean() < 0.05
 
 
 def test_punkt_keeps_no_rare_word(monkeypatch):

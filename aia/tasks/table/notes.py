@@ -14,6 +14,7 @@ from aia.data.columns.cells import MISSING_LABELS, Column, to_text
 from aia.tasks.table.label_sets import at_most_sets
 from aia.tasks.text.markup import strip_markup
 from aia.tasks.text.ngrams import ngrams
+from aia.tasks.text.vocabulary import for_table, shared_ngrams, within
 from aia.vw.oaa import OneAgainstAll
 
 _FEWEST_TOKENS = 3
@@ -38,12 +39,15 @@ class NoteColumn:
         width = label_sets if label_sets > 2 else 1
         return NoteColumn(name, np.zeros((1, 1, width), np.float32), np.zeros((1, width), np.float32))
 
-    def fit_by_fold(self, texts: pa.Array, labels: pa.Array, folds: Ints, seed: int) -> "list[NoteColumn]":
+    def fit_by_fold(
+        self, texts: pa.Array, labels: pa.Array, folds: Ints, groups: Ints, seed: int
+    ) -> "list[NoteColumn]":
         """Gives a predictor for each fold, which has learned from the other folds' rows."""
         classes, has_text = max(self.width, 2), texts.is_valid().to_numpy(zero_copy_only=False)
         bags, codes = _bags(texts.fill_null("")), at_most_sets(labels, classes)
-        sizes = np.diff(bags.offsets)
         row_bits = min(_MOST_ROW_BITS - (classes > 4) - (classes > 8), int(has_text.sum()).bit_length() + 6)
+        bags = within(bags, for_table(shared_ngrams([(bags, groups)]), 1 << row_bits))
+        sizes = np.diff(bags.offsets)
         rng, fitted = np.random.default_rng(seed), []
         for fold in range(folds.max() + 1):
             learner, taught = (

@@ -6,11 +6,7 @@ from collections.abc import Container, Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.anonymity import FEWEST_PEOPLE
-
-# A few groups are sites or batches rather than people, so a category need only be in a quarter of them, or in two.
-_GROUPS_PER_HOLDER = 4
-_FEWEST_HOLDERS = 2
+from aia.core.anonymity import FEWEST_PEOPLE, groups_needed
 
 
 class PeopleCount:
@@ -22,7 +18,7 @@ class PeopleCount:
     def add(self, categories: pa.Array, groups: pa.Array, counted: Container[str]) -> None:
         """Note the groups that hold each of the `counted` categories. Rows with no group count as one group."""
         groups = groups.fill_null("")
-        if len(self._groups) < _GROUPS_PER_HOLDER * FEWEST_PEOPLE:
+        if groups_needed(len(self._groups)) < FEWEST_PEOPLE:
             self._groups.update(groups.unique().to_pylist())
         table = pa.table({"category": categories, "group": groups})
         holders = table.group_by("category", use_threads=False).aggregate([("group", "distinct")])
@@ -35,7 +31,5 @@ class PeopleCount:
         self._holders[usual].update(*(self._holders[other] for other in other_spellings))
 
     def are_enough(self, category: str, rows: int) -> bool:
-        needed = min(FEWEST_PEOPLE, max(_FEWEST_HOLDERS, len(self._groups) // _GROUPS_PER_HOLDER))
-        return rows >= FEWEST_PEOPLE and (
-            len(self._groups) < _FEWEST_HOLDERS or len(self._holders[category]) >= needed
-        )
+        in_enough_groups = len(self._holders[category]) >= groups_needed(len(self._groups))
+        return rows >= FEWEST_PEOPLE and (len(self._groups) <= 1 or in_enough_groups)

@@ -1,0 +1,35 @@
+"""The n-grams that enough texts share to get a weight. The weight of a rarer one would point to its text."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from aia.core.anonymity import groups_needed
+from aia.core.arrays import Bools, Ints, owners
+from aia.core.parts import Bags
+
+# As many as the largest table of weights has rows.
+_SLOTS = 1 << 19
+
+
+def shared_ngrams(pieces: Iterable[tuple[Bags, Ints]]) -> Bools:
+    """Mark the hashed n-grams that several groups use. A piece has bags and the group of each, and splits no group."""
+    counts, all_groups = np.zeros(_SLOTS, np.int64), 0
+    for bags, groups in pieces:
+        distinct, codes = np.unique(groups, return_inverse=True)
+        uses = np.sort(codes[owners(np.diff(bags.offsets))] * _SLOTS + (bags.ids & (_SLOTS - 1)))
+        counts += np.bincount(uses[np.diff(uses, prepend=-1) > 0] & (_SLOTS - 1), minlength=_SLOTS)
+        all_groups += len(distinct)
+    return counts >= groups_needed(all_groups)
+
+
+def for_table(vocabulary: Bools, rows: int) -> Bools:
+    """Mark the rows of a table of weights that a shared n-gram falls on."""
+    used: Bools = vocabulary.reshape(-1, rows).any(axis=0)
+    return used
+
+
+def within(bags: Bags, used: Bools) -> Bags:
+    """Keep the n-grams that fall on the used rows of a table."""
+    kept = np.flatnonzero(used.take(bags.ids & (len(used) - 1)))
+    return Bags(bags.ids.take(kept), np.searchsorted(kept, bags.offsets), bags.texts)
