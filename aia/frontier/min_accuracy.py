@@ -39,11 +39,12 @@ def at_accuracy(
         return min(reached, key=lambda pair: pair[0].cost)
     point, best = max(within, key=lambda pair: round(pair[1], 9))
     limit = f" within --budget {cap}" if len(within) < len(measured) else ""
+    balanced = " For the most right answers, train with --loss zero-one." * (target.loss.name == "balanced")
     raise UsageError(
         f"No point{limit} reaches --min-accuracy {100 * wanted:g}% with 95% confidence. "
         f"The best has {best:.1%}, for {point.cost / frontier.full_cost:.0%} of the cost of everything, "
         f"and the rows that measured it support {_floored(bound(best))}. "
-        f"Ask for that or less{', or give aia calibrate more rows' * (best > wanted)}."
+        f"Ask for that or less{', or give aia calibrate more rows' * (best > wanted)}.{balanced}"
     )
 
 

@@ -59,6 +59,8 @@ def test_the_accuracy_and_the_recall_are_announced_and_can_be_asked_for(model):
     assert everything["recall"]["cancer"] > 0.5
     assert 'of "cancer"' in " ".join(str(model).split())
     assert model.evaluate(rows, min_accuracy="60%", jobs=1).to_dict()["chosen"]["accuracy"] > 0.6
+    with pytest.raises(aia.AiaError, match='loss="zero-one"'):
+        model.predict(rows, min_accuracy="99%")
 
 
 @pytest.mark.parametrize("seed", range(3))
