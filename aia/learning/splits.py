@@ -9,6 +9,7 @@ from aia.core.parts import Batch
 from aia.learning.problem import Rows
 
 FOLDS = 5
+_MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 15, 6_000
 CROSS_FITTED_BELOW = 12_000
 # Data of few groups is cross-fitted up to so many times that size, where "few" is that size over the second number.
 _LARGER_WITH_FEW_GROUPS, _ROWS_PER_GROUP = 5, 24
@@ -29,9 +30,10 @@ class Splits:
     folds: Ints | None = None
 
     @staticmethod
-    def assign(rows: Rows) -> "Splits":
+    def assign(rows: Rows, count: int = FOLDS) -> "Splits":
+        """Hold out rows for the policy and for validation, or else cut all the rows into `count` folds."""
         if not (shares := held_out_shares(len(rows), rows.groups)):
-            folds = owners(np.array([len(fold) for fold in rows.split(*[1 / FOLDS] * (FOLDS - 1))]))
+            folds = owners(np.array([len(fold) for fold in rows.split(*[1 / count] * (count - 1))]))
             everything = rows.load(folds)
             return Splits(rows, everything, everything, folds)
         policy, validation, predictor = rows.split(*shares)
@@ -41,6 +43,11 @@ class Splits:
     def none_held_out(rows: Rows) -> "Splits":
         everything = rows.load()
         return Splits(rows, everything, everything)
+
+
+def folds_for_quick_learner(rows: Rows) -> int:
+    """More folds for few rows, where a predictor that lacks a fifth of them is clearly worse than the model's own."""
+    return max(FOLDS, min(_ROWS_IN_ALL_FOLDS // len(rows), _MOST_FOLDS, rows.groups))
 
 
 def held_out_shares(rows: int, groups: int) -> tuple[float, ...]:

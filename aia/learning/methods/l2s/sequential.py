@@ -11,7 +11,7 @@ from aia.learning.predictor.subsets import random_prefixes
 from aia.learning.problem import Problem, Rows, Trained
 from aia.learning.selector.episodes import SelectorBatch
 from aia.learning.selector.sweep import EPISODES, prohibitive_lambda, sweep
-from aia.learning.splits import Splits
+from aia.learning.splits import FOLDS, Splits, folds_for_quick_learner
 from aia.predictors.ngram import NgramLearner
 from aia.predictors.ngram_in_memory import MOST_SENTENCES, InMemoryNgramLearner
 from aia.tasks.text.hashed import HashedSentences
@@ -19,9 +19,10 @@ from aia.tasks.text.task import Sentences
 
 
 def train_sequential(problem: Problem, rows: Rows) -> Trained:
-    splits = Splits.none_held_out(rows) if problem.lone_rows else Splits.assign(rows)
-    few = splits.folds is not None and problem.parts * len(rows) <= MOST_SENTENCES
-    if few and problem.make_learner is NgramLearner:
+    few_texts = problem.make_learner is NgramLearner and problem.parts * len(rows) <= MOST_SENTENCES
+    folds = folds_for_quick_learner(rows) if few_texts else FOLDS
+    splits = Splits.none_held_out(rows) if problem.lone_rows else Splits.assign(rows, folds)
+    if few_texts and splits.folds is not None:
         problem = replace(problem, make_learner=InMemoryNgramLearner)
         splits = _hashed_once(splits)
     fit = fit_predictor(problem, splits, random_prefixes)
