@@ -24,6 +24,7 @@ from aia.options.declaration import listed
 from aia.options.model_use import CalibrateOptions
 from aia.runtime.checkpoints import run_folder
 from aia.runtime.executor import serial_linear_algebra
+from aia.runtime.progress import log
 from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.gap_notices import warn_if_filled_in
@@ -61,6 +62,11 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
         rows = CachedRows.of(corpus.cache, model.task, model.target)
         by_chance = equal_by_chance(rows)
         measured = _measured_on(model, rows.first(_MOST_ROWS), by_chance, caps)
+    if len(model.training_sample):
+        log.warning(
+            "An earlier aia trained this model, so it may hold rare categories, extreme values and whole series of "
+            "its training data. Train it again before you share it."
+        )
     added = sketched(corpus.sample) if corpus.mostly_distinct or not by_chance else ()
     return replace(measured, sketches=(*sketches_of(model), *added), training_sample=corpus.sample[:0])
 

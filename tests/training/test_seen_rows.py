@@ -69,10 +69,11 @@ def test_five_rows_do_not_show_whether_they_trained_the_model(table_model):
     assert not len(table_model._fitted.training_sample)
 
 
-def test_calibrating_an_old_model_replaces_its_hashes_with_a_sketch():
+def test_calibrating_an_old_model_replaces_its_hashes_with_a_sketch(caplog):
     old, trained = aia.load(FIXTURES / "format-2" / "table-anytime.aia"), RECIPES["table-anytime"].data()
     new = old.calibrate(patients(40, seed=7))
     assert len(old._fitted.training_sample) and not len(new._fitted.training_sample)
+    assert "Train it again before you share it" in caplog.text
     for model in old, new:
         assert model.evaluate(trained[:5], jobs=1).to_dict()["seen_share"] == 0
         with pytest.raises(aia.AiaError, match="were used to train"):

@@ -41,3 +41,10 @@ def test_the_stored_seed_does_not_give_the_noise():
     exact = views(own.shapes, prefixes)[0]
     noises = [(process.centres[:59] - exact.mean(axis=0)) / exact.std(axis=0) for process in (own, guessed)]
     assert abs(np.corrcoef(noises)[0, 1]) < 0.4
+
+
+def test_training_warns_of_a_label_that_describes_a_few_series(caplog):
+    values, labels = walks(14, 12)
+    labels[:2] = 7
+    aia.train(as_lists(values, labels), window=6, lam=0.1, jobs=1)
+    assert "fewer than 5 series: 7." in caplog.text
