@@ -53,7 +53,7 @@ def test_many_copies_count_once(uses, caplog):
     assert "they repeat other rows" in caplog.text
     uses.assert_promises_have_rows_of_their_own()
     assert (len(uses.certified), len(uses.hedged)) == pytest.approx((2, 4), abs=1)
-    answers = model.predict(rows[:12], max_drop="50%", accuracy="50%")
+    answers = model.predict(rows[:12], max_drop="50%", accuracy="80%")
     assert answers["cost"] == answers["full_cost"]
     assert set(answers["node"].to_pylist()) == {"any"}
     with pytest.raises(aia.AiaError, match="were used to train"):

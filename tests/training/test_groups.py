@@ -16,6 +16,7 @@ from aia.runtime.executor import Executor
 from aia.sklearn import AcquisitionClassifier
 from aia.tasks import dense
 from aia.tasks.table.notes import NoteColumn
+from aia.training import fitting
 from aia.training.inspection import inspect_data
 from aia.training.settling import settle_group
 from aia.training.training_set import read_training_set
@@ -134,16 +135,22 @@ def test_inspect_names_the_group_which_is_no_part():
 
 def test_visits_teach_nothing_and_training_says_so(caplog):
     with caplog.at_level(logging.INFO, "aia"):
-        model = aia.train(visits(), predictor="trees", **QUICK)
+        model = aia.train(visits(250, 8), predictor="trees", **QUICK)
     assert 'Grouping by "patient_id"' in caplog.text and "no better than buying nothing" in caplog.text
-    assert announced(model) < 0.65 < announced(aia.train(visits(), predictor="trees", no_group=True, **QUICK))
+    assert (
+        announced(model)
+        < 0.65
+        < announced(aia.train(visits(250, 8), predictor="trees", no_group=True, **QUICK))
+    )
 
 
 @pytest.mark.parametrize("weights", [None, 1 + ROW % 2])
-def test_the_estimator_groups_by_a_recurring_id(weights):
-    rows = visits().to_pandas()
-    estimator = AcquisitionClassifier("trees", costs=[0, 1, 1, 1], options=QUICK)
-    assert announced(estimator.fit(rows.iloc[:, :-1], rows["label"], weights).model_) < 0.65
+def test_the_estimator_groups_by_a_recurring_id(weights, monkeypatch):
+    rows, groups = visits().to_pandas(), []
+    monkeypatch.setattr(fitting, "warn_of_few_groups", lambda batch: groups.append(len(set(batch.groups))))
+    estimator = AcquisitionClassifier("naive-bayes", costs=[0, 1, 1, 1], options=QUICK)
+    estimator.fit(rows.iloc[:, :-1], rows["label"], weights)
+    assert groups == [100]
 
 
 def test_one_row_of_each_patient_certifies(monkeypatch):
