@@ -6,6 +6,7 @@ from aia.core.amounts import Amount, parse_share
 from aia.core.errors import UsageError
 from aia.core.sampling_error import Z95_ONE_SIDED, wilson_interval
 from aia.core.target import Target
+from aia.frontier.certificate import cap_key
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.recall import MOST_CLASSES, RecallThresholds
 
@@ -32,18 +33,16 @@ def at_accuracy(
         return wilson_interval(accuracy * rows, rows, Z95_ONE_SIDED)[0]
 
     measured = _accuracies(frontier, target, by_class)
-    # A point that costs more on average than the cap allows any row cannot run as it was measured.
-    most = math.inf if cap is None else cap.per_row(frontier.full_cost) * (1 + _HAIR)
-    within = [pair for pair in measured if pair[0].cost <= most] or measured[:1]
-    if reached := [pair for pair in within if bound(pair[1]) >= wanted - _HAIR]:
+    if cap is not None:
+        measured = _under_cap(measured, by_class, cap, len(target.names))
+    if reached := [pair for pair in measured if bound(pair[1]) >= wanted - _HAIR]:
         return min(reached, key=lambda pair: pair[0].cost)
-    point, best = max(within, key=lambda pair: round(pair[1], 9))
-    limit = f" within --budget {cap}" if len(within) < len(measured) else ""
+    best = max(accuracy for _, accuracy in measured)
+    limit = f" within --budget {cap}" if cap else ""
     balanced = " For the most right answers, train with --loss zero-one." * (target.loss.name == "balanced")
     raise UsageError(
         f"No point{limit} reaches --min-accuracy {100 * wanted:g}% with 95% confidence. "
-        f"The best has {best:.1%}, for {point.cost / frontier.full_cost:.0%} of the cost of everything, "
-        f"and the rows that measured it support {_floored(bound(best))}. "
+        f"The best has {best:.1%}, and the rows that measured it support {_floored(bound(best))}. "
         f"Ask for that or less{', or give aia calibrate more rows' * (best > wanted)}.{balanced}"
     )
 
@@ -62,6 +61,21 @@ def _accuracies(
             f"Use --spend or --max-drop.{mend}"
         )
     return [(point, by_class.accuracy(point)) for point in points]
+
+
+def _under_cap(
+    measured: list[tuple[OperatingPoint, float]], by_class: RecallThresholds | None, cap: Amount, classes: int
+) -> list[tuple[OperatingPoint, float]]:
+    """The same accuracies, less what the cap costs each point."""
+    if cap_key(cap) == cap_key(None) or (by_class and not by_class.is_bound_by(cap)):
+        return measured
+    if by_class is None or by_class.capped is None:
+        mend = ", or measure the model again with aia calibrate" * (classes <= MOST_CLASSES)
+        raise UsageError(
+            f"This model's accuracy was not measured under a cap, so --min-accuracy does not go with --budget {cap}. "
+            f"Leave one out{mend}."
+        )
+    return [(point, max(own - by_class.capped.accuracy_lost(point, cap), 0)) for point, own in measured]
 
 
 def _floored(share: float) -> str:

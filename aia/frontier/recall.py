@@ -46,6 +46,16 @@ class CappedThresholds:
     # For each family: its settings, rising, and the thresholds by kind of cap, cap, setting, class and recall.
     settings: dict[str, Floats]
     thresholds: dict[str, Floats]
+    # The accuracy without --recall, by kind of cap, cap and setting.
+    accuracies: dict[str, Floats]
+
+    def accuracy_lost(self, point: OperatingPoint, budget: Amount) -> float:
+        """The most accuracy that the cap cost, at the measured caps and settings on either side."""
+        table, settings = self.accuracies[point.policy], self.settings[point.policy]
+        losses = table[:, -1:] - table
+        return float(
+            neighbours(losses, self.caps, settings, point.setting or 0, budget, False).max(initial=0)
+        )
 
     def around(self, point: OperatingPoint, budget: Amount | None, or_lower: bool) -> Floats:
         table, settings = self.thresholds[point.policy], self.settings[point.policy]
@@ -83,6 +93,10 @@ class RecallThresholds:
 
     def measured_under(self, budget: Amount | None) -> bool:
         return self._key(budget) in self.thresholds
+
+    def is_bound_by(self, budget: Amount) -> bool:
+        """Whether the cap is low enough to cut some row short."""
+        return self._key(budget) != cap_key(None)
 
     def cost_under(self, point: OperatingPoint, budget: Amount | None) -> float:
         """Infinite where it was not measured."""
@@ -220,31 +234,36 @@ def _measure_detours(
     most = max(_ROWS_ON_DETOURS // len(rows), _FEWEST_OF_A_CLASS)
     shares = np.array([_shares_among_fewer(count, min(count, most)) for count in rows.tolist()])
 
-    def measure(view: _View, run: Callable[[Detours], Iterator[list[Floats]]]) -> Floats:
-        """By each way in which the rows are run, plan, class and recall."""
-        detours, table = view.detours(most), []
+    def measure(view: _View, run: Callable[[Detours], Iterator[list[Floats]]]) -> tuple[Floats, Floats]:
+        """The thresholds and the accuracy, for each way in which the rows are run and each plan."""
+        detours, table, accuracies = view.detours(most), [], []
         labels = np.concatenate([own.sample.batch.labels[own.rows] for own in detours])
+        weights = np.bincount(view.labels)[labels] / np.bincount(labels)[labels] / len(view.labels)
         for way in zip(*map(run, detours), strict=True):
-            table.append([_lowest([np.concatenate(own)], [labels], shares) for own in zip(*way, strict=True)])
+            beliefs = [np.concatenate(own) for own in zip(*way, strict=True)]
+            table.append([_lowest([own], [labels], shares) for own in beliefs])
+            accuracies.append([weights @ (view.samples[0].loss.answers(own) == labels) for own in beliefs])
             advance(1)
-        return np.array(table, np.float32)
+        return np.array(table, np.float32), np.array(accuracies, np.float32)
 
-    def under(view: _View, caps: Floats) -> Floats:
-        table = measure(
+    def under(view: _View, caps: Floats) -> tuple[Floats, Floats]:
+        table, accuracies = measure(
             view, lambda own: own.under_caps(plans, budgets_for(caps, own.sample.batch.items, kinds))
         )
-        return by_kind(table, caps)
+        return by_kind(table, caps), by_kind(accuracies, caps)
+
+    def for_each_family(table: Floats) -> dict[str, Floats]:
+        ends = np.cumsum(list(map(len, by_family.values())))[:-1]
+        return dict(zip(by_family, map(np.ascontiguousarray, np.split(table, ends, axis=2)), strict=True))
 
     with stage("Measuring the recall under caps") as advance:
-        table = under(held_out, caps)
+        table, accuracies = under(held_out, caps)
         if shipped:  # many rows get one belief only where they hold few parts
             few = np.s_[:, :_CAPS_WITH_FEW_PARTS]
-            table[few] = np.minimum(table[few], under(shipped, caps[few]))
+            table[few] = np.minimum(table[few], under(shipped, caps[few])[0])
         withheld = held_out.detours(most)[0].parts_to_withhold(frontier.learned.everything())
-        lacking = measure(held_out, lambda own: own.without_parts(plans, withheld))
-    ends = np.cumsum(list(map(len, by_family.values())))[:-1]
-    tables = map(np.ascontiguousarray, np.split(table, ends, axis=2))
-    return CappedThresholds(caps, settings, dict(zip(by_family, tables, strict=True))), lacking
+        lacking, _ = measure(held_out, lambda own: own.without_parts(plans, withheld))
+    return CappedThresholds(caps, settings, for_each_family(table), for_each_family(accuracies)), lacking
 
 
 def _shares_among_fewer(rows: int, taken: int) -> Floats:

@@ -16,8 +16,6 @@ def warn_of_slips(model: MeasuredModel, choice: Choice) -> None:
     dearest = max(everything, model.recall.dearest_item if model.recall else 0)
     if _may_be_a_share(budget, dearest):
         _hint_at_share(model, "--budget", budget)
-    elif choice.by_accuracy and budget.per_row(dearest) < dearest:
-        log.warning(f"--min-accuracy was measured without --budget {budget}, which may lower it.")
 
 
 def _may_be_a_share(given: Amount, everything: float) -> bool:

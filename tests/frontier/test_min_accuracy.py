@@ -15,7 +15,7 @@ from aia.frontier.notices import announce
 from aia.model.file import read_model
 from aia.sklearn import AcquisitionClassifier
 from tests.fixtures.recipes import INPUTS
-from tests.support import patients
+from tests.support import patients, reviews
 
 KEPT = INPUTS.parent / "format-1"
 
@@ -39,6 +39,19 @@ def test_it_holds_on_new_rows(table_model):
     assert cheap["chosen"]["accuracy"] < 0.92 < dear["chosen"]["accuracy"]
 
 
+@pytest.mark.parametrize("budget", [2, 3, "30%", "60%"])
+def test_it_holds_under_a_cap(text_model, budget):
+    new, accepted = reviews(3000, seed=21), 0
+    for asked in range(50, 100, 4):
+        try:
+            answers = text_model.predict(new, min_accuracy=f"{asked}%", budget=budget)
+        except aia.AiaError:
+            break
+        assert 100 * np.mean(np.array(answers["label"]) == np.array(new["rating"])) >= asked
+        accepted += 1
+    assert accepted
+
+
 def test_the_classifier_takes_it_before_and_after_fit():
     rows = np.random.default_rng(0).normal(size=(100, 2))
     labels, options = rows[:, 0] > 0, {"order": "sequential", "lam": 0.1}
@@ -49,8 +62,8 @@ def test_the_classifier_takes_it_before_and_after_fit():
     assert not any(model.set_params(min_accuracy="10%").acquire(rows)["cost"].to_pylist())
 
 
-def test_too_much_is_refused_with_a_figure_that_works():
-    model = read_model(KEPT / "text-calibrated.aia")
+def test_too_much_is_refused_with_a_figure_that_works(text_model):
+    model = text_model._fitted
     for options, said in (({}, "No point reaches"), ({"budget": 1}, "No point within --budget 1 reaches")):
         with pytest.raises(aia.AiaError, match=said) as refusal:
             choose(model, {"min_accuracy": "100%", **options})
@@ -78,6 +91,7 @@ def test_under_another_loss_the_accuracy_comes_from_the_recalls(table_model):
         ("table", {"min_accuracy": "80%", "lam": 0}, "--min-accuracy and --lambda each pick"),
         ("table", {"min_accuracy": "80%", "max_drop": "1%"}, "--min-accuracy and --max-drop each pick"),
         ("table", {"min_accuracy": "80%", "recall": "90%"}, "does not go with --min-accuracy"),
+        ("table", {"min_accuracy": "60%", "budget": 4}, "does not go with --budget 4"),
         ("table", {"accuracy": "85%"}, "use --min-accuracy 85%"),
         ("text-by-words", {"min_accuracy": "80%"}, "only its absolute loss"),
         ("../format-2/number-table", {"min_accuracy": "80%"}, "answers with a number"),
@@ -93,7 +107,6 @@ def test_refused_with_the_fix(name, options, said):
     [
         ({"spend": 40}, "write --spend 40%"),
         ({"budget": 40}, "write --budget 40%"),
-        ({"min_accuracy": "60%", "budget": 4}, "measured without --budget 4"),
         ({"min_accuracy": "60%", "budget": "100%"}, None),
         ({"spend": "40%", "budget": 8}, None),
         ({"spend": 1000}, None),
