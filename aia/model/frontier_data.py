@@ -26,6 +26,7 @@ def frontier_data(model: Fitted) -> dict[str, Any]:
         "budget": model.frontier.budget,
         "measured_by": model.measured_by,
         "measured_rows": model.training.validation_rows or model.training.rows,
+        "independent_rows": round(model.frontier.independent_rows),
         "default_point": _fields(model, model.default_point),
         "other_spends": [_fields(model, point) | {"spend": spend} for spend, point in spends.items()],
         "frontier": frontier_points(model),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from aia.core.sampling_error import wilson_interval
 from aia.core.units import amount, share
 from aia.frontier.points import EVERYTHING
 from aia.frontier.policy_names import POLICY_NAMES
@@ -10,10 +11,11 @@ from aia.report.measures import Point, frontier_cell, frontier_cells, share_foun
 from aia.report.text import cost_cell, cost_heading, table, wrapped
 
 _MEASURED_BY = {
-    "validation": "Measured on {rows:,} validation rows",
+    "validation": "Measured on {rows:,} held-out rows",
     "cross-validation": "Cross-validated on {rows:,} rows",
     "training": "Measured on the {rows:,} training rows themselves",
 }
+_NOTABLY_FEWER = 0.8
 
 
 def render_frontier(data: dict[str, Any], worded: Callable[[str], str] = str) -> list[str]:
@@ -58,5 +60,21 @@ def _points(data: dict[str, Any], options: list[tuple[str, Point]]) -> list[str]
         ]
         for option, point in options
     ]
-    basis = _MEASURED_BY[data["measured_by"]].format(rows=data["measured_rows"])
-    return [*table(rows, left=(0, 3 + len(headings))), f"{basis}. New rows may do worse."]
+    return [*table(rows, left=(0, 3 + len(headings))), *wrapped(_basis(data))]
+
+
+def _basis(data: dict[str, Any]) -> str:
+    """Say which rows the figures come from, and how far chance may have moved an accuracy."""
+    rows, independent = data["measured_rows"], data["independent_rows"]
+    basis, accuracy = (
+        _MEASURED_BY[data["measured_by"]].format(rows=rows),
+        data["default_point"].get("accuracy"),
+    )
+    if not independent:
+        return f"{basis}. New rows will do worse."
+    if independent < _NOTABLY_FEWER * rows:
+        basis += f", which are worth {independent:,} independent ones"
+    if accuracy is None:
+        return f"{basis}."
+    low, high = wilson_interval(accuracy * independent, independent)
+    return f"{basis}, so an accuracy may be off by {100 * max(accuracy - low, high - accuracy):.1f} points."
