@@ -154,20 +154,23 @@ class Frontier:
         return next(curve for curve in curves if curve.costs[0] <= self.steps[step])
 
     def default(self) -> OperatingPoint:
-        """The cheapest point within 1% of the loss's span of the best, and with some confidence of everything."""
+        """The cheapest point that is within 1% of the loss's span of the best, and with 85% confidence of everything.
+
+        If there is none, everything is itself more than that behind, and the best point is the default.
+        """
         if self.is_anytime:
             # The curve lacks the budget's own point only where an earlier one buys just the same.
             curve, [budget] = self.curves[LEARNED], self.learned.trained_settings()
             last = np.flatnonzero(curve.settings <= budget * (1 + _HAIR))[-1]
             return OperatingPoint(LEARNED, budget, float(curve.costs[last]), float(curve.losses[last]))
         points = self.points()
-        tolerance, best = ONE_PERCENT * self.span + _HAIR, min(point.loss for point in points)
+        tolerance, best = ONE_PERCENT * self.span + _HAIR, min(points, key=lambda point: point.loss)
         good_enough = (
             point
             for point in points
-            if point.loss <= best + tolerance and self._most_loss(point) <= self.full_loss + tolerance
+            if point.loss <= best.loss + tolerance and self._most_loss(point) <= self.full_loss + tolerance
         )
-        return min(good_enough, key=lambda point: point.cost, default=self.everything)
+        return min(good_enough, key=lambda point: point.cost, default=best)
 
     def _most_loss(self, point: OperatingPoint) -> float:
         """An upper confidence bound on the point's loss, given that of everything."""

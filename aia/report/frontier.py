@@ -11,7 +11,7 @@ from aia.report.measures import Point, frontier_cell, frontier_cells, share_foun
 from aia.report.text import cost_cell, cost_heading, table, wrapped
 
 _MEASURED_BY = {
-    "validation": "Measured on {rows:,} held-out rows",
+    "validation": "Measured on {rows:,} validation rows",
     "cross-validation": "Cross-validated on {rows:,} rows",
     "training": "Measured on the {rows:,} training rows themselves",
 }
