@@ -59,20 +59,17 @@ def are_dashes(cells: Iterable[str]) -> bool:
 def _candidates(column: Column) -> list[int]:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return []
-    body, offsets = in_place(cells := flat(column).cast(pa.string()))
-    if not len(body):
+    body, offsets = in_place(flat(column).cast(pa.string()))
+    if not len(body) or not _may_start()[*(body.take(offsets[:-1] + at, mode="clip") for at in (0, 1))].any():
         return []
-    likely = np.flatnonzero(
-        _may_start()[body.take(offsets[:-1], mode="clip"), body.take(offsets[:-1] + 1, mode="clip")]
-    )
-    matches = pc.match_substring_regex(cells.take(likely), f"^(?:{_DASHES}|{_NAME})$")
-    positions: list[int] = likely[pc.indices_nonzero(matches).to_numpy()].tolist()
+    matches = pc.match_substring_regex(column, f"^(?:{_DASHES}|{_NAME})$")
+    positions: list[int] = pc.indices_nonzero(matches).to_pylist()
     return positions
 
 
 @cache
 def _may_start() -> Bools:
-    """For each two bytes, whether such a cell can start with them. This spares most cells the slower pattern."""
+    """For each two bytes, whether such a cell can start with them. This spares many columns the slower pattern."""
     starts = np.ones((256, 256), bool)
     starts[list((ascii_letters + digits).encode())] = False
     for word in filter(str.isascii, f"grand|sub|overall|{_SUMS}|{_MEANS}".split("|")):

@@ -189,9 +189,9 @@ def test_a_wrong_call_ends_the_process_with_code_2():
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_run_leaves_the_old_model(folder, tmp_path, how):
+def test_an_interrupted_run_leaves_the_old_model(folder, tmp_path, table_model_file, how):
     model = tmp_path / "m.aia"
-    model.write_text("old")
+    model.write_bytes(table_model_file.read_bytes())
     arguments = command(
         "train",
         folder / "reviews.csv",
@@ -211,7 +211,7 @@ def test_an_interrupted_run_leaves_the_old_model(folder, tmp_path, how):
         process.send_signal(how)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode != 0
-    assert model.read_text() == "old"
+    assert model.read_bytes() == table_model_file.read_bytes()
     assert how == signal.SIGKILL or not list((tmp_path / "cache").glob("*/*"))
 
 
