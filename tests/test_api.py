@@ -85,7 +85,7 @@ def test_explain_is_the_commands_json(table_model, table_model_file, tmp_path, c
 
 def test_an_evaluation_prints_draws_and_reports(text_model, tmp_path):
     rows = reviews(40, seed=1)
-    evaluation = pickle.loads(pickle.dumps(text_model.evaluate(rows, jobs=1)))
+    evaluation = pickle.loads(pickle.dumps(text_model.evaluate(rows, examples=3, jobs=1)))
     assert isinstance(evaluation, aia.Evaluation)
     assert str(evaluation).startswith(f"{evaluation.chosen['accuracy']:.0%} right")
     evaluation.plot(tmp_path / "p.svg")

@@ -23,7 +23,10 @@ def test_the_report_and_the_prompt_work(tmp_path):
         tmp_path / "m.aia"
     )
     pyarrow.csv.write_csv(houses(50, seed=1), tmp_path / "test.csv")
-    assert run_aia("eval", "m.aia", "test.csv", "--report", "r.html", cwd=tmp_path).returncode == 0
+    assert (
+        run_aia("eval", "m.aia", "test.csv", "--report", "r.html", "--examples", "2", cwd=tmp_path).returncode
+        == 0
+    )
     page = (tmp_path / "r.html").read_text()
     assert '"lead">RMSE ' in page and ">interval</th>" in page and "Confusion" not in page
     assert " to " in run_aia("ask", "m.aia", stdin="flat\n/stop\n", cwd=tmp_path).stdout

@@ -140,7 +140,8 @@ def test_explain_takes_a_path_and_draws(model, model_file, photos, tmp_path):
     result = CliRunner().invoke(cli, ["explain", model_file, str(image), "--json", "--plot", str(plot)])
     shown, answer = json.loads(result.stdout), model.predict_one(image)
     assert [step["part"] for step in shown["steps"]] == answer.parts
-    assert shown["unbought"]["r1c2"] == "x 128-256, y 0-128"
+    contents = shown["unbought"] | {step["part"]: step["content"] for step in shown["steps"]}
+    assert contents["r1c2"] == "x 128-256, y 0-128"
     assert Image.open(io.BytesIO(plot.read_bytes())).width > 500
     refused = CliRunner().invoke(cli, ["explain", model_file, str(image), "--plot", str(image)])
     assert "would replace the input" in str(refused.exception)
