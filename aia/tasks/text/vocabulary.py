@@ -25,7 +25,7 @@ def shared_ngrams(pieces: Iterable[tuple[Bags, Ints]]) -> Bools:
 
 def for_table(vocabulary: Bools, rows: int) -> Bools:
     """Mark the rows of a table of weights that a shared n-gram falls on."""
-    used: Bools = vocabulary.reshape(-1, rows).any(axis=0)
+    used: Bools = vocabulary.reshape(-1, rows).max(axis=0)
     return used
 
 
