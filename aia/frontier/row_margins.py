@@ -1,7 +1,7 @@
 """The margin of an interval for a row that may hold any parts, as under a cap or when one cannot be had.
 
 A predictor's spread is least reliable for the sets of parts that it seldom met. So held-out rows are sent on random
-detours, and a few trees learn the 90% quantile of their misfits from the parts held and the spread. A margin that
+detours, and a few trees learn the 90% quantile of their misfits from the parts held and the belief. A margin that
 holds for each of those holds whatever made the row stop there.
 """
 
@@ -11,8 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aia.core.arrays import Floats
-from aia.core.number_losses import SPREAD
+from aia.core.arrays import Bools, Floats
 from aia.core.storage import storable
 from aia.core.target import Target
 from aia.frontier.detours import Detours
@@ -23,10 +22,12 @@ from aia.predictors.boosting import Trees, boost
 
 # The trees look at each part only where there are at most so many.
 _MOST_NAMED_PARTS = 100
-# Detours of each order: as many as buy about so many parts, within these limits.
-_PURCHASES, _FEWEST_DETOURS, _MOST_DETOURS, _MOST_OF_A_ROW = 60_000, 500, 10_000, 15
+_SHARES_SPENT = (0.3, 0.6)
+# Detours of each plan: as many as buy about so many parts, within these limits.
+_PURCHASES, _FEWEST_DETOURS, _MOST_DETOURS, _MOST_OF_A_ROW = 40_000, 300, 6_000, 10
 _LEAST_MISFIT = 1e-3
 _ROUNDS = 25
+_FOLDS = 3
 _TREES = {
     "objective": "quantile",
     "alpha": 0.9,
@@ -78,29 +79,40 @@ def measure_row_margins(
     rows, rng = sum(len(sample.batch) for sample in samples), np.random.default_rng(0)
     each = min(np.clip(_PURCHASES / sizes.mean(), _FEWEST_DETOURS, _MOST_DETOURS) / rows, _MOST_OF_A_ROW)
 
+    # Besides both orders to their end, two policies that stop where they feel sure.
+    stopping = (frontier.plan(frontier.at_cost(share * frontier.full_cost)) for share in _SHARES_SPENT)
+    plans = frontier.learned.everything(), static.plan(static.settings()[-1]), *stopping
+
     examples = []
     for sample in samples:
-        for plan in (frontier.learned.everything(), static.plan(static.settings()[-1])):
+        for plan in plans:
             chosen = np.resize(rng.permutation(len(sample.batch)), int(np.ceil(each * len(sample.batch))))
             belief, standing = Detours(sample, chosen).at_random(plan, rng)
             misfits = target.misfits(belief, sample.batch.labels[chosen])
             assert misfits is not None
-            examples.append(np.column_stack([_inputs(belief, standing, named_parts), misfits]))
+            examples.append(
+                np.column_stack([_inputs(belief, standing, named_parts), misfits, chosen % _FOLDS])
+            )
     # A row that ends with the same parts twice counts once.
     distinct = np.unique(np.concatenate(examples), axis=0)
-    inputs, misfits = distinct[:, :-1], distinct[:, -1]
-    trees = boost(inputs, np.log(misfits + _LEAST_MISFIT), _ROUNDS, _TREES)
-    scales = np.exp(Trees(trees)(inputs, raw=True)).ravel()
-    return RowMargins(
-        trees, named_parts, conformal_margins(misfits / scales, coverages, min(rows, len(misfits)))
-    )
+    inputs, misfits, folds = distinct[:, :-2], distinct[:, -2], distinct[:, -1]
+
+    def grown(used: Bools | slice) -> bytes:
+        return boost(inputs[used], np.log(misfits[used] + _LEAST_MISFIT), _ROUNDS, _TREES)
+
+    # Trees fit their own rows too well, so each row's scale comes from trees that did not see it.
+    scales = np.empty(len(misfits))
+    for own in (folds == fold for fold in np.unique(folds)):
+        scales[own] = np.exp(Trees(grown(~own))(inputs[own], raw=True)).ravel()
+    margins = conformal_margins(misfits / scales, coverages, min(rows, len(misfits)))
+    return RowMargins(grown(slice(None)), named_parts, margins)
 
 
 def _inputs(belief: Floats, standing: Standing, named_parts: int) -> Floats:
-    """Each row's spread, its number of parts, and a flag for each named part."""
+    """Each row's estimate and spread, its number of parts, and a flag for each named part."""
     rows, parts = standing.held
-    inputs = np.zeros((len(belief), 2 + named_parts), np.float32)
-    inputs[:, 0], inputs[:, 1] = belief[:, SPREAD], np.bincount(rows, minlength=len(belief))
+    inputs = np.zeros((len(belief), 3 + named_parts), np.float32)
+    inputs[:, :2], inputs[:, 2] = belief, np.bincount(rows, minlength=len(belief))
     named = parts < named_parts
-    inputs[rows[named], 2 + parts[named]] = 1
+    inputs[rows[named], 3 + parts[named]] = 1
     return inputs
