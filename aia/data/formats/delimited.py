@@ -165,14 +165,19 @@ class Delimited(TextSource):
 
     def _has_joined_rows(self, block: Block, first_lines: Ints, last_lines: Ints) -> bool:
         """Whether stray quotes have made one record of several rows."""
-        spans, width = np.column_stack([first_lines, last_lines])[last_lines > first_lines], len(self.stored)
-        if width == 1 or not len(spans):
+        several, width, mark = last_lines > first_lines, len(self.stored), self._dialect.delimiter
+        if width == 1 or not several.any():
             return False
+        spans = np.column_stack([first_lines[several], last_lines[several]])
         offsets = pa.py_buffer(np.append(0, block.ends + 1).astype(np.int32))
         lines = pa.StringArray.from_buffers(len(block.ends), offsets, pa.py_buffer(block.data))
-        for end in (0, 1):  # few records have a row's delimiters in both their first and their last line
-            marks = pc.count_substring(lines.take(spans[:, end]), self._dialect.delimiter).to_numpy()
-            spans = spans[marks == width - 1]
+        # Few records have a row's delimiters, and none of prose, in both their first and their last line.
+        for end in (0, 1):
+            probes = lines.take(spans[:, end])
+            fits = pc.count_substring(probes, mark).to_numpy() == width - 1
+            if mark != "\t":
+                fits[fits] = pc.count_substring(probes.filter(fits), mark + " ").to_numpy() == 0
+            spans = spans[fits]
         records = (
             block.data[start:end]
             for start, end in zip(block.starts[spans[:, 0]], block.ends[spans[:, 1]], strict=True)

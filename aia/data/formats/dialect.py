@@ -83,7 +83,9 @@ class Dialect:
             return False
         if self.delimiter == "\t":
             return True
-        if not all(lines):
+        if not all(lines) or (
+            not self.padded and any(self.delimiter + " " in line for line in lines)
+        ):  # as in prose
             return False
         cells = zip(*map(self._unquoted, lines), strict=True)
         columns = [column for column in cells if self.quote not in "".join(column)]
