@@ -62,19 +62,24 @@ def affordable(model: Fitted, choice: Choice, items: Items) -> Choice:
     if not len(items.sizes):
         return choice
     allowance = allowance_alone(choice.spend, items.full_costs)
-    if allowance.covers(_foreseen_bill(model, choice, items) / _CLEAR_RISE):
+    first_round, whole = _foreseen_bills(model, choice, items)
+    if allowance.covers(whole / _CLEAR_RISE):
         return choice
-    cheaper = choice
+    dearer = choice
     for point in reversed(model.frontier.points()):
-        if 0 < point.cost < choice.point.cost:
-            cheaper = at_point(choice, point)
-            if _foreseen_bill(model, cheaper, items) <= allowance.target:
-                break
-    return cheaper
+        if not 0 < point.cost < choice.point.cost:
+            continue
+        own = at_point(choice, point)
+        own_first_round, whole = _foreseen_bills(model, own, items)
+        if whole <= allowance.target:
+            # The point just above, rationed, leaves no money unspent where the frontier has a gap.
+            return dearer if first_round <= allowance.target else own
+        dearer, first_round = own, own_first_round
+    return choice
 
 
-def _foreseen_bill(model: Fitted, choice: Choice, items: TableItems) -> float:
-    """Estimates the bill from prices alone.
+def _foreseen_bills(model: Fitted, choice: Choice, items: TableItems) -> tuple[float, float]:
+    """Gives the bill of the first round, and an estimate of the whole bill from prices alone.
 
     The point's cost rises only as far as both its first round and the cost of everything have. So a rise in the
     price of a part that the point may never buy does not count.
@@ -85,7 +90,7 @@ def _foreseen_bill(model: Fitted, choice: Choice, items: TableItems) -> float:
     parts = parts_bought(start, actions)[buying, None]
     listed = replace(items, own_prices=None).prices(buying, parts, start.acquired[buying]).sum()
     rise = min(prices.sum() / listed if listed else 1, items.full_costs.mean() / model.frontier.full_cost)
-    return float(max(prices.sum(), rise * choice.point.cost * len(start)))
+    return float(prices.sum()), float(max(prices.sum(), rise * choice.point.cost * len(start)))
 
 
 def at_point(choice: Choice, point: OperatingPoint) -> Choice:

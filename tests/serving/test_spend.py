@@ -190,9 +190,9 @@ def test_prices_that_have_risen_move_every_row_to_the_point_that_they_allow():
     )
     rows = priced(screened(600, 1, clarity=2.2), 4)
     answers = own.predict(rows, spend=60)
-    assert (
-        answers["parts"] == own.predict(rows, spend="14.86%")["parts"] != unheld(own, rows, spend=60)["parts"]
-    )
+    # $60 is 14.85% of what everything costs now, and was 59% in training.
+    below, above, before = (np.mean(unheld(own, rows, spend=spend)["cost"]) for spend in ("14%", "25%", 60))
+    assert below <= np.mean(answers["cost"]) <= above < before
     assert fetched(own, rows, ["id", "fee", "rate"], spend=60)[0].select(FIELDS) == answers.select(FIELDS)
     assert own.evaluate(rows, spend=60).chosen["cost"] == pytest.approx(np.mean(answers["cost"]))
 
