@@ -22,6 +22,7 @@ from aia.tasks.table.items import TableItems
 NEVER = np.iinfo(np.int64).max
 # A smaller rise in prices is left to rationing, which steps in only if it has to.
 _CLEAR_RISE = 1.1
+_FIRST_ROUND_SHARE = 0.5
 
 
 def rationed(model: Fitted, choice: Choice, items: Items, allowance: Allowance) -> tuple[Endings, Ints]:
@@ -53,29 +54,23 @@ class StoppedAt:
 
 
 def affordable(model: Fitted, choice: Choice, items: Items) -> Choice:
-    """Moves to a cheaper point before anything is bought, if the rows' own prices have clearly risen.
+    """Moves to a point with a cheaper first round, if the rows' own prices have made this one's too dear.
 
-    Rationing alone would spend the money on the first rounds of a plan that cannot be finished.
+    Rationing shares money well once the rows have shown their doubt. The first round is bought blind, so it must not
+    take most of the allowance.
     """
     if choice.spend is None or not isinstance(items, TableItems) or items.own_prices is None:
         return choice
     if not len(items.sizes):
         return choice
     allowance = allowance_alone(choice.spend, items.full_costs)
+    most = _FIRST_ROUND_SHARE * allowance.target
     first_round, whole = _foreseen_bills(model, choice, items)
-    if allowance.covers(whole / _CLEAR_RISE):
+    if first_round <= most or allowance.covers(whole / _CLEAR_RISE):
         return choice
-    dearer = choice
-    for point in reversed(model.frontier.points()):
-        if not 0 < point.cost < choice.point.cost:
-            continue
-        own = at_point(choice, point)
-        own_first_round, whole = _foreseen_bills(model, own, items)
-        if whole <= allowance.target:
-            # The point just above, rationed, leaves no money unspent where the frontier has a gap.
-            return dearer if first_round <= allowance.target else own
-        dearer, first_round = own, own_first_round
-    return choice
+    points = (point for point in reversed(model.frontier.points()) if 0 < point.cost < choice.point.cost)
+    cheaper = (at_point(choice, point) for point in points)
+    return next((own for own in cheaper if _foreseen_bills(model, own, items)[0] <= most), choice)
 
 
 def _foreseen_bills(model: Fitted, choice: Choice, items: TableItems) -> tuple[float, float]:

@@ -179,22 +179,26 @@ def test_long_paths_hold():
     )
 
 
-def test_prices_that_have_risen_move_every_row_to_the_point_that_they_allow():
-    def priced(rows, factor):
-        fees = {"id": np.arange(len(rows)), "fee": [factor] * len(rows), "rate": [100 * factor] * len(rows)}
-        return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | fees)
+def test_prices_that_have_risen_move_a_cascade_to_a_cheaper_first_model():
+    def questions(count, seed, factor):
+        rng = np.random.default_rng(seed)
+        truth, columns = rng.integers(4, size=count), {"id": np.arange(count)}
+        for name, price, right in (("small", 2, 0.5), ("medium", 10, 0.8), ("large", 100, 0.95)):
+            wrong = (truth + rng.integers(1, 4, count)) % 4
+            columns[name] = np.array(list("ABCD"))[np.where(rng.random(count) < right, truth, wrong)]
+            columns[f"{name}_price"] = np.full(count, price * factor)
+        return pa.table(columns | {"label": np.array(list("ABCD"))[truth]})
 
-    costs = SCAN_PRICES.append_column("cost_column", [["fee", "rate"]])
-    own = aia.train(
-        priced(screened(500), 1), label="diagnosis", costs=costs, order="sequential", lam=0.1, jobs=1
-    )
-    rows = priced(screened(600, 1, clarity=2.2), 4)
-    answers = own.predict(rows, spend=60)
-    # $60 is 14.85% of what everything costs now, and was 59% in training.
-    below, above, before = (np.mean(unheld(own, rows, spend=spend)["cost"]) for spend in ("14%", "25%", 60))
-    assert below <= np.mean(answers["cost"]) <= above < before
-    assert fetched(own, rows, ["id", "fee", "rate"], spend=60)[0].select(FIELDS) == answers.select(FIELDS)
-    assert own.evaluate(rows, spend=60).chosen["cost"] == pytest.approx(np.mean(answers["cost"]))
+    parts = ["small", "medium", "large"]
+    fees = [f"{part}_price" for part in parts]
+    costs = pa.table({"part": parts, "cost": [2, 10, 100], "cost_column": fees})
+    own = aia.train(questions(400, 0, 1), task="table", costs=costs, predictor="votes", jobs=1)
+    rows = questions(500, 1, 2)
+    assert {parts[0] for parts in unheld(own, rows, spend=10.5)["parts"].to_pylist()} == {"medium"}
+    answers = own.predict(rows, spend=10.5)
+    assert min(answers["cost"].to_pylist()) > 0 and used(answers, 10.5) <= 1.03
+    assert fetched(own, rows, ["id", *fees], spend=10.5)[0].select(FIELDS) == answers.select(FIELDS)
+    assert own.evaluate(rows, spend=10.5).chosen["cost"] == pytest.approx(np.mean(answers["cost"]))
 
 
 @pytest.mark.parametrize("point", [{}, {"recall": "90%", "positive": "ill"}])
