@@ -88,14 +88,14 @@ class Text:
         """The encoding that the user gave, or else chardet's guess from the start of the file."""
         if stated := self.options.get("encoding"):
             return stated
-        start = self.raw_file.head(_START_BYTES)
-        if start.isascii() and b"\0" not in start[:4]:  # nothing to guess from, and chardet is slow to load
-            return "utf-8"
         import chardet
 
-        encoding = chardet.detect(start, prefer_superset=True, compat_names=False)["encoding"]
+        start = self.raw_file.head(_START_BYTES)
+        encoding = chardet.detect(start, prefer_superset=False, compat_names=False)["encoding"]
         if encoding is None:
             raise self.binary()
+        if encoding == "ascii":
+            return "utf-8"
         if not encoding.startswith("utf"):
             word = re.search(r"\w{,20}[^\0-\x7f]\w*", start.decode(encoding, "replace"))
             self.notes.append(
