@@ -77,4 +77,4 @@ def _basis(data: dict[str, Any]) -> str:
     if accuracy is None:
         return f"{basis}."
     low, high = wilson_interval(accuracy * independent, independent)
-    return f"{basis}, so an accuracy may be off by {100 * max(accuracy - low, high - accuracy):.1f} points."
+    return f"{basis}. Accuracy is within {100 * max(accuracy - low, high - accuracy):.1f} percentage points."

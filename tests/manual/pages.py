@@ -9,6 +9,7 @@ from tests.support import ROOT, run_shell
 
 PAGES = [
     "README.md",
+    "CHANGELOG.md",
     "datasets/README.md",
     *sorted(str(page.relative_to(ROOT)) for page in (ROOT / "docs").rglob("*.md")),
 ]
