@@ -11,7 +11,7 @@ from aia.core.arrays import Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.messages import brief
 from aia.data.columns.cells import Column, to_labels, to_numbers
-from aia.data.columns.ids import has_id_name, id_values, is_id, names_individuals
+from aia.data.columns.ids import has_id_name, id_values, is_id, may_be_id, names_individuals
 from aia.data.columns.inference import match_column, resolve_column
 from aia.data.sources import Source
 from aia.learning.splits import FOLDS
@@ -72,7 +72,9 @@ def _candidates(sources: Sequence[Source], label: str | None, task: str) -> dict
     names = [name for name in source.every_column if name != label and name not in source.kinds]
     # Any bare word that could name individuals passes with a code under it.
     named = [name for name in names if has_id_name(name) or names_individuals(name, pa.array(["1"]))]
-    for name in named:
+    first = {} if task == "text" else next(iter(source.sample()[:1].to_pylist()), {})
+    hinted = [name for name in names if name in first and may_be_id(name, first[name])]
+    for name in dict.fromkeys([*named, *hinted]):
         cells = source.sample([name])[name]
         if pa.types.is_nested(cells.type) or (to_numbers(cells)[0] % 1 > 0).any():
             continue
@@ -83,11 +85,15 @@ def _candidates(sources: Sequence[Source], label: str | None, task: str) -> dict
                 source, name, [*filter(None, [label])]
             )
         else:
-            others = [other for other in source.columns if other not in (label, *named)]
+            others = [other for other in source.columns if other not in (label, name, *named)]
             is_group = (
                 of_individuals
-                or is_id(name, cells)
-                or (has_id_name(name) and _are_alike(source, name, others))
+                or (has_id_name(name) and (is_id(name, cells) or _are_alike(source, name, others)))
+                # A mere hint needs rows that are alike in their label too, as that is what inflates the figures.
+                or (
+                    _are_alike(source, name, [*filter(None, [label])])
+                    and _are_alike(source, name, others, beside_neighbours=True)
+                )
             )
         if is_group and all(match_column(other, name, ignored_too=True) for other in sources):
             found[name] = of_individuals
@@ -110,17 +116,24 @@ def _count(sources: Sequence[Source], candidates: Mapping[str, bool]) -> list[_I
     return [_Id(name, candidates[name], len(own), len(own.unique())) for name, own in columns.items()]
 
 
-def _are_alike(source: Source, name: str, others: list[str]) -> bool:
-    """Whether, in most of the other columns, the rows with one value of `name` are much like each other."""
+def _are_alike(source: Source, name: str, others: list[str], beside_neighbours: bool = False) -> bool:
+    """Whether, in most of the other columns, the rows with one value of `name` are much like each other.
+
+    They are compared with random rows, or `beside_neighbours` with those of the next lower value. That tells an id
+    from a measurement, whose near values have like rows too.
+    """
     sample = source.sample([name, *others])
     ids = id_values(sample[name]).dictionary_encode()
     codes = ids.indices.fill_null(-1).to_numpy()
-    order = np.argsort(codes, kind="stable")
+    order = np.lexsort((codes, to_numbers(sample[name])[0]))
     same = (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)
     firsts, seconds = order[:-1][same], order[1:][same]
     if len(ids.dictionary) < _FEWEST_IDS or len(firsts) < _FEWEST_PAIRS:
         return False
     strangers = np.random.default_rng(0).permutation(seconds)
+    if beside_neighbours:
+        starts = np.flatnonzero(np.r_[True, ~same])
+        strangers = order[starts[np.cumsum(~same)[same]] - 1]
     columns = [sample[other] for other in others if not pa.types.is_nested(sample[other].type)]
     alike = [
         _distances(cells, firsts, seconds).mean() < _ALIKE * _distances(cells, firsts, strangers).mean()

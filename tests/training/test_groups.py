@@ -86,6 +86,23 @@ def test_an_id_of_any_thing_is_the_group_if_its_rows_are_alike():
     assert group_of({"horse_id": ROW % 30, "x": weights}) == "horse_id"
 
 
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [("customer", "Firm {}".format), ("RID", int), ("email", "{}@a.org".format), ("wer", "P{:03}".format)],
+)
+def test_a_hint_of_an_id_is_enough_if_its_rows_are_alike_and_share_their_label(name, spell):
+    rows = visits(60, 10).to_pydict()
+    alike = {name: [spell(row // 10) for row in ROW], "x": rows["a"]}
+    assert group_of(alike | {"label": rows["label"]}) == name
+    assert group_of(alike) is None
+
+
+def test_a_measurement_with_a_name_like_an_id_is_no_group_however_much_it_tells():
+    level = ROW // 10
+    follower = level + np.random.default_rng(0).normal(0, 2, ROW.size)
+    assert group_of({"uric_acid": level, "x": follower, "label": level > 30}) is None
+
+
 def test_the_patient_is_the_group_rather_than_the_visit():
     assert group_of({"visit_id": ROW // 2, "patient_id": ROW // 6}) == "patient_id"
 

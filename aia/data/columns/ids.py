@@ -18,10 +18,17 @@ _INDIVIDUALS = (
     "mouse|participant|patient|person|player|pt|respondent|speaker|student|subj|subject|user|volunteer|worker|writer"
 )
 _INDIVIDUAL_NAME = re.compile(
-    rf"(.*[\W_])?(({_INDIVIDUALS})[\W_]*(id|no|nr|nbr|num|number|key)\.?|id[\W_]*({_INDIVIDUALS})|mrn|seqn)|"
-    r"id|pid|usubjid",
+    rf"(.*[\W_])?(({_INDIVIDUALS}|pat)[\W_]*(id|no|nr|nbr|num|number|key|#)\.?|id[\W_]*({_INDIVIDUALS})|mrn|seqn|ssn|"
+    r"(chart|hospital|medical[\W_]*record|nhs)[\W_]*(no|nr|num|number|#)\.?)|id|pid|usubjid",
     re.IGNORECASE,
 )
+# Such a name may stand over ids, and as well over a measurement or a category: customer, RID, engine_no, subject_code.
+_POSSIBLE_ID_NAME = re.compile(
+    rf"(.*[\W_])?({_INDIVIDUALS}|engine|machine|sample|sensor|unit)([\W_]*(code|label|name))?|"
+    r"((first|full|last)[\W_]*|sur)?name|e-?mail([\W_]*address)?|login|.*(id|nr|#|[\W_](no|num|number|key))\.?",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"[^\W\d_]+[-_]?[0-9]{2,}|[0-9a-f]{8}[-0-9a-f]{8,}")
 _BARE_NAMES = ("participant", "patient", "person", "respondent", "subj", "subject", "user")
 _ID_NAME = re.compile(
     rf"(?i:(^|[\W_])(id|uuid|guid|mrn|seqn)$|^id[\W_]|^({_NUMBERED})[\W_]*(id|no|nr|nbr|num|number|key)\.?$)"
@@ -55,10 +62,20 @@ def names_individuals(name: str, cells: Column) -> bool:
     return bool(_INDIVIDUAL_NAME.fullmatch(name))
 
 
+def may_be_id(name: str, first_cell: object) -> bool:
+    """Whether the name or the first cell hints at ids. Only the column's rows can then tell.
+
+    >>> [may_be_id(name, 17) for name in ("customer", "RID", "patient_name", "age")], may_be_id("wer", "P017")
+    ([True, True, True, False], True)
+    """
+    is_code = isinstance(first_cell, str) and _CODE.fullmatch(first_cell)
+    return bool(is_code or _POSSIBLE_ID_NAME.fullmatch(name))
+
+
 def id_values(cells: Column) -> pa.Array:
     """The ids in one spelling, and null for a row that has none."""
     values = to_labels(cells)
-    return pc.if_else(pc.is_in(pc.ascii_lower(values), pa.array([*MISSING_NUMBERS, "unknown"])), None, values)
+    return pc.if_else(pc.is_in(pc.ascii_lower(values), pa.array(list(MISSING_NUMBERS))), None, values)
 
 
 def is_id(name: str, cells: Column, named_by_header: bool = True) -> bool:
