@@ -27,10 +27,15 @@ _DASHES = r"[\s:|+]*[-=_–—─][-=_–—─\s:|+]*"
 _SUMS = "totals?|sums?|summe|gesamt(?:summe)?|totale|totaal|somme|suma|итого|合计|总计|合計"
 _MEANS = "average|avg|mean|mittelwert|moyenne"
 _NAME = rf"(?i)[\s*]*(?:(?P<which>grand|sub|overall)[ -]?)?(?:(?P<sum>{_SUMS})|{_MEANS})(?: \(.{{1,20}}\))?[\s*:.]*"
+# These also start ordinary rows, such as "Total Recall", so only their sums can make them totals.
+_WHOLES = "all|overall|summary|Σ"
+_LOOSE_NAME = rf"(?i)[\s*]*(?:(?:{_SUMS})[ :].{{1,30}}|(?:{_WHOLES})(?: \w{{1,15}})?:?)"
 # Where a category has such a name, only the first and the last of its rows are looked at.
 _CANDIDATES_AT_EACH_END = 10
 # A sum or a mean may be shown rounded.
 _TOLERANCE = 0.005
+# One number is the sum of two others too often by chance.
+_FEWEST_SUMMED = 3
 
 
 def summary_rows(table: pa.Table, naming: list[str], earlier: pa.Table | None) -> dict[int, str]:
@@ -62,7 +67,7 @@ def _candidates(column: Column) -> list[int]:
     body, offsets = in_place(flat(column).cast(pa.string()))
     if not len(body) or not _may_start()[*(body.take(offsets[:-1] + at, mode="clip") for at in (0, 1))].any():
         return []
-    matches = pc.match_substring_regex(column, f"^(?:{_DASHES}|{_NAME})$")
+    matches = pc.match_substring_regex(column, f"^(?:{_DASHES}|{_NAME}|{_LOOSE_NAME})$")
     positions: list[int] = pc.indices_nonzero(matches).to_pylist()
     return positions
 
@@ -72,7 +77,7 @@ def _may_start() -> Bools:
     """For each two bytes, whether such a cell can start with them. This spares many columns the slower pattern."""
     starts = np.ones((256, 256), bool)
     starts[list((ascii_letters + digits).encode())] = False
-    for word in filter(str.isascii, f"grand|sub|overall|{_SUMS}|{_MEANS}".split("|")):
+    for word in filter(str.isascii, f"grand|sub|{_WHOLES}|{_SUMS}|{_MEANS}".split("|")):
         starts[np.ix_(*(list((letter + letter.upper()).encode()) for letter in word[:2]))] = True
     return starts
 
@@ -96,10 +101,19 @@ class _Row:
             # Further down, single dashes are missing values.
             is_line = (self._at_top and len(self.table) > 1) or (others and max(map(len, cells.values())) > 1)
             return DASHES if is_line else None
-        if not (word := re.fullmatch(_NAME, first)):
+        if not (word := re.fullmatch(_NAME, first)) and not re.fullmatch(_LOOSE_NAME, first):
             return None
         figures = {name: _numbers(own[name])[0] for name, cell in others if not are_dashes([cell])}
-        return TOTALS if self._sums_up(word, column, figures) else None
+        is_total = self._sums_up(word, column, figures) if word else self._holds_only_sums(figures)
+        return TOTALS if is_total else None
+
+    def _holds_only_sums(self, figures: dict[str, float]) -> bool:
+        rows, _ = self._items()
+        columns = ((figure, _numbers(rows[name])) for name, figure in figures.items())
+        return (self.at_end and len(rows) >= _FEWEST_SUMMED and bool(figures)) and all(
+            figure > np.fmax.reduce(values, initial=0) and _is_close(figure, np.nansum(values))
+            for figure, values in columns
+        )
 
     def _sums_up(self, word: re.Match[str], column: str, figures: dict[str, float]) -> bool:
         rows, section = self._items()
