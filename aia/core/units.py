@@ -4,7 +4,9 @@ A unit is what the prices count, such as "sentences"; or the currency sign or th
 or "" where that file does not say. People are then shown the bare number.
 """
 
-CURRENCIES = frozenset("$€£¥₹")
+_SIGNS = "$ € £ ¥ ₹ ₩ ₽ ₺ ₪ ₦ ₫ ₱ ₴ ฿ A$ C$ HK$ MX$ NZ$ R$ S$"
+_NAMES = "kr Kč Rs zł AUD BRL CAD CHF CNY CZK DKK HKD HUF KRW MXN NOK NZD PLN SEK SGD ZAR"
+CURRENCIES = frozenset(_SIGNS.split() + _NAMES.split())
 # What else a file's prices may be in. Not any word: "2k" and "5 cents" would be misread.
 PRICE_WORDS = frozenset({"ms", "seconds", "minutes", "hours", "days", "tokens", "credits", "units"})
 
@@ -34,7 +36,7 @@ def amount(cost: float, unit: str | None = None) -> str:
     if not unit:
         return digits
     if sign := currency_sign(unit):
-        return sign + (f"{cost:.2f}" if 0.1 <= cost < 0.995 else digits)
+        return sign + " " * sign.isalpha() + (f"{cost:.2f}" if 0.1 <= cost < 0.995 else digits)
     return f"{digits} {singular(unit) if digits == '1' else unit}"
 
 

@@ -22,9 +22,22 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING_LABELS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
 # A workbook's reader gives no value for these, so its export has none either.
 _FORMULA_ERRORS = {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-MISSING_NUMBERS = frozenset(
-    {label.lower() for label in MISSING_LABELS} | {"none", "-", "."} | _FORMULA_ERRORS
+_NOT_DONE = (
+    "assessed available collected done drawn measured obtained ordered performed recorded reported requested run "
+    "taken tested"
 )
+GAP_WORDS = frozenset(
+    {label.lower() for label in MISSING_LABELS}
+    | {f"not{blank}{verb}" for verb in _NOT_DONE.split() for blank in (" ", "_", "-", "")}
+    | {"missing", "n.a.", "n.a", "no data", "no result", "unmeasured", "untested", "(blank)", "(null)"}
+    | _FORMULA_ERRORS
+)
+"""In lower case, what a cell says to have no value, whatever its column holds."""
+GAPS_AMONG_NUMBERS = frozenset(
+    {"none", "unknown", "unk", "not applicable", "-", "--", "---", "\u2013", "\u2014", "."}
+)
+"""Among numbers these mean no value too. Among categories they are results, as none is under pain."""
+MISSING_NUMBERS = GAP_WORDS | GAPS_AMONG_NUMBERS
 
 _MAX_NUMBER_CHARS = 50
 _ASCII_DIGITS = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")

@@ -41,10 +41,13 @@ _UNIT = (
     rf"(?:{_LETTER}|°|/(?={_LETTER})|(?:x|(?<= ))10[*^]?[0-9]{{1,2}}/)"
     rf"(?:{_LETTER}|[°·]|\^?[23](?!\w)|/[0-9.]*{_LETTER}){{0,15}}(?:\.| Hg)?"
 )
+_SIGN = "|".join(re.escape(sign) for sign in sorted(SIGNS) if not sign.isalpha())
+# Without a blank after it, a currency's name starts a code, such as CAD2.
+_CURRENCY_NAME = f"(?:{'|'.join(filter(str.isalpha, sorted(CURRENCIES)))})(?= )"
 _QUANTITY = re.compile(
-    r"(?P<limit>[<>]=?|[≤≥])? *(?P<minus>-)?(?P<before>[$€£¥₹%]|US\$|USD|EUR|GBP|JPY|INR)? *"
+    rf"(?P<limit>[<>]=?|[≤≥])? *(?P<minus>-)?(?P<before>{_SIGN}|{_CURRENCY_NAME}|US\$|USD|EUR|GBP|JPY|INR)? *"
     r"(?P<digits>[+-]?[.,]?[0-9](?:[0-9.,'’]| (?=[0-9]{3}))*(?:[eE][+-]?[0-9]+)?)(?P<last_minus>-)? *"
-    rf"(?P<after>[$€£¥₹%‰]|{_UNIT})?"
+    rf"(?P<after>{_SIGN}|‰|{_UNIT})?"
 )
 # Cells in which a mark, written as M, cannot but have that role.
 _CERTAIN = {

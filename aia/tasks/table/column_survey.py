@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Floats
+from aia.core.errors import AiaError
 from aia.core.messages import as_argument, brief, listing
 from aia.core.units import CURRENCIES
 from aia.data.columns.categories import is_one_word, spelling_groups
@@ -39,6 +40,7 @@ _STRAY_WORDS = 0.02
 _LEAST_WITH_UNIT = 0.2
 # Beside bare numbers these are no unit: 900, 5k.
 _MAGNITUDES = frozenset({"k", "m", "M", "B", "mn", "bn", "million", "billion", "thousand"})
+_UNITS_OF_ONE_LETTER = ({"K", "M", "B"}, {"C", "F"})
 _VALUES_OF_A_BATCH, _BATCHES_KEPT = 64, 64
 _ROWS_OF_A_CODE = 10
 _WHOLE_IN_32_BITS = 2**24
@@ -66,7 +68,8 @@ class ColumnSurvey:
         self._counts: Counter[str] = Counter()
         self._people = PeopleCount()
         self._too_many_to_count = self._has_fractions = self._merged = False
-        self._a_word = ""
+        # The cells that are no number, date or time, counted until they are many.
+        self._words: Counter[str] = Counter()
 
     def add(self, cells: Column, source: Source, groups: Column | None = None) -> None:
         self._source, cells = source, flat(cells)
@@ -143,15 +146,16 @@ class ColumnSurvey:
 
     def _add_moments(self, cells: pa.Array) -> None:
         probes = to_text(cells[:: len(cells) // _VALUES_OF_A_BATCH + 1]).drop_null().to_pylist()
-        words = [cell for cell in probes if not may_be_moment(cell)]
-        if is_temporal(cells) or len(words) < len(probes):
+        if is_temporal(cells) or any(map(may_be_moment, probes)):
             found = read_moments(cells)
             for kind in (DATE, TIME):
                 self._keep(kind, found.day_first[found.of_kind(kind)])
             self._orders |= found.orders
             self._doubtful_dates += int(found.doubtful.sum())
-            words = to_text(cells.filter(found.words)[:1]).to_pylist()
-        self._a_word = self._a_word or "".join(words[:1])
+            cells = cells.filter(found.words)
+        if len(self._words) <= _FEW_LEVELS:
+            counts = pc.value_counts(to_text(cells).drop_null())[: _FEW_LEVELS + 1].to_pylist()
+            self._words.update({own["values"]: own["counts"] for own in counts})
 
     def _keep(self, kind: str, values: Floats) -> None:
         self._kinds[kind] += len(values)
@@ -182,6 +186,7 @@ class ColumnSurvey:
             plain = max(self._kinds[NUMBER] - with_units - self._limits - coded, 0)
             if not self._are_mostly(plain):
                 if self._has_levels() or not self._are_nearly_all(readable):
+                    self._refuse_if_measurements(NUMBER, in_other_units)
                     return None
             elif self._are_codes():
                 return None
@@ -197,10 +202,10 @@ class ColumnSurvey:
             self.warnings.append(
                 f'Column "{brief(self.name)}" mixes {listing(signs)}. Convert it to one currency.'
             )
-        if unit == "%" and self._bare_fractions:
-            self.warnings.append(
-                f'Column "{brief(self.name)}" has both percentages and fractions, and 0.36 is read as 0.36%. '
-                "Write all its cells one way."
+        if unit == "%" and self._bare_fractions > _STRAY_WORDS * self._filled and self.stated is None:
+            raise self._error(
+                "has both percentages and fractions, such as 36% and 0.36. Write all its cells one way, or give "
+                f"--number {self._quoted} if 0.36 means 0.36%."
             )
         roles, guesses = self.marks.settle(self._source)
         self.warnings += [f'In column "{brief(self.name)}", {guess}' for guess in guesses]
@@ -210,23 +215,39 @@ class ColumnSurvey:
         words = self._filled - numbers
         return words <= numbers and not (words > _STRAY_WORDS * numbers and self._has_at_most(_FEW_VALUES))
 
-    def _are_nearly_all(self, readable: int, what: str = "numbers") -> bool:
-        """If they are only most, a warning says what stands in the way."""
-        if self._filled - readable <= _STRAY_WORDS * readable:
-            return True
-        units = [unit for unit, _ in self._units.most_common()]
-        if what == "numbers" and self._kinds[NUMBER] > max(readable, 0.9 * self._filled):
+    def _are_nearly_all(self, readable: int) -> bool:
+        return self._filled - readable <= _STRAY_WORDS * readable
+
+    def _refuse_if_measurements(self, kind: str, in_other_units: int = 0) -> None:
+        """Refuses a column of many different values that would be lost as categories, and names the obstacle."""
+        if self._has_at_most(_FEW_VALUES):
+            return
+        if in_other_units and self._kinds[NUMBER] > 0.9 * self._filled:
+            if self._have_letters_for_units():
+                return
+            units = [unit for unit, _ in self._units.most_common()]
             units += ["none"] * (self._kinds[NUMBER] > self._units.total())
-            self.warnings.append(
-                f'Column "{brief(self.name)}" mixes units ({listing(units, 5)}), so it is read as categories. '
-                f"Convert it to one unit, or give --category {self._quoted} if these are codes."
+            raise self._error(
+                f"mixes units ({listing(units, 5)}). Convert it to one unit, or give --category {self._quoted} if "
+                "these are codes."
             )
-        elif readable > self._filled / 2 and not self._has_at_most(_FEW_VALUES):
-            self.warnings.append(
-                f'Column "{brief(self.name)}" has words such as "{brief(self._a_word)}" among its {what}, so it is '
-                f"read as categories. Name them with --missing, or give --number {self._quoted} to skip their rows."
+        # A few words that recur stand in for values. Many different ones make a column of codes or of text.
+        if 0 < len(self._words) <= _FEW_LEVELS and not self._have_letters_for_units():
+            word = brief(self._words.most_common(1)[0][0])
+            raise self._error(
+                f'has words such as "{word}" among its {kind}s. Give --missing {as_argument(word)} if that means no '
+                f"value, or write a {kind} for it. To read the column as categories, give --category {self._quoted}."
             )
-        return False
+
+    def _have_letters_for_units(self) -> bool:
+        """Whether the cells are codes such as the seats 12A and 12B, or ranks such as 21st and 22nd."""
+        letters = set(self._units)
+        if self._has_fractions or len(letters) < 2 or any(letters <= own for own in _UNITS_OF_ONE_LETTER):
+            return False
+        return all(len(own) == 1 and own.isupper() for own in letters) or letters <= {"st", "nd", "rd", "th"}
+
+    def _error(self, what: str) -> AiaError:
+        return AiaError(f'Column "{brief(self.name)}" {what}')
 
     def _unit(self) -> tuple[str, int]:
         """The commonest, and the number of cells that it leaves unread."""
@@ -270,15 +291,15 @@ class ColumnSurvey:
 
     def _moments(self, kind: str) -> TableColumn | None:
         may_be_ratios = kind == TIME and self._has_levels()
-        if not self.stated and (may_be_ratios or not self._are_nearly_all(self._kinds[kind], f"{kind}s")):
+        if not self.stated and (may_be_ratios or not self._are_nearly_all(self._kinds[kind])):
+            self._refuse_if_measurements(kind)
             return None
         order = self._source.date_order or (min(self._orders) if len(self._orders) == 1 else None)
         if order is None and self._doubtful_dates and self.stated is None:
-            self.warnings.append(
-                f'Column "{brief(self.name)}" has dates like 01/02/2024, and does not show whether the day or the '
-                "month is first, so it is read as categories. Give --date-order dmy or --date-order mdy."
+            raise self._error(
+                "has dates like 01/02/2024, and does not show whether the day or the month is first. "
+                "Give --date-order dmy or --date-order mdy."
             )
-            return None
         self._note(self.notices, f"is read as {kind}s, in their order", CATEGORY)
         return TableColumn(self.name, None, kind, "", self._origin(kind), {ORDER: order} if order else {})
 

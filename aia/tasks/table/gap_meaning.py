@@ -5,18 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.errors import AiaError
 from aia.core.messages import brief, listing
-from aia.data.columns.cells import Column, to_labels, to_numbers
+from aia.data.columns.cells import GAPS_AMONG_NUMBERS, Column, to_labels, to_numbers, to_text
 from aia.data.sources import Source
 from aia.runtime.progress import log
-from aia.tasks.table.gaps import GAPS_AMONG_NUMBERS, cells_among, empty_cells, gap_cells, unavailable_cells
+from aia.tasks.table.gaps import cells_among, empty_cells, gap_cells, unavailable_cells
 from aia.tasks.table.label_sets import label_sets
 
 # Gaps predict the label if they remove this share of its entropy, and chance is no explanation.
 _TELLING_SHARE = 0.005
 _LEVEL = 0.001
+# Statistics packages write these for a gap. Positive nines are as often a real top value.
+_GAP_CODES = (-99, -999, -9999, -99999)
 
 # Some rows of a source, with the label last.
 Sampled = tuple[pa.Table, Source]
@@ -48,6 +52,8 @@ def settle_gaps(sample: Sequence[Sampled], priced: Mapping[str, Sequence[int]], 
             [np.all([_gaps(columns[at], source) for at in places], axis=0) for places in priced.values()]
         )
 
+    if empty == "auto":
+        _refuse_telling_codes(sample, priced)
     gaps = np.concatenate([by_part(*some) for some in sample])
     if empty == "auto" and not (gaps.any() and _predict_the_label(gaps, list(priced), sample)):
         return GapMeaning()
@@ -69,17 +75,47 @@ def _has_gap_words(cells: Column, source: Source) -> bool:
     return bool((_gaps(cells, source) & ~empty_cells(cells, source) & ~unavailable_cells(cells)).any())
 
 
-def _predict_the_label(gaps: Bools, parts: list[str], sample: Sequence[Sampled]) -> bool:
-    """Decides --empty auto, and tells the user."""
+def _refuse_telling_codes(sample: Sequence[Sampled], priced: Mapping[str, Sequence[int]]) -> None:
+    """Refuses a code such as -999, far below a column's other values, if it predicts the label as a gap would."""
+    for part, at in ((part, at) for part, places in priced.items() for at in places):
+        if not any(_may_hold_a_code(table.column(at)) for table, _ in sample):
+            continue
+        values = np.concatenate([to_numbers(table.column(at), own.decimal_comma)[0] for table, own in sample])
+        code = np.fmin.reduce(values, initial=0)
+        if code not in _GAP_CODES or (values[values != code] < code / 2).any():
+            continue
+        *_, counts, sizes = _by_label((values == code)[:, None], sample)
+        if len(sizes) and len(_telling(counts, sizes)):
+            raise AiaError(
+                f'"{brief(part)}" has {code:g} in many rows, which looks like a gap and predicts the label. '
+                f"Give --missing {code:g} if it means no value, or --empty missing to learn from it."
+            )
+
+
+def _may_hold_a_code(cells: Column) -> bool:
+    """A quick look, which spares most columns from being read as numbers."""
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return pc.min(cells).as_py() in _GAP_CODES
+    return bool(pc.any(pc.match_substring(to_text(cells), "-99")).as_py())
+
+
+def _by_label(gaps: Bools, sample: Sequence[Sampled]) -> tuple[pa.Array, Ints, Floats, Floats]:
+    """Gives the labels, the set that each is in, the gaps by set and part, and the rows of each set."""
     labels = pa.concat_arrays(
         [to_labels(table.columns[-1], source.missing_labels) for table, source in sample]
     )
     gaps, labels = gaps[labels.is_valid().to_numpy(zero_copy_only=False)], labels.drop_null()
-    if not len(labels):
-        return False
-    sets = np.unique(label_sets(labels, sample[0][1]), return_inverse=True)[1]
+    sets = np.unique(label_sets(labels, sample[0][1]) if len(labels) else [], return_inverse=True)[1]
     sizes = np.bincount(sets).astype(np.float64)
     counts = np.array([gaps[sets == code].sum(axis=0) for code in range(len(sizes))], np.float64)
+    return labels, sets, counts, sizes
+
+
+def _predict_the_label(gaps: Bools, parts: list[str], sample: Sequence[Sampled]) -> bool:
+    """Decides --empty auto, and tells the user."""
+    labels, sets, counts, sizes = _by_label(gaps, sample)
+    if not len(labels):
+        return False
     if not len(telling := _telling(counts, sizes)):
         log.info(
             "The gaps do not predict the label, so they are read as --empty missing: bought, with no result."

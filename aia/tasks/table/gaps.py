@@ -7,14 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools
-from aia.data.columns.cells import MISSING_NUMBERS, Column, flat
+from aia.data.columns.cells import GAP_WORDS, MISSING_NUMBERS, Column, flat
 from aia.data.sources import Source
 
 UNAVAILABLE_WORD = "unavailable"
-# Among numbers these mean no value. Among categories they are results, as in "pain: none".
-GAPS_AMONG_NUMBERS = frozenset({"none", "-", "."})
-_NOT_DONE = {f"not {verb}" for verb in ("available", "done", "measured", "ordered", "performed", "tested")}
-_GAP_WORDS = (MISSING_NUMBERS - GAPS_AMONG_NUMBERS) | _NOT_DONE | {"missing", "n.a.", "unmeasured"}
 
 
 def empty_cells(cells: Column, source: Source) -> Bools:
@@ -35,7 +31,7 @@ def unavailable_cells(cells: Column) -> Bools:
 
 def gap_cells(cells: Column, source: Source, holds_numbers: bool) -> Bools:
     """The cells that have no value, whether they are empty or say so in a word such as NA, ? or "not done"."""
-    words = _GAP_WORDS | GAPS_AMONG_NUMBERS if holds_numbers else _GAP_WORDS
+    words = MISSING_NUMBERS if holds_numbers else GAP_WORDS
     if source.missing is not None and not holds_numbers:
         # The user's own words have become NaN, and the usual ones are categories.
         words = frozenset({"", "nan"})

@@ -12,11 +12,12 @@ from aia.core.arrays import Bools, Floats, Ints, offsets_of
 from aia.core.errors import AiaError, nearest
 from aia.core.layout import Layout
 from aia.core.messages import brief, listing
+from aia.core.units import CURRENCIES, PRICE_WORDS
 from aia.data.columns.cells import flat, to_labels, to_text
 from aia.data.columns.dates import DATE, DAY
 from aia.data.columns.ids import is_id
 from aia.data.columns.inference import match_column
-from aia.data.columns.quantities import to_quantities
+from aia.data.columns.quantities import read_quantities, to_quantities
 from aia.data.limits import FEW_ROWS, MAX_TABLE_PARTS
 from aia.data.sources import Source
 from aia.runtime.progress import log, stage
@@ -96,21 +97,29 @@ def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFil
             f"{len(prices.columns):,} parts are above the limit of {MAX_TABLE_PARTS:,}. "
             "Join columns into parts with a columns pattern in --costs."
         )
-    _warn_of_other_units(prices, sample, source)
+    _check_units_of_own_prices(prices, sample, source)
     return prices
 
 
-def _warn_of_other_units(prices: CostsFile, sample: pa.Table, source: Source) -> None:
-    costs = dict(zip(prices.columns, prices.pricing.costs, strict=True))
+def _check_units_of_own_prices(prices: CostsFile, sample: pa.Table, source: Source) -> None:
+    """Refuses a cost_column in another unit than the listed costs, to which its prices would be added."""
+    costs, units = dict(zip(prices.columns, prices.pricing.costs, strict=True)), {prices.unit} - {""}
     for part, name in prices.cost_columns.items():
+        units |= read_quantities(sample[name]).units.keys() & (CURRENCIES | PRICE_WORDS)
+        if len(units) > 1:
+            raise AiaError(
+                f'With the cost_column "{brief(name)}", the prices are in {" and ".join(sorted(units))}. '
+                "Give all in one unit."
+            )
         own, _ = to_quantities(sample[name], source.decimal_comma)
         paid = own[own > 0]
-        if len(paid) and not 1 / _OTHER_UNIT < np.median(paid) / costs[part] < _OTHER_UNIT:
-            log.warning(
-                f'"{brief(part)}" has the cost {costs[part]:g}, but about {np.median(paid):.3g} in its cost_column. '
-                "The cost serves where that is empty, so give both in one unit."
+        if not len(paid) or paid.min() <= costs[part] <= paid.max():
+            continue
+        if not 1 / _OTHER_UNIT < np.median(paid) / costs[part] < _OTHER_UNIT:
+            raise AiaError(
+                f'"{brief(part)}" has the cost {costs[part]:g}, but about {np.median(paid):.3g} in its cost_column '
+                f'"{brief(name)}". Give both in one unit, with a usual price as its cost.'
             )
-            return
 
 
 def locate_all(source: Source, names: list[str]) -> list[str]:

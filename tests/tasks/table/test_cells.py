@@ -83,7 +83,10 @@ def values(task, cells):
         ([f"{weight} L" for weight in WEIGHTS], "50 L", "numbers in L"),
         (["LESS THAN 30", *WEIGHTS], "30", "has limits"),
         (["1,23,456", "3", "4"], "123456", ""),
-        (["36%", "0.4", "12%"], "36%", "both percentages and fractions"),
+        ([f"CHF {weight}" for weight in WEIGHTS], "50 CHF", ""),
+        ([f"R$ {weight}" for weight in WEIGHTS], "50 R$", ""),
+        (["₩5,000.5", "₩300"], "5000.5 ₩", ""),
+        ([*["Not recorded", "unknown", "--", "NOT_DONE"] * 20, *WEIGHTS], "missing", ""),
         (["1,234", "0,125"], "1.234", ""),
         (["1,234", "2,345.5"], "1234", ""),
         (["1.234", "1.234.567"], "1234", ""),
@@ -163,14 +166,8 @@ def test_another_currency_than_in_training_is_malformed(write):
         (["36 months", "60 months"] * 5, 2, ""),
         (["<5", "5", ">5"] * 5, 3, ""),
         (["1:20", "1:40"] * 5, 2, ""),
-        (
-            [f"{weight} {'kg' if n % 2 else 'lb'}" for n, weight in enumerate(WEIGHTS)],
-            40,
-            "mixes units (lb, kg)",
-        ),
-        ([f"{n}k" if n % 4 else f"{n}00" for n in range(1, 41)], 40, "mixes units (k, none)"),
-        ([*map(str, DAYS), *["pending"] * 5], 41, '"pending" among its dates'),
-        (["01/02/2024", "03/04/2024"], 2, "--date-order dmy"),
+        ([f"{n}{seat}" for n in range(1, 13) for seat in "ABC"], 36, ""),
+        (["1 week", "2 months", *(f"{n} days" for n in range(2, 14))], 14, ""),
         ([f"{110 + n}/80" for n in range(30)], 30, ""),
         (["1.2.10", "1.3.11"], 2, ""),
         (["North", "North", "NORTH", " north", "South"], 2, "To keep them apart, give --category x"),
@@ -183,6 +180,36 @@ def test_categories_in_training(write, caplog, cells, categories, message):
     assert len(task.columns[0].categories) == categories
     assert "missing" not in shown(task, path)
     assert message in caplog.text if message else "WARNING" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "message", "settling"),
+    [
+        (
+            [f"{weight} {'kg' if n % 2 else 'lb'}" for n, weight in enumerate(WEIGHTS)],
+            r"mixes units \(lb, kg\).*--category x",
+            {"category": ["x"]},
+        ),
+        ([f"{n}k" if n % 4 else f"{n}00" for n in range(1, 41)], "k, none", {"category": ["x"]}),
+        ([*map(str, DAYS), *["pending"] * 5], "its dates. Give --missing pending", {"missing": ["pending"]}),
+        ([*WEIGHTS, *["ND"] * 60], "its numbers. Give --missing ND", {"missing": ["ND"]}),
+        (["01/02/2024", "03/04/2024"], "--date-order dmy", {"date_order": "dmy"}),
+        (["36%", "0.4", "12%"], "percentages and fractions.*--number x", {"number": ["x"]}),
+    ],
+)
+def test_a_column_in_doubt_is_refused_with_the_option_that_settles_it(write, cells, message, settling):
+    with pytest.raises(aia.AiaError, match=message):
+        fitted(path := write(cells))
+    assert (fitted(path, **settling).columns[0].categories is None) == ("category" not in settling)
+
+
+def test_a_code_for_gaps_is_refused_only_if_it_predicts_the_label(write):
+    telling = write([weight if n % 2 else "-999" for n, weight in enumerate(WEIGHTS * 2)])
+    with pytest.raises(aia.AiaError, match="Give --missing -999"):
+        fitted(telling)
+    assert fitted(telling, missing=["-999"]).empty == "unmeasured"
+    assert fitted(telling, empty="missing").empty == "missing"
+    assert fitted(write([*WEIGHTS, *["-999"] * 40])).empty == "missing"
 
 
 def test_a_limit_is_just_beyond_its_number(write):

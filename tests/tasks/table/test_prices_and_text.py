@@ -81,11 +81,19 @@ def test_a_row_pays_its_own_price_or_else_the_listed_one(model):
     assert model.predict(rows.drop_columns("note_price"), spend="100%")["cost"].to_pylist() == [6] * 4
 
 
-def test_own_prices_in_another_unit_get_a_warning(caplog):
-    for cost, warned in ((5, False), (5000, True)):
-        with open_sources(noted_patients(20)) as [source]:
-            price_list(source, {}, NOTE_PRICES.set_column(1, "cost", [[0, 1, cost]]))
-        assert ("in one unit" in caplog.text) == warned
+@pytest.mark.parametrize(
+    ("cost", "own"),
+    [("5000", ["4", "6"]), ("$5", ["€4", "€6"]), ("5", ["$4", "¥6"]), ("5 ms", ["4 seconds", "6"])],
+)
+def test_own_prices_in_another_unit_are_refused(cost, own):
+    def read_prices(cost, own):
+        costs = pa.table({"part": ["a"], "cost": [cost], "cost_column": ["price"]})
+        with open_sources(pa.table({"a": [1.5, 2.5], "price": own})) as [source]:
+            return price_list(source, {}, costs)
+
+    assert read_prices("$5", ["$4", "6000"]).cost_columns == {"a": "price"}
+    with pytest.raises(aia.AiaError, match="in one unit"):
+        read_prices(cost, own)
 
 
 def test_free_text_is_learned_and_honestly_measured(model, tmp_path):
