@@ -52,7 +52,7 @@ def _answered(
     ledger: Ledger,
 ) -> Generator[Any, None, None]:
     """Each batch's answers, encoded by the job that found them."""
-    reader, spender = _reader_and_spender(model, choice, options, lambda own: (encode(own), FarRows.of(own)))
+    reader, spender = _reader_and_spender(model, choice, options, encode)
     far_rows = FarRows()
     _keep_freed_memory()
     with (
@@ -86,14 +86,17 @@ def predict_on_cluster(
     with executing(1, scheduler) as executor, open_sources(data, reader.options, plain_text=True) as sources:
         announce(model, choice)
         job = partial(_write_answers, spender, folder)
-        _, ledger = over_shards_within_spend(model, choice, reader, sources, executor, job, list)
+        far_rows, ledger = over_shards_within_spend(
+            model, choice, reader, sources, executor, job, FarRows.sum
+        )
+    far_rows.announce()
     ledger.announce(model.task.unit)
     return ledger.bill
 
 
 def _reader_and_spender(
     model: Fitted, choice: Choice, options: PredictOptions, encode: Callable[[pa.Table], Any]
-) -> tuple[Reader, Spender[Any]]:
+) -> tuple[Reader, Spender[tuple[Any, FarRows]]]:
     with_text = options.get("with_text", False)
     if with_text and "text_column" not in model.task.describe():
         raise UsageError(
@@ -104,8 +107,9 @@ def _reader_and_spender(
     reading, most_rows = model.with_reading(options), rows_in_a_chunk(model)
     reader = Reader(model.task, skips, reading, extra=kept, acquired=acquired, most_rows=most_rows)
 
-    def finish(own: Choice, chunk: Chunk, items: Items, bought: Bought) -> Any:
-        return encode(answer_chunk(model, own, chunk, items, bought.ended, with_text))
+    def finish(own: Choice, chunk: Chunk, items: Items, bought: Bought) -> tuple[Any, FarRows]:
+        answers = answer_chunk(model, own, chunk, items, bought.ended, with_text)
+        return encode(answers), FarRows.of(answers)
 
     return reader, Spender(model, choice, finish)
 
@@ -115,6 +119,19 @@ def rows_in_a_chunk(model: Fitted) -> int:
 
 
 def _write_answers(
-    spender: Spender[pa.Table], folder: Path, ledger: Ledger, shard: int, chunks: Iterator[Chunk]
-) -> None:
-    write_shard(folder, shard, spender.settle(map(spender.attempt, chunks), ledger))
+    spender: Spender[tuple[pa.Table, FarRows]],
+    folder: Path,
+    ledger: Ledger,
+    shard: int,
+    chunks: Iterator[Chunk],
+) -> FarRows:
+    far_rows = FarRows()
+
+    def tables() -> Iterator[pa.Table]:
+        nonlocal far_rows
+        for answers, far in spender.settle(map(spender.attempt, chunks), ledger):
+            far_rows += far
+            yield answers
+
+    write_shard(folder, shard, tables())
+    return far_rows

@@ -1,5 +1,6 @@
 """The `doubt` of an answer: which of the row's values are far outside training."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -44,6 +45,10 @@ class FarRows:
         doubted = answers.select(["source", "row", "doubt"]).filter(answers["doubt"].is_valid())
         [first] = doubted[:1].to_pylist()
         return FarRows(len(doubted), f"{first['source']}, row {first['row']}: {first['doubt']}")
+
+    @staticmethod
+    def sum(several: "Iterable[FarRows]") -> "FarRows":
+        return sum(several, FarRows())
 
     def __add__(self, later: "FarRows") -> "FarRows":
         return FarRows(self.count + later.count, self.first or later.first)

@@ -83,7 +83,7 @@ def predict_fetching(
     doubts.announce(choice)
     ledger.announce(model.task.unit)
     reader.conclude()
-    sum(map(FarRows.of, tables), FarRows()).announce()
+    FarRows.sum(map(FarRows.of, tables)).announce()
     return pa.concat_tables(tables, promote_options="permissive")
 
 

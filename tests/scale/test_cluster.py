@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import aia
-from tests.support import command, reviews, run_aia, run_shell, shown_commands
+from tests.support import command, patients, reviews, run_aia, run_shell, shown_commands
 from tests.training.row_uses import numbered, watch_uses
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
@@ -93,6 +93,16 @@ def test_predict_adds_up_the_bill_of_the_shards(cluster, text_model_file, tmp_pa
     shared, local = run_aia(*call, "--scheduler", cluster[0].scheduler.address), run_aia(*call)
     assert shared.stderr.splitlines()[-2].startswith("Wrote 60 answers")
     assert shared.stderr.splitlines()[-2:] == local.stderr.splitlines()[-2:]
+
+
+def test_predict_adds_up_the_doubts_of_the_shards(cluster, table_model, tmp_path):
+    table_model.save(model := tmp_path / "model.aia")
+    files = [tmp_path / f"{shard}.parquet" for shard in range(2)]
+    for seed, file in enumerate(files):
+        pq.write_table(patients(3, seed).set_column(0, "age", pa.array([50, 5000, 50])), file)
+    call = "predict", model, *files, "-o", f"{tmp_path}/answers/", "--spend", "100%"
+    done = run_aia(*call, "--scheduler", cluster[0].scheduler.address)
+    assert "0.parquet, row 1: age of 5000" in done.stderr and "marks 2 such rows" in done.stderr
 
 
 @pytest.mark.parametrize(
