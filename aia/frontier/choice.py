@@ -187,8 +187,6 @@ def choose(model: MeasuredModel, options: PointOptions) -> Choice:
         point, reason = _for_lambda(model, lam)
     elif (max_drop := options.get("max_drop")) is not None:
         point, reason = _for_drop(model, parse_share(max_drop, "--max-drop"), cap)
-        if recall is not None:
-            reason = f"picked by --max-drop {max_drop}, and not certified with --recall"
     elif (least := options.get("min_accuracy")) is not None:
         point, reached = at_accuracy(model.frontier, model.target, model.recall, least, cap)
         reason = f"{reached:.1%} right, for --min-accuracy {least}"
@@ -260,7 +258,7 @@ def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[Op
     if certificate and (point := certificate.cheapest(drop)) and (point.setting is not None or cap):
         return point, f"certified for {asked} on {certificate.rows:,} rows"
     if certificate is None:
-        advice = f"None was measured under this cap: run aia calibrate --budget {cap}."
+        advice = f"None was measured under this cap: run aia calibrate --budget {cap} on fresh rows."
     else:
         has = f"{certificate.rows:,}" if certificate.valid else "no"
         needed = certificate.rows_needed(drop)
@@ -270,9 +268,13 @@ def _for_drop(model: MeasuredModel, drop: float, cap: Amount | None) -> tuple[Op
             else "more would hardly help"
         )
         advice = f"The model has {has} calibration rows; {would}."
+    if cap_key(cap) != cap_key(None):
+        raise UsageError(
+            f"No point can be certified for {asked} within --budget {cap}. {advice} "
+            "To buy all that the cap allows, with no promise, give --spend 100% in its place."
+        )
     # Without a cap, buying everything keeps the promise.
-    unbounded = f", and under --budget {cap} the loss may be greater" if cap_key(cap) != cap_key(None) else ""
-    log.warning(f"No point can be certified for {asked}{unbounded}. {advice}")
+    log.warning(f"No point can be certified for {asked}. {advice}")
     return model.frontier.everything, f"for want of a certificate for {asked}"
 
 

@@ -9,7 +9,6 @@ from aia.data.columns.cells import strings, to_labels
 from aia.frontier.points import Frontier, OperatingPoint
 from aia.frontier.recall import MOST_CLASSES, RecallThresholds
 from aia.options.point import PointOptions
-from aia.runtime.progress import log
 
 # A difference in AUROC that is worth another point.
 _CLEARLY_BETTER = 0.005
@@ -48,10 +47,6 @@ def positive_and_recall(
     if measured is None:
         raise UsageError(
             "This model has no rows measured for --recall: it is old, or had weights. Run aia calibrate on fresh rows."
-        )
-    if options.get("max_drop") is not None:
-        log.warning(
-            "--recall changes the answers, so --max-drop picks the point but no longer bounds the loss."
         )
     return positive, recall
 

@@ -68,10 +68,12 @@ def checked_picks(options: Mapping[str, Any]) -> Collection[str]:
         raise UsageError(
             f"{' and '.join(map(flag, picks))} each pick a point. Give one of them; --budget goes with any."
         )
-    if "min_accuracy" in picks and options.get("recall") is not None:
-        raise UsageError(
-            "--recall gives up accuracy to catch more, so it does not go with --min-accuracy. Use --spend with it."
-        )
+    for promise in ("min_accuracy", "max_drop"):
+        if promise in picks and options.get("recall") is not None:
+            raise UsageError(
+                f"--recall gives up accuracy to catch more, so it does not go with {flag(promise)}. "
+                "Use --spend with it."
+            )
     return picks
 
 

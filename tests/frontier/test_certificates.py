@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import multinomial
 
 import aia
+from aia.core.errors import UsageError
 from aia.frontier.bounds import LEVEL, exact_p_value
 from aia.frontier.certificate import summarise
 from aia.frontier.points import OperatingPoint
@@ -75,10 +76,20 @@ def test_a_certificate_holds_only_under_its_own_cap(calibrated, caplog):
     with caplog.at_level(logging.WARNING, "aia"):
         assert np.mean(calibrated.predict(FRESH, max_drop="10%", budget=5)["cost"]) < 3.5
         assert not caplog.text
+    with pytest.raises(UsageError, match="more would hardly help"):
         calibrated.predict(FRESH[:5], max_drop="10%", budget=1)
-        assert "more would hardly help" in caplog.text
-        assert np.min(calibrated.predict(FRESH[:5], max_drop="10%", budget=4)["cost"]) == 4
-        assert "model.calibrate(budget=4)" in caplog.text
+    with pytest.raises(UsageError, match=r"model.calibrate\(budget=4\)"):
+        calibrated.predict(FRESH[:5], max_drop="10%", budget=4)
+
+
+def test_a_cap_of_everything_leaves_the_promise_to_buying_everything(text_model):
+    answers = text_model.predict(FRESH[:5], max_drop="1%", budget="100%")
+    assert answers["cost"] == answers["full_cost"]
+
+
+def test_max_drop_does_not_go_with_recall(calibrated):
+    with pytest.raises(UsageError, match="does not go with max_drop"):
+        calibrated.predict(FRESH[:5], max_drop="10%", recall="80%", positive=calibrated.labels[0])
 
 
 def test_calibrate_makes_spend_hold_on_other_data(text_model, text_model_file, tmp_path):

@@ -67,10 +67,12 @@ def test_each_caller_hears_its_own_names(text_model, text_model_file, caplog):
     with pytest.raises(aia.AiaError, match=r"^spend= and lam=.* budget= goes with any"):
         text_model.predict_one("Fine.", spend=2, lam=0.1)
     with caplog.at_level(logging.INFO, "aia"):
+        text_model.predict(reviews(3), max_drop="1%")
+    assert 'max_drop="1%"' in caplog.text and "model.calibrate" in caplog.text
+    with pytest.raises(aia.AiaError, match=r"model.calibrate\(budget=2\)"):
         text_model.predict(reviews(3), max_drop="1%", budget=2)
-    assert 'max_drop="1%"' in caplog.text and "model.calibrate(budget=2)" in caplog.text
-    assert run(["explain", str(text_model_file), "Fine.", "--max-drop", "1%", "--budget", "2"]) == 0
-    assert "aia calibrate --budget 2" in caplog.text
+    assert run(["explain", str(text_model_file), "Fine.", "--max-drop", "1%"]) == 0
+    assert "aia calibrate" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["--spend", "aia calibrate", 'a 5" --spend 40% b', "it's --strict"])
