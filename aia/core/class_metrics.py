@@ -11,8 +11,9 @@ from aia.core.ranking import Ranking
 from aia.core.sampling_error import bounded_interval, wilson_interval
 
 
-def accuracy_fields(right: float, rows: int) -> dict[str, Any]:
-    return {"accuracy": right / rows, "accuracy_interval": list(wilson_interval(right, rows))}
+def accuracy_fields(right: float, rows: int, design_effect: float) -> dict[str, Any]:
+    interval = wilson_interval(right / design_effect, rows / design_effect)
+    return {"accuracy": right / rows, "accuracy_interval": list(interval)}
 
 
 class ClassTally:
@@ -53,15 +54,15 @@ class ClassTally:
             if not name.startswith("_"):
                 setattr(self, name, getattr(self, name) + value)
 
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self, design_effect: float = 1) -> dict[str, Any]:
         rows = int(self.rows.sum())
         return {
-            **accuracy_fields(float(self.right.sum()), rows),
+            **accuracy_fields(float(self.right.sum()), rows, design_effect),
             "macro_f1": self.macro_f1,
             "auroc": self._ranking.auroc,
             "average_precision": self._ranking.average_precision,
             "loss": self.total_loss / rows,
-            "loss_interval": self._loss_interval(rows),
+            "loss_interval": self._loss_interval(rows, rows / design_effect),
             **self._costs(
                 rows, *(own.sum().item() for own in (self.spent, self.full_cost, self.item_fractions))
             ),
@@ -74,12 +75,12 @@ class ClassTally:
         occurrences = self.rows + self.answered
         return float((2 * self.right[occurrences > 0] / occurrences[occurrences > 0]).mean())
 
-    def _loss_interval(self, rows: int) -> list[float]:
+    def _loss_interval(self, rows: int, worth: float) -> list[float]:
         loss, mean = self._decision.loss, self.total_loss / rows
         bounds = 0.0, -float(np.log(SMALLEST_PROBABILITY))
         if isinstance(loss, MatrixLoss):
             bounds = float(loss.matrix.min()), float(max(loss.matrix.max(), loss.span))
-        return bounded_interval(mean, (self.total_squared_loss / rows - mean**2) / rows, rows, bounds)
+        return bounded_interval(mean, (self.total_squared_loss / rows - mean**2) / worth, worth, bounds)
 
     def _by_label(self) -> dict[str, dict[str, Any]]:
         columns = self.rows, self.right, self.answered, self.spent, self.full_cost, self.item_fractions

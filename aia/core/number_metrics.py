@@ -43,13 +43,13 @@ class NumberTally:
     def absorb(self, other: "NumberTally") -> None:
         self._add(other._sums)
 
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self, design_effect: float = 1) -> dict[str, Any]:
         rows, scale, power = self._sums["rows"], self._scale, self._loss.power
         mean = {name: total / rows for name, total in self._sums.items()}
         variance = mean["truth_squared"] - mean["truth"] ** 2
         varies = variance > _LEAST_VARIANCE * mean["truth_squared"]
         loss = mean["error_squared" if power == 2 else "error"]
-        doubt = Z95 * (max(mean["loss_squared"] - loss**2, 0) / rows) ** 0.5
+        doubt = Z95 * (max(mean["loss_squared"] - loss**2, 0) * design_effect / rows) ** 0.5
         return {
             "rmse": scale * mean["error_squared"] ** 0.5,
             "mae": scale * mean["error"],

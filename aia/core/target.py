@@ -32,8 +32,8 @@ class Tally(Protocol):
 
     def absorb(self, other: Self) -> None: ...
 
-    def metrics(self) -> dict[str, Any]:
-        """The fields of a point of `aia eval`."""
+    def metrics(self, design_effect: float = 1) -> dict[str, Any]:
+        """The fields of a point of `aia eval`. `design_effect` rows are worth one independent row."""
 
 
 class Target(Protocol):

@@ -17,6 +17,7 @@ from aia.serving.cluster_spending import over_shards_within_spend
 from aia.serving.ledger import Ledger
 from aia.serving.spending import Reread, rereading
 from aia.tasks.reader import Chunk, Reader
+from aia.training.grouping import trained_group
 
 
 def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions) -> Evaluation:
@@ -31,6 +32,7 @@ def evaluate(model: Fitted, choice: Choice, data: Any, options: EvaluateOptions)
         open_sources(data, options, split="test") as sources,
         serial_linear_algebra(),
     ):
+        reader.extra = trained_group(model.training.group, sources)
         reread = None if executor.cluster else rereading(reader, data, sources, executor)
         job, add_up = (
             partial(_evaluate_shard, model, choice, blank, executor, reread),

@@ -20,6 +20,7 @@ from aia.evaluation.anytime_curve import AnytimeCurve
 from aia.evaluation.batches import rebatched, rows_at_once
 from aia.evaluation.diagnostics import Diagnostics
 from aia.evaluation.examples import Example, drawn, explained, lowest_draws
+from aia.evaluation.groups import groups_in, with_groups
 from aia.evaluation.held import Held, add_held_alone
 from aia.evaluation.lacking import Lacking
 from aia.evaluation.purchases import Purchases
@@ -110,6 +111,7 @@ class Evaluator:
         return self._full.rows
 
     def add(self, chunks: Iterable[Chunk], executor: Executor) -> None:
+        chunks = (with_groups(self._model.task, chunk) for chunk in chunks)
         tables = (chunk.prepared.append_column(_LABEL, chunk.labels) for chunk in chunks)
         with stage("Evaluating") as advance:
             for part in executor.overlap(self._of_table, rebatched(tables, rows_at_once(self._model))):
@@ -187,7 +189,7 @@ class Evaluator:
         part._few = [drawn(self._model, table, _LABEL, self._examples)] if self._examples else []
         for held in Held.among(self._model, self._choice, table):
             own = encode_labels(target, held.rows[_LABEL])
-            part._add(Batch(self._model.task.items(held.rows), own), held)
+            part._add(Batch(self._model.task.items(held.rows), own, groups_in(held.rows)), held)
         return part
 
     def _add(self, batch: Batch, held: Held) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.sampling_error import t95
+from aia.evaluation.groups import GroupSums
 
 # As eval rounds costs.
 _DECIMALS = 9
@@ -30,18 +31,22 @@ class PairedSums:
         self.places = {point: place for place, point in enumerate(dict.fromkeys(points))}
         self.rows, self._count = 0, len(self.places)
         self._sums, self._products = np.zeros(2 * self._count), np.zeros((2 * self._count,) * 2)
+        self._by_group = GroupSums()
 
-    def add(self, losses: Sequence[Floats], costs: Sequence[Floats]) -> None:
+    def add(self, losses: Sequence[Floats], costs: Sequence[Floats], groups: Ints | None = None) -> None:
         """Of the rows, at each point in the order of `places`."""
         columns = np.array([*losses, *costs], np.float64)
         self.rows += columns.shape[1]
         self._sums += columns.sum(axis=1)
         self._products += columns @ columns.T
+        if groups is not None:
+            self._by_group.add(columns, groups)
 
     def absorb(self, other: "PairedSums") -> None:
         self.rows += other.rows
         self._sums += other._sums
         self._products += other._products
+        self._by_group.absorb(other._by_group)
 
     def loss(self, point: Hashable) -> Estimate:
         return self._mean(self.places[point])
@@ -70,9 +75,10 @@ class PairedSums:
         """By how much `own` is higher, and how far the 95% interval of that reaches to either side."""
         gradient = own.gradient - other.gradient
         variance = max(float(gradient @ self._covariance() @ gradient), 0)
+        units = self._by_group.groups if self._by_group else self.rows
         # Few rows may show no disagreement by chance, so half a row is added each way (Agresti and Min 2005).
-        unseen = (self._usual_mistake(own, other) / self.rows) ** 2
-        return own.value - other.value, t95(self.rows) * (variance + unseen) ** 0.5
+        unseen = (self._usual_mistake(own, other) / units) ** 2
+        return own.value - other.value, t95(units) * (variance + unseen) ** 0.5
 
     def _usual_mistake(self, *estimates: Estimate) -> float:
         """The mean loss of a row, where each counts as much as it lost, in the unit of the estimates."""
@@ -86,6 +92,8 @@ class PairedSums:
 
     def _covariance(self) -> Floats:
         """Of the means."""
+        if self._by_group:
+            return self._by_group.covariance()
         means = self._sums / self.rows
         return (self._products / self.rows - np.outer(means, means)) / max(self.rows - 1, 1)
 

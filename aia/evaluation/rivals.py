@@ -38,11 +38,15 @@ class Rivals:
     ) -> None:
         by_key: dict[Any, RowLosses] = {**others, _CHOSEN: chosen, _UNCAPPED: uncapped}
         points = [by_key[key] for key in self._compared.places]
-        self._compared.add([point.compared for point in points], [point.costs for point in points])
+        self._compared.add(
+            [point.compared for point in points], [point.costs for point in points], batch.groups
+        )
         beliefs, free = self._belief.repeat(len(batch), axis=0), np.zeros(len(batch))
         constant = self._constant.add(batch.labels, beliefs, free, batch.items.full_costs)
         self._of_labels.add(
-            [chosen.of_labels, uncapped.of_labels, constant], [chosen.costs, uncapped.costs, free]
+            [chosen.of_labels, uncapped.of_labels, constant],
+            [chosen.costs, uncapped.costs, free],
+            batch.groups,
         )
 
     def absorb(self, other: "Rivals") -> None:

@@ -9,6 +9,7 @@ from aia.core.class_metrics import accuracy_fields
 from aia.core.loop import Outcome
 from aia.core.parts import Batch
 from aia.core.sampling_error import bounded_interval
+from aia.evaluation.groups import GroupSums
 from aia.frontier.choice import Choice
 from aia.frontier.runs import Runs
 from aia.frontier.standing import Standing, has_gaps
@@ -29,6 +30,7 @@ class Score:
         self.rows = 0
         nodes = len(model.hedging.hierarchy.nodes) if model.hedging else 0
         self._answered_nodes, self._right_nodes = np.zeros(nodes), np.zeros(nodes)
+        self._by_group = GroupSums()
 
     def run(self, runs: Runs) -> tuple[Outcome, Standing | None]:
         """Runs this score's own plan, for `add`. The rows' standing is found only where an answer depends on it."""
@@ -50,7 +52,8 @@ class Score:
         """Adds the rows' results. `choice` is the one that they ran at, if --spend moved them from the score's own."""
         target, choice = self._model.target, choice or self.choice
         self.rows += len(batch)
-        tally = choice.target_for(self._model, outcome.belief, standing).tally()
+        deciding = choice.target_for(self._model, outcome.belief, standing)
+        tally = deciding.tally()
         losses = compared = tally.add(batch.labels, outcome.belief, outcome.spent, batch.items.full_costs)
         self._tally.absorb(tally)
         if self._model.hedging:
@@ -62,26 +65,36 @@ class Score:
             self._right_nodes += np.bincount(nodes, right, len(self._right_nodes))
             if self.choice.accuracy is not None:
                 compared = 1 - right * self._model.hedging.hierarchy.specificities[nodes]
+        if batch.groups is not None:
+            errors = 1.0 - right if self._model.hedging else deciding.errors(outcome.belief, batch.labels)
+            self._by_group.add([losses, compared, errors], batch.groups)
         return RowLosses(losses, compared, outcome.spent)
 
     def absorb(self, other: "Score") -> None:
         self.rows += other.rows
         self._tally.absorb(other._tally)
+        self._by_group.absorb(other._by_group)
         self._answered_nodes += other._answered_nodes
         self._right_nodes += other._right_nodes
 
     def point(self) -> dict[str, Any]:
-        chosen = self.choice.point
-        point = {"policy": chosen.policy, "setting": chosen.setting, **self._tally.metrics()}
+        chosen, effect = self.choice.point, self._by_group.design_effect()
+        point = {
+            "policy": chosen.policy,
+            "setting": chosen.setting,
+            **self._tally.metrics(effect),
+            "design_effect": effect,
+        }
         if not self._model.hedging:
             return point
         tree, shares = self._model.hedging.hierarchy, self._answered_nodes / self.rows
+        worth = self.rows / effect
         specificity = float(self._right_nodes @ tree.specificities / self.rows)
-        variance = (self._right_nodes @ tree.specificities**2 / self.rows - specificity**2) / self.rows
+        variance = (self._right_nodes @ tree.specificities**2 / self.rows - specificity**2) / worth
         return point | {
-            **accuracy_fields(float(self._right_nodes.sum()), self.rows),
+            **accuracy_fields(float(self._right_nodes.sum()), self.rows, effect),
             "specificity": specificity,
-            "specificity_interval": bounded_interval(specificity, float(variance), self.rows),
+            "specificity_interval": bounded_interval(specificity, float(variance), worth),
             "hedged": {
                 "label_accuracy": point["accuracy"],
                 "levels": np.bincount(tree.levels, shares).tolist(),

@@ -142,7 +142,8 @@ def _recall(report: Report) -> Claims:
     )
     right = Measure("precision", lambda read: precision(read, name), _percentage)
     chosen, full, rows = report["chosen"], report["full"], report["chosen"]["by_label"][name]["rows"]
-    rounded = _rounding(interval := wilson_interval(recall.of(chosen) * rows, rows))
+    worth = rows / chosen["design_effect"]
+    rounded = _rounding(interval := wilson_interval(recall.of(chosen) * worth, worth))
 
     def shown(value: float) -> str:
         return f"{rounded(value)}%"

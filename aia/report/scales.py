@@ -58,7 +58,7 @@ def precision_scale(label: str) -> Scale:
 
     def interval(point: Point) -> list[float]:
         own = point["by_label"][label]
-        found = own["recall"] * own["rows"]
+        found = own["recall"] * own["rows"] / point["design_effect"]
         return list(wilson_interval(found, found / own["precision"])) if found else [0, 1]
 
     def value(point: Point) -> float:

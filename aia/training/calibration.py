@@ -28,7 +28,7 @@ from aia.runtime.progress import log
 from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.gap_notices import warn_if_filled_in
-from aia.training.grouping import find_group, group_column
+from aia.training.grouping import find_group, group_column, trained_group
 from aia.training.promise_rows import equal_by_chance, load_for_promise
 from aia.training.seen_rows import UNREMARKABLE_SHARE, Overlap, sketched, sketches_of, suspected
 
@@ -74,7 +74,7 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
 def _group(model: Fitted, sources: list[Source], options: CalibrateOptions) -> str | None:
     """The group of training where the data has that column, unless the options say otherwise."""
     usual = None if options["group"] is not None or options["no_group"] else model.training.group
-    if usual is not None and all(match_column(source, usual, ignored_too=True) for source in sources):
+    if trained_group(usual, sources):
         return usual
     return find_group(sources, options, match_column(sources[0], model.label_column), model.task.name)
 

@@ -89,6 +89,14 @@ class Corpus:
         return labels
 
 
+def identities(chunk: Chunk, fingerprints: Ints) -> tuple[Ints, Bools]:
+    """Gives a hash of each row's group, or else of its content, and says which rows have a group."""
+    for column in chunk.extra.values():
+        groups = id_values(column).take(chunk.used)
+        return identities_of(fingerprints, groups.to_pylist()), np.asarray(groups.is_valid())
+    return fingerprints, np.zeros(len(fingerprints), bool)
+
+
 def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chunk]) -> Corpus:
     """A chunk's one extra column, if it has any, is the group."""
     names = (folder / f"run-{shard}-{number}.arrow" for number in count())
@@ -108,14 +116,12 @@ def ingest(task: Task, seed: int, folder: Path, shard: int, chunks: Iterable[Chu
                 continue
             items, fingerprints = task.items(chunk.prepared), task.fingerprints(chunk.prepared)
             contents = content_hashes(fingerprints)
-            groups = [None] * len(chunk.used)
-            for column in chunk.extra.values():
-                groups = id_values(column).take(chunk.used).to_pylist()
+            together, grouped = identities(chunk, fingerprints)
             columns = {
                 LABEL: chunk.labels,
                 _CONTENT: contents,
-                KEY: random_keys(identities_of(fingerprints, groups), seed),
-                GROUPED: [group is not None for group in groups],
+                KEY: random_keys(together, seed),
+                GROUPED: grouped,
                 **copy_marks(task, chunk.prepared, contents),
             }
             prepared = dict(zip(chunk.prepared.column_names, chunk.prepared.columns, strict=True))

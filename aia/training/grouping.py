@@ -66,6 +66,13 @@ def group_column(options: Mapping[str, Any], group: str | None) -> list[tuple[st
     return [] if group is None else [(group if options["group"] is None else options["group"], "--group")]
 
 
+def trained_group(group: str | None, sources: Sequence[Source]) -> list[tuple[str | int, str]]:
+    """The group of training as a `Reader`'s extra column, if every source has it."""
+    if group is None or not all(match_column(source, group, ignored_too=True) for source in sources):
+        return []
+    return [(group, "--group")]
+
+
 def _candidates(sources: Sequence[Source], label: str | None, task: str) -> dict[str, bool]:
     """The columns of ids, by the first rows, and whether each names individuals. Ignored columns count too."""
     source, found = sources[0], {}

@@ -19,6 +19,7 @@ from aia.evaluation.comparing.contender import Contender
 from aia.evaluation.comparing.frontiers import Frontiers
 from aia.evaluation.comparing.rows import shared_rows
 from aia.evaluation.comparing.yardstick import yardstick_for
+from aia.evaluation.groups import groups_in
 from aia.evaluation.held import through_ledger
 from aia.frontier.choice import Choice, choose
 from aia.frontier.slips import warn_of_slips
@@ -61,7 +62,7 @@ def compare(models: Mapping[str, Fitted], data: Any, options: CompareOptions) ->
 
     def measured(tables: list[pa.Table]) -> tuple[list[Contender], Frontiers]:
         parts, own_sums = [contender.fresh() for contender in contenders], Frontiers(points, yardstick)
-        own_sums.add([part.add(table) for part, table in zip(parts, tables, strict=True)])
+        own_sums.add([part.add(table) for part, table in zip(parts, tables, strict=True)], groups_in(*tables))
         return parts, own_sums
 
     own_code = any(model.training.own_code for model in models.values())

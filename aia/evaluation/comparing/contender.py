@@ -12,6 +12,7 @@ from aia.core.parts import Batch
 from aia.data.columns.labels import encode_labels, unseen_label_warning
 from aia.evaluation.comparing.rows import LABEL
 from aia.evaluation.comparing.yardstick import Yardstick
+from aia.evaluation.groups import groups_in
 from aia.evaluation.held import Held
 from aia.evaluation.scoring import Score
 from aia.frontier.choice import Choice
@@ -49,7 +50,7 @@ class Contender:
 
     def _add(self, held: Held) -> Floats:
         model, target, table = self._model, self._model.target, held.rows
-        batch = Batch(model.task.items(table), encode_labels(target, table[LABEL]))
+        batch = Batch(model.task.items(table), encode_labels(target, table[LABEL]), groups_in(table))
         self._unseen.update(table[LABEL].filter(pa.array(~target.knows(batch.labels))).to_pylist())
         self._overlap += Overlap.of(sketches_of(model), content_hashes(model.task.fingerprints(table)))
         runs = Runs(batch.items, model.order, model.predictors, self._choice.budgets(batch.items))

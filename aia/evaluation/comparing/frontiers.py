@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.evaluation.comparing.yardstick import Yardstick
 from aia.evaluation.paired import Estimate, PairedSums
 
@@ -24,10 +24,10 @@ class Frontiers:
     def rows(self) -> int:
         return self._sums.rows
 
-    def add(self, columns: Sequence[Floats]) -> None:
+    def add(self, columns: Sequence[Floats], groups: Ints | None = None) -> None:
         """For each model, the rows' losses at each point, and then their costs at each."""
         losses, costs = zip(*(np.split(own, 2) for own in columns), strict=True)
-        self._sums.add(list(np.vstack(losses)), list(np.vstack(costs)))
+        self._sums.add(list(np.vstack(losses)), list(np.vstack(costs)), groups)
         self._twins = {(a, b) for a, b in self._twins if np.array_equal(columns[a], columns[b])}
 
     def absorb(self, other: "Frontiers") -> None:

@@ -18,6 +18,7 @@ from aia.core.units import counted
 from aia.data.files.paths import STDIN
 from aia.data.sources import Source, open_sources
 from aia.evaluation.batches import rebatched
+from aia.evaluation.groups import with_groups
 from aia.model.fitted import Fitted
 from aia.options.declaration import flag, listed
 from aia.options.reading import LabelledReadOptions
@@ -26,6 +27,7 @@ from aia.runtime.progress import log
 from aia.serving.batches import rows_in_a_chunk
 from aia.serving.spending import Reread
 from aia.tasks.reader import Chunk, Reader
+from aia.training.grouping import trained_group
 
 LABEL = "label"
 Through = Callable[[Iterator[Chunk], Reread], Iterator[Chunk]]
@@ -57,7 +59,7 @@ class SharedRows:
         """A column for each model. Readers give every row in order, but cut their chunks where they like."""
         streams = [
             (
-                _Rows.of(chunk)
+                _Rows.of(with_groups(reader.task, chunk))
                 for chunk in through(
                     reader.chunks(sources, executor, conclude=False),
                     partial(reader.fresh().chunks, sources, executor, conclude=False),
@@ -152,8 +154,11 @@ def shared_rows(
             name: Reader.labelled(model.task, reading, model.label_column, model.target.kind)
             for (name, model), reading in zip(models.items(), readings, strict=True)
         }
-        for name, reader in readers.items():
+        # The rows of a group are alike for every model, also for one that was trained without it.
+        groups = [model.training.group for model in models.values()]
+        for (name, reader), own in zip(readers.items(), sources, strict=True):
             reader.most_rows = rows_in_a_chunk(models[name])
+            reader.extra = [column for group in groups for column in trained_group(group, own)][:1]
         yield SharedRows(readers, sources)
 
 
