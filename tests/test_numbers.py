@@ -136,14 +136,15 @@ def test_a_heavy_tail_is_named_and_the_absolute_loss_withstands_it(caplog):
     def tailed(rows):
         return relabelled(rows, "price", np.exp((rows["price"].to_numpy() - 300_000) / 25_000))
 
-    train, test = tailed(houses(400)), tailed(TEST)
-    squared = aia.train(train, **QUICK).predict(test, spend="100%")
+    draws, test = [tailed(houses(400, seed=seed)) for seed in (0, 7, 14)], tailed(TEST)
+    squared = [aia.train(rows, **QUICK).predict(test, spend="100%") for rows in draws]
     assert "heavy tail" in caplog.text and 'loss="absolute"' in caplog.text
-    absolute = aia.train(train, loss="absolute", **QUICK).predict(test, spend="100%")
-    usual_error = np.median(np.abs(test["price"].to_numpy() - np.median(train["price"])))
-    assert np.median(np.abs(errors(absolute, test["price"]))) < 0.75 * usual_error
+    absolute = [aia.train(rows, loss="absolute", **QUICK).predict(test, spend="100%") for rows in draws]
+    usual_error = np.median(np.abs(test["price"].to_numpy() - np.median(draws[0]["price"])))
+    assert np.median(np.abs(errors(absolute[0], test["price"]))) < 0.75 * usual_error
     for answers in (squared, absolute):
-        assert 0.85 < coverage(answers, test["price"]) < 0.96 and intervals(answers).min() >= 0
+        assert 0.87 < np.mean([coverage(own, test["price"]) for own in answers]) < 0.95
+        assert min(intervals(own).min() for own in answers) >= 0
 
 
 def test_ratings_are_numbers_only_on_request():

@@ -113,7 +113,10 @@ def measure_frontier(
 
 
 def _unbeaten(losses: dict[_Point, float], span: float) -> list[_Point]:
-    """The points that are better than every cheaper one, by rising cost."""
+    """The points that are better than every cheaper one, by rising cost.
+
+    A fitted policy need only be as good: where it changed no answer on these rows, more parts may still help others.
+    """
 
     def loss(point: _Point) -> float:
         return round(losses[point] / span, _DIGITS)
@@ -125,7 +128,8 @@ def _unbeaten(losses: dict[_Point, float], span: float) -> list[_Point]:
     nothing, *others = sorted(losses, key=rank)
     kept = [nothing]
     for point in others:
-        if loss(point) < loss(kept[-1]) and point.cost > kept[-1].cost:
+        as_good = point.policy in (LEARNED, CASCADE) and loss(point) == loss(kept[-1]) < loss(nothing)
+        if (loss(point) < loss(kept[-1]) or as_good) and point.cost > kept[-1].cost:
             kept.append(point)
     return kept
 

@@ -64,7 +64,7 @@ def calibrate(model: Fitted, data: Any, options: CalibrateOptions) -> Fitted:
         measured = _measured_on(model, rows.first(_MOST_ROWS), by_chance, caps)
     if len(model.training_sample):
         log.warning(
-            "An earlier aia trained this model, so it may hold rare categories, extreme values and whole series of "
+            "This model is from an earlier release, so it may hold rare categories, extreme values and whole series of "
             "its training data. Train it again before you share it."
         )
     added = sketched(corpus.sample) if corpus.mostly_distinct or not by_chance else ()

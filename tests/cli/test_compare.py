@@ -121,7 +121,7 @@ def test_a_row_that_one_model_skips_is_left_out_for_all(table, monkeypatch, capl
 def test_a_pipe_is_read_for_all_and_rows_that_were_trained_on_are_noticed(
     text_model_file, monkeypatch, capsys
 ):
-    pyarrow.csv.write_csv(reviews(100), piped := io.BytesIO())
+    pyarrow.csv.write_csv(reviews(1500)[:100], piped := io.BytesIO())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(piped.getvalue()))))
     assert run(["compare", str(text_model_file), str(text_model_file), "--data", "-"]) == 0
     shown = capsys.readouterr()
@@ -194,5 +194,5 @@ def test_min_accuracy_sets_the_cost_of_the_verdict(table):
     chosen = report["models"][0]["chosen"]
     assert picked != table.default_point and chosen["setting"] == picked.setting
     assert report["compared"]["cost"] == chosen["cost"]
-    with pytest.raises(UsageError, match=r"^a\.aia: No point within --budget 1 reached"):
+    with pytest.raises(UsageError, match=r"^a\.aia: No point within --budget 1 reaches"):
         compare(models, ROWS, {"min_accuracy": "99%", "budget": 1})

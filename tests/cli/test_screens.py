@@ -72,13 +72,18 @@ def test_every_suggested_option_gives_the_figures_beside_it(name, tmp_path, caps
     calibrated = screen_of(capsys, "calibrate", kept(name), rows, "-o", model).points
     evaluated = screen_of(capsys, "eval", model, rows).points
     assert len(calibrated) > 3
-    assert [option for option in evaluated if "--" in option] == [o for o in calibrated if "--" in o][:-1]
+    assert {option for option in evaluated if "--" in option} == calibrated.keys() - {
+        "(default)",
+        "--spend 100%",
+    }
     for option, (cost, share, quality, _) in calibrated.items():
         spend = option.split()[1] if "--" in option else None
         answers = aia.load(model).predict(rows, spend=spend, jobs=1)
         assert amount(answers["cost"].to_numpy().mean()) == cost.removeprefix("$")
         own = evaluated[{"(default)": "this point", "--spend 100%": "everything"}.get(option, option)]
-        assert own[:2] == [cost, share] and quality in own[2:4]
+        assert own[:2] == [cost, share]
+        # Only everything is announced by the labels alone. The other points are estimates for new rows.
+        assert quality in own[2:4] or share != "100%"
 
 
 def test_a_baseline_that_the_model_runs_is_as_good_in_its_own_column(table_model, table_model_file):

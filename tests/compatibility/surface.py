@@ -23,6 +23,7 @@ from aia.cli.main import cli, run
 from aia.sklearn import AcquisitionClassifier, AcquisitionRegressor
 from tests.compatibility.experiment_data import EXPERIMENT_DATA
 from tests.fixtures.recipes import INPUTS
+from tests.support import patients
 
 RECORD = Path(__file__).with_name("released.txt")
 MODELS = INPUTS.parent / "format-1"
@@ -184,7 +185,7 @@ def outputs():
     rival = MODELS / "table-linear.aia"
     yield from _printed("compare", "compare", TABLE, rival, "--data", PATIENTS, "--json", "--jobs", 1)
     quickly = ["--predictor", "linear", "--order", "sequential", "--lambda", "0.1", "--jobs", 1]
-    Path("many.jsonl").write_text(3 * PATIENTS.read_text())
+    Path("many.jsonl").write_text("".join(json.dumps(row) + "\n" for row in patients(300).to_pylist()))
     yield from _printed("train", "train", "many.jsonl", "-o", "new.aia", "--json", *quickly)
     yield from _printed(
         "predict, number", "predict", INPUTS.parent / "format-2" / "number-linear.aia", PATIENTS

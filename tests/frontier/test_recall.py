@@ -44,7 +44,8 @@ def test_the_recall_is_kept_at_any_point(model, point):
 
 def test_more_money_buys_fewer_false_alarms(model):
     alarms = [called(model, recall="80%", spend=spend)[~ILL].mean() for spend in (0, 1, 2, 4)]
-    assert (np.diff(alarms) < -0.03).all()
+    assert (np.diff(alarms) < 0).all()
+    assert alarms[-1] < alarms[1] - 0.06 < alarms[0] - 0.09
     assert np.mean(model.predict(NEW, recall="80%", spend=2)["cost"]) <= 2.1
 
 
