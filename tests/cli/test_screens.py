@@ -80,7 +80,7 @@ def test_every_suggested_option_gives_the_figures_beside_it(name, tmp_path, caps
         spend = option.split()[1] if "--" in option else None
         answers = aia.load(model).predict(rows, spend=spend, jobs=1)
         assert amount(answers["cost"].to_numpy().mean()) == cost.removeprefix("$")
-        own = evaluated[{"(default)": "this point", "--spend 100%": "everything"}.get(option, option)]
+        own = evaluated["everything" if share == "100%" else "this point" if spend is None else option]
         assert own[:2] == [cost, share]
         # Only everything is announced by the labels alone. The other points are estimates for new rows.
         assert quality in own[2:4] or share != "100%"
