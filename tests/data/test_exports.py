@@ -75,6 +75,17 @@ def test_a_first_answer_that_asks_a_question_is_a_row(read):
     assert read(as_csv([["Q1", "Q2"], *rows])).rows == rows
 
 
+@pytest.mark.parametrize("second", [("Would you come again?", "Your reasons"), ("Response", "Response")])
+def test_a_second_header_row_needs_no_mark_of_its_tool(read, second):
+    assert read(as_csv([["again", "why"], second, *ANSWERS])).rows == ANSWERS
+
+
+@pytest.mark.parametrize("first", [("Yes", "Is it new?"), ("Response", "Fine."), ("Why not?", "3")])
+def test_a_first_row_that_is_like_an_answer_stays(read, first):
+    rows = [first, *ANSWERS]
+    assert read(as_csv([["again", "text"], *rows])).rows == rows
+
+
 def test_survey_monkey(read, save):
     header = [
         ["Respondent ID", "Collector ID", "Again?", "Which ones?", "", "Why?"],
