@@ -111,7 +111,7 @@ class _Row:
         rows, _ = self._items()
         columns = ((figure, _numbers(rows[name])) for name, figure in figures.items())
         return (self.at_end and len(rows) >= _FEWEST_SUMMED and bool(figures)) and all(
-            figure > np.fmax.reduce(values, initial=0) and _is_close(figure, np.nansum(values))
+            figure > np.fmax.reduce(values, initial=0) and _is_close(figure, float(np.nansum(values)))
             for figure, values in columns
         )
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from aia.core.arrays import Bools, Ints
 from aia.core.errors import AiaError, UsageError
 from aia.core.messages import as_argument, brief, listing
-from aia.data.columns.cells import Column, flat
+from aia.data.columns.cells import NOT_DONE_WORDS, Column, flat
 from aia.data.columns.inference import match_column
 from aia.data.sources import Source
 from aia.runtime.progress import log
@@ -20,7 +20,14 @@ from aia.tasks import dense
 from aia.tasks.base import Prepared, Task
 from aia.tasks.table.columns import Encoded, TableColumn
 from aia.tasks.table.far_values import Seen
-from aia.tasks.table.gaps import UNAVAILABLE_WORD, blanked, empty_cells, gap_cells, unavailable_cells
+from aia.tasks.table.gaps import (
+    UNAVAILABLE_WORD,
+    blanked,
+    cells_among,
+    empty_cells,
+    gap_cells,
+    unavailable_cells,
+)
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.notes import NoteColumn, note_texts
 from aia.tasks.table.task import TableTask
@@ -65,7 +72,7 @@ class SheetTask(TableTask):
         prices = columns[len(self.columns) :]
         confirmed = np.column_stack(marks).repeat(np.diff(self._starts), axis=1)
         refused = [self.refusals(place, own) for place, own in enumerate(cells)]
-        empty = [empty_cells(own, source) for own in cells]
+        empty = [empty_cells(own, source) | self._not_done(place, own) for place, own in enumerate(cells)]
         no_value = self.in_every_column([one | other for one, other in zip(empty, refused, strict=True)])
         states = np.select(
             [self.in_every_column(empty), no_value, self.in_every_column([~own for own in empty])],
@@ -130,6 +137,12 @@ class SheetTask(TableTask):
         values = column.encode(cells, source, quantiles).values[filled]
         least, most = (-np.inf, np.inf) if column.categories else Seen(column, quantiles).limits()
         return bool(2 * ((least <= values) & (values <= most)).sum() >= len(values))
+
+    def _not_done(self, place: int, cells: Column) -> Bools:
+        """The cells that say that the part is still to be bought. A category of that name is a value."""
+        column = self.columns[place]
+        categories = column.categories or () if isinstance(column, TableColumn) else ()
+        return cells_among(cells, NOT_DONE_WORDS - set(map(str.lower, categories)))
 
     def _without_marks(self, place: int, cells: Column) -> tuple[Column, Bools]:
         """Takes the mark of a confirmed value off the cells of a column of numbers, and says which had it."""

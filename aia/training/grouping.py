@@ -79,7 +79,7 @@ def _candidates(sources: Sequence[Source], label: str | None, task: str) -> dict
     names = [name for name in source.every_column if name != label and name not in source.kinds]
     # Any bare word that could name individuals passes with a code under it.
     named = [name for name in names if has_id_name(name) or names_individuals(name, pa.array(["1"]))]
-    first = {} if task == "text" else next(iter(source.sample()[:1].to_pylist()), {})
+    first: dict[str, Any] = {} if task == "text" else next(iter(source.sample()[:1].to_pylist()), {})
     hinted = [name for name in names if name in first and may_be_id(name, first[name])]
     for name in dict.fromkeys([*named, *hinted]):
         cells = source.sample([name])[name]

@@ -40,6 +40,14 @@ def test_the_rounds_end_with_the_answers_of_predict(table_model, point):
     assert after_all_rounds(table_model, ROWS, **point).select(FIELDS) == expected.select(FIELDS)
 
 
+def test_a_cell_that_says_not_done_is_still_to_be_ordered(table_model):
+    def with_screen(cell):
+        sheet = ROWS[:1].select(["id", "age", "ward"]).append_column("screen", [[cell]])
+        return table_model.next(sheet, spend="100%").select(["want", "parts", "cost"])
+
+    assert with_screen("Not done") == with_screen("not_ordered") == with_screen("") != with_screen("NA")
+
+
 def test_a_sheet_goes_on_without_a_part_as_an_episode_does(table_model):
     found = after_all_rounds(table_model, ROWS[:10], ["screen"], spend="60%")
     for row, own in zip(ROWS.to_pylist(), found.to_pylist(), strict=False):

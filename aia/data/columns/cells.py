@@ -22,14 +22,16 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 MISSING_LABELS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"})
 # A workbook's reader gives no value for these, so its export has none either.
 _FORMULA_ERRORS = {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-_NOT_DONE = (
-    "assessed available collected done drawn measured obtained ordered performed recorded reported requested run "
-    "taken tested"
+_DOING = "assessed collected done drawn measured ordered performed requested run taken tested"
+NOT_DONE_WORDS = frozenset(
+    {f"not{blank}{verb}" for verb in _DOING.split() for blank in (" ", "_", "-", "")}
+    | {"unmeasured", "untested"}
 )
-GAP_WORDS = frozenset(
-    {label.lower() for label in MISSING_LABELS}
-    | {f"not{blank}{verb}" for verb in _NOT_DONE.split() for blank in (" ", "_", "-", "")}
-    | {"missing", "n.a.", "n.a", "no data", "no result", "unmeasured", "untested", "(blank)", "(null)"}
+GAP_WORDS = (
+    NOT_DONE_WORDS
+    | {label.lower() for label in MISSING_LABELS}
+    | {"not available", "not obtained", "not recorded", "not reported"}
+    | {"missing", "n.a.", "n.a", "no data", "no result", "(blank)", "(null)"}
     | _FORMULA_ERRORS
 )
 """In lower case, what a cell says to have no value, whatever its column holds."""
