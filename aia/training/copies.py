@@ -70,9 +70,8 @@ def _without_case_and_blanks(text: bytes) -> bytes:
     >>> [_without_case_and_blanks(text.encode()).decode() for text in (" Good  BED", "Très\\xa0BIEN")]
     ['goodbed', 'trèsbien']
     """
-    if text.isascii():
-        return text.translate(_LOWER_CASE, _BLANKS)
-    return "".join(text.decode().casefold().split()).encode()
+    plain = text.translate(_LOWER_CASE, _BLANKS)
+    return plain if plain.isascii() else "".join(plain.decode().casefold().split()).encode()
 
 
 def _hashes(texts: Sequence[bytes]) -> Ints:

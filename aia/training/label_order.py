@@ -12,16 +12,16 @@ import pyarrow.compute as pc
 
 from aia.core.arrays import Floats
 from aia.data.columns.cells import flat
-from aia.data.columns.ids import id_values
 from aia.data.columns.quantities import read_quantities
 from aia.data.sources import Source
-from aia.runtime.cache import identities_of, random_keys
+from aia.runtime.cache import random_keys
 from aia.tasks.base import Task
 from aia.tasks.chunk import Chunk
 from aia.tasks.dense import unpack
 from aia.tasks.reader import Reader
 from aia.tasks.table.task import TableTask
 from aia.tasks.text.ngrams import ngrams
+from aia.training.corpus import identities
 
 _LABEL, _KEY = "label", "key"
 _MOST_ROWS = 10_000
@@ -44,8 +44,7 @@ def _sample(task: Task, chunks: Iterable[Chunk]) -> pa.Table:
     """Draw rows at random, but only one of a group or of several copies, since those are alike in any case."""
     kept: list[pa.Table] = []
     for chunk in chunks:
-        groups = [id_values(column).take(chunk.used).to_pylist() for column in chunk.extra.values()]
-        keys = random_keys(identities_of(task.fingerprints(chunk.prepared), groups[0] if groups else ()), 0)
+        keys = random_keys(identities(chunk, task.fingerprints(chunk.prepared))[0], 0)
         rows = chunk.prepared.append_column(_LABEL, chunk.labels).append_column(_KEY, pa.array(keys))
         rows = pa.concat_tables([*kept, rows])
         kept = [rows.take(np.unique(rows[_KEY].to_numpy(), return_index=True)[1][:_MOST_ROWS])]

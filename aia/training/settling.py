@@ -51,12 +51,12 @@ _ANYTIME_OPTIONS = ("gamma", "state", "exploration", "setup_cost")
 def find_label(source: Source, options: TrainOptions) -> str:
     if options["label"] is not None:
         return resolve_column(source, options["label"], "--label")
-    inputs = TASKS[_task_name(source, options)].inputs(source, options["text"])
+    inputs = TASKS[task_name(source, options)].inputs(source, options["text"])
     return find_label_column(source, exclude=[*_group(source, options), *inputs])
 
 
 def settle_group(sources: list[Source], options: TrainOptions, label: str | None) -> str | None:
-    return find_group(sources, options, label, _task_name(sources[0], options))
+    return find_group(sources, options, label, task_name(sources[0], options))
 
 
 def fit_task(
@@ -68,7 +68,7 @@ def fit_task(
     for_training: bool = True,
 ) -> Task:
     first = sources[0]
-    name, given = _task_name(first, options), among(options, TASK_OPTIONS)
+    name, given = task_name(first, options), among(options, TASK_OPTIONS)
     kind = TASKS[name]
     for option in sorted(given.keys() - set(kind.options)):
         raise UsageError(f"{flag(option)} does not apply to --task {name}. Leave it out, or change the task.")
@@ -218,7 +218,7 @@ def _check_method_options(method: str, options: TrainOptions) -> None:
             raise UsageError(f"{flag(option)} does not apply to training with --method {method}.{hint}")
 
 
-def _task_name(source: Source, options: TrainOptions) -> str:
+def task_name(source: Source, options: TrainOptions) -> str:
     check_width(source, options)
     if options["task"] is None and source.kinds and options["text"] is None:
         return "table"  # no other task has columns for --category and --number

@@ -20,7 +20,6 @@ from aia.training.loss_option import LossOption
 from aia.training.settling import OWN, algorithm_settings, anytime_settings, predictor_for, search_settings
 from aia.training.target_kinds import TARGET_KINDS
 from aia.training.training_set import TrainingSet
-from aia.training.vocabulary import vocabulary_of
 
 MIN_ROWS = 10
 
@@ -85,7 +84,7 @@ def make_problem(
         checkpoints=checkpoints,
         ballots=Ballots.find(task, target),
         lone_rows=has_lone_rows(target),
-        vocabulary=vocabulary_of(CachedRows.of(corpus.cache, task, target), corpus.total_parts)
+        vocabulary=training_set.vocabulary
         if task.content == "bags" and settings.predictor != OWN and not options["paper"]
         else None,
     )

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from aia.core.arrays import Bools
 from aia.core.classes import Classes
 from aia.core.errors import UsageError
 from aia.data.sources import input_files, open_sources
@@ -29,7 +30,9 @@ from aia.training.settling import (
     likely_target,
     settle_group,
     settle_target,
+    task_name,
 )
+from aia.training.vocabulary import vocabulary_of
 
 # A run on fewer rows is over too soon for checkpoints to pay, unless it is of the published protocol.
 _CHECKPOINTED_FROM = 100_000
@@ -49,6 +52,11 @@ class TrainingSet:
     skipped: dict[str, int]
     reading: dict[str, Any]
     group: str | None
+
+    @cached_property
+    def vocabulary(self) -> Bools | None:
+        """The n-grams of a text corpus that may get a weight. Finding them takes a pass over the rows."""
+        return vocabulary_of(self.corpus)
 
 
 @contextmanager
@@ -89,8 +97,10 @@ def open_training_set(
 def read_training_set(data: Any, options: TrainOptions, executor: Executor, folder: Path) -> TrainingSet:
     skip_log(options)  # refuses options that clash, before any file is read
     with open_sources(data, options, rereadable=True, split="train") as sources:
-        label = find_label(sources[0], options)
-        group = settle_group(sources, options, label)
+        # Inferring the task reads a sample each time.
+        with_task: TrainOptions = options | {"task": task_name(sources[0], options)}
+        label = find_label(sources[0], with_task)
+        group = settle_group(sources, with_task, label)
         task = fit_task(sources, options, label, executor, group)
         # A wrong call fails before the reading.
         algorithm_settings(task, options, options["target"] or Classes.kind)

@@ -4,28 +4,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aia.core.arrays import Bools, Ints, owners, ranges
+from aia.core.arrays import Bools, Ints
 from aia.core.parts import Bags
+from aia.data.columns.cells import flat
+from aia.runtime.cache import KEY, KeyRange
+from aia.tasks.text.ngrams import ngrams
 from aia.tasks.text.vocabulary import shared_ngrams
-from aia.training.corpus import CachedRows
+from aia.training.corpus import Corpus
 
 # So many sentences fill the whole table of weights, which then shows nobody's rare words.
 _MOST_SENTENCES = 3_000_000
-_ROWS_AT_ONCE = 2048
+_SENTENCES_AT_ONCE = 16_384
 
 
-def vocabulary_of(rows: CachedRows, sentences: int) -> Bools | None:
+def vocabulary_of(corpus: Corpus) -> Bools | None:
     """None if every n-gram may."""
-    return None if sentences > _MOST_SENTENCES else shared_ngrams(_sentences(rows))
+    return None if corpus.total_parts > _MOST_SENTENCES else shared_ngrams(_sentences(corpus))
 
 
-def _sentences(rows: CachedRows) -> Iterator[tuple[Bags, Ints]]:
-    for block in rows.blocks():
-        batch = block.load()
-        assert batch.groups is not None
-        # The rows stand in the order of their groups.
-        starts = np.unique(np.searchsorted(batch.groups, batch.groups[::_ROWS_AT_ONCE]))
-        for some in np.split(batch.rows, starts[1:]):
-            sizes = batch.items.sizes[some]
-            texts = some[owners(sizes)]
-            yield batch.items.content(texts, ranges(0 * sizes, sizes)), batch.groups[texts]
+def _sentences(corpus: Corpus) -> Iterator[tuple[Bags, Ints]]:
+    rows = KeyRange.whole(corpus.cache)
+    count = min(1 + corpus.total_parts // _SENTENCES_AT_ONCE, rows.groups)
+    for piece in rows.pieces(*[1 / count] * (count - 1)):
+        table = piece.read(["sentences"])
+        texts = flat(table["sentences"])
+        yield ngrams(texts.flatten()), table[KEY].to_numpy().repeat(np.diff(texts.offsets))

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from aia.core.anonymity import groups_needed
-from aia.core.arrays import Bools, Ints, owners
+from aia.core.anonymity import FEWEST_PEOPLE, groups_needed
+from aia.core.arrays import Bools, Ints
 from aia.core.parts import Bags
 
 # As many as the largest table of weights has rows.
@@ -14,11 +14,15 @@ _SLOTS = 1 << 19
 
 def shared_ngrams(pieces: Iterable[tuple[Bags, Ints]]) -> Bools:
     """Mark the hashed n-grams that several groups use. A piece has bags and the group of each, and splits no group."""
-    counts, all_groups = np.zeros(_SLOTS, np.int64), 0
+    counts, all_groups = np.zeros(_SLOTS, np.int8), 0
     for bags, groups in pieces:
         distinct, codes = np.unique(groups, return_inverse=True)
-        uses = np.sort(codes[owners(np.diff(bags.offsets))] * _SLOTS + (bags.ids & (_SLOTS - 1)))
-        counts += np.bincount(uses[np.diff(uses, prepend=-1) > 0] & (_SLOTS - 1), minlength=_SLOTS)
+        slots = bags.ids & (_SLOTS - 1)
+        # Most uses are of common n-grams, which need no more counting.
+        rare = np.flatnonzero(counts.take(slots) < FEWEST_PEOPLE)
+        uses = np.sort(codes.repeat(np.diff(bags.offsets))[rare] * _SLOTS + slots[rare])
+        found, users = np.unique(uses[np.diff(uses, prepend=-1) > 0] & (_SLOTS - 1), return_counts=True)
+        counts[found] = np.minimum(counts[found] + users, FEWEST_PEOPLE)
         all_groups += len(distinct)
     return counts >= groups_needed(all_groups)
 
