@@ -12,7 +12,7 @@ from itertools import chain
 import numpy as np
 
 from aia.core.amounts import Amount
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.ranking import Ranking
 from aia.core.storage import storable
 from aia.core.target import Target
@@ -68,6 +68,8 @@ class RecallThresholds:
     recalls: Floats
     # The held-out rows of each class. Those of one group count as one.
     rows: Ints
+    # The same with every row counted.
+    sizes: Ints
     points: tuple[OperatingPoint, ...]
     # By point and class: how well it is ranked, and the share of it that is found without --recall.
     aurocs: Floats
@@ -134,7 +136,7 @@ class RecallThresholds:
 
     def accuracy(self, point: OperatingPoint) -> float:
         """Without --recall."""
-        return float(self.found[self._around(point)].mean(axis=0) @ self.rows / self.rows.sum())
+        return float(self.found[self._around(point)].mean(axis=0) @ self.sizes / self.sizes.sum())
 
     def best_ranking(self, cost: float, positive: int) -> OperatingPoint:
         """Of the points that cost no more, the cheapest with the highest AUROC."""
@@ -178,12 +180,7 @@ def measure_recall(
     views = [_View(own) for own in (samples, [shipped] if shipped else [], recorded) if own]
     points, labels = _points_of(frontier, others), views[0].labels
     sizes = np.bincount(labels, minlength=classes)
-    rows = np.array(
-        [
-            sum(own.batch.effective_size(own.batch.labels == code) for own in samples)
-            for code in range(classes)
-        ]
-    )
+    rows = np.array(list(map(views[0].independent_rows, range(classes))))
     shares = np.array([_ranks(count, _RECALLS) / max(count, 1) for count in rows.tolist()])
 
     thresholds, costs, aurocs, found = {}, {}, [], []
@@ -213,6 +210,7 @@ def measure_recall(
     return RecallThresholds(
         _RECALLS,
         rows,
+        sizes,
         tuple(priced),
         np.array(aurocs),
         np.array(found),
@@ -285,16 +283,29 @@ class _View:
     def runs(self, cap: Amount | None) -> list[Runs]:
         return [own.capped(cap.of(own.batch.items.full_costs)) if cap else own.runs for own in self.samples]
 
+    def independent_rows(self, code: int) -> int:
+        return sum(own.batch.effective_size(own.batch.labels == code) for own in self.samples)
+
     def detours(self, most: int) -> list[Detours]:
         """Takes up to so many rows of each class."""
-        firsts = [np.flatnonzero(self.labels == code)[:most] for code in np.unique(self.labels)]
-        taken = np.isin(np.arange(len(self.labels)), np.concatenate(firsts))
+        codes = np.unique(self.labels)
+        by_class = [
+            spread_over_groups(self.labels == code, self.independent_rows(code), most) for code in codes
+        ]
+        taken = np.isin(np.arange(len(self.labels)), np.concatenate(by_class))
         pieces = np.split(taken, np.cumsum([len(own.batch) for own in self.samples])[:-1])
         return [
             Detours(own, np.flatnonzero(piece))
             for own, piece in zip(self.samples, pieces, strict=True)
             if piece.any()
         ]
+
+
+def spread_over_groups(marked: Bools, independent: int, most: int) -> Ints:
+    """Picks up to `most` of the marked rows. A group's rows stand together, so it steps by a group's size."""
+    rows = np.flatnonzero(marked)
+    step = max(len(rows) / max(independent, most), 1)
+    return rows[(step * np.arange(min(most, len(rows)))).astype(np.int64)]
 
 
 def rows_needed(recall: float) -> int | None:

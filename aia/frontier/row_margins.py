@@ -85,13 +85,14 @@ def measure_row_margins(
 
     examples = []
     for sample in samples:
+        groups = sample.batch.rows if sample.batch.groups is None else sample.batch.groups
         for plan in plans:
             chosen = np.resize(rng.permutation(len(sample.batch)), int(np.ceil(each * len(sample.batch))))
             belief, standing = Detours(sample, chosen).at_random(plan, rng)
             misfits = target.misfits(belief, sample.batch.labels[chosen])
             assert misfits is not None
             examples.append(
-                np.column_stack([_inputs(belief, standing, named_parts), misfits, chosen % _FOLDS])
+                np.column_stack([_inputs(belief, standing, named_parts), misfits, groups[chosen] % _FOLDS])
             )
     # A row that ends with the same parts twice counts once.
     distinct = np.unique(np.concatenate(examples), axis=0)
@@ -100,7 +101,7 @@ def measure_row_margins(
     def grown(used: Bools | slice) -> bytes:
         return boost(inputs[used], np.log(misfits[used] + _LEAST_MISFIT), _ROUNDS, _TREES)
 
-    # Trees fit their own rows too well, so each row's scale comes from trees that did not see it.
+    # Trees fit their own rows too well, so each row's scale comes from trees that did not see its group.
     scales = np.empty(len(misfits))
     for own in (folds == fold for fold in np.unique(folds)):
         scales[own] = np.exp(Trees(grown(~own))(inputs[own], raw=True)).ravel()

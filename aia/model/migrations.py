@@ -117,6 +117,12 @@ def _leave_detours_unmeasured(tree: Node) -> None:
         recall["capped"] = None
 
 
+def _count_every_row_of_a_class(tree: Node) -> None:
+    """Format 2 counted each row as independent, so the two counts are the same."""
+    for recall in _fields_of(tree, "recall-thresholds"):
+        recall["sizes"] = recall["rows"]
+
+
 def _name_no_group(tree: Node) -> None:
     for record in _fields_of(tree, "training"):
         record["group"] = None
@@ -158,6 +164,7 @@ _MIGRATIONS: list[list[Callable[[Node], None]]] = [
         _give_no_sketches,
         _mark_columns_with_other_categories,
         _leave_detours_unmeasured,
+        _count_every_row_of_a_class,
         _name_no_group,
         _charge_for_gap_words,
         _keep_no_errors_of_points,

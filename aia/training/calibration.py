@@ -29,7 +29,7 @@ from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.gap_notices import warn_if_filled_in
 from aia.training.grouping import find_group, group_column, trained_group
-from aia.training.promise_rows import equal_by_chance, load_for_promise
+from aia.training.promise_rows import equal_by_chance, load_for_promise, usable_rows
 from aia.training.seen_rows import UNREMARKABLE_SHARE, Overlap, sketched, sketches_of, suspected
 
 _FEWEST_ROWS = 10
@@ -95,6 +95,9 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
     warn_if_filled_in(validation.batch)
     if len(certifying.batch) == len(validation.batch):
         certifying = validation
+    # Recall and accuracy are shares of rows, so all the rows of a group measure them.
+    usable = usable_rows(for_points, by_chance, suspects)
+    unseen = validation if usable.all() else held_out(for_points.load_only(usable))
     frontier = measure_frontier(
         [validation], old.learned, old.baselines, old.budget, substitute=not model.as_published
     )
@@ -102,7 +105,7 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
         model,
         frontier=frontier,
         hedging=model.hedging and measure_hedging(model.hedging.hierarchy, for_promise(*for_hedge), frontier),
-        recall=measure_recall(model.target, frontier, [certifying], others=old.points(), caps=caps),
+        recall=measure_recall(model.target, frontier, [unseen], others=old.points(), caps=caps),
         intervals=measure_intervals(model.target, [validation], frontier),
         # Of the old points, since the new ones were chosen on these very rows.
         certificates={cap_key(cap): certify(old, certifying, cap) for cap in caps},

@@ -56,7 +56,7 @@ def load_for_promise(
     """None if no row is left. `seen_before` has the sorted hashes of rows that the model may have seen."""
     if rows is None:
         return None
-    usable = np.ones(len(rows.contents()), bool) if by_chance else _unshared(rows, seen_before)
+    usable = usable_rows(rows, by_chance, seen_before)
     if (left_out := len(usable) - usable.sum()) > _NOTABLE_SHARE * len(usable):
         log.warning(
             f"Of {len(usable):,} rows for --max-drop or --accuracy, {left_out:,} do not count: they repeat other "
@@ -69,6 +69,11 @@ def load_for_promise(
             f"{usable.sum():,} rows."
         )
     return rows.load_only(independent) if independent.any() else None
+
+
+def usable_rows(rows: CachedRows, by_chance: bool, seen_before: Ints | None) -> Bools:
+    """Marks the rows that are no copies, and that the model has not seen. A group may have several."""
+    return np.ones(len(rows.contents()), bool) if by_chance else _unshared(rows, seen_before)
 
 
 def _one_of_each_group(rows: CachedRows, usable: Bools, by_chance: bool) -> Bools:

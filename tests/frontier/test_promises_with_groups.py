@@ -1,0 +1,45 @@
+"""What is measured for the promises, where a patient has several rows."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import aia
+from aia.core.parts import Batch
+from aia.frontier.recall import spread_over_groups
+
+
+def visits(patients, seed):
+    """The ill come once, and the test always shows it. The well come ten times, and a third look ill."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(patients) < 0.5
+    looks_ill, patient = (
+        ill | (rng.random(patients) < 1 / 3),
+        np.arange(patients).repeat(np.where(ill, 1, 10)),
+    )
+    return pa.table({
+        "patient_id": [f"p{seed}-{number}" for number in patient],
+        "test": 4 * looks_ill[patient] + rng.normal(0, 0.5, len(patient)),
+        "label": np.where(ill, "ill", "well")[patient],
+    })  # fmt: skip
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_the_accuracy_under_another_loss_weighs_the_classes_by_their_rows(calibrated):
+    rows = visits(300, 0)
+    model = aia.train(rows, loss="balanced", predictor="linear", jobs=1)
+    if calibrated:
+        model = model.calibrate(rows := visits(300, 1))
+    fitted = model._fitted
+    claimed = fitted.recall.accuracy(fitted.frontier.everything)
+    assert claimed == pytest.approx(model.evaluate(rows, jobs=1).full["accuracy"], abs=0.03)
+    with pytest.raises(aia.AiaError, match="No point reaches"):
+        model.predict(rows, min_accuracy="75%")
+
+
+def test_the_rows_that_run_under_caps_come_from_as_many_groups_as_they_can():
+    groups = np.arange(1000).repeat(8)
+    batch = Batch(None, groups % 2, groups)
+    taken = spread_over_groups(batch.labels == 1, batch.effective_size(batch.labels == 1), 300)
+    assert len(np.unique(groups[taken])) == 300 and batch.labels[taken].all()
+    assert spread_over_groups(np.ones(9, bool), 9, 4).tolist() == [0, 1, 2, 3]
