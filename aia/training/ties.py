@@ -5,13 +5,16 @@ A row's first key comes from its group, or else from its content. Copies then jo
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from aia.core.arrays import Bools, Ints, ranges, scramble
+from aia.core.arrays import Bools, Floats, Ints, scramble
 from aia.learning.splits import FOLDS
 from aia.runtime.cache import KEY, KEY_LIMIT, Cache, KeyRange, random_keys
 from aia.runtime.progress import log
@@ -32,19 +35,17 @@ _LEFT_OUT = -1
 
 
 @dataclass(frozen=True)
-class _Repeats:
-    """An entry for each row whose content recurs, and one for each free text that recurs."""
+class _Copies:
+    """An entry for each row that has a copy, and one for each free text that has one."""
 
     runs: Ints
     places: Ints
     keys: Ints
     hashes: Ints
     whole_row: Bools
-    grouped: Bools
-    by_chance: Bools
 
-    def take(self, chosen: Bools) -> "_Repeats":
-        return _Repeats(*(values[chosen] for values in vars(self).values()))
+    def take(self, chosen: Bools) -> "_Copies":
+        return _Copies(*(values[chosen] for values in vars(self).values()))
 
     @property
     def counts(self) -> Ints:
@@ -55,26 +56,18 @@ class _Repeats:
 def tie_copies(cache: Cache, task: Task, seed: int, label: str) -> tuple[Cache, Counter[str]]:
     """Rewrites the keys. Also counts, by the column `label`, the copies that had to be left out."""
     rows, left_out = KeyRange.whole(cache), Counter[str]()
-    repeats = _find_repeats(rows, task)
-    if not len(repeats.keys):
+    recurring = _Recurring.of(cache)
+    if not len(recurring.hashes):
         return cache, left_out
-    counts, single = repeats.counts, repeats.whole_row & ~repeats.grouped
-    most = np.where(repeats.by_chance, FEW_COPIES, np.where(repeats.whole_row, cache.rows, _MANY_COPIES))
-    # What fills more than a fold cannot be held out, and new rows will have it too.
-    common = counts > np.minimum(most, cache.rows / FOLDS)
-    copies = repeats.take(~common & (single | ~repeats.by_chance))
+    copies, common_rows = _find_repeats(rows, task, recurring)
     joining = _joinable(copies, rows)
     rekeyed = _joined_keys(copies.take(joining), seed)
-    spread, surplus = (
-        repeats.take(common & single),
-        _in_other_groups(copies.take(~joining & copies.whole_row)),
-    )
-    own_keys = random_keys(spread.keys, seed, _draws(spread.keys))
+    surplus = _in_other_groups(copies.take(~joining & copies.whole_row))
 
     def change(run: int, table: pa.Table) -> pa.Table:
         old = table[KEY].to_numpy()
-        keys = rekeyed(old)
-        keys[spread.places[spread.runs == run]] = own_keys[spread.runs == run]
+        keys, spread = rekeyed(old), np.flatnonzero(np.unpackbits(common_rows[run]))
+        keys[spread] = random_keys(old[spread], seed, (run << 32) + spread)
         keys[surplus.places[surplus.runs == run]] = _LEFT_OUT
         if np.array_equal(keys, old):
             return table
@@ -90,45 +83,74 @@ def tie_copies(cache: Cache, task: Task, seed: int, label: str) -> tuple[Cache, 
     return cache, left_out
 
 
-def _find_repeats(rows: KeyRange, task: Task) -> _Repeats:
-    recurring, distinct = _recurring(rows.cache)
-    sample = None
-    if isinstance(task, TableTask) and len(recurring):
-        some = rows.first(_SAMPLED_ROWS).read()[:_SAMPLED_ROWS]
-        sample = dense.unpack(some["values"])[np.unique(marks_of(some, HASHES)[:, 0], return_index=True)[1]]
-    found = []
+@dataclass(frozen=True)
+class _Recurring:
+    """The hashes that occur more than once, in order, with their counts."""
+
+    hashes: Ints
+    counts: Ints
+    distinct_rows: int
+
+    @staticmethod
+    def of(cache: Cache) -> "_Recurring":
+        """It takes a share of the hashes at a time."""
+        shares, found, distinct = math.ceil(cache.rows / _HASHES_AT_ONCE), [], 0
+        for share, whole_row in product(range(shares), (True, False)):
+            by_run = []
+            for table in cache.tables():
+                own = marks_of(table, HASHES)[:, slice(1) if whole_row else slice(1, None)]
+                by_run.append(np.unique(own[(own % shares == share) & (own != NO_TEXT)], return_counts=True))
+            hashes, counts = _added_up(by_run)
+            found.append((hashes[counts > 1], counts[counts > 1]))
+            distinct += len(hashes) * whole_row
+        return _Recurring(*_added_up(found), distinct)
+
+
+def _added_up(counted: Sequence[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+    values, counts = map(np.concatenate, zip(*counted, strict=True))
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(inverse, counts).astype(np.int64)
+
+
+def _find_repeats(
+    rows: KeyRange, task: Task, recurring: _Recurring
+) -> tuple[_Copies, list[NDArray[np.uint8]]]:
+    """Gives the copies, and for each run the rows that are common values and need keys of their own.
+
+    Those may be nearly all the rows of a table, so each takes one bit.
+    """
+    sample = _distinct_rows(rows.cache) if isinstance(task, TableTask) else None
+    found, common_rows = [], []
     for run, table in enumerate(rows.cache.tables()):
         hashes = marks_of(table, HASHES)
-        places, slots = np.nonzero(np.isin(hashes, recurring))
+        nearest = np.searchsorted(recurring.hashes, hashes).clip(max=len(recurring.hashes) - 1)
+        places, slots = np.nonzero(recurring.hashes[nearest] == hashes)
         by_chance, whole_row = marks_of(table, SHORT)[places, slots], slots == 0
         if sample is not None:
             values = dense.unpack(table["values"].take(places[whole_row]))
-            by_chance[whole_row] &= likely_by_chance(values, sample, distinct)
-        keys, grouped = (table[name].to_numpy()[places] for name in (KEY, GROUPED))
-        found.append(
-            (np.full(len(places), run), places, keys, hashes[places, slots], whole_row, grouped, by_chance)
-        )
-    return _Repeats(*map(np.concatenate, zip(*found, strict=True)))
+            by_chance[whole_row] &= likely_by_chance(values, sample, recurring.distinct_rows)
+        keys, single = table[KEY].to_numpy()[places], whole_row & ~table[GROUPED].to_numpy()[places]
+        most = np.where(by_chance, FEW_COPIES, np.where(whole_row, rows.cache.rows, _MANY_COPIES))
+        # What fills more than a fold cannot be held out, and new rows will have it too.
+        common = recurring.counts[nearest[places, slots]] > np.minimum(most, rows.cache.rows / FOLDS)
+        common_rows.append(np.packbits(np.bincount(places[common & single], minlength=len(table))))
+        entries = np.full(len(places), run), places, keys, hashes[places, slots], whole_row
+        found.append([own[~common & (single | ~by_chance)] for own in entries])
+    return _Copies(*map(np.concatenate, zip(*found, strict=True))), common_rows
 
 
-def _recurring(cache: Cache) -> tuple[Ints, int]:
-    """The hashes that occur more than once, and the number of distinct rows. It takes a share of them at a time."""
-    shares, recurring, distinct = math.ceil(cache.rows / _HASHES_AT_ONCE), [], 0
-    for share in range(shares):
-        whole: list[Ints] = []
-        texts: list[Ints] = []
-        for table in cache.tables():
-            hashes = marks_of(table, HASHES)
-            for kept, own in (whole, hashes[:, 0]), (texts, hashes[:, 1:].ravel()):
-                kept.append(own[(own % shares == share) & (own != NO_TEXT)])
-        for kept in whole, texts:
-            values, counts = np.unique(np.concatenate(kept), return_counts=True)
-            recurring.append(values[counts > 1])
-            distinct += len(values) * (kept is whole)
-    return np.concatenate(recurring), distinct
+def _distinct_rows(cache: Cache) -> Floats:
+    """Draws a sample of a table's distinct rows. The first rows would not do, since equal rows stand together."""
+
+    def lowest(table: pa.Table) -> pa.Table:
+        firsts = np.unique(marks_of(table, HASHES)[:, 0], return_index=True)[1]
+        return table.select([HASHES, "values"]).take(firsts[:_SAMPLED_ROWS])
+
+    sample = reduce(lambda *both: lowest(pa.concat_tables(both)), map(lowest, cache.tables()))
+    return dense.unpack(sample["values"])
 
 
-def _components(copies: _Repeats) -> tuple[Ints, Ints, Ints]:
+def _components(copies: _Copies) -> tuple[Ints, Ints, Ints]:
     """The distinct keys, the connected component of each, and that of each entry."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -140,7 +162,7 @@ def _components(copies: _Repeats) -> tuple[Ints, Ints, Ints]:
     return keys, components, components[nodes]
 
 
-def _joinable(copies: _Repeats, rows: KeyRange) -> Bools:
+def _joinable(copies: _Copies, rows: KeyRange) -> Bools:
     """The copies that may join their keys. Where that would fill more than a fold, the most frequent give way."""
     joining, counts = np.ones(len(copies.keys), bool), copies.counts
     while joining.any():
@@ -153,7 +175,7 @@ def _joinable(copies: _Repeats, rows: KeyRange) -> Bools:
     return joining
 
 
-def _joined_keys(copies: _Repeats, seed: int) -> Callable[[Ints], Ints]:
+def _joined_keys(copies: _Copies, seed: int) -> Callable[[Ints], Ints]:
     """Gives the function from old keys to new ones."""
     if not len(copies.keys):
         return np.copy
@@ -172,17 +194,8 @@ def _joined_keys(copies: _Repeats, seed: int) -> Callable[[Ints], Ints]:
     return rekeyed
 
 
-def _in_other_groups(copies: _Repeats) -> _Repeats:
+def _in_other_groups(copies: _Copies) -> _Copies:
     """All but the copies in one group, which is drawn anew for each content."""
     order = np.lexsort((scramble((copies.keys ^ copies.hashes).view(np.uint64)), copies.hashes))
     hashes, firsts = np.unique(copies.hashes[order], return_index=True)
     return copies.take(copies.keys != copies.keys[order[firsts]][np.searchsorted(hashes, copies.hashes)])
-
-
-def _draws(keys: Ints) -> Ints:
-    """Numbers the rows of each key, in a scrambled order, since the file's may follow the label."""
-    order = np.lexsort((scramble(np.arange(len(keys), dtype=np.uint64)), keys))
-    _, sizes = np.unique(keys, return_counts=True)
-    draws = np.empty(len(keys), np.int64)
-    draws[order] = ranges(0 * sizes, sizes)
-    return draws

@@ -126,6 +126,12 @@ def test_copies_of_measurements_stay_together_and_a_row_of_zeros_is_spread(folds
     assert in_several(folds(table(np.vstack([values, sparse])))) == {bytes(16)}
 
 
+def test_in_a_long_table_of_flags_every_fold_has_every_row(folds):
+    flags = np.random.default_rng(0).integers(0, 2, (5, 100_000))
+    rows = pa.table(dict(zip(["a", "b", "c", "d", "label"], flags, strict=True)))
+    assert [len(set(contents(fold))) for fold in folds(rows)] == [16] * 5
+
+
 def test_a_table_of_a_few_flags_is_learned():
     flags = np.random.default_rng(0).integers(2, size=(400, 3))
     rows = table(flags).set_column(3, "label", [flags[:, 0] ^ flags[:, 1]])
