@@ -29,7 +29,7 @@ from aia.tasks.reader import Chunk, Reader
 from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.gap_notices import warn_if_filled_in
 from aia.training.grouping import find_group, group_column, trained_group
-from aia.training.promise_rows import equal_by_chance, load_for_promise, usable_rows
+from aia.training.promise_rows import equal_by_chance, load_for_promise, with_whole_groups
 from aia.training.seen_rows import UNREMARKABLE_SHARE, Overlap, sketched, sketches_of, suspected
 
 _FEWEST_ROWS = 10
@@ -95,9 +95,7 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
     warn_if_filled_in(validation.batch)
     if len(certifying.batch) == len(validation.batch):
         certifying = validation
-    # Recall and accuracy are shares of rows, so all the rows of a group measure them.
-    usable = usable_rows(for_points, by_chance, suspects)
-    unseen = validation if usable.all() else held_out(for_points.load_only(usable))
+    unseen = with_whole_groups(certifying, for_points, by_chance, suspects)
     frontier = measure_frontier(
         [validation], old.learned, old.baselines, old.budget, substitute=not model.as_published
     )

@@ -103,7 +103,6 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
         warn_of_leaks(validation, target, task.part_names)
     warn_of_few_groups(validation.batch)
     warn_if_nothing_learned(validation, promises.frontier, target)
-    measured_rows = len(trained.validation) + promises.certificate.rows * promises.certificate.valid
     return Fitted(
         task=task.shipped(),
         label_column=training_set.label,
@@ -122,7 +121,7 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
             own_code=calls_own_code(training.options),
             rows=corpus.cache.rows,
             skipped=training_set.skipped,
-            validation_rows=0 if problem.lone_rows else measured_rows,
+            validation_rows=0 if problem.lone_rows else promises.rows,
             mean_parts=problem.parts,
             mean_full_cost=problem.full_cost,
             group=training_set.group,

@@ -1,11 +1,12 @@
 """The rows that certify a promise. No copy of one is trained or chosen on, and a group or copies count once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aia.core.arrays import Bools, Ints
 from aia.core.parts import Batch
+from aia.frontier.runs import HeldOutRows
 from aia.learning.splits import promise_shares
 from aia.runtime.cache import KEY
 from aia.runtime.progress import log
@@ -56,7 +57,7 @@ def load_for_promise(
     """None if no row is left. `seen_before` has the sorted hashes of rows that the model may have seen."""
     if rows is None:
         return None
-    usable = usable_rows(rows, by_chance, seen_before)
+    usable = _usable(rows, by_chance, seen_before)
     if (left_out := len(usable) - usable.sum()) > _NOTABLE_SHARE * len(usable):
         log.warning(
             f"Of {len(usable):,} rows for --max-drop or --accuracy, {left_out:,} do not count: they repeat other "
@@ -71,7 +72,17 @@ def load_for_promise(
     return rows.load_only(independent) if independent.any() else None
 
 
-def usable_rows(rows: CachedRows, by_chance: bool, seen_before: Ints | None) -> Bools:
+def with_whole_groups(
+    certifying: HeldOutRows, rows: CachedRows, by_chance: bool, seen_before: Ints | None = None
+) -> HeldOutRows:
+    """Adds the other rows of each group that certifies. Accuracy, cost and recall are means over rows, not groups."""
+    usable = _usable(rows, by_chance, seen_before)
+    if usable.sum() - len(certifying.batch) <= _NOTABLE_SHARE * usable.sum():
+        return certifying
+    return replace(certifying, batch=rows.load_only(usable))
+
+
+def _usable(rows: CachedRows, by_chance: bool, seen_before: Ints | None) -> Bools:
     """Marks the rows that are no copies, and that the model has not seen. A group may have several."""
     return np.ones(len(rows.contents()), bool) if by_chance else _unshared(rows, seen_before)
 

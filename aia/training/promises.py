@@ -11,12 +11,14 @@ from aia.frontier.intervals import Intervals, measure_intervals
 from aia.frontier.points import Frontier
 from aia.frontier.recall import RecallThresholds, measure_recall
 from aia.frontier.runs import HeldOutRows
-from aia.training.promise_rows import SetAside, load_for_promise
+from aia.training.promise_rows import SetAside, load_for_promise, with_whole_groups
 
 
 @dataclass(frozen=True)
 class Promises:
     frontier: Frontier
+    # The rows that measured it.
+    rows: int
     certificate: Certificate
     hedging: Hedging | None
     intervals: Intervals | None
@@ -40,10 +42,13 @@ def measure_promises(
         replace(shipped or validation, batch=batch) if batch else None
         for batch in (load_for_promise(rows, equal_by_chance) for rows in (aside.certificate, aside.hedge))
     )
-    samples, tested = [validation, *filter(None, [for_certificate])], frontier_on([validation])
+    samples, tested = [validation], frontier_on([validation])
+    if for_certificate and aside.certificate:
+        samples.append(with_whole_groups(for_certificate, aside.certificate, equal_by_chance))
     frontier = frontier_on(samples) if for_certificate else tested
     return Promises(
         frontier,
+        sum(len(sample.batch) for sample in samples),
         certify(tested, for_certificate or validation, valid=bool(for_certificate)),
         measure_hedging(hierarchy, for_hedge or validation, frontier, bool(for_hedge)) if hierarchy else None,
         measure_intervals(target, samples, frontier),

@@ -37,6 +37,13 @@ def test_the_accuracy_under_another_loss_weighs_the_classes_by_their_rows(calibr
         model.predict(rows, min_accuracy="75%")
 
 
+def test_every_row_of_the_certifying_groups_measures_the_frontier():
+    rows = visits(2600, 0)
+    fitted = aia.train(rows, predictor="linear", jobs=1)._fitted
+    assert fitted.certificates["none"].rows == pytest.approx(0.1 * 2600, rel=0.2)
+    assert fitted.recall.sizes.sum() == pytest.approx((0.1 + 0.9 * 0.08) * len(rows), rel=0.05)
+
+
 def test_the_rows_that_run_under_caps_come_from_as_many_groups_as_they_can():
     groups = np.arange(1000).repeat(8)
     batch = Batch(None, groups % 2, groups)
