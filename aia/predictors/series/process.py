@@ -162,7 +162,9 @@ def _most_likely(kernels: Floats, targets: Floats) -> tuple[int, float, Floats]:
 
     kernel, noise = min(product(range(len(kernels)), _NOISES.tolist()), key=surprise)
     precision = (bases[kernel] / (spectra[kernel] + noise)) @ bases[kernel].T
-    return kernel, noise, targets - precision @ targets / precision.diagonal()[:, None]
+    left_out = targets - precision @ targets / precision.diagonal()[:, None]
+    # Leaving a row out moves the mean away from its target. Among few rows, that would hide a weak signal.
+    return kernel, noise, left_out + (targets - targets.mean(axis=0)) / len(targets)
 
 
 def _trust(answers: Floats, targets: Floats) -> float:

@@ -34,6 +34,15 @@ def test_a_shape_is_recognised_wherever_it_stands(rows):
     assert np.mean(scorer(*spikes(rows, seed=0))(values).argmax(axis=1) == labels) >= 0.95
 
 
+def test_two_series_of_each_class_are_enough():
+    labels = np.arange(100) % 5
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        values = rng.normal(size=(5, 30))[labels] + rng.normal(0, 1.1, (100, 30))
+        answers = scorer(values[:10], labels[:10], classes=5)(values[10:]).argmax(axis=1)
+        assert np.mean(answers == labels[10:]) > 0.5
+
+
 def test_the_unit_of_measurement_does_not_matter():
     (values, labels), (new, _) = spikes(20, seed=0), spikes(10, seed=1)
     converted = scorer(1e4 * values + 1e6, labels)(1e4 * new + 1e6)
