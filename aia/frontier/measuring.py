@@ -171,7 +171,8 @@ class _Meter:
         outcome, loss = self._outcome(plan), self.samples[0].loss
         observed = (loss.observed(outcome.belief, self._labels) - self.full_losses) / self.span
         expected = self._expected_drops(outcome, self._full)
-        cost, drop = float(outcome.spent.mean()), Drop.of(observed, expected, self.groups)
+        doubt = float(loss.expected(outcome.belief).mean()) / self.span
+        cost, drop = float(outcome.spent.mean()), Drop.of(observed, expected, self.groups, doubt)
         if self.shipped is None:
             return _Point(policy, setting, cost, drop)
 
