@@ -34,11 +34,9 @@ class Drop:
     residual: float
     residual_spread: float
     residual_errors: Floats
-    # The loss that the policy expects of its own answers.
-    doubt: float
 
     @staticmethod
-    def of(observed: Floats, expected: Floats, groups: Ints, doubt: float) -> "Drop":
+    def of(observed: Floats, expected: Floats, groups: Ints) -> "Drop":
         """Summarise each row's drop by its label and by the full belief. `groups` are numbered from 0."""
         residuals = observed - expected
         return Drop(
@@ -48,7 +46,6 @@ class Drop:
             float(residuals.mean()),
             float(residuals.var()),
             error_terms(residuals, groups).astype(np.float32),
-            doubt,
         )
 
 
@@ -84,9 +81,5 @@ def estimate_drops(
 
     gain = np.linalg.solve(prior + noise, prior).T
     of_bias = np.maximum(prior.diagonal() - (gain * prior).sum(axis=1), 0)
-    # A policy that is sure of its answers has fewer such differences: their rate has its doubt as the prior mean.
-    # A head that made no mistake on few rows is too sure, so the root takes it at half its log odds.
-    doubts = np.sqrt([drop.doubt for drop in drops])
-    of_unseen = (doubts / (1 + doubts * errors.shape[1])) ** 2
-    variances = of_bias + [drop.expected_variance for drop in drops] + of_unseen
+    variances = of_bias + [drop.expected_variance for drop in drops] + unseen
     return expected + gain @ [drop.residual for drop in drops], variances

@@ -27,6 +27,8 @@ CASCADE = "cascade"
 _MOST_MODELS = 16
 # Of what the out-of-fold predictors spend. A model that spends less is not doing what they were measured to do.
 _LEAST_SHIPPED_SHARE = 0.75
+# A cross-validated loss misses the final model's by more than its rows alone explain, since no fold is that model.
+_CROSS_FITTED_VARIANCE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,7 @@ def measure_frontier(
         meter.span,
         budget,
         np.array([errors[point] for point in points]),
-        independent_rows(meter.full_losses, meter.groups),
+        independent_rows(meter.full_losses, meter.groups) / (_CROSS_FITTED_VARIANCE if shipped else 1),
     )
 
 
@@ -171,8 +173,7 @@ class _Meter:
         outcome, loss = self._outcome(plan), self.samples[0].loss
         observed = (loss.observed(outcome.belief, self._labels) - self.full_losses) / self.span
         expected = self._expected_drops(outcome, self._full)
-        doubt = float(loss.expected(outcome.belief).mean()) / self.span
-        cost, drop = float(outcome.spent.mean()), Drop.of(observed, expected, self.groups, doubt)
+        cost, drop = float(outcome.spent.mean()), Drop.of(observed, expected, self.groups)
         if self.shipped is None:
             return _Point(policy, setting, cost, drop)
 

@@ -17,6 +17,7 @@ _MUCH_BETTER = 0.02
 # A class is rare below this share of an equal share, and is being missed below this recall.
 _RARE = 2 / 3
 _MISSED = 1 / 3
+_FEWEST_ROWS = 5
 
 
 def announce(model: MeasuredModel, choice: Choice) -> None:
@@ -104,7 +105,9 @@ def warn_if_missed(
         return
     code = int(target.prior.argmin()) if positive is None else positive
     found = measured.share_found(point, code) if measured and measured.rows[code] else float(point.cost > 0)
-    if target.prior[code] < _RARE / len(target.names) and found < _MISSED:
+    # A label of a row or two is more likely a slip than a class, and no option could catch it.
+    learnable = target.describe()["labels"][target.names[code]] >= _FEWEST_ROWS
+    if learnable and target.prior[code] < _RARE / len(target.names) and found < _MISSED:
         name, caught = (
             brief(target.names[code]),
             f"only {found:.0%}" if measured and found >= 0.005 else "hardly any",

@@ -15,7 +15,7 @@ _MEASURED_BY = {
     "cross-validation": "Cross-validated on {rows:,} rows",
     "training": "Measured on the {rows:,} training rows themselves",
 }
-_NOTABLY_FEWER = 0.8
+_NOTABLY_FEWER = 0.5
 
 
 def render_frontier(data: dict[str, Any], worded: Callable[[str], str] = str) -> list[str]:

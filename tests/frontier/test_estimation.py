@@ -16,7 +16,7 @@ def estimate(seed, rows, believed, true, copies=1):
     differs = np.repeat(rng.random(rows), copies) < DIFFERING[:, None]
     observed = differs * np.repeat(np.where(rng.random(rows) < true, 1.0, -1.0), copies)
     groups = np.repeat(np.arange(rows), copies)
-    drops = [Drop.of(own, (2 * believed - 1) * np.abs(own), groups, 0.3) for own in observed]
+    drops = [Drop.of(own, (2 * believed - 1) * np.abs(own), groups) for own in observed]
     means, variances = estimate_drops(drops, SHARES, ["learned"] * len(SHARES))
     truth = (2 * true - 1) * DIFFERING
     return means - truth, np.sqrt(variances), observed.mean(axis=1) - truth
@@ -35,13 +35,6 @@ def test_many_labels_overrule_a_wrong_belief(believed, true):
     errors, _, _ = estimate(0, 30_000, believed, true)
     bias_of_belief = 2 * abs(believed - true) * DIFFERING
     assert np.abs(errors).max() < 0.08 * bias_of_belief.max()
-
-
-def test_few_rows_without_a_difference_settle_it_only_for_a_policy_that_is_sure():
-    drops = [Drop.of(np.zeros(40), np.zeros(40), np.arange(40), doubt) for doubt in (0.2, 1e-6)]
-    unsure, sure = np.sqrt(estimate_drops(drops, np.array([0.3, 0.6]), ["learned"] * 2)[1])
-    assert unsure == pytest.approx(1 / 40, rel=0.1)
-    assert sure < 0.002
 
 
 def test_copies_of_rows_add_no_certainty():

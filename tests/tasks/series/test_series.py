@@ -24,7 +24,7 @@ def inspected(data, **options):
 
 def test_it_stops_once_the_telling_steps_have_come(model):
     data = as_lists(*bumps(100, seed=1))
-    found = model.predict(data)
+    found = model.predict(data, min_accuracy="90%")
     assert accuracy(found, data["label"]) >= 0.9
     assert np.mean(found["cost"]) <= 12
     assert set(found["full_cost"].to_pylist()) == {STEPS}
