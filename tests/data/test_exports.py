@@ -182,7 +182,7 @@ def test_arff_is_read_as_its_header_declares(read, save):
 def test_a_vw_feature_keeps_its_column_beside_the_label(read):
     found = read("1 | label:0.5 b:2\n-1 | b:3\n", "a.vw")
     assert (found.source.columns, found.rows) == (["label", "label.1", "b"], [("1", 0.5, 2), ("-1", 0, 3)])
-    with pytest.raises(aia.AiaError, match=r'two features that give the column "a\.x"'):
+    with pytest.raises(aia.AiaError, match=r'two names that give the column "a\.x"'):
         read("1 |a x:1 | a.x:2\n", "a.vw")
 
 

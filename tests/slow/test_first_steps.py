@@ -54,7 +54,10 @@ def test_from_training_to_the_bill(clinic, capsys, monkeypatch):
 
 def test_quiet_leaves_only_results(table_model_file, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    pq.write_table(patients(60, 8).set_column(4, "panel_a", pa.array(range(60))), "rows.parquet")
+    pq.write_table(
+        patients(60, 8).set_column(4, "panel_a", pa.array([row / 30 - 1 for row in range(60)])),
+        "rows.parquet",
+    )
     pq.write_table(reviews(100), "reviews.parquet")
     training = "train", "reviews.parquet", "-o", "m.aia", "--lambda", 0.1, "--jobs", 1, "--json", "-q"
     trained = screen_of(capsys, *training)

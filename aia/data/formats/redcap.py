@@ -26,7 +26,7 @@ def check_whole_records(source: Source) -> None:
         first, *others = filled.values() or [set()]
         for other in (other for other in others if first - other and other - first):
             raise AiaError(
-                f"{source.name} is a REDCap export with {_ROW_KINDS[column]}: a record is spread over several rows, "
+                f"{source.name} is a REDCap export with {_ROW_KINDS[column]}: one person is spread over several rows, "
                 f'so "{brief(min(first - other))}" and "{brief(min(other - first))}" are on different ones. Merge '
-                f"each record into one row. To read the rows as they are, give --ignore {as_argument(column)}."
+                f"each person's rows into one. To read the rows as they are, give --ignore {as_argument(column)}."
             )

@@ -76,7 +76,7 @@ class VwText(TextSource):
                 else [_column(space, name) for name in names]
             )
         for name in (name for name, count in Counter(columns).items() if count > 1):
-            raise AiaError(f'{text.name} has two features that give the column "{brief(name)}". Rename one.')
+            raise AiaError(f'{text.name} has two names that give the column "{brief(name)}". Rename one.')
         super().__init__(text, columns)
         self.ignored = own & {"tag"}  # it names the example, and VW does not learn from it
         if weighted:
