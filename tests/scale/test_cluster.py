@@ -57,7 +57,7 @@ def test_no_copy_of_a_certifying_row_trains_from_another_shard(cluster, tmp_path
     folder.mkdir()
     for shard in range(3):
         rows = pa.concat_tables([numbered(150, shard), shared])
-        grouped = rows.set_column(2, "hotel", pa.array([f"{shard}-{hotel}" for hotel in rows["hotel"]]))
+        grouped = rows.set_column(2, "hotel", pa.array([f"{shard}-{row}" for row in range(len(rows))]))
         pq.write_table(grouped, folder / f"{shard}.parquet")
     aia.train(folder, group="hotel", lam=0.1, scheduler=cluster[0].scheduler.address, cache_dir=tmp_path)
     uses.assert_promises_have_rows_of_their_own()
