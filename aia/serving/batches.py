@@ -26,6 +26,7 @@ from aia.serving.bill import Bill
 from aia.serving.cluster_spending import over_shards_within_spend
 from aia.serving.far_rows import FarRows
 from aia.serving.ledger import Ledger
+from aia.serving.rationing import may_move
 from aia.serving.spending import Bought, Spender, rereading
 from aia.tasks.reader import Chunk, Reader, skip_log
 
@@ -103,7 +104,9 @@ def _reader_and_spender(
             f"--with-text does not apply to a {model.task.name} model. Use --keep COLUMN instead."
         )
     kept = [(name, "--keep") for name in listed(options.get("keep"))]
-    skips, acquired = skip_log(options, default=None), partial(acquired_parts, model, choice)
+    # A bad cell does no harm if it is not bought. Where the point may move, that is not known when it is read.
+    acquired = None if may_move(model, choice) else partial(acquired_parts, model, choice)
+    skips = skip_log(options, default=None)
     reading, most_rows = model.with_reading(options), rows_in_a_chunk(model)
     reader = Reader(model.task, skips, reading, extra=kept, acquired=acquired, most_rows=most_rows)
 

@@ -17,6 +17,7 @@ from aia.model.fitted import Fitted
 from aia.serving.answers import Endings, endings, environment_of
 from aia.serving.ledger import Allowance, Requests, allowance_alone
 from aia.tasks.table.items import TableItems
+from aia.tasks.table.task import TableTask
 
 # In place of the number of purchases after which a row was stopped.
 NEVER = np.iinfo(np.int64).max
@@ -71,6 +72,11 @@ def affordable(model: Fitted, choice: Choice, items: Items) -> Choice:
     points = (point for point in reversed(model.frontier.points()) if 0 < point.cost < choice.point.cost)
     cheaper = (at_point(choice, point) for point in points)
     return next((own for own in cheaper if _foreseen_bills(model, own, items)[0] <= most), choice)
+
+
+def may_move(model: Fitted, choice: Choice) -> bool:
+    """Whether `affordable` could give some rows another point, which may buy other parts."""
+    return choice.spend is not None and isinstance(model.task, TableTask) and bool(model.task.cost_columns)
 
 
 def _foreseen_bills(model: Fitted, choice: Choice, items: TableItems) -> tuple[float, float]:

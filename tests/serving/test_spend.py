@@ -187,7 +187,9 @@ def test_prices_that_have_risen_move_a_cascade_to_a_cheaper_first_model():
             wrong = (truth + rng.integers(1, 4, count)) % 4
             columns[name] = np.array(list("ABCD"))[np.where(rng.random(count) < right, truth, wrong)]
             columns[f"{name}_price"] = np.full(count, price * factor)
-        return pa.table(columns | {"label": np.array(list("ABCD"))[truth]})
+        return pa.table(
+            columns | {"small_seconds": rng.random(count), "label": np.array(list("ABCD"))[truth]}
+        )
 
     parts = ["small", "medium", "large"]
     fees = [f"{part}_price" for part in parts]
@@ -199,6 +201,16 @@ def test_prices_that_have_risen_move_a_cascade_to_a_cheaper_first_model():
     assert min(answers["cost"].to_pylist()) > 0 and used(answers, 10.5) <= 1.03
     assert fetched(own, rows, ["id", *fees], spend=10.5)[0].select(FIELDS) == answers.select(FIELDS)
     assert own.evaluate(rows, spend=10.5).chosen["cost"] == pytest.approx(np.mean(answers["cost"]))
+
+    # A malformed cell that only the cheaper point buys is not passed off as a gap.
+    costs = costs.append_column("columns", pa.array(["small|small_seconds", "medium", "large"]))
+    own = aia.train(questions(400, 0, 1), task="table", costs=costs, predictor="votes", jobs=1)
+    runs = unheld(own, rows, spend=10.5), own.predict(rows, spend=10.5)
+    alone, held = (run["parts"].to_pylist() for run in runs)
+    row = next(row for row in range(len(rows)) if "small" in held[row] and "small" not in alone[row])
+    cells = pa.array(["oops" if place == row else "0.5" for place in range(len(rows))])
+    spoiled = rows.drop_columns("small_seconds").append_column("small_seconds", cells)
+    assert "not a number" in own.predict(spoiled, spend=10.5)["skipped"][row].as_py()
 
 
 @pytest.mark.parametrize("point", [{}, {"recall": "90%", "positive": "ill"}])
