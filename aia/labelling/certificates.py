@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
-from aia.labelling.rounds import Buyer, RoundsResult, disagreement_bound
+from aia.labelling.buyer import Buyer
+from aia.labelling.rounds import RoundsResult, disagreement_bound
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.journal import Journal
 from aia.paid.journal_file import Entry
@@ -25,13 +26,13 @@ def packed(result: RoundsResult) -> Entry:
     }
     if (audit := result.audit) is not None:
         wrote["audit"] = {
-            "guesses": _pack(audit.guesses, "<i2"),
+            "guesses": _pack(audit.guesses, "<i8"),
             "texts": _pack(np.isin(np.arange(len(result.paid)), audit.texts), "?"),
             "drawn": _pack(audit.drawn, "<i8"),
             "wrong": audit.wrong,
             "most_wrong": audit.most_wrong,
         }
-    return wrote | {"guesses": _pack(result.guesses, "<i2"), "confidences": _pack(result.confidences, "<f4")}
+    return wrote | {"guesses": _pack(result.guesses, "<i8"), "confidences": _pack(result.confidences, "<f4")}
 
 
 def replayed(journal: Journal, buyer: Buyer, copies: Ints) -> RoundsResult:
@@ -54,10 +55,10 @@ def _unpacked(wrote: Entry, texts: int) -> RoundsResult:
     paid, audit = np.where(_unpack(wrote["paid"], "?", texts), NO_LABEL, UNASKED), None
     if kept := wrote.get("audit"):
         audited, drawn = np.flatnonzero(_unpack(kept["texts"], "?", texts)), _unpack(kept["drawn"], "<i8", -1)
-        guesses = _unpack(kept["guesses"], "<i2", texts)
+        guesses = _unpack(kept["guesses"], "<i8", texts)
         audit = Audit(guesses, audited, drawn, int(kept["wrong"]), int(kept["most_wrong"]))
     guesses, confidences = (
-        _unpack(wrote["guesses"], "<i2", texts),
+        _unpack(wrote["guesses"], "<i8", texts),
         _unpack(wrote["confidences"], "<f4", texts),
     )
     return RoundsResult(paid, guesses, confidences, audit, int(wrote["most_disagreements"]))

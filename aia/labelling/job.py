@@ -15,10 +15,11 @@ from aia.core.errors import UsageError
 from aia.core.wording import message, option
 from aia.data.sources import input_files
 from aia.labelling import certificates
+from aia.labelling.buyer import Buyer, UsableBill
 from aia.labelling.model_files import StartingModel, check_savable, save_model
 from aia.labelling.pool import Pool
 from aia.labelling.results import Labelled, Quote
-from aia.labelling.rounds import Buyer, Rounds, UsableBill, share_of_risk
+from aia.labelling.rounds import Rounds, share_of_risk
 from aia.labelling.waves import WaveBuyer, Waves
 from aia.options.labelling import LabelOptions, check_bound
 from aia.paid.answers import NO_LABEL, UNASKED, Answers
@@ -118,7 +119,7 @@ class Job:
         self._recall_prices(answers, max_bill)
         # Rows that an earlier run has audited are paid for by now, so this one draws others.
         seeds = np.random.default_rng([self.options["seed"], int(journal.settled_before.sum())]).spawn(2)
-        pool = Pool(texts, len(paid_model.labels.names), self.folder, self.start, seeds[0])
+        pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
         with (
             open_calls(paid_model, texts, journal, max_bill) as calls,
             stage("Labelling", None, "texts", lambda: f"bill {answers.bill:,.6g}") as advance,

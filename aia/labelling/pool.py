@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from aia.core.arrays import Floats, Ints
 from aia.labelling.model_files import StartingModel
+from aia.paid.question import LabelSet
 from aia.paid.texts import Texts
 from aia.predictors.text.tfidf import TOPICS, TfidfBody, TfidfFeatures, TfidfLearner
 from aia.runtime.atomic import write_errors
@@ -72,11 +73,17 @@ class Pool:
     """The texts with their local model. No feature is computed until one is needed."""
 
     def __init__(
-        self, texts: Texts, classes: int, folder: Path, start: StartingModel | None, rng: np.random.Generator
+        self,
+        texts: Texts,
+        labels: LabelSet,
+        folder: Path,
+        start: StartingModel | None,
+        rng: np.random.Generator,
     ) -> None:
-        self.texts, self.classes, self.folder, self.start, self.rng = texts, classes, folder, start, rng
+        self.texts, self.labels, self.folder, self.start, self.rng = texts, labels, folder, start, rng
+        self.classes = len(labels.names)
         # The labels that have been learned from, and -1 for the other texts.
-        self._labels = np.full(len(texts), -1, np.int16)
+        self._labels = np.full(len(texts), -1, np.int64)
 
     @property
     def can_guess(self) -> bool:
@@ -92,15 +99,19 @@ class Pool:
         sample = ((block, self._labels[rows]) for rows, block in islice(files, files.sample_blocks))
         self._learner.learn(files.take(new), self._labels[new].astype(np.int64), len(numbers), sample)
 
+    def beliefs(self) -> Iterator[tuple[slice, Floats]]:
+        """Yields blocks of texts, with the probability that the paid model gives each label to each text."""
+        for rows, block in self._files if self.can_guess else ():
+            yield rows, self._learner.probabilities(block)
+
     def guess(self, fixed: Ints | None = None) -> tuple[Ints, Floats]:
         """Returns each text's likeliest label, or its `fixed` one, and the chance that the paid model gives that."""
-        guesses = np.zeros(len(self.texts), np.int16) if fixed is None else fixed
+        guesses = np.zeros(len(self.texts), np.int64) if fixed is None else fixed
         confidences = np.zeros(len(self.texts), np.float32)
-        for rows, block in self._files if self.can_guess else ():
-            beliefs = self._learner.probabilities(block)
+        for rows, beliefs in self.beliefs():
             if fixed is None:
-                guesses[rows] = beliefs.argmax(axis=1)
-            confidences[rows] = beliefs[np.arange(len(beliefs)), guesses[rows]]
+                guesses[rows] = self.labels.likeliest(beliefs)
+            confidences[rows] = self.labels.chances(beliefs, guesses[rows])
         return guesses, confidences
 
     @cached_property

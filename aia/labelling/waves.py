@@ -13,7 +13,8 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.wording import message
-from aia.labelling.rounds import AUDIT_FROM, SMALLEST_ROUND, Buyer, Rounds, RoundsResult, UsableBill
+from aia.labelling.buyer import Buyer, UsableBill
+from aia.labelling.rounds import AUDIT_FROM, SMALLEST_ROUND, Rounds, RoundsResult
 from aia.paid.answers import UNASKED
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.journal import Journal

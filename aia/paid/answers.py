@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-# These stand in place of a label's index.
+# These stand in place of an answer's code, which `LabelSet` describes.
 NO_LABEL, UNASKED = -1, -2
 # A cost that the server or the command has stated, and one that only counts a call, since no price is known.
 STATED, COUNTED = "stated", "counted"
@@ -45,7 +45,7 @@ class Answers:
     """
 
     def __init__(self, texts: int) -> None:
-        self.labels = np.full(texts, UNASKED, np.int16)
+        self.labels = np.full(texts, UNASKED, np.int64)
         self.costs = np.zeros(texts)
         # Whether the answer is final, so that no later run asks again.
         self.settled = np.zeros(texts, bool)

@@ -7,8 +7,10 @@ from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.quoting import brief
 from aia.data.limits import MAX_CLASSES
@@ -27,10 +29,14 @@ _PLACEHOLDER = re.compile(r"\{(text|labels)\}")
 
 @dataclass(frozen=True)
 class LabelSet:
-    """The labels of `--labels`, in the order given."""
+    """The labels of `--labels`, in the order given.
+
+    An answer is held as a code: its label's index, or with `--multi-label` a number with a bit for each label.
+    """
 
     names: tuple[str, ...]
     are_integers: bool
+    is_multi: bool = False
 
     @staticmethod
     def parse(given: str | Sequence[str] | Sequence[int] | None) -> "LabelSet":
@@ -62,6 +68,32 @@ class LabelSet:
     def values(self) -> pa.Array:
         """The labels as the output holds them."""
         return pa.array(list(map(int, self.names)) if self.are_integers else self.names)
+
+    def members(self, codes: Ints) -> Bools:
+        """Returns a matrix that marks the labels of each answer. A negative code has none.
+
+        >>> LabelSet(("a", "b"), False, is_multi=True).members(np.array([2, 3, -1])).astype(int).tolist()
+        [[0, 1], [1, 1], [0, 0]]
+        """
+        return self.has(codes[:, None], np.arange(len(self.names)))
+
+    def has(self, codes: Ints, label: int | Ints) -> Bools:
+        """Marks the answers that give a label."""
+        marked: Bools = (codes >= 0) & (codes >> label & 1 == 1) if self.is_multi else codes == label
+        return marked
+
+    def likeliest(self, beliefs: Floats) -> Ints:
+        """Returns each text's likeliest answer, from the probability of each of its labels."""
+        codes: Ints = (
+            (beliefs > 0.5) @ (1 << np.arange(len(self.names))) if self.is_multi else beliefs.argmax(axis=1)
+        )
+        return codes
+
+    def chances(self, beliefs: Floats, codes: Ints) -> Floats:
+        """Returns the probability of each text's answer. With `--multi-label` the labels are taken as independent."""
+        if self.is_multi:
+            return np.asarray(np.where(self.members(codes), beliefs, 1 - beliefs).prod(axis=1))
+        return beliefs[np.arange(len(beliefs)), codes]
 
     def named_by(self, reply: str) -> int | None:
         """Returns the index of the label that a reply plainly names. A doubtful or negated one names none.

@@ -81,10 +81,10 @@ class Recorded:
     def random_sample_curve(self) -> list[float]:
         """Returns the agreement of all rows when a random share is paid for, and teaches the same local model."""
         options = checked(LabelOptions, {"labels": self.labels, "dry_run": True})
-        rng, classes = np.random.default_rng(0), len(self.labels)
+        rng = np.random.default_rng(0)
         with open_job(pa.table({"text": self.texts}), options, PaidModel.of(options)) as job:
             texts = job.texts
-            model = Pool(texts, classes, job.folder, None, rng)
+            model = Pool(texts, job.paid_model.labels, job.folder, None, rng)
             truth = np.searchsorted(self.labels, [self.answers[texts[at]] for at in range(len(texts))])
             order, curve = rng.permutation(len(texts)), []
             for share in RANDOM_SHARES:
