@@ -1,4 +1,4 @@
-"""Records every run, call and paid answer in a journal, so that none is bought twice. See docs/labelling.md.
+"""Records every run, call and paid answer in a journal, so that none is bought twice. See docs/paid-models.md.
 
 It only grows. A call is written before it is made, and an answer before it is used. A DIGEST is the first 32
 hexadecimal digits of SHA-256 over UTF-8. Every line but the first has a "source", which is the key of a set-up.
