@@ -245,11 +245,11 @@ def label(
     `data` and `output` are as for `Model.predict`. The bill and the certified agreement are JSON in the table's
     `schema.metadata[b"summary"]`, or a dict in a pandas frame's `attrs["summary"]`.
     """
-    from aia.labelling.job import open_job
+    from aia.labelling.label_job import open_label_job
     from aia.paid.paid_model import PaidModel
 
     convert = converter(output, data)
-    with open_job(unlabelled(data, None), options, PaidModel.of(options, labeller)) as job:
+    with open_label_job(unlabelled(data, None), options, PaidModel.of(options, labeller)) as job:
         if options["dry_run"]:
             return convert(pa.Table.from_pylist([asdict(job.quote())]))
         done = job.run()

@@ -12,7 +12,7 @@ from aia.cli.terminal import reporting
 from aia.core.errors import AiaError, UsageError
 from aia.core.quoting import printable
 from aia.options.declaration import checked
-from aia.options.labelling import BillOptions, CallOptions, LabelOptions, PaidModelOptions
+from aia.options.labelling import AgreementOptions, BillOptions, CallOptions, LabelOptions, PaidModelOptions
 from aia.options.reading import ReadOptions
 
 
@@ -23,7 +23,7 @@ from aia.options.reading import ReadOptions
 )
 @click.argument("data", nargs=-1, required=True)
 @section("The paid model", *options_of(PaidModelOptions))
-@section("Promise and bill", *options_of(BillOptions))
+@section("Promise and bill", *options_of(AgreementOptions), *options_of(BillOptions))
 @section(
     "Output",
     shared.ROWS_OUTPUT,
@@ -40,7 +40,7 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
     aia label mail.csv --labels bug,other --endpoint URL --model NAME -o out.csv
     """
     from aia.data.output.writers import open_writer
-    from aia.labelling.job import open_job
+    from aia.labelling.label_job import open_label_job
     from aia.paid.paid_model import PaidModel
     from aia.report.labelling import render_quote, render_summary, render_warnings
     from aia.runtime.outputs import STDOUT, descriptor_of, is_stream
@@ -51,7 +51,7 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
         output = "-"
     _check_output(output, data, options)
     writing = open_writer(output, sys.stdout.buffer)  # refuses an unknown format now, before any call
-    with reporting(quiet), open_job(data, options, paid_model) as job:
+    with reporting(quiet), open_label_job(data, options, paid_model) as job:
         if options["dry_run"]:
             click.echo("\n".join(render_quote(job.quote())))
             return

@@ -1,7 +1,7 @@
-"""Runs `aia label` from end to end: from data and options to labelled rows."""
+"""Opens what `aia label` and `aia count` both work with: the data, the journal, the calls and the local model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,28 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.amounts import parse_share
 from aia.core.arrays import Bools
 from aia.core.errors import UsageError
 from aia.core.wording import message, option
 from aia.data.sources import input_files
-from aia.labelling import certificates
 from aia.labelling.buyer import Buyer, UsableBill
-from aia.labelling.model_files import StartingModel, check_savable, save_model
+from aia.labelling.model_files import StartingModel
 from aia.labelling.pool import Pool
-from aia.labelling.results import Labelled, Quote
-from aia.labelling.rounds import Rounds, share_of_risk
-from aia.labelling.waves import WaveBuyer, Waves
-from aia.options.labelling import LabelOptions, check_bound
-from aia.paid.answers import NO_LABEL, UNASKED, Answers
+from aia.labelling.results import Quote
+from aia.labelling.waves import WaveBuyer
+from aia.options.labelling import AskingOptions, check_bound
+from aia.paid.answers import Answers
 from aia.paid.batches.wave_calls import WaveCalls
+from aia.paid.calls import Calls
 from aia.paid.connection import open_calls
 from aia.paid.journal import Journal, open_journal
 from aia.paid.journal_places import JournalPlace
 from aia.paid.paid_model import PaidModel
 from aia.paid.setups import RunKey
-from aia.paid.texts import Texts, digest, read_texts
-from aia.promises.audit import allowed_disagreements
+from aia.paid.texts import KeptColumns, Texts, read_texts
 from aia.runtime.atomic import check_output, names_folder
 from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.outputs import warn_visibly
@@ -39,10 +36,24 @@ from aia.runtime.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
-class Job:
-    """A labelling job whose data is read, and for which no call has been made."""
+class Run:
+    """The means of one run, while its calls are open."""
 
-    options: LabelOptions
+    calls: Calls | WaveCalls
+    # With --batch it is a `WaveBuyer`.
+    buyer: Buyer
+    pool: Pool
+    # For the run's own random draws.
+    rng: np.random.Generator
+    # What the journal's answers had cost when the run started.
+    earlier_bill: float
+
+
+@dataclass(frozen=True)
+class Job:
+    """A question about some texts. The data is read, and no call has been made."""
+
+    options: AskingOptions
     paid_model: PaidModel
     start: StartingModel | None
     texts: Texts
@@ -55,37 +66,51 @@ class Job:
         most = len(texts) * prices.at_most(math.ceil(texts.sizes.mean()))
         return Quote(len(texts.numbers), len(texts), first, float(prices.estimate(texts.sizes).sum()), most)
 
-    def run(self, inherited: Path | None = None) -> Labelled:
-        """Labels the texts, and goes on from the journal. `inherited` is where version 1 kept the default one."""
-        named, setup = self.options["journal"], self.paid_model.setup
-        if named is None:
-            place = JournalPlace.default(setup, self.texts.rows_digest, inherited)
-        else:
-            place = JournalPlace(Path(named))
+    @contextmanager
+    def open_journal(
+        self, steering: Callable[[tuple[str, ...]], str], inherited: Path | None = None
+    ) -> "Iterator[tuple[Job, Journal]]":
+        """Yields the journal, and the job with its labels in the order that the journal's run has.
+
+        `steering` gives a digest of the options that decide which texts are paid for, for an order of the labels.
+        `inherited` is where version 1 kept the default journal.
+        """
+        named, setup, rows = self.options["journal"], self.paid_model.setup, self.texts.rows_digest
+        place = JournalPlace.default(setup, rows, inherited) if named is None else JournalPlace(Path(named))
+
+        def wanted(order: tuple[str, ...]) -> RunKey:
+            return RunKey(rows, steering(order), self.max_bill, self.paid_model.in_waves)
+
+        with open_journal(place, setup, wanted, self.texts) as journal, serial_linear_algebra():
+            yield self._with_labels(journal.labels), journal
+
+    @contextmanager
+    def open_run(self, journal: Journal, activity: str) -> Iterator[Run]:
+        """Connects to the paid model, and shows the progress under the name `activity`."""
+        texts, paid_model, answers = self.texts, self.paid_model, journal.answers
+        if not journal.is_certified:
+            check_bound(self.options)
+        earlier_bill, max_bill = answers.bill, min(self.max_bill, journal.run.max_bill)
+        quote = self.quote()
+        untried = 0 if paid_model.prices.is_tried else quote.bill / len(texts)
+        usable_bill = self._usable_bill(journal, quote)
+        self._recall_prices(answers, max_bill)
+        # Rows that an earlier run has audited are paid for by now, so this one draws others.
+        seeds = np.random.default_rng([self.options["seed"], int(journal.settled_before.sum())]).spawn(2)
+        pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
         with (
-            open_journal(place, setup, self._wanted_run, self.texts) as journal,
-            serial_linear_algebra(),
+            open_calls(paid_model, texts, journal, max_bill) as calls,
+            stage(activity, None, "texts", lambda: f"bill {answers.bill:,.6g}") as advance,
         ):
-            labelled = self._with_labels(journal.labels)._label(journal)
-            labelled = replace(labelled, shown=setup.labels)
-            if labelled.summary.promise_holds and journal.certificate is None:
-                journal.record_certified(labelled.summary.certified, certificates.packed(labelled.result))
-        return labelled
-
-    def save(self, labelled: Labelled) -> None:
-        """Writes the model of `--save`, if that is given."""
-        if (path := self.options["save"]) is not None:
-            labels, seed = labelled.paid_model.labels, self.options["seed"]
-            save_model(path, self.texts, labelled.written, labels, self.start, seed)
-            log.info(f"Wrote {path}.")
-
-    @property
-    def agree(self) -> float:
-        return parse_share(self.options["agree"], option("agree"))
-
-    @property
-    def allowed(self) -> int:
-        return allowed_disagreements(len(self.texts.numbers), self.agree)
+            buyer = Buyer(calls, journal, usable_bill, advance)
+            if isinstance(calls, WaveCalls):
+                calls.begin(advance)
+                buyer = WaveBuyer(calls, journal, usable_bill, advance, quote.most / len(texts), untried)
+            yield Run(calls, buyer, pool, seeds[1], earlier_bill)
+        if answers.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
+            warn_visibly(
+                message("A call cost more than its price allowed for, so the bill is above {--max-bill}.")
+            )
 
     def _with_labels(self, order: tuple[str, ...]) -> "Job":
         """Returns the job with its labels in another order. The prompt keeps the order that was given."""
@@ -96,66 +121,8 @@ class Job:
             self, paid_model=replace(self.paid_model, labels=replace(labels, names=order)), start=start
         )
 
-    def _wanted_run(self, order: tuple[str, ...]) -> RunKey:
-        steering = (
-            order,
-            self.paid_model.setup.max_tokens,
-            self.allowed,
-            int(self.options["seed"]),
-            None if self.start is None else self.start.digest,
-        )
-        return RunKey(
-            self.texts.rows_digest, digest(repr(steering).encode()), self._max_bill, self.paid_model.in_waves
-        )
-
-    def _label(self, journal: Journal) -> Labelled:
-        texts, paid_model, answers = self.texts, self.paid_model, journal.answers
-        if not journal.is_certified:
-            check_bound(self.options)
-        earlier_bill, max_bill = answers.bill, min(self._max_bill, journal.run.max_bill)
-        quote = self.quote()
-        untried = 0 if paid_model.prices.is_tried else quote.bill / len(texts)
-        usable_bill = self._usable_bill(journal, quote)
-        self._recall_prices(answers, max_bill)
-        # Rows that an earlier run has audited are paid for by now, so this one draws others.
-        seeds = np.random.default_rng([self.options["seed"], int(journal.settled_before.sum())]).spawn(2)
-        pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
-        with (
-            open_calls(paid_model, texts, journal, max_bill) as calls,
-            stage("Labelling", None, "texts", lambda: f"bill {answers.bill:,.6g}") as advance,
-        ):
-            buyer, plan = Buyer(calls, journal, usable_bill, advance), Rounds
-            if isinstance(calls, WaveCalls):
-                calls.begin(advance)
-                buyer = WaveBuyer(calls, journal, usable_bill, advance, quote.most / len(texts), untried)
-                plan = Waves
-            if journal.certificate is None:
-                rounds = plan(buyer, pool, texts.copies, self.allowed, seeds[1])
-                result = rounds.run(share_of_risk(journal.run, journal.started))
-                if isinstance(calls, WaveCalls) and result.most_disagreements > self.allowed:
-                    calls.end_short()
-            else:
-                result = certificates.replayed(journal, buyer, texts.copies)
-        if answers.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
-            warn_visibly(
-                message("A call cost more than its price allowed for, so the bill is above {--max-bill}.")
-            )
-        guesses = result.guesses if pool.can_guess or journal.certificate is not None else NO_LABEL
-        written = np.where(result.paid == UNASKED, guesses, result.paid)
-        return Labelled(
-            texts,
-            paid_model,
-            self.agree,
-            result,
-            written,
-            answers,
-            earlier_bill,
-            calls.out_of_money,
-            journal.name,
-        )
-
     @property
-    def _max_bill(self) -> float:
+    def max_bill(self) -> float:
         return math.inf if self.options["max_bill"] is None else float(self.options["max_bill"])
 
     def _usable_bill(self, journal: Journal, quote: Quote) -> UsableBill:
@@ -185,25 +152,30 @@ class Job:
 
 
 @contextmanager
-def open_job(data: Any, options: LabelOptions, paid_model: PaidModel) -> Iterator[Job]:
-    """Checks the options and reads the data, so that every refusal comes before anything is paid."""
-    _check_files(data, options)
-    if options["save"] is not None:
-        check_savable(paid_model.labels)
+def open_job(
+    data: Any, options: AskingOptions, paid_model: PaidModel, kept: KeptColumns = lambda source: ()
+) -> Iterator[Job]:
+    """Reads the data and the model of --from, so that every refusal comes before anything is paid."""
     start = None if options["from_"] is None else StartingModel.read(options["from_"], paid_model.labels)
-    with scratch_folder(options["cache_dir"]) as folder, read_texts(data, options, folder) as texts:
+    with scratch_folder(options["cache_dir"]) as folder, read_texts(data, options, folder, kept) as texts:
         yield Job(options, paid_model, start, texts, folder)
 
 
-def _check_files(data: Any, options: LabelOptions) -> None:
+def check_files(data: Any, options: AskingOptions, outputs: Sequence[tuple[str, str | Path | None]]) -> None:
+    """Refuses a journal or an output that is no plain file, or that would replace an input or one of the others.
+
+    `outputs` has each option's name with its value.
+    """
     inputs = [*input_files(data), *map(Path, filter(None, [options["prompt"]]))]
-    journal, save = options["journal"], options["save"]
-    for name, path in (("journal", journal), ("save", save)):
-        if path is not None:
-            if str(path) == "-" or names_folder(path) or (Path(path).exists() and not Path(path).is_file()):
-                raise UsageError.of(
-                    "{} writes one plain file, so it cannot be {}. Give a file's name.", option(name), path
-                )
-            check_output(path, inputs, is_model=name == "save")
-    if journal is not None and save is not None and Path(journal).resolve() == Path(save).resolve():
-        raise UsageError.of("{--save} would replace the journal {}. Choose another name.", journal)
+    taken: dict[Path, str] = {}
+    for name, path in (("journal", options["journal"]), *outputs):
+        if path is None:
+            continue
+        if str(path) == "-" or names_folder(path) or (Path(path).exists() and not Path(path).is_file()):
+            raise UsageError.of(
+                "{} writes one plain file, so it cannot be {}. Give a file's name.", option(name), path
+            )
+        check_output(path, inputs, is_model=name == "save")
+        if (other := taken.setdefault(Path(path).resolve(), name)) != name:
+            what = "the journal" if other == "journal" else message("the file of {},", option(other))
+            raise UsageError.of("{} would replace {} {}. Choose another name.", option(name), what, path)

@@ -35,13 +35,16 @@ class PaidModelOptions(TypedDict, total=False):
     ]
 
 
-class BillOptions(TypedDict, total=False):
+class AgreementOptions(TypedDict, total=False):
     agree: Annotated[
         str,
         Option(
             "With 95% confidence, this share of the rows gets the paid model's label.", "SHARE", default="95%"
         ),
     ]
+
+
+class BillOptions(TypedDict, total=False):
     price: Annotated[float | None, Option("The price of a call.", "P", usually="1")]
     price_in: Annotated[float | None, Option("The price of a million tokens of prompt.", "P")]
     price_out: Annotated[float | None, Option("The price of a million tokens of reply.", "P")]
@@ -76,7 +79,9 @@ class CallOptions(TypedDict, total=False):
     ]
 
 
-class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, KeepOptions, total=False):
+class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, total=False):
+    """The options that `label` and `count` share."""
+
     journal: Annotated[
         str | Path | None,
         Option(
@@ -85,9 +90,6 @@ class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, Keep
             usually="one for each job, in ~/.local/state/aia",
         ),
     ]
-    save: Annotated[
-        str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
-    ]
     from_: Annotated[str | Path | None, Option("Start from this model, and so pay for fewer rows.", "MODEL")]
     cache_dir: Annotated[
         str | Path | None, Option("Where the texts are kept meanwhile.", "DIR", usually="the temp folder")
@@ -95,8 +97,17 @@ class LabelOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, Keep
     seed: Annotated[int, Option("The same seed asks for the same texts.", "N", default=0, at_least=0)]
 
 
-def check_label_options(options: LabelOptions, has_function: bool) -> None:
+class LabelOptions(AskingOptions, AgreementOptions, KeepOptions, total=False):
+    save: Annotated[
+        str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
+    ]
+
+
+def check_label_options(options: LabelOptions) -> None:
     parse_share(options["agree"], option("agree"))
+
+
+def check_asking_options(options: AskingOptions, has_function: bool) -> None:
     ways = has_function + len(among(options, ("endpoint", "command")))
     if ways > 1 or not (ways or options["dry_run"]):
         raise UsageError.of(
@@ -129,7 +140,7 @@ def check_label_options(options: LabelOptions, has_function: bool) -> None:
         raise UsageError.of("{--price-cached} needs {--price-in} and {--price-out} beside it.")
 
 
-def check_bound(options: LabelOptions) -> None:
+def check_bound(options: AskingOptions) -> None:
     """Refuses a `--max-bill` that cannot hold, since nothing bounds the cost of a call."""
     if not options["max_bill"] or among(options, ("price", "price_in")):
         return

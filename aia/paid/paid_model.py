@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from aia.core.errors import UsageError
-from aia.options.labelling import LabelOptions, check_label_options
+from aia.options.labelling import AskingOptions, check_asking_options
 from aia.paid import fingerprints
 from aia.paid.batches.log import BatchLog
 from aia.paid.batches.server import BatchServer
@@ -39,8 +39,8 @@ class PaidModel:
     connect_for_batches: Callable[[Texts, BatchLog], BatchServer] | None = None
 
     @staticmethod
-    def of(options: LabelOptions, labeller: Labeller | None = None) -> "PaidModel":
-        check_label_options(options, labeller is not None)
+    def of(options: AskingOptions, labeller: Labeller | None = None) -> "PaidModel":
+        check_asking_options(options, labeller is not None)
         labels, prompt, name = LabelSet.parse(options["labels"]), None, options["model"]
         concurrency = options["concurrency"] or (_CONCURRENCY if labeller is None else 1)
         timeout = options["timeout"] or _TIMEOUT

@@ -1,7 +1,7 @@
 """The data, read once and kept on disk: its rows, and its distinct texts."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,11 +14,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from aia.core.arrays import Ints, offsets_of
-from aia.core.wording import option
 from aia.data.columns.cells import flat, to_text
 from aia.data.sources import Source, open_sources
-from aia.options.declaration import listed
-from aia.options.labelling import LabelOptions
+from aia.options.labelling import AskingOptions
 from aia.runtime.atomic import write_errors
 from aia.runtime.progress import log, stage
 from aia.tasks.base import Prepared
@@ -30,6 +28,9 @@ from aia.tasks.text.task import TextTask, text_columns
 _DIGEST_DIGITS = 32
 # In a stored table of rows: the row's place among those that have a text, or -1.
 _PLACE = "place"
+
+# Given the first source, it lists the further columns to read, each with the option that asks for it.
+KeptColumns = Callable[[Source], Sequence[tuple[str | int, str]]]
 
 
 def digest(data: bytes) -> str:
@@ -90,16 +91,15 @@ class _WholeTexts(TextTask):
 
 
 @contextmanager
-def read_texts(data: Any, options: LabelOptions, folder: Path) -> Iterator[Texts]:
+def read_texts(data: Any, options: AskingOptions, folder: Path, kept: KeptColumns) -> Iterator[Texts]:
     """Reads the data into files in `folder`, and finds its distinct texts."""
-    kept = [(name, option("keep")) for name in listed(options["keep"])]
     digests, sizes, count = [], [], 0
     row_files: list[Path] = []
     with (folder / "texts").open("w+b") as file:
         with open_sources(data, options, plain_text=True) as sources, stage("Reading") as advance:
             [column] = text_columns(sources[0], options["text"])
             task = _WholeTexts(column, FastSplitter(), Pricing("parts"))
-            reader = Reader(task, skip_log(options, default=None), options, extra=kept)
+            reader = Reader(task, skip_log(options, default=None), options, extra=kept(sources[0]))
             chunks = reader.chunks(sources)
             log.info(f'Reading {sources[0].name} as {sources[0].format}: texts in "{column}".')
             for chunk in chunks:
