@@ -82,7 +82,7 @@ class Job:
             return RunKey(rows, steering(order), self.max_bill, self.paid_model.in_waves)
 
         with open_journal(place, setup, wanted, self.texts) as journal, serial_linear_algebra():
-            yield self._with_labels(journal.labels), journal
+            yield self._with_labels(journal.labels.names), journal
 
     @contextmanager
     def open_run(self, journal: Journal, activity: str) -> Iterator[Run]:

@@ -40,7 +40,7 @@ class LabelJob:
     def run(self, inherited: Path | None = None) -> Labelled:
         """Labels the texts, and goes on from the journal. `inherited` is where version 1 kept the default one."""
         with self.job.open_journal(self._steering, inherited) as (job, journal):
-            labelled = replace(self._label(job, journal), shown=self.job.paid_model.setup.labels)
+            labelled = replace(self._label(job, journal), shown=self.job.paid_model.setup.labels.names)
             if labelled.summary.promise_holds and journal.certificate is None:
                 journal.record_certified(labelled.summary.certified, certificates.packed(labelled.result))
         return labelled

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -142,7 +142,7 @@ class Labelled:
             columns = {
                 "source": rows["source"],
                 "row": rows["row"],
-                "label": self.paid_model.labels.values.take(pa.array(labels, mask=unlabelled)),
+                "label": self._label_column(np.where(unlabelled, NO_LABEL, labels)),
                 "by": pa.array(["aia", "paid"]).take(by),
                 "confidence": pa.array(confidences, mask=unlabelled),
                 "cost": np.where(texts.is_first[places] & ~skipped, self.answers.costs[numbers], 0),
@@ -181,6 +181,12 @@ class Labelled:
             stopped=result.stopped,
         )
 
+    def _label_column(self, codes: Ints) -> pa.Array:
+        """Spells answers for the output. A list has its labels in the order given."""
+        labels = self.paid_model.labels
+        shown = replace(labels, names=self.shown or labels.names)
+        return shown.column(labels.recoded(codes, shown.names))
+
     def _reason(self, number: int) -> str:
         return self.answers.why.get(number, _NO_MONEY)
 
@@ -206,14 +212,14 @@ def _by_label(result: RoundsResult, written: Ints, copies: Ints, labels: LabelSe
     """Counts each label's rows, and estimates its recall from the audit."""
 
     def rows(numbers: Ints, places: Ints) -> Floats:
-        known = numbers[places[numbers] >= 0]
-        return np.bincount(places[known], copies[known], len(labels.names)).astype(np.float64)
+        marks = (labels.has(places[numbers], label) for label in range(len(labels.names)))
+        return np.array([copies[numbers][marked].sum() for marked in marks], np.float64)
 
     paid, everything, audit = result.paid, np.arange(len(copies)), result.audit
     given, bought = rows(everything, written), rows(everything, paid)
     # The counts of errors have three rows: the estimate, and the ends of its interval.
     audited, (missed, wrongly_given) = np.zeros(len(given), int), np.zeros((2, 3, len(given)))
-    if audit is not None and len(audit.drawn):
+    if audit is not None and len(audit.drawn) and not labels.is_multi:
         # Rows that the audit stands for, less those that have been corrected since.
         drawn, corrected = audit.drawn[paid[audit.drawn] >= 0], audit.texts[paid[audit.texts] >= 0]
         wrong, corrected = (some[paid[some] != audit.guesses[some]] for some in (drawn, corrected))

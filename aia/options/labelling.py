@@ -21,6 +21,9 @@ class PaidModelOptions(TypedDict, total=False):
         str | Sequence[str] | Sequence[int] | None,
         Option("The labels to choose from. Required.", "A,B,..."),
     ]
+    multi_label: Annotated[
+        bool, Option("A row gets any number of the labels, or none, from one call.", default=False)
+    ]
     endpoint: Annotated[str | None, Option("An OpenAI-compatible server. Key: $OPENAI_API_KEY.", "URL")]
     model: Annotated[
         str | None,

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aia.core.arrays import Ints
+
 # These stand in place of an answer's code, which `LabelSet` describes.
 NO_LABEL, UNASKED = -1, -2
 # A cost that the server or the command has stated, and one that only counts a call, since no price is known.
@@ -45,7 +47,7 @@ class Answers:
     """
 
     def __init__(self, texts: int) -> None:
-        self.labels = np.full(texts, UNASKED, np.int64)
+        self.labels: Ints = np.full(texts, UNASKED, np.int64)
         self.costs = np.zeros(texts)
         # Whether the answer is final, so that no later run asks again.
         self.settled = np.zeros(texts, bool)
@@ -92,11 +94,6 @@ class Answers:
         basis = COUNTED if number in self._counted else STATED if self.has_stated else ""
         charge = Charge(float(self.costs[number]), basis=basis)
         return PaidAnswer(int(self.labels[number]), charge, self.why.get(number, ""))
-
-    def renumber(self, places: list[int]) -> None:
-        """Changes each answer's label index from i to `places[i]`."""
-        labelled = self.labels >= 0
-        self.labels[labelled] = np.array(places)[self.labels[labelled]]
 
     def forget(self, number: int) -> None:
         self.labels[number], self.settled[number], self.delayed[number] = UNASKED, False, False

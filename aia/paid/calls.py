@@ -15,7 +15,7 @@ import numpy as np
 from aia.core.errors import AiaError
 from aia.paid.answers import NO_LABEL, UNASKED, Charge, PaidAnswer
 from aia.paid.callers import Caller, Reply, quotable
-from aia.paid.callers.failures import NOT_A_LABEL, RATE_LIMITED, TIMED_OUT, Failure, Meaning
+from aia.paid.callers.failures import NOT_A_LABEL, NOT_A_LIST, RATE_LIMITED, TIMED_OUT, Failure, Meaning
 from aia.paid.journal import Journal
 from aia.paid.ledger import Ledger
 from aia.paid.paid_model import PaidModel
@@ -30,18 +30,20 @@ _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED_WAIT = 0.5, 30.0, 120.0
 _SECONDS_AFTER_AN_INTERRUPT = 2.0
 
 
-def outcome(reply: Reply, charge: Charge, labels: LabelSet) -> PaidAnswer:
-    """Returns the answer to record for a reply: its label, or why it has none."""
+def outcome(reply: Reply, charge: Charge, labels: LabelSet) -> tuple[PaidAnswer, Reply]:
+    """Returns the answer to record for a reply, and the reply, which has a failure if it gives no answer."""
     if reply.failure is None and (label := labels.named_by(reply.words)) is not None:
-        return PaidAnswer(label, charge)
-    failure = reply.failure or NOT_A_LABEL
-    return PaidAnswer(NO_LABEL, charge, failure.why, quotable(reply.words), not failure.settled)
+        return PaidAnswer(label, charge), reply
+    failure = reply.failure or (NOT_A_LIST if labels.is_multi else NOT_A_LABEL)
+    answer = PaidAnswer(NO_LABEL, charge, failure.why, quotable(reply.words), not failure.settled)
+    return answer, replace(reply, failure=failure)
 
 
-def details(reply: Reply) -> str:
-    """Returns the end of a failure's message: what the server or the model said, and the advice."""
+def explained(reply: Reply) -> str:
+    """Words a failed reply for a message: its cause, what the server or the model said, and the advice."""
+    assert reply.failure is not None
     words = quotable(reply.words)
-    return (f" ({words}). " if words else ". ") + (reply.failure or NOT_A_LABEL).advice
+    return reply.failure.why + (f" ({words}). " if words else ". ") + reply.failure.advice
 
 
 class Calls:
@@ -178,11 +180,11 @@ class Calls:
     def _receive(self, number: int, reply: Reply) -> None:
         charge = self._prices.charge(reply, int(self._texts.sizes[number]))
         self._ledger.settle(number, charge.most)
-        answer = outcome(reply, charge, self._labels)
+        answer, reply = outcome(reply, charge, self._labels)
         self._suspects.discard(number)
         self._given_up.pop(number, None)
-        if answer.label == NO_LABEL:
-            self._receive_failure(number, reply, answer)
+        if reply.failure is not None:
+            self._receive_failure(number, reply, reply.failure, answer)
             return
         self._journal.record_answer(number, answer)
         self._works, self._failed_in_a_row, self._control = True, set(), None
@@ -190,8 +192,8 @@ class Calls:
         self._awaiting_recovery = []
         self._on_answer(1)
 
-    def _receive_failure(self, number: int, reply: Reply, answer: PaidAnswer) -> None:
-        failure, self._last_failure = reply.failure or NOT_A_LABEL, reply
+    def _receive_failure(self, number: int, reply: Reply, failure: Failure, answer: PaidAnswer) -> None:
+        self._last_failure = reply
         # A text that has failed in an earlier run says nothing about this one.
         is_news = not (self._journal.answers.delayed[number] and self._journal.has_labels)
         will_retry = self._failed_tries[number, failure.why] < failure.retries and number != self._control
@@ -203,7 +205,7 @@ class Calls:
             if will_retry:
                 self._schedule_retry(number, failure, reply.wait)
             elif failure.meaning is Meaning.SETUP:
-                self._stop(failure.why[0].upper() + failure.why[1:] + details(reply), reply.error)
+                self._stop("The call failed: " + explained(reply), reply.error)
             else:
                 self._give_up(number, failure, answer)
         if number == self._control:
@@ -268,10 +270,7 @@ class Calls:
         count = len(self._failed_in_a_row)
         calls = "The call" if count == 1 else f"{count} calls in a row"
         self._blames_the_set_up = True
-        reply = self._last_failure
-        self._stop(
-            f"{calls} gave no label: " + (reply.failure or NOT_A_LABEL).why + details(reply), reply.error
-        )
+        self._stop(f"{calls} gave no label: " + explained(self._last_failure), self._last_failure.error)
 
     def _ask_again_next_run(self) -> None:
         """Has a later run ask again about the texts that failed last, since the set-up was at fault."""

@@ -9,7 +9,6 @@ from aia.paid.answers import NO_LABEL, Answers, Charge, PaidAnswer
 from aia.paid.callers.failures import CUT_OFF, NOT_A_LABEL, TOO_LONG, Cause, failure_named
 from aia.paid.fingerprints import Fingerprint, differences
 from aia.paid.journal_file import Entry, JournalFile
-from aia.paid.question import LabelSet
 from aia.paid.setups import CallSetup, RunKey
 from aia.paid.texts import Texts
 
@@ -35,7 +34,7 @@ class History:
         self.certified: dict[RunKey, Entry | None] = {}
         self.batch_lines: list[tuple[RunKey, Entry]] = []
         self._setup, self._texts = setup, texts
-        self._places = {name: place for place, name in enumerate(setup.labels)}
+        self._labels = setup.labels
         self._setups: dict[str, Entry] = {}
         self._orders: dict[tuple[str, ...] | None, None] = {}
         # The fingerprint under which each text was settled with no label.
@@ -71,12 +70,12 @@ class History:
 
         Each comes with the label that its reply is read as today, or with None if it has to be asked again.
         """
-        labels, outdated = LabelSet(self._setup.labels, False), dict[int, int | None]()
+        outdated: dict[int, int | None] = {}
         for number, words in self._old_replies.items():
             if (why := self.answers.why[number]) == TOO_LONG.why:
                 outdated[number] = None
             elif why == NOT_A_LABEL.why:
-                label = labels.named_by(words) if len(words) < _SURELY_WHOLE else None
+                label = self._labels.named_by(words) if len(words) < _SURELY_WHOLE else None
                 # An endpoint was not asked for a structured reply then.
                 if label is not None or self._setup.prompt is not None:
                     outdated[number] = label
@@ -93,15 +92,15 @@ class History:
     def orders(self) -> Iterator[tuple[str, ...]]:
         """Yields the orders in which the runs on these rows may have had the labels."""
         yield from filter(None, self._orders)
-        if None in self._orders and len(self._places) <= _MOST_LABELS_TRIED:
-            yield from permutations(self._setup.labels)
+        if None in self._orders and len(self._labels.names) <= _MOST_LABELS_TRIED:
+            yield from permutations(self._labels.names)
 
     def _changed(self, then: Fingerprint, now: Fingerprint) -> list[str]:
         return [part for part in differences(then, now) if part not in self.own_state]
 
     def _read(self, entry: Entry) -> None:
         if "setup" in entry:
-            self._setups[entry["source"]] = {part: entry["setup"][part] for part in self._setup.as_json()}
+            self._setups[entry["source"]] = dict(entry["setup"])
         if entry["source"] not in (self._setup.source, None):
             if entry.get("label") is not None:
                 self.other_setup = self._setups[entry["source"]]
@@ -127,7 +126,7 @@ class History:
     def _read_start(self, entry: Entry) -> None:
         self._run = RunKey.from_json(entry)
         if self._run.rows == self._texts.rows_digest:
-            if sorted(entry.get("order", self._places)) != sorted(self._places):
+            if sorted(entry.get("order", self._labels.names)) != sorted(self._labels.names):
                 raise ValueError("other labels")
             self._orders[tuple(entry.get("order", ())) or None] = None
             self.settled_before.setdefault(self._run, self.answers.settled.copy())
@@ -139,8 +138,9 @@ class History:
         )
         if not (charge.cost >= 0 and charge.unconfirmed >= 0 and charge.most < math.inf):
             raise ValueError("no cost")
-        label = NO_LABEL if kind != "text" or entry["label"] is None else self._places[entry["label"]]
-        self.has_labels |= label != NO_LABEL
+        has_label = kind == "text" and entry["label"] is not None
+        label = self._labels.from_json(entry["label"]) if has_label else NO_LABEL
+        self.has_labels |= has_label
         if (number := self._texts.number_of(entry[kind])) is None:
             return
         self._under_way.pop(number, None)

@@ -8,7 +8,8 @@ A CHARGE is those fields of a `Charge` that are not zero or empty.
     The first line. A change that an earlier release would misread raises the version, and every later release
     must still read the journals in tests/fixtures.
 {"setup": {"model", "prompt", "labels"}, "fingerprint", "max_tokens"}
-    A process begins to write. "prompt", and a command in "model", are digests.
+    A process begins to write. "prompt", and a command in "model", are digests. With --multi-label the set-up
+    also has "multi_label", and each answer's "label" is a list.
 {"state": [PART, ...]}
     The model changes these parts of its fingerprint by running, so they are not compared.
 {"run": DIGEST, "rows": DIGEST, "order": [LABEL, ...]}, perhaps with "max_bill" and "in_waves"
@@ -42,7 +43,7 @@ import numpy as np
 from aia.core.arrays import Bools
 from aia.core.errors import AiaError, UsageError
 from aia.core.quoting import listing
-from aia.core.wording import message, option
+from aia.core.wording import joined, message, option
 from aia.paid import fingerprints
 from aia.paid.answers import NO_LABEL, Charge, PaidAnswer
 from aia.paid.history import History
@@ -53,7 +54,12 @@ from aia.paid.texts import Texts
 from aia.runtime.outputs import warn_visibly
 from aia.runtime.progress import log
 
-_PARTS_OF_A_SETUP = {"model": "model or command", "prompt": "prompt", "labels": "list of labels"}
+_PARTS_OF_A_SETUP = {
+    "model": "model or command",
+    "prompt": "prompt",
+    "labels": "list of labels",
+    "multi_label": message("choice of {--multi-label}", multi_label=True),
+}
 _NO_FINGERPRINT = message(
     "An earlier aia bought the journal's answers, and kept no fingerprint of the script or function. If that has "
     "become another model since, name a new {--journal}."
@@ -87,8 +93,8 @@ class Journal:
             if "endpoint" not in fingerprints.differences(other.fingerprint, self._fingerprint):
                 self.other_batch_lines += [entry for _, entry in other.batch_lines if "batch" in entry]
         # A run's choices depend on the labels' order, so it goes on in the order in which it was started.
-        self.answers.renumber([order.index(name) for name in setup.labels])
-        self.labels = order
+        self.answers.labels = setup.labels.recoded(self.answers.labels, order)
+        self.labels = replace(setup.labels, names=order)
         # The runs on these rows, in the order of their first starts.
         self.started = list(past.settled_before)
         # The texts that were settled when this run was first started.
@@ -177,7 +183,7 @@ class Journal:
 
     def _find_run(self, wanted: WantedRun) -> tuple[tuple[str, ...], RunKey]:
         """Returns the order of labels and the key of an earlier run with these options, or else of a new run."""
-        past, given = self._past, self._setup.labels
+        past, given = self._past, self._setup.labels.names
         runs = [(order, wanted(order)) for order in chain([given], past.orders())]
         # Once a run is certified, another --max-bill is no reason to pay for more.
         certified = (
@@ -234,7 +240,7 @@ class Journal:
             self._append({"state": sorted(new)})
 
     def _keep(self, number: int, answer: PaidAnswer) -> None:
-        label = None if answer.label == NO_LABEL else self.labels[answer.label]
+        label = None if answer.label == NO_LABEL else self.labels.as_json(answer.label)
         line = {"text": self._texts.digests[number].decode(), "label": label} | _charge_as_json(answer.charge)
         notes = {"why": answer.why, "reply": answer.words, "again": answer.again}
         self._append(line | {name: value for name, value in notes.items() if value})
@@ -248,7 +254,7 @@ class Journal:
     def _begin_run(self) -> None:
         if not self._has_run:
             self._has_run = True
-            self._append(self.run.as_json() | {"order": self.labels})
+            self._append(self.run.as_json() | {"order": self.labels.names})
 
     def _append(self, entry: Entry) -> None:
         self._begin_setup()  # not before, so that a replay leaves the file as it is
@@ -286,14 +292,14 @@ def _charge_as_json(charge: Charge) -> Entry:
 
 
 def _other_setup_error(name: str, other: Entry, setup: CallSetup) -> UsageError:
-    changed = [part for part, own in setup.as_json().items() if other[part] != own]
+    changed = [part for part in _PARTS_OF_A_SETUP if other.get(part) != setup.as_json().get(part)]
     same = "Change that back to use them"
     if changed == ["model"] and setup.prompt is None:
         same = message("If it is still the same model, add {--model}", model=other["model"])
     return UsageError.of(
         "The answers in {} were bought with another {}. {}, or name a new file with {--journal} to pay afresh.",
         name,
-        " and ".join(_PARTS_OF_A_SETUP[part] for part in changed),
+        joined(" and ", (_PARTS_OF_A_SETUP[part] for part in changed)),
         same,
     )
 

@@ -20,7 +20,8 @@ Entry = dict[str, Any]
 
 def source_of(setup: Entry) -> str:
     """Returns the key of a model with its prompt and labels, under which its answers are kept."""
-    return digest(json.dumps({part: setup[part] for part in ("model", "prompt", "labels")}).encode())[:8]
+    parts = {part: setup[part] for part in ("model", "prompt", "labels")} | setup
+    return digest(json.dumps(parts).encode())[:8]
 
 
 class JournalFile:

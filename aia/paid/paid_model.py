@@ -12,7 +12,7 @@ from aia.paid import fingerprints
 from aia.paid.batches.log import BatchLog
 from aia.paid.batches.server import BatchServer
 from aia.paid.callers import Caller
-from aia.paid.callers.chat_request import ChatRequest, parse_fields
+from aia.paid.callers.chat_request import ChatRequest, parse_fields, tokens_for
 from aia.paid.callers.command import CommandCaller, WaveCommandCaller, command_words
 from aia.paid.callers.endpoint import EndpointCaller, check_endpoint
 from aia.paid.callers.function import FunctionCaller, Labeller
@@ -41,10 +41,11 @@ class PaidModel:
     @staticmethod
     def of(options: AskingOptions, labeller: Labeller | None = None) -> "PaidModel":
         check_asking_options(options, labeller is not None)
-        labels, prompt, name = LabelSet.parse(options["labels"]), None, options["model"]
+        labels = LabelSet.parse(options["labels"], options["multi_label"])
+        prompt, name = None, options["model"]
         concurrency = options["concurrency"] or (_CONCURRENCY if labeller is None else 1)
         timeout = options["timeout"] or _TIMEOUT
-        max_tokens = options["max_tokens"] or _MAX_TOKENS
+        max_tokens = options["max_tokens"] or max(_MAX_TOKENS, tokens_for(labels) if labels.is_multi else 0)
         connect: Callable[[], Caller]
         fingerprint: Callable[[], fingerprints.Fingerprint]
         variant, in_waves, for_batches = "", bool(options["batch"]), None
@@ -65,7 +66,7 @@ class PaidModel:
         else:
             if (url := options["endpoint"]) is not None:
                 check_endpoint(url)
-            prompt = Prompt.read(options["prompt"], labels.names)
+            prompt = Prompt.read(options["prompt"], labels)
             fields, is_capped = parse_fields(options["request"]), options["max_bill"] is not None
             request = ChatRequest(
                 name or "", prompt, max_tokens, fields, is_capped and options["price_out"] is not None
@@ -83,5 +84,5 @@ class PaidModel:
             )
         template, limit = (None, None) if prompt is None else (digest(prompt.template.encode()), max_tokens)
         is_named = options["model"] is not None
-        setup = CallSetup(name or "", template, labels.names, limit, fingerprint, is_named, variant)
+        setup = CallSetup(name or "", template, labels, limit, fingerprint, is_named, variant)
         return PaidModel(labels, prompt, setup, prices, concurrency, connect, in_waves, for_batches)

@@ -1,4 +1,4 @@
-"""Reads which label a model's reply names, be it the bare label, JSON or prose."""
+"""Reads which label or labels a model's reply names, be it the bare label, JSON or prose."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from aia.paid.label_lists import list_in
 from aia.paid.verdicts import FIRST_MARK, MARK, verdict_in
 
 _REASONING_ENDS = re.compile(
@@ -17,6 +18,7 @@ _REASONING_STARTS = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[think\
 _JSON_START = re.compile(r'\{\s*"|\A(?:```\w*\s*)?\[\s*["{]')
 _ANSWER_KEYS = ("label", "labels", "answer", "category", "class", "classification")
 _LIKELY_KEYS = ("sentiment", "topic", "intent", "verdict", "rating")
+_LIST_KEY = re.compile(r"(?:label|answer|tag|topic|result)s?|categor(?:y|ies)|class(?:es|ification)?")
 _NO_ANSWER_KEY = re.compile(
     r"reason|expl|text|input|error|option|alternat|confiden|probab|not|exclu|reject|refus|wrong|maybe|second|enum|id$"
 )
@@ -78,6 +80,48 @@ class ReplyReader:
                 text[: _LONGEST // 2].rpartition("\n")[0] + "\n" + text[-_LONGEST // 2 :].partition("\n")[2]
             )
         return self._in_prose(_loosely(text))
+
+    def labels_in(self, reply: str) -> set[int] | None:
+        """Returns the indices of the labels that a reply plainly lists. They are none only if it plainly says so."""
+        text = folded(reply)
+        if text not in self._exact:
+            text = _REASONING_ENDS.split(text)[-1].strip()
+        if text in self._exact:
+            return {self._exact[text]}
+        if _REASONING_STARTS.search(text):
+            return None
+        if start := re.search(r"[{\[]", text):
+            with suppress(ValueError, RecursionError):
+                value, end = json.JSONDecoder().raw_decode(text, start.start())
+                if (listed := self._list_in_json(value)) is None:
+                    return None
+                # The words around it may still deny it, or give others.
+                marks = ", ".join(chr(FIRST_MARK + place) for place in listed) or "[]"
+                return self._list_in_prose(text[: start.start()], marks, text[end:])
+        return self._list_in_prose(text)
+
+    def _list_in_json(self, value: Any) -> set[int] | None:
+        if isinstance(value, list):
+            if not all(isinstance(item, str | int | float) for item in value):
+                return None
+            lists = [self.labels_in(str(item)) for item in value]
+            # Within a list, "none" cannot stand beside a label.
+            if None in lists or (len(lists) > 1 and not all(lists)):
+                return None
+            return {place for own in lists for place in own or ()}
+        if not isinstance(value, dict):
+            return None if value is None else self.labels_in(str(value))
+        flags = {self._exact.get(folded(key)): inner for key, inner in value.items()}
+        if flags.keys() == {*self._exact.values()} and all(isinstance(own, bool) for own in flags.values()):
+            return {place for place, applies in flags.items() if applies and place is not None}
+        keys = [key for key in value if _LIST_KEY.fullmatch(key)]
+        return self._list_in_json(value[keys[0]]) if len(keys) == 1 and not value.get("error") else None
+
+    def _list_in_prose(self, text: str, marks: str = "", rest: str = "") -> set[int] | None:
+        if len(text) + len(rest) > _LONGEST:
+            return None
+        before, after = (self._marked(re.sub(r"(?<=\d),(?=\d)", ", ", _loosely(own))) for own in (text, rest))
+        return list_in(f"{before}\n{marks}\n{after}")
 
     def _in_json(self, value: Any) -> int | None:
         if isinstance(value, list):

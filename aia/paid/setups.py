@@ -7,6 +7,7 @@ from functools import cached_property
 
 from aia.paid.fingerprints import Fingerprint
 from aia.paid.journal_file import Entry, source_of
+from aia.paid.question import LabelSet
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class CallSetup:
     model: str
     # The template's digest.
     prompt: str | None
-    labels: tuple[str, ...]
+    labels: LabelSet
     # An endpoint's limit. It changes only the replies that it cuts off, so it may differ within a journal.
     max_tokens: int | None
     # Takes a fingerprint of what stands behind the model's name, as that is now.
@@ -27,7 +28,8 @@ class CallSetup:
     variant: str = ""
 
     def as_json(self) -> Entry:
-        return {"model": self.model, "prompt": self.prompt, "labels": sorted(self.labels)}
+        parts: Entry = {"model": self.model, "prompt": self.prompt, "labels": sorted(self.labels.names)}
+        return parts | ({"multi_label": True} if self.labels.is_multi else {})
 
     @cached_property
     def source(self) -> str:

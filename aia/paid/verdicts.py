@@ -18,7 +18,7 @@ _DENIAL = (
     r"|reject\w*|rul\w+ out|doubt\w*|den(?:y|ies)|disagree|refuse|avoid|nicht|nein|kein\w*|falsch\w*"
     r"|pas|jamais|ni|nunca|não|nee|niet|nej|inte|ikke|ei|değil|nie|не|нет)\b|[不没沒非无無未否]"
 )
-_DOUBT = (
+DOUBT = (
     r"\b(?:maybe|perhaps|possibly|probably|unsure|uncertain|unclear|ambiguous|guess\w*|kidding|joking|second thought"
     r"|(?:can)?not (?:\w+ )?(?:sure|certain|confident)|i do not know|(?:could|might|may) (?:also |well )?be|it depends"
     r"|(?:hard|difficult|impossible|unable|i cannot) (?:to )?(?:say|tell|decide|determine|classify|answer|help|assist)"
@@ -113,7 +113,7 @@ def verdict_in(marked: str, short_labels: frozenset[int]) -> int | None:
     is_of_the_text = bool(verdicts)
     if not verdicts and len(_SENTENCE.findall(text)) == 1:  # another sentence might hold the real verdict
         verdicts = {own.label for own in mentions if own.role is _Role.OF_A_PART}
-    if len(verdicts) != 1 or re.search(_DOUBT, text[start:]):
+    if len(verdicts) != 1 or re.search(DOUBT, text[start:]):
         return None
     [label] = verdicts
     plainest = max((own for own in mentions if own.label == label), key=lambda own: own.role)

@@ -9,7 +9,7 @@ import pytest
 
 from aia.cli.main import run
 from aia.paid.journal_file import VERSION
-from aia.paid.question import Prompt
+from aia.paid.question import LabelSet, Prompt
 from aia.paid.texts import digest
 from tests.fixtures.answers import FIXTURES
 from tests.fixtures.journals import label_tickets
@@ -75,7 +75,7 @@ def test_what_version_1_settled_is_asked_again_where_its_cause_may_have_gone(ser
         "bug long": {"why": "the text is too long"},
         "bug chatty": {"why": "the reply is no label", "reply": "What a day."},
     }
-    write_version_1(journal := tmp_path / "paid", digest(Prompt.read(None, ()).template.encode()), outcomes)
+    write_version_1(journal := tmp_path / "paid", digest(Prompt.read(None, LabelSet.parse("a,b")).template.encode()), outcomes)
     for _ in range(2):
         label(list(outcomes), endpoint=server.url, model="kept", journal=journal, agree="70%")
     assert sorted(server.asked) == ["bug chatty", "bug long"]

@@ -28,6 +28,8 @@ def main():
             if str(count) in sys.argv[2:]:
                 sys.exit(f"out of memory, with the key {os.environ.get('OPENAI_API_KEY')}")
             answer = {"id": asked["id"], "label": None if word == "refuse" else word}
+            if "+" in word:
+                answer["label"] = list(filter(None, word.split("+")))
             if word == "crash":
                 sys.exit("cannot read that")
             if word == "hang":

@@ -12,7 +12,7 @@ from aia.paid.answers import NO_LABEL, UNASKED, Charge
 from aia.paid.batches.log import BatchLog, Wave
 from aia.paid.callers import Caller, Reply, quotable
 from aia.paid.callers.failures import Meaning, failure_named
-from aia.paid.calls import FIRST_CALLS, details, outcome
+from aia.paid.calls import FIRST_CALLS, explained, outcome
 from aia.paid.journal import Journal
 from aia.paid.ledger import Ledger
 from aia.paid.paid_model import PaidModel
@@ -155,7 +155,7 @@ class WaveCalls:
         """Stops the run if the set-up is at fault, or if sending more would only lose another wave."""
         reply = reason_to_stop or self._last_failure
         if reply.failure is not None and failed:
-            said = f"{counted(len(failed), 'call')} failed: {reply.failure.why}" + details(reply)
+            said = f"{counted(len(failed), 'call')} failed: " + explained(reply)
             is_futile = (self._was_lost or reply.failure.spreads) and not self._courier.has_adapted
             if reason_to_stop or (is_lost and is_futile):
                 self._log.note_event("stopped")
@@ -184,7 +184,8 @@ class WaveCalls:
     def _receive(self, number: int, reply: Reply) -> bool:
         """Enters a reply in the journal. Returns whether the call has failed, so that a later one may work."""
         charge = self._prices.charge(reply, int(self._texts.sizes[number]))
-        self._journal.record_answer(number, outcome(reply, charge, self._labels))
+        answer, reply = outcome(reply, charge, self._labels)
+        self._journal.record_answer(number, answer)
         if has_failed := not (self._answers.settled[number] or self._is_unanswerable(number)):
             self._last_failure = reply
         return has_failed

@@ -3,9 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from aia.core.quoting import brief
 from aia.paid.callers.failures import KEY_VARIABLE, Failure
@@ -67,8 +69,12 @@ class Caller(Protocol):
 
 
 def as_words(label: object) -> str:
-    """Spells what a command or a function gave as a label. An object or a list is read as its JSON."""
-    return json.dumps(label, default=str, skipkeys=True) if isinstance(label, dict | list) else str(label)
+    """Spells what a command or a function gave as a label. An object or a collection is read as its JSON."""
+    if isinstance(label, tuple | Set) or (isinstance(label, np.ndarray) and label.ndim):
+        label = list(label)
+    if isinstance(label, dict | list):
+        return json.dumps(label, default=str, skipkeys=True, ensure_ascii=False)
+    return str(label)
 
 
 def quotable(words: str) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 
 from aia.core.errors import UsageError
 from aia.core.quoting import brief
-from aia.paid.question import Prompt
+from aia.paid.question import LabelSet, Prompt
 
 # Reasoning models know the limit only by its second name, which many other servers ignore.
 _LIMITS = ("max_tokens", "max_completion_tokens")
 _OWN_FIELDS = ("model", "messages", "stream", "n")
-# The tokens that a structured reply needs around its label.
-_JSON_TOKENS = 12
+# The tokens that a structured reply needs around its labels, and between two of them.
+_JSON_TOKENS, _TOKENS_BETWEEN_LABELS = 12, 4
 _NAMES_THE_FORMAT = re.compile(r"response.?format|schema|structured|json|grammar|guided", re.I)
 
 
@@ -68,9 +68,9 @@ class ChatRequest:
         settings: dict[str, Any] = {"temperature": 0} if self.has_temperature else {}
         if self.limit is not None:
             settings[self.limit] = self.max_tokens
-        longest = max(len(label.encode()) for label in self.prompt.labels)
+        longest = max(len(label.encode()) for label in self.prompt.labels.names)
         if self.is_structured and self.max_tokens >= _JSON_TOKENS + longest // 2:
-            settings["response_format"] = _only_a_label(self.prompt.labels)
+            settings["response_format"] = _only_labels(self.prompt.labels)
         return {name: value for name, value in {**settings, **self.fields}.items() if value is not None}
 
     @property
@@ -108,11 +108,22 @@ class ChatRequest:
         return names[names.index(self.limit) :]
 
 
-def _only_a_label(labels: tuple[str, ...]) -> dict[str, Any]:
+def tokens_for(labels: LabelSet) -> int:
+    """Returns the tokens that are enough for any structured reply."""
+    sizes = [len(label.encode()) // 2 for label in labels.names]
+    return _JSON_TOKENS + (
+        sum(sizes) + _TOKENS_BETWEEN_LABELS * len(sizes) if labels.is_multi else max(sizes)
+    )
+
+
+def _only_labels(labels: LabelSet) -> dict[str, Any]:
+    name, answer = "label", dict[str, Any](type="string", enum=list(labels.names))
+    if labels.is_multi:
+        name, answer = "labels", {"type": "array", "items": answer}
     schema = {
         "type": "object",
-        "properties": {"label": {"type": "string", "enum": list(labels)}},
-        "required": ["label"],
+        "properties": {name: answer},
+        "required": [name],
         "additionalProperties": False,
     }
-    return {"type": "json_schema", "json_schema": {"name": "label", "strict": True, "schema": schema}}
+    return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}

@@ -88,6 +88,12 @@ NOT_A_LABEL = _of_the_text(
     True,
     Cause.REQUEST,
 )
+NOT_A_LIST = _of_the_text(
+    "the reply is no list of labels",
+    message("Have the model reply with just a list of those of {--labels} that apply, or [] for none."),
+    True,
+    Cause.REQUEST,
+)
 CUT_OFF = _of_the_text(
     message("the reply was cut off at {--max-tokens}"), message("Raise {--max-tokens}."), True, Cause.REQUEST
 )
