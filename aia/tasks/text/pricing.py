@@ -1,5 +1,6 @@
 """What a sentence costs."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from aia.core.errors import AiaError
 from aia.core.storage import storable
 from aia.core.wording import option
 from aia.runtime.extras import require
+from aia.tasks.text.tokens import plain_tokenizer
 from aia.tasks.text.utf8 import byte_table, translate, unpack
 
 UNITS = {"parts": "sentences", "chars": "characters", "words": "words", "tokens": "tokens"}
@@ -60,13 +62,8 @@ class Pricing:
 
     @cached_property
     def _tokenizer(self) -> Any:
-        tokenizer = require("tokenizers", "tokens", "This model").Tokenizer.from_str(self.tokenizer.decode())
-        if hasattr(tokenizer, "compile"):  # from version 1; transformers still pins an earlier one
-            tokenizer.padding = tokenizer.truncation = None
-            return tokenizer.compile()
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer
+        require("tokenizers", "tokens", "This model")
+        return plain_tokenizer(json.loads(self.tokenizer))
 
 
 def _words(sentences: pa.Array) -> Ints:

@@ -1,0 +1,158 @@
+"""The sentence encoder of the `embed` extra, which turns texts into unit vectors without torch."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.arrays import Floats
+from aia.core.errors import AiaError
+from aia.core.quoting import brief
+from aia.core.storage import storable
+from aia.core.wording import option
+from aia.runtime.extras import missing_extra
+from aia.tasks.text.markup import strip_markup
+from aia.tasks.text.tokens import Tokens
+
+DEFAULT_ENCODER = "intfloat/e5-small-v2"
+# At a fixed commit the default never changes, and once downloaded it needs no network.
+_DEFAULT_REVISION = "ffb93f3bd4047442299a41ebb6fa998a38507c52"
+_MODULES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+_CONFIG, _TOKENIZER, _WEIGHTS = _FILES = "config.json", "tokenizer.json", "model.safetensors"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+# A long text keeps this many tokens. Time grows in proportion.
+_MOST_TOKENS = 64
+
+
+class UnsupportedEncoder(AiaError):
+    """The encoder is no BERT model, so only torch could run it."""
+
+
+def can_embed() -> bool:
+    """Returns whether the `embed` extra is installed, without importing it."""
+    return all(map(find_spec, _MODULES))
+
+
+@storable("embedder")
+@dataclass(frozen=True)
+class Embedder:
+    """Embeds texts with a pretrained BERT encoder. A model file stores which encoder it is, but not its weights."""
+
+    # Its name on the Hugging Face hub, with the commit; or its folder, with no commit.
+    name: str
+    revision: str | None
+    # A hash of its files.
+    digest: str
+    width: int
+    most_tokens: int
+
+    @staticmethod
+    def named(name: str) -> "Embedder":
+        """Finds an encoder by its folder or its name on the hub, and downloads it if need be. "auto" is the default."""
+        name = DEFAULT_ENCODER if name == "auto" else name
+        if Path(name).is_dir():
+            name, revision = str(Path(name).resolve()), None
+        elif name == DEFAULT_ENCODER:
+            revision = _DEFAULT_REVISION
+        elif _HUB_NAME.fullmatch(name):
+            revision = _file(name, "main", _CONFIG).parent.name
+        else:
+            template = 'The encoder "{}" is neither a folder nor a name on the model hub, such as {}.'
+            raise AiaError.of(template, brief(name, 200), DEFAULT_ENCODER)
+        with _load_errors(name):
+            config = _config(name, revision)
+            most_tokens = min(_MOST_TOKENS, config["max_position_embeddings"] - 2)
+            return Embedder(name, revision, _digest(name, revision), config["hidden_size"], most_tokens)
+
+    @property
+    def cache_key(self) -> str:
+        return f"{self.digest}-{self.most_tokens}"
+
+    def __call__(self, texts: Sequence[str]) -> Floats:
+        """Returns a unit vector for each text, which depends on that text alone.
+
+        The values are rounded to half precision, so that the cache can hold them exactly.
+        """
+        tokens, bert = self.load()
+        vectors = np.empty((len(texts), self.width), np.float32)
+        for row, text in enumerate(strip_markup(pa.array(texts, pa.string())).to_pylist()):
+            vector = bert(tokens(text))
+            vectors[row] = (vector / np.linalg.norm(vector)).astype(np.float16)
+        return vectors
+
+    def load(self) -> tuple[Tokens, Any]:
+        """Loads the tokenizer and the network, once in each process."""
+        return _load(self)
+
+
+@lru_cache(maxsize=2)
+def _load(embedder: Embedder) -> tuple[Tokens, Any]:
+    name, revision = embedder.name, embedder.revision
+    with _load_errors(name):
+        if _digest(name, revision) != embedder.digest:
+            raise AiaError(f'The encoder "{name}" has changed since training. Restore it, or train anew.')
+        from aia.tasks.text.bert import Bert
+
+        tokens = Tokens(_file(name, revision, _TOKENIZER).read_bytes(), embedder.most_tokens)
+        return tokens, Bert(_config(name, revision), _file(name, revision, _WEIGHTS))
+
+
+def _config(name: str, revision: str | None) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads(_file(name, revision, _CONFIG).read_bytes())
+    design = (
+        config.get("model_type"),
+        config.get("hidden_act"),
+        config.get("position_embedding_type", "absolute"),
+    )
+    if design != ("bert", "gelu", "absolute"):
+        template = 'The encoder "{}" is not a BERT model. Use one that is, such as {--encoder auto}.'
+        raise UnsupportedEncoder.of(template, name)
+    return config
+
+
+def _digest(name: str, revision: str | None) -> str:
+    digest = hashlib.sha256()
+    for file in _FILES:
+        with _file(name, revision, file).open("rb") as opened:
+            digest.update(hashlib.file_digest(opened, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def _file(name: str, revision: str | None, file: str) -> Path:
+    """Returns the path of one of an encoder's files, which it downloads if need be."""
+    if not can_embed():
+        raise missing_extra("embed", option("encoder"))
+    if revision is None:
+        if not Path(name, file).is_file():
+            raise AiaError(f'The encoder\'s folder "{name}" lacks {file}. It needs {", ".join(_FILES)}.')
+        return Path(name, file)
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
+        template = (
+            'Cannot download {} of the encoder "{}". Check the name and the network, give {--encoder} a folder '
+            "with a copy of the model, or use words alone with {--encoder none}."
+        )
+        raise AiaError.of(template, file, name) from error
+
+
+@contextmanager
+def _load_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except AiaError:
+        raise
+    except Exception as error:  # each of the libraries has its own errors for a damaged file
+        template = 'Cannot load the encoder "{}" ({}). Give {--encoder} a sentence encoder such as {}.'
+        raise AiaError.of(template, name, brief(str(error), 80), DEFAULT_ENCODER) from error
