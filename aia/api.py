@@ -226,21 +226,43 @@ def train(data: Any, **options: Unpack[TrainOptions]) -> Model:
 
 @overload
 def label(
-    data: Any, *, labeller: Labeller | None = ..., output: AsArrow = ..., **options: Unpack[LabelOptions]
+    data: Any,
+    *,
+    labeller: Labeller | None = ...,
+    cheap_labeller: Labeller | None = ...,
+    output: AsArrow = ...,
+    **options: Unpack[LabelOptions],
 ) -> pa.Table: ...
 @overload
 def label(
-    data: Any, *, labeller: Labeller | None = ..., output: AsPandas, **options: Unpack[LabelOptions]
+    data: Any,
+    *,
+    labeller: Labeller | None = ...,
+    cheap_labeller: Labeller | None = ...,
+    output: AsPandas,
+    **options: Unpack[LabelOptions],
 ) -> "pandas.DataFrame": ...
 @overload
 def label(
-    data: Any, *, labeller: Labeller | None = ..., output: AsPolars, **options: Unpack[LabelOptions]
+    data: Any,
+    *,
+    labeller: Labeller | None = ...,
+    cheap_labeller: Labeller | None = ...,
+    output: AsPolars,
+    **options: Unpack[LabelOptions],
 ) -> "polars.DataFrame": ...
 @with_named_options
 def label(
-    data: Any, *, labeller: Labeller | None = None, output: Output = "arrow", **options: Unpack[LabelOptions]
+    data: Any,
+    *,
+    labeller: Labeller | None = None,
+    cheap_labeller: Labeller | None = None,
+    output: Output = "arrow",
+    **options: Unpack[LabelOptions],
 ) -> Any:
     """Labels texts as a paid model would, and pays for few. `labeller` takes a list of texts and gives their labels.
+
+    `cheap_labeller` is such a function for a cheaper model.
 
     `data` and `output` are as for `Model.predict`. The bill and the certified agreement are JSON in the table's
     `schema.metadata[b"summary"]`, or a dict in a pandas frame's `attrs["summary"]`.
@@ -249,7 +271,9 @@ def label(
     from aia.paid.paid_model import PaidModel
 
     convert = converter(output, data)
-    with open_label_job(unlabelled(data, None), options, PaidModel.of(options, labeller)) as job:
+    with open_label_job(
+        unlabelled(data, None), options, PaidModel.of(options, labeller, cheap_labeller)
+    ) as job:
         if options["dry_run"]:
             return convert(pa.Table.from_pylist([asdict(job.quote())]))
         done = job.run()

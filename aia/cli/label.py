@@ -12,7 +12,14 @@ from aia.cli.terminal import reporting
 from aia.core.errors import AiaError, UsageError
 from aia.core.quoting import printable
 from aia.options.declaration import checked
-from aia.options.labelling import AgreementOptions, BillOptions, CallOptions, LabelOptions, PaidModelOptions
+from aia.options.labelling import (
+    AgreementOptions,
+    BillOptions,
+    CallOptions,
+    CheapOptions,
+    LabelOptions,
+    PaidModelOptions,
+)
 from aia.options.reading import ReadOptions
 
 
@@ -29,6 +36,7 @@ from aia.options.reading import ReadOptions
     shared.ROWS_OUTPUT,
     *options_of(LabelOptions, "keep", "journal", "save", "from_"),
 )
+@section("A cheap model", *options_of(CheapOptions))
 @section("Calls", *options_of(CallOptions))
 @section("Data", *options_of(ReadOptions))
 @section("Other", *options_of(LabelOptions, "seed", "cache_dir"), shared.QUIET)

@@ -15,7 +15,7 @@ A message keeps its options through `+`, `joined` and another template, but not 
 
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from string import Formatter
@@ -101,6 +101,22 @@ def for_python(text: str, **keywords: str) -> str:
         return keywords.get(name, name) + equals + value
 
     return "".join(part if isinstance(part, str) else spelled(part) for part in Message(text).parts)
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """Returns the message with other options in place of some. Both are given by their Python names.
+
+    >>> print(renamed(message("Check {--model a} and {--seed}."), {"model": "cheap_model"}))
+    Check --cheap-model a and --seed.
+    """
+
+    def replaced(part: str | Mention) -> str | Mention:
+        if isinstance(part, Mention) and len(part.options) == 1:
+            [(name, value)] = part.options.items()
+            return option(names[name], value) if name in names else part
+        return part
+
+    return Message(*map(replaced, Message(text).parts))
 
 
 def options_of(text: str) -> dict[str, Any]:

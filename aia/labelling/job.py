@@ -22,10 +22,12 @@ from aia.options.labelling import AskingOptions, check_bound
 from aia.paid.answers import Answers
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.calls import Calls
+from aia.paid.cheap import CheapAnswers, open_cheap, relative_price
 from aia.paid.connection import open_calls
 from aia.paid.journal import Journal, open_journal
 from aia.paid.journal_places import JournalPlace
 from aia.paid.paid_model import PaidModel
+from aia.paid.prices import note_earlier_costs
 from aia.paid.setups import RunKey
 from aia.paid.texts import KeptColumns, Texts, read_texts
 from aia.runtime.atomic import check_output, names_folder
@@ -47,6 +49,7 @@ class Run:
     rng: np.random.Generator
     # What the journal's answers had cost when the run started.
     earlier_bill: float
+    cheap: CheapAnswers | None
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,11 @@ class Job:
         texts, prices, prompt = self.texts, self.paid_model.prices, self.paid_model.prompt
         first = None if prompt is None else prompt.about(texts[int(texts.numbers[0])])
         most = len(texts) * prices.at_most(math.ceil(texts.sizes.mean()))
-        return Quote(len(texts.numbers), len(texts), first, float(prices.estimate(texts.sizes).sum()), most)
+        bill, cheap = float(prices.estimate(texts.sizes).sum()), self.paid_model.cheap
+        cheap_bill = (
+            cheap.prices.estimate(texts.sizes).sum().item() if cheap and cheap.prices.is_given else None
+        )
+        return Quote(len(texts.numbers), len(texts), first, bill, most, cheap_bill)
 
     @contextmanager
     def open_journal(
@@ -78,8 +85,11 @@ class Job:
         named, setup, rows = self.options["journal"], self.paid_model.setup, self.texts.rows_digest
         place = JournalPlace.default(setup, rows, inherited) if named is None else JournalPlace(Path(named))
 
+        cheap, cheap_price = self.paid_model.cheap, relative_price(self.paid_model, self.texts)
+
         def wanted(order: tuple[str, ...]) -> RunKey:
-            return RunKey(rows, steering(order), self.max_bill, self.paid_model.in_waves)
+            options = steering(order) + ("" if cheap is None else f" {cheap.setup.source}")
+            return RunKey(rows, options, self.max_bill, self.paid_model.in_waves, cheap_price)
 
         with open_journal(place, setup, wanted, self.texts) as journal, serial_linear_algebra():
             yield self._with_labels(journal.labels.names), journal
@@ -90,24 +100,25 @@ class Job:
         texts, paid_model, answers = self.texts, self.paid_model, journal.answers
         if not journal.is_certified:
             check_bound(self.options)
-        earlier_bill, max_bill = answers.bill, min(self.max_bill, journal.run.max_bill)
+        max_bill = min(self.max_bill, journal.run.max_bill)
         quote = self.quote()
         untried = 0 if paid_model.prices.is_tried else quote.bill / len(texts)
-        usable_bill = self._usable_bill(journal, quote)
         self._recall_prices(answers, max_bill)
         # Rows that an earlier run has audited are paid for by now, so this one draws others.
         seeds = np.random.default_rng([self.options["seed"], int(journal.settled_before.sum())]).spawn(2)
-        pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
         with (
             open_calls(paid_model, texts, journal, max_bill) as calls,
-            stage(activity, None, "texts", lambda: f"bill {answers.bill:,.6g}") as advance,
+            stage(activity, None, "texts", lambda: f"bill {journal.bill:,.6g}") as advance,
+            open_cheap(paid_model.cheap, texts, journal, max_bill, lambda count: advance(0)) as cheap,
         ):
+            earlier_bill, usable_bill = journal.bill, self._usable_bill(journal, cheap, quote)
+            pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
             buyer = Buyer(calls, journal, usable_bill, advance)
             if isinstance(calls, WaveCalls):
                 calls.begin(advance)
                 buyer = WaveBuyer(calls, journal, usable_bill, advance, quote.most / len(texts), untried)
-            yield Run(calls, buyer, pool, seeds[1], earlier_bill)
-        if answers.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
+            yield Run(calls, buyer, pool, seeds[1], earlier_bill, cheap)
+        if journal.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
             warn_visibly(
                 message("A call cost more than its price allowed for, so the bill is above {--max-bill}.")
             )
@@ -117,16 +128,14 @@ class Job:
         labels, start = self.paid_model.labels, self.start
         if start is not None:
             start = replace(start, places=[order.index(labels.names[place]) for place in start.places])
-        return replace(
-            self, paid_model=replace(self.paid_model, labels=replace(labels, names=order)), start=start
-        )
+        return replace(self, paid_model=self.paid_model.reordered(order), start=start)
 
     @property
     def max_bill(self) -> float:
         return math.inf if self.options["max_bill"] is None else float(self.options["max_bill"])
 
-    def _usable_bill(self, journal: Journal, quote: Quote) -> UsableBill:
-        """Returns a function that gives --max-bill less the part that no call can use.
+    def _usable_bill(self, journal: Journal, cheap: CheapAnswers | None, quote: Quote) -> UsableBill:
+        """Returns a function that gives --max-bill less the cheap calls so far, and the part that no call can use.
 
         A call starts only if the most that it can cost still fits, and that bound rises with the stated costs.
         """
@@ -134,21 +143,21 @@ class Job:
         margin, estimates = prices.margin(sizes), prices.estimate(sizes)
 
         def usable(asked: Bools) -> float:
+            # The rounding hides the order of the sums, which differs in a run that is started again.
+            cheap_bill = round(journal.bill - answers.bill - (0 if cheap is None else cheap.hidden_bill), 9)
+            limit = journal.run.max_bill - cheap_bill
             if not (answers.has_stated and (estimated := estimates[asked].sum())):
-                return journal.run.max_bill - margin
+                return limit - margin
             markup = max(1.0, float(answers.costs[asked].sum() / estimated))
-            return journal.run.max_bill - markup * max(0.0, quote.most - quote.bill) / len(sizes)
+            return limit - markup * max(0.0, quote.most - quote.bill) / len(sizes)
 
         return usable
 
     def _recall_prices(self, answers: Answers, max_bill: float) -> None:
-        """Tells the prices what earlier calls have cost, so that their bound holds from the first call."""
-        prices, paid = self.paid_model.prices, np.flatnonzero(answers.settled & ~answers.delayed)
-        if len(paid):
+        if (answers.settled & ~answers.delayed).any():
             log.info(f"The journal has the answers for {int(answers.settled.sum()):,} of these texts.")
         if max_bill < math.inf:
-            for number in paid[answers.costs[paid] > 0].tolist():
-                prices.note(float(answers.costs[number]), int(self.texts.sizes[number]))
+            note_earlier_costs(self.paid_model.prices, answers, self.texts.sizes)
 
 
 @contextmanager

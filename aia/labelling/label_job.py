@@ -20,6 +20,7 @@ from aia.options.declaration import listed
 from aia.options.labelling import LabelOptions, check_label_options
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.batches.wave_calls import WaveCalls
+from aia.paid.cheap import CheapRecord
 from aia.paid.journal import Journal
 from aia.paid.paid_model import PaidModel
 from aia.paid.texts import digest
@@ -90,6 +91,7 @@ class LabelJob:
             result,
             written,
             journal.answers,
+            CheapRecord.of(journal, run.cheap),
             run.earlier_bill,
             run.calls.out_of_money,
             journal.name,

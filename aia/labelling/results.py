@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.units import counted
 from aia.core.wording import joined, message
 from aia.labelling.rounds import RoundsResult
 from aia.paid.answers import NO_LABEL, UNASKED, Answers
 from aia.paid.callers.failures import failure_named
+from aia.paid.cheap import CheapRecord
 from aia.paid.paid_model import PaidModel
 from aia.paid.question import LabelSet
 from aia.paid.texts import Texts
@@ -36,6 +37,8 @@ class Quote:
     prompt: str | None
     bill: float
     most: float
+    # What the cheap model would charge for every text, if it has a price.
+    cheap_bill: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,20 @@ class Summary:
     paid_rows: int
     paid_texts: int
     audited_rows: int
+    # The texts that the cheap model was asked about, and the unpaid rows that have its answer as their label.
+    cheap_texts: int
+    cheap_rows: int
+    # The bill for all models, and the part of it for cheap ones.
     bill: float
+    cheap_bill: float
     # The part of the bill that the journal held already.
     earlier_bill: float
     # Beside the bill, the most that calls may have cost whose replies did not come or did not say.
     unconfirmed_bill: float
     # The calls that the bill leaves out, since they have no price and stated no cost where others did.
     unpriced_calls: int
-    # The estimated cost of every distinct text.
+    unpriced_cheap_calls: int
+    # The estimated cost of asking the dear model about every distinct text.
     full_bill: float
     promised: float
     certified: float
@@ -122,6 +131,7 @@ class Labelled:
     # Each text's label, by whichever model.
     written: Ints
     answers: Answers
+    cheap: CheapRecord
     earlier_bill: float
     out_of_money: bool
     journal: str
@@ -131,6 +141,7 @@ class Labelled:
     def tables(self) -> Iterator[pa.Table]:
         """Yields the output in pieces, with a row for every row of the data, in order."""
         texts, paid = self.texts, self.result.paid
+        costs = self.answers.costs + self.cheap.costs
         for rows, places in texts.rows():
             numbers, skipped = texts.numbers[places], places < 0
             labels, is_paid = self.written[numbers], paid[numbers] != UNASKED
@@ -138,14 +149,16 @@ class Labelled:
             confidences = np.where(is_paid, 1, self.result.confidences[numbers].astype(np.float64).round(6))
             reasons = np.full(len(rows), None, object)
             reasons[unlabelled & ~skipped] = list(map(self._reason, numbers[unlabelled & ~skipped].tolist()))
-            by = pa.array(is_paid.view(np.int8), mask=skipped | (unlabelled & ~is_paid))
+            by = pa.array(
+                np.where(is_paid, 2, self._is_cheap[numbers]), mask=skipped | (unlabelled & ~is_paid)
+            )
             columns = {
                 "source": rows["source"],
                 "row": rows["row"],
                 "label": self._label_column(np.where(unlabelled, NO_LABEL, labels)),
-                "by": pa.array(["aia", "paid"]).take(by),
+                "by": pa.array(["aia", "cheap", "paid"]).take(by),
                 "confidence": pa.array(confidences, mask=unlabelled),
-                "cost": np.where(texts.is_first[places] & ~skipped, self.answers.costs[numbers], 0),
+                "cost": np.where(texts.is_first[places] & ~skipped, costs[numbers], 0),
                 "skipped": pc.coalesce(rows["skipped"], pa.array(reasons, pa.string())),
             }
             yield pa.table(columns | {name: rows[name] for name in rows.column_names if name == "kept"})
@@ -159,16 +172,21 @@ class Labelled:
             unlabelled[self._reason(number)] += int(copies[number])
         disagreements = max(result.most_disagreements, unlabelled.total())
         by_label = {own.label: own for own in _by_label(result, self.written, copies, self.paid_model.labels)}
+        cheap_bill = float(self.cheap.costs.sum())
         return Summary(
             rows=rows,
             texts=len(copies),
             paid_rows=int(copies[is_paid].sum()),
             paid_texts=int(is_paid.sum()),
             audited_rows=0 if result.audit is None else len(result.audit.drawn),
-            bill=float(answers.costs.sum()),
-            earlier_bill=min(self.earlier_bill, answers.bill),
-            unconfirmed_bill=answers.unconfirmed,
+            cheap_texts=int(np.count_nonzero(self.cheap.labels != UNASKED)),
+            cheap_rows=int(copies[self._is_cheap & ~is_paid].sum()),
+            bill=float(answers.costs.sum()) + cheap_bill,
+            cheap_bill=cheap_bill,
+            earlier_bill=min(self.earlier_bill, answers.bill + cheap_bill),
+            unconfirmed_bill=answers.unconfirmed + self.cheap.unconfirmed,
             unpriced_calls=answers.unpriced,
+            unpriced_cheap_calls=self.cheap.unpriced,
             full_bill=_full_bill(self.paid_model.prices.estimate(self.texts.sizes), result.paid, answers),
             promised=self.agree,
             certified=(rows - disagreements) / rows,
@@ -186,6 +204,12 @@ class Labelled:
         labels = self.paid_model.labels
         shown = replace(labels, names=self.shown or labels.names)
         return shown.column(labels.recoded(codes, shown.names))
+
+    @cached_property
+    def _is_cheap(self) -> Bools:
+        """Marks the texts whose label is the one that the cheap model gave."""
+        marked: Bools = (self.cheap.labels >= 0) & (self.cheap.labels == self.written)
+        return marked
 
     def _reason(self, number: int) -> str:
         return self.answers.why.get(number, _NO_MONEY)

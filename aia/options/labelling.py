@@ -82,6 +82,23 @@ class CallOptions(TypedDict, total=False):
     ]
 
 
+class CheapOptions(TypedDict, total=False):
+    cheap_model: Annotated[
+        str | None, Option("A cheaper model, which is asked where its answer may spare a dear one.", "NAME")
+    ]
+    cheap_endpoint: Annotated[
+        str | None,
+        Option("Its server. Key for another host: $AIA_CHEAP_API_KEY.", "URL", usually="--endpoint"),
+    ]
+    cheap_command: Annotated[str | Sequence[str] | None, Option("Or a program, as for --command.", "CMD")]
+    cheap_price: Annotated[float | None, Option("The price of a cheap call.", "P")]
+    cheap_price_in: Annotated[float | None, Option("Its price for a million tokens of prompt.", "P")]
+    cheap_price_out: Annotated[float | None, Option("Its price for a million tokens of reply.", "P")]
+    cheap_request: Annotated[
+        str | Mapping[str, Any] | None, Option("More fields for each of its requests.", "JSON")
+    ]
+
+
 class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, total=False):
     """The options that `label` and `count` share."""
 
@@ -100,7 +117,7 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
     seed: Annotated[int, Option("The same seed asks for the same texts.", "N", default=0, at_least=0)]
 
 
-class LabelOptions(AskingOptions, AgreementOptions, KeepOptions, total=False):
+class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, total=False):
     save: Annotated[
         str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
     ]

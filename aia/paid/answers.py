@@ -43,10 +43,12 @@ class PaidAnswer:
 class Answers:
     """The latest answer for each text, and all that its calls have cost.
 
-    Counted calls make up the bill only while no cost has been stated. From then on, their cost is unknown.
+    Counted calls make up the bill only while no cost has been stated. From then on, their cost is unknown. So it
+    always is for a cheap model, whose call is not worth as much as a dear one.
     """
 
-    def __init__(self, texts: int) -> None:
+    def __init__(self, texts: int, is_cheap: bool = False) -> None:
+        self.is_cheap = is_cheap
         self.labels: Ints = np.full(texts, UNASKED, np.int64)
         self.costs = np.zeros(texts)
         # Whether the answer is final, so that no later run asks again.
@@ -65,7 +67,7 @@ class Answers:
 
     def charge(self, number: int, charge: Charge) -> None:
         """Adds a call's cost to the bill, and any cost that no reply has confirmed to `unconfirmed`."""
-        if charge.basis == COUNTED and self.has_stated:
+        if charge.basis == COUNTED and (self.has_stated or self.is_cheap):
             self.unpriced += 1
             return
         if charge.basis == COUNTED:

@@ -58,9 +58,9 @@ class Calls:
     ) -> None:
         self._caller, self._texts, self._journal = caller, texts, journal
         self._labels, self._prices = paid_model.labels, paid_model.prices
-        self._concurrency = paid_model.concurrency
+        self._concurrency, self._needs_labels = paid_model.concurrency, not paid_model.setup.is_cheap
         # Its reservations are the calls under way, by their texts' numbers.
-        self._ledger = Ledger(max_bill, spent=journal.answers.bill + journal.answers.unconfirmed)
+        self._ledger = Ledger(max_bill)
         # Whether a call could not be made for lack of money.
         self.out_of_money = False
         self._replies: SimpleQueue[tuple[int, Reply]] = SimpleQueue()
@@ -90,6 +90,7 @@ class Calls:
         """Asks about some texts, and returns once all are answered or the money has run out."""
         self._unasked = deque(numbers)
         self._on_answer = on_answer
+        self._ledger.spent = self._journal.committed  # another model may have been paid since
         try:
             while True:
                 wake = self._start_calls()
@@ -109,7 +110,7 @@ class Calls:
             self._journal.sync()
 
     def _finish(self) -> None:
-        if self._failed_in_a_row and not self._journal.has_labels:
+        if self._failed_in_a_row and not (self._works or self._journal.has_labels):
             self._stop_for_failures()
         if self._reason_to_stop is not None:
             if self._blames_the_set_up:
@@ -183,7 +184,8 @@ class Calls:
         answer, reply = outcome(reply, charge, self._labels)
         self._suspects.discard(number)
         self._given_up.pop(number, None)
-        if reply.failure is not None:
+        # A run can do without the cheap model's labels, so any reply about the text shows that this model works.
+        if reply.failure is not None and (self._needs_labels or not reply.failure.is_of_the_text):
             self._receive_failure(number, reply, reply.failure, answer)
             return
         self._journal.record_answer(number, answer)
@@ -197,7 +199,7 @@ class Calls:
         # A text that has failed in an earlier run says nothing about this one.
         is_news = not (self._journal.answers.delayed[number] and self._journal.has_labels)
         will_retry = self._failed_tries[number, failure.why] < failure.retries and number != self._control
-        if failure.meaning is Meaning.TEXT and not failure.spreads:
+        if failure.is_of_the_text:
             self._journal.record_answer(number, answer)
             self._on_answer(1)
         else:

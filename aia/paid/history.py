@@ -1,6 +1,7 @@
 """Reads what a journal's file says of one model's answers to some texts."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import permutations
 
@@ -16,13 +17,16 @@ from aia.paid.texts import Texts
 _MOST_LABELS_TRIED = 7
 # A longer reply may have been shortened for the journal.
 _SURELY_WHOLE = 190
+_CALLS = {"asked", "retried", "text"}
 
 
 class History:
     """The answers, runs and certificates in a journal."""
 
     def __init__(self, file: JournalFile, setup: CallSetup, texts: Texts) -> None:
-        self.answers, self.has_labels = Answers(len(texts)), False
+        self.answers, self.has_labels = Answers(len(texts), setup.is_cheap), False
+        # By source, what the calls of other cheap models have cost.
+        self.cheap_accounts: dict[str, Answers] = defaultdict(lambda: Answers(len(texts), is_cheap=True))
         # The set-up of another source whose labels the journal holds, if there is one.
         self.other_setup: Entry | None = None
         # The model's latest fingerprint, and the parts that it changes itself.
@@ -44,7 +48,8 @@ class History:
         # These describe the run whose lines are being read.
         self._run = RunKey("", "", math.inf)
         self._had_fewer_tokens = self._is_old = False
-        self._under_way: dict[int, Charge] = {}
+        # The calls that have no outcome yet, by their source's account and their text.
+        self._under_way: dict[tuple[Answers, int], Charge] = {}
         with file.reporting_damage():
             for entry in file.entries():
                 self._read(entry)
@@ -102,8 +107,7 @@ class History:
         if "setup" in entry:
             self._setups[entry["source"]] = dict(entry["setup"])
         if entry["source"] not in (self._setup.source, None):
-            if entry.get("label") is not None:
-                self.other_setup = self._setups[entry["source"]]
+            self._read_of_another_source(entry)
         elif "setup" in entry:
             self._count_lost_calls()
             self._had_fewer_tokens = (entry.get("max_tokens") or math.inf) < (self._setup.max_tokens or 0)
@@ -123,6 +127,19 @@ class History:
         else:
             self._read_call(entry)
 
+    def _read_of_another_source(self, entry: Entry) -> None:
+        if self._setup.is_cheap:  # the dear model's history has seen to these
+            return
+        if not self._setups[entry["source"]].get("cheap"):
+            if entry.get("label") is not None:
+                self.other_setup = self._setups[entry["source"]]
+        elif "setup" in entry:
+            self._count_lost_calls()
+        elif entry.keys() & _CALLS:
+            account = self.cheap_accounts[entry["source"]]
+            if (answered := self._read_charge(entry, account)) is not None:
+                account.charge(*answered)
+
     def _read_start(self, entry: Entry) -> None:
         self._run = RunKey.from_json(entry)
         if self._run.rows == self._texts.rows_digest:
@@ -132,34 +149,40 @@ class History:
             self.settled_before.setdefault(self._run, self.answers.settled.copy())
 
     def _read_call(self, entry: Entry) -> None:
-        [kind] = entry.keys() & {"asked", "retried", "text"}
+        has_label = "text" in entry and entry["label"] is not None
+        label = self._labels.from_json(entry["label"]) if has_label else NO_LABEL
+        self.has_labels |= has_label
+        if (answered := self._read_charge(entry, self.answers)) is None:
+            return
+        number, charge = answered
+        why, words = str(entry.get("why", "")), str(entry.get("reply", ""))
+        again = bool(entry.get("again")) or (why == CUT_OFF.why and self._had_fewer_tokens)
+        self.answers.record(number, PaidAnswer(label, charge, why, words, again))
+        self._failed_under.pop(number, None)
+        self._old_replies.pop(number, None)
+        if label == NO_LABEL and not again:
+            self._failed_under[number] = self.fingerprint
+            if self._is_old:
+                self._old_replies[number] = words
+
+    def _read_charge(self, entry: Entry, account: Answers) -> tuple[int, Charge] | None:
+        """Follows a call's cost. For an answer to one of the texts, it returns the text and the charge to enter."""
+        [kind] = entry.keys() & _CALLS
         charge = Charge(
             float(entry.get("cost", 0)), float(entry.get("unconfirmed", 0)), entry.get("basis", "")
         )
         if not (charge.cost >= 0 and charge.unconfirmed >= 0 and charge.most < math.inf):
             raise ValueError("no cost")
-        has_label = kind == "text" and entry["label"] is not None
-        label = self._labels.from_json(entry["label"]) if has_label else NO_LABEL
-        self.has_labels |= has_label
         if (number := self._texts.number_of(entry[kind])) is None:
-            return
-        self._under_way.pop(number, None)
+            return None
+        self._under_way.pop((account, number), None)
         if kind == "asked":
-            self._under_way[number] = charge
+            self._under_way[account, number] = charge
         elif kind == "retried":
-            self.answers.charge(number, charge)
-        else:
-            why = str(entry.get("why", ""))
-            again = bool(entry.get("again")) or (why == CUT_OFF.why and self._had_fewer_tokens)
-            words = str(entry.get("reply", ""))
-            self.answers.record(number, PaidAnswer(label, charge, why, words, again))
-            self._failed_under.pop(number, None)
-            self._old_replies.pop(number, None)
-            if label == NO_LABEL and not again:
-                self._failed_under[number] = self.fingerprint
-                if self._is_old:
-                    self._old_replies[number] = words
+            account.charge(number, charge)
+        return (number, charge) if kind == "text" else None
 
     def _count_lost_calls(self) -> None:
         while self._under_way:
-            self.answers.charge(*self._under_way.popitem())
+            (account, number), charge = self._under_way.popitem()
+            account.charge(number, charge)

@@ -9,10 +9,11 @@ A CHARGE is those fields of a `Charge` that are not zero or empty.
     must still read the journals in tests/fixtures.
 {"setup": {"model", "prompt", "labels"}, "fingerprint", "max_tokens"}
     A process begins to write. "prompt", and a command in "model", are digests. With --multi-label the set-up
-    also has "multi_label", and each answer's "label" is a list.
+    also has "multi_label", and each answer's "label" is a list. That of a cheap model has "cheap". A journal has
+    the labels of one dear model, and of any number of cheap ones.
 {"state": [PART, ...]}
     The model changes these parts of its fingerprint by running, so they are not compared.
-{"run": DIGEST, "rows": DIGEST, "order": [LABEL, ...]}, perhaps with "max_bill" and "in_waves"
+{"run": DIGEST, "rows": DIGEST, "order": [LABEL, ...]}, perhaps with "max_bill", "in_waves" and "cheap_price"
     A run begins to call. "run" stands for its other options.
 {"asked": DIGEST, CHARGE}
     A call for this text starts. With no later line for it, it was lost, and has this charge.
@@ -45,7 +46,7 @@ from aia.core.errors import AiaError, UsageError
 from aia.core.quoting import listing
 from aia.core.wording import joined, message, option
 from aia.paid import fingerprints
-from aia.paid.answers import NO_LABEL, Charge, PaidAnswer
+from aia.paid.answers import NO_LABEL, Answers, Charge, PaidAnswer
 from aia.paid.history import History
 from aia.paid.journal_file import Entry, JournalFile, open_locked, open_to_read
 from aia.paid.journal_places import JournalPlace
@@ -70,10 +71,16 @@ WantedRun = Callable[[tuple[str, ...]], RunKey]
 
 
 class Journal:
-    """The answers that earlier runs have paid for, and the record of this run's calls."""
+    """The answers that earlier runs have paid for, and the record of this run's calls, for one model."""
 
     def __init__(
-        self, file: JournalFile, place: JournalPlace, setup: CallSetup, wanted: WantedRun, texts: Texts
+        self,
+        file: JournalFile,
+        place: JournalPlace,
+        setup: CallSetup,
+        wanted: WantedRun,
+        texts: Texts,
+        dear: "Journal | None" = None,
     ) -> None:
         self._file, self._setup, self._texts, self.name = file, setup, texts, file.name
         self._place, self._fingerprint = place, setup.fingerprint()
@@ -81,10 +88,15 @@ class Journal:
         self._past = past = self._read(place.inherited)
         self.answers, self.has_labels, self.batch_lines = past.answers, past.has_labels, past.batch_lines
         self.labels = setup.labels
-        self._check_model(is_default=bool(place.folders))
+        # By source, what each model of the job has cost. The journals of a dear and a cheap model share it.
+        self.accounts: dict[str, Answers] = dict(past.cheap_accounts) if dear is None else dear.accounts
+        self.accounts[setup.source] = self.answers
+        if not (dear and dear.certificate):  # a replay asks the cheap model nothing
+            self._check_model(is_default=bool(place.folders) or setup.is_cheap)
         order, self.run = self._find_run(wanted)
         # What this run wrote when it was certified, if it has been.
-        self.is_certified, self.certificate = self.run in past.certified, past.certified.get(self.run)
+        self.is_certified: bool = self.run in past.certified if dear is None else dear.is_certified
+        self.certificate: Entry | None = past.certified.get(self.run) if dear is None else dear.certificate
         self._reopen_failures()
         # The lines of other jobs about the batches that they have sent to the same server.
         self.other_batch_lines: list[Entry] = []
@@ -99,6 +111,21 @@ class Journal:
         self.started = list(past.settled_before)
         # The texts that were settled when this run was first started.
         self.settled_before = past.settled_before.get(self.run, self.answers.settled.copy())
+
+    def of_cheap_model(self, setup: CallSetup) -> "Journal":
+        """Opens the lines of a cheap model, which is asked in this run."""
+        setup, place = replace(setup, labels=self.labels), replace(self._place, inherited=None)
+        return Journal(self._file, place, setup, lambda order: self.run, self._texts, dear=self)
+
+    @property
+    def bill(self) -> float:
+        """What all the models have cost."""
+        return sum(own.bill for own in self.accounts.values())
+
+    @property
+    def committed(self) -> float:
+        """The most that all the models can have cost, which is what --max-bill counts."""
+        return sum(own.bill + own.unconfirmed for own in self.accounts.values())
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -185,7 +212,7 @@ class Journal:
         """Returns the order of labels and the key of an earlier run with these options, or else of a new run."""
         past, given = self._past, self._setup.labels.names
         runs = [(order, wanted(order)) for order in chain([given], past.orders())]
-        # Once a run is certified, another --max-bill is no reason to pay for more.
+        # Once a run is certified, another --max-bill or price is no reason to pay for more.
         certified = (
             (order, run)
             for order, own in runs

@@ -1,18 +1,15 @@
-"""What a call costs. Sizes are those of the texts, in bytes.
-
-`estimate` gives a likely cost and `at_most` a bound, before a call. `charge` gives the real cost from its reply, where
-a stated cost wins over any price. `note` raises the bound where a real cost has shown it to be too low.
-"""
+"""What a call costs: one price for any call, or a price for each token."""
 
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.core.wording import message
-from aia.paid.answers import COUNTED, STATED, Charge
+from aia.paid.answers import COUNTED, STATED, Answers, Charge
 from aia.paid.callers import Reply, Tokens
 from aia.paid.callers.failures import FILTERED, TOO_LONG
 from aia.paid.question import Prompt
@@ -29,16 +26,54 @@ _NO_CACHED_PRICE = message(
 )
 
 
+class Prices(Protocol):
+    """Prices the calls of one model. Sizes are those of the texts, in bytes."""
+
+    # Whether a reply has shown how stated costs compare with the prices.
+    is_tried: bool
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the user has given a price."""
+
+    def estimate(self, sizes: Ints) -> Floats:
+        """Returns the likely cost of each call, by the given prices alone."""
+
+    def at_most(self, size: int) -> float:
+        """Returns the most that a call can cost."""
+
+    def margin(self, sizes: Ints) -> float:
+        """Returns by how much a call's bound usually exceeds its cost. Runs plan with it, so it must not change."""
+
+    def unanswered(self, size: int) -> Charge:
+        """Returns the charge for a call whose reply has not come."""
+
+    def charge(self, reply: Reply, size: int) -> Charge:
+        """Returns a call's real cost. A cost that its reply states wins over any price."""
+
+    def note(self, cost: float, size: int) -> None:
+        """Raises the bound, if a real cost has shown it to be too low."""
+
+
+def note_earlier_costs(prices: Prices, answers: Answers, sizes: Ints) -> None:
+    """Tells the prices what earlier calls have cost, so that their bound holds from the first call."""
+    for number in np.flatnonzero(answers.settled & ~answers.delayed & (answers.costs > 0)).tolist():
+        prices.note(float(answers.costs[number]), int(sizes[number]))
+
+
 @dataclass
 class CallPrice:
     """One price for any call. With none given, calls are counted as 1 each, unless their costs are stated."""
 
     given: float | None
-    # Whether a reply has shown how stated costs compare with the price.
     is_tried: bool = False
     # The range of the costs seen so far.
     lowest: float = np.inf
     highest: float = 0.0
+
+    @property
+    def is_given(self) -> bool:
+        return self.given is not None
 
     def estimate(self, sizes: Ints) -> Floats:
         return np.full(len(sizes), self._usual)
@@ -49,11 +84,9 @@ class CallPrice:
         return self.highest * (1 if self.lowest == self.highest else 2)
 
     def margin(self, sizes: Ints) -> float:
-        """Returns by how much a call's bound usually exceeds its cost."""
         return 0.0
 
     def unanswered(self, size: int) -> Charge:
-        """Returns the charge for a call whose reply has not come."""
         return Charge(0.0, self.at_most(size), self._basis)
 
     def charge(self, reply: Reply, size: int) -> Charge:
@@ -88,7 +121,6 @@ class TokenPrice:
     max_tokens: int
     # The size of the request's other fields that a server may charge for as prompt.
     extra_bytes: int
-    # Whether a reply has shown how stated costs compare with the prices.
     is_tried: bool = False
     # The highest ratio so far of a stated cost to the one by these prices, and of a prompt's tokens to its bytes.
     markup: float = 1.0
@@ -96,6 +128,7 @@ class TokenPrice:
     # The most by which a call has gone beyond what it should have been able to cost.
     excess: float = 0.0
     warned: set[str] = field(default_factory=set)
+    is_given = True
 
     def estimate(self, sizes: Ints) -> Floats:
         tokens = self._prompt_bytes(sizes) / _BYTES_IN_A_TOKEN + _FRAME_TOKENS
@@ -106,13 +139,11 @@ class TokenPrice:
         return self._prompt_at_most(size) + self.markup * self.max_tokens * self.of_reply + self.excess
 
     def margin(self, sizes: Ints) -> float:
-        """Returns by how much a call's bound usually exceeds its cost. Runs plan with it, so it must not change."""
         tokens = self._bytes(math.ceil(sizes.mean())) + _MOST_FRAME_TOKENS
         most = len(sizes) * (tokens * self.of_prompt + self.max_tokens * self.of_reply)
         return max(0.0, most - float(self.estimate(sizes).sum())) / len(sizes)
 
     def unanswered(self, size: int) -> Charge:
-        """Returns the charge for a call whose reply has not come."""
         return Charge(0.0, self.at_most(size))
 
     def charge(self, reply: Reply, size: int) -> Charge:
@@ -170,6 +201,3 @@ class TokenPrice:
         if warning not in self.warned:
             self.warned.add(warning)
             log.warning(warning)
-
-
-Prices = CallPrice | TokenPrice

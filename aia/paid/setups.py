@@ -26,10 +26,12 @@ class CallSetup:
     is_named: bool
     # Tells apart the default journals of functions that share a name, as all lambdas do.
     variant: str = ""
+    is_cheap: bool = False
 
     def as_json(self) -> Entry:
         parts: Entry = {"model": self.model, "prompt": self.prompt, "labels": sorted(self.labels.names)}
-        return parts | ({"multi_label": True} if self.labels.is_multi else {})
+        more = {"multi_label": self.labels.is_multi, "cheap": self.is_cheap}
+        return parts | {name: value for name, value in more.items() if value}
 
     @cached_property
     def source(self) -> str:
@@ -45,14 +47,19 @@ class RunKey:
     options: str
     max_bill: float
     in_waves: bool = False
+    # The price of a cheap answer, in dear ones.
+    cheap_price: float = 0.0
 
     def as_json(self) -> Entry:
         limit = {} if self.max_bill == math.inf else {"max_bill": self.max_bill}
-        return {"run": self.options, "rows": self.rows, **limit} | (
-            {"in_waves": True} if self.in_waves else {}
-        )
+        more = {"in_waves": self.in_waves, "cheap_price": self.cheap_price}
+        return {"run": self.options, "rows": self.rows, **limit} | {
+            name: own for name, own in more.items() if own
+        }
 
     @staticmethod
     def from_json(entry: Entry) -> "RunKey":
         max_bill, in_waves = float(entry.get("max_bill", math.inf)), bool(entry.get("in_waves"))
-        return RunKey(str(entry.get("rows")), str(entry["run"]), max_bill, in_waves)
+        return RunKey(
+            str(entry.get("rows")), str(entry["run"]), max_bill, in_waves, float(entry.get("cheap_price", 0))
+        )

@@ -21,6 +21,11 @@ def render_quote(quote: Quote) -> list[str]:
     bill = amount(quote.bill)
     if quote.most > quote.bill * 1.001:
         bill = f"about {bill}, and at most {amount(quote.most)}"
+    if quote.cheap_bill is not None:
+        lines.append(
+            f"The cheap model would cost {amount(quote.cheap_bill)} for every text. It may be asked about fewer."
+        )
+        bill += ", with the dear model alone"
     return [*lines, f"Labelling everything would cost {bill}. No call was made."]
 
 
@@ -41,6 +46,9 @@ def render_summary(summary: Summary) -> list[str]:
         )
     if summary.texts < summary.rows:
         lines[-1] += f" Equal texts were asked once, which made {summary.paid_texts:,} calls."
+    if summary.cheap_texts:
+        asked, rows = counted(summary.cheap_texts, "text"), counted(summary.cheap_rows, "unpaid row")
+        lines.append(f"The cheap model was asked about {asked}, and its answer stands for {rows}.")
     sure = "" if summary.paid_texts == summary.texts else "With 95% confidence, at least "
     promise = f"{sure}{rounded_down(summary.certified)} of the rows agree with the paid model."
     return [*lines, _bill(summary), promise]
@@ -74,6 +82,9 @@ def render_warnings(summary: Summary) -> list[str]:
     if summary.unpriced_calls:
         calls = counted(summary.unpriced_calls, "call")
         warnings.append(f"The bill leaves out {calls} that stated no cost. --price gives later ones a price.")
+    if summary.unpriced_cheap_calls:
+        calls = counted(summary.unpriced_cheap_calls, "cheap call")
+        warnings.append(f"The bill and the saving leave out {calls}. --cheap-price gives later ones a price.")
     labels = summary.by_label
     if missed := [
         own.label for own in labels if own.agreement is not None and own.agreement < _MOSTLY_MISSED
@@ -93,6 +104,8 @@ def render_warnings(summary: Summary) -> list[str]:
 
 def _bill(summary: Summary) -> str:
     line = f"Bill: {amount(summary.bill)}"
+    if summary.cheap_bill:
+        line += f" ({amount(summary.bill - summary.cheap_bill)} dear and {amount(summary.cheap_bill)} cheap)"
     if summary.earlier_bill:
         line += f", of which {amount(summary.earlier_bill)} in earlier runs"
     if summary.unconfirmed_bill:

@@ -172,7 +172,7 @@ class WaveCalls:
 
     def _affordable(self, numbers: list[int], under_way: list[int]) -> dict[int, Charge]:
         """Returns the first texts that --max-bill allows, counting them and those under way at their highest cost."""
-        ledger = Ledger(self._max_bill, spent=self._answers.bill + self._answers.unconfirmed)
+        ledger = Ledger(self._max_bill, spent=self._journal.committed)
         ledger.reserve("under way", sum(self._if_lost(number).most for number in under_way))
         if_lost = list(map(self._if_lost, numbers))
         count = int(np.searchsorted(np.cumsum([own.most for own in if_lost]), ledger.left, side="right"))
@@ -193,5 +193,4 @@ class WaveCalls:
     def _is_unanswerable(self, number: int) -> bool:
         """Returns whether a text has got no label for a reason of its own, so that no wave of this run can help."""
         failure = failure_named(self._answers.why.get(number, ""))
-        is_own = failure is not None and failure.meaning is Meaning.TEXT and not failure.spreads
-        return is_own and self._answers.labels[number] == NO_LABEL
+        return failure is not None and failure.is_of_the_text and self._answers.labels[number] == NO_LABEL

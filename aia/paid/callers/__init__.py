@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from aia.core.quoting import brief
-from aia.paid.callers.failures import KEY_VARIABLE, Failure
+from aia.paid.callers.failures import CHEAP_KEY_VARIABLE, KEY_VARIABLE, Failure
 
 _MOST_QUOTED = 200
 # A word with this many of the key's characters in a row is taken for the key, and with fewer if it is partly masked.
@@ -77,16 +77,22 @@ def as_words(label: object) -> str:
     return str(label)
 
 
+def key_in(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
 def quotable(words: str) -> str:
-    """Shortens a server's or a program's words for a message or the journal. It removes the key, even a masked one."""
-    if key := os.environ.get(KEY_VARIABLE, "").strip():
-        if (
-            len(key) >= _PIECE_OF_A_KEY
-        ):  # a shorter one, such as a local server's "x", is also a part of words
+    """Shortens a server's or a program's words for a message or the journal. It removes the keys, even masked ones."""
+    keys = list(filter(None, map(key_in, (KEY_VARIABLE, CHEAP_KEY_VARIABLE))))
+    for key in keys:
+        # A shorter one, such as a local server's "x", is also a part of words.
+        if len(key) >= _PIECE_OF_A_KEY:
             words = words.replace(key, "[key]")
-        start = words.strip()[: 10 * _MOST_QUOTED]
-        words = _KEY_LIKE.sub(lambda word: "[key]" if _shows_the_key(word[0], key) else word[0], start)
-    return brief(words.strip(), _MOST_QUOTED)
+
+    def hidden(word: re.Match[str]) -> str:
+        return "[key]" if any(_shows_the_key(word[0], key) for key in keys) else word[0]
+
+    return brief(_KEY_LIKE.sub(hidden, words.strip()[: 10 * _MOST_QUOTED]).strip(), _MOST_QUOTED)
 
 
 def _shows_the_key(word: str, key: str) -> bool:

@@ -1,7 +1,6 @@
 """A paid model behind an OpenAI-compatible server."""
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,10 +11,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 from aia.core.errors import UsageError
 from aia.core.wording import option
-from aia.paid.callers import Deliver, Reply, failures
+from aia.paid.callers import Deliver, Reply, failures, key_in
 from aia.paid.callers.chat_request import ChatRequest
 from aia.paid.callers.chat_response import read_response
-from aia.paid.callers.failures import KEY_VARIABLE
+from aia.paid.callers.failures import CHEAP_KEY_VARIABLE, KEY_VARIABLE
 from aia.runtime.extras import require
 
 # A rejection that names no field may be about one text. Plainer requests are tried on this many texts.
@@ -31,11 +30,17 @@ def check_endpoint(url: str) -> None:
     raise UsageError.of("{--endpoint} needs a whole address, which starts with http:// or https://.")
 
 
-def client_options(url: str, timeout: float) -> dict[str, Any]:
+def cheap_key_variable(url: str, dear_url: str) -> str:
+    """Names the variable with a cheap endpoint's key. The dear endpoint's key goes to no other server."""
+    cheap, dear = ((parts.scheme, parts.hostname, parts.port) for parts in map(urlsplit, (url, dear_url)))
+    return KEY_VARIABLE if cheap == dear and not key_in(CHEAP_KEY_VARIABLE) else CHEAP_KEY_VARIABLE
+
+
+def client_options(url: str, timeout: float, key_variable: str = KEY_VARIABLE) -> dict[str, Any]:
     """Returns the arguments of an `openai` client for an endpoint."""
-    key, parts = _key(), urlsplit(url)
+    key, parts = key_in(key_variable), urlsplit(url)
     if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{KEY_VARIABLE} holds a character that no key has. Copy the key again.")
+        raise UsageError(f"{key_variable} holds a character that no key has. Copy the key again.")
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return {
         "base_url": parts._replace(path=path, query="", fragment="").geturl(),
@@ -47,22 +52,20 @@ def client_options(url: str, timeout: float) -> dict[str, Any]:
     }
 
 
-def _key() -> str:
-    return os.environ.get(KEY_VARIABLE, "").strip()
-
-
 class EndpointCaller:
     """Makes each call a chat completion. They run in an event loop, where a deadline can end one at any point."""
 
     texts_in_a_call = 1
 
-    def __init__(self, url: str, request: ChatRequest, timeout: float) -> None:
+    def __init__(self, url: str, request: ChatRequest, timeout: float, key_variable: str) -> None:
         self._openai = require("openai", "openai", option("endpoint"))
         # Connecting gives up before the deadline does, since a call that was never sent cannot have been charged.
         limits = self._openai.Timeout(None, connect=min(0.9 * timeout, _SECONDS_TO_CONNECT))
-        self._client = self._openai.AsyncOpenAI(**client_options(url, timeout) | {"timeout": limits})
+        self._client = self._openai.AsyncOpenAI(
+            **client_options(url, timeout, key_variable) | {"timeout": limits}
+        )
         self._completions = self._client.chat.completions.with_raw_response
-        self._timeout = timeout
+        self._timeout, self._key_variable = timeout, key_variable
         # The request as far as the server is known to take it.
         self.request = request
         self._searching, self._searches_left = asyncio.Lock(), _BLIND_SEARCHES
@@ -169,10 +172,12 @@ class EndpointCaller:
                 return Reply("it accepts no connection", failures.UNREACHABLE)
             return Reply("", failures.BROKEN_OFF)
         reply = read_response(response.status_code, response.text, text, response.headers)
+        variable = self._key_variable
         if reply.failure is failures.BAD_KEY:  # servers quote the key here, in part or whole
-            return replace(
-                reply, words=f"HTTP {response.status_code}" if _key() else f"{KEY_VARIABLE} is not set"
-            )
+            words = f"HTTP {response.status_code}" if key_in(variable) else f"{variable} is not set"
+            reply = replace(reply, words=words)
+        if variable != KEY_VARIABLE and reply.failure in (failures.BAD_KEY, failures.FORBIDDEN):
+            reply = replace(reply, failure=replace(reply.failure, advice=f"Check {variable}."))
         return reply
 
 

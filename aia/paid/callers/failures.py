@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from aia.core.wording import message
 
-KEY_VARIABLE = "OPENAI_API_KEY"
+KEY_VARIABLE, CHEAP_KEY_VARIABLE = "OPENAI_API_KEY", "AIA_CHEAP_API_KEY"
 
 
 class Meaning(Enum):
@@ -43,6 +43,11 @@ class Failure:
     cause: Cause = Cause.UNSEEN
     # Whether one text can bring this on all that are under way. Each is then asked again, alone.
     spreads: bool = False
+
+    @property
+    def is_of_the_text(self) -> bool:
+        """Whether it is surely about this text alone, so that asking again at once cannot help."""
+        return self.meaning is Meaning.TEXT and not self.spreads
 
     @property
     def settled(self) -> bool:
