@@ -34,8 +34,6 @@ class Buyer:
         self._calls, self._answers, self._advance = calls, journal.answers, advance
         self.labels: Ints = np.where(journal.settled_before, self._answers.labels, UNASKED)
         self.delayed = self._answers.delayed
-        # Release 0.1 did not act on rows with no label. A run that it certified is replayed as it went.
-        self.is_certified = journal.is_certified
         # A failed call that cannot be made again does not set this, since a replay must get as far as the run did.
         self.out_of_money = False
 
@@ -70,10 +68,10 @@ class Buyer:
         """
         return np.flatnonzero((self.labels >= 0) & ~self.delayed)
 
-    def settled(self, numbers: Ints) -> Ints:
-        """Keeps the texts whose answer is final, and not a transient failure such as a time-out."""
-        chosen: Ints = numbers[(self.labels[numbers] != UNASKED) & self._answers.settled[numbers]]
-        return chosen
+    def answered(self) -> Bools:
+        """Marks the texts that were asked for, unless a passing fault such as a time-out has left them unanswered."""
+        marked: Bools = (self.labels != UNASKED) & self._answers.settled | self.unanswerable()
+        return marked
 
     def unanswerable(self) -> Bools:
         """Marks the texts that got no label for a reason of their own, even if a later run asks for them again."""

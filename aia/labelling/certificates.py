@@ -2,7 +2,6 @@
 
 import base64
 import zlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,57 +10,54 @@ from numpy.typing import NDArray
 from aia.core.arrays import Ints
 from aia.core.errors import AiaError
 from aia.labelling.buyer import Buyer
-from aia.labelling.rounds import RoundsResult, disagreement_bound
-from aia.paid.answers import NO_LABEL, UNASKED
+from aia.labelling.goals import Goals
+from aia.labelling.rounds import RoundsResult
+from aia.labelling.tally import Tally
+from aia.paid.answers import UNASKED
 from aia.paid.journal import Journal
 from aia.paid.journal_file import Entry
-from aia.promises.audit import Audit
+from aia.promises.audit import Audit, AuditSample
 
 
 def packed(result: RoundsResult) -> Entry:
     """Returns a result as JSON. An array is little-endian, compressed by zlib, and in base 64."""
-    wrote: Entry = {
-        "paid": _pack(result.paid != UNASKED, "?"),
-        "most_disagreements": result.most_disagreements,
+    tally, audit = result.tally, result.tally.audit
+    return {
+        "paid": _pack(tally.paid != UNASKED, "?"),
+        "guesses": _pack(audit.guesses, "<i8"),
+        "confidences": _pack(result.confidences, "<f4"),
+        "steps": _pack(result.steps, "<i4"),
+        "stages": result.stages,
+        "risk": tally.risk,
+        "exposure": _pack(audit.exposure, "<i4"),
+        "samples": [{"drawn": _pack(own.drawn, "<i8"), "stakes": own.stakes} for own in audit.samples],
     }
-    if (audit := result.audit) is not None:
-        wrote["audit"] = {
-            "guesses": _pack(audit.guesses, "<i8"),
-            "texts": _pack(np.isin(np.arange(len(result.paid)), audit.texts), "?"),
-            "drawn": _pack(audit.drawn, "<i8"),
-            "wrong": audit.wrong,
-            "most_wrong": audit.most_wrong,
-        }
-    return wrote | {"guesses": _pack(result.guesses, "<i8"), "confidences": _pack(result.confidences, "<f4")}
 
 
-def replayed(journal: Journal, buyer: Buyer, copies: Ints) -> RoundsResult:
-    """Returns a certified run's result. It asks again only where a call had failed, which can only lower the bound."""
+def replayed(journal: Journal, buyer: Buyer, copies: Ints, goals: Goals) -> RoundsResult:
+    """Returns a certified run's result. It asks again only where a call had failed, which can only help a bound."""
+    wrote, answers, texts = journal.certificate or {}, journal.answers, len(copies)
     try:
-        kept, answers = _unpacked(journal.certificate or {}, len(copies)), journal.answers
+        was_paid, risk = _unpack(wrote["paid"], "?", texts), float(wrote["risk"])
+        samples = tuple(
+            AuditSample(_unpack(own["drawn"], "<i8", -1), tuple(own["stakes"])) for own in wrote["samples"]
+        )
+        audit = Audit(
+            _unpack(wrote["guesses"], "<i8", texts), copies, _unpack(wrote["exposure"], "<i4", texts), samples
+        )
+        confidences, steps = (
+            _unpack(wrote["confidences"], "<f4", texts),
+            _unpack(wrote["steps"], "<i4", texts),
+        )
+        stages = list(wrote["stages"])
     except (ValueError, KeyError, TypeError, zlib.error) as error:
         raise AiaError(
             f'{journal.name} is damaged in a line that starts with "certified". Delete that line.'
         ) from error
-    buyer.buy(np.flatnonzero(was_paid := kept.paid != UNASKED))
-    paid = np.where(was_paid | (answers.labels >= 0), answers.labels, UNASKED)
-    is_settled = (paid != UNASKED) & answers.settled
-    bound = disagreement_bound(kept.audit, paid, lambda texts: texts[is_settled[texts]], copies)
-    return replace(kept, paid=paid, most_disagreements=min(bound, kept.most_disagreements))
-
-
-def _unpacked(wrote: Entry, texts: int) -> RoundsResult:
-    """Reads a result back. The paid labels are the journal's, so `paid` only marks the texts that were asked."""
-    paid, audit = np.where(_unpack(wrote["paid"], "?", texts), NO_LABEL, UNASKED), None
-    if kept := wrote.get("audit"):
-        audited, drawn = np.flatnonzero(_unpack(kept["texts"], "?", texts)), _unpack(kept["drawn"], "<i8", -1)
-        guesses = _unpack(kept["guesses"], "<i8", texts)
-        audit = Audit(guesses, audited, drawn, int(kept["wrong"]), int(kept["most_wrong"]))
-    guesses, confidences = (
-        _unpack(wrote["guesses"], "<i8", texts),
-        _unpack(wrote["confidences"], "<f4", texts),
-    )
-    return RoundsResult(paid, guesses, confidences, audit, int(wrote["most_disagreements"]))
+    buyer.buy(np.flatnonzero(was_paid))
+    # What other runs have bought since is used too, unless it is no label.
+    buyer.labels = np.where(was_paid | (answers.labels >= 0), answers.labels, UNASKED)
+    return RoundsResult(Tally(goals, risk, audit, buyer.labels, buyer.answered()), confidences, steps, stages)
 
 
 def _pack(array: NDArray[Any], kind: str) -> str:

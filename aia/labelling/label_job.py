@@ -6,25 +6,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from aia.core.amounts import parse_share
 from aia.core.wording import option
 from aia.labelling import certificates
+from aia.labelling.goals import Goals
 from aia.labelling.job import Job, check_files, open_job
 from aia.labelling.model_files import check_savable, save_model
 from aia.labelling.results import Labelled, Quote
 from aia.labelling.rounds import Rounds, share_of_risk
 from aia.labelling.waves import Waves
 from aia.options.declaration import listed
-from aia.options.labelling import LabelOptions, check_label_options
-from aia.paid.answers import NO_LABEL, UNASKED
+from aia.options.labelling import LabelOptions
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.cheap import CheapRecord
 from aia.paid.journal import Journal
 from aia.paid.paid_model import PaidModel
 from aia.paid.texts import digest
-from aia.promises.audit import allowed_disagreements
+from aia.promises.bounds import LEVEL
 from aia.runtime.progress import log
 
 
@@ -34,6 +31,7 @@ class LabelJob:
 
     job: Job
     options: LabelOptions
+    goals: Goals
 
     def quote(self) -> Quote:
         return self.job.quote()
@@ -42,8 +40,10 @@ class LabelJob:
         """Labels the texts, and goes on from the journal. `inherited` is where version 1 kept the default one."""
         with self.job.open_journal(self._steering, inherited) as (job, journal):
             labelled = replace(self._label(job, journal), shown=self.job.paid_model.setup.labels.names)
-            if labelled.summary.promise_holds and journal.certificate is None:
-                journal.record_certified(labelled.summary.certified, certificates.packed(labelled.result))
+            if labelled.result.is_finished and journal.certificate is None:
+                journal.record_certified(
+                    labelled.summary.promises[0].certified, certificates.packed(labelled.result)
+                )
         return labelled
 
     def save(self, labelled: Labelled) -> None:
@@ -53,19 +53,11 @@ class LabelJob:
             save_model(path, self.job.texts, labelled.written, labels, self.job.start, seed)
             log.info(f"Wrote {path}.")
 
-    @property
-    def agree(self) -> float:
-        return parse_share(self.options["agree"], option("agree"))
-
-    @property
-    def allowed(self) -> int:
-        return allowed_disagreements(len(self.job.texts.numbers), self.agree)
-
     def _steering(self, order: tuple[str, ...]) -> str:
         steering = (
             order,
             self.job.paid_model.setup.max_tokens,
-            self.allowed,
+            (self.goals.agree, self.goals.recall, self.goals.precision, self.goals.positive),
             int(self.options["seed"]),
             None if self.job.start is None else self.job.start.digest,
         )
@@ -73,23 +65,20 @@ class LabelJob:
 
     def _label(self, job: Job, journal: Journal) -> Labelled:
         """`job` has the labels in the journal's order."""
+        goals, copies = replace(self.goals, labels=job.paid_model.labels), job.texts.copies
         with job.open_run(journal, "Labelling") as run:
             if journal.certificate is None:
                 plan = Waves if isinstance(run.calls, WaveCalls) else Rounds
-                rounds = plan(run.buyer, run.pool, job.texts.copies, self.allowed, run.rng)
-                result = rounds.run(share_of_risk(journal.run, journal.started))
-                if isinstance(run.calls, WaveCalls) and result.most_disagreements > self.allowed:
+                risk = LEVEL * share_of_risk(journal.run, journal.started)
+                result = plan(run.buyer, run.pool, copies, goals, run.rng, risk).run()
+                if isinstance(run.calls, WaveCalls) and not result.is_finished:
                     run.calls.end_short()
             else:
-                result = certificates.replayed(journal, run.buyer, job.texts.copies)
-        guesses = result.guesses if run.pool.can_guess or journal.certificate is not None else NO_LABEL
-        written = np.where(result.paid == UNASKED, guesses, result.paid)
+                result = certificates.replayed(journal, run.buyer, copies, goals)
         return Labelled(
             job.texts,
             job.paid_model,
-            self.agree,
             result,
-            written,
             journal.answers,
             CheapRecord.of(journal, run.cheap),
             run.earlier_bill,
@@ -101,10 +90,10 @@ class LabelJob:
 @contextmanager
 def open_label_job(data: Any, options: LabelOptions, paid_model: PaidModel) -> Iterator[LabelJob]:
     """Checks the options and reads the data, so that every refusal comes before anything is paid."""
-    check_label_options(options)
+    goals = Goals.of(options, paid_model.labels)
     check_files(data, options, [("save", options["save"])])
     if options["save"] is not None:
         check_savable(paid_model.labels)
     kept = [(name, option("keep")) for name in listed(options["keep"])]
     with open_job(data, options, paid_model, lambda source: kept) as job:
-        yield LabelJob(job, options)
+        yield LabelJob(job, options, goals)

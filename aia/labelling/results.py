@@ -11,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.quoting import brief, listing
 from aia.core.units import counted
 from aia.core.wording import joined, message
 from aia.labelling.rounds import RoundsResult
+from aia.labelling.shares import Share
+from aia.labelling.tally import Tally
 from aia.paid.answers import NO_LABEL, UNASKED, Answers
 from aia.paid.callers.failures import failure_named
 from aia.paid.cheap import CheapRecord
 from aia.paid.paid_model import PaidModel
-from aia.paid.question import LabelSet
 from aia.paid.texts import Texts
-from aia.promises.audit import Audit, allowed_disagreements
-from aia.promises.bounds import LEVEL, most_wrong
 
 _NO_MONEY = message("{--max-bill} was reached before any label came")
 _MOST_CAUSES_NAMED = 2
@@ -48,12 +48,40 @@ class LabelSummary:
     label: str
     rows: int
     paid_rows: int
-    # The label's estimated recall against the paid model, or None if the audit met no row of it.
-    agreement: float | None
+    # The share of the rows to which the paid model would give this label that have it, as the audit estimates it.
+    # It is None if there was no audit, or no such row is known.
+    recall: float | None
     # The 95% interval of that recall.
     interval: tuple[float, float] | None
     # The audit's rows that the paid model gave this label.
     audited_rows: int
+
+
+@dataclass(frozen=True)
+class PromiseSummary:
+    """A share that was promised, and the share that is certified with 95% confidence."""
+
+    # "agreement", "recall" or "precision".
+    name: str
+    # The label that it is about, or None for the agreement.
+    label: str | None
+    promised: float
+    certified: float
+    holds: bool
+
+    @property
+    def what(self) -> str:
+        return self.name if self.label is None else f'{self.name} of "{brief(self.label)}"'
+
+
+@dataclass(frozen=True)
+class BillStep:
+    """One purchase of a run, with the totals after it."""
+
+    # "earlier" for what other runs had bought, "sample", "training", "audit" or "corrections".
+    stage: str
+    paid_texts: int
+    bill: float
 
 
 @dataclass(frozen=True)
@@ -80,15 +108,22 @@ class Summary:
     unpriced_cheap_calls: int
     # The estimated cost of asking the dear model about every distinct text.
     full_bill: float
-    promised: float
-    certified: float
+    # The agreement that was promised and that is certified, or None if only --recall or --precision was given.
+    promised: float | None
+    certified: float | None
+    promises: list[PromiseSummary]
+    # Whether all of those hold.
     promise_holds: bool
+    # The labels that still seemed to miss too many rows when the money or the waves ran out.
+    short_labels: list[str]
     reached_max_bill: bool
     # Rows with no label, by reason.
     unlabelled: dict[str, int]
     # For some of those reasons, the words of one reply.
     examples: dict[str, str]
     by_label: list[LabelSummary]
+    shares: list[Share]
+    steps: list[BillStep]
     # The file that holds the paid answers.
     journal: str
     # Why the run stopped paying, if too many rows got no label.
@@ -96,10 +131,15 @@ class Summary:
 
     @property
     def shortfall(self) -> str | None:
-        """Why the promise does not hold, if it does not."""
-        if self.promise_holds:
+        """Why the run has not delivered what it should, if it has not."""
+        if self.promise_holds and not self.short_labels:
             return None
-        holds = f"{rounded_down(self.certified)} agreement is certified, not {100 * self.promised:g}%"
+        holds = " and ".join(
+            f"{rounded_down(own.certified)} {own.what} is certified, not {100 * own.promised:g}%"
+            for own in self.promises
+            if not own.holds
+        )
+        holds = holds or f"too many rows of {listing(self.short_labels)} seem to be missed"
         if self.reached_max_bill and not self.stopped:
             return message("{--max-bill} was reached, so {}. Raise it to go on from the journal.", holds)
         causes = joined(
@@ -126,10 +166,7 @@ class Labelled:
 
     texts: Texts
     paid_model: PaidModel
-    agree: float
     result: RoundsResult
-    # Each text's label, by whichever model.
-    written: Ints
     answers: Answers
     cheap: CheapRecord
     earlier_bill: float
@@ -138,10 +175,16 @@ class Labelled:
     # The labels in the order given, which a run that goes on from the journal may not have.
     shown: tuple[str, ...] = ()
 
+    @property
+    def written(self) -> Ints:
+        """Each text's label, by whichever model."""
+        return self.result.tally.written
+
     def tables(self) -> Iterator[pa.Table]:
         """Yields the output in pieces, with a row for every row of the data, in order."""
-        texts, paid = self.texts, self.result.paid
+        texts, paid = self.texts, self.result.tally.paid
         costs = self.answers.costs + self.cheap.costs
+        audited = _audited_rows(texts.numbers, self.result.tally.audit.drawn)
         for rows, places in texts.rows():
             numbers, skipped = texts.numbers[places], places < 0
             labels, is_paid = self.written[numbers], paid[numbers] != UNASKED
@@ -160,25 +203,26 @@ class Labelled:
                 "confidence": pa.array(confidences, mask=unlabelled),
                 "cost": np.where(texts.is_first[places] & ~skipped, costs[numbers], 0),
                 "skipped": pc.coalesce(rows["skipped"], pa.array(reasons, pa.string())),
+                "audited": audited[places] & ~skipped,
             }
             yield pa.table(columns | {name: rows[name] for name in rows.column_names if name == "kept"})
 
     @cached_property
     def summary(self) -> Summary:
         result, answers, copies = self.result, self.answers, self.texts.copies
-        rows, is_paid = len(self.texts.numbers), result.paid != UNASKED
+        tally, is_paid = result.tally, result.tally.paid != UNASKED
         unlabelled: Counter[str] = Counter()
         for number in np.flatnonzero(self.written == NO_LABEL).tolist():
             unlabelled[self._reason(number)] += int(copies[number])
-        disagreements = max(result.most_disagreements, unlabelled.total())
-        by_label = {own.label: own for own in _by_label(result, self.written, copies, self.paid_model.labels)}
-        cheap_bill = float(self.cheap.costs.sum())
+        names, promises = tally.goals.labels.names, _promises(tally)
+        by_label, shares = _by_label(tally), _shares(tally)
+        order, cheap_bill = list(map(names.index, self.shown or names)), float(self.cheap.costs.sum())
         return Summary(
-            rows=rows,
+            rows=tally.rows,
             texts=len(copies),
             paid_rows=int(copies[is_paid].sum()),
             paid_texts=int(is_paid.sum()),
-            audited_rows=0 if result.audit is None else len(result.audit.drawn),
+            audited_rows=len(tally.audit.drawn),
             cheap_texts=int(np.count_nonzero(self.cheap.labels != UNASKED)),
             cheap_rows=int(copies[self._is_cheap & ~is_paid].sum()),
             bill=float(answers.costs.sum()) + cheap_bill,
@@ -187,14 +231,18 @@ class Labelled:
             unconfirmed_bill=answers.unconfirmed + self.cheap.unconfirmed,
             unpriced_calls=answers.unpriced,
             unpriced_cheap_calls=self.cheap.unpriced,
-            full_bill=_full_bill(self.paid_model.prices.estimate(self.texts.sizes), result.paid, answers),
-            promised=self.agree,
-            certified=(rows - disagreements) / rows,
-            promise_holds=disagreements <= allowed_disagreements(rows, self.agree),
+            full_bill=_full_bill(self.paid_model.prices.estimate(self.texts.sizes), tally.paid, answers),
+            promised=tally.goals.agree,
+            certified=None if tally.goals.agree is None else promises[0].certified,
+            promises=promises,
+            promise_holds=tally.all_hold,
+            short_labels=[names[at] for at in result.short],
             reached_max_bill=self.out_of_money,
             unlabelled=dict(unlabelled.most_common()),
             examples={why: words for why, words in answers.examples.items() if why in unlabelled},
-            by_label=[by_label[name] for name in self.shown or by_label],
+            by_label=[by_label[at] for at in order],
+            shares=[shares[at] for at in order],
+            steps=_steps(result, answers.costs + self.cheap.costs),
             journal=self.journal,
             stopped=result.stopped,
         )
@@ -232,46 +280,61 @@ def _full_bill(estimates: Floats, paid: Ints, answers: Answers) -> float:
     return float(answers.bill + correction * estimates[paid == UNASKED].sum())
 
 
-def _by_label(result: RoundsResult, written: Ints, copies: Ints, labels: LabelSet) -> list[LabelSummary]:
-    """Counts each label's rows, and estimates its recall from the audit."""
+def _audited_rows(numbers: Ints, drawn: Ints) -> Bools:
+    """Marks as many rows of each text as the audit has drawn. Such rows are alike, so it marks the first."""
+    marked, left = np.zeros(len(numbers), bool), Counter(drawn.tolist())
+    for row in np.flatnonzero(np.isin(numbers, drawn)).tolist():
+        marked[row] = left[numbers[row]] > 0
+        left[numbers[row]] -= 1
+    return marked
 
-    def rows(numbers: Ints, places: Ints) -> Floats:
-        marks = (labels.has(places[numbers], label) for label in range(len(labels.names)))
-        return np.array([copies[numbers][marked].sum() for marked in marks], np.float64)
 
-    paid, everything, audit = result.paid, np.arange(len(copies)), result.audit
-    given, bought = rows(everything, written), rows(everything, paid)
-    # The counts of errors have three rows: the estimate, and the ends of its interval.
-    audited, (missed, wrongly_given) = np.zeros(len(given), int), np.zeros((2, 3, len(given)))
-    if audit is not None and len(audit.drawn) and not labels.is_multi:
-        # Rows that the audit stands for, less those that have been corrected since.
-        drawn, corrected = audit.drawn[paid[audit.drawn] >= 0], audit.texts[paid[audit.texts] >= 0]
-        wrong, corrected = (some[paid[some] != audit.guesses[some]] for some in (drawn, corrected))
-        audited, guessed = np.bincount(paid[drawn], minlength=len(given)), given - bought
-        missed, wrongly_given = (
-            np.clip(_scaled(audit, places[wrong], copies, len(given)) - rows(corrected, places), 0, most)
-            for places, most in ((paid, guessed.sum() - guessed), (audit.guesses, guessed))
-        )
-    right, all_paid = given - wrongly_given, not (paid == UNASKED).any()
-    recalls, highs, lows = (right / np.maximum(right + missed, 1e-9)).tolist()
-    is_measured = (bought > 0) & ((audited > 0) | all_paid)
+def _promises(tally: Tally) -> list[PromiseSummary]:
     return [
-        LabelSummary(
-            name,
-            int(given[at]),
-            int(bought[at]),
-            recalls[at] if is_measured[at] else None,
-            (lows[at], highs[at]) if is_measured[at] else None,
-            int(audited[at]),
+        PromiseSummary(
+            "agreement" if name == "agree" else name,
+            None if name == "agree" else tally.goals.positive,
+            getattr(tally.goals, name),
+            right / rows if rows else 1.0,
+            tally.holds(name),
         )
-        for at, name in enumerate(labels.names)
+        for name, (right, rows) in tally.certified.items()
     ]
 
 
-def _scaled(audit: Audit, found: Ints, copies: Ints, labels: int) -> Floats:
-    """Scales each label's count among the drawn rows to all that the audit stands for, with an exact 95% interval."""
-    rows, drawn = int(copies[audit.texts].sum()), len(audit.drawn)
-    counts, places = np.unique(np.bincount(found, minlength=labels), return_inverse=True)
-    least = [rows - most_wrong(rows, drawn, drawn - count, LEVEL / 2) for count in counts.tolist()]
-    most = [most_wrong(rows, drawn, count, LEVEL / 2) for count in counts.tolist()]
-    return np.array([audit.weight(copies) * counts, least, most])[:, places]
+def _by_label(tally: Tally) -> list[LabelSummary]:
+    drawn = tally.audit.drawn
+    audited = tally.by_label(tally.paid[drawn], np.ones_like(drawn))
+    is_measured = tally.sampled_share > 0 or bool(tally.is_answered.all())
+    return [
+        LabelSummary(
+            name,
+            int(tally.given[at]),
+            int(tally.given[at] - tally.guessed[at]),
+            recall if (is_known := is_measured and not math.isnan(recall)) else None,
+            (low, high) if is_known else None,
+            int(audited[at]),
+        )
+        for at, (name, (recall, low, high)) in enumerate(
+            zip(tally.goals.labels.names, tally.recalls().T.tolist(), strict=True)
+        )
+    ]
+
+
+def _shares(tally: Tally) -> list[Share]:
+    labels, shares = tally.goals.labels.values.to_pylist(), tally.shares().T.tolist()
+    return [
+        Share(None, label, share, (low, high))
+        for label, (share, low, high) in zip(labels, shares, strict=True)
+    ]
+
+
+def _steps(result: RoundsResult, costs: Floats) -> list[BillStep]:
+    is_paid, count = result.tally.paid != UNASKED, len(result.stages)
+    texts, bills = np.bincount(result.steps, is_paid, count), np.bincount(result.steps, costs, count)
+    totals = zip(result.stages, texts.cumsum().tolist(), bills.cumsum().tolist(), strict=True)
+    return [
+        BillStep(stage, int(paid), bill)
+        for at, (stage, paid, bill) in enumerate(totals)
+        if texts[at] or bills[at]
+    ]

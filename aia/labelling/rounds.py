@@ -1,30 +1,42 @@
-"""Chooses the texts to pay for: rounds of active learning, an audit, and then the guesses likeliest to be wrong.
+"""Chooses the texts to pay for: rounds of active learning, an audit, and then whatever the goals still need.
 
-Only the audit carries the promise. The local model and the constants here change only the bill.
+Only the audit carries the promises. The local model and the constants here change only the bill.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.labelling.audit_size import cheapest_size
 from aia.labelling.buyer import Buyer
+from aia.labelling.forecast import Forecast
+from aia.labelling.goals import Goals
+from aia.labelling.needs import Needs, Ranking, to_certify_label, to_protect_labels
 from aia.labelling.pool import Pool
+from aia.labelling.tally import Tally
 from aia.labelling.unlabelled import UnlabelledTest, advice_on_stopping
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.setups import RunKey
-from aia.promises.audit import LEVELS, Audit, draw_rows
+from aia.promises.audit import Audit, AuditSample, draw_rows
+from aia.promises.bounds import LEVEL
 
+# What a text can be paid for. One that the journal had from another run is EARLIER.
+STAGES = EARLIER, SAMPLE, TRAINING, AUDIT, CORRECTIONS = (
+    "earlier",
+    "sample",
+    "training",
+    "audit",
+    "corrections",
+)
 SMALLEST_ROUND = 100
 # A round adds this share to the texts paid for, and draws this share of its own at random.
 _GROWTH = 0.2
 _RANDOM_SHARE = 0.1
 # The rounds end at this many expected wrong rows for each one allowed. The rest is for the audit's margin.
-AUDIT_FROM = 0.8
-# An audit that finds this many times the allowed is followed by more rounds, if another audit is left.
-_FAR_OFF = 2.5
+_AUDIT_FROM = 0.8
 # Under --max-bill, what is kept back for the audit: a share of all calls, at most so many, and a margin.
 _AUDIT_SHARE, _LARGEST_RESERVE, _MARGIN = 0.25, 1000, 0.85
 _SMALLEST_STEP = 8
@@ -32,13 +44,6 @@ _SMALLEST_STEP = 8
 _BY_CHANCE = 0.01
 # While guesses are corrected, the model is trained again once its labels have grown by this factor.
 _RETRAIN_AFTER = 1.05
-# An audit's size is chosen for the least mean bill over these cases: how far its count of errors falls from the
-# mean, in standard deviations, and by what factor the local model misjudges its errors.
-_DEVIATIONS = np.array([-1.5, -0.7, -0.2, 0.2, 0.7, 1.5, 2.5])
-_DEVIATION_WEIGHTS = np.array([0.14, 0.18, 0.18, 0.18, 0.18, 0.12, 0.02])
-_ERROR_FACTORS = (0.9, 1.2, 1.6)
-# This share of the errors is taken to fall on all rows alike, where the model's confidence cannot find them.
-_UNIFORM_SHARE = 0.3
 # The share of the risk that a first run under --max-bill leaves for later runs that raise it.
 _LEFT_FOR_LATER = 0.2
 _NO_TEXTS: Ints = np.zeros(0, np.int64)
@@ -46,75 +51,71 @@ _NO_TEXTS: Ints = np.zeros(0, np.int64)
 
 @dataclass(frozen=True)
 class RoundsResult:
-    """The labels that a run ends with, and its bound on the rows that disagree with the paid model."""
+    """The labels that a run ends with, its bounds, and how it came by them."""
 
-    # For each text: what the paid model said, and the local model's guess with its chance of being right.
-    paid: Ints
-    guesses: Ints
+    tally: Tally
+    # The chance that each guess is right.
     confidences: Floats
-    # The last audit, or None if no text was left to guess.
-    audit: Audit | None
-    most_disagreements: int
-    # Why the run stopped paying before its promise held, and how to go on. It is empty where money was the reason.
+    # For each text, the step in which it was paid for; and the stage of each step.
+    steps: Ints
+    stages: list[str]
+    # The labels that were still estimated to miss too many rows when the money or the waves ran out.
+    short: Sequence[int] = ()
+    # Why the run stopped paying before its goals were met, and how to go on. It is empty where money was the reason.
     stopped: str = ""
 
-
-def disagreement_bound(
-    audit: Audit | None, labels: Ints, settled: Callable[[Ints], Ints], copies: Ints
-) -> int:
-    """Returns the most rows that can disagree. `settled` picks from some texts those whose answers are final."""
-    unpaid, unlabelled = (int(copies[labels == state].sum()) for state in (UNASKED, NO_LABEL))
-    if audit is None:
-        return unpaid + unlabelled
-    return audit.most_disagreements(
-        labels, settled(audit.texts), copies, unpaid=unpaid, unlabelled=unlabelled
-    )
+    @property
+    def is_finished(self) -> bool:
+        return self.tally.all_hold and not self.short
 
 
 class Rounds:
-    """One run over a pool, in which at most `allowed` rows may end up disagreeing with the paid model."""
+    """One run over a pool. Its bounds may be wrong with a chance of `risk`, all together."""
 
     def __init__(
-        self, buyer: Buyer, pool: Pool, copies: Ints, allowed: int, rng: np.random.Generator
+        self,
+        buyer: Buyer,
+        pool: Pool,
+        copies: Ints,
+        goals: Goals,
+        rng: np.random.Generator,
+        risk: float = LEVEL,
     ) -> None:
-        self._buyer, self._pool, self._copies, self._allowed, self._rng = buyer, pool, copies, allowed, rng
-        self._guesses: Ints = np.zeros(len(copies), np.int64)
-        self._confidences: Floats = np.zeros(len(copies), np.float32)
-        self._trained_on = self._drawn = self._drawn_unlabelled = 0
+        self._buyer, self._pool, self._copies, self._goals = buyer, pool, copies, goals
+        self._rng, self._risk = rng, risk
+        self._allowed = goals.allowed_disagreements(int(copies.sum()))
+        self._forecast = Forecast.blank(len(copies), goals)
+        self._audit = Audit.of(self._forecast.guesses, copies)
+        self._steps, self._stages = np.zeros(len(copies), np.int32), [EARLIER]
+        self._trained_on, self._drawn, self._drawn_unlabelled = -1, 0, 0
         self._test = UnlabelledTest()
 
-    def run(self, share_of_risk: float = 1.0) -> RoundsResult:
-        """Pays for texts until the promise holds. The run may use this share of the 5% chance of a wrong bound."""
+    def run(self) -> RoundsResult:
+        """Pays for texts until the goals are met, or until paying on cannot help."""
         self._begin()
-        audit, error_factor = None, 1.0
-        for level in LEVELS:
-            is_ready = self._train(error_factor)
-            if not len(self._unpaid()):
-                break
-            if self._is_hopeless():  # an earlier audit was of other guesses
-                return self._result(None)
-            audit = self._audit(level * share_of_risk, error_factor, is_ready)
-            wrong = audit.wrong / max(len(audit.drawn), 1) * self._copies[self._unpaid()].sum()
-            can_go_on = level != LEVELS[-1] and self._spare_calls() >= 4 * SMALLEST_ROUND
-            is_far_off = wrong > _FAR_OFF * self._slack() and not self._is_held_up(audit)
-            if not (can_go_on and is_far_off) or self._is_hopeless():
-                self._correct(audit)
-                break
-            self._learn()
-            error_factor = max(1.0, wrong / (self._expected_wrong(self._unpaid()).sum() + 1e-9))
-        return self._result(audit)
+        is_ready = self._train()
+        if len(self._unpaid()) and not self._is_hopeless():
+            self._begin_audit(is_ready)
+            while (
+                len(self._unpaid())
+                and not (self._buyer.out_of_money or self._is_hopeless())
+                and self._correct()
+            ):
+                pass
+        return self._result()
 
-    def _result(self, audit: Audit | None) -> RoundsResult:
-        if audit is None:
+    def _result(self) -> RoundsResult:
+        if not self._audit.samples:
             self._learn()
         is_hopeless, rows = self._is_hopeless(), int(self._copies.sum())
+        short = to_protect_labels(self._plan(), self._forecast).short
         self._buyer.reveal_all()
-        bound, stopped = self._bound(audit), ""
-        if is_hopeless and bound > self._allowed and len(self._unpaid()):
+        tally, stopped = self._tally(), ""
+        if is_hopeless and not tally.holds("agree") and len(self._unpaid()):
             known = self._copies[self._buyer.unanswerable()].sum()
             likely = self._test.found / max(self._test.drawn, 1) * self._copies[self._unpaid()].sum()
             stopped = advice_on_stopping(float(known + likely) / rows, self._allowed / rows)
-        return RoundsResult(self._buyer.labels, self._guesses, self._confidences, audit, bound, stopped)
+        return RoundsResult(tally, self._forecast.confidences, self._steps, self._stages, short, stopped)
 
     def _begin(self) -> None:
         """Pays for a first random sample."""
@@ -122,67 +123,118 @@ class Rounds:
         while (count := min(SMALLEST_ROUND - self._drawn, self._spare_calls())) >= 1 and len(self._unpaid()):
             if self._is_hopeless():
                 return
-            self._buy_at_random(int(count))
+            self._buy_at_random(int(count), SAMPLE)
 
-    def _train(self, error_factor: float) -> bool:
-        """Runs rounds of uncertainty sampling while the money lasts. Returns whether the guesses look fit to audit.
-
-        `error_factor` is the ratio of the errors that an earlier audit found to those that the model expected.
-        """
+    def _train(self) -> bool:
+        """Runs rounds of uncertainty sampling while the money lasts. Returns whether the guesses look fit to audit."""
         while len(unpaid := self._unpaid()) and not self._is_hopeless():
             if self._slack() <= 0 and self._buyer.affordable >= len(unpaid):
-                self._buyer.buy(unpaid)
+                self._buy(unpaid, TRAINING)
                 continue
             self._learn()
-            expected = error_factor * self._expected_wrong(unpaid)
-            excess = expected.sum() - AUDIT_FROM * self._likely_slack()
-            if excess <= 0 or self._spare_calls() < 1:
-                return bool(excess <= 0)
-            ranked, usual = np.argsort(-expected, kind="stable"), self._usual_size()
-            enough = int(np.searchsorted(np.cumsum(expected[ranked]), excess)) + 1
-            size = int(min(max(SMALLEST_ROUND, usual // 2, min(usual, enough)), self._spare_calls()))
+            if not (needs := self._training_needs()) or self._spare_calls() < 1:
+                return not needs
+            usual = self._usual_size()
+            size = int(min(max(SMALLEST_ROUND, usual // 2, min(usual, needs.enough)), self._spare_calls()))
             at_random = self._random_part(size)
-            self._buyer.buy(unpaid[ranked[: size - at_random]])
-            self._buy_at_random(at_random)
+            self._buy_at_random(at_random, TRAINING, beside=needs.first(size - at_random))
         return True
+
+    def _training_needs(self) -> Needs:
+        """Returns the texts that should be paid for before the guesses are fixed."""
+        plan, unpaid = self._plan(), self._unpaid()
+        rankings = to_protect_labels(plan, self._forecast).rankings
+        if (certifying := to_certify_label(plan, self._forecast)).enough >= SMALLEST_ROUND / 2:
+            rankings += certifying.rankings
+        expected = self._expected_wrong(unpaid)
+        if (
+            self._goals.agree is not None
+            and (excess := expected.sum() - _AUDIT_FROM * self._likely_slack()) > 0
+        ):
+            rankings.append(Ranking.of(unpaid, expected, excess))
+        return Needs(rankings)
 
     def _random_part(self, size: int) -> int:
         """Returns how many of a round's texts to draw at random, which shows how far the model can be trusted.
 
         While too many rows seem to get no label, all are drawn so, since only those can prove it.
         """
-        is_in_doubt = self._likely_slack() < 0 and not self._buyer.is_certified
-        return size if is_in_doubt else int(_RANDOM_SHARE * size)
+        return size if self._likely_slack() < 0 else int(_RANDOM_SHARE * size)
 
-    def _audit(self, level: float, error_factor: float, is_ready: bool) -> Audit:
-        """Fixes the guesses, and pays for a uniform sample of the unpaid rows."""
-        unpaid, affordable = self._unpaid(), self._buyer.affordable_for_audit
-        copies, errors = self._copies[unpaid], np.minimum(error_factor * (1 - self._confidences[unpaid]), 1)
-        size, slack = _LARGEST_RESERVE, self._likely_slack()
-        if is_ready:
-            unlabelled = 0 if self._buyer.is_certified else self._slack() - slack
-            size = _cheapest_size(errors, copies, slack, unlabelled, level)
-        if affordable < len(unpaid):
-            size = int(min(size, _MARGIN * affordable))
-        drawn = unpaid[draw_rows(copies, size, self._rng)]
-        self._buy_drawn(drawn, unpaid)
-        return Audit.of(self._guesses, unpaid, drawn, self._buyer.labels, self._copies, level)
+    def _begin_audit(self, is_ready: bool) -> None:
+        """Fixes the guesses, and pays for the first sample of the unpaid rows."""
+        plan, unpaid = self._plan(), self._unpaid()
+        certifying = to_certify_label(plan, self._forecast)
+        size = max(1, self._part_of(certifying.draws), to_protect_labels(plan, self._forecast).draws)
+        if not is_ready:
+            size = _LARGEST_RESERVE
+        elif self._goals.agree is not None:
+            errors, slack = 1 - self._forecast.confidences[unpaid], self._likely_slack()
+            level = self._goals.levels(self._risk)[0]
+            size = max(size, cheapest_size(errors, self._copies[unpaid], slack, self._slack() - slack, level))
+        self._sample(size, certifying.stakes)
 
-    def _correct(self, audit: Audit) -> None:
-        """Pays for likely errors until the bound is low enough. The model learns on, but only to find them."""
+    def _sample(self, size: int, stakes: tuple[float, float], beside: Ints = _NO_TEXTS) -> None:
+        """Adds a sample to the audit, and pays for it together with the texts in `beside`, which it leaves out."""
+        among = np.setdiff1d(self._audit.eligible(self._unpaid()), beside)
+        if (affordable := self._buyer.affordable_for_audit - len(beside)) < len(among):
+            size = int(min(size, _MARGIN * max(0, affordable)))
+        if (size < 1 and self._audit.samples) or not len(among):
+            self._buy(beside, CORRECTIONS)
+            return
+        drawn = among[draw_rows(self._copies[among], size, self._rng)]
+        self._audit = self._audit.with_sample(among, AuditSample(drawn, stakes))
+        self._buy_drawn(drawn, among, beside, (CORRECTIONS, AUDIT))
+
+    def _correct(self) -> bool:
+        """Takes a step towards the first goal that is not met. Returns whether it has paid for anything."""
+        unpaid_before = len(self._unpaid())
+        if not self._tally().holds("recall", "precision"):
+            self._learn_now_and_then()
+            self._take_step(self._certifying_needs())
+        elif not self._correct_agreement():
+            self._learn()
+            self._take_step(to_protect_labels(self._plan(), self._forecast))
+        return len(self._unpaid()) < unpaid_before
+
+    def _certifying_needs(self) -> Needs:
+        """Returns what --recall and --precision need. A few failed calls are made up for by more draws."""
+        plan = self._plan()
+        if not plan.holds("recall", "precision"):
+            return to_certify_label(plan, self._forecast)
+        allowed = min(rows * (1 - getattr(self._goals, name)) for name, (_, rows) in plan.certified.items())
+        return (
+            Needs(draws=SMALLEST_ROUND, stakes=(0.5, 0.5))
+            if self._transient_failures() < allowed / 4
+            else Needs()
+        )
+
+    def _take_step(self, needs: Needs) -> None:
+        usual = self._usual_size()
+        texts = needs.first(min(max(needs.enough, usual // 4), usual))
+        # Draws are worth more once the likely errors are out of the way.
+        is_early = needs.enough > usual and any(needs.stakes)
+        self._sample(0 if is_early else self._part_of(needs.draws), needs.stakes, texts)
+
+    def _part_of(self, draws: int) -> int:
+        """Returns how many of the draws that a test is expected to need to make at once. It may end sooner."""
+        return draws and max(SMALLEST_ROUND // 2, draws // 2)
+
+    def _correct_agreement(self) -> bool:
+        """Pays for some likely errors, if the bound on disagreements is too high. Returns whether it is."""
         if self._buyer.delayed.any():  # an earlier run may have had to buy more
             self._buyer.reveal_all()
-        while (excess := self._bound(audit) - self._allowed - self._awaiting_another_run()) > 0:
-            if not len(unpaid := self._unpaid()) or self._buyer.out_of_money or self._is_hopeless():
-                return
-            if self._is_held_up(audit):
-                return
-            if self._slack() <= 0 and self._buyer.affordable >= len(unpaid):
-                self._buyer.buy(unpaid)
-                continue
-            if len(self._buyer.trainable()) > _RETRAIN_AFTER * self._trained_on:
-                self._learn(audit.guesses)
-            self._buyer.buy(self._likeliest_wrong(unpaid, excess))
+        if not len(unpaid := self._unpaid()):
+            return True
+        if (excess := self._tally().most_disagreements - self._allowed) <= self._awaiting_another_run():
+            return excess > 0
+        if self._is_held_up():
+            return True
+        if self._slack() > 0 or self._buyer.affordable < len(unpaid):
+            self._learn_now_and_then()
+            unpaid = self._likeliest_wrong(unpaid, excess - self._awaiting_another_run())
+        self._buy(unpaid, CORRECTIONS)
+        return True
 
     def _likeliest_wrong(self, unpaid: Ints, excess: int) -> Ints:
         """Returns the next unpaid texts to pay for: those that the model has most likely labelled wrongly.
@@ -198,41 +250,69 @@ class Rounds:
         chosen: Ints = ranked[: min(max(_SMALLEST_STEP, min(likely_half, self._usual_size())), surely_enough)]
         return chosen
 
-    def _bound(self, audit: Audit | None) -> int:
-        return disagreement_bound(audit, self._buyer.labels, self._buyer.settled, self._copies)
+    def _tally(self) -> Tally:
+        return Tally(self._goals, self._risk, self._audit, self._buyer.labels.copy(), self._buyer.answered())
 
-    def _learn(self, fixed: Ints | None = None) -> None:
-        if len(self._unpaid()):
-            numbers = self._buyer.trainable()
+    def _plan(self) -> Tally:
+        """Returns the tally to plan by. It takes no notice of calls that failed, since a replay must plan the same."""
+        audit, paid = self._audit, np.where(self._buyer.delayed, NO_LABEL, self._buyer.labels)
+        missing = self._missing()
+        paid[missing] = audit.guesses[missing]
+        return Tally(self._goals, self._risk, audit, paid, paid != UNASKED)
+
+    def _missing(self) -> Ints:
+        """Returns the texts that were asked for beside or in a sample, and are still unpaid."""
+        return np.setdiff1d(unpaid := self._unpaid(), self._audit.eligible(unpaid))
+
+    def _learn(self) -> None:
+        """Trains on all the answers. Once the audit has begun, that serves only to find the wrong guesses."""
+        if len(self._unpaid()) and len(numbers := self._buyer.trainable()) > self._trained_on:
             self._pool.learn(numbers, self._buyer.labels[numbers])
-            self._guesses, self._confidences = self._pool.guess(fixed)
+            fixed = self._audit.guesses if self._audit.samples else None
+            self._forecast = Forecast.of(self._pool, len(self._copies), self._goals, fixed)
+            self._audit = replace(self._audit, guesses=self._forecast.guesses)
             self._trained_on = len(numbers)
 
-    def _buy_at_random(self, count: int, beside: Ints = _NO_TEXTS) -> None:
+    def _learn_now_and_then(self) -> None:
+        if len(self._buyer.trainable()) > _RETRAIN_AFTER * self._trained_on:
+            self._learn()
+
+    def _buy(self, texts: Ints, stage: str) -> None:
+        self._note_step(texts, stage)
+        self._buyer.buy(texts)
+
+    def _note_step(self, texts: Ints, stage: str) -> None:
+        if len(texts):
+            self._steps[texts] = len(self._stages)
+            self._stages.append(stage)
+
+    def _buy_at_random(self, count: int, stage: str, beside: Ints = _NO_TEXTS) -> None:
         drawn = among = np.setdiff1d(self._unpaid(), beside)
         if len(among) > count:
             drawn = among[draw_rows(self._copies[among], count, self._rng)]
-        self._buy_drawn(drawn, among, beside)
+        self._buy_drawn(drawn, among, beside, (stage, stage))
         self._drawn += len(chosen := np.unique(drawn[self._buyer.labels[drawn] != UNASKED]))
         self._drawn_unlabelled += int(np.count_nonzero(self._unlabelled()[chosen]))
 
-    def _buy_drawn(self, drawn: Ints, among: Ints, beside: Ints = _NO_TEXTS) -> None:
+    def _buy_drawn(self, drawn: Ints, among: Ints, beside: Ints, stages: tuple[str, str]) -> None:
         """Pays for `drawn`, a random sample of `among`, and records how many of them could not be labelled.
 
-        The texts in `beside` are bought at the same time, but are not counted.
+        The texts in `beside` are bought at the same time, but are not counted. They have the first of the `stages`.
         """
         allowed_share = self._slack() / max(1, int(self._copies[among].sum()))
+        self._note_step(beside, stages[0])
+        self._note_step(drawn, stages[1])
         self._buyer.buy(np.concatenate([beside, np.unique(drawn)]))
         answered = int(np.count_nonzero(self._buyer.labels[drawn] != UNASKED))
         self._test.add(answered, int(np.count_nonzero(self._buyer.unanswerable()[drawn])), allowed_share)
 
     def _is_hopeless(self) -> bool:
         """Returns whether the rows with no label break the promise. If none may disagree, all are wanted anyway."""
-        if not self._allowed or self._buyer.is_certified:
+        if not self._allowed:
             return False
         return self._test.rejects or bool(self._copies[self._buyer.unanswerable()].sum() > self._allowed)
 
-    def _is_held_up(self, audit: Audit) -> bool:
+    def _is_held_up(self) -> bool:
         """Returns whether passing faults are clearly so common that they break the promise whatever is paid for.
 
         The audit has counted them as wrong guesses. A later run asks for them again, and goes on with the same audit.
@@ -241,7 +321,7 @@ class Rounds:
 
         labels = self._buyer.labels
         failed = (labels == NO_LABEL) & ~self._buyer.unanswerable()
-        if self._buyer.is_certified or not failed[audit.drawn].any():
+        if not failed[self._audit.drawn].any():
             return False
         bearable = max(0, self._slack()) / self._copies.sum()
         return bool(bdtrc(failed.sum() - 1, np.count_nonzero(labels != UNASKED), bearable) < _BY_CHANCE)
@@ -281,7 +361,7 @@ class Rounds:
         return np.flatnonzero(self._buyer.labels == UNASKED)
 
     def _expected_wrong(self, numbers: Ints) -> Floats:
-        rows: Floats = self._copies[numbers] * (1 - self._confidences[numbers].astype(np.float64))
+        rows: Floats = self._copies[numbers] * (1 - self._forecast.confidences[numbers].astype(np.float64))
         return rows
 
 
@@ -298,31 +378,3 @@ def share_of_risk(run: RunKey, started: Sequence[RunKey]) -> float:
     tries = sum(other.rows == run.rows and other.max_bill < math.inf for other in earlier)
     left = _LEFT_FOR_LATER / tries if tries else 1.0
     return left if run.max_bill == math.inf else left - _LEFT_FOR_LATER / (tries + 1)
-
-
-def _cheapest_size(errors: Floats, copies: Ints, allowed: int, unlabelled: int, level: float) -> int:
-    """Chooses an audit's size from each guess's chance of being wrong. A larger one leaves less to correct.
-
-    The rows that are expected to get no label are not among the `allowed`, but they widen the bound.
-    """
-    from scipy.special import ndtri
-
-    errors = (1 - _UNIFORM_SHARE) * errors + _UNIFORM_SHARE * np.average(errors, weights=copies)
-    rows, order = int(copies.sum()), np.argsort(-errors * copies, kind="stable")
-    expected = np.cumsum((errors * copies)[order]) + 1e-9
-    # At most, texts are paid for until the rows that are left may all be wrong.
-    most = np.searchsorted(np.cumsum(copies[order]), rows - allowed) + 1
-    sizes = np.unique(np.geomspace(1, rows, 60).round())[:, None]
-    costs = sizes[:, 0] * len(copies) / rows
-    planned = max(expected[-1], min(2 * expected[-1], allowed), allowed / 3)
-    for factor in _ERROR_FACTORS:
-        wrong = min(factor * planned, 0.9 * rows)
-        undrawn = 1 - sizes / rows
-        counted = min(wrong + unlabelled, 0.9 * rows)
-        spread = np.sqrt(counted * (1 - counted / rows) * rows / sizes * undrawn)
-        bound = wrong * undrawn + (_DEVIATIONS - ndtri(level)) * spread + 2 * undrawn * rows / sizes
-        excess = bound - allowed
-        to_correct = excess / np.maximum(undrawn, 1e-9) * expected[-1] / wrong
-        paid = np.where(excess > 0, np.minimum(np.searchsorted(expected, to_correct), most), 0)
-        costs += (paid * undrawn) @ _DEVIATION_WEIGHTS / len(_ERROR_FACTORS)
-    return int(sizes[costs.argmin(), 0])

@@ -14,11 +14,11 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 from aia.core.wording import message
 from aia.labelling.buyer import Buyer, UsableBill
-from aia.labelling.rounds import AUDIT_FROM, SMALLEST_ROUND, Rounds, RoundsResult
+from aia.labelling.needs import Needs, to_certify_label, to_protect_labels
+from aia.labelling.rounds import SAMPLE, SMALLEST_ROUND, TRAINING, Rounds, RoundsResult
 from aia.paid.answers import UNASKED
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.journal import Journal
-from aia.promises.audit import LEVELS, Audit
 from aia.promises.bounds import most_wrong
 
 # The first wave has this many times the square root of the number of texts.
@@ -43,10 +43,12 @@ class _Caution(NamedTuple):
     # Standard deviations below the audit's count of errors, and below the wave's own.
     of_the_audit: float
     of_the_wave: float
+    # The factor on what the labels are expected to need.
+    of_labels: float
 
 
 # The last wave has no other to make up for it.
-_USUAL_CAUTION, _LAST_CAUTION = _Caution(1, 0.5, 1.5), _Caution(0.9, 1.5, 2.5)
+_USUAL_CAUTION, _LAST_CAUTION = _Caution(1, 0.5, 1.5, 1.3), _Caution(0.9, 1.5, 2.5, 2.5)
 # So many finds are added to those made and those expected, so that a small wave does not mislead the next.
 _PRIOR_FINDS = 4
 
@@ -65,7 +67,7 @@ class WaveBuyer(Buyer):
     ) -> None:
         """`untried_per_text` is a call's likely cost, or 0 where no reply can state a higher one."""
         super().__init__(calls, journal, usable_bill, advance)
-        self._untried_per_text = untried_per_text
+        self._untried_per_text, self._is_certified = untried_per_text, journal.is_certified
         self._waves, self._max_bill, self._most_per_text = calls, journal.run.max_bill, most_per_text
         self.delayed = np.zeros(len(self.labels), bool)
         # For each wave, the share of its calls that failed.
@@ -100,7 +102,7 @@ class WaveBuyer(Buyer):
         return min(self.affordable, self.affordable_at_once * max(1, self.waves_left - 1))
 
     def buy(self, numbers: Ints) -> None:
-        if not self.is_certified:
+        if not self._is_certified:
             wave = self._waves.ask(numbers.tolist(), self._advance)
             self.failed_shares.append(len(wave.failed) / max(1, len(numbers)))
             numbers = np.setdiff1d(numbers, wave.failed)
@@ -123,22 +125,20 @@ class Waves(Rounds):
 
     _buyer: WaveBuyer
 
-    def run(self, share_of_risk: float = 1.0) -> RoundsResult:
-        """Pays for texts until the promise holds. No wave is left for a second audit, so the one has all the risk."""
+    def run(self) -> RoundsResult:
+        """Pays for texts until the goals are met, or the waves are used up."""
         self._train_in_waves()
-        if not self._can_buy():
-            return self._result(None)
-        if self._wants_everything():
+        if self._can_buy() and self._wants_everything():
             self._buy_everything()
-            return self._result(None)
-        self._learn()
-        level = sum(LEVELS) * share_of_risk
-        return self._result(self._correct_in_waves(self._audit(level, 1.0, is_ready=True), level))
+        elif self._can_buy():
+            self._learn()
+            self._begin_audit(is_ready=True)
+            self._correct_in_waves()
+        return self._result()
 
-    def _result(self, audit: Audit | None) -> RoundsResult:
-        result = super()._result(audit)
-        is_short = result.most_disagreements > self._allowed and len(self._unpaid()) > 0
-        if not is_short or result.stopped or self._buyer.waves_left:
+    def _result(self) -> RoundsResult:
+        result = super()._result()
+        if result.is_finished or not len(self._unpaid()) or result.stopped or self._buyer.waves_left:
             return result
         return replace(result, stopped=_CAPPED if self._buyer.is_capped else _USED_UP)
 
@@ -149,74 +149,84 @@ class Waves(Rounds):
             most = min(self._spare_calls(), self._buyer.affordable_at_once)
             if most < 1 or (self._drawn and self._wants_everything()):
                 return
-            unpaid = self._unpaid()
-            if self._drawn < min(SMALLEST_ROUND, len(unpaid)) / 2:
-                self._buy_at_random(int(min(first, most)))
+            if self._drawn < min(SMALLEST_ROUND, len(self._unpaid())) / 2:
+                self._buy_at_random(int(min(first, most)), SAMPLE)
                 continue
             self._learn()
-            expected = self._expected_wrong(unpaid)
-            if (excess := expected.sum() - AUDIT_FROM * self._likely_slack()) <= 0:
+            if not (needs := self._training_needs()):
                 return
-            ranked = np.argsort(-expected, kind="stable")
-            enough = int(np.searchsorted(np.cumsum(expected[ranked]), excess)) + 1
-            size = int(min(max(SMALLEST_ROUND, (_EARLY_SHARE if left > 1 else _LAST_SHARE) * enough), most))
+            size = int(
+                min(max(SMALLEST_ROUND, (_EARLY_SHARE if left > 1 else _LAST_SHARE) * needs.enough), most)
+            )
             at_random = self._random_part(size)
-            self._buy_at_random(at_random, beside=unpaid[ranked[: size - at_random]])
+            self._buy_at_random(at_random, TRAINING, beside=needs.first(size - at_random))
             kept = _AFTER_TRAINING
 
     def _buy_everything(self) -> None:
         """Asks for all that is unpaid, and then again for as long as the calls that failed matter."""
-        self._buyer.buy(self._unpaid())
-        while self._can_buy() and self._bound(None) > self._allowed:
-            self._buyer.buy(self._unpaid())
+        self._buy(self._unpaid(), TRAINING)
+        while self._can_buy() and not self._tally().all_hold:
+            self._buy(self._unpaid(), TRAINING)
 
-    def _correct_in_waves(self, audit: Audit, level: float) -> Audit:
-        """Pays for likely errors, and again for the audit's rows whose calls failed.
+    def _correct_in_waves(self) -> None:
+        """Pays for likely errors and further samples, and again for the audit's rows whose calls failed.
 
-        Such a row counts as wrong until its answer comes. So the bound only ever falls towards the one that the
-        whole sample gives, and computing it again is no further look at the data.
+        Such a row counts as wrong until its answer comes. So a bound only ever falls towards the one that the whole
+        sample gives, and computing it again is no further look at the data.
         """
         # The errors that the last wave found, for each one that was expected.
         labels, found_share = self._buyer.labels, 1.0
-        while self._can_buy() and self._bound(audit) - self._awaiting_another_run() > self._allowed:
-            self._learn(audit.guesses)
+        while self._can_buy():
+            self._learn()
+            tally, needs = self._tally(), self._label_needs()
+            disagrees = tally.most_disagreements - self._awaiting_another_run() > self._allowed
+            if not (needs or disagrees) and (tally.holds("recall", "precision") or not len(self._missing())):
+                return
             caution = _LAST_CAUTION if self._buyer.waves_left == 1 else _USUAL_CAUTION
-            missing = audit.drawn[labels[audit.drawn] == UNASKED]
-            unpaid = np.setdiff1d(self._unpaid(), missing)
+            missing, unpaid = self._missing(), self._audit.eligible(self._unpaid())
             ranked = unpaid[np.argsort(-self._expected_wrong(unpaid), kind="stable")]
-            size, chances = 0, self._error_chances(audit, ranked, 0.0)
-            if (excess := self._likely_excess(audit, level, caution)) > 0:
-                cautious = (
-                    found_share * caution.share * self._error_chances(audit, ranked, caution.of_the_audit)
-                )
+            size, chances = 0, self._error_chances(ranked, 0.0)
+            if disagrees and (excess := self._likely_excess(caution)) > 0:
+                cautious = found_share * caution.share * self._error_chances(ranked, caution.of_the_audit)
                 size = self._enough(ranked, cautious, excess, caution)
-            self._buyer.buy(np.concatenate([np.unique(missing), ranked[:size]]))
+            for_labels = needs.first(max(SMALLEST_ROUND, int(caution.of_labels * needs.enough)))
+            texts = np.concatenate(
+                [missing, ranked[:size], np.setdiff1d(for_labels, [*missing, *ranked[:size]])]
+            )
+            self._sample(math.ceil(caution.of_labels * needs.draws), needs.stakes, texts)
             is_answered = labels[ranked] >= 0
-            found = np.count_nonzero(is_answered & (labels[ranked] != audit.guesses[ranked]))
+            found = np.count_nonzero(is_answered & (labels[ranked] != self._audit.guesses[ranked]))
             found_share = min(1.0, (found + _PRIOR_FINDS) / (chances[is_answered].sum() + _PRIOR_FINDS))
-            audit = Audit.of(audit.guesses, audit.texts, audit.drawn, labels, self._copies, level)
-        return audit
 
-    def _likely_excess(self, audit: Audit, level: float, caution: _Caution) -> int:
-        """Returns by how many rows the bound will be too high, once the audit's missing rows have come."""
-        labels = self._buyer.labels[audit.drawn]
+    def _label_needs(self) -> Needs:
+        plan = self._plan()
+        return to_certify_label(plan, self._forecast) + to_protect_labels(plan, self._forecast)
+
+    def _part_of(self, draws: int) -> int:
+        return draws
+
+    def _likely_excess(self, caution: _Caution) -> int:
+        """Returns by how many rows the bound on disagreements will be too high, once the missing rows have come."""
+        audit, level = self._audit, self._goals.levels(self._risk)[0]
+        drawn, rows = audit.samples[0].drawn, int(audit.populations[0])
+        labels = self._buyer.labels[drawn]
         missing = int(np.count_nonzero(labels == UNASKED))
         if missing > len(labels) / 2 and self._buyer.waves_left > 1:  # too little is known yet
             return 0
-        wrong = audit.wrong - missing
+        wrong = int(np.count_nonzero(labels != audit.guesses[drawn])) - missing
         likely = missing * ((wrong + 1) / (len(labels) - missing + 2) + self._failing_share())
-        wrong += min(missing, round(likely + caution.of_the_wave * math.sqrt(likely)))
-        bound = most_wrong(int(self._copies[audit.texts].sum()), len(labels), wrong, level)
-        return self._bound(replace(audit, most_wrong=bound)) - self._awaiting_another_run() - self._allowed
+        more = min(missing, round(likely + caution.of_the_wave * math.sqrt(likely)))
+        bound = self._tally().disagreements_if(most_wrong(rows, len(labels), wrong + more, level))
+        return bound - self._awaiting_another_run() - self._allowed
 
-    def _error_chances(self, audit: Audit, unpaid: Ints, deviations: float) -> Floats:
+    def _error_chances(self, unpaid: Ints, deviations: float) -> Floats:
         """Scales the model's chances of a wrong guess to the errors that the audit expects to be left."""
-        labels, copies = self._buyer.labels, self._copies
-        is_wrong = (labels >= 0) & (labels != audit.guesses)
-        wrong, answered = is_wrong[audit.drawn].sum(), np.count_nonzero(labels[audit.drawn] != UNASKED)
-        rows = copies[audit.texts].sum()
+        labels, copies, audit = self._buyer.labels, self._copies, self._audit
+        drawn, rows = audit.samples[0].drawn, audit.populations[0]
+        is_wrong = (labels >= 0) & (labels != audit.guesses) & (audit.exposure > 0)
+        wrong, answered = is_wrong[drawn].sum(), np.count_nonzero(labels[drawn] != UNASKED)
         share = (wrong - deviations * math.sqrt(wrong * (1 - answered / rows))) / max(1, answered)
-        left = share * rows - copies[audit.texts[is_wrong[audit.texts]]].sum()
+        left = share * rows - copies[is_wrong].sum()
         expected = self._expected_wrong(unpaid) + 1e-12
         chances: Floats = np.minimum(expected / copies[unpaid] * max(left, 1) / expected.sum(), 1)
         return chances

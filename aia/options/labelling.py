@@ -6,7 +6,6 @@ from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-from aia.core.amounts import parse_share
 from aia.core.errors import UsageError
 from aia.core.wording import option
 from aia.options.declaration import Option, among
@@ -40,10 +39,21 @@ class PaidModelOptions(TypedDict, total=False):
 
 class AgreementOptions(TypedDict, total=False):
     agree: Annotated[
-        str,
+        str | None,
         Option(
-            "With 95% confidence, this share of the rows gets the paid model's label.", "SHARE", default="95%"
+            "With 95% confidence, this share of the rows gets the paid model's label.",
+            "SHARE",
+            usually="95%, unless a recall or a precision is promised",
         ),
+    ]
+    recall: Annotated[
+        str | None, Option("With 95% confidence, this share of the positive rows is found.", "SHARE")
+    ]
+    precision: Annotated[
+        str | None, Option("With 95% confidence, this share of the rows found is positive.", "SHARE")
+    ]
+    positive: Annotated[
+        str | int | None, Option("The label that --recall and --precision are about.", "LABEL")
     ]
 
 
@@ -121,10 +131,6 @@ class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, t
     save: Annotated[
         str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
     ]
-
-
-def check_label_options(options: LabelOptions) -> None:
-    parse_share(options["agree"], option("agree"))
 
 
 def check_asking_options(options: AskingOptions, has_function: bool) -> None:

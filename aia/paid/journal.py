@@ -65,6 +65,10 @@ _NO_FINGERPRINT = message(
     "An earlier aia bought the journal's answers, and kept no fingerprint of the script or function. If that has "
     "become another model since, name a new {--journal}."
 )
+_NO_GUESSES = (
+    "An earlier aia finished this job, and kept its paid answers but not its guesses. This run uses all those answers, "
+    "and pays for a new audit."
+)
 
 # Returns the key that the run now starting would have with the labels in a given order.
 WantedRun = Callable[[tuple[str, ...]], RunKey]
@@ -95,8 +99,10 @@ class Journal:
             self._check_model(is_default=bool(place.folders) or setup.is_cheap)
         order, self.run = self._find_run(wanted)
         # What this run wrote when it was certified, if it has been.
-        self.is_certified: bool = self.run in past.certified if dear is None else dear.is_certified
         self.certificate: Entry | None = past.certified.get(self.run) if dear is None else dear.certificate
+        self.is_certified = self.certificate is not None
+        if past.certified and not any(past.certified.values()):
+            log.warning(_NO_GUESSES)
         self._reopen_failures()
         # The lines of other jobs about the batches that they have sent to the same server.
         self.other_batch_lines: list[Entry] = []

@@ -4,12 +4,11 @@ import math
 
 from aia.core.quoting import brief, listing, printable
 from aia.core.units import amount, counted
-from aia.labelling.results import LabelSummary, Quote, Summary, rounded_down
+from aia.labelling.results import LabelSummary, PromiseSummary, Quote, Summary, rounded_down
+from aia.labelling.shares import Share
 from aia.report.text import table
 
 _MOSTLY_MISSED = 0.5
-# A label is rare below this share of the rows that the average label has.
-_RARE = 0.5
 _MOST_LABELS_SHOWN = 30
 
 
@@ -36,9 +35,8 @@ def render_summary(summary: Summary) -> list[str]:
         *render_warnings(summary),
     ]
     if summary.paid_texts == summary.texts:
-        lines.append(
-            f"Every row was paid for: {100 * summary.promised:g}% agreement could not be certified for less."
-        )
+        promised = " and ".join(f"{100 * own.promised:g}% {own.name}" for own in summary.promises)
+        lines.append(f"Every row was paid for: {promised} could not be certified for less.")
     else:
         share, audited = summary.paid_rows / summary.rows, summary.audited_rows
         lines.append(
@@ -49,29 +47,49 @@ def render_summary(summary: Summary) -> list[str]:
     if summary.cheap_texts:
         asked, rows = counted(summary.cheap_texts, "text"), counted(summary.cheap_rows, "unpaid row")
         lines.append(f"The cheap model was asked about {asked}, and its answer stands for {rows}.")
-    sure = "" if summary.paid_texts == summary.texts else "With 95% confidence, at least "
-    promise = f"{sure}{rounded_down(summary.certified)} of the rows agree with the paid model."
-    return [*lines, _bill(summary), promise]
+    return [
+        *lines,
+        _bill(summary),
+        *(_promise(own, summary.paid_texts < summary.texts) for own in summary.promises),
+    ]
+
+
+def _promise(own: PromiseSummary, is_bound: bool) -> str:
+    label, share = own.label, rounded_down(own.certified)
+    share = f"With 95% confidence, at least {share}" if is_bound else share
+    if label is None:
+        return f"{share} of the rows agree with the paid model."
+    if own.name == "recall":
+        return f'{share} of the rows that the paid model would label "{brief(label)}" have that label.'
+    return f'{share} of the rows labelled "{brief(label)}" would get that label from the paid model.'
 
 
 def _by_label(summary: Summary) -> list[str]:
-    shown = summary.by_label
-    if len(shown) > _MOST_LABELS_SHOWN:
-        shown = sorted(shown, key=lambda own: -own.rows)[:_MOST_LABELS_SHOWN]
-    rows = [["label", "rows", "paid", "audited", "estimated agreement (95% interval)"]]
-    for own in shown:
-        counts = (f"{count:,}" for count in (own.rows, own.paid_rows, own.audited_rows))
-        rows.append([brief(own.label), *counts, _agreement(own)])
-    return table(rows)
+    shown = list(zip(summary.by_label, summary.shares, strict=True))
+    if left_out := max(0, len(shown) - _MOST_LABELS_SHOWN):
+        shown = sorted(shown, key=lambda own: -own[0].rows)[:_MOST_LABELS_SHOWN]
+    rows = [["label", "rows", "paid", "share (95% interval)", "recall (95% interval)"]]
+    for own, share in shown:
+        rows.append([brief(own.label), f"{own.rows:,}", f"{own.paid_rows:,}", _share(share), _recall(own)])
+    return table(rows) + [f"--summary FILE also gives the {counted(left_out, 'rarer label')}."] * bool(
+        left_out
+    )
 
 
-def _agreement(own: LabelSummary) -> str:
-    if own.agreement is None or own.interval is None:
+def _share(own: Share) -> str:
+    low, high = own.interval
+    if low == high:
+        return f"{own.share:.1%}"
+    return f"{own.share:.1%} ({math.floor(1000 * low + 1e-6) / 10} to {math.ceil(1000 * high - 1e-6) / 10})"
+
+
+def _recall(own: LabelSummary) -> str:
+    if own.recall is None or own.interval is None:
         return "?"
     low, high = own.interval
     if low == high:
-        return rounded_down(own.agreement)
-    return f"{own.agreement:.0%} ({math.floor(100 * low)} to {math.ceil(100 * high)})"
+        return rounded_down(own.recall)
+    return f"{own.recall:.0%} ({math.floor(100 * low)} to {math.ceil(100 * high)})"
 
 
 def render_warnings(summary: Summary) -> list[str]:
@@ -85,19 +103,11 @@ def render_warnings(summary: Summary) -> list[str]:
     if summary.unpriced_cheap_calls:
         calls = counted(summary.unpriced_cheap_calls, "cheap call")
         warnings.append(f"The bill and the saving leave out {calls}. --cheap-price gives later ones a price.")
-    labels = summary.by_label
     if missed := [
-        own.label for own in labels if own.agreement is not None and own.agreement < _MOSTLY_MISSED
+        own.label for own in summary.by_label if own.recall is not None and own.recall < _MOSTLY_MISSED
     ]:
         warnings.append(
-            f"Mostly missed: {listing(missed)}. The promise is for all rows together, "
-            "so raise --agree to find more of a rare label."
-        )
-    rare = _RARE * summary.rows / len(labels)
-    unmeasured = [own.label for own in labels if own.agreement is None and own.rows < rare]
-    if unmeasured and summary.audited_rows and summary.paid_texts < summary.texts:
-        warnings.append(
-            f"The audit met no row of {listing(unmeasured)}. A label so rare may be mostly missed."
+            f"Mostly missed: {listing(missed)}. To find a label's rows, give --recall and --positive."
         )
     return [f"Warning: {warning}" for warning in warnings]
 
@@ -113,6 +123,6 @@ def _bill(summary: Summary) -> str:
     saving = 1 - summary.bill / summary.full_bill if summary.full_bill else 0
     if summary.paid_texts == summary.texts:
         return f"{line}. Saving: none."
-    if not summary.promise_holds:  # the job is not done, so nothing is saved yet
+    if summary.shortfall:  # the job is not done, so nothing is saved yet
         return f"{line}. Everything would cost about {amount(summary.full_bill)}."
     return f"{line}. Saving: {saving:.0%} of about {amount(summary.full_bill)} for everything."

@@ -24,7 +24,12 @@ def rows_in(folder):
     return pyarrow.csv.read_csv(folder / "labels.csv").select(["row", "label", "by", "cost"]).to_pydict()
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def paid_in(folder):
+    rows = pyarrow.csv.read_csv(folder / "labels.csv").select(["row", "label", "by", "cost"]).to_pylist()
+    return [row for row in rows if row["by"] == "paid"]
+
+
+@pytest.mark.parametrize("version", range(2, VERSION + 1))
 def test_a_finished_run_is_repeated_without_a_call(version, tmp_path):
     kept = FIXTURES / f"whole-journal-{version}"
     shutil.copy(kept / "paid.journal", tmp_path)
@@ -34,16 +39,21 @@ def test_a_finished_run_is_repeated_without_a_call(version, tmp_path):
 
 
 @pytest.mark.parametrize("is_named", [True, False])
-def test_version_1_is_migrated_whole(is_named, program, tmp_path, monkeypatch, journals):  # noqa: F811
+def test_version_1_is_migrated_whole(is_named, program, tmp_path, monkeypatch, journals, caplog):  # noqa: F811
     old, original = tmp_path / "first.csv.journal", (OLD / "paid.journal").read_bytes()
     old.write_bytes(original)
     call = ["label", str(INPUTS / "tickets.csv"), "--command", program.command(), "--model", "kept"]
     call += ["--journal", str(old)] if is_named else []
     assert run([*call, "--labels", "other,bug,billing", "-o", str(tmp_path / "first.csv")]) == 0
+    # Version 1 kept no guesses, so a new audit is paid for, once.
+    asked, texts = program.asked, pyarrow.csv.read_csv(INPUTS / "tickets.csv")["text"].to_pylist()
+    assert not {texts[row["row"]] for row in paid_in(OLD)} & set(asked)
+    assert "pays for a new audit" in caplog.text
     # From now on it needs neither the old output's name nor the local model.
-    monkeypatch.delattr("aia.labelling.pool.Pool.guess")
+    monkeypatch.delattr("aia.labelling.pool.Pool.beliefs")
     assert run([*call, "--labels", "billing,bug,other", "-o", str(tmp_path / "labels.csv")]) == 0
-    assert (rows_in(tmp_path), program.asked) == (rows_in(OLD), [])
+    assert program.asked == asked
+    assert {tuple(row.values()) for row in paid_in(OLD)} <= {tuple(row.values()) for row in paid_in(tmp_path)}
     [new] = [old] if is_named else journals.glob("*/*")
     assert json.loads(new.read_text().splitlines()[0])["version"] == VERSION
     assert stat.S_IMODE(new.stat().st_mode) == 0o600
@@ -75,7 +85,11 @@ def test_what_version_1_settled_is_asked_again_where_its_cause_may_have_gone(ser
         "bug long": {"why": "the text is too long"},
         "bug chatty": {"why": "the reply is no label", "reply": "What a day."},
     }
-    write_version_1(journal := tmp_path / "paid", digest(Prompt.read(None, LabelSet.parse("a,b")).template.encode()), outcomes)
+    write_version_1(
+        journal := tmp_path / "paid",
+        digest(Prompt.read(None, LabelSet.parse("a,b")).template.encode()),
+        outcomes,
+    )
     for _ in range(2):
         label(list(outcomes), endpoint=server.url, model="kept", journal=journal, agree="70%")
     assert sorted(server.asked) == ["bug chatty", "bug long"]

@@ -20,7 +20,17 @@ def call(tmp_path, monkeypatch, program):
 def test_rows_journal_and_summary(call, tmp_path, capsys):
     assert run([*call, "--keep", "id", "-o", "out.csv"]) == 0
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["source", "row", "label", "by", "confidence", "cost", "skipped", "kept.id"]
+    assert list(rows[0]) == [
+        "source",
+        "row",
+        "label",
+        "by",
+        "confidence",
+        "cost",
+        "skipped",
+        "audited",
+        "kept.id",
+    ]
     assert [row["label"] for row in rows] == first_words(tickets(30))
     assert rows[1]["kept.id"] == "'=1"
     assert {file.name for file in tmp_path.glob("out*")} == {"out.csv"}

@@ -6,9 +6,7 @@ import pyarrow as pa
 import pytest
 
 import aia
-from aia.labelling.results import LabelSummary, Summary
 from aia.paid.question import LabelSet
-from aia.report.labelling import render_summary
 from tests.paid.fakes import LABELS, Function, first_words, label, tickets
 
 
@@ -67,17 +65,6 @@ def test_a_max_bill_that_is_enough_is_not_used_up():
     _, summary = label(tickets(2000), labeller=first_words, max_bill=800)
     assert summary["promise_holds"]
     assert summary["bill"] < 500
-
-
-def test_a_label_that_is_mostly_missed_is_named():
-    texts = tickets(2500, shares=[0.5, 0.5, 0])
-    truth = dict(zip(texts, first_words(texts), strict=True)) | dict.fromkeys(texts[::25], "other")
-    _, summary = label(texts, labeller=lambda asked: map(truth.get, asked), agree="90%")
-    by_label = [LabelSummary(**own) for own in summary["by_label"]]
-    assert by_label[0].agreement > 0.9
-    assert "Warning: Mostly missed: other." in "".join(
-        render_summary(Summary(**summary | {"by_label": by_label}))
-    )
 
 
 def test_a_function_runs_on_the_callers_thread_unless_asked():

@@ -1,44 +1,30 @@
 import re
 
-import numpy as np
 import pytest
 
-from aia.labelling.results import LabelSummary, Summary, _by_label
-from aia.labelling.rounds import RoundsResult
-from aia.paid.answers import UNASKED
-from aia.paid.question import LabelSet
-from aia.promises.audit import Audit
-from aia.report.labelling import render_summary
+from tests.labelling.conftest import rendered
 from tests.paid.fakes import completion, error, first_words, label, tickets
 
 
-def rendered(summary):
-    by_label = [LabelSummary(**own) for own in summary["by_label"]]
-    return "\n".join(render_summary(Summary(**summary | {"by_label": by_label})))
+def test_each_label_has_its_share_and_recall_with_intervals():
+    texts = tickets(1500, shares=[0.48, 0.48, 0.04])
+    _, summary = label(texts, labeller=first_words)
+    rare, share = summary["by_label"][2], summary["shares"][2]
+    assert rare["interval"][0] < 0.9 < rare["recall"] <= rare["interval"][1]
+    assert (share["group"], share["label"]) == (None, "other")
+    assert share["interval"][0] < first_words(texts).count("other") / 1500 < share["interval"][1]
+    assert re.search(r"other .* \d\.\d% \(\d\.\d to \d\.\d\) .*% \([5-8]\d to 100\)", rendered(summary))
 
 
-def test_a_label_with_a_few_audited_rows_gets_a_wide_interval():
-    _, summary = label(tickets(1500, shares=[0.48, 0.48, 0.04]), labeller=first_words)
-    rare = summary["by_label"][2]
-    assert 0 < rare["audited_rows"] < 10
-    assert rare["interval"][0] < 0.7 < rare["agreement"] <= rare["interval"][1]
-    assert re.search(r"other .*% \([1-6]\d to 100\)", rendered(summary))
-
-
-def test_the_interval_covers_a_rare_labels_recall():
-    rng, rows, covered, widths = np.random.default_rng(0), np.arange(2000), 0, []
-    truth = (rows < 100).astype(int)
-    guesses, copies = np.where(rows < 30, 0, np.where(rows >= 1990, 1, truth)), np.ones(2000, int)
-    for _ in range(60):
-        paid, drawn = np.full(2000, UNASKED), rng.permutation(2000)[:150]
-        paid[drawn] = truth[drawn]
-        written = np.where(paid == UNASKED, guesses, paid)
-        result = RoundsResult(paid, guesses, copies, Audit(guesses, rows, drawn, 0, 0), 0)
-        low, high = _by_label(result, written, copies, LabelSet.parse("common,rare"))[1].interval
-        covered += low <= written[:100].mean() <= high
-        widths.append(high - low)
-    assert covered >= 57
-    assert np.mean(widths) < 0.8  # from 0 to 1 would cover too
+def test_the_audited_rows_are_marked_and_the_steps_add_up_to_the_bill():
+    rows, summary = label(2 * tickets(600), labeller=first_words, price=0.5)
+    assert sum(row["audited"] for row in rows) == summary["audited_rows"] > 0
+    assert {row["by"] for row in rows if row["audited"]} == {"paid"}
+    assert summary["steps"][0]["stage"] == "sample"
+    assert (summary["steps"][-1]["paid_texts"], summary["steps"][-1]["bill"]) == (
+        summary["paid_texts"],
+        summary["bill"],
+    )
 
 
 @pytest.mark.parametrize(

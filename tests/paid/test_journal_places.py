@@ -22,7 +22,7 @@ def test_another_output_order_or_front_end_costs_no_call(program, tmp_path, monk
     [journal] = journals.glob("*/*")
     before, calls = journal.read_bytes(), len(program.asked)
     # A later version's local model is never consulted.
-    monkeypatch.delattr(Pool, "guess")
+    monkeypatch.delattr(Pool, "beliefs")
     assert run([*call, "--labels", "other,bug,billing", "-o", "second.jsonl"]) == 0
     rows, summary = label(tickets(400), command=program.command(), agree="90%", labels=LABELS[::-1])
     written = (tmp_path / "first.jsonl").read_text()
