@@ -9,7 +9,7 @@ from functools import partial
 from aia.core.errors import UsageError
 from aia.options.cheap import naming_cheap_options, split_options
 from aia.options.labelling import AskingOptions, check_asking_options
-from aia.paid import fingerprints
+from aia.paid import fingerprints, function_prints
 from aia.paid.batches.log import BatchLog
 from aia.paid.batches.server import BatchServer
 from aia.paid.callers import Caller
@@ -78,8 +78,8 @@ def _built(
     variant, request, for_batches = "", None, None
     if labeller is not None:
         own_name = f"function {getattr(labeller, '__qualname__', type(labeller).__qualname__)}"
-        name, fingerprint = name or own_name, partial(fingerprints.of_function, labeller)
-        variant = fingerprints.of_anonymous(labeller) if name == own_name else ""
+        name, fingerprint = name or own_name, partial(function_prints.of_function, labeller)
+        variant = function_prints.of_anonymous(labeller) if name == own_name else ""
         if dear is not None and variant:  # a job's cheap models share one journal, which knows them by name
             name += f" {variant}"
         connect = partial(FunctionCaller, labeller, concurrency)

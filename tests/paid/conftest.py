@@ -6,7 +6,7 @@ from tests.paid.fakes import KEY, Program, serving
 @pytest.fixture(autouse=True)
 def made_up_key_and_short_waits(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr("aia.paid.calls._FIRST_WAIT", 0.002)
+    monkeypatch.setattr("aia.paid.backlog._FIRST_WAIT", 0.002)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from aia.core.errors import UsageError
-from aia.paid import fingerprints
+from aia.paid import fingerprints, function_prints
 from tests.paid.fakes import Function, first_words, label, tickets
 
 SCRIPT = """
@@ -163,7 +163,7 @@ def fingerprint_of(source, helper, folder, monkeypatch):
         module.__file__ = str(folder / f"{name}.py")
         monkeypatch.setitem(sys.modules, name, module)
         exec(text, vars(module))
-    return fingerprints.of_function(module.ask)
+    return function_prints.of_function(module.ask)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_a_fingerprint_is_the_same_in_a_new_process(tmp_path):
     (tmp_path / "helper.py").write_text(
         "import threading\nLOCK = threading.Lock()\ndef pick(*_): return LOCK"
     )
-    ending = "from aia.paid.fingerprints import of_function\nprint(sorted(of_function(ask).items()))"
+    ending = "from aia.paid.function_prints import of_function\nprint(sorted(of_function(ask).items()))"
     (tmp_path / "mine.py").write_text(MODULE + ending)
     first, second = (
         subprocess.check_output(
