@@ -148,6 +148,7 @@ _MIGRATIONS: list[list[Step]] = [
         _keep_no_errors_of_points,
         _record_what_measured_it,
         _gather_the_promises,
+        _add("text-task", leading_columns=[]),
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

@@ -54,13 +54,14 @@ def declared(kind: type) -> dict[str, tuple[Any, Option]]:
 
 
 def checked(kind: type[Options], given: Mapping[str, Any]) -> Options:
-    """Validates the given options and returns all the options of `kind`, with defaults for those absent or None."""
+    """Validates the given options and returns all the options of `kind`, with defaults for those without a value."""
     known = declared(kind)
     for name in given.keys() - known.keys():
         raise _unknown(name, known)
     values = {name: option.default for name, (_, option) in known.items()}
     for name, value in given.items():
-        if value is not None:
+        is_empty = known[name][1].repeatable and isinstance(value, list | tuple) and not value
+        if value is not None and not is_empty:
             _check(name, value, known[name][1])
             values[name] = value
     return cast(Options, values)

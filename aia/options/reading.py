@@ -17,7 +17,15 @@ DELIMITERS = {"tab": "\t", "\\t": "\t", "whitespace": " ", "none": "\x1f"}
 class SourceOptions(TypedDict, total=False):
     """The options of every command that reads data."""
 
-    text: Annotated[Column, Option("The column of texts.", "COL", usually="inferred")]
+    text: Annotated[
+        Columns,
+        Option(
+            "The column of texts. Repeatable.",
+            "COL",
+            usually="inferred",
+            repeatable=True,
+        ),
+    ]
     image_set: Annotated[str | None, Option("The split of a VOCdevkit, such as train or val.", "NAME")]
     format: Annotated[
         str | None,

@@ -10,6 +10,7 @@ from aia.core.units import amount, counted, share
 from aia.core.wording import option
 from aia.frontier.points import EVERYTHING, POLICY_NAMES
 from aia.model.inspection import FrontierData, FrontierPoint, ModelDescription
+from aia.options.declaration import listed
 from aia.report.text import (
     SCREEN_COLUMNS,
     cost_cell,
@@ -21,6 +22,7 @@ from aia.report.text import (
     width,
     wrapped,
 )
+from aia.tasks.base import text_columns_of
 
 if TYPE_CHECKING:
     from aia.training.inspection import DataDescription
@@ -142,9 +144,10 @@ def _basis(data: FrontierData) -> str:
 
 
 def _task(model: ModelDescription) -> str:
-    column = model.get("text_column") or model.get("image_column")
+    columns = text_columns_of(model) or listed(model.get("image_column"))
+    quoted = " and ".join(f'"{brief(column, 24)}"' for column in columns)
     traits = [
-        model["task"] + (f' in "{brief(column, 24)}"' if column else ""),
+        model["task"] + (f" in {quoted}" if columns else ""),
         "steps" in model and counted(model["steps"], "step"),
         "grid" in model and f"{model['grid']} patches",
         model.get("part_type") == "channels" and "channels",

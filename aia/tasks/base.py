@@ -14,6 +14,7 @@ from aia.core.layout import Layout
 from aia.core.orders import Order
 from aia.core.parts import Items
 from aia.data.formats.base import Source
+from aia.options.declaration import Columns, listed
 from aia.runtime.executor import Executor
 from aia.tasks.live import LiveItem
 
@@ -25,6 +26,8 @@ class TaskDescription(TypedDict, total=False):
     """The settings that `aia inspect` shows. Each task gives those that it has."""
 
     text_column: str
+    # Only where there are several. `text_column` is then the last.
+    text_columns: list[str]
     splitter: str
     cost_unit: str
     encoder: str
@@ -39,6 +42,11 @@ class TaskDescription(TypedDict, total=False):
     cost_columns: dict[str, str]
     free_text: list[str]
     empty: str
+
+
+def text_columns_of(described: TaskDescription) -> list[str]:
+    """Returns the columns that a text task reads, in order. Other tasks have none."""
+    return described.get("text_columns") or listed(described.get("text_column"))
 
 
 @dataclass(frozen=True)
@@ -111,7 +119,7 @@ class Task(Protocol):
     def order(self, name: str) -> Order:
         """Returns the rule for which parts may be bought next, given the value of --order."""
 
-    def locate(self, source: Source, text: str | int | None) -> Sequence[str | None]:
+    def locate(self, source: Source, text: Columns) -> Sequence[str | None]:
         """Finds the columns to read, in the order that `prepare` expects. None stands for an empty column."""
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:

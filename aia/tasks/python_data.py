@@ -21,7 +21,7 @@ from aia.data.files.paths import (
 )
 from aia.data.formats.columnar import InMemory, as_table
 from aia.runtime.outputs import warn_caller
-from aia.tasks.base import Task
+from aia.tasks.base import Task, text_columns_of
 from aia.tasks.series.task import SeriesTask
 from aia.tasks.table.task import TableTask
 
@@ -32,17 +32,17 @@ _WITH_LABELS = "Pass a data frame, or a list of dicts that each hold the label t
 
 def unlabelled(data: Any, task: Task | None) -> Any:
     """Converts unlabelled Python data to paths or a table that `task` can read. With no task, items are texts."""
-    text_column = _TEXT if task is None else task.describe().get("text_column")
-    if isinstance(data, str) and text_column:
+    text_columns = [_TEXT] if task is None else text_columns_of(task.describe())
+    if isinstance(data, str) and text_columns:
         _check_paths([data], "A lone string is a path. Pass texts in a list, or one to predict_one.")
     if (items := _as_items(data)) is None:
         return data
-    if _are_paths(data, items, may_be_texts=bool(text_column)):
+    if _are_paths(data, items, may_be_texts=bool(text_columns)):
         return items
     if _are_records(items):
         return _table_of_records(items)
-    if task is None or text_column:
-        return pa.table({text_column: _text_column_of(items)})
+    if task is None or text_columns:
+        return _table_of_texts(items, text_columns)
     if isinstance(task, TableTask):
         if _is_column(data) and len(task.columns) == 1:
             items = [[cell] for cell in items]
@@ -106,7 +106,8 @@ def plain_item(item: Any, task: Task) -> Any:
             f'"{brief(str(item))}" looks like the name of a file, and an item is a text. '
             "For a file, use predict, or explain with row=."
         )
-    if not isinstance(task, TableTask) or isinstance(item, dict):
+    has_columns = isinstance(task, TableTask) or "text_columns" in task.describe()
+    if not has_columns or isinstance(item, dict):
         return item
     if _is_column(item) and hasattr(item, "to_dict"):
         return {name: None if _is_missing(cell) else cell for name, cell in item.to_dict().items()}
@@ -238,10 +239,16 @@ def _table_of_records(records: list[Any]) -> pa.Table:
     return pa.table(columns, list(map(str, keys)))
 
 
+def _table_of_texts(items: Any, names: list[str]) -> pa.Table:
+    """Makes a table from texts, or from rows with a text for each name. A lone text goes in the last column."""
+    columns = [items]
+    if len(items) and _is_row(items[0]) and len(cells := _columns_of_rows(items)) in (1, len(names)):
+        columns = cells
+    empty = [[None] * len(items)] * (len(names) - len(columns))
+    return pa.table(list(map(_text_column_of, [*empty, *columns])), names)
+
+
 def _text_column_of(items: Any) -> pa.Array:
-    """Makes a column from texts, or from rows that each hold one."""
-    if len(items) and _is_row(items[0]) and len(columns := _columns_of_rows(items)) == 1:
-        items = list(columns[0])
     for place, item in enumerate(items):
         if not (isinstance(item, str) or _is_missing(item)):
             raise _wrong_item(place, item, "a text")

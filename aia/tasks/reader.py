@@ -28,7 +28,7 @@ from aia.data.sources import Source
 from aia.options.reading import LabelledReadOptions, ReadOptions, SourceOptions, check_sizes
 from aia.runtime.executor import Executor
 from aia.runtime.progress import inform, log
-from aia.tasks.base import Prepared, SharesBatches, Task
+from aia.tasks.base import Prepared, SharesBatches, Task, text_columns_of
 
 Result = TypeVar("Result")
 # The kinds of content that forked workers can prepare. Images and encoders use files and caches that forks can't share.
@@ -233,12 +233,12 @@ class Reader:
         return AiaError.of("{} has no usable rows ({}).", name, why).about(name)
 
     @cached_property
-    def _usual_text(self) -> str | None:
-        return self.task.describe().get("text_column")
+    def _usual_text(self) -> list[str]:
+        return text_columns_of(self.task.describe())
 
     def _plan(self, source: Source) -> _SourcePlan:
         text = self.options.get("text")
-        if text is not None and self._usual_text is None:
+        if text is not None and not self._usual_text:
             kind = f"{'an' if self.task.name == 'image' else 'a'} {self.task.name}"
             raise UsageError.of("{--text} does not apply to {} model. Leave it out.", kind)
         columns = self.task.locate(source, text)
@@ -254,7 +254,7 @@ class Reader:
             label = match_column(source, self.usual_label) or find_label_column(source, exclude=inputs)
             if label != self.usual_label:
                 self._notify([f'{source.name}: the label is in column "{label}".'])
-        if text is None and (usual := self._usual_text) and columns != [usual]:
+        if text is None and len(self._usual_text) == 1 and columns != self._usual_text:
             self._notify([f'{source.name}: the text is in column "{columns[0]}".'])
         extra = {str(wanted): resolve_column(source, wanted, named) for wanted, named in self.extra}
         return _SourcePlan(source, columns, label, extra)

@@ -7,6 +7,7 @@ from aia.data.columns.images import find_image_column, holds_images
 from aia.data.columns.inference import holds_text
 from aia.data.columns.series_layout import holds_series, series_columns
 from aia.data.sources import Source
+from aia.options.declaration import Columns
 from aia.tasks.base import Task
 from aia.tasks.image.fitting import fit_images
 from aia.tasks.series.task import SeriesTask
@@ -22,7 +23,7 @@ class TaskKind:
     options: tuple[str, ...]
     suits: Callable[[Source], bool]
     # Given --text, the columns that are surely input and so cannot be the label.
-    inputs: Callable[[Source, str | int | None], list[str]] = lambda source, text: []
+    inputs: Callable[[Source, Columns], list[str]] = lambda source, text: []
     # The options that --paper stands for.
     published: dict[str, str] = field(default_factory=dict)
     takes_cost_function: bool = False

@@ -14,7 +14,7 @@ from aia.options.declaration import among
 from aia.options.training import TrainOptions
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log, stage
-from aia.tasks.base import TaskDescription
+from aia.tasks.base import TaskDescription, text_columns_of
 from aia.tasks.reader import Reader, skip_log
 from aia.tasks.registry import TASK_OPTIONS
 from aia.training.grouping import group_column
@@ -55,7 +55,7 @@ def inspect_data(data: Any, options: TrainOptions) -> DataDescription:
                     [example] = task.show(chunk.prepared.slice(int((sizes > 1).argmax()), 1))
                 advance(len(chunk.records))
         target = resolve_target(labels, label, options, reader, sources) if label else None
-    resolved = {"task": task.name, "text": task.describe().get("text_column"), "label": label}
+    resolved = {"task": task.name, "text": text_columns_of(task.describe()) or None, "label": label}
     options_used = (
         repeating_options(sources, options)
         | among(options, [*sorted(TASK_OPTIONS - {"text"}), "target", "group", "no_group"])

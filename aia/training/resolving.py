@@ -31,7 +31,7 @@ from aia.predictors.votes import VoteColumns, VoteLearner
 from aia.runtime.devices import refuse_gpu
 from aia.runtime.executor import Executor
 from aia.runtime.progress import log
-from aia.tasks.base import Task, TaskContext
+from aia.tasks.base import Task, TaskContext, text_columns_of
 from aia.tasks.reader import Reader
 from aia.tasks.registry import TASK_OPTIONS, TASKS, infer_task
 from aia.training.checks import check_width
@@ -99,13 +99,15 @@ def fit_task(
     )
     task = kind.fit(context, **(kind.published | given if options["paper"] else given))
 
-    text = task.describe().get("text_column")
-    if text and (warning := not_prose_warning(first.sample([text])[text], text, first.name)):
-        log.warning(warning)
+    texts = text_columns_of(task.describe())
+    for text in texts:
+        if warning := not_prose_warning(first.sample([text])[text], text, first.name):
+            log.warning(warning)
     if name == "table" and options["task"] is None and (advice := long_form_advice(first, surely=True)):
         log.info(f"Reading each row of {first.name} on its own.{advice}")
     parts = task.layout.parts if task.layout else len(task.part_names or ())
-    found = f'texts in "{text}"' if text else f"{_ROWS_OF.get(name, name)} of {counted(parts, 'part')}"
+    quoted = " and ".join(f'"{text}"' for text in texts)
+    found = f"texts in {quoted}" if texts else f"{_ROWS_OF.get(name, name)} of {counted(parts, 'part')}"
     labels = f', labels in "{label}"' if label else ""
     source = "the data" if isinstance(first, InMemory) else f"{first.name} as {first.format}"
     log.info(f"Reading {source}: {found}{labels}.")

@@ -12,6 +12,7 @@ from tests.number_data import houses
 from tests.support import ROOT, reviews
 from tests.tasks.image.pictures import write_photos
 from tests.tasks.series.signals import bumps, write_ucr
+from tests.tasks.text.test_titles import titled
 
 STARS = {1: ["awful"], 2: ["poor"], 3: ["average"], 4: ["good"], 5: ["superb"]}
 
@@ -19,6 +20,7 @@ STARS = {1: ["awful"], 2: ["poor"], 3: ["average"], 4: ["good"], 5: ["superb"]}
 def texts(folder):
     names = ("reviews", "new-reviews", "stars")
     write_tables(folder, {name: reviews(150, seed, STARS, sizes=(2, 5)) for seed, name in enumerate(names)})
+    write_tables(folder, {"titled": titled()})
     aia.train(folder / "reviews.csv", lam=0.1, jobs=1).save(folder / "reviews.aia")
 
 

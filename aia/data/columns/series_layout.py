@@ -21,6 +21,7 @@ from aia.data.columns.numbers import to_numbers
 from aia.data.columns.series import hold_sequences, readings_of
 from aia.data.formats.base import Source
 from aia.data.formats.series import LongSeries, TsFile
+from aia.options.declaration import Columns
 from aia.runtime.progress import inform, log
 
 # Fewer numbers after a label are more likely a small table.
@@ -181,7 +182,7 @@ def holds_series(source: Source) -> bool:
     return is_named_so or not holds_labels(source, rest[-1]) or _are_counts(source, first, rest)
 
 
-def series_columns(source: Source, text: str | int | None) -> list[str]:
+def series_columns(source: Source, text: Columns) -> list[str]:
     """Returns the columns that are surely steps or ids, and so cannot be the label."""
     sample = source.sample()
     if sequences := sequence_columns(sample):

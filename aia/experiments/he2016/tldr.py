@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Floats
 from aia.core.classes import Classes
@@ -308,9 +309,15 @@ def _sample(run: RunContext, options: TrainOptions) -> pa.Table:
     kept: list[pa.Table] = []
     with open_sources(list(run.data), options) as sources:
         for source in sources:
-            [text], label = text_columns(source, options["text"]), find_label(source, options)
-            for table in (records.table for records in source.read([text, label])):
-                rows = pa.table({"text": to_text(table[text]), "label": to_labels(table[label])})
+            texts, label = text_columns(source, options["text"]), find_label(source, options)
+            for table in (records.table for records in source.read([*texts, label])):
+                paragraphs = [to_text(table[text]).fill_null("") for text in texts]
+                rows = pa.table(
+                    {
+                        "text": pc.binary_join_element_wise(*paragraphs, "\n\n"),
+                        "label": to_labels(table[label]),
+                    }
+                )
                 rows = rows.append_column("draw", [rng.random(len(table))])
                 kept = [pa.concat_tables([*kept, rows]).sort_by("draw")[:_QUICK_ROWS]]
     if not kept:

@@ -19,6 +19,7 @@ from aia.data.columns.cells import to_text
 from aia.data.columns.images import image_files
 from aia.data.formats.base import Source
 from aia.data.formats.columnar import InMemory
+from aia.options.declaration import Columns
 from aia.runtime.part_cache import content_key
 from aia.tasks.base import Picture, Prepared, TaskDescription
 from aia.tasks.dense import DenseItems, DenseTask, ScoredItems, unpack
@@ -102,7 +103,7 @@ class ImageTask(DenseTask):
         collection = ImageCollection.gather(sources, [], store.executor)
         return self.with_scores(collection, self.scorer.every_part(collection, store))
 
-    def locate(self, source: Source, text: str | int | None) -> list[str]:
+    def locate(self, source: Source, text: Columns) -> list[str]:
         return [image_column(source, self.column)]
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:

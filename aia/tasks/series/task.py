@@ -25,6 +25,7 @@ from aia.data.formats.base import Source
 from aia.data.formats.series import LongSeries
 from aia.data.limits import FREE_PADDED_STEPS, MAX_PADDING, MAX_SERIES_PARTS
 from aia.data.records import Records
+from aia.options.declaration import Columns
 from aia.runtime.progress import stage
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskContext, TaskDescription
@@ -92,7 +93,7 @@ class SeriesTask(dense.DenseTask):
             )
         return Sequential()
 
-    def locate(self, source: Source, text: str | int | None) -> list[str]:
+    def locate(self, source: Source, text: Columns) -> list[str]:
         return self.columns.locate(source)
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:

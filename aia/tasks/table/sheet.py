@@ -19,6 +19,7 @@ from aia.data.columns.inference import match_column
 from aia.data.columns.names import name_key
 from aia.data.columns.typed import ParsedCells, TableColumn
 from aia.data.sources import Source
+from aia.options.declaration import Columns
 from aia.runtime.progress import inform
 from aia.tasks import dense
 from aia.tasks.base import Prepared, Task
@@ -58,7 +59,7 @@ class SheetTask(TableTask):
         own = SheetTask(**{field.name: getattr(task, field.name) for field in fields(task)})
         return replace(own, empty="missing")
 
-    def locate(self, source: Source, text: str | int | None) -> list[str | None]:
+    def locate(self, source: Source, text: Columns) -> list[str | None]:
         found = [match_column(source, name) for name in self._names]
         if set(source.columns) <= set(found):
             # If no column names the cases, a new case is an empty row.

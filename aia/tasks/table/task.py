@@ -23,6 +23,7 @@ from aia.data.columns.parser import WORKBOOKS
 from aia.data.columns.quantities import to_prices
 from aia.data.columns.typed import TableColumn
 from aia.data.formats.base import Source
+from aia.options.declaration import Columns
 from aia.tasks import dense
 from aia.tasks.base import Prepared, TaskDescription
 from aia.tasks.live import LiveParts
@@ -55,7 +56,7 @@ class TableTask(dense.DenseTask):
     def part_of_column(self) -> Ints:
         return self.layout.part_of_column[self.starts[:-1]]
 
-    def locate(self, source: Source, text: str | int | None) -> list[str | None]:
+    def locate(self, source: Source, text: Columns) -> list[str | None]:
         prices = (match_column(source, name) for name in self.cost_columns.values())
         return [*locate_all(source, [column.name for column in self.columns]), *prices]
 

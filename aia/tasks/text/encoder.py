@@ -17,6 +17,7 @@ from aia.core.quoting import brief
 from aia.core.storage import storable
 from aia.core.wording import message, option
 from aia.data.formats.base import Source
+from aia.options.declaration import Columns
 from aia.runtime.devices import CPU, Device, OnDevice, find_device, refuse_gpu
 from aia.runtime.executor import Executor
 from aia.runtime.extras import require
@@ -159,7 +160,7 @@ class EncodedTextTask:
     def order(self, name: str) -> Order:
         return self.text.order(name)
 
-    def locate(self, source: Source, text: str | int | None) -> list[str]:
+    def locate(self, source: Source, text: Columns) -> list[str]:
         return self.text.locate(source, text)
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
