@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from aia.core.errors import AiaError
+from aia.core.errors import AiaError, DriftError
 from aia.core.unavailable import UNAVAILABLE
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "AiaError",
     "Answer",
     "Comparison",
+    "DriftError",
     "Episode",
     "Evaluation",
     "Explanation",

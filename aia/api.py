@@ -6,7 +6,7 @@ from dataclasses import asdict
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args, overload
 
 import pyarrow as pa
 
@@ -37,12 +37,14 @@ from aia.predictors.own import Predictor as Predictor
 from aia.report.model import render_frontier
 from aia.report.results import Comparison, Evaluation, Explanation, Printed, with_picture
 from aia.runtime.outputs import warn_caller
-from aia.serving import batches
 from aia.serving.answers import Answer
+from aia.serving.batches import BatchRun
 from aia.serving.episode import Episode
 from aia.serving.fetching import Fetch, predict_fetching
+from aia.serving.new_files import answer_new_files
 from aia.serving.sheets import next_round
 from aia.serving.single import answer_one, explain, prepared_item, row_and_label
+from aia.serving.summary import check_summary_options, raise_failures, summarise
 from aia.tasks.base import Pictured
 from aia.tasks.python_data import for_inspection, labelled, plain_item, unlabelled
 from aia.training.calibration import calibrate
@@ -104,13 +106,15 @@ class Model(Printed):
     def predict(
         self, data: Any, *, fetch: Fetch | None = ..., output: AsPolars, **options: Unpack[PredictOptions]
     ) -> "polars.DataFrame": ...
+    @overload
+    def predict(self, data: Any, *, output: str | Path, **options: Unpack[PredictOptions]) -> Any: ...
     @with_named_options
     def predict(
         self,
         data: Any,
         *,
         fetch: Fetch | None = None,
-        output: Output = "arrow",
+        output: Any = "arrow",
         **options: Unpack[PredictOptions],
     ) -> Any:
         """Answers every row of `data`, in order, as an Arrow table or as `output` says. A pandas index is kept.
@@ -120,12 +124,27 @@ class Model(Printed):
 
         With `fetch`, `data` is a sheet of open cases, as for `next`. In each round, `fetch(part, rows)` gets the
         rows that want a part, and returns for each its value, None for no result, or `aia.UNAVAILABLE`.
+
+        With `new_only`, `data` and `output` are folders, and the result is the summary as a dict.
         """
-        convert, choice = converter(output, data), choose(self._fitted, options)
-        data = unlabelled(data, self._fitted.task)
-        if fetch is not None:
-            return convert(predict_fetching(self._fitted, choice, data, options, fetch))
-        return convert(concatenated(batches.predict(self._fitted, choice, data, options)))
+        fitted, choice = self._fitted, choose(self._fitted, options)
+        if options["new_only"]:
+            if fetch is not None or not isinstance(output, str | PathLike) or output in get_args(Output):
+                raise UsageError('new_only=True writes into a folder, so give output="DIR/", and no fetch.')
+            summary = answer_new_files(fitted, choice, data, fspath(output), options)
+            raise_failures(summary, options, summary)
+            return summary
+        convert, data = converter(output, data), unlabelled(data, fitted.task)
+        check_summary_options(options, data)
+        if fetch is None:
+            run = BatchRun(fitted, choice, options)
+            table, bill, drift = concatenated(run.tables(data)), run.bill, run.drift
+        else:
+            table, bill, drift = predict_fetching(fitted, choice, data, options, fetch)
+        summary = summarise(bill, drift, options)
+        answers = convert(table)
+        raise_failures(summary, options, answers)
+        return answers
 
     @overload
     def next(self, data: Any, *, output: AsArrow = ..., **options: Unpack[NextOptions]) -> pa.Table: ...

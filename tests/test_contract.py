@@ -88,7 +88,7 @@ class Case:
             yield (
                 point,
                 lambda data, point=point: pa.concat_tables(
-                    batches.predict(fitted, Choice(point, "", budget), data, {})
+                    batches.BatchRun(fitted, Choice(point, "", budget), {}).tables(data)
                 ),
             )
 

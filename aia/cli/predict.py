@@ -12,12 +12,13 @@ from aia.core.errors import UsageError
 from aia.core.quoting import printable
 from aia.core.units import amount, counted, share
 from aia.options.declaration import checked
-from aia.options.model_use import NextOptions, PredictOptions
+from aia.options.model_use import NextOptions, PredictOptions, UnattendedOptions
 from aia.options.reading import ReadOptions
 from aia.options.running import ClusterOptions, JobOptions
 
 if TYPE_CHECKING:
-    from aia.serving.allowances import Bill
+    from aia.serving.batches import BatchRun
+    from aia.serving.summary import BatchSummary
 
 
 @click.command(
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section("Output", shared.ROWS_OUTPUT, *options_of(PredictOptions, "keep", "with_text"))
+@section("Jobs that nobody watches", *options_of(UnattendedOptions))
 @shared.POINT
 @section("Data", *options_of(ReadOptions))
 @section("Other", *options_of(ClusterOptions), shared.DEVICE, shared.QUIET)
@@ -45,32 +47,53 @@ def predict(
 
     \b
     aia predict reviews.aia new.csv --spend 40% --keep id -o answers.csv
+    aia predict reviews.aia incoming/ -o answers/ --new-only --on-drift fail
     echo "Loved it. Read it twice." | aia predict reviews.aia -
     """
-    from aia.data.output.writers import open_writer, shard_folder
     from aia.model.choice import choose
     from aia.model.file import read_model
-    from aia.runtime.atomic import names_folder
+    from aia.runtime.atomic import all_or_none
     from aia.runtime.outputs import STDERR, streams_into
-    from aia.serving import batches
+    from aia.serving.batches import BatchRun
+    from aia.serving.new_files import answer_new_files
+    from aia.serving.summary import check_summary_options, raise_failures, summarise
 
     options = checked(PredictOptions, given)
-    output = shared.rows_output(output, model, data)
+    if not options["new_only"]:
+        output = shared.rows_output(output, model, data)
+        check_summary_options(options, data, output)
+    elif output is None or output == "-" or scheduler is not None:
+        raise UsageError(
+            "--new-only writes a file for each input, on this machine. Give -o DIR/, and no --scheduler."
+        )
     fitted = read_model(model, device=device)
     with reporting(quiet):
         choice = choose(fitted, options)
-        if scheduler is None:
-            with open_writer(output, sys.stdout.buffer) as writer:
-                bill = batches.predict_into(fitted, choice, data, options, writer)
-        elif names_folder(output):
-            with shard_folder(output) as folder:
-                bill = batches.predict_on_cluster(fitted, choice, data, options, scheduler, folder)
+        if options["new_only"]:
+            summary = answer_new_files(fitted, choice, data, output, options)
         else:
-            raise UsageError(
-                "With --scheduler the workers write the answers, so give -o DIR/, a folder that they share."
-            )
+            with all_or_none():
+                _write_answers(run := BatchRun(fitted, choice, options), data, output, scheduler)
+                summary = summarise(run.bill, run.drift, options)
     if output != "-" and not quiet and not streams_into(output, STDERR):
-        click.echo(_bill_in_words(bill, fitted.task.unit, output), err=True)
+        click.echo(_bill_in_words(summary, output), err=True)
+    raise_failures(summary, options)
+
+
+def _write_answers(run: "BatchRun", data: tuple[str, ...], output: str, scheduler: str | None) -> None:
+    from aia.data.output.writers import open_writer, shard_folder
+    from aia.runtime.atomic import names_folder
+
+    if scheduler is None:
+        with open_writer(output, sys.stdout.buffer) as writer:
+            run.write(data, writer)
+    elif names_folder(output):
+        with shard_folder(output) as folder:
+            run.write_on_cluster(data, scheduler, folder)
+    else:
+        raise UsageError(
+            "With --scheduler the workers write the answers, so give -o DIR/, a folder that they share."
+        )
 
 
 @click.command(
@@ -107,12 +130,20 @@ def next_round(model: str, data: tuple[str, ...], output: str | None, quiet: boo
             writer.write(rows)
 
 
-def _bill_in_words(bill: "Bill", unit: str, output: str) -> str:
-    skipped = f", and {counted(bill.rows - bill.answered, 'row')} without one," * (bill.answered < bill.rows)
-    wrote = f"Wrote {counted(bill.answered, 'answer')}{skipped} to {printable(output)}."
-    if not bill.for_everything:
+def _bill_in_words(summary: "BatchSummary", output: str) -> str:
+    files = ""
+    if "files" in summary:
+        earlier = summary["passed_over"]
+        passed = f" Passed over {counted(earlier, 'file')} with answers already." * bool(earlier)
+        if not (done := sum(own["status"] == "answered" for own in summary["files"])):
+            return f"{'No file was answered' if summary['files'] else 'Nothing is new'}.{passed}"
+        files = f" They are for {counted(done, 'new file')}.{passed}"
+    skipped = f", and {counted(summary['skipped'], 'row')} without one," * bool(summary["skipped"])
+    wrote = f"Wrote {counted(summary['rows'] - summary['skipped'], 'answer')}{skipped} to {printable(output)}.{files}"
+    spent, everything, unit = summary["bill"], summary["full_bill"], summary["unit"]
+    if not everything:
         return wrote
     return (
-        f"{wrote}\nSpent {amount(bill.spent, unit)}, against {amount(bill.for_everything, unit)} for everything: "
-        f"{share(1 - bill.spent / bill.for_everything)} saved."
+        f"{wrote}\nSpent {amount(spent, unit)}, against {amount(everything, unit)} for everything: "
+        f"{share(1 - spent / everything)} saved."
     )

@@ -41,6 +41,13 @@ class UsageError(AiaError):
     """An error in the call: an invalid value for an option, or options that do not go together."""
 
 
+class DriftError(AiaError):
+    """The error of `on_drift="fail"`. It is raised once every row has been answered."""
+
+    answers: Any = None
+    """What `Model.predict` would have returned."""
+
+
 def nearest(name: str, choices: Iterable[str]) -> str | None:
     """Finds the choice that is most like a mistyped name, whatever its case.
 

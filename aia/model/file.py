@@ -66,6 +66,11 @@ def write_model(model: Fitted, path: str | Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
+def model_digest(model: Fitted) -> str:
+    """Returns a hash of all that a model holds, which is the same whether it was just trained or read from a file."""
+    return _checksum(json.dumps(_encode(model, {})).encode())
+
+
 def read_model(path: str | Path, own: dict[str, Any] | None = None, device: str = CPU.name) -> Fitted:
     """Reads a model file.
 

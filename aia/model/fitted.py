@@ -9,6 +9,7 @@ import numpy as np
 from aia.core.arrays import Ints
 from aia.core.parts import TaskPredictor
 from aia.core.storage import storable
+from aia.drift.profile import ValidationProfile
 from aia.frontier.points import OperatingPoint
 from aia.model.sketch import RowSketch
 from aia.options.declaration import Options
@@ -61,6 +62,8 @@ class Fitted(MeasuredModel):
     reading: dict[str, Any]
     # Formats 1 and 2 kept the lowest hashes of those rows, exactly. Calibration replaces them with a sketch.
     training_sample: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    # What new batches are compared with, for drift. Formats 1 and 2 have none, nor has a model of very few rows.
+    profile: ValidationProfile | None = None
 
     def with_reading(self, options: Options) -> Options:
         """Returns `options`, with any unset option for reading data filled in as it was in training."""

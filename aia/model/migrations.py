@@ -136,7 +136,7 @@ _MIGRATIONS: list[list[Step]] = [
         _add("prefix-process", textures=None),
     ],
     [
-        _add("model", sketches=[]),
+        _add("model", sketches=[], profile=None),
         _add("training", group=None),
         # Format 2 left categories out only beyond the first 250.
         _add("table-column", has_others=lambda old: len(old["categories"] or ()) >= 250),

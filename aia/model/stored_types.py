@@ -16,6 +16,8 @@ _TYPES_OF_MODULE = {
     "aia.core.numbers": ["numbers"],
     "aia.core.orders": ["sequential", "free", "jumps"],
     "aia.core.prices": ["tariff", "cost-function"],
+    "aia.drift.profile": ["validation-profile"],
+    "aia.drift.words": ["vocabulary"],
     "aia.frontier.points": ["operating-point", "curve", "frontier"],
     "aia.model.fitted": ["model", "settings", "training"],
     "aia.model.sketch": ["row-sketch"],

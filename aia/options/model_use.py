@@ -1,6 +1,7 @@
 """The options of predicting, evaluating, comparing and calibrating with trained models."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from aia.options.declaration import Column, Columns, Option, declared
@@ -25,7 +26,32 @@ class NextOptions(PointOptions, ReadOptions, JobOptions, KeepOptions, total=Fals
     pass
 
 
-class PredictOptions(NextOptions, total=False):
+class UnattendedOptions(TypedDict, total=False):
+    """The options for a job that nobody watches."""
+
+    new_only: Annotated[
+        bool,
+        Option(
+            "Write one output for each file into the output folder, and pass over those that are answered already.",
+            default=False,
+        ),
+    ]
+    output_format: Annotated[
+        str | None,
+        Option("The format of those outputs.", usually="parquet", choices=("parquet", "csv", "jsonl")),
+    ]
+    summary: Annotated[str | Path | None, Option("Write the rows, the bill and any drift as JSON.", "FILE")]
+    on_drift: Annotated[
+        str | None,
+        Option(
+            "What to do if the rows differ from those of validation. Even fail gives every answer first.",
+            usually="warn",
+            choices=("warn", "fail"),
+        ),
+    ]
+
+
+class PredictOptions(NextOptions, UnattendedOptions, total=False):
     with_text: Annotated[bool, Option("Add `text_read`, the sentences that were read.", default=False)]
 
 

@@ -1,5 +1,6 @@
 """Checks outputs before a run, and writes them so that they appear whole or not at all."""
 
+import glob
 import io
 import os
 import secrets
@@ -19,6 +20,8 @@ from aia.runtime.signals import signals_postponed
 # The members by which a model file is recognised.
 MANIFEST = "manifest.json"
 MANIFEST_CHECKSUM = "manifest.sha256"
+# How much of an output's name its temporary file keeps.
+_DRAFT_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,12 @@ def check_output(path: str | Path, inputs: Iterable[Path], *, is_model: bool = F
         current_outputs().includes_stdout = True
     else:
         named.append(str(path))
+
+
+def remove_drafts(path: str | Path) -> None:
+    """Removes what a killed run left of an output. The caller must know that no other run is writing it."""
+    target = _target(path)
+    _remove(*target.parent.glob(f".{glob.escape(target.name[:_DRAFT_NAME])}.{'[0-9a-f]' * 8}.tmp"))
 
 
 def names_folder(path: str | Path) -> bool:
@@ -207,7 +216,7 @@ def _target(path: str | Path) -> Path:
 
 
 def _beside(target: Path) -> Path:
-    return target.parent / f".{target.name[:40]}.{secrets.token_hex(4)}.tmp"
+    return target.parent / f".{target.name[:_DRAFT_NAME]}.{secrets.token_hex(4)}.tmp"
 
 
 def _inherit_mode(target: Path, draft: Path) -> None:

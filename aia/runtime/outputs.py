@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aia.core.wording import for_python
+from aia.core.wording import for_python, joined
 from aia.runtime.progress import log
 
 STDOUT, STDERR = 1, 2
@@ -53,13 +53,14 @@ def fail_once_written(message: str) -> None:
         outputs.failure = message
 
 
-def warn_visibly(message: str) -> None:
-    """Gives a warning that must be seen: in a command's log, and in the Python API as a Python warning."""
+def warn_visibly(*lines: str) -> None:
+    """Gives a warning that must be seen: in a command's log, and in the Python API as one Python warning."""
     if _outputs.get() is None:
         with warnings.catch_warnings():  # this makes Python forget that it has shown the same words before
-            warn_caller(message)
+            warn_caller(joined(" ", lines))
     else:
-        log.warning(message)
+        for line in lines:
+            log.warning(line)
 
 
 def warn_caller(message: str) -> None:

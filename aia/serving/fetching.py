@@ -24,8 +24,9 @@ from aia.options.declaration import listed
 from aia.options.model_use import PredictOptions
 from aia.options.reading import missing_words
 from aia.runtime.progress import log
-from aia.serving.allowances import BatchAccount, grant_round
+from aia.serving.allowances import BatchAccount, Bill, grant_round
 from aia.serving.answers import for_every_record
+from aia.serving.drift import DriftMonitor, Observed
 from aia.serving.monitors import FarRows, SheetChunk, SheetMistakes, watched
 from aia.serving.sheets import Cases
 from aia.tasks.reader import Chunk, Reader, skip_log
@@ -38,8 +39,8 @@ _stacked = partial(pa.concat_tables, promote_options="permissive")
 
 def predict_fetching(
     model: Fitted, choice: Choice, data: Any, options: PredictOptions, fetch: Fetch
-) -> pa.Table:
-    """Returns an answer for every row of a sheet, and calls `fetch` for the parts that the rows want."""
+) -> tuple[pa.Table, Bill, DriftMonitor]:
+    """Answers every row of a sheet, and calls `fetch` for the parts that the rows want."""
     task, options = SheetTask.of(model.task, "fetch"), model.with_reading(options)
     if not callable(fetch) or options.get("with_text"):
         raise UsageError(
@@ -72,7 +73,10 @@ def predict_fetching(
     account.announce(model.task.unit)
     reader.conclude()
     far_rows.announce()
-    return whole
+    drift, ended = DriftMonitor(model, choice), cases.endings()
+    cut_short = ended.strayed | (cases.choice.point != choice.point)
+    drift.update(Observed.of(model, choice, sheet.items, ended, cut_short))
+    return whole, replace(account.bill, rows=len(whole), answered=whole["skipped"].null_count), drift
 
 
 class _Supplier:

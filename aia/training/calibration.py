@@ -13,6 +13,7 @@ from aia.core.wording import option
 from aia.data.columns.inference import match_column
 from aia.data.columns.labels import encode_labels
 from aia.data.sources import Source, open_sources
+from aia.drift.profile import ValidationProfile
 from aia.frontier.measuring import measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.model.choice import checked_amount
@@ -105,7 +106,8 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
     }
     record = replace(model.training, validation_rows=len(validation.batch))
     model = replace(model, frontier=frontier, measured_by="validation", training=record)
-    return replace(model, promises=measure_promises(model, samples))
+    profile = ValidationProfile.measure(model, model.default_point, [validation])
+    return replace(model, promises=measure_promises(model, samples), profile=profile)
 
 
 def _of_known_labels(model: Fitted, chunks: Iterable[Chunk], reader: Reader) -> Iterator[Chunk]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from aia.core.hierarchy import Hierarchy
+from aia.drift.profile import ValidationProfile
 from aia.frontier.measuring import DropCache, baselines_for, measure_frontier
 from aia.frontier.runs import HeldOutRows
 from aia.methods.problem import Problem, Trained
@@ -112,6 +113,10 @@ def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy
         reading=training_set.reading,
     )
     model, validation = replace(model, promises=measure_promises(model, samples)), measuring.held_out[0]
+    if not problem.lone_rows:
+        model = replace(
+            model, profile=ValidationProfile.measure(model, model.default_point, measuring.held_out)
+        )
     if isinstance(task, TableTask):
         warn_of_leaks(validation, target, task.part_names)
     warn_of_few_groups(validation.batch)

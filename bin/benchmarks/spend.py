@@ -23,7 +23,7 @@ import aia
 from aia.core.amounts import Amount
 from aia.model.choice import choose
 from aia.report.text import table
-from aia.serving.batches import predict
+from aia.serving.batches import BatchRun
 from benchmarks.shared.command import Job
 
 SIZES = (100, 500, 2000)
@@ -95,7 +95,7 @@ def thyroid(job: Job) -> Iterator[Trial]:
 def unheld(trial: Trial, spend: float | str) -> pa.Table:
     fitted = trial.model._fitted
     choice = replace(choose(fitted, {"spend": spend}), spend=None)
-    return pa.concat_tables(predict(fitted, choice, trial.rows, {"jobs": 1}))
+    return pa.concat_tables(BatchRun(fitted, choice, {"jobs": 1}).tables(trial.rows))
 
 
 def figures(trial: Trial, spend: float | str, alone: pa.Table, places: np.ndarray) -> list[float]:

@@ -42,7 +42,7 @@ def used(answers, spend):
 
 def unheld(model, rows, **point):
     choice = replace(choose(fitted_of(model), point), spend=None)
-    return pa.concat_tables(batches.predict(fitted_of(model), choice, rows, {"jobs": 1}))
+    return pa.concat_tables(batches.BatchRun(fitted_of(model), choice, {"jobs": 1}).tables(rows))
 
 
 def fetched(model, rows, known=("id",), **point):

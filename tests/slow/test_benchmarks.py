@@ -44,6 +44,11 @@ CALLS = [
     Call("answers --against HEAD text", "1 of 1 recipes were compared"),
     Call("cascades medmcqa", rf"at 100: aia {FIGURE}%.*--spend {FIGURE}%"),
     Call(
+        "drift thyroid --draws 4 --seeds 1",
+        rf"like rows +{FIGURE}.*TSH times 10 +100\.0 .* values",
+        {"LIKE_SIZES": {200: 1}, "FEW_ROWS": 100},
+    ),
+    Call(
         "growth text-rows",
         rf"predict +2\.0 +{FIGURE} to",
         {"CASES": {"text-rows": replace(growth.CASES["text-rows"], sizes=(100, 200), repeats=1)}},

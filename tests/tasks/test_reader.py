@@ -123,7 +123,7 @@ def test_strict_names_the_file_and_its_line(text_model, one_row_each):
 def test_batches_of_answers_shrink_with_the_classes(text_model, monkeypatch):
     model, rows = fitted_of(text_model), reviews(25)
     monkeypatch.setattr(batches, "BATCH_PROBABILITIES", 10 * len(model.target.names))
-    tables = list(batches.predict(model, text_model._choose({}), rows, {"jobs": 1}))
+    tables = list(batches.BatchRun(model, text_model._choose({}), {"jobs": 1}).tables(rows))
     assert max(map(len, tables)) <= 10
     assert pa.concat_tables(tables)["row"].to_pylist() == list(range(25))
 

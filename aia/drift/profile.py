@@ -1,0 +1,136 @@
+"""What a model bought and answered on its validation rows, at each point. New batches are compared with this.
+
+It holds only means, variances and rounded counts, and the hashes of words that five people use.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pyarrow as pa
+
+from aia.core.anonymity import FEWEST_PEOPLE
+from aia.core.arrays import Floats, Ints, offsets_of, owners, places_within, ranges
+from aia.core.loop import Outcome, finish_with_parts
+from aia.core.replay import keep_buying
+from aia.core.storage import storable
+from aia.drift.cells import CellEvents
+from aia.drift.sums import NO_EVENTS, Sums
+from aia.drift.words import OPENING, Openings, Vocabulary
+from aia.frontier.holdings import after_free_parts
+from aia.frontier.points import OperatingPoint
+from aia.frontier.runs import HeldOutRows, Runs
+from aia.policies.families import Plan
+from aia.policies.long_paths import can_skip, finish_skipping
+from aia.promises.base import MeasuredModel
+from aia.tasks.table.items import TableItems
+from aia.tasks.table.task import TableTask
+from aia.tasks.text.task import Sentences
+
+# With fewer rows, on either side, a mean is too far from normal to be tested.
+FEWEST_ROWS = 30
+# Of each sample. More would hardly narrow the comparison, and would slow training down.
+_MOST_TEXTS = 5_000
+
+
+@storable("validation-profile")
+@dataclass(frozen=True)
+class ValidationProfile:
+    # By rising cost. The last buys everything.
+    points: tuple[OperatingPoint, ...]
+    # By point and measure; see `Sums`.
+    means: Floats
+    variances: Floats
+    # By point, column and event, rounded to multiples of five, so that two points do not give away one row.
+    events: Ints
+    vocabulary: Vocabulary | None
+    rows: int
+    # How many independent rows one row is worth. It is below 1 where rows come in groups.
+    independence: float
+
+    @staticmethod
+    def measure(
+        model: MeasuredModel, default: OperatingPoint, samples: Sequence[HeldOutRows]
+    ) -> "ValidationProfile | None":
+        """Runs every point of the frontier on the held-out rows. Returns None if they are too few."""
+        if (rows := sum(len(sample.batch) for sample in samples)) < FEWEST_ROWS:
+            return None
+        *cheaper, everything = model.frontier.points()
+        points = *sorted(dict.fromkeys([*cheaper, default]).keys() - {everything}, key=_rank), everything
+        meters = [_PointMeter(model, sample.runs) for sample in samples]
+        sums = [
+            reduce(add, (meter.sums(plan) for meter in meters)) for plan in map(model.frontier.plan, points)
+        ]
+        means, variances = np.array([own.means for own in sums]), np.array([own.variances for own in sums])
+        fives = (np.array([own.events for own in sums]) / FEWEST_PEOPLE).round().astype(np.int32)
+        independence = sum(sample.batch.effective_size() for sample in samples) / rows
+        return ValidationProfile(
+            points, means, variances, FEWEST_PEOPLE * fives, _vocabulary(samples), rows, independence
+        )
+
+    def place_of(self, point: OperatingPoint) -> int | None:
+        """Returns the index of a point, or None if it was not measured, as one that --lambda picks may not be."""
+        keys = [(own.policy, own.setting) for own in self.points]
+        return keys.index(key) if (key := (point.policy, point.setting)) in keys else None
+
+
+def _rank(point: OperatingPoint) -> tuple[float, str, float]:
+    return point.cost, point.policy, point.setting or 0
+
+
+def _vocabulary(samples: Sequence[HeldOutRows]) -> Vocabulary | None:
+    """Returns the vocabulary of the samples' first texts, or None for other items."""
+    sentences, places, authors, earlier = [], [], [], 0
+    for batch in (sample.batch for sample in samples):
+        if not isinstance(items := batch.items, Sentences):
+            return None
+        sizes = np.minimum(items.sizes[:_MOST_TEXTS], OPENING)
+        sentences.append(items.sentences.take(ranges(items.offsets[: len(sizes)], sizes)))
+        places.append(places_within(sizes))
+        authors.append(earlier + (batch.rows if batch.groups is None else batch.groups)[owners(sizes)])
+        earlier += len(batch)
+    return Vocabulary.of(
+        Openings(pa.concat_arrays(sentences), np.concatenate(places), np.concatenate(authors))
+    )
+
+
+class _PointMeter:
+    """Sums the measures of one sample under any plan."""
+
+    def __init__(self, model: MeasuredModel, runs: Runs) -> None:
+        self._model, self._runs = model, runs
+        self._paths: dict[tuple[int, int], tuple[Outcome, Ints]] = {}
+        self._cells = None
+        if isinstance(model.task, TableTask) and isinstance(runs.items, TableItems):
+            events = CellEvents(model.task)
+            self._cells = events, events.bins(runs.items.values)
+
+    def sums(self, plan: Plan) -> Sums:
+        items = self._runs.items
+        if self._cells is None:
+            outcome, events = self._runs.outcome(plan), NO_EVENTS
+        else:
+            (cells, bins), (outcome, bought) = self._cells, self._purchases(plan)
+            parts, counts = after_free_parts(items.free_parts, bought, outcome.count)
+            events = cells.count(bins, owners(counts), parts)
+        return Sums.of(self._model.target, outcome.belief, outcome.spent, items.full_costs, events)
+
+    def _purchases(self, plan: Plan) -> tuple[Outcome, Ints]:
+        """Returns a plan's outcome, and the parts that it bought, row by row."""
+        if plan.chooser is None and self._runs.order.slots > 1:
+            return self._run(plan)
+        outcome = self._runs.outcome(plan)
+        # Plans with one chooser differ only in where they stop, so their whole path is run once.
+        if (key := (plan.predictor, id(plan.chooser))) not in self._paths:
+            self._paths[key] = self._run(Plan(keep_buying, plan.chooser, plan.predictor))
+        whole, parts = self._paths[key]
+        return outcome, parts[ranges(offsets_of(whole.count)[:-1], outcome.count)]
+
+    def _run(self, plan: Plan) -> tuple[Outcome, Ints]:
+        environment = self._runs.environment(plan)
+        start = environment.start(np.arange(len(environment.items.sizes)))
+        if can_skip(environment):
+            return finish_skipping(environment, plan.policy, start)
+        return finish_with_parts(environment, plan.policy, start)[:2]

@@ -1,0 +1,128 @@
+"""The monitor that watches a batch for drift. It sees only the parts that were bought."""
+
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+import numpy as np
+
+from aia.core.arrays import Bools, offsets_of, owners, ranges, scramble
+from aia.core.parts import Items
+from aia.core.wording import message
+from aia.drift.cells import CellEvents
+from aia.drift.changes import DriftTest
+from aia.drift.profile import FEWEST_ROWS
+from aia.drift.sums import NO_EVENTS, Sums
+from aia.drift.words import OPENING, Openings, WordCounts
+from aia.model.choice import Choice
+from aia.model.fitted import Fitted
+from aia.runtime.outputs import warn_visibly
+from aia.serving.answers import Endings
+from aia.tasks.table.items import TableItems
+from aia.tasks.table.task import TableTask
+from aia.tasks.text.task import Sentences
+
+# Of each chunk. Hashing the words of every row again would take a third of the run.
+_SAMPLED_TEXTS = 512
+# Where more of the rows than this could not buy as their point would, the batch is not held to that point.
+_FEW_CUT_SHORT = 0.02
+
+
+class DriftVerdict(TypedDict):
+    """The field `drift` of --summary."""
+
+    detected: bool
+    reasons: list[str]
+    # Why the rows could not be checked, or None if they were.
+    unchecked: str | None
+
+
+@dataclass
+class Observed:
+    """What some answered rows show of drift. It is small, so a worker can send it back with the answers."""
+
+    sums: Sums | None = None
+    cut_short: int = 0
+    words: WordCounts | None = None
+    # The sample of the chunk whose words differ most, and by how much.
+    sample: Openings | None = None
+    distance: float = -1
+
+    @staticmethod
+    def of(model: Fitted, choice: Choice, items: Items, ended: Endings, cut_short: Bools) -> "Observed":
+        """Sums up a chunk. `cut_short` marks the rows that were refused a part or ran at another point."""
+        observed, events = Observed(cut_short=int(cut_short.sum())), NO_EVENTS
+        if model.profile is None or not (rows := len(ended.counts)):
+            return observed
+        if isinstance(model.task, TableTask) and isinstance(items, TableItems):
+            cells = choice.kept("cell events", model.task, CellEvents)
+            events = cells.count(cells.bins(items.values), owners(ended.counts), ended.parts)
+        elif isinstance(items, Sentences) and (vocabulary := model.profile.vocabulary):
+            observed.sample = _openings_read(items, ended)
+            observed.words = vocabulary.count(observed.sample, max(rows / _SAMPLED_TEXTS, 1))
+            observed.distance = vocabulary.distance(observed.words, 1)[1]
+        observed.sums = Sums.of(model.target, ended.belief, ended.spent, items.full_costs, events)
+        return observed
+
+    def absorb(self, later: "Observed") -> None:
+        self.sums = self.sums + later.sums if self.sums and later.sums else self.sums or later.sums
+        self.words = self.words + later.words if self.words and later.words else self.words or later.words
+        self.cut_short += later.cut_short
+        if later.distance > self.distance:
+            self.sample, self.distance = later.sample, later.distance
+
+
+@dataclass
+class DriftMonitor:
+    """Adds up what the chunks of a batch show, and tests the whole against the model's validation rows."""
+
+    model: Fitted
+    choice: Choice
+    observed: Observed = field(default_factory=Observed)
+
+    def update(self, batch: Observed) -> None:
+        self.observed.absorb(batch)
+
+    def announce(self) -> None:
+        if reasons := self.verdict()["reasons"]:
+            warn_of_drift(reasons)
+
+    def verdict(self) -> DriftVerdict:
+        profile, sums, seen = self.model.profile, self.observed.sums, self.observed
+        if profile is None:
+            advice = message(
+                "This model has no record of its validation rows. To make one, run {aia calibrate} on {} or more "
+                "labelled rows.",
+                FEWEST_ROWS,
+            )
+            return DriftVerdict(detected=False, reasons=[], unchecked=advice)
+        if sums is None or sums.rows < FEWEST_ROWS:
+            few = f"That takes {FEWEST_ROWS} answers, and this run gave {sums.rows if sums else 'none'}."
+            return DriftVerdict(detected=False, reasons=[], unchecked=few)
+        is_cut_short = self.choice.budget is not None or seen.cut_short > _FEW_CUT_SHORT * sums.rows
+        test = DriftTest(self.model, profile, self.choice.point, sums, is_cut_short, seen.words, seen.sample)
+        reasons = test.reasons()
+        return DriftVerdict(detected=bool(reasons), reasons=reasons, unchecked=None)
+
+
+def warn_of_drift(reasons: list[str]) -> None:
+    """Warns of what has changed, and says what to do."""
+    warn_visibly(
+        "Drift: the rows differ from those that the model was measured on, so its accuracy and promises may not hold.",
+        *reasons,
+        message(
+            "If the data is not at fault, label a random sample of it and run {aia eval}. Then run {aia calibrate} "
+            "on that sample if the accuracy will do, or else train again."
+        ),
+    )
+
+
+def _openings_read(items: Sentences, ended: Endings) -> Openings:
+    """Returns the opening sentences that a sample of the rows read."""
+    rows = np.arange(len(ended.counts))
+    if len(rows) > _SAMPLED_TEXTS:
+        # By a hash, since every k-th row could keep step with a pattern in the file.
+        rows = np.sort(scramble(rows.astype(np.uint64)).argpartition(_SAMPLED_TEXTS)[:_SAMPLED_TEXTS])
+    counts = ended.counts[rows]
+    parts = ended.parts[ranges(offsets_of(ended.counts)[rows], counts)]
+    readers, parts = rows.repeat(counts)[parts < OPENING], parts[parts < OPENING]
+    return Openings(items.sentences.take(items.offsets[readers] + parts), parts, readers)

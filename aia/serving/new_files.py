@@ -1,0 +1,270 @@
+"""`aia predict --new-only`: one output for each file of a growing folder, and none made twice.
+
+Each file is a batch of its own, so its answers do not depend on which other files arrived with it.
+"""
+
+import hashlib
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
+
+from aia.core.errors import AiaError, UsageError
+from aia.core.quoting import brief
+from aia.data.files.paths import expand, walk
+from aia.data.formats import EmptyFile
+from aia.data.opener import NOT_DATA
+from aia.data.output.writers import open_writer
+from aia.model.choice import Choice
+from aia.model.file import model_digest
+from aia.model.fitted import Fitted
+from aia.model.notices import announce
+from aia.options.declaration import declared, listed
+from aia.options.model_use import PredictOptions
+from aia.options.reading import ReadOptions
+from aia.runtime.atomic import remove_drafts, write_errors
+from aia.runtime.outputs import warn_visibly
+from aia.runtime.progress import log
+from aia.serving.allowances import Bill
+from aia.serving.batches import BatchRun
+from aia.serving.drift import DriftMonitor, DriftVerdict, warn_of_drift
+from aia.serving.receipts import RECEIPTS, Content, Receipt, Receipts, stamp_of
+from aia.serving.summary import (
+    BatchSummary,
+    FileSummary,
+    check_summary_options,
+    is_summary,
+    publish_summary,
+    summary_of,
+    totals_of,
+)
+
+# A file that changes within this time is taken to be still arriving.
+QUIET_SECONDS = 1.0
+# What programs call a file while they write it.
+_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "~")
+_STILL_WRITTEN = "It is still being written."
+
+
+@dataclass(frozen=True)
+class _Input:
+    path: Path
+    # Its output's path within the output folder.
+    output: PurePosixPath
+
+
+def answer_new_files(
+    model: Fitted, choice: Choice, data: Any, output: str, options: PredictOptions
+) -> BatchSummary:
+    """Answers the files of `data` that have no current output in the folder `output`, and goes on past a bad one."""
+    folder, names = Path(output), expand(data)
+    _check_call(names, folder, options)
+    inputs = _inputs(names, folder, options)
+    with Receipts.locked(folder) as receipts:
+        check_summary_options(options, [own.path for own in inputs], output)
+        run = _FolderRun(model, choice, options, folder, receipts)
+        new = [own for own in inputs if not run.is_answered(own)]
+        if new:
+            announce(model, choice)
+        stamps = _stamps_once_quiet(new)
+        files = [run.answer(own, stamps.get(own)) for own in new]
+        # Where the call suits no file at all, the call is wrong and not the data.
+        if run.wrong_calls and len(run.wrong_calls) == len(inputs):
+            raise run.wrong_calls[0]
+        summary = summary_of(model.task.unit, run.bill, run.announce_drift())
+        summary["passed_over"], summary["files"] = len(inputs) - len(new), files
+        run.announce_failures(files)
+        publish_summary(summary, options)
+        run.mark_reported()
+    return summary
+
+
+class _FolderRun:
+    """Answers files one by one, and adds up their bills and their drift."""
+
+    def __init__(
+        self, model: Fitted, choice: Choice, options: PredictOptions, folder: Path, receipts: Receipts
+    ) -> None:
+        self._model, self._choice, self._options = model, choice, options
+        self._folder, self._receipts, self._job = folder, receipts, _job_digest(model, choice, options)
+        self.bill, self.wrong_calls = Bill(), list[UsageError]()
+        self._together = DriftMonitor(model, choice)
+        # Also those of a run that was killed before it could report them.
+        self._drifted: dict[_Input, Receipt] = {}
+
+    def is_answered(self, file: _Input) -> bool:
+        """Returns whether the file's output is whole, and was made from its present content by this very job."""
+        old = self._receipts.get(file.output)
+        if old is None or old.job != self._job or old.read is None or old.written is None:
+            return False
+        read, written = old.read.renewed(file.path), old.written.renewed(self._folder / file.output)
+        if read is None or written is None:
+            return False
+        if (receipt := replace(old, source=str(file.path.resolve()), read=read, written=written)) != old:
+            self._receipts.put(file.output, receipt)
+        if receipt.unreported:
+            self._drifted[file] = receipt
+        return True
+
+    def answer(self, file: _Input, stamp: str | None) -> FileSummary:
+        """Answers one file, unless it has changed since it had this stamp."""
+        summary = FileSummary(source=str(file.path), output=str(self._folder / file.output), status="waiting")
+        try:
+            run = self._write(file) if _stamp(file) == stamp else None
+        except EmptyFile:
+            return summary | {"error": "It is empty."}
+        except (AiaError, OSError) as error:
+            if _stamp(file) == stamp:
+                self.wrong_calls += [error] if isinstance(error, UsageError) else []
+                cause = error.message if isinstance(error, AiaError) else f"{error.strerror or error}."
+                return summary | {"status": "failed", "error": cause}
+            run = None
+        if run is None:
+            return summary | {"error": _STILL_WRITTEN}
+        self.bill += run.bill
+        self._together.update(run.drift.observed)
+        return cast(
+            FileSummary, {**summary, "status": "answered", **totals_of(run.bill, run.drift.verdict())}
+        )
+
+    def announce_drift(self) -> DriftVerdict:
+        """Warns of the files that drifted or, if none did on its own, of drift in the new files together."""
+        verdict = self._together.verdict()
+        if self._drifted:
+            reasons = [
+                f"{own.path}: {why}" for own, found in self._drifted.items() for why in found.unreported
+            ]
+            verdict = DriftVerdict(detected=True, reasons=reasons, unchecked=None)
+        if verdict["detected"]:
+            warn_of_drift(verdict["reasons"])
+        return verdict
+
+    def announce_failures(self, files: list[FileSummary]) -> None:
+        for own in files:
+            if own["status"] == "waiting":
+                warn_visibly(f"{own['source']} is left for the next run. " + own["error"])
+            elif own["status"] == "failed":
+                warn_visibly(f"{own['source']} was not answered. " + own["error"])
+
+    def mark_reported(self) -> None:
+        for file, receipt in self._drifted.items():
+            self._receipts.put(file.output, replace(receipt, unreported=[]))
+
+    def _write(self, file: _Input) -> BatchRun:
+        target, receipt = self._claim(file)
+        read, run = Content.of(file.path), BatchRun(self._model, self._choice, self._options)
+        log.info(f"Answering {file.path}.")
+        with open_writer(target, sys.stdout.buffer) as writer:
+            run.write(str(file.path), writer, announces_point=False)
+            if stamp_of(file.path) != read.stamp:
+                raise AiaError(_STILL_WRITTEN)
+        reasons = run.drift.verdict()["reasons"]
+        receipt = replace(receipt, read=read, written=Content.of(target), unreported=reasons)
+        self._receipts.put(file.output, receipt)
+        if reasons:
+            self._drifted[file] = receipt
+        return run
+
+    def _claim(self, file: _Input) -> tuple[Path, Receipt]:
+        """Takes the output's name for this file, unless that would lose a file that is not its own earlier output."""
+        target, source, old = self._folder / file.output, file.path.resolve(), self._receipts.get(file.output)
+        if target.exists():
+            if old is None or target.is_dir():
+                raise AiaError(f"{target} is there already, and aia did not write it. Move it away.")
+            if old.source not in ("", str(source)) and Path(old.source).exists():
+                raise AiaError(
+                    f"{target} holds the answers for {old.source}. Give each input folder its own output."
+                )
+        with write_errors(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if old is not None:
+                remove_drafts(target)
+        claim = Receipt(str(source), self._job)
+        if old is None:
+            self._receipts.put(file.output, claim)
+        return target, claim
+
+
+def _check_call(names: list[str], folder: Path, options: PredictOptions) -> None:
+    if options.get("member"):
+        template = (
+            "{--new-only} takes whole files, so it does not go with {--member}. Name them, as in 'in/*.csv'."
+        )
+        raise UsageError.of(template, new_only=True)
+    if folder.suffix.lower() in (".csv", ".jsonl", ".parquet") or (folder.exists() and not folder.is_dir()):
+        raise UsageError.of(
+            "{--new-only} writes into a folder, and {} is a file's name.", folder, new_only=True
+        )
+    if (folder / "part-00000.parquet").exists():
+        raise UsageError(
+            f"{folder} holds the shards of an earlier run, whose rows would repeat. Name a new folder."
+        )
+    for path in map(Path, names):
+        if not path.is_file() and not path.is_dir():
+            template = "{--new-only} needs files or folders, to tell what has changed. {} is neither."
+            raise UsageError.of(template, path, new_only=True)
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise UsageError(
+                f"The input {path} is within the output folder {folder}. Name another output folder."
+            )
+
+
+def _inputs(names: list[str], folder: Path, options: PredictOptions) -> list[_Input]:
+    """Lists the data files. An output keeps its input's whole name, so that a.csv and a.jsonl do not clash."""
+    suffix = options.get("output_format") or "parquet"
+    outputs = folder.resolve()
+    holds_outputs = cache(lambda own: own == outputs or (own / RECEIPTS).is_dir())
+
+    def files() -> Iterator[tuple[Path, PurePosixPath]]:
+        for root in map(Path, names):
+            if root.is_file():
+                yield root, PurePosixPath(root.name)
+                continue
+            for inner in walk(root):
+                is_output = any(holds_outputs((root / own).resolve()) for own in inner.parents[:-1])
+                if not is_output and inner.suffix.lower() not in NOT_DATA and (root / inner).is_file():
+                    yield root / inner, inner
+
+    found: dict[PurePosixPath, _Input] = {}
+    for path, inner in files():
+        if not path.name.lower().endswith(_UNFINISHED) and not is_summary(path):
+            own = _Input(path, inner.with_name(f"{inner.name}.{suffix}"))
+            if not (first := found.setdefault(own.output, own)).path.samefile(path):
+                raise UsageError(
+                    f"{first.path} and {path} would both be answered in {brief(str(own.output))}. Name the folder "
+                    "that holds them both."
+                )
+    return list(found.values())
+
+
+def _stamps_once_quiet(files: list[_Input]) -> dict[_Input, str | None]:
+    """Takes the files' stamps, and then waits until the newest has had time to change again."""
+    stamps, newest = {own: _stamp(own) for own in files}, 0.0
+    for own in files:
+        with suppress(OSError):
+            newest = max(newest, own.path.stat().st_mtime)
+    time.sleep(min(max(newest + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
+    return stamps
+
+
+def _stamp(file: _Input) -> str | None:
+    with suppress(OSError):
+        return stamp_of(file.path)
+    return None
+
+
+def _job_digest(model: Fitted, choice: Choice, options: PredictOptions) -> str:
+    """Returns a hash of all that decides a file's answers, apart from the file."""
+    terms = choice.point, choice.budget, choice.spend, choice.positive, choice.promised
+    # Defaults are left out, so that an upgrade which adds an option does not make every file new.
+    stated = {
+        name: list(map(str, values))
+        for name, (_, option) in sorted(declared(PredictOptions).items())
+        if name in (*declared(ReadOptions), "keep", "with_text")
+        and (values := listed(options.get(name))) not in ([], [option.default])
+    }
+    return hashlib.sha256(repr((model_digest(model), terms, stated)).encode()).hexdigest()
