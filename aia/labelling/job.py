@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -166,7 +167,11 @@ def open_job(
 ) -> Iterator[Job]:
     """Reads the data and the model of --from, so that every refusal comes before anything is paid."""
     start = None if options["from_"] is None else StartingModel.read(options["from_"], paid_model.labels)
-    with scratch_folder(options["cache_dir"]) as folder, read_texts(data, options, folder, kept) as texts:
+    find = partial(paid_model.sent_columns, text=options["text"])
+    with (
+        scratch_folder(options["cache_dir"]) as folder,
+        read_texts(data, options, folder, find, kept) as texts,
+    ):
         yield Job(options, paid_model, start, texts, folder)
 
 

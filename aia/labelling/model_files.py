@@ -102,11 +102,11 @@ def save_model(
         log.info(why + ", so that one is saved.")
         write_model(start.fitted, path)
         return
-    label = "label" if texts.column != "label" else "answer"
-    rows = pa.table({texts.column: texts.take(numbers), label: pa.array(labels.names).take(written[numbers])})
+    label = next(name for name in ("label", "answer", "+".join(texts.columns)) if name not in texts.columns)
+    rows = texts.table(numbers).append_column(label, pa.array(labels.names).take(written[numbers]))
     try:
         # The job is judged by plain agreement, and so is its model.
-        options = train_options(task="text", text=texts.column, label=label, seed=seed % 2**32, jobs=1)
+        options = train_options(task="text", text=texts.columns, label=label, seed=seed % 2**32, jobs=1)
         model = fit(rows, options | {"loss": "zero-one"})
     except AiaError as error:
         raise AiaError.of("The rows are labelled, but {--save} failed. {}", error.message) from error

@@ -33,7 +33,8 @@ class PaidModelOptions(TypedDict, total=False):
         Option('Or a program that reads {"id", "text"} lines and writes {"id", "label"} lines.', "CMD"),
     ]
     prompt: Annotated[
-        str | Path | None, Option("Replaces the default prompt. {text} and {labels} are filled in.", "FILE")
+        str | Path | None,
+        Option("Your own prompt. {text}, {labels} and any {COLUMN} are filled in.", "FILE"),
     ]
 
 

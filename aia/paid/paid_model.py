@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from aia.core.errors import UsageError
+from aia.data.sources import Source
 from aia.options.cheap import naming_cheap_options, split_options
+from aia.options.declaration import Columns
 from aia.options.labelling import AskingOptions, check_asking_options
 from aia.paid import fingerprints, function_prints
 from aia.paid.batches.log import BatchLog
@@ -19,7 +21,9 @@ from aia.paid.callers.endpoint import EndpointCaller, cheap_key_variable, check_
 from aia.paid.callers.failures import KEY_VARIABLE
 from aia.paid.callers.function import FunctionCaller, Labeller
 from aia.paid.prices import CallPrice, Prices, TokenPrice
-from aia.paid.question import LabelSet, Prompt
+from aia.paid.prompt import Prompt
+from aia.paid.question import LabelSet
+from aia.paid.sent_columns import SentColumns
 from aia.paid.setups import CallSetup
 from aia.paid.texts import Texts, digest
 
@@ -59,6 +63,12 @@ class PaidModel:
         with naming_cheap_options():
             check_asking_options(cheap, cheap_labeller is not None)
             return replace(model, cheap=_built(cheap, cheap_labeller, prompt, dear))
+
+    def sent_columns(self, source: Source, text: Columns) -> SentColumns:
+        """Finds the columns to send. The cheap model's prompt adds none, as that would make other texts of the rows."""
+        if self.prompt is None and self.cheap is not None:
+            return SentColumns.find(source, text, self.cheap.prompt, may_add=False)
+        return SentColumns.find(source, text, self.prompt, may_add=True)
 
     def reordered(self, order: tuple[str, ...]) -> "PaidModel":
         """Returns the model with its answers coded by another order of the labels. The prompt keeps the given one."""

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +11,7 @@ from aia.core.wording import message
 from aia.paid.answers import COUNTED, STATED, Answers, Charge
 from aia.paid.callers import Reply, Tokens
 from aia.paid.callers.failures import FILTERED, TOO_LONG
-from aia.paid.question import Prompt
+from aia.paid.prompt import Prompt
 from aia.runtime.progress import log
 
 _BYTES_IN_A_TOKEN = 4
@@ -27,7 +26,7 @@ _NO_CACHED_PRICE = message(
 
 
 class Prices(Protocol):
-    """Prices the calls of one model. Sizes are those of the texts, in bytes."""
+    """Prices the calls of one model. A size is the bytes that a text adds to the prompt."""
 
     # Whether a reply has shown how stated costs compare with the prices.
     is_tried: bool
@@ -131,7 +130,7 @@ class TokenPrice:
     is_given = True
 
     def estimate(self, sizes: Ints) -> Floats:
-        tokens = self._prompt_bytes(sizes) / _BYTES_IN_A_TOKEN + _FRAME_TOKENS
+        tokens = (self.prompt.own_bytes + sizes) / _BYTES_IN_A_TOKEN + _FRAME_TOKENS
         costs: Floats = tokens * self.of_prompt + _REPLY_TOKENS * self.of_reply
         return costs
 
@@ -188,14 +187,7 @@ class TokenPrice:
         return self.markup * tokens * max(self.of_prompt, self.of_cached or 0)
 
     def _bytes(self, size: int) -> int:
-        return int(self._prompt_bytes(np.array(size)))
-
-    def _prompt_bytes(self, sizes: Ints) -> Ints:
-        return self._bytes_without_text + self.prompt.template.count("{text}") * sizes
-
-    @cached_property
-    def _bytes_without_text(self) -> int:
-        return len(self.prompt.about("").encode())
+        return self.prompt.own_bytes + size
 
     def _warn_once(self, warning: str) -> None:
         if warning not in self.warned:

@@ -14,16 +14,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from aia.core.arrays import Ints, offsets_of
-from aia.data.columns.cells import flat, to_text
+from aia.core.quoting import brief, listing
+from aia.core.wording import option
+from aia.data.columns.cells import flat
+from aia.data.columns.inference import match_column, resolve_column
 from aia.data.sources import Source, open_sources
+from aia.options.declaration import Columns, listed
 from aia.options.labelling import AskingOptions
+from aia.paid.sent_columns import SentColumns, as_written
 from aia.runtime.atomic import write_errors
 from aia.runtime.progress import log, stage
 from aia.tasks.base import Prepared
 from aia.tasks.reader import Chunk, Reader, skip_log
 from aia.tasks.text.fast_splitter import FastSplitter
 from aia.tasks.text.pricing import Pricing
-from aia.tasks.text.task import TextTask, text_columns
+from aia.tasks.text.task import TextTask
 
 _DIGEST_DIGITS = 32
 # In a stored table of rows: the row's place among those that have a text, or -1.
@@ -41,12 +46,13 @@ def digest(data: bytes) -> str:
 class Texts:
     """The distinct texts. They are numbered in the order of their digests, so any range is a random sample."""
 
-    column: str
+    sent: SentColumns
     digests: NDArray[np.bytes_]
-    # For each text: how many rows hold it, and its size and start in `file`.
+    # For each text: how many rows hold it, the bytes that it adds to a prompt, and its start and end in `file`.
     copies: Ints
     sizes: Ints
     starts: Ints
+    ends: Ints
     file: BinaryIO
     # For each row that has a text: its number, and whether the row is the first with it.
     numbers: Ints
@@ -62,11 +68,22 @@ class Texts:
         return len(self.digests)
 
     def __getitem__(self, number: int) -> str:
-        self.file.seek(self.starts[number])
-        return self.file.read(self.sizes[number]).decode()
+        return self.sent.text(self._stored(number))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.sent.names
 
     def take(self, numbers: Ints) -> pa.Array:
+        """Returns some texts. One of several columns has them all, with blank lines between."""
         return pa.array(map(self.__getitem__, numbers.tolist()), pa.string(), size=len(numbers))
+
+    def table(self, numbers: Ints) -> pa.Table:
+        """Returns some texts' cells, in their columns."""
+        rows = [self.sent.cells(self._stored(number)) for number in numbers.tolist()]
+        return pa.table(
+            {name: pa.array([row[at] for row in rows], pa.string()) for at, name in enumerate(self.columns)}
+        )
 
     def number_of(self, text_digest: str) -> int | None:
         wanted = text_digest.encode()
@@ -80,47 +97,71 @@ class Texts:
                 table = pa.ipc.open_file(file).read_all()
             yield table.drop_columns(_PLACE), table[_PLACE].to_numpy()
 
+    def _stored(self, number: int) -> bytes:
+        self.file.seek(self.starts[number])
+        return self.file.read(self.ends[number] - self.starts[number])
 
+
+@dataclass(frozen=True, kw_only=True)
 class _WholeTexts(TextTask):
-    """A text task that neither splits nor cleans, since the paid model gets each text as it is in the file."""
+    """A text task that neither splits nor cleans, since the paid model gets each cell as it is in the file."""
+
+    sent: SentColumns
+
+    def locate(self, source: Source, text: Columns) -> list[str]:
+        if len(self.sent.names) == 1 and self.sent.text_uses and not self.sent.placeholders:
+            return super().locate(source, text)
+        columns = [resolve_column(source, name, option("text")) for name in listed(text)]
+        for name in self.sent.names[len(columns) :]:
+            if not (column := match_column(source, name, ignored_too=True)):
+                raise source.error(
+                    f'has no column "{brief(name)}". Its columns are: {listing(source.columns)}.'
+                )
+            columns.append(column)
+        return columns
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
-        texts = to_text(columns[0]).fill_null("")
-        empty = pc.equal(pc.utf8_trim_whitespace(texts), "").to_numpy(zero_copy_only=False)
-        return Prepared(pa.table({"text": texts}), {"empty text": empty})
+        cells = list(map(as_written, columns))
+        if source.missing:  # the reader has put this word in place of those of --missing
+            cells = [pc.if_else(pc.equal(own, "NaN"), "", own) for own in cells]
+        return Prepared(pa.table(cells, self.sent.names), {"empty text": self.sent.are_empty(cells)})
 
 
 @contextmanager
-def read_texts(data: Any, options: AskingOptions, folder: Path, kept: KeptColumns) -> Iterator[Texts]:
-    """Reads the data into files in `folder`, and finds its distinct texts."""
-    digests, sizes, count = [], [], 0
+def read_texts(
+    data: Any, options: AskingOptions, folder: Path, find: Callable[[Source], SentColumns], kept: KeptColumns
+) -> Iterator[Texts]:
+    """Reads the data into files in `folder`, and finds its distinct texts. `find` is given the first source."""
+    digests, sizes, lengths, count = [], [], [], 0
     row_files: list[Path] = []
     with (folder / "texts").open("w+b") as file:
         with open_sources(data, options, plain_text=True) as sources, stage("Reading") as advance:
-            [column] = text_columns(sources[0], options["text"])
-            task = _WholeTexts(column, FastSplitter(), Pricing("parts"))
+            sent = find(sources[0])
+            task = _WholeTexts(sent.names[-1], FastSplitter(), Pricing("parts"), sent.names[:-1], sent=sent)
             reader = Reader(task, skip_log(options, default=None), options, extra=kept(sources[0]))
             chunks = reader.chunks(sources)
-            log.info(f'Reading {sources[0].name} as {sources[0].format}: texts in "{column}".')
+            shown = ", ".join(f'"{name}"' for name in sent.names)
+            log.info(f"Reading {sources[0].name} as {sources[0].format}: texts in {shown}.")
             for chunk in chunks:
-                encoded = chunk.prepared["text"].cast(pa.binary()).to_pylist()
-                digests.append(np.array(list(map(digest, encoded)), f"S{_DIGEST_DIGITS}"))
-                sizes.append(np.array(list(map(len, encoded)), np.int64))
+                stored = sent.stored(chunk.prepared)
+                digests.append(np.array([digest(sent.key + own) for own in stored], f"S{_DIGEST_DIGITS}"))
+                sizes.append(sent.sizes(chunk.prepared))
+                lengths.append(np.array(list(map(len, stored)), np.int64))
                 row_files.append(folder / f"rows-{len(row_files)}.arrow")
                 with write_errors(folder):
-                    file.writelines(encoded)
+                    file.writelines(stored)
                     _write_rows(row_files[-1], chunk, count)
-                count += len(encoded)
+                count += len(stored)
                 advance(len(chunk.records))
             if not count:
                 raise reader.nothing_usable(sources)
         distinct, firsts, numbers, copies = np.unique(
             np.concatenate(digests), return_index=True, return_inverse=True, return_counts=True
         )
-        all_sizes = np.concatenate(sizes)
-        del digests, sizes
-        starts, is_first = offsets_of(all_sizes)[firsts], firsts[numbers] == np.arange(count)
-        yield Texts(column, distinct, copies, all_sizes[firsts], starts, file, numbers, is_first, row_files)
+        offsets, is_first = offsets_of(np.concatenate(lengths)), firsts[numbers] == np.arange(count)
+        own_sizes, starts, ends = np.concatenate(sizes)[firsts], offsets[firsts], offsets[firsts + 1]
+        del digests, sizes, lengths, offsets
+        yield Texts(sent, distinct, copies, own_sizes, starts, ends, file, numbers, is_first, row_files)
 
 
 def _write_rows(path: Path, chunk: Chunk, first_place: int) -> None:

@@ -9,7 +9,8 @@ import pytest
 
 from aia.cli.main import run
 from aia.paid.journal_file import VERSION
-from aia.paid.question import LabelSet, Prompt
+from aia.paid.prompt import Prompt
+from aia.paid.question import LabelSet
 from aia.paid.texts import digest
 from tests.fixtures.answers import FIXTURES
 from tests.fixtures.journals import label_tickets

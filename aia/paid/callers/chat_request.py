@@ -9,7 +9,8 @@ from typing import Any
 
 from aia.core.errors import UsageError
 from aia.core.quoting import brief
-from aia.paid.question import LabelSet, Prompt
+from aia.paid.prompt import Prompt
+from aia.paid.question import LabelSet
 
 # Reasoning models know the limit only by its second name, which many other servers ignore.
 _LIMITS = ("max_tokens", "max_completion_tokens")

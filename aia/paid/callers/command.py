@@ -17,6 +17,7 @@ from aia.core.errors import AiaError, UsageError
 from aia.paid.callers import Deliver, Reply, as_words, quotable
 from aia.paid.callers.failures import ENDED, GARBLED, REFUSED, TIMED_OUT, Failure
 from aia.paid.callers.process_group import ProcessGroup
+from aia.paid.prompt import RowText
 
 _STUCK, _HELD_UP = replace(TIMED_OUT, retries=0, spreads=True), replace(TIMED_OUT, spreads=True)
 _SECONDS_TO_EXIT = 2
@@ -112,7 +113,8 @@ class _Child:
             if not self._waiting:
                 self._last_heard = time.monotonic()
             self._waiting[str(number)] = deliver
-            self._unsent.put(json.dumps({"id": number, "text": text}).encode() + b"\n")
+            columns = {"columns": text.columns} if isinstance(text, RowText) else {}
+            self._unsent.put(json.dumps({"id": number, "text": text, **columns}).encode() + b"\n")
         return True
 
     def end_input(self) -> None:
