@@ -23,7 +23,7 @@ from aia.options.labelling import AskingOptions, check_bound
 from aia.paid.answers import Answers
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.calls import Calls
-from aia.paid.cheap import CheapAnswers, open_cheap, relative_price
+from aia.paid.cheap import USUAL_PRICE, CheapAnswers, cheap_bill_so_far, open_cheap, relative_price
 from aia.paid.connection import open_calls
 from aia.paid.journal import Journal, open_journal
 from aia.paid.journal_places import JournalPlace
@@ -34,7 +34,7 @@ from aia.paid.texts import KeptColumns, Texts, read_texts
 from aia.runtime.atomic import check_output, names_folder
 from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.outputs import warn_visibly
-from aia.runtime.progress import log, stage
+from aia.runtime.progress import inform, log, stage
 from aia.runtime.scratch import scratch_folder
 
 
@@ -112,12 +112,15 @@ class Job:
             stage(activity, None, "texts", lambda: f"bill {journal.bill:,.6g}") as advance,
             open_cheap(paid_model.cheap, texts, journal, max_bill, lambda count: advance(0)) as cheap,
         ):
-            earlier_bill, usable_bill = journal.bill, self._usable_bill(journal, cheap, quote)
+            earlier_bill, cheap_bill = journal.bill, partial(cheap_bill_so_far, journal, cheap)
+            usable_bill = self._usable_bill(journal, cheap_bill, quote)
             pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
             buyer = Buyer(calls, journal, usable_bill, advance)
             if isinstance(calls, WaveCalls):
                 calls.begin(advance)
-                buyer = WaveBuyer(calls, journal, usable_bill, advance, quote.most / len(texts), untried)
+                buyer = WaveBuyer(
+                    calls, journal, usable_bill, advance, quote.most / len(texts), untried, cheap_bill
+                )
             yield Run(calls, buyer, pool, seeds[1], earlier_bill, cheap)
         if journal.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
             warn_visibly(
@@ -135,7 +138,7 @@ class Job:
     def max_bill(self) -> float:
         return math.inf if self.options["max_bill"] is None else float(self.options["max_bill"])
 
-    def _usable_bill(self, journal: Journal, cheap: CheapAnswers | None, quote: Quote) -> UsableBill:
+    def _usable_bill(self, journal: Journal, cheap_bill: Callable[[], float], quote: Quote) -> UsableBill:
         """Returns a function that gives --max-bill less the cheap calls so far, and the part that no call can use.
 
         A call starts only if the most that it can cost still fits, and that bound rises with the stated costs.
@@ -144,9 +147,7 @@ class Job:
         margin, estimates = prices.margin(sizes), prices.estimate(sizes)
 
         def usable(asked: Bools) -> float:
-            # The rounding hides the order of the sums, which differs in a run that is started again.
-            cheap_bill = round(journal.bill - answers.bill - (0 if cheap is None else cheap.hidden_bill), 9)
-            limit = journal.run.max_bill - cheap_bill
+            limit = journal.run.max_bill - cheap_bill()
             if not (answers.has_stated and (estimated := estimates[asked].sum())):
                 return limit - margin
             markup = max(1.0, float(answers.costs[asked].sum() / estimated))
@@ -167,6 +168,8 @@ def open_job(
 ) -> Iterator[Job]:
     """Reads the data and the model of --from, so that every refusal comes before anything is paid."""
     start = None if options["from_"] is None else StartingModel.read(options["from_"], paid_model.labels)
+    if paid_model.cheap is not None and not paid_model.cheap.prices.is_given:
+        inform("With no {--cheap-price}, a cheap answer is taken to cost {:.0%} of a dear one.", USUAL_PRICE)
     find = partial(paid_model.sent_columns, text=options["text"])
     with (
         scratch_folder(options["cache_dir"]) as folder,

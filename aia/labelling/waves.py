@@ -64,12 +64,14 @@ class WaveBuyer(Buyer):
         advance: Callable[[int], object],
         most_per_text: float,
         untried_per_text: float,
+        cheap_bill: Callable[[], float] = lambda: 0.0,
     ) -> None:
         """`untried_per_text` is a call's likely cost, or 0 where no reply can state a higher one."""
         super().__init__(calls, journal, usable_bill, advance)
         self._untried_per_text, self._is_certified = untried_per_text, journal.is_certified
         self._waves, self._max_bill, self._most_per_text = calls, journal.run.max_bill, most_per_text
         self.delayed = np.zeros(len(self.labels), bool)
+        self._cheap_bill = cheap_bill
         # For each wave, the share of its calls that failed.
         self.failed_shares: list[float] = []
 
@@ -113,7 +115,8 @@ class WaveBuyer(Buyer):
     @property
     def _room(self) -> float:
         """How many texts fit in a wave. Its calls are under way together, so each counts at its highest cost."""
-        return max(0, self._max_bill - self._spent) / self._most_per_text if self._most_per_text else math.inf
+        left = max(0, self._max_bill - self._cheap_bill() - self._spent)
+        return left / self._most_per_text if self._most_per_text else math.inf
 
     @property
     def _spent(self) -> float:

@@ -18,7 +18,6 @@ from aia.paid.paid_model import PaidModel
 from aia.paid.prices import note_earlier_costs
 from aia.paid.texts import Texts
 from aia.runtime.outputs import warn_visibly
-from aia.runtime.progress import inform
 
 # The price of a cheap answer in dear ones, if none is given.
 USUAL_PRICE = 0.05
@@ -85,6 +84,13 @@ class CheapAnswers:
             )
 
 
+def cheap_bill_so_far(journal: Journal, cheap: CheapAnswers | None) -> float:
+    """Returns what cheap models had cost at this point of the run, even if an earlier start has got further."""
+    bill = sum(own.bill for own in journal.accounts.values() if own.is_cheap)
+    # The rounding hides the order of the sums, which differs between the starts.
+    return round(bill - (0 if cheap is None else cheap.hidden_bill), 9)
+
+
 @dataclass(frozen=True)
 class CheapRecord:
     """What a job's journal has of cheap models."""
@@ -120,8 +126,6 @@ def open_cheap(
         return
     with naming_cheap_options():
         journal, caller = dear.of_cheap_model(model.setup), model.connect()
-    if not (model.prices.is_given or dear.is_certified):
-        inform("With no {--cheap-price}, a cheap answer is taken to cost {:.0%} of a dear one.", USUAL_PRICE)
     if max_bill < math.inf:
         note_earlier_costs(model.prices, journal.answers, texts.sizes)
     try:
