@@ -1,39 +1,46 @@
-"""What `aia label` pays and delivers, with recorded answers in the paid model's place.
+"""What `aia label` pays and delivers at --agree 95%, with recorded answers in the paid model's place.
 
-DATA holds calls/imdb.parquet (text, gpt35_answer) and reviews/hotels-train.parquet (text, rating).
+imdb, isear, agnews, banking77, banking77-gpt, hotels
+            The bill with the defaults, beside that of a random sample whose size is chosen in hindsight.
+words       The bills with --encoder none.
+cheap       IMDb with Llama 2's answers at a twentieth of the price, and with random answers at that price.
+guarantee   How often the promise breaks on small pools, with and without a cheap model.
+batches     A second batch, with and without --from.
+waves       The bill with and without --batch.
+constants   The bills when each constant of the rounds and the audit is taken away.
+memory      A million easy texts.
+
+DATA holds calls/ and reviews/hotels-train.parquet. The defaults need the embed extra.
 """
 
-import json
 import shlex
 import sys
-import time
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
-from scipy.stats import binomtest
 
-import aia
-from aia.labelling.job import open_job
-from aia.labelling.pool import Pool
-from aia.options.declaration import checked
-from aia.options.labelling import LabelOptions
-from aia.paid.paid_model import PaidModel
 from aia.report.text import table
 from benchmarks.shared.command import Job
 from benchmarks.shared.measuring import AIA, measured
+from benchmarks.shared.recorded import Outcome, Recorded, each, how_often, mean_and_range
 from benchmarks.shared.reviews import write_corpus
 
-PROMISES = (0.9, 0.95, 0.98)
-# The films at 95% get all of --seeds, and everything else at most so many.
-FEWER_SEEDS = 2
-RANDOM_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
-FILMS, HOTELS = 25_000, 10_000
+BILLED = ("imdb", "isear", "agnews", "banking77", "banking77-gpt", "hotels")
+CHEAP_PRICE = 0.05
 SMALL_RUNS, SMALL_ROWS = 200, 1000
 MEMORY_ROWS = 1_000_000
+# The sets on which the constants are tried, and for each constant the values that take it away.
+TRIED_ON = ("agnews", "isear", "imdb")
+WITHOUT = {
+    "as it is": {},
+    "no protection of labels": {"goals.Goals.protected": np.False_},
+    "no random texts in a round": {"rounds._RANDOM_SHARE": 0},
+    "no margin before the audit": {"rounds._AUDIT_FROM": 1},
+}
 # A mock of a paid model, which needs no memory of its own.
 BY_WORDS = """
 import json, sys
@@ -46,159 +53,127 @@ for line in sys.stdin:
 """
 
 
-@dataclass(frozen=True)
-class Recorded:
-    texts: list[str]
-    answers: dict[str, int]
-
-    @staticmethod
-    def read(path: Path, column: str, count: int) -> "Recorded":
-        rows = pq.read_table(path, columns=["text", column])
-        rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:count])
-        texts = rows["text"].to_pylist()
-        return Recorded(texts, dict(zip(texts, rows[column].to_pylist(), strict=True)))
-
-    @property
-    def labels(self) -> list[int]:
-        return sorted(set(self.answers.values()))
-
-    def label(self, texts: list[str], promise: float, **options) -> tuple[float, float, float]:
-        """Returns the share of rows paid for, the agreement, and the agreement that was certified."""
-        with (
-            TemporaryDirectory() as folder
-        ):  # with the default journal, a run would start from others' answers
-            rows = aia.label(
-                pa.table({"text": texts}),
-                labels=self.labels,
-                agree=f"{100 * promise:g}%",
-                journal=Path(folder, "paid.journal"),
-                **{"labeller": lambda asked: map(self.answers.get, asked)} | options,
-            )
-        agreement = np.mean(np.equal(rows["label"].to_pylist(), list(map(self.answers.get, texts))))
-        summary = json.loads(rows.schema.metadata[b"summary"])
-        return summary["paid_rows"] / len(texts), float(agreement), summary["certified"]
-
-    def random_sample_curve(self) -> list[float]:
-        """Returns the agreement of all rows when a random share is paid for, and teaches the same local model."""
-        options = checked(LabelOptions, {"labels": self.labels, "dry_run": True})
-        rng = np.random.default_rng(0)
-        with open_job(pa.table({"text": self.texts}), options, PaidModel.of(options)) as job:
-            texts = job.texts
-            model = Pool(texts, job.paid_model.labels, job.folder, None, rng)
-            truth = np.searchsorted(self.labels, [self.answers[texts[at]] for at in range(len(texts))])
-            order, curve = rng.permutation(len(texts)), []
-            for share in RANDOM_SHARES:
-                paid = np.sort(order[: round(share * len(texts))])
-                model.learn(paid, truth[paid])
-                guesses, _ = model.guess()
-                guesses[paid] = truth[paid]
-                curve.append(float(np.average(guesses == truth, weights=texts.copies)))
-        return curve
-
-
-def each(shares) -> str:
-    return ", ".join(f"{100 * share:.1f}" for share in shares)
-
-
-def savings(recorded: Recorded, most_seeds: int) -> list[list[str]]:
-    """The random sample is given the size that hindsight shows to be enough, and pays for no audit."""
-    shares, curve = [*RANDOM_SHARES, 1], [*recorded.random_sample_curve(), 1]
-    rows = [["promise", "paid", "agreement", "random: paid", "random: agreement at our bill", "CPU s"]]
-    for promise in PROMISES:
-        began, seeds = time.process_time(), most_seeds if promise == 0.95 else min(most_seeds, FEWER_SEEDS)
-        paid, agreement, _ = zip(
-            *(recorded.label(recorded.texts, promise, seed=seed) for seed in range(seeds)), strict=True
-        )
-        needed, at_our_bill = np.interp(promise, curve, shares), np.interp(np.mean(paid), shares, curve)
-        seconds = (time.process_time() - began) / seeds
-        rows.append(
-            [f"{promise:.0%}", *map(each, (paid, agreement, [needed], [at_our_bill])), f"{seconds:.0f}"]
-        )
-    return rows
-
-
-def guarantee(sets: list[Recorded]) -> list[list[str]]:
-    """Every other run draws its rows with copies, some of them many."""
-    rng, runs = np.random.default_rng(0), []
-    for seed in range(SMALL_RUNS):
-        recorded, promise = sets[seed // 2 % 2], PROMISES[seed // 4 % 2]
-        chosen = rng.choice(len(recorded.texts), SMALL_ROWS, replace=False)
-        if seed % 2:
-            chosen = np.repeat(chosen, rng.zipf(2.5, SMALL_ROWS).clip(max=100))[:SMALL_ROWS]
-        paid, agreement, certified = recorded.label([recorded.texts[at] for at in chosen], promise, seed=seed)
-        runs.append((agreement < promise - 1e-9, agreement < certified - 1e-9, paid))
-    below, overstated, paid = np.transpose(runs)
-    interval = binomtest(int(below.sum()), SMALL_RUNS).proportion_ci()
+def figures(outcomes: list[Outcome]) -> list[str]:
+    """The bill is a share of asking the dear model about every row."""
     return [
-        ["runs", "below the promise", "95% interval", "below what was certified", "mean paid"],
-        [
-            str(SMALL_RUNS),
-            f"{below.sum():.0f}",
-            each(interval),
-            f"{overstated.sum():.0f}",
-            each([paid.mean()]),
-        ],
+        mean_and_range([own.summary["bill"] / own.summary["full_bill"] for own in outcomes]),
+        mean_and_range([own.paid for own in outcomes]),
+        mean_and_range([own.agreement for own in outcomes]),
+        each([min(own.lowest_recall for own in outcomes)]),
+        f"{np.median([own.cpu_seconds for own in outcomes]):.0f}",
     ]
 
 
-def batches(recorded: Recorded, seeds: int, folder: Path) -> list[list[str]]:
-    rows = [["seed", "first: paid, agreement", "second, with --from", "second, without"]]
-    first, second, kept = recorded.texts[: FILMS // 2], recorded.texts[FILMS // 2 :], folder / "kept.aia"
-    for seed in range(seeds):
-        runs = ((first, {"save": kept}), (second, {"from_": kept}), (second, {}))
-        rows.append(
-            [str(seed), *(each(recorded.label(texts, 0.95, seed=seed, **more)[:2]) for texts, more in runs)]
-        )
+FIGURES = ["bill", "rows paid for", "agreement", "lowest recall", "CPU s"]
+
+
+def bills(job: Job, names: tuple[str, ...], **options) -> list[list[str]]:
+    rows = [["set", *FIGURES]]
+    for name in names:
+        recorded = Recorded.named(job.data, name)
+        rows.append([name, *figures([recorded.label(seed=seed, **options) for seed in range(job.seeds)])])
     return rows
 
 
-def waves(recorded: Recorded, seeds: int) -> list[list[str]]:
+def cheap_models(job: Job) -> dict[str, dict]:
+    """Returns the options for Llama 2, whose -1 was a reply that could not be read, and for a model that guesses."""
+    llama = Recorded.read(job.data / "calls/imdb.parquet", "llama2_70b_answer", sys.maxsize)
+    coins = (
+        np.random.default_rng(0).choice([own for own in llama.labels if own >= 0], len(llama.texts)).tolist()
+    )
+    useless = replace(llama, answers=dict(zip(llama.texts, coins, strict=True)))
+    models = {"Llama 2": llama, "useless": useless}
+    return {
+        name: {"cheap_labeller": own.answer, "cheap_price": CHEAP_PRICE, "price": 1}
+        for name, own in models.items()
+    }
+
+
+def cheap(job: Job) -> list[list[str]]:
+    rows, films = [["cheap model", *FIGURES]], Recorded.named(job.data, "imdb")
+    for name, options in cheap_models(job).items():
+        rows.append([name, *figures([films.label(seed=seed, **options) for seed in range(job.seeds)])])
+    return rows
+
+
+def guarantee(job: Job) -> list[list[str]]:
+    """The runs take turns at 90% and 95%, and every other one draws its rows with copies, some of them many."""
+    films, news = Recorded.named(job.data, "imdb"), Recorded.named(job.data, "agnews")
+    kinds = {
+        "none": [(films, {}), (news, {})],
+        "Llama 2, or useless": [(films, own) for own in cheap_models(job).values()],
+    }
+    rows, rng = (
+        [["cheap model", "below the promise", "below what was certified", "mean paid"]],
+        np.random.default_rng(0),
+    )
+    for kind, setups in kinds.items():
+        runs = []
+        for seed in range(SMALL_RUNS):
+            (recorded, options), agree = setups[seed // 2 % 2], ("90%", "95%")[seed // 4 % 2]
+            runs.append(recorded.sample(SMALL_ROWS, rng, seed % 2).label(agree=agree, seed=seed, **options))
+        below = (
+            [own.agreement < own.summary[key] - 1e-9 for own in runs] for key in ("promised", "certified")
+        )
+        rows.append([kind, *map(how_often, below), each([np.mean([own.paid for own in runs])])])
+    return rows
+
+
+def batches(job: Job) -> list[list[str]]:
+    films, kept = Recorded.named(job.data, "imdb"), job.folder / "kept.aia"
+    first, second = (replace(films, texts=films.texts[half::2]) for half in range(2))
+    runs = {
+        "first": (first, {"save": kept}),
+        "second, with --from": (second, {"from_": kept}),
+        "second": (second, {}),
+    }
+    outcomes = [[half.label(seed=seed, **more) for half, more in runs.values()] for seed in range(job.seeds)]
+    return [["batch", *FIGURES], *([name, *figures(own)] for name, *own in zip(runs, *outcomes, strict=True))]
+
+
+def waves(job: Job) -> list[list[str]]:
     """With --batch a function gets each wave in one call, and the rows are those that a server would get."""
-    rows, shares = [["seed", "paid", "with --batch: paid", "ratio", "waves", "agreement", "certified"]], []
-    sizes: list[int] = []
-
-    def answer_wave(asked: list[str]) -> list[int]:
-        sizes.append(len(asked))
-        return [recorded.answers[text] for text in asked]
-
-    for seed in range(seeds):
-        sizes.clear()
-        plain, *_ = recorded.label(recorded.texts, 0.95, seed=seed)
-        paid, *agreements = recorded.label(recorded.texts, 0.95, seed=seed, batch=True, labeller=answer_wave)
-        shares.append((plain, paid))
-        figures = [each([plain]), each([paid]), f"{paid / plain:.2f}", str(len(sizes))]
-        rows.append([str(seed), *figures, *(each([own]) for own in agreements)])
-    plain, paid = np.mean(shares, axis=0)
-    return [*rows, ["mean", each([plain]), each([paid]), f"{paid / plain:.2f}", "", "", ""]]
+    films = Recorded.named(job.data, "imdb")
+    outcomes = [films.label(seed=seed, batch=True) for seed in range(job.seeds)]
+    return [
+        [*FIGURES, "finished"],
+        [*figures(outcomes), how_often([own.summary["promise_holds"] for own in outcomes])],
+    ]
 
 
-def memory(hotels: Path, folder: Path, rows: int) -> list[list[str]]:
-    write_corpus(hotels, corpus := folder / "corpus.parquet", rows)
-    command, output = shlex.join([sys.executable, "-c", BY_WORDS]), folder / "labelled.parquet"
+def constants(job: Job) -> list[list[str]]:
+    rows, sets = [["", *TRIED_ON]], [Recorded.named(job.data, name) for name in TRIED_ON]
+    for name, values in WITHOUT.items():
+        with ExitStack() as patches:
+            for constant, value in values.items():
+                patches.enter_context(patch(f"aia.labelling.{constant}", value))
+            paid = ([own.label(seed=seed).paid for seed in range(job.seeds)] for own in sets)
+            rows.append([name, *map(mean_and_range, paid)])
+    return rows
+
+
+def memory(job: Job) -> list[list[str]]:
+    write_corpus(
+        job.data / "reviews/hotels-train.parquet", corpus := job.folder / "corpus.parquet", MEMORY_ROWS
+    )
+    command, output = shlex.join([sys.executable, "-c", BY_WORDS]), job.folder / "labelled.parquet"
     files = ["-o", output, "--journal", f"{output}.journal"]
     run = measured([*AIA, "label", corpus, "--labels", "good,bad", "--command", command, *files])
-    paid = pq.read_table(output)["cost"].to_numpy().sum() / rows
+    paid = pq.read_table(output)["cost"].to_numpy().sum() / MEMORY_ROWS
     return [
         ["rows", "paid", "CPU s", "MB"],
-        [f"{rows:,}", each([paid]), f"{run.cpu_seconds:.0f}", f"{run.megabytes:.0f}"],
+        [f"{MEMORY_ROWS:,}", each([paid]), f"{run.cpu_seconds:.0f}", f"{run.megabytes:.0f}"],
     ]
 
 
-def films(job: Job) -> Recorded:
-    return Recorded.read(job.data / "calls/imdb.parquet", "gpt35_answer", FILMS)
-
-
-def hotels(job: Job) -> Recorded:
-    return Recorded.read(job.data / "reviews/hotels-train.parquet", "rating", HOTELS)
-
-
-CASES = {
-    "films": lambda job: savings(films(job), job.seeds),
-    "hotels": lambda job: savings(hotels(job), min(job.seeds, FEWER_SEEDS)),
-    "guarantee": lambda job: guarantee([films(job), hotels(job)]),
-    "batches": lambda job: batches(films(job), min(job.seeds, FEWER_SEEDS), job.folder),
-    "waves": lambda job: waves(films(job), job.seeds),
-    "memory": lambda job: memory(job.data / "reviews/hotels-train.parquet", job.folder, MEMORY_ROWS),
+CASES = {name: partial(bills, names=(name,)) for name in BILLED} | {
+    "words": partial(bills, names=BILLED, encoder="none"),
+    "cheap": cheap,
+    "guarantee": guarantee,
+    "batches": batches,
+    "waves": waves,
+    "constants": constants,
+    "memory": memory,
 }
 OPTIONS = {"--seeds": 5}
 

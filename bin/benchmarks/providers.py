@@ -16,9 +16,9 @@ import pyarrow as pa
 
 import aia
 from aia.report.text import table
-from benchmarks.label import Recorded, each
 from benchmarks.shared import llama
 from benchmarks.shared.command import Job
+from benchmarks.shared.recorded import Recorded, each
 
 NEWS_ITEMS, FILMS = 100, 5000
 FAILING_CALLS, ONE_IN = range(40, 1500), 8

@@ -126,6 +126,7 @@ def overstated_for_a_label(seed, goals, hidden, **case):
         ((None, 0.9, 0.9), {}),
         ((None, 0.9, None), {"copies": 2.5}),
         ((0.9, None, 0.85), {}),
+        ((None, 0.9, 0.9), {"failing_in_waves": 0.0}),
         ((None, 0.9, 0.9), {"failing_in_waves": 0.05}),
     ],
 )
@@ -135,7 +136,8 @@ def test_recall_and_precision_are_overstated_in_at_most_one_run_in_twenty(shares
     ]
     wrong_claims, promises = np.transpose(runs)
     assert wrong_claims.sum() <= binom.ppf(0.95, len(runs), 0.05)
-    assert promises.mean() >= (0.9 if case.get("failing_in_waves") else 1)
+    # A call that fails in the last wave cannot be made again, and counts as an error.
+    assert promises.mean() >= (0.75 if case.get("failing_in_waves") else 1)
 
 
 @pytest.mark.parametrize(

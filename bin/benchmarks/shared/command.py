@@ -30,6 +30,7 @@ SHARED_OPTIONS = {
     "--rows": {"type": int, "help": "how many rows to train on"},
     "--keep": {"type": Path, "metavar": "DIR", "help": "keep the files that it makes in this folder"},
     "--device": {"choices": ("auto", "cpu", "cuda", "mps"), "help": "where the encoders run"},
+    "--encoder": {"metavar": "NAME", "help": "the encoder of the local model, or none"},
     "--free-order": {"action": "store_true", "help": "also train with --order free"},
 }
 
