@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def packed(result: RoundsResult) -> Entry:
         "steps": _pack(result.steps, "<i4"),
         "stages": result.stages,
         "risk": tally.risk,
+        "positive": tally.goals.positive,
         "exposure": _pack(audit.exposure, "<i4"),
         "samples": [{"drawn": _pack(own.drawn, "<i8"), "stakes": own.stakes} for own in audit.samples],
     }
@@ -49,7 +51,7 @@ def replayed(journal: Journal, buyer: Buyer, copies: Ints, goals: Goals) -> Roun
             _unpack(wrote["confidences"], "<f4", texts),
             _unpack(wrote["steps"], "<i4", texts),
         )
-        stages = list(wrote["stages"])
+        stages, goals = list(wrote["stages"]), replace(goals, positive=wrote["positive"])
     except (ValueError, KeyError, TypeError, zlib.error) as error:
         raise AiaError(
             f'{journal.name} is damaged in a line that starts with "certified". Delete that line.'

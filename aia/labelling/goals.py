@@ -1,19 +1,20 @@
 """What a run of `aia label` has to deliver: its promises, and enough of each label's rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from aia.core.amounts import parse_share
-from aia.core.arrays import Bools
+from aia.core.arrays import Bools, Ints
 from aia.core.errors import UsageError
 from aia.core.quoting import brief, listing
 from aia.core.wording import option
 from aia.options.labelling import LabelOptions
 from aia.paid.question import LabelSet
 from aia.paid.reply_reader import folded
+from aia.runtime.progress import inform
 
 _DEFAULT_AGREEMENT = 0.95
 # By default a label may lose this share of its rows, or twice the share that --agree lets all rows lose.
@@ -32,6 +33,8 @@ class Goals:
     precision: float | None = None
     # The name of the label that the recall and the precision are about.
     positive: str | None = None
+    # Whether that label is still to be chosen, as the rarer of two.
+    wants_the_rarer: bool = False
 
     @staticmethod
     def of(options: LabelOptions, labels: LabelSet) -> "Goals":
@@ -40,12 +43,24 @@ class Goals:
             None if share is None else parse_share(share, option(name)) for name, share in given.items()
         )
         if recall is not None or precision is not None:
+            if options["positive"] is None and len(labels.names) <= 2:
+                return Goals(labels, agree, recall, precision, labels.names[0], len(labels.names) == 2)
             return Goals(labels, agree, recall, precision, _positive(options["positive"], labels))
         if options["positive"] is not None:
             raise UsageError.of(
                 "{--positive} needs a promise about that label. Add {--recall 90%}, or leave it out."
             )
         return Goals(labels, _DEFAULT_AGREEMENT if agree is None else agree)
+
+    def given_a_sample(self, answers: Ints) -> "Goals":
+        """Returns the goals with their positive label chosen from the answers for a random sample."""
+        if not self.wants_the_rarer:
+            return self
+        rarer = self.labels.names[int(self.labels.members(answers).sum(axis=0).argmin())]
+        inform(
+            'The positive label is "{}", the rarer of the two. {--positive} names the other.', brief(rarer)
+        )
+        return replace(self, positive=rarer, wants_the_rarer=False)
 
     @property
     def positive_index(self) -> int | None:
@@ -96,8 +111,6 @@ def allowed_errors(rows: int, share: float) -> int:
 
 
 def _positive(given: str | int | None, labels: LabelSet) -> str:
-    if given is None and len(labels.names) == 1:
-        return labels.names[0]
     if given is None:
         raise UsageError.of(
             "{--recall} and {--precision} are about one label. Name it with {--positive}, from: {}.",

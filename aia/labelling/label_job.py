@@ -54,10 +54,11 @@ class LabelJob:
             log.info(f"Wrote {path}.")
 
     def _steering(self, order: tuple[str, ...]) -> str:
+        goals = self.goals
         steering = (
             order,
             self.job.paid_model.setup.max_tokens,
-            (self.goals.agree, self.goals.recall, self.goals.precision, self.goals.positive),
+            (goals.agree, goals.recall, goals.precision, None if goals.wants_the_rarer else goals.positive),
             int(self.options["seed"]),
             None if self.job.start is None else self.job.start.digest,
         )

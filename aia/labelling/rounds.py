@@ -266,6 +266,8 @@ class Rounds:
 
     def _learn(self) -> None:
         """Trains on all the answers. Once the audit has begun, that serves only to find the wrong guesses."""
+        sample = self._buyer.labels[(self._steps > 0) & ~self._buyer.delayed]
+        self._goals = self._goals.given_a_sample(sample if len(sample) else self._buyer.labels)
         if len(self._unpaid()) and len(numbers := self._buyer.trainable()) > self._trained_on:
             self._pool.learn(numbers, self._buyer.labels[numbers])
             fixed = self._audit.guesses if self._audit.samples else None

@@ -54,7 +54,8 @@ class AgreementOptions(TypedDict, total=False):
         str | None, Option("With 95% confidence, this share of the rows found is positive.", "SHARE")
     ]
     positive: Annotated[
-        str | int | None, Option("The label that --recall and --precision are about.", "LABEL")
+        str | int | None,
+        Option("The label that --recall and --precision are about.", "LABEL", usually="the rarer of two"),
     ]
 
 

@@ -64,6 +64,14 @@ def test_agreement_is_promised_beside_them_only_if_it_is_given():
     ]
 
 
+def test_the_positive_label_is_the_rarer_of_two_also_in_a_replay():
+    texts, paid = tickets(400, shares=[0.8, 0.2, 0]), Function()
+    for labels in (["bug", "billing"], ["billing", "bug"]):
+        _, summary = label(texts, labels=labels, labeller=paid, model="same", recall="80%")
+        assert summary["promises"][0]["label"] == "billing"
+    assert summary["earlier_bill"] == summary["bill"] == len(paid.asked)
+
+
 def test_full_recall_pays_for_every_row_that_is_not_given_the_label():
     rows, _ = label(tickets(300), labeller=first_words, recall="100%", positive="bug")
     assert {row["label"] for row in rows if row["by"] == "aia"} <= {"bug"}

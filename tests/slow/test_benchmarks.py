@@ -55,9 +55,9 @@ CALLS = [
     ),
     Call("images patches", rf"everything: 4 items in {FIGURE} s", {"TIMED_IMAGES": 4}, needs="skimage"),
     Call(
-        "label --seeds 1",
-        rf"98% +{FIGURE}.*below the promise.*with --from.*MB\n +300 +{FIGURE}",
-        {"FILMS": 300, "HOTELS": 300, "SMALL_RUNS": 2, "SMALL_ROWS": 100, "MEMORY_ROWS": 300},
+        "label imdb cheap guarantee batches waves constants memory --seeds 1",
+        rf"imdb +{FIGURE}.*useless.*below the promise.*with --from.*as it is.*MB\n +300 +{FIGURE}",
+        {"TRIED_ON": ("imdb",), "SMALL_RUNS": 2, "SMALL_ROWS": 100, "MEMORY_ROWS": 300},
     ),
     Call(
         "look-ahead syn1 --seeds 1", rf"columns are held +{FIGURE}", {"TRAINING_ROWS": 100, "TEST_ROWS": 50}
@@ -70,6 +70,11 @@ CALLS = [
         rf"against clean.* [1-9]\d* +{FIGURE}\d* +[+-]{FIGURE}%",
         {"FILMS": 300},
         needs="openai",
+    ),
+    Call(
+        "questions --seeds 1 --encoder none",
+        r"fear .* of 1 .*dirt.*lowest recall.*below a promise.*all .* of 8 ",
+        {"RARE_RUNS": 1, "SMALL_RUNS": 8, "SMALL_ROWS": 100},
     ),
     Call("reading rows --against HEAD", r"\d\d of \d\d files give the same rows"),
     Call("records nhanes rounds --seeds 1", rf"precision +{FIGURE}.* 200 of 200 rows", {"SHEET_ROWS": 200}),
@@ -123,7 +128,16 @@ def data(tmp_path_factory):
         )
     write("tables/heart.csv", patients(150, 0, *tables["heart"]))
     write("calls/medmcqa-costs.csv", CALL_PRICES)
-    write("calls/imdb.parquet", reviews(300).rename_columns(["id", "text", "gpt35_answer"]))
+    films = reviews(300).rename_columns(["id", "text", "gpt35_answer"])
+    write("calls/imdb.parquet", films.append_column("llama2_70b_answer", films["gpt35_answer"]))
+    write("calls/agnews.parquet", films.rename_columns(["id", "text", "label"]))
+    write(
+        "calls/banking77.parquet", pa.table({"text": films["text"], "label": ["exchange_rate", "card"] * 150})
+    )
+    write(
+        "calls/goemotions.parquet",
+        pa.table({"text": films["text"], "labels": [["love", "fear"], ["remorse"]] * 150}),
+    )
     with (
         suppress(ModuleNotFoundError),
         chdir(root),

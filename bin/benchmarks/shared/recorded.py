@@ -94,7 +94,7 @@ class Recorded:
 
     @staticmethod
     def of_topic(data: Path, topic: str | None) -> "Recorded":
-        """Hotel reviews, labelled by a keyword rule as `topic` or "other". With no topic, each has all of its topics."""
+        """Hotel reviews, labelled by a keyword rule as `topic` or "other". With no topic, each has all its topics."""
         texts = Recorded.read(data / "reviews/hotels-train.parquet", "rating", HOTELS).texts
         rule = topics_of if topic is None else lambda text: topic if mentions(text, topic) else "other"
         return Recorded(texts, {text: rule(text) for text in texts})
