@@ -6,6 +6,9 @@ import uuid
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# The default encoder would be downloaded.
+os.environ["AIA_ENCODER"] = "none"
+
 import pytest
 from hypothesis import settings
 

@@ -34,7 +34,7 @@ from aia.options.reading import ReadOptions
 @section(
     "Output",
     shared.ROWS_OUTPUT,
-    *options_of(LabelOptions, "keep", "journal", "save", "from_"),
+    *options_of(LabelOptions, "keep", "journal", "save", "from_", "encoder"),
 )
 @section("A cheap model", *options_of(CheapOptions))
 @section("Calls", *options_of(CallOptions))

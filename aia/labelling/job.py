@@ -1,6 +1,7 @@
 """Opens what `aia label` and `aia count` both work with: the data, the journal, the calls and the local model."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,9 +16,10 @@ from aia.core.errors import UsageError
 from aia.core.wording import message, option
 from aia.data.sources import input_files
 from aia.labelling.buyer import Buyer, UsableBill
-from aia.labelling.model_files import StartingModel
+from aia.labelling.encoder_choice import chosen_encoder
 from aia.labelling.pool import Pool
 from aia.labelling.results import Quote
+from aia.labelling.starting_model import StartingModel
 from aia.labelling.waves import WaveBuyer
 from aia.options.labelling import AskingOptions, check_bound
 from aia.paid.answers import Answers
@@ -30,12 +32,13 @@ from aia.paid.journal_places import JournalPlace
 from aia.paid.paid_model import PaidModel
 from aia.paid.prices import note_earlier_costs
 from aia.paid.setups import RunKey
-from aia.paid.texts import KeptColumns, Texts, read_texts
+from aia.paid.texts import KeptColumns, Texts, digest, read_texts
 from aia.runtime.atomic import check_output, names_folder
 from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.outputs import warn_visibly
 from aia.runtime.progress import inform, log, stage
 from aia.runtime.scratch import scratch_folder
+from aia.tasks.text.embedding_cache import EmbeddingCache
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Job:
     options: AskingOptions
     paid_model: PaidModel
     start: StartingModel | None
+    encoder: EmbeddingCache | None
     texts: Texts
     folder: Path
 
@@ -90,6 +94,8 @@ class Job:
 
         def wanted(order: tuple[str, ...]) -> RunKey:
             options = steering(order) + ("" if cheap is None else f" {cheap.setup.source}")
+            if self.options["encoder"] != "auto":
+                options += f" {digest(os.fsencode(self.options['encoder']))}"
             return RunKey(rows, options, self.max_bill, self.paid_model.in_waves, cheap_price)
 
         with open_journal(place, setup, wanted, self.texts) as journal, serial_linear_algebra():
@@ -114,7 +120,7 @@ class Job:
         ):
             earlier_bill, cheap_bill = journal.bill, partial(cheap_bill_so_far, journal, cheap)
             usable_bill = self._usable_bill(journal, cheap_bill, quote)
-            pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0])
+            pool = Pool(texts, paid_model.labels, self.folder, self.start, seeds[0], self.encoder, cheap)
             buyer = Buyer(calls, journal, usable_bill, advance)
             if isinstance(calls, WaveCalls):
                 calls.begin(advance)
@@ -175,7 +181,7 @@ def open_job(
         scratch_folder(options["cache_dir"]) as folder,
         read_texts(data, options, folder, find, kept) as texts,
     ):
-        yield Job(options, paid_model, start, texts, folder)
+        yield Job(options, paid_model, start, chosen_encoder(options, len(texts)), texts, folder)
 
 
 def check_files(data: Any, options: AskingOptions, outputs: Sequence[tuple[str, str | Path | None]]) -> None:

@@ -1,72 +1,33 @@
-"""Runs the text predictor over a pool of texts whose features are too many for memory."""
+"""The texts with their local model, which learns from the paid answers and buys the cheaper parts of other texts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from aia.core.arrays import Floats, Ints
-from aia.labelling.model_files import StartingModel
+from aia.core.environment import Environment
+from aia.core.loop import finish
+from aia.core.orders import Free
+from aia.core.state import NOTHING, STOP, State
+from aia.labelling.local_model import LocalModel, PartItems, WorthItsPrice, subsets_of
+from aia.labelling.parts import Blocks, CheapAnswer, Embeddings, Part, StartingBeliefs, Words
+from aia.labelling.starting_model import StartingModel
+from aia.paid.cheap import CheapAnswers
 from aia.paid.question import LabelSet
 from aia.paid.texts import Texts
-from aia.predictors.text.tfidf import TOPICS, TfidfBody, TfidfFeatures, TfidfLearner
-from aia.runtime.atomic import write_errors
-from aia.runtime.progress import stage
+from aia.tasks.text.embedding_cache import EmbeddingCache
 
-_BLOCK_TEXTS, _BLOCK_BYTES = 8192, 2 << 20
-# The size of the sample from which the predictor learns without labels.
-_SAMPLE_TEXTS, _SAMPLE_BYTES = 50_000, 36 << 20
-# The feature values of training rows that are held in memory.
-_MOST_VALUES = 6_000_000
-
-
-@dataclass(frozen=True)
-class _FeatureFiles:
-    """The features of all texts, in blocks on disk. The first `sample_blocks` are a random sample."""
-
-    folder: Path
-    bounds: list[int]
-    sample_blocks: int
-    columns: int
-    rows_in_memory: int
-
-    @staticmethod
-    def write(pool: "Pool") -> "_FeatureFiles":
-        texts, start, bounds = pool.texts, pool.start, _block_bounds(pool.texts.sizes)
-        sample = min(_SAMPLE_TEXTS, int(np.cumsum(texts.sizes).searchsorted(_SAMPLE_BYTES)) + 1, len(texts))
-        sample_blocks, sizes = int(np.searchsorted(bounds, sample)), []
-        blocks = [np.arange(*ends) for ends in pairwise(bounds)]
-        with stage("Preparing", len(texts), "texts") as advance:
-            body, sampled = TfidfBody.fit(map(texts.take, blocks[:sample_blocks]), pool.classes, pool.rng)
-            for place, numbers in enumerate(blocks):
-                words = sampled.pop(0) if sampled else body.tfidf(texts.take(numbers))
-                block = body.features(words, *([] if start is None else [start.inputs(texts.take(numbers))]))
-                with write_errors(pool.folder), (pool.folder / f"block-{place}").open("wb") as file:
-                    for array in (words.data, words.indices, words.indptr, block.dense):
-                        np.save(file, array)
-                sizes.append(words.nnz)
-                advance(len(numbers))
-        rows = int(_MOST_VALUES / (sum(sizes[:sample_blocks]) / bounds[sample_blocks] + TOPICS))
-        return _FeatureFiles(pool.folder, bounds, sample_blocks, len(body.idf), max(1, rows))
-
-    def __iter__(self) -> Iterator[tuple[slice, TfidfFeatures]]:
-        return ((slice(*ends), self._block(place)) for place, ends in enumerate(pairwise(self.bounds)))
-
-    def take(self, numbers: Ints) -> TfidfFeatures:
-        """Reads the features of one or more texts, whose numbers are in rising order."""
-        places = np.searchsorted(self.bounds, numbers, side="right") - 1
-        return TfidfFeatures.joined(
-            [self._block(at).take(numbers[places == at] - self.bounds[at]) for at in np.unique(places)]
-        )
-
-    def _block(self, place: int) -> TfidfFeatures:
-        with (self.folder / f"block-{place}").open("rb") as file:
-            values, columns, offsets, dense = (np.load(file) for _ in range(4))
-        return TfidfFeatures(csr_array((values, columns, offsets), shape=(len(dense), self.columns)), dense)
+# A text that was paid for because it was doubtful is harder than others of its score, so it counts less in calibration.
+_DOUBTFUL_WEIGHT = 0.2
+# The model's errors are taken to fall with this power of the number of paid texts.
+_LEARNING_EXPONENT = 0.3
+# The next dear calls are taken to be this share of those so far.
+_NEXT_CALLS = 0.2
+# Buying parts lowers the errors that a dear call removes, which makes further parts worth their price.
+_BUYING_PASSES = 3
+_SCORES_AT_ONCE = 1 << 20
 
 
 class Pool:
@@ -79,54 +40,117 @@ class Pool:
         folder: Path,
         start: StartingModel | None,
         rng: np.random.Generator,
+        encoder: EmbeddingCache | None = None,
+        cheap: CheapAnswers | None = None,
     ) -> None:
-        self.texts, self.labels, self.folder, self.start, self.rng = texts, labels, folder, start, rng
-        self.classes = len(labels.names)
-        # The labels that have been learned from, and -1 for the other texts.
-        self._labels = np.full(len(texts), -1, np.int64)
+        self.texts, self.labels, self.start, self._rng = texts, labels, start, rng
+        self._blocks = Blocks.of(texts, len(labels.names), folder)
+        self.embeddings = None if encoder is None else Embeddings(texts, labels, self._blocks, encoder, rng)
+        self.cheap = None if cheap is None else CheapAnswer(cheap, labels)
+        # The answers that have been learned from, and -1 for the other texts; and their weights in calibration.
+        self._codes, self._weights = np.full(len(texts), -1, np.int64), np.ones(len(texts), np.float32)
+        # The texts to train on, the latest last.
+        self._examples: Ints = np.zeros(0, np.int64)
+        # For each unpaid text, the chance that its likeliest answer is wrong.
+        self._doubts = np.zeros(len(texts), np.float32)
+        self._model: LocalModel | None = None
 
     @property
     def can_guess(self) -> bool:
-        return self.start is not None or bool((self._labels >= 0).any())
+        return self.start is not None or len(self._examples) > 0
 
-    def learn(self, numbers: Ints, labels: Ints) -> None:
-        """Trains on all the texts that are labelled so far, whose numbers are in rising order."""
-        if not len(new := numbers[self._labels[numbers] < 0]):
+    def learn(self, numbers: Ints, codes: Ints, may_buy: bool = True) -> None:
+        """Trains on all the texts that are labelled so far, whose numbers are in rising order.
+
+        With `may_buy`, it then buys the embeddings and the cheap answers that are worth their price.
+        """
+        if not len(new := numbers[self._codes[numbers] < 0]):
             return
-        self._labels[numbers] = labels
+        self._weights[new[self._were_doubtful(new)]] = _DOUBTFUL_WEIGHT
+        self._codes[numbers] = codes
         # Texts are numbered in the order of a hash, so the first ones are a random sample.
-        files, new = self._files, new[: self._files.rows_in_memory]
-        sample = ((block, self._labels[rows]) for rows, block in islice(files, files.sample_blocks))
-        self._learner.learn(files.take(new), self._labels[new].astype(np.int64), len(numbers), sample)
+        most = self.words.most_examples
+        self._examples = np.concatenate([self._examples, new[:most]])[-most:]
+        for part in self._items.parts if may_buy else ():
+            if len(tried := self._trial(part)):
+                part.buy(tried)
+        self._model = self._trained(np.sort(self._examples))
+        for block, beliefs in self.beliefs():
+            self._note(np.arange(block.start, block.stop), beliefs)
+        for _ in range(_BUYING_PASSES if may_buy else 0):
+            self._buy_parts()
 
     def beliefs(self) -> Iterator[tuple[slice, Floats]]:
         """Yields blocks of texts, with the probability that the paid model gives each label to each text."""
-        for rows, block in self._files if self.can_guess else ():
-            yield rows, self._learner.probabilities(block)
-
-    def guess(self, fixed: Ints | None = None) -> tuple[Ints, Floats]:
-        """Returns each text's likeliest label, or its `fixed` one, and the chance that the paid model gives that."""
-        guesses = np.zeros(len(self.texts), np.int64) if fixed is None else fixed
-        confidences = np.zeros(len(self.texts), np.float32)
-        for rows, beliefs in self.beliefs():
-            if fixed is None:
-                guesses[rows] = self.labels.likeliest(beliefs)
-            confidences[rows] = self.labels.chances(beliefs, guesses[rows])
-        return guesses, confidences
+        for block in self._blocks if self.can_guess else ():
+            yield block, self._state(np.arange(block.start, block.stop)).belief
 
     @cached_property
-    def _files(self) -> _FeatureFiles:
-        return _FeatureFiles.write(self)
+    def words(self) -> Words:
+        return Words(self.texts, self.labels, self._blocks, self._rng)
+
+    @property
+    def model(self) -> LocalModel:
+        if self._model is None:
+            self._model = self._trained(self._examples)
+        return self._model
 
     @cached_property
-    def _learner(self) -> TfidfLearner:
-        prior = None if self.start is None else self.start.log_probabilities
-        return TfidfLearner(self.classes, self._files.rows_in_memory, prior, self.rng)
+    def _items(self) -> PartItems:
+        start = None if self.start is None else StartingBeliefs(self.texts, self.start, self._blocks)
+        parts = [part for part in (self.words, self.embeddings, start, self.cheap) if part is not None]
+        return PartItems(parts, len(self.texts))
 
+    @property
+    def _environment(self) -> Environment:
+        return Environment(self._items, self.model, Free(len(self._items.parts)))
 
-def _block_bounds(sizes: Ints) -> list[int]:
-    ends, bounds = np.cumsum(sizes), [0]
-    while (first := bounds[-1]) < len(sizes):
-        by_size = int(ends.searchsorted(ends[first] + _BLOCK_BYTES)) + 1
-        bounds.append(min(by_size, first + _BLOCK_TEXTS, len(sizes)))
-    return bounds
+    def _state(self, numbers: Ints) -> State:
+        held = self._items.held(numbers)
+        return self._environment.start(numbers, np.where(held, np.arange(held.shape[1]), NOTHING))
+
+    def _were_doubtful(self, new: Ints) -> Ints:
+        """Marks the newly paid texts that were among the most doubtful. The others are like those left unpaid."""
+        unpaid = self._doubts[self._codes < 0]
+        return self._doubts[new] > np.quantile(unpaid, max(0.5, 1 - 2 * len(new) / len(unpaid)))
+
+    def _trial(self, part: Part) -> Ints:
+        """Returns the earliest training texts that lack a part, as far as its budget for them goes."""
+        tried = self._examples[np.cumsum(part.prices(self._examples)) <= part.trial_budget]
+        return np.sort(tried[~part.held(tried)])
+
+    def _trained(self, numbers: Ints) -> LocalModel:
+        members, held = self.labels.members(self._codes[numbers]), self._items.held(numbers)
+        held_out = np.zeros((held.shape[1], *members.shape), np.float32)
+        for part, scores, own in zip(self._items.parts, held_out, held.T, strict=True):
+            if own.any():
+                scores[own] = part.learn(numbers[own], members[own])
+        weights = self._weights[numbers].astype(np.float64)
+        return LocalModel(self.labels, held_out, subsets_of(held), members.astype(np.float32), weights)
+
+    def _note(self, numbers: Ints, beliefs: Floats) -> None:
+        is_unpaid, soft_labels = self._codes[numbers] < 0, self.words.soft_labels
+        self._doubts[numbers] = self.model.doubts(beliefs) * is_unpaid
+        sampled = is_unpaid & (numbers < len(soft_labels))
+        soft_labels[numbers[sampled]] = beliefs[sampled]
+
+    def _buy_parts(self) -> None:
+        """Runs the acquisition loop on the unpaid texts. Those that would stop at once are spared its set-up."""
+        items = self._items
+        lacking = np.flatnonzero((self._codes < 0) & ~items.held(np.arange(len(self.texts))).all(axis=1))
+        if not len(lacking):
+            return
+        policy = WorthItsPrice(self.model, self.texts.copies, self._errors_per_call())
+        held = items.held(lacking)
+        prices = items.prices(lacking, np.arange(held.shape[1])[None], held)
+        going = lacking[policy.choose(lacking, held, self._doubts[lacking], prices) != STOP]
+        at_once = _SCORES_AT_ONCE // len(self.labels.names)
+        for numbers in (going[first : first + at_once] for first in range(0, len(going), at_once)):
+            self._note(numbers, finish(self._environment, policy, self._state(numbers)).belief)
+
+    def _errors_per_call(self) -> float:
+        """Estimates the wrong rows that one more dear call would remove: its own, and those that it teaches away."""
+        errors, paid = self._doubts * self.texts.copies, int(np.count_nonzero(self._codes >= 0))
+        following = min(1 + int(_NEXT_CALLS * paid), len(errors) - paid)
+        own = np.partition(errors, -following)[-following:].mean()
+        return float(own + _LEARNING_EXPONENT * errors.sum() / paid)

@@ -269,7 +269,7 @@ class Rounds:
         sample = self._buyer.labels[(self._steps > 0) & ~self._buyer.delayed]
         self._goals = self._goals.given_a_sample(sample if len(sample) else self._buyer.labels)
         if len(self._unpaid()) and len(numbers := self._buyer.trainable()) > self._trained_on:
-            self._pool.learn(numbers, self._buyer.labels[numbers])
+            self._pool.learn(numbers, self._buyer.labels[numbers], may_buy=not self._audit.samples)
             fixed = self._audit.guesses if self._audit.samples else None
             self._forecast = Forecast.of(self._pool, len(self._copies), self._goals, fixed)
             self._audit = replace(self._audit, guesses=self._forecast.guesses)

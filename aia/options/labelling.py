@@ -123,8 +123,17 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
         ),
     ]
     from_: Annotated[str | Path | None, Option("Start from this model, and so pay for fewer rows.", "MODEL")]
+    encoder: Annotated[
+        str | Path,
+        Option(
+            "The local model's sentence encoder: auto, none, a hub name or a folder.", "NAME", default="auto"
+        ),
+    ]
     cache_dir: Annotated[
-        str | Path | None, Option("Where the texts are kept meanwhile.", "DIR", usually="the temp folder")
+        str | Path | None,
+        Option(
+            "Where the texts are kept meanwhile, and embeddings.", "DIR", usually="the temp and cache folders"
+        ),
     ]
     seed: Annotated[int, Option("The same seed asks for the same texts.", "N", default=0, at_least=0)]
 

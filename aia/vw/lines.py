@@ -14,6 +14,7 @@ _THREE_DIGITS_AND_COLON = np.array([f"{number:03}:" for number in range(1000)], 
 _SIGN_AND_TWO_DECIMALS = np.array(
     [f"{sign}.{number:02}" for sign in "0-" for number in range(100)], "S4"
 ).view(np.uint32)
+_SIGNS = np.array([":-1 ", ":01 "], "S4").view(np.uint32)
 _TWO_HEX_DIGITS = np.array([f"{number:02x}" for number in range(256)], "S2")
 _LOWEST_EXPONENT = -200
 _EXPONENTS = np.array([f"p{exponent:+04} " for exponent in range(_LOWEST_EXPONENT, 128)], "S6")
@@ -62,6 +63,18 @@ def value_features(values: Floats) -> pa.Array:
 
 def class_labels(labels: Ints) -> pa.Array:
     return _text(labels + 1)
+
+
+def sign_labels(members: Bools) -> pa.Array:
+    """Formats a cost of 1 for each label that a row has, and of -1 for the others.
+
+    >>> sign_labels(np.array([[True, False]])).to_pylist()
+    ['0001:01 0002:-1 ']
+    """
+    rows, labels = members.shape
+    words = np.empty((rows, labels, 2), np.uint32)
+    words[..., 0], words[..., 1] = _FOUR_DIGITS[1 : labels + 1], _SIGNS.take(members)
+    return _strings(words, 8 * labels * np.arange(rows + 1))
 
 
 def cost_labels(costs: Floats, allowed: Bools | None = None) -> pa.Array:

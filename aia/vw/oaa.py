@@ -15,10 +15,10 @@ _WEIGHTS_AT_ONCE = 1 << 15
 # All that a learner has learned: a table for each of WEIGHT, GRADIENTS and LARGEST.
 Snapshot = Floats
 # VW's adaptive and normalised updates would undo TF-IDF's weighting, so `fit_sparse` uses plain SGD.
-_SPARSE_OPTIONS = "--loss_function logistic --indexing 1 --noconstant --sgd --power_t 0 -l 2"
+_SPARSE_OPTIONS = "--loss_function logistic --indexing 1 --noconstant --sgd"
 # Few rows get more passes, to come nearer to this many updates.
-_SPARSE_UPDATES = 6000
-_SPARSE_PASSES = 2, 8
+_SPARSE_UPDATES = 2000
+_SPARSE_PASSES = 2, 6
 _SPARSE_ROWS_AT_ONCE = 1024
 
 
@@ -118,19 +118,27 @@ class OneAgainstAll(MirroredLearner):
         super().__init__(Workspace(classes, row_bits, f"--oaa {classes}", repeated), lines.class_labels)
 
 
-def fit_sparse(rows: Any, labels: Ints, classes: int, rng: np.random.Generator) -> Floats:
-    """Fits one-against-all to a CSR matrix of values from -1 to 1, and returns a column of weights for each class."""
-    features = rows.shape[1]
-    workspace = Workspace(classes, features.bit_length(), f"--oaa {classes}", _SPARSE_OPTIONS)
-    for _ in range(int(np.clip(_SPARSE_UPDATES // len(labels), *_SPARSE_PASSES))):
-        order = rng.permutation(len(labels))
-        for first in range(0, len(order), _SPARSE_ROWS_AT_ONCE):
-            chosen = order[first : first + _SPARSE_ROWS_AT_ONCE]
-            some = rows[chosen]
-            values = lines.fraction_features(some.indices, some.data, some.indptr)
-            workspace.learn(lines.join(lines.class_labels(labels[chosen]), "|", values))
-    weights = np.zeros((features, classes), np.float32)
-    seen = np.zeros(features, bool)
-    seen[rows.indices] = True
-    weights[seen] = workspace.weights(np.flatnonzero(seen))
+def fit_sparse(rows: Any, members: Bools, rate: float, rng: np.random.Generator) -> Floats:
+    """Fits a logistic regression for each column of `members` to a CSR matrix of values from -1 to 1.
+
+    It returns a column of weights for each. A row may be a member of any number of them, which VW's cost-sensitive
+    one-against-all allows: it takes each "cost", here 1 or -1, as the label of that column's regression.
+    """
+    (count, features), labels = rows.shape, members.shape[1]
+    weights = np.zeros((features, labels), np.float32)
+    if not count:
+        return weights
+    schedule = f"-l {rate} --power_t 0.5 --initial_t {count}"
+    workspace = Workspace(labels, features.bit_length(), f"--csoaa {labels}", f"{_SPARSE_OPTIONS} {schedule}")
+    pieces = []
+    for first in range(0, count, _SPARSE_ROWS_AT_ONCE):
+        some, own = (whole[first : first + _SPARSE_ROWS_AT_ONCE] for whole in (rows, members))
+        values = lines.fraction_features(some.indices, some.data, some.indptr)
+        pieces.append(lines.join(lines.sign_labels(own), "|", values))
+    examples = pa.concat_arrays(pieces)
+    for _ in range(int(np.clip(_SPARSE_UPDATES // count, *_SPARSE_PASSES))):
+        for chosen in np.array_split(rng.permutation(count), len(pieces)):
+            workspace.learn(examples.take(chosen))
+    seen = np.flatnonzero(np.bincount(rows.indices))
+    weights[seen] = workspace.weights(seen)
     return weights

@@ -70,7 +70,7 @@ class FixedPool:
     def __init__(self, chances):
         self.chances = chances
 
-    def learn(self, numbers, labels):
+    def learn(self, numbers, labels, may_buy):
         pass
 
     def beliefs(self):

@@ -2,5 +2,5 @@
 
 - `ngram.py` puts the head on counts of hashed n-grams, for `aia train` and for a table's free text.
 - `embedding.py` puts it on an encoder's embeddings, for `aia train --encoder`.
-- `tfidf.py` puts it on TF-IDF weights, topics and any further dense inputs, for `aia label`.
+- `tfidf.py` puts it on the TF-IDF weights of whole texts, and `stacking.py` calibrates it with others, for `aia label`.
 """
