@@ -1,19 +1,22 @@
 """Draft predictors: quick fits on random subsets of parts, used to train policies and to choose a kind of predictor."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from aia.core.arrays import Floats
 from aia.core.parts import Subsets
-from aia.methods.predictor_fitting import fit_predictor, slices
+from aia.methods.predictor_fitting import fit_predictor, slices, with_head
 from aia.methods.problem import Problem
 from aia.methods.splits import FOLDS, Splits, at_most
 from aia.methods.subsets import random_subsets
 from aia.predictors.base import Scorer
+from aia.predictors.blend import BlendPredictor
 from aia.predictors.head import ScorerWithHead
 from aia.predictors.out_of_fold import OutOfFold
-from aia.predictors.trees import TreePredictor
+from aia.predictors.trees import TreePredictor, Trees
 
 # From this many rows on, two folds are enough for a draft.
 _HALVED_FROM = 1500
@@ -48,19 +51,31 @@ def held_out_log_likelihoods(problem: Problem, splits: Splits, draft: Scorer | S
     return fits
 
 
-def best_boosting_share(problem: Problem, splits: Splits, draft: Scorer) -> float:
-    """Returns the share of the usual boosting rounds that fits held-out rows best, or 1 without trees.
+def with_best_boosting(
+    problem: Problem, splits: Splits, draft: ScorerWithHead
+) -> tuple[float, ScorerWithHead]:
+    """Returns the share of the usual boosting rounds that fits held-out rows best, and the draft cut to that share.
 
     On noisy labels the usual number overfits, and where the rule is simple it wastes time.
     """
-    scorers = draft.scorers if isinstance(draft, OutOfFold) else [draft]
-    trees = [scorer for scorer in scorers if isinstance(scorer, TreePredictor)]
-    if not trees:
-        return 1.0
+    whole = draft.scorer
+    scorers = whole.scorers if isinstance(whole, OutOfFold) else [whole]
+    if not isinstance(scorers[0], TreePredictor | BlendPredictor) or scorers[0].trees is None:
+        return 1.0, draft
+
+    def changed(change: Callable[[Any], Scorer]) -> Scorer:
+        return (
+            replace(whole, scorers=list(map(change, scorers)))
+            if isinstance(whole, OutOfFold)
+            else change(whole)
+        )
 
     def fit_with(share: float) -> float:
-        shorter: list[Scorer] = [own.shortened(share) for own in trees]
-        scorer = replace(draft, scorers=shorter) if isinstance(draft, OutOfFold) else shorter[0]
-        return float(held_out_log_likelihoods(problem, splits, scorer).mean())
+        trees_alone = changed(lambda own: TreePredictor(own.layout, Trees(own.trees).first(share)))
+        return float(held_out_log_likelihoods(problem, splits, trees_alone).mean())
 
-    return min(_BOOSTING_MARGIN * max(_BOOSTING_SHARES, key=fit_with), 1.0)
+    if (share := _BOOSTING_MARGIN * max(_BOOSTING_SHARES, key=fit_with)) >= 1:
+        return 1.0, draft
+    shorter = changed(lambda own: replace(own, trees=Trees(own.trees).first(share)))
+    rng = problem.rng("shorter draft")
+    return share, with_head(problem, shorter, splits.policy, random_subsets, rng, cross_fitted=False)

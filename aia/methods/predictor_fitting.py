@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -60,14 +61,14 @@ def fit_predictor(
     rng, sampler = problem.rng(name), varied(sampler, problem.layout)
     scorer: Scorer
     if splits.folds is None:
-        learner = train_in_passes(problem, splits.predictor, sampler, name)
+        learner = train_in_passes(problem, splits.predictor, sampler, name, draft=draft)
         scorer, final = learner.predictor(), learner.predictor
     else:
-        learner = problem.learner(len(splits.predictor))
+        learner = problem.learner(len(splits.predictor), draft)
         shown = list(_shuffled_passes(learner, splits.policy, sampler, rng))
         scorers, folds = [], splits.folds
         for fold in with_progress(range(1 + folds.max()), f"Training the {name}", "folds"):
-            own = problem.learner(len(splits.predictor))
+            own = problem.learner(len(splits.predictor), draft)
             learn_from(own, (some.take(np.flatnonzero(folds[some.rows] != fold)) for some in shown))
             scorers.append(own.predictor())
         scorer = OutOfFold(scorers, folds)
@@ -79,13 +80,26 @@ def fit_predictor(
             learn_from(learner, shown)
             return learner.predictor()
 
-    examples = _HeadExamples.draw(scorer, splits.policy, sampler, rng)
+    held_out = with_head(problem, scorer, splits.policy, sampler, rng, cross_fitted=not draft)
+    return Fit(learner, held_out.head, held_out, final)
+
+
+def with_head(
+    problem: Problem,
+    scorer: Scorer,
+    batch: Batch,
+    sampler: Sampler,
+    rng: np.random.Generator,
+    cross_fitted: bool,
+) -> ScorerWithHead:
+    """Calibrates a scorer on rows that it has not learned from. An out-of-fold scorer can get a head for each fold."""
+    examples = _HeadExamples.draw(scorer, batch, sampler, rng)
     head = examples.fit(problem.fit_head)
-    if draft or not isinstance(scorer, OutOfFold):
-        return Fit(learner, head, ScorerWithHead(scorer, head), final)
+    if not (cross_fitted and isinstance(scorer, OutOfFold)):
+        return ScorerWithHead(scorer, head)
     of_examples = scorer.folds[examples.rows]
     heads = [examples.fit(problem.fit_head, of_examples != fold) for fold in range(len(scorer.scorers))]
-    return Fit(learner, head, OutOfFoldWithHeads(scorer, head, heads), final)
+    return OutOfFoldWithHeads(scorer, head, heads)
 
 
 def fine_tune(learner: Learner, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> None:
@@ -113,22 +127,27 @@ class _HeadExamples:
     def draw(scorer: Scorer, batch: Batch, sampler: Sampler, rng: np.random.Generator) -> "_HeadExamples":
         draws = int(np.clip(round(_HEAD_EXAMPLES / len(batch)) - 1, 1, 6))
         shown = [nothing_bought(batch), *(sampler(batch, _HEAD_WHOLE_SHARE, rng) for _ in range(draws))]
-        evidence = np.concatenate([scorer.summarise(some) for subsets in shown for some in slices(subsets)])
+        pieces = (scorer.signals(scorer.summarise(some)) for subsets in shown for some in slices(subsets))
+        blocks, others = zip(*pieces, strict=True)
         rows = np.concatenate([subsets.rows for subsets in shown])
         labels = np.concatenate([subsets.labels for subsets in shown])
-        return _HeadExamples(*scorer.signals(evidence), rows, labels)
+        return _HeadExamples(
+            list(map(np.concatenate, zip(*blocks, strict=True))), np.concatenate(others), rows, labels
+        )
 
     def fit(self, fit_head: FitHead, used: Bools | slice = slice(None)) -> AnyHead:
         return fit_head([block[used] for block in self.blocks], self.others[used], self.labels[used])
 
 
 def train_in_passes(
-    problem: Problem, rows: Rows, sampler: Sampler, name: str, passes: int | None = None
+    problem: Problem, rows: Rows, sampler: Sampler, name: str, passes: int | None = None, draft: bool = False
 ) -> Learner:
     """Trains a new learner on the sampler's subsets, block by block, from its last checkpoint if there is one."""
-    learner = problem.learner(len(rows))
-    blocks, rng = rows.blocks(), problem.rng(name)
-    order = [block for _ in range(passes or learner.passes) for block in rng.permutation(len(blocks))]
+    learner = problem.learner(len(rows), draft)
+    blocks, rng, passes = rows.blocks(), problem.rng(name), passes or learner.passes
+    # The order is nothing to a learner that only gathers its examples, so it gets all passes of a batch together.
+    passes, repeats = (passes, 1) if learner.online else (1, passes)
+    order = [block for _ in range(passes) for block in rng.permutation(len(blocks))]
     seeded = [(blocks[block], f"{name} {number}") for number, block in enumerate(order)]
 
     done, learner = problem.checkpoints.load(name) or (0, learner)
@@ -136,7 +155,7 @@ def train_in_passes(
         each = int(np.clip(len(seeded) / cluster.workers / _FEWEST_ROUNDS, 1, _MOST_BLOCKS_A_ROUND))
         rounds = _learn_in_rounds(problem, learner, len(rows), sampler, seeded[done:], each)
     else:
-        rounds = _learn_here(problem, learner, sampler, seeded[done:])
+        rounds = _learn_here(problem, learner, sampler, seeded[done:], repeats)
     with stage(f"Training the {name}", sum(len(block) for block, _ in seeded)) as advance, closing(rounds):
         advance(sum(len(block) for block, _ in seeded[:done]))
         for round in rounds:
@@ -159,13 +178,16 @@ def slices(subsets: Subsets) -> Iterator[Subsets]:
         yield subsets.take(slice(first, first + _SUBSETS_AT_ONCE))
 
 
-def _learn_here(problem: Problem, learner: Learner, sampler: Sampler, seeded: list[SeededBlock]) -> Rounds:
+def _learn_here(
+    problem: Problem, learner: Learner, sampler: Sampler, seeded: list[SeededBlock], repeats: int = 1
+) -> Rounds:
     def examples() -> Iterator[Subsets | SeededBlock]:
         """Yields each block's examples, followed by the block itself to signal that it is finished."""
         for block, stream in seeded:
             rng = problem.rng(stream)
             for batch in block.batches(rng):
-                for some in slices(sampler(batch, learner.whole_share, rng)):
+                shown = (sampler(batch, learner.whole_share, rng) for _ in range(repeats))
+                for some in chain.from_iterable(map(slices, shown)):
                     if learner.online:
                         _ = some.contents  # computes the features here, on another core than VW's
                     yield some

@@ -95,6 +95,8 @@ class Problem:
     vocabulary: Bools | None = None
     # The draft predictor, if one was already fitted to choose the kind of predictor; see `fit_draft`.
     draft: TaskPredictor | None = None
+    # The share of the usual amount of boosting that suited the draft.
+    boosting: float = 1.0
     # The selectors' features, where a method fits its own.
     own_features: StateFeatures | None = None
 
@@ -111,9 +113,10 @@ class Problem:
         """Returns a generator seeded by `seed` and `purpose`, so that no result depends on the order of the work."""
         return np.random.default_rng([self.seed, *purpose.encode()])
 
-    def learner(self, rows: int) -> Learner:
+    def learner(self, rows: int, draft: bool = False) -> Learner:
         classes, jobs = len(self.target.names), self.executor.jobs
-        return self.make_learner(Shape(classes, rows, self.layout, self.seed, jobs, self.vocabulary))
+        shape = Shape(classes, rows, self.layout, self.seed, jobs, self.vocabulary, draft, self.boosting)
+        return self.make_learner(shape)
 
 
 @dataclass(frozen=True)

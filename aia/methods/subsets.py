@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints, owners, places_within
+from aia.core.arrays import Bools, Floats, Ints, owners, places_within, ranges
 from aia.core.environment import Environment
 from aia.core.layout import Layout
 from aia.core.loop import Paths, record
@@ -25,6 +26,8 @@ _HIDDEN_SHARE = 0.1
 _RANDOM_SHARE = 0.3
 _BASELINE_SHARE = 0.25
 _DEVIATING_SHARE = 0.3
+# The rows that follow their own path, times the parts.
+_FOLLOWED_CELLS = 10_000_000
 
 
 def random_prefixes(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
@@ -40,12 +43,15 @@ def all_prefixes(batch: Batch, whole_share: float, rng: np.random.Generator) -> 
 
 
 def random_subsets(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
-    sizes = batch.items.sizes
-    draws = rng.random((len(batch), sizes.max()))
-    draws[~_first(sizes, sizes.max())] = 2
+    return _random_subsets_of(batch, batch.rows, whole_share, rng)
+
+
+def _random_subsets_of(batch: Batch, rows: Ints, whole_share: float, rng: np.random.Generator) -> Subsets:
+    sizes, width = batch.items.sizes[rows], batch.items.sizes.max()
+    draws = rng.random((len(rows), width))
+    draws[~_first(sizes, width)] = 2
     counts = random_counts(sizes, whole_share, rng)
-    acquired = draws <= np.sort(draws)[batch.rows, counts - 1, None]
-    return _with_free_parts(batch, batch.rows, acquired)
+    return _with_free_parts(batch, rows, draws <= np.sort(draws)[np.arange(len(rows)), counts - 1, None])
 
 
 def random_counts(sizes: Ints, whole_share: float, rng: np.random.Generator) -> Ints:
@@ -126,15 +132,16 @@ class _WithoutOpenings:
         return self.texts.content(rows, parts + self.skipped[rows])
 
 
-def visited(
-    problem: Problem, guide: TaskPredictor, learned: Plan, baseline: Plan, cached: Batch | None = None
-) -> Sampler:
+def visited(problem: Problem, guide: TaskPredictor, learned: Plan, baseline: Plan, all_rows: int) -> Sampler:
     """Returns a sampler that mostly draws the subsets of parts that the learned policy visits.
 
     It also draws subsets that the baseline visits, so that the baseline is judged fairly, and random subsets, so
-    that the policy can still find something better. The paths of the `cached` batch are recorded only once.
+    that the policy can still find something better. A batch that is sampled again has its paths recorded. Paths are
+    dear in a wide table, so there only some of `all_rows` follow their own, and the rest borrow one.
     """
-    recorded: dict[int, Paths] = {}
+    followed = min(_FOLLOWED_CELLS / (all_rows * problem.layout.parts), 1) if problem.layout else 1
+    # For each plan, the latest batch and its paths, if they were recorded.
+    latest: dict[int, tuple[Batch, Paths | None]] = {}
 
     def run(batch: Batch, rows: Ints, plan: Plan, limits: Ints) -> Paths:
         def policy(state: State) -> Ints:
@@ -146,12 +153,18 @@ def visited(
 
     def partway(batch: Batch, rows: Ints, plan: Plan, rng: np.random.Generator) -> Bools:
         limits = random_counts(np.minimum(batch.items.sizes, HORIZON) + 1, 0, rng) - 1
-        if batch is not cached:
-            acquired = along_paths(batch, rows, run(batch, rows, plan, limits)).acquired
+        last, paths = latest.get(id(plan), (None, None))
+        if batch is not last and followed == 1:
+            paths, acquired = None, along_paths(batch, rows, run(batch, rows, plan, limits)).acquired
         else:
-            if id(plan) not in recorded:
-                recorded[id(plan)] = run(batch, batch.rows, plan, np.full(len(batch), HORIZON))
-            acquired = along_paths(batch, batch.rows, recorded[id(plan)], limits).acquired[rows]
+            leaders = np.arange(ceil(followed * len(batch)))
+            if batch is not last or paths is None:
+                paths = run(batch, leaders, plan, np.full(len(batch), HORIZON))
+            lenders = np.where(rows < len(leaders), rows, rng.integers(len(leaders), size=len(rows)))
+            counts = np.minimum(paths.counts[lenders], limits[rows])
+            acquired = prefixes_of(batch, rows, 0 * rows).acquired
+            acquired[owners(counts), paths.parts[ranges(paths.offsets[lenders], counts)]] = True
+        latest[id(plan)] = batch, paths
         # The policy compares its path with one-step deviations, so the predictor must know those too.
         deviating = np.flatnonzero(rng.random(len(rows)) < _DEVIATING_SHARE)
         acquired[deviating, rng.integers(batch.items.sizes[rows[deviating]])] = True
@@ -159,8 +172,9 @@ def visited(
 
     def sample(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
         at_random = max(_RANDOM_SHARE, whole_share)
-        subsets = random_subsets(batch, whole_share / at_random, rng)
-        guided = rng.random(len(batch)) >= at_random
+        subsets, guided = nothing_bought(batch), rng.random(len(batch)) >= at_random
+        others = np.flatnonzero(~guided)
+        subsets.acquired[others] = _random_subsets_of(batch, others, whole_share / at_random, rng).acquired
         for_baseline = rng.random(len(batch)) < _BASELINE_SHARE
         for plan, marked in ((learned, guided & ~for_baseline), (baseline, guided & for_baseline)):
             if marked.any():

@@ -131,8 +131,8 @@ class MethodOptions(TypedDict, total=False):
     predictor: Annotated[
         Any,
         Option(
-            "What gives the answers. Tables: trees, network, linear, logistic and others. Images: pooled. "
-            "Series: kernel.",
+            "What gives the answers. Tables: blend, trees, network, linear, logistic and others. "
+            "Images: pooled. Series: kernel.",
             "NAME",
             usually="by task",
         ),

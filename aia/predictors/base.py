@@ -40,6 +40,10 @@ class Shape:
     jobs: int
     # For texts, the hashed n-grams that may get a weight. None if all may.
     vocabulary: Bools | None = None
+    # Whether the predictor only guides training, so that a quicker and rougher one will do.
+    draft: bool = False
+    # The share of the usual amount of boosting, which a draft finds.
+    boosting: float = 1.0
 
 
 class Learner(Protocol):

@@ -1,174 +1,208 @@
-"""A small neural network on the columns that were bought, and on flags that say which those are.
+"""A neural network that answers from any subset of a table's columns.
 
-It suits smooth functions of several columns at once, which trees must piece together from many steps.
+It learns in turn from the subsets that it is shown, which follow the policy, and from whole rows under random masks.
+The masks teach it every size of subset, and regularise it as dropout does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from aia.core.arrays import Floats, Truths, softmax
+from aia.core.arrays import Bools, Floats, Ints, Truths, softmax
 from aia.core.layout import Layout
-from aia.core.parts import Subsets
+from aia.core.parts import Batch, Subsets
 from aia.core.storage import storable
-from aia.predictors.base import BufferedLearner, DensePredictor, Scorer, Shape
+from aia.predictors.base import DensePredictor, Scorer, Shape
+from aia.predictors.classical.window import whole_evidence
+from aia.predictors.network_inputs import InputEncoding
+from aia.predictors.perceptron import LossGradient, Perceptron
+from aia.predictors.trees import tree_inputs
 
-# From outputs and their truths to the gradient of each example's loss.
-LossGradient = Callable[[Floats, Truths], Floats]
+_MOST_ROWS = 1_000_000
+_MOST_CELLS = 50_000_000
+_SHOWN_EXAMPLES = 160_000
+_MOST_PASSES = 16
+_WIDTHS = 32, 256
+_BATCHES = 64, 256
+# Each row is learned from this often, times the root of its label's bits, within limits on the examples and on the
+# work, which is the examples times the weights.
+_EPOCHS = 30
+_MOST_EXAMPLES = 800_000
+_MOST_WORK = 3e11
+_DRAFT_SHARE = 0.25
+_BITS_OF_A_NUMBER = 3.0
+# This is divided by the bits in all the labels.
+_WEIGHT_DECAY, _MOST_DECAY = 2000.0, 2.0
+# The L1 penalty rises by this much as the columns double, since more of them are then likely to be noise.
+_SPARSITY, _MOST_SPARSITY = 0.03, 0.15
+# The shares of the random masks that hide nothing, and that hide up to half. The rest keep a log-uniform share.
+_WHOLE_SHARE, _MOSTLY_WHOLE_SHARE = 0.4, 0.35
+_CELLS_AT_ONCE = 200_000
 
-_BATCH = 256
-_ADAM_RATE = 0.03
-# An L1 penalty, in steps of Adam: an input keeps a weight only while its gradient is this far above the noise.
-_SPARSITY = 0.07
-_WARM_UP_SHARE = 0.05
-_MOMENTUM = 0.9
-_SQUARE_DECAY = 0.99
-_EXAMPLES_PER_ROW = 16
-_EXAMPLES = 150_000
-_MOST_CELLS = 30_000_000
-_MOST_KNOTS = 8
-_KNOTS_IN_ALL = 240
-_KNOT_SCALE = 0.6
-_HIDDEN = 64, 64
-_EPOCHS = 4
-_FEWEST_UPDATES = 60_000
-# This is divided by the number of distinct rows, so that small data is regularised more.
-_WEIGHT_DECAY = 400.0
 
-
-@storable("perceptron")
+@storable("masked-network")
 @dataclass(frozen=True)
-class Perceptron:
-    """A multilayer perceptron with ReLU hidden layers, and a skip connection from the inputs to the outputs."""
+class MaskedNetwork:
+    encoding: InputEncoding
+    perceptron: Perceptron
 
-    weights: tuple[Floats, ...]
-    biases: tuple[Floats, ...]
-    direct: Floats
+    def __call__(self, values: Floats) -> Floats:
+        """Returns the outputs for rows as `tree_inputs` gives them."""
+        at_once = 1 + 4 * _CELLS_AT_ONCE // max(self.perceptron.weights[0].shape)
+        pieces = (values[first : first + at_once] for first in range(0, max(len(values), 1), at_once))
+        return np.concatenate([self._precise(self.encoding(piece).astype(np.float64)) for piece in pieces])
 
-    def __call__(self, inputs: Floats) -> Floats:
-        return self._activations(inputs)[-1]
-
-    @staticmethod
-    def fit(
-        inputs: Floats,
-        truths: Truths,
-        loss: LossGradient,
-        widths: tuple[int, ...],
-        epochs: int,
-        decay: float,
-        rng: np.random.Generator,
-    ) -> "Perceptron":
-        """Fits a network with Adam and weight decay. `widths` are those of the hidden layers and the output."""
-        sizes = [*pairwise((inputs.shape[1], *widths)), (inputs.shape[1], widths[-1])]
-        # All parameters lie in one array, so that a step of Adam is a few calls.
-        count = sum((1 + fan) * width for fan, width in sizes)
-        flat, gradient, mean, square = np.zeros((4, count), np.float32)
-        network, gradients = _views(flat, sizes), _views(gradient, sizes)
-        for weights in network.weights[:-1]:
-            weights[:] = rng.normal(0, min(len(weights), 64) ** -0.5, weights.shape)
-        sparsity = np.zeros_like(flat)
-        penalised = _views(sparsity, sizes)
-        penalised.weights[0][:] = penalised.direct[:] = _SPARSITY
-
-        order = np.concatenate([rng.permutation(len(inputs)) for _ in range(epochs)])
-        batches = np.array_split(order, -(-len(order) // _BATCH))
-        for step, batch in enumerate(batches, 1):
-            network._backpropagate(inputs[batch].astype(np.float32), truths[batch], loss, gradients)
-            mean += (1 - _MOMENTUM) * (gradient - mean)
-            # The floor keeps these clear of subnormal numbers, which are very slow.
-            square += (1 - _SQUARE_DECAY) * (gradient * gradient + 1e-16 - square)
-            mean[np.abs(mean) < 1e-20] = 0
-            done = step / (len(batches) + 1)
-            rate = _ADAM_RATE * min(done / _WARM_UP_SHARE, 1 - done)
-            flat -= rate * ((1 - _SQUARE_DECAY**step) ** 0.5 * mean / np.sqrt(square) + decay * flat)
-            flat -= np.clip(flat, -rate * sparsity, rate * sparsity)
-        # In double precision, so that the size of a batch does not tip a close decision.
-        return _views(flat.astype(np.float64), sizes)
-
-    def _activations(self, inputs: Floats) -> list[Floats]:
-        layers = [inputs]
-        for weights, biases in zip(self.weights, self.biases, strict=True):
-            sums = layers[-1] @ weights
-            sums += biases
-            layers.append(sums if weights is self.weights[-1] else np.maximum(sums, 0, out=sums))
-        layers[-1] += inputs @ self.direct
-        return layers
-
-    def _backpropagate(self, inputs: Floats, truths: Truths, loss: LossGradient, into: "Perceptron") -> None:
-        *layers, outputs = self._activations(inputs)
-        errors: Floats = (loss(outputs, truths) / len(inputs)).astype(np.float32)
-        np.matmul(inputs.T, errors, out=into.direct)
-        for depth in reversed(range(len(layers))):
-            np.matmul(layers[depth].T, errors, out=into.weights[depth])
-            errors.sum(axis=0, out=into.biases[depth])
-            if depth:
-                errors = np.matmul(errors, self.weights[depth].T)
-                errors *= layers[depth] > 0
+    @cached_property
+    def _precise(self) -> Perceptron:
+        # In single precision, the size of a batch could tip a close decision.
+        return self.perceptron.in_double_precision()
 
 
-def _views(flat: Floats, sizes: list[tuple[int, int]]) -> Perceptron:
-    ends = np.cumsum([(1 + fan) * width for fan, width in sizes])
-    *layers, direct = [
-        own.reshape(-1, width) for own, (_, width) in zip(np.split(flat, ends[:-1]), sizes, strict=True)
-    ]
-    return Perceptron(tuple(layer[1:] for layer in layers), tuple(layer[0] for layer in layers), direct[1:])
-
-
-def network_inputs(layout: Layout, evidence: Floats) -> Floats:
-    """Returns the network's inputs: `Layout.filled`, and a piecewise linear encoding of each number's rank.
-
-    Ranks compress the tails, so each rank is stretched by arctanh, and the square of the result is added as an
-    input.
-    """
-    filled, numbers = layout.filled(evidence), np.flatnonzero(layout.categories == 0)
-    knots = min(max(_KNOTS_IN_ALL // max(len(numbers), 1), 2), _MOST_KNOTS)
-    inputs = np.zeros((len(filled), filled.shape[1] + (knots + 1) * len(numbers)), np.float32)
-    inputs[:, : filled.shape[1]] = filled
-    rows, columns = np.nonzero(~np.isnan(evidence[:, numbers]))
-    ranks = filled[rows, columns]
-    places = (1 + ranks) * ((knots - 1) / 2)
-    below = np.minimum(places.astype(np.int64), knots - 2)
-    shares, cells = _KNOT_SCALE * (places - below), filled.shape[1] + knots * columns + below
-    inputs[rows, cells], inputs[rows, cells + 1] = _KNOT_SCALE - shares, shares
-    stretched = inputs[rows, columns] = np.arctanh(0.99 * ranks)
-    inputs[rows, columns - len(numbers)] = 0.7 * stretched**2 - 0.5
-    return inputs
-
-
-@storable("network-predictor")
+@storable("masked-network-predictor")
 @dataclass(frozen=True)
 class NetworkPredictor(DensePredictor):
-    network: Perceptron
+    network: MaskedNetwork
 
     def probabilities(self, evidence: Floats) -> Floats:
-        return softmax(self.network(network_inputs(self.layout, evidence)))
+        return softmax(self.network(tree_inputs(self.layout, evidence)))
 
 
-class NetworkLearner(BufferedLearner):
-    whole_share = 0.1
+class TableExamples:
+    """A buffer of partial rows. It holds each row's values once, and a mask of bits for each subset of it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.room = layout, min(_MOST_ROWS, _MOST_CELLS // layout.columns)
+        self._whole: list[tuple[Floats, Truths]] = []
+        self._shown: list[tuple[Ints, Ints]] = []
+        self._count = 0
+        # The latest batch, and where each of its rows is held, or -1.
+        self._batch: Batch | None = None
+        self._places: Ints = np.empty(0, np.int64)
+
+    def add(self, subsets: Subsets) -> None:
+        batch = subsets.batch
+        if batch is not self._batch:
+            self._batch, self._places = batch, np.full(len(batch), -1)
+        new = np.unique(subsets.rows[self._places[subsets.rows] < 0])[: self.room - self._count]
+        if len(new):
+            self._places[new] = self._count + np.arange(len(new))
+            self._count += len(new)
+            self._whole.append(
+                (tree_inputs(self.layout, whole_evidence(self.layout, batch, new)), batch.labels[new])
+            )
+        held = self._places[subsets.rows] >= 0
+        self._shown.append((self._places[subsets.rows[held]], np.packbits(subsets.acquired[held], axis=1)))
+
+    def whole(self) -> tuple[Floats, Truths]:
+        """Returns the values and the labels of the distinct rows."""
+        if len(self._whole) > 1:
+            values, labels = map(np.concatenate, zip(*self._whole, strict=True))
+            self._whole = [(values, labels)]
+        return self._whole[0]
+
+    def as_shown(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
+        """Yields the subsets that were shown, `size` at a time, shuffled and without end."""
+        rows, masks = map(np.concatenate, zip(*self._shown, strict=True))
+        for some in _shuffled(len(rows), size, rng):
+            yield self._masked(
+                rows[some], np.unpackbits(masks[some], axis=1, count=self.layout.parts).view(bool)
+            )
+
+    def randomly_masked(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
+        """Yields the rows under fresh random masks, `size` at a time, shuffled and without end."""
+        parts = self.layout.parts
+        for rows in _shuffled(self._count, size, rng):
+            kinds, draws = rng.random((2, size, 1))
+            kept = np.where(kinds < _WHOLE_SHARE + _MOSTLY_WHOLE_SHARE, 1 - draws / 2, parts**-draws)
+            limits = np.where(kinds < _WHOLE_SHARE, 255, 255 * kept).astype(np.uint8)
+            yield self._masked(rows, rng.integers(256, size=(size, parts), dtype=np.uint8) <= limits)
+
+    def _masked(self, rows: Ints, acquired: Bools) -> tuple[Floats, Truths]:
+        values, labels = self.whole()
+        if self.layout.columns > self.layout.parts:
+            acquired = acquired.take(self.layout.part_of_column, axis=1)
+        # 0 / 0 is NaN. Dividing is several times as fast as `np.where` on a random mask.
+        visible = acquired.astype(np.float32)
+        with np.errstate(invalid="ignore"):
+            return values[rows] * (visible / visible), labels[rows]
+
+
+def _shuffled(count: int, size: int, rng: np.random.Generator) -> Iterator[Ints]:
+    waiting: Ints = np.empty(0, np.int64)
+    while True:
+        while len(waiting) < size:
+            waiting = np.concatenate([waiting, rng.permutation(count)])
+        yield waiting[:size]
+        waiting = waiting[size:]
+
+
+class NetworkLearner:
+    """Trains a network whose size and training time grow with the rows and the classes, up to a limit."""
+
+    online = False
+    # It makes its own examples of whole rows.
+    whole_share = 0.0
 
     def __init__(self, shape: Shape) -> None:
-        super().__init__(shape)
-        self.room = _MOST_CELLS // network_inputs(self.layout, self.layout.blank(1)).shape[1]
-        self.passes = int(np.clip(min(_EXAMPLES, self.room) // shape.rows, 1, _EXAMPLES_PER_ROW))
+        assert shape.layout is not None
+        self.shape, self.layout, self.examples = shape, shape.layout, TableExamples(shape.layout)
+        wanted = _SHOWN_EXAMPLES * (_DRAFT_SHARE if shape.draft else 1)
+        self.passes = int(np.clip(round(wanted / shape.rows), 1, _MOST_PASSES))
+        self._fitted: Scorer | None = None
 
-    def inputs(self, subsets: Subsets) -> Floats:
-        return network_inputs(self.layout, self.layout.evidence(subsets))
+    def learn(self, subsets: Subsets) -> None:
+        self.examples.add(subsets)
+        self._fitted = None
 
-    def fit(self, inputs: Floats, labels: Truths) -> Scorer:
-        network = self._fit_network(inputs, labels, _log_loss_gradient, self.shape.classes)
-        return NetworkPredictor(self.layout, network)
+    def predictor(self) -> Scorer:
+        if self._fitted is None:
+            self._fitted = self.fit()
+        return self._fitted
 
-    def _fit_network(self, inputs: Floats, truths: Truths, loss: LossGradient, outputs: int) -> Perceptron:
-        decay = min(_WEIGHT_DECAY / self.shape.rows, 0.5)
-        epochs = max(_EPOCHS, min(_FEWEST_UPDATES // len(inputs), 50))
-        rng = np.random.default_rng(self.shape.seed)
-        return Perceptron.fit(inputs, truths, loss, (*_HIDDEN, outputs), epochs, decay, rng)
+    def fit(self) -> Scorer:
+        return NetworkPredictor(self.layout, self.fit_network(log_loss_gradient, self.shape.classes))
+
+    def fit_network(self, loss: LossGradient, outputs: int) -> MaskedNetwork:
+        """Fits the network. The more its labels have to teach, the longer it learns and the less it is regularised."""
+        labels, rng = self.examples.whole()[1], np.random.default_rng(self.shape.seed)
+        rows, bits = len(labels), _entropy(labels) if self.shape.classes else _BITS_OF_A_NUMBER
+        encoding = InputEncoding.of(self.layout, rows)
+        inputs, size = len(encoding.columns), int(np.clip(rows // 16, *_BATCHES))
+        width = int(np.clip(32 * round(np.sqrt(rows * outputs) / 40), *_WIDTHS))
+        most = min(max(_MOST_EXAMPLES, 2 * rows), _MOST_WORK / ((inputs + width) * width))
+        examples = min(_EPOCHS * np.sqrt(max(bits, 1)) * rows, most)
+        steps = 2 + int(examples * (_DRAFT_SHARE if self.shape.draft else 1) / size)
+
+        def minibatches(
+            draw: Callable[[int, np.random.Generator], Iterator[tuple[Floats, Truths]]],
+        ) -> Iterator[tuple[Floats, Truths]]:
+            # Several are encoded at once where they are small.
+            count = int(np.clip(_CELLS_AT_ONCE // (size * inputs), 1, steps // 2))
+            for values, labels in draw(count * size, rng):
+                encoded = encoding(values)
+                for first in range(0, len(labels), size):
+                    yield (
+                        encoded[first : first + size] if count > 1 else encoded,
+                        labels[first : first + size],
+                    )
+
+        kinds = map(minibatches, (self.examples.as_shown, self.examples.randomly_masked))
+        in_turn = chain.from_iterable(zip(*kinds, strict=True))
+        decay = min(_WEIGHT_DECAY / (1 + rows * bits), _MOST_DECAY)
+        sparsity = float(np.clip(_SPARSITY * np.log2(self.layout.columns / 8), _SPARSITY, _MOST_SPARSITY))
+        widths = inputs, width, width, outputs
+        return MaskedNetwork(encoding, Perceptron.fit(in_turn, steps, loss, widths, decay, sparsity, rng))
 
 
-def _log_loss_gradient(logits: Floats, labels: Truths) -> Floats:
+def _entropy(labels: Truths) -> float:
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    return float(-shares @ np.log2(shares))
+
+
+def log_loss_gradient(logits: Floats, labels: Truths) -> Floats:
     errors = softmax(logits)
     errors[np.arange(len(labels)), labels] -= 1
     return errors

@@ -6,17 +6,15 @@ from functools import partial
 from aia.core.numbers import Numbers
 from aia.core.target import Target
 from aia.predictors.base import FitHead, Learner, Shape
+from aia.predictors.blend import BlendLearner
 from aia.predictors.classical.confidences import ConfidenceLearner
 from aia.predictors.classical.logistic import LogisticLearner
 from aia.predictors.classical.naive_bayes import NaiveBayesLearner
 from aia.predictors.head import Head
 from aia.predictors.linear import LinearLearner
 from aia.predictors.network import NetworkLearner
-from aia.predictors.numbers.columns import (
-    LinearRegressorLearner,
-    NetworkRegressorLearner,
-    PrefixRegressorLearner,
-)
+from aia.predictors.numbers.blend import BlendRegressorLearner, NetworkRegressorLearner
+from aia.predictors.numbers.columns import LinearRegressorLearner, PrefixRegressorLearner
 from aia.predictors.numbers.head import BinnedHead, BinnedLearner, NumberHead
 from aia.predictors.numbers.trees import BoostedRidgeLearner
 from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
@@ -41,6 +39,7 @@ CLASSICAL: dict[str, MakeLearner] = {
 LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
     "columns": {
+        "blend": BlendLearner,
         "trees": TreeLearner,
         "network": NetworkLearner,
         "linear": LinearLearner,
@@ -57,7 +56,7 @@ _DENSE: dict[str, MakeRegressor] = {"trees": BoostedRidgeLearner, "linear": Line
 # The regressors, likewise. For texts, the label is cut into a few bins, which a classifier learns.
 REGRESSORS: dict[str, dict[str, MakeRegressor]] = {
     "bags": {"linear": partial(BinnedLearner, NgramLearner)},
-    "columns": {**_DENSE, "network": NetworkRegressorLearner},
+    "columns": {"blend": BlendRegressorLearner, **_DENSE, "network": NetworkRegressorLearner},
     "scores": {},
     "steps": {"kernel": PrefixRegressorLearner, **_DENSE},
     "vectors": {"logistic": partial(BinnedLearner, EmbeddingLearner)},
@@ -66,7 +65,8 @@ REGRESSORS: dict[str, dict[str, MakeRegressor]] = {
 
 def classifier(content: str, name: str, target: Target) -> tuple[MakeLearner, FitHead]:
     """Returns a classifier's learner factory and head fitter. A network is nearly calibrated: its penalty is high."""
-    return LEARNERS[content][name], partial(Head.fit, penalty=3000.0) if name == "network" else Head.fit
+    has_network = name in ("network", "blend")
+    return LEARNERS[content][name], partial(Head.fit, penalty=3000.0) if has_network else Head.fit
 
 
 def regressor(content: str, name: str, target: Numbers) -> tuple[MakeLearner, FitHead]:

@@ -20,11 +20,15 @@ _MOST_CELLS = 100_000_000
 _MOST_EXAMPLES = 1_000_000
 _FEWEST_CELLS_FOR_THREADS = 50_000_000
 _FEWEST_ROWS_FOR_THREADS = 256
-_BELOW_ANY_NUMBER = -1e30
+# Stands for a number that was bought and is missing. It is below any real one.
+GAP_IN_NUMBERS = -1e30
 _FEWEST_EXAMPLES = 42_000
 _EXAMPLES = 75_000
 _CELLS = 20_000_000
 _MOST_PASSES = 24
+_WHOLE_TREES = 500
+_WHOLE_COLUMNS_IN_ALL_TREES = 40_000
+_ROWS_FOR_BINS = 20_000
 
 
 def _lightgbm() -> Any:
@@ -44,7 +48,7 @@ def tree_inputs(layout: Layout, evidence: Floats) -> Floats:
     values, gaps = layout.values(evidence), layout.gaps(evidence)
     if not np.count_nonzero(gaps):
         return values.copy()
-    missing = np.where(layout.categories > 0, layout.categories, _BELOW_ANY_NUMBER).astype(np.float32)
+    missing = np.where(layout.categories > 0, layout.categories, GAP_IN_NUMBERS).astype(np.float32)
     return np.where(gaps, missing, values)
 
 
@@ -53,6 +57,32 @@ def grow_trees(shape: Shape, inputs: Floats, labels: Truths, rounds: int, **para
     assert shape.layout is not None
     categories = np.flatnonzero(shape.layout.categories > 2).tolist()
     return boost(inputs, labels, rounds, parameters, shape.seed, shape.jobs, categories)
+
+
+def class_objective(classes: int) -> dict[str, Any]:
+    return {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+
+
+def grow_on_whole_rows(shape: Shape, values: Floats, labels: Truths, objective: dict[str, Any]) -> bytes:
+    """Trains trees on whole rows, with about LightGBM's own settings.
+
+    Many classes get fewer and larger steps, and each tree of a wide table sees a sample of the columns.
+    """
+    trees_a_round = objective.get("num_class", 1)
+    rounds = int(np.clip(min(_WHOLE_TREES / trees_a_round, 3 * np.sqrt(len(values))), 40, 100))
+    seen = _WHOLE_COLUMNS_IN_ALL_TREES / (rounds * trees_a_round * values.shape[1])
+    return grow_trees(
+        shape,
+        values,
+        labels,
+        rounds,
+        **objective,
+        learning_rate=10 / rounds,
+        feature_fraction=float(np.clip(seen, 0.08, 1)),
+        lambda_l2=1.0,
+        max_bin=255 if seen >= 1 else 31,
+        bin_construct_sample_cnt=_ROWS_FOR_BINS,
+    )
 
 
 def boost(
@@ -110,22 +140,19 @@ class TreePredictor(DensePredictor):
         found = self._trees(tree_inputs(self.layout, evidence))
         return np.array([1 - found, found]).T if found.ndim == 1 else found
 
-    def shortened(self, share: float) -> "TreePredictor":
-        return TreePredictor(self.layout, self._trees.first(share))
-
     @cached_property
     def _trees(self) -> Trees:
         return Trees(self.trees)
 
 
 class TreeLearner(BufferedLearner):
-    """Trains a boosted-tree classifier. `length` scales the amount of boosting, and 1 is the usual amount."""
+    """Trains a boosted-tree classifier on partial rows."""
 
     whole_share = 0.1
 
-    def __init__(self, shape: Shape, length: float = 1.0) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
-        self._length, self.room = length, room_for_examples(self.layout)
+        self.room = room_for_examples(self.layout)
         examples = min(_FEWEST_EXAMPLES + 3 * shape.rows, _EXAMPLES, _CELLS // self.layout.columns)
         self.passes = int(np.clip(examples // shape.rows, 1, _MOST_PASSES))
 
@@ -134,12 +161,11 @@ class TreeLearner(BufferedLearner):
 
     def fit(self, inputs: Floats, labels: Ints) -> TreePredictor:
         shape = self.shape
-        objective = {"objective": "multiclass", "num_class": shape.classes}
         # The learning rate times the rounds. A large total gets a higher rate, since each round slows every answer.
-        distance = self._length * np.clip(0.24 * np.sqrt(shape.rows), 4, 20) / (shape.classes - 1) ** 0.25
+        distance = shape.boosting * np.clip(0.24 * np.sqrt(shape.rows), 4, 20) / (shape.classes - 1) ** 0.25
         rate = float(np.clip(distance / 38, 0.2, 0.33))
         parameters = {
-            **({"objective": "binary"} if shape.classes == 2 else objective),
+            **class_objective(shape.classes),
             "learning_rate": rate,
             # Every row is shown many times, so a tree's size depends on the number of distinct rows.
             "num_leaves": int(np.clip(np.sqrt(shape.rows) / 2.5, 4, 48)),

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -11,24 +10,20 @@ from aia.core.classes import Classes, are_numbers
 from aia.core.metrics import auroc_of, recalls_of
 from aia.core.parts import Batch
 from aia.core.quoting import brief, listing
-from aia.core.wording import message
 from aia.frontier.points import ONE_PERCENT
-from aia.methods.drafts import best_boosting_share, fit_draft, held_out_log_likelihoods
+from aia.methods.drafts import fit_draft, held_out_log_likelihoods, with_best_boosting
 from aia.methods.predictor_fitting import fit_predictor, slices
 from aia.methods.problem import Problem, Rows
 from aia.methods.splits import Splits, at_most
 from aia.methods.subsets import prefixes_of, random_prefixes
 from aia.predictors.head import ScorerWithHead
-from aia.predictors.trees import TreeLearner
 from aia.promises.conditions import MOST_CLASSES
-from aia.runtime.progress import inform, log
+from aia.runtime.progress import inform
 from aia.training.loss_option import balanced_loss
 from aia.training.trainer import Training
 
-# On fewer rows, validation could not show the network, or fewer trees, to be better.
+# On fewer rows, validation could not show fewer trees to be better.
 _PLENTY_OF_ROWS = 1000
-# The lead that a candidate needs over the usual predictor, in standard errors.
-_LEADS = {"votes": 0.0, "network": 1.0}
 
 # A class is rare below this part of an equal share, and is hardly ever answered below this recall.
 _RARE = 1 / 2
@@ -42,36 +37,31 @@ _BEST_RATINGS = (5, 10)
 
 
 def with_best_predictor(training: Training, rows: Rows) -> Training:
-    """Chooses a table's predictor, and how many trees to grow."""
-    usual, plenty = training.training_set.settings.predictor, len(rows) >= _PLENTY_OF_ROWS
-    trees_on_columns = usual == "trees" and training.training_set.task.content == "columns"
-    suits = {"votes": bool(training.problem.vote_columns), "network": trees_on_columns and plenty}
-    names = [name for name in suits if suits[name] and training.options["predictor"] is None]
-    if training.options["paper"] or not (names or suits["network"]):
+    """Chooses how many trees a table's predictor grows, and whether a vote of its parts does better."""
+    usual, options = training.training_set.settings.predictor, training.options
+    tunable = usual in ("blend", "trees") and training.training_set.task.content == "columns"
+    tunable &= len(rows) >= _PLENTY_OF_ROWS
+    may_vote = training.problem.vote_columns and options["predictor"] is None
+    if options["paper"] or not (tunable or may_vote):
         return training
 
-    splits = Splits.assign(rows)
-    candidates = {usual: training} | {name: training.with_options({"predictor": name}) for name in names}
-    drafts = {name: fit_draft(own.problem, splits, f"draft of {name}") for name, own in candidates.items()}
-    if plenty and (length := best_boosting_share(training.problem, splits, drafts[usual].scorer)) < 1:
-        candidates[usual] = replace(training, make_learner=partial(TreeLearner, length=length))
-        drafts[usual] = fit_draft(candidates[usual].problem, splits, f"draft of fewer {usual}")
+    splits, boosting = Splits.assign(rows), 1.0
+    draft = fit_draft(training.problem, splits)
+    if tunable:
+        boosting, draft = with_best_boosting(training.problem, splits, draft)
+    candidates = {usual: replace(training, draft=draft, boosting=boosting)}
+    if not may_vote:
+        return candidates[usual]
+
+    votes = training.with_options({"predictor": "votes"})
+    drafts = {usual: draft, "votes": fit_draft(votes.problem, splits, "draft of votes")}
+    candidates["votes"] = replace(votes, draft=drafts["votes"])
     fits = {
-        name: held_out_log_likelihoods(own.problem, splits, drafts[name]) for name, own in candidates.items()
+        name: held_out_log_likelihoods(training.problem, splits, own).mean() for name, own in drafts.items()
     }
-
-    def lead(name: str) -> float:
-        differences = fits[name] - fits[usual]
-        return float(differences.mean() - _LEADS.get(name, 0) * differences.std() / np.sqrt(len(differences)))
-
-    best = max(candidates, key=lead)
-    others = " and ".join(name for name in candidates if name != best)
-    choice = message("Using {--predictor}, which beat {}.", others, predictor=best)
-    if "votes" in names:
-        inform("The parts hold values of the label. {}", choice)
-    elif best != usual:
-        log.info(choice)
-    return replace(candidates[best], draft=drafts[best])
+    other, best = sorted(fits, key=fits.__getitem__)
+    inform("The parts hold values of the label. Using {--predictor}, which beat {}.", other, predictor=best)
+    return candidates[best]
 
 
 def with_default_loss(training: Training, rows: Rows) -> Training:

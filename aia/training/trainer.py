@@ -9,7 +9,6 @@ from aia.methods.problem import Problem, Rows, Trained
 from aia.methods.registry import METHODS
 from aia.options.training import TrainOptions
 from aia.predictors.head import ScorerWithHead
-from aia.predictors.registry import MakeLearner
 from aia.predictors.views import as_shown_to_own_model
 from aia.predictors.votes import VoteColumns
 from aia.runtime.checkpoints import Checkpoints
@@ -34,8 +33,7 @@ class Training:
     executor: Executor
     checkpoints: Checkpoints
     draft: ScorerWithHead | None = field(default=None, kw_only=True)
-    # Replaces the learner that the options name, where validation has tuned it.
-    make_learner: MakeLearner | None = field(default=None, kw_only=True)
+    boosting: float = field(default=1.0, kw_only=True)
 
     @cached_property
     def problem(self) -> Problem:
@@ -50,7 +48,7 @@ class Training:
             target=target,
             full_cost=full_cost,
             parts=corpus.total_parts / corpus.cache.rows,
-            make_learner=self.make_learner or make_learner,
+            make_learner=make_learner,
             fit_head=fit_head,
             search=search_settings(settings, options),
             anytime=anytime_settings(options, full_cost),
@@ -62,6 +60,7 @@ class Training:
             lone_rows=has_lone_rows(target),
             vocabulary=self.training_set.vocabulary if has_vocabulary else None,
             draft=self.draft,
+            boosting=self.boosting,
         )
 
     @cached_property

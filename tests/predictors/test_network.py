@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aia.predictors.network import _views
+from aia.predictors.perceptron import _views
 
 
 def test_backpropagation_gives_the_slope_of_the_loss():

@@ -49,7 +49,7 @@ def test_numbers_as_answers_without_a_confidence(caplog):
     rows = rows.select([name for name in rows.column_names if not name.endswith("logprob")])
     with caplog.at_level(logging.INFO, "aia"):
         model = aia.train(rows, lam=0.1, jobs=1)
-    assert 'Using predictor="votes", which beat trees' in caplog.text
+    assert 'Using predictor="votes", which beat blend' in caplog.text
     assert (
         model.predict_one({"tiny_answer": 1, "small_answer": 2, "large_answer": 4}, spend="100%").label == 4
     )
@@ -58,7 +58,7 @@ def test_numbers_as_answers_without_a_confidence(caplog):
 def test_flags_that_only_look_like_votes_stay_with_trees():
     a, b = np.random.default_rng(0).integers(2, size=(2, 200))
     model = aia.train(pa.table({"a": a, "b": b, "label": a ^ b}), lam=0.1, jobs=1)
-    assert fitted_of(model).training.settings.predictor == "trees"
+    assert fitted_of(model).training.settings.predictor == "blend"
 
 
 def test_other_tables_are_refused():

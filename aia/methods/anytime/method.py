@@ -36,7 +36,7 @@ def train_anytime(problem: Problem, rows: Rows) -> Trained:
     chooser = WithinBudget(training.run(), order)
 
     until = Interrupted(problem.anytime.budget)
-    sampler = visited(problem, general, Plan(until, chooser), Plan(until, order))
+    sampler = visited(problem, general, Plan(until, chooser), Plan(until, order), len(rows))
     fits = [fit_predictor(problem, splits, sampler)]
     if training.learner is not None:
         # A linear classifier cannot serve the baselines' subsets without doing worse on the policy's own.

@@ -72,6 +72,8 @@ def train_one_selector(problem: Problem, rows: Rows) -> Trained:
     lam = prohibitive / 30
     first = replace(problem, search=replace(problem.search, lambdas=(lam,)))
     first_plan = sweep(first, selector_batch(draft), prohibitive).plan(lam)
-    fit = fit_predictor(problem, splits, visited(problem, draft, first_plan, Plan(keep_buying, order)))
+    fit = fit_predictor(
+        problem, splits, visited(problem, draft, first_plan, Plan(keep_buying, order), len(splits.predictor))
+    )
     selectors = sweep(problem, selector_batch(fit.held_out), prohibitive)
     return Trained((fit.predictor(),), selectors, order, splits.validation, (fit.held_out,))

@@ -33,7 +33,7 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     fixed = forward_selection(problem, splits.policy, draft)
     order: Chooser = fixed
     chooser: Chooser = learn_chooser(problem, _rows_for_trials(problem, splits), draft, fixed)
-    sampler = visited(problem, draft, Plan(keep_buying, chooser), Plan(keep_buying, order), splits.policy)
+    sampler = visited(problem, draft, Plan(keep_buying, chooser), Plan(keep_buying, order), len(rows))
     fit = fit_predictor(problem, splits, sampler)
     if problem.order.slots >= MANY_PARTS:
         chooser, order = LongPaths(chooser, fixed), LongPaths(fixed, fixed)

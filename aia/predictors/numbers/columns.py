@@ -1,4 +1,4 @@
-"""The linear, network and Gaussian process predictors of a number. Each gives an estimate and its expected error."""
+"""The linear and Gaussian process predictors of a number. Each gives an estimate and its expected error."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import ColumnScorer, Shape
 from aia.predictors.linear import linear_inputs, linear_passes
-from aia.predictors.network import NetworkLearner, Perceptron, network_inputs
 from aia.predictors.series.prefixes import BasePrefixLearner, PrefixScorer
 from aia.predictors.series.process import GaussianProcess
 from aia.vw.csoaa import Regression
@@ -20,7 +19,6 @@ from aia.vw.oaa import rows_clear_of_bias
 
 _LINEAR_RATE = 0.2
 _LEAST_ERROR = 0.05
-_LOG_SPREAD_LIMITS = -8, 8
 _LEAST_PROCESS_ERROR = 1e-6
 
 
@@ -79,30 +77,6 @@ class LinearRegressorLearner:
 
     def predictor(self) -> LinearRegressor:
         return LinearRegressor(self._layout, *self.vw.current(self._ids))
-
-
-@storable("network-regressor")
-@dataclass(frozen=True)
-class NetworkRegressor(DenseRegressor):
-    network: Perceptron
-
-    def estimates(self, evidence: Floats) -> tuple[Floats, Floats]:
-        outputs = self.network(network_inputs(self.layout, evidence))
-        return outputs[:, :1], outputs[:, 1].clip(*_LOG_SPREAD_LIMITS)
-
-
-class NetworkRegressorLearner(NetworkLearner):
-    def __init__(self, target: Numbers, shape: Shape) -> None:
-        super().__init__(shape)
-        self._squared = target.loss.power == 2
-
-    def fit(self, inputs: Floats, labels: Truths) -> NetworkRegressor:
-        return NetworkRegressor(self.layout, self._fit_network(inputs, labels, self._gradient, 2))
-
-    def _gradient(self, outputs: Floats, truths: Truths) -> Floats:
-        """Returns both outputs' gradients: of the task's loss for the estimate, and a Poisson loss for its error."""
-        errors, spreads = outputs[:, 0] - truths, np.exp(outputs[:, 1].clip(*_LOG_SPREAD_LIMITS))
-        return np.column_stack([errors if self._squared else np.sign(errors), (spreads - np.abs(errors)) / 2])
 
 
 @storable("prefix-regressor")

@@ -1,0 +1,131 @@
+"""A multilayer perceptron in NumPy, and its training by AdamW."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from aia.core.arrays import Floats, Truths
+from aia.core.storage import storable
+
+# From outputs and their truths to the gradient of each example's loss.
+LossGradient = Callable[[Floats, Truths], Floats]
+
+_RATE = 0.01
+# The rate falls with the square root of a layer's inputs, beyond this many.
+_INPUTS_AT_FULL_RATE = 256
+_WARM_UP_SHARE = 0.05
+_MOMENTUM = 0.9
+_SQUARE_DECAY = 0.99
+# Adam updates this many parameters at a time, which fit in a core's cache.
+_PARAMETERS_AT_ONCE = 32_768
+_STEPS_BETWEEN_FLUSHES = 64
+
+
+@storable("perceptron")
+@dataclass(frozen=True)
+class Perceptron:
+    """A multilayer perceptron with ReLU hidden layers, and a skip connection from the inputs to the outputs.
+
+    The inputs may be a SciPy sparse array.
+    """
+
+    weights: tuple[Floats, ...]
+    biases: tuple[Floats, ...]
+    direct: Floats
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return self._activations(inputs)[-1]
+
+    def in_double_precision(self) -> "Perceptron":
+        weights, biases = (
+            tuple(own.astype(np.float64) for own in arrays) for arrays in (self.weights, self.biases)
+        )
+        return Perceptron(weights, biases, self.direct.astype(np.float64))
+
+    @staticmethod
+    def fit(
+        batches: Iterator[tuple[Floats, Truths]],
+        steps: int,
+        loss: LossGradient,
+        widths: tuple[int, ...],
+        decay: float,
+        sparsity: float,
+        rng: np.random.Generator,
+    ) -> "Perceptron":
+        """Fits a network to `steps` minibatches. `widths` are those of the inputs, the hidden layers and the output.
+
+        `sparsity` is an L1 penalty on the inputs' weights, in steps of Adam: an input keeps a weight only while its
+        gradient is that far above the noise.
+        """
+        sizes = [*pairwise(widths), (widths[0], widths[-1])]
+        # All parameters lie in one array, so that a step of Adam is a few calls.
+        state = np.zeros((6, sum((1 + fan) * width for fan, width in sizes)), np.float32)
+        network, gradients, rates, penalties = (_views(own, sizes) for own in state[:4])
+        state[2] = _RATE
+        for weights, own_rates in zip(network.weights[:-1], rates.weights, strict=False):
+            weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
+            own_rates *= min(_INPUTS_AT_FULL_RATE / len(weights), 1) ** 0.5
+        penalties.weights[0][:] = penalties.direct[:] = sparsity
+        pieces = np.array_split(state, 1 + state.shape[1] // _PARAMETERS_AT_ONCE, axis=1)
+
+        for step in range(1, steps + 1):
+            network._backpropagate(*next(batches), loss, gradients)
+            done = step / (steps + 1)
+            for piece in pieces:
+                _update(piece, step, min(done / _WARM_UP_SHARE, 1 - done), decay)
+        return _views(state[0].copy(), sizes)
+
+    def _activations(self, inputs: Floats) -> list[Floats]:
+        layers = [inputs]
+        for weights, biases in zip(self.weights, self.biases, strict=True):
+            sums = layers[-1] @ weights
+            sums += biases
+            layers.append(sums if weights is self.weights[-1] else np.maximum(sums, 0, out=sums))
+        layers[-1] += inputs @ self.direct
+        return layers
+
+    def _backpropagate(self, inputs: Floats, truths: Truths, loss: LossGradient, into: "Perceptron") -> None:
+        *layers, outputs = self._activations(inputs)
+        errors: Floats = (loss(outputs, truths) / len(truths)).astype(np.float32)
+        # Subnormal numbers are very slow, and a sure answer's errors would lead to them.
+        errors[np.abs(errors) < 1e-10] = 0
+        into.direct[:] = inputs.T @ errors
+        for depth in reversed(range(len(layers))):
+            into.weights[depth][:] = layers[depth].T @ errors
+            errors.sum(axis=0, out=into.biases[depth])
+            if depth:
+                errors = errors @ self.weights[depth].T
+                errors *= layers[depth] > 0
+
+
+def _update(state: Floats, step: int, schedule: float, decay: float) -> None:
+    """Takes a step of AdamW in place, and then shrinks the weights that have an L1 penalty."""
+    weights, gradient, rates, sparsity, mean, square = state
+    mean *= _MOMENTUM
+    mean += gradient
+    gradient *= gradient
+    square *= _SQUARE_DECAY
+    square += gradient
+    # The floor and the flush keep these clear of subnormal numbers.
+    square += 1e-14
+    if step % _STEPS_BETWEEN_FLUSHES == 0:
+        for own in (mean, weights):
+            own[np.abs(own) < 1e-20] = 0
+    rates = rates * schedule
+    change = np.divide(mean, np.sqrt(square, out=gradient), out=gradient)
+    change *= (1 - _MOMENTUM) * ((1 - _SQUARE_DECAY**step) / (1 - _SQUARE_DECAY)) ** 0.5
+    change += decay * weights
+    change *= rates
+    weights -= change
+    rates *= sparsity
+    weights -= np.maximum(np.minimum(weights, rates, out=change), -rates, out=change)
+
+
+def _views(flat: Floats, sizes: list[tuple[int, int]]) -> Perceptron:
+    ends = np.cumsum([(1 + fan) * width for fan, width in sizes])
+    *layers, direct = [
+        own.reshape(-1, width) for own, (_, width) in zip(np.split(flat, ends[:-1]), sizes, strict=True)
+    ]
+    return Perceptron(tuple(layer[1:] for layer in layers), tuple(layer[0] for layer in layers), direct[1:])
