@@ -54,8 +54,7 @@ def test_it_buys_more_where_the_answer_is_still_uncertain(model):
 @pytest.mark.parametrize("share", [0.7, 0.9])
 def test_intervals_hold_at_the_point_chosen(model, point, share):
     answers = model.predict(TEST, coverage=f"{share:.0%}", **point)
-    # The margins come from predictors that saw four fifths of the rows, so they err on the wide side.
-    assert coverage(answers, TEST["price"]) == pytest.approx(share + 0.01, abs=0.2 * (1 - share) + 0.015)
+    assert coverage(answers, TEST["price"]) == pytest.approx(share, abs=0.2 * (1 - share) + 0.015)
 
 
 def test_intervals_are_wider_where_less_is_known(model):

@@ -38,16 +38,17 @@ class BlendRegressor(DenseRegressor):
     whole_trees: bytes | None
 
     def estimates(self, evidence: Floats) -> tuple[Floats, Floats]:
-        terms, log_spreads = zip(
-            *(own.estimates(evidence) for own in (self.network, self.partial_trees)), strict=True
+        # The network's own spread is left out, since one wild label raises it for every row.
+        (by_network, _), (by_trees, log_spreads) = (
+            own.estimates(evidence) for own in (self.network, self.partial_trees)
         )
-        halves, lead = np.hstack(terms) / 2, np.zeros(len(evidence))
+        halves, lead = np.hstack([by_network, by_trees]) / 2, np.zeros(len(evidence))
         whole = np.flatnonzero(self.layout.flags(evidence).all(axis=1))
         if self._whole_trees and len(whole):
             lead[whole] = self._whole_trees(tree_inputs(self.layout, evidence[whole])) - halves[whole].sum(
                 axis=1
             )
-        return np.column_stack([halves, lead / 3]), np.mean(log_spreads, axis=0)
+        return np.column_stack([halves, lead / 3]), log_spreads
 
     @cached_property
     def _whole_trees(self) -> Trees | None:
