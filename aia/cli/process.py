@@ -23,12 +23,15 @@ from aia.runtime.outputs import STDERR, STDOUT, current_outputs, streams_into
 from aia.runtime.signals import STOP_SIGNALS
 
 _SECONDS_TO_REPEAT = 0.3
+_LARGE_BLOCK = 30 << 20
 
 
 def load_libraries() -> None:
     """Imports what every command needs, in the quickest way for a process that runs nothing else."""
     # Imported objects live to the end, so the garbage collector need not visit them, now or at exit.
     gc.disable()
+    # Once it has freed a block this large, glibc reuses smaller ones, and does not fetch each from the kernel anew.
+    bytes(_LARGE_BLOCK)
     sys.meta_path.insert(0, finder := _WithoutPandas())
     try:
         import pyarrow as pa

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.anonymity import FEWEST_PEOPLE
 from aia.core.arrays import Floats, Ints, owners
@@ -109,9 +110,9 @@ class Vocabulary:
 
 def _columns(hashes: Ints, slots: Ints) -> Ints:
     """Returns each word's index among the hashes, or their number if it is not among them."""
-    columns = np.full(_SLOTS, len(hashes), np.int32)
-    columns[hashes] = np.arange(len(hashes))
-    return columns.take(slots)
+    found = pc.index_in(pa.array(slots, pa.int32()), pa.array(hashes))
+    columns: Ints = found.fill_null(len(hashes)).to_numpy()
+    return columns
 
 
 def _counted(hashes: Ints, slots: Ints, places: Ints) -> Ints:

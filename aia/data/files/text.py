@@ -212,7 +212,9 @@ class Text:
             data = data.removeprefix(codecs.BOM_UTF8)
         if data.isascii():
             return data
-        if codecs.BOM_UTF8 in data:  # files joined by `cat` keep their marks
+        # Files joined by `cat` keep their marks. NumPy rules that out several times as fast as `in` does.
+        codes = np.frombuffer(data, np.uint8)
+        if (codes[sparse_nonzero(codes[1:] == codecs.BOM_UTF8[0])] == ord("\n")).any():
             data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
         offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
         try:  # several times as fast as decoding

@@ -1,13 +1,13 @@
 """Formats Arrow columns as JSON text, a whole column at a time."""
 
 import json
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import offsets_of
+from aia.core.arrays import Ints, offsets_of
 from aia.data.columns.cells import Column, flat, in_place, to_text
 
 # Eight bytes each, padded with zero bytes, so that a spelling is two of them overlaid.
@@ -30,11 +30,19 @@ def to_json(column: Column) -> pa.Array:
     if pa.types.is_floating(kind):
         return _floats(array)
     if pa.types.is_struct(kind):
+        if (text := _objects_of_probabilities(array)) is not None:
+            return text
         pieces = members(dict(zip(kind.names, array.flatten(), strict=True)))
         return pc.if_else(array.is_valid(), concat("{", *pieces, "}"), None)
+    return concat(*_enclosed(array))
+
+
+def _enclosed(array: pa.Array) -> tuple[str, pa.Array, str]:
+    """Formats lists or texts, and returns the brackets or quotes apart from what goes between them."""
+    kind = array.type
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return concat("[", _items(array), "]")
-    return concat('"', _escaped(to_text(array)), '"')
+        return "[", _items(array), "]"
+    return '"', _escaped(to_text(array)), '"'
 
 
 def members(columns: dict[str, Column]) -> list[str | pa.Array]:
@@ -42,7 +50,12 @@ def members(columns: dict[str, Column]) -> list[str | pa.Array]:
     pieces: list[str | pa.Array] = []
     for name, column in columns.items():
         key = json.dumps(name, ensure_ascii=False)
-        pieces += [f"{', ' if pieces else ''}{key}: ", to_json(column).fill_null("null")]
+        pieces.append(f"{', ' if pieces else ''}{key}: ")
+        # Each join copies its text, so these are left to the one join that makes the whole object.
+        if not column.null_count and (pa.types.is_string(column.type) or pa.types.is_list(column.type)):
+            pieces += _enclosed(flat(column))
+        else:
+            pieces.append(to_json(column).fill_null("null"))
     return pieces
 
 
@@ -74,18 +87,50 @@ def _probabilities(array: pa.Array) -> pa.Array | None:
     >>> _probabilities(pa.array([0.0, 0.000012, 0.25, 1.0])).to_pylist()
     ['0.0', '0.000012', '0.25', '1.0']
     """
-    values = array.to_numpy(zero_copy_only=False)
-    if values.dtype != np.float64 or not (len(values) and values.min() >= 0 and values.max() <= 1):
+    if (words := _spelled_probabilities(array)) is None:
+        return None
+    offsets = np.arange(0, 8 * len(words) + 1, 8, dtype=np.int32)
+    padded = pa.StringArray.from_buffers(len(words), pa.py_buffer(offsets), pa.py_buffer(words))
+    return pc.ascii_rtrim(padded, "\0")
+
+
+def _objects_of_probabilities(array: pa.Array) -> pa.Array | None:
+    """Formats a struct of probabilities by filling in one template for all rows. Returns None for any other struct.
+
+    >>> _objects_of_probabilities(pa.array([{"a": 0.25, "b": 0.000012}, {"a": 1.0, "b": 0.0}])).to_pylist()
+    ['{"a": 0.25, "b": 0.000012}', '{"a": 1.0, "b": 0.0}']
+    """
+    fields = list(takewhile(lambda own: own is not None, map(_spelled_probabilities, array.flatten())))
+    if not 0 < len(fields) == array.type.num_fields:
+        return None
+    template, starts = bytearray(), []
+    for name in array.type.names:
+        template += f"{', ' if starts else '{'}{json.dumps(name, ensure_ascii=False)}: ".encode()
+        starts.append(len(template))
+        template += bytes(8)
+    template += b"}"
+    text, sizes = template * len(array), np.full(len(array), len(template) - 8 * len(fields))
+    for start, words in zip(starts, fields, strict=True):
+        np.ndarray(len(array), "<u8", text, start, len(template))[:] = words
+        # Every character of a number has this bit, and the padding does not.
+        sizes += np.bitwise_count(words & np.uint64(0x2020202020202020))
+    offsets = pa.py_buffer(offsets_of(sizes).astype(np.int32))
+    return pa.StringArray.from_buffers(len(array), offsets, pa.py_buffer(text.replace(b"\0", b"")))
+
+
+def _spelled_probabilities(array: pa.Array) -> Ints | None:
+    """Returns the spelling of each probability as eight bytes, padded with zero bytes. None for other values."""
+    if array.type != pa.float64() or array.null_count or not len(array):
+        return None
+    values = array.to_numpy()
+    if not (values.min() >= 0 and values.max() <= 1):
         return None
     millionths = np.rint(values * 1e6).astype(np.int64)
     if (millionths / 1e6 != values).any():
         return None
     high = millionths // 1000
     low = millionths - 1000 * high
-    words = np.where(low > 0, _THOUSANDTHS[high] | _LAST_THREE[low], _SHORT_THOUSANDTHS[high])
-    offsets = np.arange(0, 8 * len(words) + 1, 8, dtype=np.int32)
-    padded = pa.StringArray.from_buffers(len(words), pa.py_buffer(offsets), pa.py_buffer(words))
-    return pc.ascii_rtrim(padded, "\0")
+    return np.where(low > 0, _THOUSANDTHS[high] | _LAST_THREE[low], _SHORT_THOUSANDTHS[high])
 
 
 def _items(array: pa.Array) -> pa.Array:

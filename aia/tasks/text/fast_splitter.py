@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aia.core.arrays import Bools, Ints, offsets_of, ranges
+from aia.core.arrays import Bools, Ints, offsets_of, ranges, scramble
 from aia.core.storage import storable
 from aia.tasks.text import stop_rules
 from aia.tasks.text.utf8 import Buffer, as_word, byte_table, find_bytes, pack, spaced_out, translate, words_at
@@ -44,6 +44,7 @@ _STARTS_AFTER_AN_ORDINAL = " ".join(
 )
 # What `stop_rules` gets to see on each side: ten Thai letters and a space or two.
 _CONTEXT_BYTES = 36
+_HASH_BITS = 13
 
 
 @storable("fast-splitter")
@@ -258,10 +259,18 @@ _EDITIONS = {1: _Scan, 2: _MultilingualScan}
 
 
 def _is_one_of(words: Ints, spaced_list: str) -> Bools:
-    listed = _sorted_words(spaced_list)
-    return np.equal(listed.take(listed.searchsorted(words), mode="clip"), words)
+    multiplier, table = _perfect_hash(spaced_list)
+    return np.equal(table.take(((words * multiplier) >> np.uint64(64 - _HASH_BITS)).view(np.int64)), words)
 
 
 @cache
-def _sorted_words(spaced_list: str) -> Ints:
-    return np.array(sorted(map(as_word, spaced_list.split(" "))), np.uint64)
+def _perfect_hash(spaced_list: str) -> tuple[np.uint64, Ints]:
+    """Finds a multiplier that gives each word a slot of its own, and returns it with the table of the words."""
+    listed = np.array(sorted(set(map(as_word, spaced_list.split(" ")))), np.uint64)
+    for multiplier in scramble(np.arange(1, 1000, dtype=np.uint64)):
+        slots = ((listed * multiplier) >> np.uint64(64 - _HASH_BITS)).tolist()
+        if len(set(slots)) == len(listed):
+            table = np.full(1 << _HASH_BITS, listed[0])
+            table[slots] = listed
+            return multiplier, table
+    raise AssertionError("too many words for the table")

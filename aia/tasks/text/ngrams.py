@@ -5,17 +5,19 @@ The hash is part of the model format: a stored model's weights are indexed by it
 
 import re
 import string
+import sys
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aia.core.arrays import Floats
 from aia.core.parts import Bags
 from aia.data.columns.cells import in_place
-from aia.tasks.text.utf8 import byte_table, find_bytes, rewritten, texts_with, translate, words_at
+from aia.tasks.text.utf8 import byte_table, find_bytes, pack, rewritten, texts_with, translate, words_at
 
 # A token is a run of word bytes or of punctuation marks, which carry sentiment, as `!`, `:)` and `***` do.
 _WORD, _MARK = 1, 2
@@ -37,6 +39,8 @@ _FOREIGN = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 # NumPy adds up this many weights in a few milliseconds, which spares a small job the import of SciPy.
 _FEW_WEIGHTS = 400_000
+# Below this, NumPy is done before SciPy has checked its arguments.
+_VERY_FEW_WEIGHTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class NgramCounts:
         """Sums the weights of each bag's n-grams. The NumPy and SciPy paths add in one order, so they agree exactly."""
         (rows, classes), offsets = weights.shape, self.bags.offsets
         ids, count = self.bags.ids & (rows - 1), len(offsets) - 1
-        if len(ids) * classes <= _FEW_WEIGHTS:
+        if len(ids) * classes <= (_VERY_FEW_WEIGHTS if "scipy.sparse" in sys.modules else _FEW_WEIGHTS):
             sums = np.zeros((count, classes), weights.dtype)
             cells = np.arange(sums.size).reshape(sums.shape).repeat(offsets[1:] - offsets[:-1], 0)
             np.add.at(sums.ravel(), cells.ravel(), weights.take(ids, 0).ravel())
@@ -64,31 +68,40 @@ def ngrams(sentences: pa.Array) -> Bags:
     """Returns each sentence's bag of hashed n-grams, with a unigram id and a bigram id for every token."""
     raw, offsets = in_place(sentences)
     data, offsets = rewritten(sentences, texts_with(find_bytes(raw, from_value=0xC2), offsets), _normalise)
-    data = data.lower()
-
     kinds = translate(data, _KINDS)
+    # Arrow does this several times as fast as `bytes.lower`.
+    lower = in_place(pc.ascii_lower(pack(data, np.array([0, len(data)]))))[0].data
+
     changes = np.zeros(len(kinds), bool)
     np.not_equal(kinds[1:], kinds[:-1], out=changes[1:])
     changes[offsets] = True
     in_token = kinds != 0
     [starts] = (changes & in_token).nonzero()
-    sizes = (changes[1:] & in_token[:-1]).nonzero()[0] + 1 - starts
+    changes[1:] &= in_token[:-1]
+    [sizes] = changes.nonzero()
+    sizes -= starts
 
-    hashes = words_at(data, starts, sizes) * _ODD[0]
+    hashes = words_at(lower, starts, sizes)
+    hashes *= _ODD[0]
     [long] = (sizes > 8).nonzero()
     # The first and last eight bytes and the length tell real words apart.
-    tails = words_at(data, starts[long] + sizes[long] - 8) + sizes[long].astype(np.uint64)
+    tails = words_at(lower, starts[long] + sizes[long] - 8) + sizes[long].astype(np.uint64)
     hashes[long] += (tails ^ (tails >> np.uint64(29))) * _ODD[1]
     hashes ^= hashes >> np.uint64(32)
 
     firsts = starts.searchsorted(offsets)
-    previous = np.zeros(len(hashes) + 1, np.uint64)
-    previous[1:] = hashes
-    previous[firsts] = 1
-    ids = np.empty((len(hashes), 2), np.int32)
-    ids[:, 0] = (hashes * _ODD[1]) >> np.uint64(33)
-    ids[:, 1] = ((previous[:-1] * _ODD[2] + hashes) * _ODD[1]) >> np.uint64(33)
-    return Bags(ids.ravel(), 2 * firsts, sentences)
+    hashes *= _ODD[1]
+    # A bigram mixes in the token before it, or a constant at the start of a sentence.
+    bigrams = np.empty(len(hashes) + 1, np.uint64)
+    np.multiply(hashes, _ODD[2], out=bigrams[1:])
+    bigrams[firsts] = _ODD[1:].prod()
+    bigrams[:-1] += hashes
+    # An id is the top 31 bits of a hash. Two of them fill one 64-bit number, so they are interleaved in place.
+    bigrams >>= np.uint64(33)
+    bigrams <<= np.uint64(32)
+    hashes >>= np.uint64(33)
+    hashes |= bigrams[:-1]
+    return Bags(hashes.view("<i4"), 2 * firsts, sentences)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -104,7 +117,7 @@ def _respelled(character: str) -> str:
 
 def _normalise(sentences: pa.Array) -> pa.Array:
     def respell(run: re.Match[str]) -> str:
-        return "".join(map(_respelled, run[0]))
+        return _respelled(run[0]) if len(run[0]) == 1 else "".join(map(_respelled, run[0]))
 
     plain = (unicodedata.normalize("NFKC", text).lower() for text in sentences.to_pylist())
     return pa.array([_FOREIGN.sub(respell, text) for text in plain], pa.string())

@@ -15,7 +15,7 @@ Bytes = NDArray[np.uint8]
 Buffer = bytes | memoryview
 # Blank bytes on both sides, so that looking a little before or after any text is always in range.
 MARGIN = 16
-_BYTES_IN_CACHE = 1 << 18
+_BYTES_IN_CACHE = 1 << 19
 _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -54,7 +54,9 @@ def words_at(data: Buffer, starts: Ints, sizes: Ints | int | None = None) -> NDA
     """Reads up to eight bytes from each position in `starts`, and packs them into a little-endian uint64."""
     windows = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
     words: NDArray[np.uint64] = windows[starts]
-    return words if sizes is None else words & _LOW_BYTES.take(sizes, mode="clip")
+    if sizes is not None:
+        words &= _LOW_BYTES.take(np.minimum(sizes, 8))
+    return words
 
 
 def as_word(text: str) -> int:
