@@ -7,8 +7,9 @@ from aia.core.errors import AiaError, DriftError
 from aia.core.unavailable import UNAVAILABLE
 
 if TYPE_CHECKING:
-    from aia.api import Model, compare, inspect, label, load, train
+    from aia.api import Model, compare, count, inspect, label, load, train
     from aia.predictors.own import Predictor
+    from aia.report.counting import Count
     from aia.report.results import Comparison, Evaluation, Explanation
     from aia.serving.answers import Answer
     from aia.serving.episode import Episode
@@ -20,6 +21,7 @@ __all__ = [
     "AiaError",
     "Answer",
     "Comparison",
+    "Count",
     "DriftError",
     "Episode",
     "Evaluation",
@@ -27,6 +29,7 @@ __all__ = [
     "Model",
     "Predictor",
     "compare",
+    "count",
     "inspect",
     "label",
     "load",

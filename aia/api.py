@@ -20,7 +20,7 @@ from aia.model.file import pickled_state, read_model, unpickled, write_model
 from aia.model.fitted import Fitted
 from aia.model.inspection import frontier_data, frontier_points, inspect_model, inspect_model_file, is_model
 from aia.options.declaration import among, checked, declared, listed, with_named_options
-from aia.options.labelling import LabelOptions
+from aia.options.labelling import CountOptions, LabelOptions
 from aia.options.model_use import (
     CalibrateOptions,
     CompareOptions,
@@ -34,8 +34,9 @@ from aia.options.model_use import (
 from aia.options.point import PointOptions
 from aia.options.training import InspectOptions, TrainOptions, check_train_options, train_options
 from aia.predictors.own import Predictor as Predictor
+from aia.report.counting import Count, count_warnings
 from aia.report.model import render_frontier
-from aia.report.results import Comparison, Evaluation, Explanation, Printed, with_picture
+from aia.report.results import Comparison, Evaluation, Explanation, Printed, plot_format, with_picture
 from aia.runtime.outputs import warn_caller
 from aia.serving.answers import Answer
 from aia.serving.batches import BatchRun
@@ -305,6 +306,28 @@ def label(
     if shortfall := done.summary.shortfall:
         warn_caller(shortfall)
     return convert(rows.replace_schema_metadata({"summary": json.dumps(asdict(done.summary))}))
+
+
+@with_named_options
+def count(data: Any, *, labeller: Labeller | None = None, **options: Unpack[CountOptions]) -> Count:
+    """Estimates the share of the texts to which a paid model would give each label, and pays for few.
+
+    `data` and `labeller` are as for `label`, whose journal it shares.
+    """
+    from aia.labelling.counting.job import open_count_job
+    from aia.paid.paid_model import PaidModel
+
+    if (plot := options["plot"]) is not None:
+        plot_format(plot)
+    with open_count_job(unlabelled(data, None), options, PaidModel.of(options, labeller)) as job:
+        if options["dry_run"]:
+            return Count(job.quote())
+        result = Count(summary := job.run())
+    if plot is not None:
+        result.plot(plot)
+    for warning in filter(None, [*count_warnings(summary), summary.shortfall]):
+        warn_caller(warning)
+    return result
 
 
 @with_named_options

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import click
 
 from aia.cli.ask import ask
+from aia.cli.count import count
 from aia.cli.demo import demo, examples
 from aia.cli.evaluate import compare, evaluate
 from aia.cli.explain import explain
@@ -29,7 +30,7 @@ _WAYS_TO_SAVE_MEMORY = {"jobs": "fewer --jobs", "max_parts": "--max-parts to lea
 @click.group(
     cls=Commands,
     commands=[
-        demo, examples, train, evaluate, predict, next_round, ask, label, explain, inspect,
+        demo, examples, train, evaluate, predict, next_round, ask, label, count, explain, inspect,
         compare, calibrate, reproduce,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -40,6 +40,7 @@ MAX_GRID_SIDE = 16
 MAX_CLASSES = 1_000
 # With --multi-label, an answer has a bit for each label in a signed 64-bit number.
 MAX_MULTI_LABELS = 63
+MAX_COUNTED_GROUPS = 10_000
 # The largest price, loss or lambda. The learners add up such numbers in single precision.
 MAX_AMOUNT = 1e30
 

@@ -143,17 +143,15 @@ class Summary:
         if self.reached_max_bill and not self.stopped:
             return message("{--max-bill} was reached, so {}. Raise it to go on from the journal.", holds)
         causes = joined(
-            " ", (f"For {counted(rows, 'row')}, " + self.explained(why) for why, rows in self._main_causes)
+            " ",
+            (
+                f"For {counted(rows, 'row')}, " + explained(why, self.examples)
+                for why, rows in self._main_causes
+            ),
         )
         if self.stopped:
             return message("So far {}. {}", holds, joined(" ", filter(None, [causes, self.stopped])))
         return message("The paid model left too many rows without a label, so {}. {}", holds, causes)
-
-    def explained(self, why: str) -> str:
-        """Gives a reason why rows have no label, with one reply's words and the advice for that cause."""
-        failure, words = failure_named(why), self.examples.get(why)
-        said = (why if failure is None else failure.why) + (f" ({words})." if words else ".")
-        return said if failure is None else said + " " + failure.advice
 
     @property
     def _main_causes(self) -> list[tuple[str, int]]:
@@ -231,7 +229,7 @@ class Labelled:
             unconfirmed_bill=answers.unconfirmed + self.cheap.unconfirmed,
             unpriced_calls=answers.unpriced,
             unpriced_cheap_calls=self.cheap.unpriced,
-            full_bill=_full_bill(self.paid_model.prices.estimate(self.texts.sizes), tally.paid, answers),
+            full_bill=full_bill(self.paid_model.prices.estimate(self.texts.sizes), tally.paid, answers),
             promised=tally.goals.agree,
             certified=None if tally.goals.agree is None else promises[0].certified,
             promises=promises,
@@ -263,6 +261,13 @@ class Labelled:
         return self.answers.why.get(number, _NO_MONEY)
 
 
+def explained(why: str, examples: dict[str, str]) -> str:
+    """Gives a reason why rows have no label, with the words of its example reply and the advice for that cause."""
+    failure, words = failure_named(why), examples.get(why)
+    said = (why if failure is None else failure.why) + (f" ({words})." if words else ".")
+    return said if failure is None else said + " " + failure.advice
+
+
 def rounded_down(share: float) -> str:
     """Writes a share as a percentage that never overstates it.
 
@@ -272,7 +277,7 @@ def rounded_down(share: float) -> str:
     return f"{math.floor(10_000 * share + 1e-8) / 100:g}%"
 
 
-def _full_bill(estimates: Floats, paid: Ints, answers: Answers) -> float:
+def full_bill(estimates: Floats, paid: Ints, answers: Answers) -> float:
     """Estimates the bill for every text. The estimates are scaled by how those of the paid texts turned out."""
     charged = (paid != UNASKED) & (answers.costs > 0)
     estimated = estimates[charged].sum()

@@ -377,6 +377,8 @@ def share_of_risk(run: RunKey, started: Sequence[RunKey]) -> float:
     ([0.8, 0.1, 0.033, 0.067], 1.0)
     """
     earlier = started[: started.index(run)] if run in started else started
-    tries = sum(other.rows == run.rows and other.max_bill < math.inf for other in earlier)
+    tries = sum(
+        other.rows == run.rows and other.max_bill < math.inf and not other.is_count for other in earlier
+    )
     left = _LEFT_FOR_LATER / tries if tries else 1.0
     return left if run.max_bill == math.inf else left - _LEFT_FOR_LATER / (tries + 1)

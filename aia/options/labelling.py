@@ -6,12 +6,14 @@ from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
+from aia.core.amounts import parse_share
 from aia.core.errors import UsageError
 from aia.core.wording import option
-from aia.options.declaration import Option, among
+from aia.options.declaration import Columns, Option, among
 from aia.options.model_use import KeepOptions
 from aia.options.reading import ReadOptions
 
+PERIODS = ("day", "week", "month", "quarter", "year")
 _ONLY_WITH_AN_ENDPOINT = ("prompt", "price_in", "price_out", "price_cached", "max_tokens", "request")
 
 
@@ -70,7 +72,7 @@ class BillOptions(TypedDict, total=False):
         float | None, Option("The cap on the bill, counting the job's earlier runs.", "AMOUNT")
     ]
     dry_run: Annotated[
-        bool, Option("Make no call. Show the prompt and the bill for all rows.", default=False)
+        bool, Option("Make no call. Show the prompt, and what the job would cost.", default=False)
     ]
 
 
@@ -142,6 +144,31 @@ class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, t
     save: Annotated[
         str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
     ]
+
+
+class CountOptions(AskingOptions, total=False):
+    within: Annotated[
+        str, Option("Each 95% interval is at most this many points either way.", "SHARE", default="2%")
+    ]
+    by: Annotated[
+        Columns,
+        Option(
+            "Also count in each group of this column. month, week and so on find the dates. Repeatable.",
+            "COL",
+            repeatable=True,
+        ),
+    ]
+    per: Annotated[str | None, Option("The period for a column of dates.", choices=PERIODS, usually="month")]
+    plot: Annotated[str | Path | None, Option("Also draw the shares, as .png, .svg or .pdf.", "FILE.png")]
+
+
+def check_count_options(options: CountOptions) -> float:
+    """Returns the share that `--within` gives."""
+    if not 0 <= (within := parse_share(options["within"], option("within"))) <= 0.5:
+        raise UsageError.of("{--within} counts either way, so it is at most 50%. Give less, such as 2%.")
+    if options["per"] is not None and options["by"] in (None, (), []):
+        raise UsageError.of("{--per} needs a column of dates. Name it with {--by}.")
+    return within
 
 
 def check_asking_options(options: AskingOptions, has_function: bool) -> None:

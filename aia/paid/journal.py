@@ -137,6 +137,10 @@ class Journal:
     def is_worth_keeping(self) -> bool:
         return self.has_labels or any("id" in entry for _, entry in self.batch_lines)
 
+    def start_as(self, run: RunKey) -> None:
+        """Has this run start from the answers that an earlier one started from, and meet the others as it asks."""
+        self.settled_before = self._past.settled_before[run]
+
     def record_call(self, number: int, if_lost: Charge) -> None:
         self._append_to_run({"asked": self._texts.digests[number].decode()} | _charge_as_json(if_lost))
 

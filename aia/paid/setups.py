@@ -9,6 +9,9 @@ from aia.paid.fingerprints import Fingerprint
 from aia.paid.journal_file import Entry, source_of
 from aia.paid.question import LabelSet
 
+# The options of a run of `aia count` start with this.
+COUNT_RUN = "count-"
+
 
 @dataclass(frozen=True)
 class CallSetup:
@@ -49,6 +52,10 @@ class RunKey:
     in_waves: bool = False
     # The price of a cheap answer, in dear ones.
     cheap_price: float = 0.0
+
+    @property
+    def is_count(self) -> bool:
+        return self.options.startswith(COUNT_RUN)
 
     def as_json(self) -> Entry:
         limit = {} if self.max_bill == math.inf else {"max_bill": self.max_bill}

@@ -4,7 +4,8 @@ import math
 
 from aia.core.quoting import brief, listing, printable
 from aia.core.units import amount, counted
-from aia.labelling.results import LabelSummary, PromiseSummary, Quote, Summary, rounded_down
+from aia.labelling.counting.results import CountSummary
+from aia.labelling.results import LabelSummary, PromiseSummary, Quote, Summary, explained, rounded_down
 from aia.labelling.shares import Share
 from aia.report.text import table
 
@@ -13,10 +14,7 @@ _MOST_LABELS_SHOWN = 30
 
 
 def render_quote(quote: Quote) -> list[str]:
-    lines = [f"{quote.rows:,} rows, with {quote.texts:,} different texts."]
-    if quote.prompt is not None:
-        prompt = (f"  {line}".rstrip() for line in printable(quote.prompt).split("\n"))
-        lines += ["The prompt for the first row:", "", *prompt, ""]
+    lines = [f"{quote.rows:,} rows, with {quote.texts:,} different texts.", *render_prompt(quote.prompt)]
     bill = amount(quote.bill)
     if quote.most > quote.bill * 1.001:
         bill = f"about {bill}, and at most {amount(quote.most)}"
@@ -26,6 +24,13 @@ def render_quote(quote: Quote) -> list[str]:
         )
         bill += ", with the dear model alone"
     return [*lines, f"Labelling everything would cost {bill}. No call was made."]
+
+
+def render_prompt(prompt: str | None) -> list[str]:
+    if prompt is None:
+        return []
+    lines = (f"  {line}".rstrip() for line in printable(prompt).split("\n"))
+    return ["The prompt for the first row:", "", *lines, ""]
 
 
 def render_summary(summary: Summary) -> list[str]:
@@ -50,11 +55,11 @@ def render_summary(summary: Summary) -> list[str]:
     return [
         *lines,
         _bill(summary),
-        *(_promise(own, summary.paid_texts < summary.texts) for own in summary.promises),
+        *(promise_sentence(own, summary.paid_texts < summary.texts) for own in summary.promises),
     ]
 
 
-def _promise(own: PromiseSummary, is_bound: bool) -> str:
+def promise_sentence(own: PromiseSummary, is_bound: bool) -> str:
     label, share = own.label, rounded_down(own.certified)
     share = f"With 95% confidence, at least {share}" if is_bound else share
     if label is None:
@@ -70,20 +75,22 @@ def _by_label(summary: Summary) -> list[str]:
         shown = sorted(shown, key=lambda own: -own[0].rows)[:_MOST_LABELS_SHOWN]
     rows = [["label", "rows", "paid", "share (95% interval)", "recall (95% interval)"]]
     for own, share in shown:
-        rows.append([brief(own.label), f"{own.rows:,}", f"{own.paid_rows:,}", _share(share), _recall(own)])
+        rows.append(
+            [brief(own.label), f"{own.rows:,}", f"{own.paid_rows:,}", share_cell(share), recall_cell(own)]
+        )
     return table(rows) + [f"--summary FILE also gives the {counted(left_out, 'rarer label')}."] * bool(
         left_out
     )
 
 
-def _share(own: Share) -> str:
+def share_cell(own: Share) -> str:
     low, high = own.interval
     if low == high:
         return f"{own.share:.1%}"
     return f"{own.share:.1%} ({math.floor(1000 * low + 1e-6) / 10} to {math.ceil(1000 * high - 1e-6) / 10})"
 
 
-def _recall(own: LabelSummary) -> str:
+def recall_cell(own: LabelSummary) -> str:
     if own.recall is None or own.interval is None:
         return "?"
     low, high = own.interval
@@ -92,14 +99,24 @@ def _recall(own: LabelSummary) -> str:
     return f"{own.recall:.0%} ({math.floor(100 * low)} to {math.ceil(100 * high)})"
 
 
-def render_warnings(summary: Summary) -> list[str]:
+def call_warnings(summary: Summary | CountSummary) -> list[str]:
+    """Lists the causes of rows with no label, and the calls that the bill leaves out."""
     warnings = [
-        f"No label for {counted(rows, 'row')}: {summary.explained(why)}"
+        f"No label for {counted(rows, 'row')}: {explained(why, summary.examples)}"
         for why, rows in summary.unlabelled.items()
     ]
     if summary.unpriced_calls:
         calls = counted(summary.unpriced_calls, "call")
         warnings.append(f"The bill leaves out {calls} that stated no cost. --price gives later ones a price.")
+    return warnings
+
+
+def render_warnings(summary: Summary) -> list[str]:
+    return [f"Warning: {warning}" for warning in label_warnings(summary)]
+
+
+def label_warnings(summary: Summary) -> list[str]:
+    warnings = call_warnings(summary)
     if summary.unpriced_cheap_calls:
         calls = counted(summary.unpriced_cheap_calls, "cheap call")
         warnings.append(f"The bill and the saving leave out {calls}. --cheap-price gives later ones a price.")
@@ -109,17 +126,22 @@ def render_warnings(summary: Summary) -> list[str]:
         warnings.append(
             f"Mostly missed: {listing(missed)}. To find a label's rows, give --recall and --positive."
         )
-    return [f"Warning: {warning}" for warning in warnings]
+    return warnings
 
 
-def _bill(summary: Summary) -> str:
+def bill_so_far(summary: Summary | CountSummary) -> str:
     line = f"Bill: {amount(summary.bill)}"
-    if summary.cheap_bill:
+    if isinstance(summary, Summary) and summary.cheap_bill:
         line += f" ({amount(summary.bill - summary.cheap_bill)} dear and {amount(summary.cheap_bill)} cheap)"
     if summary.earlier_bill:
         line += f", of which {amount(summary.earlier_bill)} in earlier runs"
     if summary.unconfirmed_bill:
         line += f", and at most {amount(summary.unconfirmed_bill)} more for calls whose cost is not known"
+    return line
+
+
+def _bill(summary: Summary) -> str:
+    line = bill_so_far(summary)
     saving = 1 - summary.bill / summary.full_bill if summary.full_bill else 0
     if summary.paid_texts == summary.texts:
         return f"{line}. Saving: none."

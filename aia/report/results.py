@@ -65,7 +65,7 @@ class Evaluation(Printed):
         """Draws the frontier into a .png, .svg or .pdf file."""
         from aia.report.figures.frontier import frontier
 
-        _write_figure(frontier(self._result), path)
+        write_figure(frontier(self._result), path)
 
     def report(self, path: str | Path) -> None:
         """Writes a self-contained .html page. It shows rows only if `evaluate` was given `examples`."""
@@ -98,7 +98,7 @@ class Comparison(Printed):
         """Draws the frontiers into a .png, .svg or .pdf file."""
         from aia.report.figures.frontier import compared_models
 
-        _write_figure(compared_models(self._result), path)
+        write_figure(compared_models(self._result), path)
 
     def __str__(self) -> str:
         return render_comparison(self._result)
@@ -118,7 +118,7 @@ class Explanation(Trace, Printed):
 
         if self._picture is None:
             raise UsageError("Only an image's explanation can be drawn. Print this one.")
-        _write_figure(explained_picture(self, self._picture), path)
+        write_figure(explained_picture(self, self._picture), path)
 
     def __str__(self) -> str:
         return render_explanation(self)
@@ -134,17 +134,17 @@ def with_picture(trace: Trace, picture: Picture | None) -> Explanation:
 def check_plot(path: str | None, inputs: Sequence[str | Path]) -> None:
     """Refuses a --plot that cannot be written, before any work is done."""
     if path is not None:
-        _plot_format(path)
+        plot_format(path)
         check_output(path, map(Path, inputs))
 
 
-def _plot_format(path: str | Path) -> str:
+def plot_format(path: str | Path) -> str:
     if not str(path).lower().endswith((".png", ".svg", ".pdf")):
         raise UsageError(f"A plot is PNG, SVG or PDF, so {path} should end in .png, .svg or .pdf.")
     return str(path)[-3:].lower()
 
 
-def _write_figure(figure: "Figure", path: str | Path) -> None:
+def write_figure(figure: "Figure", path: str | Path) -> None:
     from aia.report.figures.style import rendered
 
-    write_bytes(path, rendered(figure, _plot_format(path)))
+    write_bytes(path, rendered(figure, plot_format(path)))

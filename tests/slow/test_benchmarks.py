@@ -44,6 +44,11 @@ CALLS = [
     Call("answers --against HEAD text", "1 of 1 recipes were compared"),
     Call("cascades medmcqa", rf"at 100: aia {FIGURE}%.*--spend {FIGURE}%"),
     Call(
+        "count films waves coverage --seeds 1 --draws 1",
+        rf"imdb +300 .*hotels, dirt +2% +20 rows +{FIGURE}",
+        {"SMALL_POOL": 100, "SMALL_GROUP": 20},
+    ),
+    Call(
         "drift thyroid --draws 4 --seeds 1",
         rf"like rows +{FIGURE}.*TSH times 10 +100\.0 .* values",
         {"LIKE_SIZES": {200: 1}, "FEW_ROWS": 100},

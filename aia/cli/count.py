@@ -1,0 +1,72 @@
+"""The command `aia count`."""
+
+from typing import Any
+
+import click
+
+from aia.cli import options as shared
+from aia.cli.options import Command, options_of, section
+from aia.cli.terminal import echo_json, reporting
+from aia.core.errors import AiaError
+from aia.options.declaration import checked
+from aia.options.labelling import BillOptions, CallOptions, CountOptions, PaidModelOptions
+from aia.options.reading import ReadOptions
+from aia.runtime.progress import log
+
+
+@click.command(
+    cls=Command,
+    short_help="Estimate each label's share of the texts, from few calls.",
+    common=[
+        "labels",
+        "endpoint",
+        "model",
+        "command",
+        "within",
+        "by",
+        "max_bill",
+        "dry_run",
+        "plot",
+        "as_json",
+    ],
+)
+@click.argument("data", nargs=-1, required=True)
+@section("The paid model", *options_of(PaidModelOptions))
+@section("Shares and bill", *options_of(CountOptions, "within", "by", "per"), *options_of(BillOptions))
+@section("Output", shared.JSON, *options_of(CountOptions, "plot", "journal", "from_"))
+@section("Calls", *options_of(CallOptions))
+@section("Data", *options_of(ReadOptions))
+@section("Other", *options_of(CountOptions, "seed", "cache_dir"), shared.QUIET)
+def count(data: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
+    """Estimate the share of the texts in DATA to which a paid model would give each label, with 95% intervals.
+
+    \b
+    aia count mail.csv --labels bug,other --dry-run
+    aia count mail.csv --labels bug,other --endpoint URL --model NAME --by month
+    """
+    from aia.labelling.counting.job import open_count_job
+    from aia.paid.paid_model import PaidModel
+    from aia.report.counting import Count, render_bill, render_warnings
+    from aia.report.results import plot_format
+
+    def show(result: Count) -> None:
+        if as_json:
+            echo_json(result.to_dict())
+        else:
+            click.echo(str(result))
+
+    options = checked(CountOptions, given)
+    if (plot := options["plot"]) is not None:
+        plot_format(plot)
+    with reporting(quiet), open_count_job(data, options, PaidModel.of(options)) as job:
+        if options["dry_run"]:
+            show(Count(job.quote()))
+            return
+        show(result := Count(summary := job.run()))
+        for line in (render_warnings if quiet else render_bill)(summary):
+            click.echo(line, err=True)
+        if plot is not None:
+            result.plot(plot)
+            log.info(f"Wrote {plot}.")
+    if shortfall := summary.shortfall:
+        raise AiaError(shortfall)
