@@ -106,7 +106,7 @@ class CountJob:
             is_within=not counts.exceed(self.within * sizes).any(),
             by=None if self.groups is None else self.groups.title,
             groups=[
-                GroupSummary(name, start and start.isoformat(), int(sizes[at]), int(paid_rows[at]))
+                GroupSummary(name, None if start is None else str(start), int(sizes[at]), int(paid_rows[at]))
                 for at, (name, start) in enumerate(zip(names, starts, strict=True))
             ],
             texts=len(texts),

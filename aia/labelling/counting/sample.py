@@ -65,8 +65,13 @@ class Sample:
             beliefs = np.broadcast_to(shares[:, None], (len(shares), len(odds)))
         expected = np.array([(own * self.is_undrawn).astype(np.float64) @ rows for own in beliefs]).T
         of_drawn = beliefs[:, drawn].T.astype(np.float64)
-        self._draws.append(Draw(drawn, rows[drawn].T, inverse_odds[drawn], of_drawn, expected, weights, heaviest))
-        self.drawn, self.weights = self.drawn + self._draws[-1].rows.sign().sum(axis=1), self.weights + weights
+        self._draws.append(
+            Draw(drawn, rows[drawn].T, inverse_odds[drawn], of_drawn, expected, weights, heaviest)
+        )
+        self.drawn, self.weights = (
+            self.drawn + self._draws[-1].rows.sign().sum(axis=1),
+            self.weights + weights,
+        )
 
     def failed(self) -> Bools:
         """Marks the drawn texts that a passing fault, such as a time-out, has left unanswered."""
