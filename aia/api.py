@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
@@ -36,7 +37,15 @@ from aia.options.training import InspectOptions, TrainOptions, check_train_optio
 from aia.predictors.own import Predictor as Predictor
 from aia.report.counting import Count, count_warnings
 from aia.report.model import render_frontier
-from aia.report.results import Comparison, Evaluation, Explanation, Printed, plot_format, with_picture
+from aia.report.results import (
+    Comparison,
+    Evaluation,
+    Explanation,
+    Printed,
+    check_report_name,
+    plot_format,
+    with_picture,
+)
 from aia.runtime.outputs import warn_caller
 from aia.serving.answers import Answer
 from aia.serving.batches import BatchRun
@@ -289,8 +298,10 @@ def label(
     """
     from aia.labelling.label_job import open_label_job
     from aia.paid.paid_model import PaidModel
+    from aia.report.label_page import write_summary_files
 
     convert = converter(output, data)
+    check_report_name(options["report"])
     with open_label_job(
         unlabelled(data, None), options, PaidModel.of(options, labeller, cheap_labeller)
     ) as job:
@@ -299,10 +310,11 @@ def label(
         done = job.run()
         rows = concatenated(done.tables())
         # An error would lose rows that have been paid for.
-        try:
-            job.save(done)
-        except AiaError as error:
-            warn_caller(error.message)
+        for write in (partial(write_summary_files, options=options), job.save):
+            try:
+                write(done)
+            except AiaError as error:
+                warn_caller(error.message)
     if shortfall := done.summary.shortfall:
         warn_caller(shortfall)
     return convert(rows.replace_schema_metadata({"summary": json.dumps(asdict(done.summary))}))

@@ -33,7 +33,7 @@ from aia.runtime.progress import log
 @click.argument("data", nargs=-1, required=True)
 @section("The paid model", *options_of(PaidModelOptions))
 @section("Shares and bill", *options_of(CountOptions, "within", "by", "per"), *options_of(BillOptions))
-@section("Output", shared.JSON, *options_of(CountOptions, "plot", "journal", "from_"))
+@section("Output", shared.JSON, *options_of(CountOptions, "plot", "journal", "from_", "encoder"))
 @section("Calls", *options_of(CallOptions))
 @section("Data", *options_of(ReadOptions))
 @section("Other", *options_of(CountOptions, "seed", "cache_dir"), shared.QUIET)

@@ -34,7 +34,7 @@ from aia.options.reading import ReadOptions
 @section(
     "Output",
     shared.ROWS_OUTPUT,
-    *options_of(LabelOptions, "keep", "journal", "save", "from_", "encoder"),
+    *options_of(LabelOptions, "keep", "summary", "report", "journal", "save", "from_", "encoder"),
 )
 @section("A cheap model", *options_of(CheapOptions))
 @section("Calls", *options_of(CallOptions))
@@ -50,7 +50,9 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
     from aia.data.output.writers import open_writer
     from aia.labelling.label_job import open_label_job
     from aia.paid.paid_model import PaidModel
+    from aia.report.label_page import write_summary_files
     from aia.report.labelling import render_quote, render_summary, render_warnings
+    from aia.report.results import check_report_name
     from aia.runtime.outputs import STDOUT, descriptor_of, is_stream
 
     options = checked(LabelOptions, given)
@@ -58,6 +60,7 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
     if output is None or descriptor_of(output) == STDOUT:
         output = "-"
     _check_output(output, data, options)
+    check_report_name(options["report"])
     writing = open_writer(output, sys.stdout.buffer)  # refuses an unknown format now, before any call
     with reporting(quiet), open_label_job(data, options, paid_model) as job:
         if options["dry_run"]:
@@ -71,6 +74,7 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
         if not quiet and output != "-":
             click.echo(f"Wrote {labelled.summary.rows:,} rows to {printable(output)}.", err=True)
         try:
+            write_summary_files(labelled, options, data[0] if len(data) == 1 and data[0] != "-" else None)
             job.save(labelled)
         finally:
             for line in (render_warnings if quiet else render_summary)(labelled.summary):
@@ -80,12 +84,12 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
 
 
 def _check_output(output: str, data: tuple[str, ...], options: LabelOptions) -> None:
-    """Checks that the output would replace no input, nor the journal, nor the saved model."""
+    """Checks that the output would replace no input, nor the journal, nor another output."""
     from aia.data.sources import input_files
     from aia.runtime.atomic import check_output
 
     read = map(Path, filter(None, [options["prompt"], options["from_"]]))
     check_output(output, [*input_files(data), *read])
-    for other in filter(None, [options["journal"], options["save"]]):
+    for other in filter(None, [options["journal"], options["save"], options["summary"], options["report"]]):
         if Path(other).resolve().is_relative_to(Path(output).resolve()):
             raise UsageError(f"Writing {output} would replace {other}. Choose another name.")

@@ -38,9 +38,8 @@ _WAYS_TO_SAVE_MEMORY = {"jobs": "fewer --jobs", "max_parts": "--max-parts to lea
 )  # fmt: skip
 @click.version_option(package_name="aia-toolkit", prog_name="aia")
 def cli() -> None:
-    """Nearly the same answers for less: aia learns what is worth paying for.
-
-    \b
+    """\b
+    Nearly the same answers for less: aia learns what is worth paying for.
     Read less of each text      aia train reviews.csv -o reviews.aia
     Order fewer tests           aia train lab.csv --costs prices.csv -o lab.aia
     Pay a model for fewer rows  aia label mail.csv --labels bug,other --dry-run

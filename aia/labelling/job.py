@@ -28,6 +28,7 @@ from aia.paid.calls import Calls
 from aia.paid.cheap import USUAL_PRICE, CheapAnswers, cheap_bill_so_far, open_cheap, relative_price
 from aia.paid.connection import open_calls
 from aia.paid.journal import Journal, open_journal
+from aia.paid.journal_file import holds_a_journal
 from aia.paid.journal_places import JournalPlace
 from aia.paid.paid_model import PaidModel
 from aia.paid.prices import note_earlier_costs
@@ -199,6 +200,8 @@ def check_files(data: Any, options: AskingOptions, outputs: Sequence[tuple[str, 
                 "{} writes one plain file, so it cannot be {}. Give a file's name.", option(name), path
             )
         check_output(path, inputs, is_model=name == "save")
+        if name != "journal" and holds_a_journal(Path(path)):
+            raise UsageError.of("{} would replace the journal {}. Choose another name.", option(name), path)
         if (other := taken.setdefault(Path(path).resolve(), name)) != name:
             what = "the journal" if other == "journal" else message("the file of {},", option(other))
             raise UsageError.of("{} would replace {} {}. Choose another name.", option(name), what, path)

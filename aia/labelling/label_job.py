@@ -92,7 +92,11 @@ class LabelJob:
 def open_label_job(data: Any, options: LabelOptions, paid_model: PaidModel) -> Iterator[LabelJob]:
     """Checks the options and reads the data, so that every refusal comes before anything is paid."""
     goals = Goals.of(options, paid_model.labels)
-    check_files(data, options, [("save", options["save"])])
+    check_files(
+        data,
+        options,
+        [("save", options["save"]), ("summary", options["summary"]), ("report", options["report"])],
+    )
     if options["save"] is not None:
         check_savable(paid_model.labels)
     kept = [(name, option("keep")) for name in listed(options["keep"])]

@@ -128,6 +128,7 @@ class Summary:
     journal: str
     # Why the run stopped paying, if too many rows got no label.
     stopped: str = ""
+    schema: int = 1
 
     @property
     def shortfall(self) -> str | None:

@@ -71,9 +71,7 @@ class BillOptions(TypedDict, total=False):
     max_bill: Annotated[
         float | None, Option("The cap on the bill, counting the job's earlier runs.", "AMOUNT")
     ]
-    dry_run: Annotated[
-        bool, Option("Make no call. Show the prompt, and what the job would cost.", default=False)
-    ]
+    dry_run: Annotated[bool, Option("Make no call. Show the prompt and the likely bill.", default=False)]
 
 
 class CallOptions(TypedDict, total=False):
@@ -143,6 +141,10 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
 class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, total=False):
     save: Annotated[
         str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
+    ]
+    summary: Annotated[str | Path | None, Option("Also write the summary as JSON.", "FILE")]
+    report: Annotated[
+        str | Path | None, Option("Also write the bill and the promise as a page for a browser.", "FILE.html")
     ]
 
 

@@ -24,6 +24,12 @@ def source_of(setup: Entry) -> str:
     return digest(json.dumps(parts).encode())[:8]
 
 
+def holds_a_journal(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.readline(1000) in map(_header, range(1, VERSION + 1))
+    return False
+
+
 class JournalFile:
     """Reads a journal of any version as lines of today's, and appends to it."""
 

@@ -71,8 +71,7 @@ class Evaluation(Printed):
         """Writes a self-contained .html page. It shows rows only if `evaluate` was given `examples`."""
         from aia.report.page import evaluation_page
 
-        if not str(path).lower().endswith(REPORT_SUFFIXES):
-            raise UsageError(f"A report is HTML, so {path} should end in .html.")
+        check_report_name(path)
         write_bytes(path, evaluation_page(self._result, self._examples, self._title))
 
     def __str__(self) -> str:
@@ -129,6 +128,11 @@ def with_picture(trace: Trace, picture: Picture | None) -> Explanation:
     explanation = Explanation(**vars(trace))
     explanation._picture = picture
     return explanation
+
+
+def check_report_name(path: str | Path | None) -> None:
+    if path is not None and not str(path).lower().endswith(REPORT_SUFFIXES):
+        raise UsageError(f"A report is HTML, so {path} should end in .html.")
 
 
 def check_plot(path: str | None, inputs: Sequence[str | Path]) -> None:

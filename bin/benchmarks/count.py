@@ -4,6 +4,7 @@ DATA holds calls/imdb.parquet (text, gpt35_answer), calls/isear.parquet, calls/a
 calls/banking77.parquet (text, label), and reviews/hotels-train.parquet (text). The local model uses words alone.
 """
 
+import copy
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ class Question:
         with TemporaryDirectory() as folder:
             journal = Path(folder, "paid.journal")
             given = {"labels": self.labels, "multi_label": self.is_multi, "text": "text", "journal": journal}
-            settings = checked(CountOptions, given | options)
+            settings = checked(CountOptions, given | {"encoder": "none"} | options)
             paid_model = PaidModel.of(settings, lambda asked: map(self.answer, asked))
             with open_count_job(data, settings, paid_model) as job, features_computed_once():
                 for settings["seed"] in range(seeds):
@@ -85,14 +86,16 @@ def shuffled(path: Path, rows: int) -> pa.Table:
 @contextmanager
 def features_computed_once():
     """Has all runs use the features of the first. They do not depend on any answer."""
-    write, written = pool._FeatureFiles.write, []
+    words, untrained = pool.Words, []
 
-    def once(*arguments):
-        if not written:
-            written.append(write(*arguments))
-        return written[0]
+    def once(texts, labels, blocks, rng):
+        if not untrained:
+            untrained.append(words(texts, labels, blocks, rng))
+        own = copy.copy(untrained[0])
+        own.soft_labels, own._rng = own.soft_labels.copy(), rng
+        return own
 
-    with mock.patch.object(pool._FeatureFiles, "write", once):
+    with mock.patch.object(pool, "Words", once):
         yield
 
 

@@ -15,7 +15,7 @@ import aia
 from aia.cli.main import run
 from aia.core.wording import for_python, message, option, options_of
 from aia.options.declaration import declared
-from aia.options.labelling import LabelOptions
+from aia.options.labelling import CountOptions, LabelOptions
 from aia.options.model_use import CalibrateOptions, EvaluateOptions, LoadOptions, PredictOptions
 from aia.options.training import TrainOptions
 from tests.support import ROOT, patients, reviews
@@ -23,11 +23,19 @@ from tests.support import ROOT, patients, reviews
 # These speak only to the shell, pass arguments to VW, or define the wording.
 FOR_THE_SHELL = ("cli/", "experiments/", "report/", "vw/", "core/wording.py")
 SHELL_WORDS = re.compile(
-    r"(?<![\w-])--[a-z]|\baia (ask|calibrate|compare|eval|explain|inspect|label|next|predict|train)"
+    r"(?<![\w-])--[a-z]|\baia (ask|calibrate|compare|count|eval|explain|inspect|label|next|predict|train)"
 )
 OPTIONS = {
     name: annotation
-    for kind in (LoadOptions, PredictOptions, EvaluateOptions, CalibrateOptions, LabelOptions, TrainOptions)
+    for kind in (
+        LoadOptions,
+        PredictOptions,
+        EvaluateOptions,
+        CalibrateOptions,
+        LabelOptions,
+        CountOptions,
+        TrainOptions,
+    )
     for name, (annotation, _) in declared(kind).items()
 }
 TREES = {

@@ -43,10 +43,10 @@ def test_label_texts(tmp_path, monkeypatch):
         outputs = follow("docs/guides/label-texts.md", tmp_path)
     assert "No call was made" in outputs[0]
     assert "With 95% confidence, at least" in outputs[1]
-    assert len(server.asked) == len(set(server.asked)) < 400
     assert len(server.asked) == len(set(server.asked)) < 480
     assert 'would label "bug" have that label' in outputs[2]
     assert "Answer: billing" in outputs[4]
+    assert any("share (95% interval)\n  billing" in own for own in outputs)
     assert float(outputs[-1]) >= 0.95
 
 

@@ -10,7 +10,7 @@ from scipy.stats import binom
 
 import aia
 from aia.labelling.counting.rounds import CountRounds
-from aia.labelling.counting.sample import Sample
+from aia.labelling.counting.sample import CountSample
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.question import LabelSet
 from tests.labelling.test_count import count, covers
@@ -54,7 +54,7 @@ def covered(truth, beliefs, within, copies=None, groups=None, failing=False, **b
     )
     for seed in range(RUNS):
         buyer = Recorded(np.where(failing, NO_LABEL, truth), **buying)
-        sample = Sample(buyer, YES_OR_NO, copies, rows)
+        sample = CountSample(buyer, YES_OR_NO, copies, rows)
         CountRounds(sample, buyer, buyer, pool, within, np.random.default_rng(seed)).run()
         counts, true = sample.counts(), truth @ sample.rows
         hits.append((counts.low[:, 1] <= true) & (true <= counts.high[:, 1]))

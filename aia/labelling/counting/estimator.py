@@ -39,7 +39,7 @@ class Draw:
         return self.rows.power(2), self.rows.power(3)
 
 
-class Estimate(NamedTuple):
+class RowEstimate(NamedTuple):
     """Estimated numbers of rows, for each group and label."""
 
     rows: Floats
@@ -63,7 +63,7 @@ class Estimate(NamedTuple):
         return np.asarray(factors.max(axis=(0, 2)))
 
 
-def estimate(draws: list[Draw], answers: list[Floats], known: Floats) -> Estimate:
+def estimate(draws: list[Draw], answers: list[Floats], known: Floats) -> RowEstimate:
     """Combines the rounds. A group that none of them could sample gets zeros.
 
     `answers` has each round's matrix of texts by labels. `known` counts the rows that were paid for before the first
@@ -82,4 +82,4 @@ def estimate(draws: list[Draw], answers: list[Floats], known: Floats) -> Estimat
         unseen += share**2 * draw.heaviest[:, None]
     # The sample may have missed the rare, large errors. So each side's slope counts one more, of the largest size.
     slopes = (unseen**3 + np.array([-cubes, cubes])) / (unseen**2 + squares + 1e-300)
-    return Estimate(mean, squares, slopes)
+    return RowEstimate(mean, squares, slopes)

@@ -13,7 +13,7 @@ from aia.core.arrays import Floats
 from aia.labelling.counting.groups import Grouping, Groups
 from aia.labelling.counting.results import CountQuote, CountSummary, GroupSummary
 from aia.labelling.counting.rounds import CountRounds, plain_sample_size
-from aia.labelling.counting.sample import Sample
+from aia.labelling.counting.sample import CountSample
 from aia.labelling.job import Job, Run, check_files, open_job
 from aia.labelling.results import full_bill
 from aia.labelling.shares import Share
@@ -67,7 +67,7 @@ class CountJob:
             _start_as_earlier_counts(journal)
             with job.open_run(journal, "Counting") as run:
                 rows = None if self.groups is None else self.groups.rows
-                sample = Sample(run.buyer, job.paid_model.labels, job.texts.copies, rows)
+                sample = CountSample(run.buyer, job.paid_model.labels, job.texts.copies, rows)
                 CountRounds(sample, run.buyer, journal.answers, run.pool, self.within, run.rng).run()
                 run.buyer.reveal_all()
                 summary = self._summary(sample, run, journal)
@@ -82,7 +82,7 @@ class CountJob:
         cells = () if groups is None else (groups.rows.indptr, groups.rows.indices, groups.rows.data)
         return COUNT_RUN + digest(options + b"".join(own.astype("<i8").tobytes() for own in cells))
 
-    def _summary(self, sample: Sample, run: Run, journal: Journal) -> CountSummary:
+    def _summary(self, sample: CountSample, run: Run, journal: Journal) -> CountSummary:
         texts, paid_model, answers = self.job.texts, self.job.paid_model, journal.answers
         counts, sizes, is_paid = sample.counts(), sample.sizes, answers.labels != UNASKED
         names, starts = ([], []) if self.groups is None else (self.groups.names, self.groups.starts)

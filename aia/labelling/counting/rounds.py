@@ -9,8 +9,8 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.labelling.buyer import Buyer
-from aia.labelling.counting.estimator import Estimate, Z
-from aia.labelling.counting.sample import Sample
+from aia.labelling.counting.estimator import RowEstimate, Z
+from aia.labelling.counting.sample import CountSample
 from aia.labelling.pool import Pool
 from aia.labelling.waves import WaveBuyer
 from aia.paid.answers import UNASKED, Answers
@@ -39,7 +39,7 @@ class CountRounds:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: CountSample,
         buyer: Buyer,
         answers: Answers,
         pool: Pool,
@@ -99,7 +99,7 @@ class CountRounds:
         self._sample.add(drawn, np.expm1(hazards), self._beliefs, variance * doubts**2)
         self._clocks = np.where(self._sample.is_undrawn, clocks - hazards, np.inf)
 
-    def _steps(self, so_far: Estimate, margins: Floats) -> Floats:
+    def _steps(self, so_far: RowEstimate, margins: Floats) -> Floats:
         """Returns the weight that each group still needs. A weight is one over the variance expected of 50%."""
         weights, drawn, growth = self._sample.weights, self._sample.drawn, so_far.growth_for(margins)
         needed, own = (Z / margins) ** 2, weights * growth
@@ -109,7 +109,7 @@ class CountRounds:
             needed = np.maximum(blended, np.minimum(own, 2 * weights))
         return np.asarray(np.maximum(needed - weights, _LEAST_STEP * np.maximum(weights, needed)))
 
-    def _doubts(self, so_far: Estimate) -> tuple[Floats, float]:
+    def _doubts(self, so_far: RowEstimate) -> tuple[Floats, float]:
         """Returns the standard deviation of each text's error relative to the mean, and the variance at that mean.
 
         The labels with the widest intervals count most. The variance is scaled to a label with a share of 50%.

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, hstack
 
 from aia.core.arrays import Bools, Floats, Ints
 from aia.labelling.buyer import Buyer
-from aia.labelling.counting.estimator import Draw, Estimate, estimate
+from aia.labelling.counting.estimator import Draw, RowEstimate, estimate
 from aia.paid.answers import UNASKED
 from aia.paid.question import LabelSet
 
@@ -31,7 +31,7 @@ class Counts(NamedTuple):
         return self.margins > margins + _ROUNDING
 
 
-class Sample:
+class CountSample:
     """The texts that have been drawn. All rows together count as one more group, which comes last."""
 
     def __init__(self, buyer: Buyer, labels: LabelSet, copies: Ints, groups: Any) -> None:
@@ -77,7 +77,7 @@ class Sample:
         """Marks the drawn texts that a passing fault, such as a time-out, has left unanswered."""
         return ~self.is_undrawn & ~self._buyer.answered()
 
-    def estimate(self, in_place_of_failed: float | None = None) -> Estimate:
+    def estimate(self, in_place_of_failed: float | None = None) -> RowEstimate:
         """Combines the rounds. A failed call counts with the given probability of each label, or else the model's."""
         failed = self.failed()
         answers = [
