@@ -1,12 +1,12 @@
 """The interfaces of items, which are sets of priced parts, and of the predictors that answer from those parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints, Truths
+from aia.core.arrays import Bools, Floats, Ints, Truths, offsets_of, ranges
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,21 @@ class Bags:
     offsets: Ints
     # The Arrow strings that the ids were made from, for a predictor that wants them instead.
     texts: Any
+
+    def __getitem__(self, chosen: Ints) -> Self:
+        sizes = np.diff(self.offsets)[chosen]
+        ids = self.ids[ranges(self.offsets[chosen], sizes)]
+        return replace(self, ids=ids, offsets=offsets_of(sizes), texts=self.texts.take(chosen))
+
+
+@dataclass(frozen=True)
+class EmbeddedBags(Bags):
+    """The sparse features of several parts, and an encoder's embedding of each."""
+
+    vectors: Floats
+
+    def __getitem__(self, chosen: Ints) -> Self:
+        return replace(super().__getitem__(chosen), vectors=self.vectors[chosen])
 
 
 class Items(Protocol):

@@ -21,6 +21,7 @@ from aia.methods.subsets import Sampler, nothing_bought, varied
 from aia.predictors.base import AnyHead, FitHead, Learner, Mergeable, Scorer
 from aia.predictors.head import ScorerWithHead
 from aia.predictors.out_of_fold import OutOfFold, OutOfFoldWithHeads
+from aia.predictors.text.embedding import WordsAndEmbeddings
 from aia.predictors.text.ngram import NgramPredictor
 from aia.runtime.executor import Executor
 from aia.runtime.progress import stage, with_progress
@@ -77,6 +78,8 @@ def fit_predictor(
             # Sums of word weights grow with more training, which would shift every threshold measured on the folds.
             if bags := [scorer for scorer in scorers if isinstance(scorer, NgramPredictor)]:
                 return NgramPredictor.mean(bags)
+            if pairs := [scorer for scorer in scorers if isinstance(scorer, WordsAndEmbeddings)]:
+                return WordsAndEmbeddings.mean(pairs)
             learn_from(learner, shown)
             return learner.predictor()
 

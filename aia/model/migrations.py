@@ -149,6 +149,7 @@ _MIGRATIONS: list[list[Step]] = [
         _record_what_measured_it,
         _gather_the_promises,
         _add("text-task", leading_columns=[]),
+        _add("embedding-predictor", offset=0.0),
     ],
 ]
 VERSION = len(_MIGRATIONS) + 1

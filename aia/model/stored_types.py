@@ -39,7 +39,7 @@ _TYPES_OF_MODULE = {
     "aia.predictors.classical.logistic": ["logistic-predictor"],
     "aia.predictors.classical.naive_bayes": ["naive-bayes-predictor"],
     "aia.predictors.classical.standardiser": ["standardiser"],
-    "aia.predictors.text.embedding": ["embedding-predictor"],
+    "aia.predictors.text.embedding": ["embedding-predictor", "words-and-embeddings"],
     "aia.predictors.head": ["head", "calibrated"],
     "aia.predictors.linear": ["linear-predictor"],
     "aia.predictors.blend": ["blend-predictor"],
@@ -75,11 +75,13 @@ _TYPES_OF_MODULE = {
     "aia.data.columns.typed": ["table-column"],
     "aia.tasks.table.free_text": ["note-column"],
     "aia.tasks.table.task": ["table-task"],
-    "aia.tasks.text.encoder": ["encoded-text-task", "sentence-encoder"],
+    "aia.tasks.text.embedder": ["embedder"],
+    "aia.tasks.text.encoder": ["encoded-text-task"],
     "aia.tasks.text.fast_splitter": ["fast-splitter"],
     "aia.tasks.text.pricing": ["sentence-pricing"],
     "aia.tasks.text.punkt": ["punkt-splitter"],
     "aia.tasks.text.task": ["text-task"],
+    "aia.tasks.text.torch_encoder": ["sentence-encoder"],
 }
 MODULE_OF_TYPE = {name: module for module, names in _TYPES_OF_MODULE.items() for name in names}
 

@@ -70,7 +70,10 @@ class TaskOptions(TypedDict, total=False):
         ),
     ]
     encoder: Annotated[
-        str | None, Option("A timm model for images, or a sentence-transformers model for text.", "NAME|DIR")
+        str | None,
+        Option(
+            "For text, a sentence encoder to add to the words, or auto. For images, a timm model.", "NAME|DIR"
+        ),
     ]
     part_type: Annotated[
         str | None,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints, offsets_of, ranges
-from aia.core.parts import Bags, Subsets
+from aia.core.arrays import Floats, Ints
+from aia.core.parts import Subsets
 from aia.predictors.base import AnyHead, Scorer
 from aia.predictors.head import ScorerWithHead
 
@@ -26,7 +26,7 @@ class OutOfFold:
         after = np.empty_like(evidence)
         after[:, -1] = evidence[:, -1]
         for fold, own in _members(evidence[:, -1]):
-            after[own, :-1] = self.scorers[fold].observe(evidence[own, :-1], parts[own], _take(content, own))
+            after[own, :-1] = self.scorers[fold].observe(evidence[own, :-1], parts[own], content[own])
         return after
 
     def summarise(self, subsets: Subsets) -> Floats:
@@ -83,11 +83,3 @@ def _by_fold(folds: Ints | Floats, compute: Callable[[int, Ints], Floats]) -> Fl
 
 def _with_folds(evidence: Floats, folds: Ints | Floats) -> Floats:
     return np.hstack([evidence, folds[:, None]], dtype=evidence.dtype)
-
-
-def _take(content: Any, chosen: Ints) -> Any:
-    if not isinstance(content, Bags):
-        return content[chosen]
-    sizes = np.diff(content.offsets)[chosen]
-    ids = content.ids[ranges(content.offsets[chosen], sizes)]
-    return Bags(ids, offsets_of(sizes), content.texts.take(chosen))

@@ -19,7 +19,7 @@ from aia.predictors.numbers.head import BinnedHead, BinnedLearner, NumberHead
 from aia.predictors.numbers.trees import BoostedRidgeLearner
 from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
 from aia.predictors.series.prefixes import PrefixLearner
-from aia.predictors.text.embedding import EmbeddingLearner
+from aia.predictors.text.embedding import WordsAndEmbeddingsLearner
 from aia.predictors.text.ngram import NgramLearner
 from aia.predictors.trees import TreeLearner
 from aia.predictors.votes import VoteLearner
@@ -49,7 +49,7 @@ LEARNERS: dict[str, dict[str, MakeLearner]] = {
     },
     "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": OnlinePooledLearner, **CLASSICAL},
     "steps": {"kernel": PrefixLearner, "trees": TreeLearner, "linear": LinearLearner},
-    "vectors": {"logistic": EmbeddingLearner},
+    "vectors": {"logistic": WordsAndEmbeddingsLearner},
 }
 
 _DENSE: dict[str, MakeRegressor] = {"trees": BoostedRidgeLearner, "linear": LinearRegressorLearner}
@@ -59,7 +59,7 @@ REGRESSORS: dict[str, dict[str, MakeRegressor]] = {
     "columns": {"blend": BlendRegressorLearner, **_DENSE, "network": NetworkRegressorLearner},
     "scores": {},
     "steps": {"kernel": PrefixRegressorLearner, **_DENSE},
-    "vectors": {"logistic": partial(BinnedLearner, EmbeddingLearner)},
+    "vectors": {"logistic": partial(BinnedLearner, WordsAndEmbeddingsLearner)},
 }
 
 

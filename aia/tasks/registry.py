@@ -53,6 +53,7 @@ TASK_OPTIONS = {option for kind in TASKS.values() for option in kind.options}
 
 
 def infer_task(source: Source, given_options: set[str]) -> str:
-    """Chooses the first task that suits the data, among those that take any of the given options."""
-    fitting = [name for name, kind in TASKS.items() if given_options & set(kind.options)] or list(TASKS)
+    """Chooses the first task that suits the data, among those that take the most of the given options."""
+    taken = {name: len(given_options & set(kind.options)) for name, kind in TASKS.items()}
+    fitting = [name for name in TASKS if taken[name] == max(taken.values())]
     return next((name for name in fitting if TASKS[name].suits(source)), fitting[0])

@@ -41,7 +41,7 @@ class Training:
         options, target, is_own = self.options, self.target, settings.predictor == OWN
         full_cost = corpus.total_cost / corpus.cache.rows
         make_learner, fit_head = predictor_for(task, target, settings.predictor, options)
-        has_vocabulary = task.content == "bags" and not is_own and not options["paper"]
+        has_vocabulary = task.name == "text" and not is_own and not options["paper"]
         return Problem(
             order=task.order(settings.order),
             layout=as_shown_to_own_model(task.layout) if task.layout and is_own else task.layout,

@@ -1,6 +1,6 @@
 """Accuracy against cost, and the time really saved, where a part costs computation.
 
-DATA holds images/voc2007-trainval.tar.gz, images/scene15.tar.gz and reviews/hotels-{train,test}.parquet.
+DATA holds images/voc2007-trainval.tar.gz and images/scene15.tar.gz.
 It needs the neural extra, and runs on one core. Only the first run on a device computes the training features.
 With a GPU it also compares the answers and the time with those of the same model on that core.
 """
@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 import aia
@@ -26,8 +25,7 @@ from aia.tasks.image.collection import ImageCollection
 from aia.tasks.image.features import FeatureStore
 from benchmarks.shared.command import Job
 
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-TIMED_IMAGES, TRAINING_REVIEWS, TEST_REVIEWS = 128, 2000, 800
+TIMED_IMAGES = 128
 
 
 def patches(data, path, device):
@@ -41,17 +39,6 @@ def channels(data, path, device):
     aia.train(scenes / "train", part_type="channels", jobs=1, device=device).save(path)
     full_cost = aia.inspect(path)["mean_full_cost"]
     report_images(path, device, scenes / "test", None, full_cost * np.array([1 / 12, 1 / 6, 1 / 3]))
-
-
-def sentences(data, path, device):
-    train, test = (pq.read_table(data / f"reviews/hotels-{name}.parquet") for name in ("train", "test"))
-    rng = np.random.default_rng(0)
-    train = train.take(rng.choice(len(train), TRAINING_REVIEWS, replace=False))
-    test = test.take(rng.choice(len(test), TEST_REVIEWS, replace=False))
-    aia.train(train, encoder=MINILM, jobs=1, device=device).save(path)
-    for name, answers in race(path, device, test, {"default point": None}).items():
-        right = np.mean(answers["label"].to_numpy() == test["rating"].to_numpy())
-        print(f"  {name}: accuracy {right:.1%} for {np.mean(answers['cost']):.1f} sentences")
 
 
 def report_images(path, device, data, image_set, costs):
@@ -81,7 +68,7 @@ def report_images(path, device, data, image_set, costs):
 
 
 def race(path, device, table, spends):
-    """Times each named --spend against 100%, with nothing cached. Returns each one's answers."""
+    """Times each named --spend against 100%, with nothing cached."""
     model = warmed_up(path, device, table)
     answers, seconds = {}, {}
     for name, spend in (spends | {"everything": "100%"}).items():
@@ -96,7 +83,6 @@ def race(path, device, table, spends):
         )
     if find_device(device).is_gpu:
         against_the_cpu(warmed_up(path, "cpu", table), table, answers["everything"], seconds["everything"][0])
-    return answers
 
 
 def warmed_up(path, device, table):
@@ -115,7 +101,7 @@ def against_the_cpu(model, table, on_gpu, gpu_seconds):
     print(f"  confidences differ by at most {apart:.1e}")
 
 
-CASES = {case.__name__: case for case in (patches, channels, sentences)}
+CASES = {case.__name__: case for case in (patches, channels)}
 OPTIONS = {"--keep": None, "--device": "cpu"}
 
 

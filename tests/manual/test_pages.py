@@ -76,7 +76,7 @@ import aia, types
 sensor = types.SimpleNamespace(read=lambda steps: [0.1])
 """,
 }
-WITH_NETWORKS = ("docs/text.md", "docs/images.md")
+WITH_NETWORKS = {"docs/text.md": "onnxruntime", "docs/images.md": "timm"}
 RUN_ELSEWHERE = {
     "README.md": "tests/manual/test_samples.py",
     "docs/python.md": "tests/manual/test_python_page.py",
@@ -89,7 +89,7 @@ RUN_ELSEWHERE = {
 def test_its_code_runs(page, tmp_path, monkeypatch):
     if page in WITH_NETWORKS:
         hub = pytest.importorskip("huggingface_hub.constants")
-        pytest.importorskip("timm", reason='needs the neural extra: pip install ".[neural]"')
+        pytest.importorskip(WITH_NETWORKS[page], reason="needs the embed or the neural extra")
         # The parts' cache moves, and the hub's stays.
         monkeypatch.setenv("HF_HOME", hub.HF_HOME)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

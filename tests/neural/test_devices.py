@@ -9,11 +9,11 @@ from aia.cli.main import run
 from aia.runtime import devices
 from aia.runtime.devices import CPU, Device, find_device
 from aia.tasks.image.network import Network
-from aia.tasks.text.encoder import SentenceEncoder
+from aia.tasks.text.torch_encoder import TorchEncoder
 from tests.fixtures.answers import FIXTURES
 from tests.fixtures.recipes import INPUTS
 from tests.neural.test_networks import shapes, small_network, task_for  # noqa: F401
-from tests.neural.test_sentences import BAD, GOOD, MINILM
+from tests.slow.test_encoder import BAD, GOOD, MINILM
 from tests.support import fitted_of
 
 IMAGE_MODEL, TEXT_MODEL = (FIXTURES / f"format-1/{name}.aia" for name in ("image-network", "text-encoder"))
@@ -71,7 +71,7 @@ def test_a_gpu_gives_the_features_of_the_cpu(gpu):
     on_gpu, on_cpu = (Network.pretrained("resnet18.a1_in1k", 64, own) for own in (find_device(gpu), CPU))
     np.testing.assert_allclose(on_gpu(IMAGES), on_cpu(IMAGES), atol=2e-4)
     assert on_gpu.cache_key != on_cpu.cache_key
-    on_gpu, on_cpu = (SentenceEncoder.named(MINILM, own) for own in (find_device(gpu), CPU))
+    on_gpu, on_cpu = (TorchEncoder.named(MINILM, own) for own in (find_device(gpu), CPU))
     np.testing.assert_allclose(on_gpu([GOOD, BAD]), on_cpu([GOOD, BAD]), atol=2e-5)
     assert on_gpu.cache_key != on_cpu.cache_key
 

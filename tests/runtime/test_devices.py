@@ -7,7 +7,7 @@ from tests.support import patients, reviews
 
 @pytest.mark.parametrize(("data", "what"), [(patients, "table"), (reviews, "without .*encoder")])
 def test_a_gpu_is_refused_where_no_network_would_be_trained(data, what):
-    with pytest.raises(aia.AiaError, match=f"is for a neural encoder, and .*{what}.* runs none"):
+    with pytest.raises(aia.AiaError, match=f"is for an encoder in torch, and .*{what}.* runs none"):
         aia.train(data(20), device="cuda")
 
 

@@ -54,6 +54,9 @@ CALLS = [
         {"LIKE_SIZES": {200: 1}, "FEW_ROWS": 100},
     ),
     Call(
+        "encoder hotels --rows 60 --test-rows 20", rf"of everything's CPU time: {FIGURE}%", {"TIMED_ROWS": 5}
+    ),
+    Call(
         "growth text-rows",
         rf"predict +2\.0 +{FIGURE} to",
         {"CASES": {"text-rows": replace(growth.CASES["text-rows"], sizes=(100, 200), repeats=1)}},

@@ -1,35 +1,48 @@
-"""The linear head on the mean of the sentences' embeddings, trained as a logistic regression."""
+"""The predictor of `--encoder`: one linear head on the words read, and another on their sentences' mean embedding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from aia.core.arrays import Floats, Ints, offsets_of, softmax
-from aia.core.parts import Subsets
+from aia.core.parts import EmbeddedBags, Subsets
 from aia.core.storage import storable
 from aia.predictors.base import BufferedLearner, Shape
 from aia.predictors.text.head import LinearHead
+from aia.predictors.text.ngram import NgramLearner, NgramPredictor, passes_over
 from aia.runtime.progress import quiet_logistic_regression
 
-_EXAMPLES = 15_000
 _MOST_EXAMPLES = 200_000
-_MOST_PASSES = 8
-# scikit-learn's C for one pass over the rows, on embeddings of length 1.
-_INVERSE_PENALTY = 3.0
+# scikit-learn's C for one pass over the rows, on inputs that are centred and have a mean square length of 1.
+_INVERSE_PENALTY = 1.0
 
 
 @storable("embedding-predictor")
 @dataclass(frozen=True)
 class EmbeddingPredictor(LinearHead):
-    """Scores a set of sentences as the mean of their scores.
+    """Scores a set of sentences as the mean of their embeddings' scores.
 
     The evidence holds the sum of the scores, the opening sentence's scores, and the number of sentences read.
     """
 
+    # The scores of the mean embedding in training. They are subtracted, so that a typical sentence scores 0.
+    offset: Floats | float = 0.0
+
+    @classmethod
+    def mean(cls, heads: Sequence[Self]) -> Self:
+        return cls(
+            *(
+                np.mean([getattr(own, name) for own in heads], axis=0)
+                for name in ("weights", "bias", "offset")
+            )
+        )
+
     def blank(self, rows: Ints) -> Floats:
         return np.zeros((len(rows), 2 * len(self.bias) + 1), np.float32)
 
-    def observe(self, evidence: Floats, parts: Ints, content: Floats) -> Floats:
+    def observe(self, evidence: Floats, parts: Ints, content: EmbeddedBags) -> Floats:
         return evidence + self._contributions(parts, content)
 
     def summarise(self, subsets: Subsets) -> Floats:
@@ -44,36 +57,97 @@ class EmbeddingPredictor(LinearHead):
         blocks = [total / count + self.bias, total / np.sqrt(count), opening]
         return blocks, np.hstack([1 / count, np.log(count), evidence[:, -1:] == 0], dtype=np.float32)
 
-    def _contributions(self, parts: Ints, vectors: Floats) -> Floats:
-        scores = self.scores(vectors)
+    def _contributions(self, parts: Ints, content: EmbeddedBags) -> Floats:
+        scores = self.scores(content.vectors) - self.offset
         return np.hstack([scores, scores * (parts == 0)[:, None], np.ones((len(parts), 1))], dtype=np.float32)
 
 
-class EmbeddingLearner(BufferedLearner):
-    whole_share = 0.5
-    room = _MOST_EXAMPLES
+@storable("words-and-embeddings")
+@dataclass(frozen=True)
+class WordsAndEmbeddings:
+    """Keeps the evidence of both heads side by side. The calibrating head learns how far to trust each."""
 
-    def __init__(self, shape: Shape) -> None:
-        super().__init__(shape)
-        self.passes = int(np.clip(_EXAMPLES // shape.rows, 1, _MOST_PASSES))
+    words: NgramPredictor
+    embeddings: EmbeddingPredictor
+
+    @classmethod
+    def mean(cls, pairs: Sequence[Self]) -> Self:
+        words, embeddings = [own.words for own in pairs], [own.embeddings for own in pairs]
+        return cls(NgramPredictor.mean(words), EmbeddingPredictor.mean(embeddings))
+
+    def blank(self, rows: Ints) -> Floats:
+        return np.hstack([self.words.blank(rows), self.embeddings.blank(rows)])
+
+    def observe(self, evidence: Floats, parts: Ints, content: EmbeddedBags) -> Floats:
+        words, embeddings = self._halves(evidence)
+        return np.hstack(
+            [self.words.observe(words, parts, content), self.embeddings.observe(embeddings, parts, content)]
+        )
+
+    def summarise(self, subsets: Subsets) -> Floats:
+        return np.hstack([self.words.summarise(subsets), self.embeddings.summarise(subsets)])
+
+    def belief(self, evidence: Floats) -> Floats:
+        words, embeddings = self._halves(evidence)
+        return (self.words.belief(words) + self.embeddings.belief(embeddings)) / 2
+
+    def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
+        words, embeddings = self._halves(evidence)
+        blocks, others = self.words.signals(words)
+        return [*self.embeddings.signals(embeddings)[0], *blocks], others
+
+    def _halves(self, evidence: Floats) -> list[Floats]:
+        return np.split(evidence, [self.words.blank(np.arange(0)).shape[1]], axis=1)
+
+
+class EmbeddingLearner(BufferedLearner):
+    """Fits a logistic regression on the mean embedding of each example's sentences."""
+
+    room = _MOST_EXAMPLES
 
     def inputs(self, subsets: Subsets) -> Floats:
         counts = np.maximum(subsets.acquired.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-        means: Floats = _sums(subsets, subsets.contents[2]) / counts
+        means: Floats = _sums(subsets, subsets.contents[2].vectors) / counts
         return means
 
     def fit(self, inputs: Floats, labels: Ints) -> EmbeddingPredictor:
         from sklearn.linear_model import LogisticRegression
 
+        # Encoders differ widely in how close together their vectors lie, so one penalty needs a common scale.
+        read = inputs.any(axis=1)
+        centre = inputs.sum(axis=0) / max(read.sum(), 1)
+        inputs[read] -= centre
+        spread = float(np.linalg.norm(inputs) / np.sqrt(len(inputs))) or 1.0
         # An empty example of every class, since a fold may lack a rare one.
         empty = np.zeros((self.shape.classes, inputs.shape[1]), np.float32)
-        means, labels = np.concatenate([inputs, empty]), np.concatenate([labels, range(len(empty))])
+        scaled, labels = np.concatenate([inputs, empty]), np.concatenate([labels, range(len(empty))])
+        scaled /= spread
         with quiet_logistic_regression():
-            fitted = LogisticRegression(C=_INVERSE_PENALTY / self.passes, max_iter=60).fit(means, labels)
-        weights, bias = fitted.coef_.T, fitted.intercept_
+            model = LogisticRegression(C=_INVERSE_PENALTY / passes_over(self.shape.rows), max_iter=60)
+            model.fit(scaled, labels)
+        weights, bias = model.coef_.T / spread, model.intercept_
         if self.shape.classes == 2:
             weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
-        return EmbeddingPredictor(weights.astype(np.float32), bias.astype(np.float32))
+        return EmbeddingPredictor(*(own.astype(np.float32) for own in (weights, bias, centre @ weights)))
+
+
+class WordsAndEmbeddingsLearner:
+    """Trains the two heads on the same examples, each on its own."""
+
+    online = False
+
+    def __init__(self, shape: Shape) -> None:
+        self._words, self._embeddings = NgramLearner(shape), EmbeddingLearner(shape)
+        self.passes, self.whole_share = self._words.passes, self._words.whole_share
+
+    def learn(self, subsets: Subsets) -> None:
+        self._words.learn(subsets)
+        self._embeddings.learn(subsets)
+
+    def predictor(self) -> WordsAndEmbeddings:
+        embeddings = self._embeddings.predictor()
+        assert isinstance(embeddings, EmbeddingPredictor)
+        return WordsAndEmbeddings(self._words.predictor(), embeddings)
 
 
 def _sums(subsets: Subsets, values: Floats) -> Floats:

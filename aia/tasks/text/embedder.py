@@ -55,6 +55,8 @@ class Embedder:
     width: int
     most_tokens: int
 
+    texts_in_a_piece = 64
+
     @staticmethod
     def named(name: str) -> "Embedder":
         """Finds an encoder by its folder or its name on the hub, and downloads it if need be. "auto" is the default."""
@@ -141,8 +143,8 @@ def _file(name: str, revision: str | None, file: str) -> Path:
         return Path(hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
         template = (
-            'Cannot download {} of the encoder "{}". Check the name and the network, give {--encoder} a folder '
-            "with a copy of the model, or use words alone with {--encoder none}."
+            'Cannot download {} of the encoder "{}". Check the name and the network. To train or label without a '
+            "network, give {--encoder} a folder with a copy, or use words alone with {--encoder none}."
         )
         raise AiaError.of(template, file, name) from error
 

@@ -16,8 +16,6 @@ from aia.core.errors import AiaError
 from aia.runtime.part_cache import cache_folder
 from aia.runtime.progress import Advance, stage
 
-# A killed run loses the work on one such piece for each thread.
-_TEXTS_IN_A_PIECE = 64
 _LOCK_SECONDS = 600
 
 
@@ -29,6 +27,10 @@ class TextEncoder(Protocol):
 
     @property
     def width(self) -> int: ...
+
+    @property
+    def texts_in_a_piece(self) -> int:
+        """How many texts to embed in one call. A killed run loses one such piece for each thread."""
 
     @property
     def cache_key(self) -> str:
@@ -87,8 +89,8 @@ class EmbeddingCache:
             return dict(zip(keys, self.encoder([texts[key] for key in keys]).astype("<f2"), strict=True))
 
         self.encoder.load()  # or each thread would
-        keys = list(texts)
-        pieces = (keys[at : at + _TEXTS_IN_A_PIECE] for at in range(0, len(keys), _TEXTS_IN_A_PIECE))
+        keys, size = list(texts), self.encoder.texts_in_a_piece
+        pieces = (keys[at : at + size] for at in range(0, len(keys), size))
         threads = ThreadPoolExecutor(self.threads)
         try:
             yield from threads.map(embed, pieces)

@@ -28,6 +28,7 @@ SHARED_OPTIONS = {
     "--draws": {"type": int, "help": "how many random draws of the rows"},
     "--runs": {"type": int, "help": "how many times to time each command"},
     "--rows": {"type": int, "help": "how many rows to train on"},
+    "--test-rows": {"type": int, "help": "how many rows to test on"},
     "--keep": {"type": Path, "metavar": "DIR", "help": "keep the files that it makes in this folder"},
     "--device": {"choices": ("auto", "cpu", "cuda", "mps"), "help": "where the encoders run"},
     "--encoder": {"metavar": "NAME", "help": "the encoder of the local model, or none"},

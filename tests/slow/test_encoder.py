@@ -1,0 +1,133 @@
+"""`aia train --encoder`, with the default encoder from the model hub."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import aia
+from aia.model.choice import choose
+from aia.serving import single
+from aia.serving.answers import record_paths
+from aia.tasks.text.embedder import Embedder
+from aia.tasks.text.embedding_cache import EmbeddingCache
+from tests.fixtures.answers import FIXTURES
+from tests.support import fitted_of
+from tests.tiny_encoder import tiny_encoder
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+VERDICTS = {
+    "good": ["wonderful", "excellent", "lovely", "superb", "great", "delightful"],
+    "bad": ["awful", "terrible", "dreadful", "horrible", "poor", "nasty"],
+}
+# Training meets neither adjective, so only an encoder can tell these apart.
+GOOD, BAD = (
+    f"The hotel was {word}. We came by train. We left on Monday." for word in ("fantastic", "disgusting")
+)
+
+
+@pytest.fixture(scope="module")
+def reviews():
+    rows = [
+        {"text": f"The {thing} was {word}. We stayed {nights} nights. It is in the north.", "label": label}
+        for label, words in VERDICTS.items()
+        for word in words
+        for thing in ("hotel", "room", "food", "staff")
+        for nights in (2, 3, 4)
+    ]
+    return pa.Table.from_pylist(rows)
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory):
+    return {"jobs": 1, "cache_dir": tmp_path_factory.mktemp("cache"), "lam": [0.02, 0.3]}
+
+
+@pytest.fixture(scope="module")
+def model(reviews, options):
+    return aia.train(reviews, encoder="auto", **options)
+
+
+def test_it_knows_words_that_training_never_saw(model):
+    assert [model.predict_one(text).label for text in (GOOD, BAD)] == ["good", "bad"]
+
+
+def test_an_unread_sentence_is_never_embedded(model):
+    fitted = fitted_of(model)
+    items = fitted.task.items(single.prepared_item(fitted, GOOD))
+    record_paths(fitted, choose(fitted, {"lam": 0.3}), items)
+    assert items.computed.tolist() == [True, False, False]
+    assert model.predict_one(GOOD.replace("Monday", "a stretcher"), lam=0.3) == model.predict_one(
+        GOOD, lam=0.3
+    )
+
+
+def test_a_live_episode_reads_one_sentence(model):
+    episode = model.start(lam=0.3)
+    assert episode.next_part() == 0
+    episode.observe("The hotel was fantastic.")
+    assert episode.next_part() is None and episode.answer().label == "good"
+
+
+def test_a_saved_model_answers_the_same(model, reviews, tmp_path):
+    model.save(tmp_path / "model.aia")
+    assert aia.load(tmp_path / "model.aia").predict(reviews[:20]) == model.predict(reviews[:20])
+
+
+def test_each_distinct_sentence_is_cached_once(model, reviews, options):
+    def cached():
+        path = EmbeddingCache(fitted_of(model).task.encoder, options["cache_dir"]).path
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("SELECT count(*) FROM embeddings").fetchone()[0]
+
+    assert cached() == 12 * 4 + 3 + 1
+    assert aia.train(reviews, encoder="auto", order="free", **options).predict_one(BAD).label == "bad"
+    assert cached() == 12 * 4 + 3 + 1
+
+
+def test_the_words_count_where_the_encoder_is_blind(options, tmp_path):
+    """The tiny encoder has one unknown token for all Greek words."""
+    words = {1.5: "κακός", 8.25: "καλός"}
+    rows = [
+        {"title": f"The {word}", "body": f"Room {row}.", "score": score + row / 100}
+        for row in range(40)
+        for score, word in words.items()
+    ]
+    encoder = tiny_encoder(tmp_path)
+    assert np.array_equal(*Embedder.named(encoder)(list(words.values())))
+    model = aia.train(rows, text=["title", "body"], label="score", encoder=encoder, **options)
+    assert model.predict(rows[:2], spend="100%")["label"].to_pylist() == pytest.approx([1.7, 8.45], abs=1)
+
+
+def test_it_agrees_with_sentence_transformers():
+    """The kept model holds what torch computed for one sentence."""
+    by_torch = fitted_of(aia.load(FIXTURES / "format-1/text-encoder.aia")).task.encoder
+    [vector] = Embedder.named(MINILM)(["The room was small, but we would stay again."])
+    assert by_torch.name == MINILM and vector @ by_torch.check_embedding > 0.98
+
+
+FILL = """
+import sys
+from aia.tasks.text.embedder import Embedder
+from aia.tasks.text.embedding_cache import EmbeddingCache
+cache = EmbeddingCache(Embedder.named(sys.argv[1]), sys.argv[2])
+cache.embed([f"room {number}" for number in range(2000)], lambda done: done and print(flush=True))
+"""
+
+
+def test_two_processes_share_the_cache_and_one_may_be_killed(tmp_path):
+    embedder = Embedder.named(tiny_encoder(tmp_path))
+    command = [sys.executable, "-c", FILL, embedder.name, tmp_path]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE) as killed,
+        subprocess.Popen(command, stdout=subprocess.DEVNULL) as other,
+    ):
+        killed.stdout.readline()
+        killed.kill()
+    texts, done = [f"room {number}" for number in range(2000)], []
+    assert np.array_equal(EmbeddingCache(embedder, tmp_path).embed(texts, done.append), embedder(texts))
+    assert other.returncode == 0 and done == [2000]
