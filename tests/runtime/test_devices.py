@@ -16,7 +16,7 @@ def test_a_model_without_a_network_takes_auto_and_no_gpu(text_model, text_model_
     assert aia.load(text_model_file, device="auto").predict_one(text) == text_model.predict_one(text)
     assert run(["explain", str(text_model_file), text, "--device", "mps"]) == 2
     [line] = capsys.readouterr().err.splitlines()
-    assert "--device mps is for a neural encoder, and the text model" in line
+    assert "--device mps is for an encoder in torch, and the text model" in line
 
 
 def test_an_unknown_device_names_the_choices(text_model_file):

@@ -21,7 +21,7 @@ from aia.core.storage import storable
 from aia.core.wording import option
 from aia.runtime.extras import missing_extra
 from aia.tasks.text.markup import strip_markup
-from aia.tasks.text.tokens import Tokens
+from aia.tasks.text.tokens import EncoderTokens
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 # At a fixed commit the default never changes, and once downloaded it needs no network.
@@ -91,20 +91,20 @@ class Embedder:
             vectors[row] = (vector / np.linalg.norm(vector)).astype(np.float16)
         return vectors
 
-    def load(self) -> tuple[Tokens, Any]:
+    def load(self) -> tuple[EncoderTokens, Any]:
         """Loads the tokenizer and the network, once in each process."""
         return _load(self)
 
 
 @lru_cache(maxsize=2)
-def _load(embedder: Embedder) -> tuple[Tokens, Any]:
+def _load(embedder: Embedder) -> tuple[EncoderTokens, Any]:
     name, revision = embedder.name, embedder.revision
     with _load_errors(name):
         if _digest(name, revision) != embedder.digest:
             raise AiaError(f'The encoder "{name}" has changed since training. Restore it, or train anew.')
         from aia.tasks.text.bert import Bert
 
-        tokens = Tokens(_file(name, revision, _TOKENIZER).read_bytes(), embedder.most_tokens)
+        tokens = EncoderTokens(_file(name, revision, _TOKENIZER).read_bytes(), embedder.most_tokens)
         return tokens, Bert(_config(name, revision), _file(name, revision, _WEIGHTS))
 
 

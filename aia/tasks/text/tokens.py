@@ -16,7 +16,7 @@ def plain_tokenizer(description: dict[str, Any]) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-class Tokens:
+class EncoderTokens:
     """Gives an encoder's input for a text: at most `most` of its tokens, between the marks of start and end.
 
     A long text keeps a quarter of those from its start, and the rest from its end. A special token that the text
