@@ -44,7 +44,8 @@ import numpy as np
 from aia.core.arrays import Bools
 from aia.core.errors import AiaError, UsageError
 from aia.core.quoting import listing
-from aia.core.wording import joined, message, option
+from aia.core.wording import joined, message, option, renamed
+from aia.options.cheap import CHEAP_NAMES
 from aia.paid import fingerprints
 from aia.paid.answers import NO_LABEL, Answers, Charge, PaidAnswer
 from aia.paid.history import History
@@ -202,7 +203,9 @@ class Journal:
             log.warning(_NO_FINGERPRINT)
         if not (changed := past.changed(self._fingerprint)):
             return
-        what = message("{} has changed since the answers in {} were bought.", _listed(changed), self.name)
+        what = message(
+            "{} has changed since the answers in {} were bought.", _listed(changed, self._setup), self.name
+        )
         if not setup.is_named:
             afresh = (
                 "give that option a name of your own" if is_default else message("name a new {--journal}")
@@ -213,7 +216,7 @@ class Journal:
                 afresh,
                 model=setup.model,
             )
-        warn_visibly(
+        self._warn(
             what + message(" They are used, since {--model} is the same. A new {--journal} pays afresh.")
         )
         self._begin_setup()
@@ -260,16 +263,21 @@ class Journal:
             return
         if changed := other.changed(self._fingerprint):
             said = message(
-                "{} has changed since {:,} of these texts were paid for", _listed(changed), is_new.sum()
+                "{} has changed since {:,} of these texts were paid for",
+                _listed(changed, self._setup),
+                is_new.sum(),
             )
             if not self._setup.is_named:
                 advice = message("To use those answers, stop and add {--model}.", model=self._setup.model)
-                warn_visibly(said + ", so they are asked again. " + advice)
+                self._warn(said + ", so they are asked again. " + advice)
                 return
-            warn_visibly(said + message(". Those answers are used, since {--model} is the same."))
+            self._warn(said + message(". Those answers are used, since {--model} is the same."))
         self._add_own_state(other.own_state)
         for number in np.flatnonzero(is_new).tolist():
             self._keep(number, other.answers.of(number))
+
+    def _warn(self, warning: str) -> None:
+        warn_visibly(renamed(warning, CHEAP_NAMES) if self._setup.is_cheap else warning)
 
     def _add_own_state(self, parts: set[str]) -> None:
         if new := parts - self._past.own_state:
@@ -341,8 +349,9 @@ def _other_setup_error(name: str, other: Entry, setup: CallSetup) -> UsageError:
     )
 
 
-def _listed(parts: list[str]) -> str:
+def _listed(parts: list[str], setup: CallSetup) -> str:
     """Names the parts of a model that have changed, as the subject of a sentence."""
     if options := [part for part in parts if part in ("endpoint", "request")]:
         return option(options[0])
-    return f"The paid model's code ({listing(list(dict.fromkeys(map(fingerprints.shown, parts))))})"
+    kind = "cheap" if setup.is_cheap else "paid"
+    return f"The {kind} model's code ({listing(list(dict.fromkeys(map(fingerprints.shown, parts))))})"

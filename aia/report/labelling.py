@@ -20,7 +20,7 @@ def render_quote(quote: Quote) -> list[str]:
         bill = f"about {bill}, and at most {amount(quote.most)}"
     if quote.cheap_bill is not None:
         lines.append(
-            f"The cheap model would cost {amount(quote.cheap_bill)} for every text. It may be asked about fewer."
+            f"The cheap model would cost {amount(quote.cheap_bill)} for all the texts, and may be asked about fewer."
         )
         bill += ", with the dear model alone"
     return [*lines, f"Labelling everything would cost {bill}. No call was made."]

@@ -105,6 +105,24 @@ def test_cheap_answers_never_pass_for_dear_ones():
     assert len(function.asked) == 80
 
 
+def test_a_changed_cheap_function_is_refused_and_the_advice_works():
+    def answering(word):
+        return lambda texts: [word] * len(texts)
+
+    with opened(cheap_labeller=answering("bug")) as started:
+        started.cheap.buy(ALL)
+    with (
+        pytest.raises(aia.AiaError, match="cheap model's code") as raised,
+        opened(cheap_labeller=answering("other")),
+    ):
+        pass
+    with (
+        pytest.warns(UserWarning, match="since cheap_model= is the same"),
+        opened(cheap_labeller=answering("other"), **raised.value.options) as started,
+    ):
+        assert not started.cheap.buy(ALL).any()
+
+
 def test_junk_and_refusals_are_no_labels_and_stop_nothing():
     function = Function(lambda texts: [None if "bug" in text else "who knows" for text in texts])
     for _ in range(2):
