@@ -20,7 +20,7 @@ from aia.paid.callers.command import CommandCaller, WaveCommandCaller, command_w
 from aia.paid.callers.endpoint import EndpointCaller, cheap_key_variable, check_endpoint
 from aia.paid.callers.failures import KEY_VARIABLE
 from aia.paid.callers.function import FunctionCaller, Labeller
-from aia.paid.prices import CallPrice, PriceList, TokenPrice
+from aia.paid.prices import CallPrice, CallPricing, TokenPrice
 from aia.paid.prompt import Prompt
 from aia.paid.question import LabelSet
 from aia.paid.sent_columns import SentColumns
@@ -37,7 +37,7 @@ class PaidModel:
     labels: LabelSet
     prompt: Prompt | None
     setup: CallSetup
-    prices: PriceList
+    prices: CallPricing
     concurrency: int
     connect: Callable[[], Caller]
     # With --batch the calls go in waves: to an endpoint's batch interface, or else through `connect`.
@@ -132,7 +132,7 @@ def _request(options: AskingOptions, prompt: Prompt) -> ChatRequest:
 
 def _prices(
     options: AskingOptions, request: ChatRequest | None, is_function: bool, is_cheap: bool
-) -> PriceList:
+) -> CallPricing:
     price_in, price_out, cached = options["price_in"], options["price_out"], options["price_cached"]
     if request is None or price_in is None or price_out is None:
         return CallPrice(options["price"], is_tried=is_function)  # a function cannot state a cost

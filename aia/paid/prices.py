@@ -25,7 +25,7 @@ _NO_CACHED_PRICE = message(
 )
 
 
-class PriceList(Protocol):
+class CallPricing(Protocol):
     """Prices the calls of one model. A size is the bytes that a text adds to the prompt."""
 
     # Whether a reply has shown how stated costs compare with the prices.
@@ -54,7 +54,7 @@ class PriceList(Protocol):
         """Raises the bound, if a real cost has shown it to be too low."""
 
 
-def note_earlier_costs(prices: PriceList, answers: Answers, sizes: Ints) -> None:
+def note_earlier_costs(prices: CallPricing, answers: Answers, sizes: Ints) -> None:
     """Tells the prices what earlier calls have cost, so that their bound holds from the first call."""
     for number in np.flatnonzero(answers.settled & ~answers.delayed & (answers.costs > 0)).tolist():
         prices.note(float(answers.costs[number]), int(sizes[number]))
