@@ -25,6 +25,7 @@ from aia.tasks.text.task import Sentences
 _SAMPLED_TEXTS = 512
 # Where more of the rows than this could not buy as their point would, the batch is not held to that point.
 _FEW_CUT_SHORT = 0.02
+_SHOWN_REASONS = 20
 
 
 class DriftVerdict(TypedDict):
@@ -96,7 +97,7 @@ class DriftMonitor:
             )
             return DriftVerdict(detected=False, reasons=[], unchecked=advice)
         if sums is None or sums.rows < FEWEST_ROWS:
-            few = f"That takes {FEWEST_ROWS} answers, and this run gave {sums.rows if sums else 'none'}."
+            few = f"A check takes {FEWEST_ROWS} answers, and this run gave {sums.rows if sums else 'none'}."
             return DriftVerdict(detected=False, reasons=[], unchecked=few)
         is_cut_short = self.choice.budget is not None or seen.cut_short > _FEW_CUT_SHORT * sums.rows
         test = DriftTest(self.model, profile, self.choice.point, sums, is_cut_short, seen.words, seen.sample)
@@ -106,9 +107,11 @@ class DriftMonitor:
 
 def warn_of_drift(reasons: list[str]) -> None:
     """Warns of what has changed, and says what to do."""
+    left_out = len(reasons) - _SHOWN_REASONS
     warn_visibly(
         "Drift: the rows differ from those that the model was measured on, so its accuracy and promises may not hold.",
-        *reasons,
+        *reasons[:_SHOWN_REASONS],
+        *[message("There are {} more reasons, which {--summary} lists.", left_out)] * (left_out > 0),
         message(
             "If the data is not at fault, label a random sample of it and run {aia eval}. Then run {aia calibrate} "
             "on that sample if the accuracy will do, or else train again."

@@ -25,6 +25,19 @@ def test_read_less(tmp_path):
     assert max(pyarrow.csv.read_csv(tmp_path / "capped.csv")["cost"].to_pylist()) <= 40
 
 
+def test_every_night(tmp_path):
+    write_tables(tmp_path, {"reviews": reviews(500), "new-reviews": reviews(450, 2)})
+    _, _, _, nights, alarm, *_, renewed = follow("docs/guides/every-night.md", tmp_path)
+    assert nights.count("Wrote 150 answers") == 2 and "Nothing is new" in nights and "Drift" not in nights
+    assert (
+        "The job needs a look" in alarm
+        and '"detected": true' in alarm
+        and "Warning: incoming/wednesday" in alarm
+    )
+    assert "Wrote 150 answers" in renewed and "Drift" not in renewed
+    assert len(list((tmp_path / "answers").glob("*.csv"))) == 3
+
+
 def test_lab_tests(tmp_path):
     patients, new, past = (made_up_patients(2000, seed) for seed in range(3))
     write_tables(tmp_path, {"patients": patients, "new-patients": new, "past-patients": as_ordered(past)})
