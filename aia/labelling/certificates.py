@@ -13,7 +13,7 @@ from aia.core.errors import AiaError
 from aia.labelling.buyer import Buyer
 from aia.labelling.goals import Goals
 from aia.labelling.rounds import RoundsResult
-from aia.labelling.tally import Tally
+from aia.labelling.tally import LabelTally
 from aia.paid.answers import UNASKED
 from aia.paid.journal import Journal
 from aia.paid.journal_file import Entry
@@ -59,7 +59,9 @@ def replayed(journal: Journal, buyer: Buyer, copies: Ints, goals: Goals) -> Roun
     buyer.buy(np.flatnonzero(was_paid))
     # What other runs have bought since is used too, unless it is no label.
     buyer.labels = np.where(was_paid | (answers.labels >= 0), answers.labels, UNASKED)
-    return RoundsResult(Tally(goals, risk, audit, buyer.labels, buyer.answered()), confidences, steps, stages)
+    return RoundsResult(
+        LabelTally(goals, risk, audit, buyer.labels, buyer.answered()), confidences, steps, stages
+    )
 
 
 def _pack(array: NDArray[Any], kind: str) -> str:

@@ -11,37 +11,35 @@ import numpy as np
 
 from aia.core.arrays import Floats, Ints
 from aia.labelling.forecast import Forecast
-from aia.labelling.tally import FALSE_POSITIVE, MISSED, Tally
+from aia.labelling.tally import FALSE_POSITIVE, MISSED, LabelTally
 from aia.paid.answers import UNASKED
 from aia.promises.audit import Evidence
 
 # A label with a smaller share of the rows may miss as many rows as one with this share.
 RAREST = 0.01
-# The local model aims at this part of the misses that a label is allowed, since it cannot know of them all.
-_AIM = 0.5
 # The 95% interval of a count ends here if a sample finds none.
 _NONE_FOUND = 3.7
 # A stake of 1 would lose everything on one error, and one of 0 would win nothing.
 _LOWEST_STAKE, _HIGHEST_STAKE = 0.05, 0.9
 
 
-class Ranking(NamedTuple):
+class Shortlist(NamedTuple):
     """Unpaid texts, with the likeliest errors first, and how many of them it should take to meet one goal."""
 
     texts: Ints
     enough: int
 
     @staticmethod
-    def of(texts: Ints, errors: Floats, excess: float) -> "Ranking":
+    def of(texts: Ints, errors: Floats, excess: float) -> "Shortlist":
         """Ranks texts by their expected `errors`. Enough are those that are expected to hold `excess` of them."""
         order = np.argsort(-errors, kind="stable")
         enough = min(len(texts), int(np.searchsorted(np.cumsum(errors[order]), excess)) + 1)
-        return Ranking(texts[order], enough)
+        return Shortlist(texts[order], enough)
 
 
 @dataclass(frozen=True)
 class Needs:
-    rankings: list[Ranking] = field(default_factory=list)
+    shortlists: list[Shortlist] = field(default_factory=list)
     draws: int = 0
     # The stakes of the sequential tests on those draws.
     stakes: tuple[float, float] = (0.0, 0.0)
@@ -51,27 +49,27 @@ class Needs:
     def __add__(self, other: "Needs") -> "Needs":
         stakes = max(self.stakes, other.stakes)
         return Needs(
-            self.rankings + other.rankings, max(self.draws, other.draws), stakes, self.short + other.short
+            self.shortlists + other.shortlists, max(self.draws, other.draws), stakes, self.short + other.short
         )
 
     def __bool__(self) -> bool:
-        return bool(self.rankings or self.draws)
+        return bool(self.shortlists or self.draws)
 
     @property
     def enough(self) -> int:
         """How many texts it should take to meet every goal."""
-        return len(np.unique(_joined([own.texts[: own.enough] for own in self.rankings])))
+        return len(np.unique(_joined([own.texts[: own.enough] for own in self.shortlists])))
 
     def first(self, count: int) -> Ints:
         """Returns the texts to pay for next. Each goal gets a share in proportion to what it needs."""
-        heads = [(own.texts[:count], own.enough) for own in self.rankings]
+        heads = [(own.texts[:count], own.enough) for own in self.shortlists]
         turns = _joined([(np.arange(len(texts)) + 0.5) / enough for texts, enough in heads])
         texts = _joined([texts for texts, _ in heads])[np.argsort(turns, kind="stable")]
         chosen: Ints = texts[np.sort(np.unique(texts, return_index=True)[1])][:count]
         return chosen
 
 
-def to_protect_labels(tally: Tally, forecast: Forecast) -> Needs:
+def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     """Returns what it takes for no label to lose too many of its rows.
 
     A label is content when the local model expects few misses, the audit estimates no more than are allowed, and the
@@ -85,19 +83,21 @@ def to_protect_labels(tally: Tally, forecast: Forecast) -> Needs:
     found, (measured, _, most) = tally.given - wrongly_given, tally.errors[0]
     allowed = goals.lost_share * np.maximum(found + expected, RAREST * tally.rows)
     likely = _blended(expected, measured, tally.sampled_share, allowed)
-    excess = np.maximum(expected - _AIM * allowed, likely - allowed)
+    # The model cannot know of all its misses, so it keeps a margin for as many as an audit may overlook.
+    aim = allowed - np.minimum(allowed / 2, RAREST * tally.rows)
+    excess = np.maximum(expected - aim, likely - allowed)
     short = np.flatnonzero(goals.protected & (excess > 0) & (most > 0)).tolist()
-    rankings = [Ranking.of(unpaid, (copies * forecast.chances(at))[unpaid], excess[at]) for at in short]
+    shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], excess[at]) for at in short]
     lowest_recall = min(0.5, 1 - goals.lost_share)
     bearable = np.maximum(found * (1 / lowest_recall - 1), RAREST * tally.rows - found)
     # Where the audit contradicts the model, only more draws can show when enough has been found.
-    is_in_doubt = goals.protected & ((most > bearable) | (likely > allowed) & (expected < _AIM * allowed))
+    is_in_doubt = goals.protected & ((most > bearable) | (likely > allowed) & (expected < aim))
     shares = _NONE_FOUND / np.maximum(bearable - 2 * likely, bearable / 4)[is_in_doubt]
     more = np.maximum(shares - tally.sampled_share, tally.sampled_share / 5).max(initial=0)
-    return Needs(rankings, int(np.ceil(min(more, 1) * copies[unpaid].sum())), short=short)
+    return Needs(shortlists, int(np.ceil(min(more, 1) * copies[unpaid].sum())), short=short)
 
 
-def to_certify_label(tally: Tally, forecast: Forecast) -> Needs:
+def to_certify_label(tally: LabelTally, forecast: Forecast) -> Needs:
     """Returns the cheapest way to certify `--recall` and `--precision`.
 
     Each likely error that is paid for leaves fewer for the audit to rule out, and so saves draws.
@@ -120,8 +120,8 @@ def to_certify_label(tally: Tally, forecast: Forecast) -> Needs:
     best = int((draws + sum(menu.sizes[own] for menu, own in zip(menus, places, strict=True))).argmin())
     chosen = [(menu, own[best]) for menu, own in zip(menus, places, strict=True)]
     stakes = [0.0, *(float(menu.stakes[at]) for menu, at in chosen)]
-    rankings = [Ranking(menu.texts, int(menu.sizes[at])) for menu, at in chosen if menu.sizes[at]]
-    return Needs(rankings, int(np.ceil(draws[best])), (stakes[-2], stakes[-1]))
+    shortlists = [Shortlist(menu.texts, int(menu.sizes[at])) for menu, at in chosen if menu.sizes[at]]
+    return Needs(shortlists, int(np.ceil(draws[best])), (stakes[-2], stakes[-1]))
 
 
 class _Menu(NamedTuple):
@@ -133,7 +133,9 @@ class _Menu(NamedTuple):
     stakes: Floats
 
     @staticmethod
-    def of(tally: Tally, forecast: Forecast, test: int, allowed: float, for_each: float = 0.0) -> "_Menu":
+    def of(
+        tally: LabelTally, forecast: Forecast, test: int, allowed: float, for_each: float = 0.0
+    ) -> "_Menu":
         """`allowed` errors may be left, and `for_each` more for each one that is found."""
         positive, copies, is_unpaid = tally.goals.positive_index, tally.audit.copies, tally.paid == UNASKED
         assert positive is not None

@@ -16,7 +16,7 @@ from aia.core.units import counted
 from aia.core.wording import joined, message
 from aia.labelling.rounds import RoundsResult
 from aia.labelling.shares import Share
-from aia.labelling.tally import Tally
+from aia.labelling.tally import LabelTally
 from aia.paid.answers import NO_LABEL, UNASKED, Answers
 from aia.paid.callers.failures import failure_named
 from aia.paid.cheap import CheapRecord
@@ -295,7 +295,7 @@ def _audited_rows(numbers: Ints, drawn: Ints) -> Bools:
     return marked
 
 
-def _promises(tally: Tally) -> list[PromiseSummary]:
+def _promises(tally: LabelTally) -> list[PromiseSummary]:
     return [
         PromiseSummary(
             "agreement" if name == "agree" else name,
@@ -308,7 +308,7 @@ def _promises(tally: Tally) -> list[PromiseSummary]:
     ]
 
 
-def _by_label(tally: Tally) -> list[LabelSummary]:
+def _by_label(tally: LabelTally) -> list[LabelSummary]:
     drawn = tally.audit.drawn
     audited = tally.by_label(tally.paid[drawn], np.ones_like(drawn))
     is_measured = tally.sampled_share > 0 or bool(tally.is_answered.all())
@@ -327,7 +327,7 @@ def _by_label(tally: Tally) -> list[LabelSummary]:
     ]
 
 
-def _shares(tally: Tally) -> list[Share]:
+def _shares(tally: LabelTally) -> list[Share]:
     labels, shares = tally.goals.labels.values.to_pylist(), tally.shares().T.tolist()
     return [
         Share(None, label, share, (low, high))

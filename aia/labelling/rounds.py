@@ -14,9 +14,9 @@ from aia.labelling.audit_size import cheapest_size
 from aia.labelling.buyer import Buyer
 from aia.labelling.forecast import Forecast
 from aia.labelling.goals import Goals
-from aia.labelling.needs import Needs, Ranking, to_certify_label, to_protect_labels
+from aia.labelling.needs import Needs, Shortlist, to_certify_label, to_protect_labels
 from aia.labelling.pool import Pool
-from aia.labelling.tally import Tally
+from aia.labelling.tally import LabelTally
 from aia.labelling.unlabelled import UnlabelledTest, advice_on_stopping
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.setups import RunKey
@@ -35,8 +35,7 @@ SMALLEST_ROUND = 100
 # A round adds this share to the texts paid for, and draws this share of its own at random.
 _GROWTH = 0.2
 _RANDOM_SHARE = 0.1
-# The rounds end at this many expected wrong rows for each one allowed. The rest is for the audit's margin.
-_AUDIT_FROM = 0.8
+_AUDIT_FROM = 1.0
 # Under --max-bill, what is kept back for the audit: a share of all calls, at most so many, and a margin.
 _AUDIT_SHARE, _LARGEST_RESERVE, _MARGIN = 0.25, 1000, 0.85
 _SMALLEST_STEP = 8
@@ -53,7 +52,7 @@ _NO_TEXTS: Ints = np.zeros(0, np.int64)
 class RoundsResult:
     """The labels that a run ends with, its bounds, and how it came by them."""
 
-    tally: Tally
+    tally: LabelTally
     # The chance that each guess is right.
     confidences: Floats
     # For each text, the step in which it was paid for; and the stage of each step.
@@ -135,7 +134,7 @@ class Rounds:
             if not (needs := self._training_needs()) or self._spare_calls() < 1:
                 return not needs
             usual = self._usual_size()
-            size = int(min(max(SMALLEST_ROUND, usual // 2, min(usual, needs.enough)), self._spare_calls()))
+            size = int(min(max(SMALLEST_ROUND, usual // 8, min(usual, needs.enough)), self._spare_calls()))
             at_random = self._random_part(size)
             self._buy_at_random(at_random, TRAINING, beside=needs.first(size - at_random))
         return True
@@ -143,16 +142,16 @@ class Rounds:
     def _training_needs(self) -> Needs:
         """Returns the texts that should be paid for before the guesses are fixed."""
         plan, unpaid = self._plan(), self._unpaid()
-        rankings = to_protect_labels(plan, self._forecast).rankings
+        shortlists = to_protect_labels(plan, self._forecast).shortlists
         if (certifying := to_certify_label(plan, self._forecast)).enough >= SMALLEST_ROUND / 2:
-            rankings += certifying.rankings
+            shortlists += certifying.shortlists
         expected = self._expected_wrong(unpaid)
         if (
             self._goals.agree is not None
             and (excess := expected.sum() - _AUDIT_FROM * self._likely_slack()) > 0
         ):
-            rankings.append(Ranking.of(unpaid, expected, excess))
-        return Needs(rankings)
+            shortlists.append(Shortlist.of(unpaid, expected, excess))
+        return Needs(shortlists)
 
     def _random_part(self, size: int) -> int:
         """Returns how many of a round's texts to draw at random, which shows how far the model can be trusted.
@@ -250,15 +249,17 @@ class Rounds:
         chosen: Ints = ranked[: min(max(_SMALLEST_STEP, min(likely_half, self._usual_size())), surely_enough)]
         return chosen
 
-    def _tally(self) -> Tally:
-        return Tally(self._goals, self._risk, self._audit, self._buyer.labels.copy(), self._buyer.answered())
+    def _tally(self) -> LabelTally:
+        return LabelTally(
+            self._goals, self._risk, self._audit, self._buyer.labels.copy(), self._buyer.answered()
+        )
 
-    def _plan(self) -> Tally:
+    def _plan(self) -> LabelTally:
         """Returns the tally to plan by. It takes no notice of calls that failed, since a replay must plan the same."""
         audit, paid = self._audit, np.where(self._buyer.delayed, NO_LABEL, self._buyer.labels)
         missing = self._missing()
         paid[missing] = audit.guesses[missing]
-        return Tally(self._goals, self._risk, audit, paid, paid != UNASKED)
+        return LabelTally(self._goals, self._risk, audit, paid, paid != UNASKED)
 
     def _missing(self) -> Ints:
         """Returns the texts that were asked for beside or in a sample, and are still unpaid."""

@@ -16,7 +16,7 @@ MISSED, FALSE_POSITIVE = 0, 1
 
 
 @dataclass(frozen=True)
-class Tally:
+class LabelTally:
     """The labels of a run at one moment, and the bounds that hold for them."""
 
     goals: Goals

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aia.labelling.goals import Goals
-from aia.labelling.tally import Tally
+from aia.labelling.tally import LabelTally
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.question import LabelSet
 from aia.promises.audit import Audit, AuditSample
@@ -16,7 +16,7 @@ def tally_of(goals, guesses, paid, copies=None, drawn=None, failed=()):
     if drawn is not None:
         audit = audit.with_sample(np.arange(len(paid)), AuditSample(np.array(drawn), (0.9, 0.9)))
     is_answered[list(failed)] = False
-    return Tally(goals, 0.05, audit, np.array(paid), is_answered)
+    return LabelTally(goals, 0.05, audit, np.array(paid), is_answered)
 
 
 def test_what_counts_against_the_agreement():
