@@ -10,9 +10,9 @@ from aia.core.wording import option
 from aia.labelling import certificates
 from aia.labelling.goals import Goals
 from aia.labelling.job import Job, check_files, open_job
-from aia.labelling.model_files import check_savable, save_model
 from aia.labelling.results import Labelled, Quote
 from aia.labelling.rounds import Rounds, share_of_risk
+from aia.labelling.saving import check_savable, save_model
 from aia.labelling.waves import Waves
 from aia.options.declaration import listed
 from aia.options.labelling import LabelOptions
@@ -22,6 +22,7 @@ from aia.paid.journal import Journal
 from aia.paid.paid_model import PaidModel
 from aia.paid.texts import digest
 from aia.promises.bounds import LEVEL
+from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.progress import log
 
 
@@ -49,8 +50,9 @@ class LabelJob:
     def save(self, labelled: Labelled) -> None:
         """Writes the model of `--save`, if that is given."""
         if (path := self.options["save"]) is not None:
-            labels, seed = labelled.paid_model.labels, self.options["seed"]
-            save_model(path, self.job.texts, labelled.written, labels, self.job.start, seed)
+            with serial_linear_algebra():
+                paid = labelled.result.tally.paid
+                save_model(path, labelled.pool, paid, labelled.written, self.options["seed"])
             log.info(f"Wrote {path}.")
 
     def _steering(self, order: tuple[str, ...]) -> str:
@@ -85,6 +87,7 @@ class LabelJob:
             run.earlier_bill,
             run.calls.out_of_money,
             journal.name,
+            run.pool,
         )
 
 

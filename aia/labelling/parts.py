@@ -34,6 +34,7 @@ from aia.predictors.text.tfidf import (
 )
 from aia.runtime.atomic import write_errors
 from aia.runtime.progress import stage
+from aia.tasks.text.embedder import Embedder
 from aia.tasks.text.embedding_cache import EmbeddingCache
 
 FOLDS = 3
@@ -44,7 +45,7 @@ _SAMPLE_TEXTS, _SAMPLE_BYTES, _SAMPLE_BELIEFS = 50_000, 36 << 20, 8_000_000
 _MOST_VALUES = 5_000_000
 _CENTRING_TEXTS = 1000
 # An embedding costs no money. A CPU second, in which the encoder reads this many tokens, is priced as one dear call.
-_TOKENS_PER_CALL, _BYTES_PER_TOKEN, _MOST_TOKENS = 3000, 4.5, 64
+_TOKENS_PER_CALL, _BYTES_PER_TOKEN = 3000, 4.5
 _EMBEDDING_RATE = 1.5
 # What may be spent on asking the cheap model about paid texts, which shows how good it is.
 _CHEAP_TRIAL = 10.0
@@ -210,6 +211,8 @@ class Embeddings(Part):
         self._texts, self._labels, self._blocks, self._cache, self._rng = texts, labels, blocks, cache, rng
         self._held = np.zeros(len(texts), bool)
         self.head: LinearHead | None = None
+        assert isinstance(cache.encoder, Embedder)
+        self.embedder = cache.encoder
 
     def held(self, numbers: Ints) -> Bools:
         return self._held[numbers]
@@ -250,7 +253,9 @@ class Embeddings(Part):
 
     @cached_property
     def _prices(self) -> Floats:
-        return np.minimum(self._texts.sizes / _BYTES_PER_TOKEN + 2, _MOST_TOKENS) / _TOKENS_PER_CALL
+        return (
+            np.minimum(self._texts.sizes / _BYTES_PER_TOKEN + 2, self.embedder.most_tokens) / _TOKENS_PER_CALL
+        )
 
 
 class CheapAnswer(Part):

@@ -28,6 +28,8 @@ _NEXT_CALLS = 0.2
 # Buying parts lowers the errors that a dear call removes, which makes further parts worth their price.
 _BUYING_PASSES = 3
 _SCORES_AT_ONCE = 1 << 20
+# A model that is kept needs no encoder if that removes less than this share of the words' loss.
+_LEAST_GAIN = 0.02
 
 
 class Pool:
@@ -50,14 +52,14 @@ class Pool:
         # The answers that have been learned from, and -1 for the other texts; and their weights in calibration.
         self._codes, self._weights = np.full(len(texts), -1, np.int64), np.ones(len(texts), np.float32)
         # The texts to train on, the latest last.
-        self._examples: Ints = np.zeros(0, np.int64)
+        self.examples: Ints = np.zeros(0, np.int64)
         # For each unpaid text, the chance that its likeliest answer is wrong.
         self._doubts = np.zeros(len(texts), np.float32)
         self._model: LocalModel | None = None
 
     @property
     def can_guess(self) -> bool:
-        return self.start is not None or len(self._examples) > 0
+        return self.start is not None or len(self.examples) > 0
 
     def learn(self, numbers: Ints, codes: Ints, may_buy: bool = True) -> None:
         """Trains on all the texts that are labelled so far, whose numbers are in rising order.
@@ -70,11 +72,11 @@ class Pool:
         self._codes[numbers] = codes
         # Texts are numbered in the order of a hash, so the first ones are a random sample.
         most = self.words.most_examples
-        self._examples = np.concatenate([self._examples, new[:most]])[-most:]
+        self.examples = np.concatenate([self.examples, new[:most]])[-most:]
         for part in self._items.parts if may_buy else ():
             if len(tried := self._trial(part)):
                 part.buy(tried)
-        self._model = self._trained(np.sort(self._examples))
+        self._model = self._trained(np.sort(self.examples))
         for block, beliefs in self.beliefs():
             self._note(np.arange(block.start, block.stop), beliefs)
         for _ in range(_BUYING_PASSES if may_buy else 0):
@@ -85,6 +87,32 @@ class Pool:
         for block in self._blocks if self.can_guess else ():
             yield block, self._state(np.arange(block.start, block.stop)).belief
 
+    def stand_alone(self, paid: Ints, written: Ints) -> None:
+        """Brings the model up to date with the `paid` answers, and makes it need only words and embeddings.
+
+        A starting model or a cheap one cannot be kept with it, so it learns from the labels that they have `written`.
+        """
+        if self.start is not None or self.cheap is not None:
+            self.start, self.cheap, self.examples, paid = None, None, self.examples[:0], written
+            self._codes[:], self._weights[:], self._doubts[:] = -1, 1, 0
+            vars(self).pop("_items", None)
+        numbers = np.flatnonzero(paid >= 0)
+        # A run that was written again from its journal has no model yet, and has embedded nothing.
+        self.learn(numbers, paid[numbers], may_buy=self._model is None)
+
+    def held_out_beliefs(self, numbers: Ints) -> Floats:
+        """Returns the beliefs about some texts, which are out of fold for those that the model has trained on."""
+        evidence = self._state(numbers).evidence
+        _, places, rows = np.intersect1d(numbers, np.sort(self.examples), return_indices=True)
+        evidence[places] = np.hstack(list(self.model.held_out[:, rows]))
+        return self.model.belief(evidence)
+
+    def sure_without_embedding(self) -> float:
+        """Returns the confidence of the words from which a typical text is not worth its embedding."""
+        assert self.embeddings is not None
+        price, gain = np.median(self.embeddings.prices(self.examples)), self.model.gain(1, 1)
+        return float(1 - price * self._errors_per_call() / gain) if gain > _LEAST_GAIN else 0.0
+
     @cached_property
     def words(self) -> Words:
         return Words(self.texts, self.labels, self._blocks, self._rng)
@@ -92,7 +120,7 @@ class Pool:
     @property
     def model(self) -> LocalModel:
         if self._model is None:
-            self._model = self._trained(self._examples)
+            self._model = self._trained(self.examples)
         return self._model
 
     @cached_property
@@ -116,7 +144,7 @@ class Pool:
 
     def _trial(self, part: Part) -> Ints:
         """Returns the earliest training texts that lack a part, as far as its budget for them goes."""
-        tried = self._examples[np.cumsum(part.prices(self._examples)) <= part.trial_budget]
+        tried = self.examples[np.cumsum(part.prices(self.examples)) <= part.trial_budget]
         return np.sort(tried[~part.held(tried)])
 
     def _trained(self, numbers: Ints) -> LocalModel:
@@ -151,6 +179,6 @@ class Pool:
     def _errors_per_call(self) -> float:
         """Estimates the wrong rows that one more dear call would remove: its own, and those that it teaches away."""
         errors, paid = self._doubts * self.texts.copies, int(np.count_nonzero(self._codes >= 0))
-        following = min(1 + int(_NEXT_CALLS * paid), len(errors) - paid)
+        following = min(1 + int(_NEXT_CALLS * paid), max(1, len(errors) - paid))
         own = np.partition(errors, -following)[-following:].mean()
         return float(own + _LEARNING_EXPONENT * errors.sum() / paid)

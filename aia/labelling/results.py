@@ -14,6 +14,7 @@ from aia.core.arrays import Bools, Floats, Ints
 from aia.core.quoting import brief, listing
 from aia.core.units import counted
 from aia.core.wording import joined, message
+from aia.labelling.pool import Pool
 from aia.labelling.rounds import RoundsResult
 from aia.labelling.shares import Share
 from aia.labelling.tally import LabelTally
@@ -171,6 +172,7 @@ class Labelled:
     earlier_bill: float
     out_of_money: bool
     journal: str
+    pool: Pool
     # The labels in the order given, which a run that goes on from the journal may not have.
     shown: tuple[str, ...] = ()
 

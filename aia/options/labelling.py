@@ -140,7 +140,7 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
 
 class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, total=False):
     save: Annotated[
-        str | Path | None, Option("Also train a model on the labels, and write it here.", "MODEL")
+        str | Path | None, Option("Keep the local model, as a model file.", "MODEL")
     ]
     summary: Annotated[str | Path | None, Option("Also write the summary as JSON.", "FILE")]
     report: Annotated[

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Floats, softmax
+from aia.core.storage import storable
 
 # The precisions of the Gaussian priors: on a head's slope, on the log of a label's factor on that, and on a bias.
 _SLOPE_PRECISION, _FACTOR_PRECISION, _BIAS_PRECISION = 0.3, 5.0, 0.3
@@ -13,6 +14,7 @@ _LEAST_SLOPE = 0.05
 _MOST_STEPS = 40
 
 
+@storable("stack")
 @dataclass(frozen=True)
 class Stack:
     """Adds up the heads' scores, each with a slope for every label.

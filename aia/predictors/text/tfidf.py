@@ -10,6 +10,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array, hstack, vstack
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.storage import storable
 from aia.tasks.text.markup import strip_markup
 from aia.tasks.text.ngrams import ngrams
 from aia.vw.oaa import fit_sparse
@@ -25,6 +26,7 @@ _LEARNING_RATE = 4.0
 _FEW_COLUMNS = 6
 
 
+@storable("ngram-vocabulary")
 @dataclass(frozen=True)
 class NgramVocabulary:
     """The hashed n-grams that are features, in rising order, with their inverse document frequencies."""
@@ -77,6 +79,7 @@ def latent_topics(tfidf: Any, rng: np.random.Generator) -> Floats:
     return np.ascontiguousarray(right[1:].T * (_TOPIC_NORM / (mean_norm + 1e-6)), np.float32)
 
 
+@storable("tfidf-head")
 @dataclass(frozen=True)
 class TfidfHead:
     """Scores TF-IDF rows by two linear heads: one on the rows as they are, and one on the rows rescaled.
