@@ -61,7 +61,9 @@ def test_an_encoder_teaches_what_the_words_cannot_and_is_saved_with_the_model(tm
     texts = ["".join(rng.choice(list("bc" if at % 2 else "xy"), 30)) for at in range(700)]
     truth = {text: LABELS[at % 2] for at, text in enumerate(texts)}
     options = {"encoder": encoder, "cache_dir": tmp_path, "save": tmp_path / "kept.aia", "agree": "90%"}
-    _, summary = label(texts[:600], labeller=lambda asked: map(truth.get, asked), **options)
+    _, summary = label(
+        texts[:600], labels=LABELS[:2], labeller=lambda asked: map(truth.get, asked), **options
+    )
     assert summary["paid_rows"] < 300
     assert read_model(options["save"]).predictors[0].encoder.embedder == Embedder.named(encoder)
     answers = aia.load(options["save"]).predict(np.array(texts[600:]))["label"].to_pylist()
