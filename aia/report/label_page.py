@@ -1,7 +1,10 @@
 """`aia label --summary` and `--report`: a run's figures as JSON, and as a page for the person who signs the bill."""
 
 import json
+import math
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +12,7 @@ from aia.core.quoting import brief, printable
 from aia.core.units import amount, counted, share
 from aia.labelling.results import Labelled, Summary, rounded_down
 from aia.options.labelling import LabelOptions
+from aia.paid.answers import UNASKED
 from aia.report.labelling import label_warnings, promise_sentence, recall_cell, share_cell
 from aia.report.templates import render
 from aia.runtime.atomic import all_or_none, write_bytes
@@ -52,6 +56,7 @@ def _page(labelled: Labelled, options: LabelOptions, data_name: str | None) -> b
     # A reply that was no label may repeat its text.
     summary = replace(labelled.summary, examples={})
     is_priced = labelled.paid_model.prices.is_given or labelled.answers.has_stated
+    money = partial(_money, bill=summary.bill) if is_priced else amount
     limits = {"Every row": summary.full_bill, "Limit": options["max_bill"] or 0}
     names = {stage: name for stage, (name, _) in _STAGES.items()}
     plots = [
@@ -62,16 +67,17 @@ def _page(labelled: Labelled, options: LabelOptions, data_name: str | None) -> b
         title="The bill for labelling "
         + (counted(summary.rows, "row") if data_name is None else Path(data_name).name),
         summary=summary,
-        verdict=_verdict(summary, is_priced),
+        verdict=_verdict(summary, money, is_priced),
         promises=[promise_sentence(own, summary.paid_texts < summary.texts) for own in summary.promises],
         cautions=[*filter(None, [summary.shortfall]), *label_warnings(summary), *_about_the_bill(summary)],
         is_priced=is_priced,
         plots=plots,
         stages=_by_stage(summary),
         colours={name: STAGE_COLOURS[stage] for stage, name in names.items()},
-        sources=_by_source(summary, options),
+        sources=_by_source(labelled, options),
         labels=list(zip(summary.by_label, summary.shares, strict=True)),
-        amount=amount,
+        amount=money,
+        largest_share=max(own.interval[1] for own in summary.shares) or 1,
         brief=brief,
         part_of=lambda part, whole: share(part / whole) if whole else "",
         recall_cell=recall_cell,
@@ -81,9 +87,18 @@ def _page(labelled: Labelled, options: LabelOptions, data_name: str | None) -> b
     return printable(page).encode()
 
 
-def _verdict(summary: Summary, is_priced: bool) -> str:
+def _money(cost: float, bill: float) -> str:
+    """Writes all amounts of a page with the same decimals: two, or enough for two digits of a small bill.
+
+    >>> _money(8, bill=2.62), _money(0.0123, bill=0.004)
+    ('8.00', '0.0123')
+    """
+    return f"{cost:,.{max(2, 1 - math.floor(math.log10(bill or 1)))}f}"
+
+
+def _verdict(summary: Summary, money: Callable[[float], str], is_priced: bool) -> str:
     """Says what was paid and what was saved."""
-    bill, full_bill, rows = amount(summary.bill), amount(summary.full_bill), counted(summary.rows, "row")
+    bill, full_bill, rows = money(summary.bill), money(summary.full_bill), counted(summary.rows, "row")
     paid = f"The bill is {bill}" + ("" if is_priced else " calls")
     if summary.paid_texts == summary.texts:
         return f"{paid}. All {rows} were paid for, so nothing was saved."
@@ -94,7 +109,7 @@ def _verdict(summary: Summary, is_priced: bool) -> str:
     if saved <= 0:
         return f"{paid} Paying for every row would have cost about {full_bill}, so nothing was saved."
     return (
-        f"{paid} Paying for every row would have cost about {full_bill}, so about {amount(saved)} was saved, "
+        f"{paid} Paying for every row would have cost about {full_bill}, so about {money(saved)} was saved, "
         f"or {share(saved / summary.full_bill)}."
     )
 
@@ -117,12 +132,13 @@ def _by_stage(summary: Summary) -> list[BillPart]:
     return list(parts.values())
 
 
-def _by_source(summary: Summary, options: LabelOptions) -> list[BillPart]:
+def _by_source(labelled: Labelled, options: LabelOptions) -> list[BillPart]:
     """Lists each model with the rows that have its label, and its part of the bill."""
 
     def asked(texts: int, name: str | None) -> str:
         return ("" if name is None else f"{brief(name)}, ") + f"asked about {counted(texts, 'text')}"
 
+    summary = labelled.summary
     dear_bill = summary.bill - summary.cheap_bill
     parts = [
         BillPart("Paid model", asked(summary.paid_texts, options["model"]), summary.paid_rows, dear_bill)
@@ -130,5 +146,6 @@ def _by_source(summary: Summary, options: LabelOptions) -> list[BillPart]:
     if summary.cheap_texts:
         meaning = asked(summary.cheap_texts, options["cheap_model"])
         parts.append(BillPart("Cheap model", meaning, summary.cheap_rows, summary.cheap_bill))
-    rest = summary.rows - summary.paid_rows - summary.cheap_rows
+    is_guessed = (labelled.written >= 0) & (labelled.result.tally.paid == UNASKED)
+    rest = int(labelled.texts.copies[is_guessed].sum()) - summary.cheap_rows
     return [*parts, BillPart("Local model", "trained by aia on the paid answers", rest, 0)]

@@ -35,8 +35,8 @@ def test_both_are_written_when_the_promise_falls_short(call, tmp_path):
     assert (summary["schema"], summary["bill"], summary["promise_holds"]) == (1, 20, False)
     assert [list(own) for own in summary["shares"]] == 3 * [["group", "label", "share", "interval"]]
     page = words_of(tmp_path / "r.html")
-    assert "The bill is 20, for the paid model's answers to 10 of 30 rows" in page.replace("&#39;", "'")
-    assert "nothing is saved yet" in page and "The promise does not hold" in page
+    assert "The bill is 20.00, for the paid model's answers to 10 of 30 rows" in page.replace("&#39;", "'")
+    assert "nothing is saved yet" in page and "The promise of 95% agreement does not hold" in page
 
 
 def test_the_page_has_no_row_and_its_labels_stay_text(tmp_path):
