@@ -8,6 +8,7 @@ import copy
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
@@ -70,7 +71,9 @@ class Question:
             journal = Path(folder, "paid.journal")
             given = {"labels": self.labels, "multi_label": self.is_multi, "text": "text", "journal": journal}
             settings = checked(CountOptions, given | {"encoder": "none"} | options)
-            paid_model = PaidModel.of(settings, lambda asked: map(self.answer, asked))
+            paid_model = PaidModel.of(
+                settings, partial(map, {text: self.answer(text) for text in self.texts}.get)
+            )
             with open_count_job(data, settings, paid_model) as job, features_computed_once():
                 for settings["seed"] in range(seeds):
                     summaries.append(job.run())
@@ -120,8 +123,7 @@ def coverage(job: Job) -> list[list[str]]:
     """Measures the interval of each question's first label: for all rows, or for the small group."""
     films = Question.recorded(job, "imdb", "gpt35_answer", SMALL_POOL)
     vermin, dirt = (Question.topic(job, topic, SMALL_POOL) for topic in ("vermin", "dirt"))
-    cases = [(films, "2%", None), (vermin, "2%", None), (vermin, "1%", None), (dirt, "2%", None)]
-    cases += [(films, "5%", "group"), (vermin, "2%", "group"), (dirt, "2%", "group")]
+    cases = [(films, "2%", None), (vermin, "2%", None), (dirt, "3%", "group")]
     rows = [
         [
             "question",

@@ -45,7 +45,7 @@ CALLS = [
     Call("cascades medmcqa", rf"at 100: aia {FIGURE}%.*--spend {FIGURE}%"),
     Call(
         "count films waves coverage --seeds 1 --draws 1",
-        rf"imdb +300 .*hotels, dirt +2% +20 rows +{FIGURE}",
+        rf"imdb +300 .*hotels, dirt +3% +20 rows +{FIGURE}",
         {"SMALL_POOL": 100, "SMALL_GROUP": 20},
     ),
     Call(
