@@ -30,6 +30,7 @@ from benchmarks.shared.topics import RULES, mentions, topics_of
 FILMS, HOTELS = 25_000, 15_000
 # The many runs that measure coverage have smaller pools.
 SMALL_POOL, SMALL_GROUP = 4000, 200
+PLAIN_SAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,10 @@ class Question:
             lambda text: topic if mentions(text, topic) else "other",
         )
 
-    def true_shares(self, rows: int | None = None) -> np.ndarray:
-        answers = [self.answer(text) if self.is_multi else [self.answer(text)] for text in self.texts[:rows]]
-        return np.array([np.mean([label in own for own in answers]) for label in self.labels])
+    def members(self) -> np.ndarray:
+        """Returns a matrix of the rows by the labels, which marks the paid model's answers."""
+        answers = [self.answer(text) if self.is_multi else [self.answer(text)] for text in self.texts]
+        return np.array([[label in own for label in self.labels] for own in answers])
 
     def runs(self, seeds: int, **options) -> list[CountSummary]:
         """Counts once for each seed, each time with a new journal. The first rows are a group of their own."""
@@ -102,19 +104,30 @@ def features_computed_once():
         yield
 
 
-def plain_sample(shares: np.ndarray, rows: int, within: float) -> int:
-    """Returns the size at which a plain sample's normal interval is narrow enough, with the shares known beforehand."""
-    size = 1.96**2 * (shares * (1 - shares)).max() / within**2
-    return round(size / (1 + (size - 1) / rows))
+def plain_sample(members: np.ndarray, within: float = 0.02) -> int:
+    """Returns the mean size at which all of Wilson's intervals from a plain sample first reach only `within`."""
+    rows, rng, sizes = len(members), np.random.default_rng(0), []
+    drawn = np.arange(1, min(rows, round(1 / within**2)) + 1)[:, None]
+    # Z squared over the effective size, which is larger for draws without replacement.
+    spread = 1.96**2 / drawn * (rows - drawn) / (rows - 1)
+    for _ in range(PLAIN_SAMPLES):
+        shares = members[rng.permutation(rows)[: len(drawn)]].cumsum(axis=0) / drawn
+        margins = (
+            spread * np.abs(0.5 - shares) + np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
+        ) / (1 + spread)
+        sizes.append(np.argmax(margins.max(axis=1) <= within) + 1)
+    return round(np.mean(sizes))
 
 
 def calls(questions: list[Question], seeds: int, **options) -> list[list[str]]:
     rows = [["question", "rows", "plain sample", "calls: mean", "fewest", "most", "largest error"]]
     for question in questions:
-        summaries, shares = question.runs(seeds, **options), question.true_shares()
+        summaries, members = question.runs(seeds, **options), question.members()
         paid, size = [own.paid for own in summaries], len(question.texts)
-        error = np.abs([[share.share for share in own.shares] for own in summaries] - shares).max()
-        counts = size, plain_sample(shares, size, 0.02), round(np.mean(paid)), min(paid), max(paid)
+        error = np.abs(
+            [[share.share for share in own.shares] for own in summaries] - members.mean(axis=0)
+        ).max()
+        counts = size, plain_sample(members), round(np.mean(paid)), min(paid), max(paid)
         rows.append([question.name, *(f"{own:,}" for own in counts), f"{100 * error:.1f}"])
     return rows
 
@@ -139,7 +152,7 @@ def coverage(job: Job) -> list[list[str]]:
     ]
     for question, within, by in cases:
         summaries = question.runs(job.draws, within=within, by=by)
-        true = question.true_shares(by and SMALL_GROUP)[0]
+        true = question.members()[: by and SMALL_GROUP, 0].mean()
         shares = [own.shares[len(question.labels) if by else 0] for own in summaries]
         low, high = np.transpose([own.interval for own in shares])
         too_high, too_low = np.mean(low > true + 1e-9), np.mean(high < true - 1e-9)
@@ -165,7 +178,7 @@ CASES = {
     "others": lambda job: calls(others(job), job.seeds),
     "coverage": coverage,
 }
-OPTIONS = {"--seeds": 10, "--draws": 200}
+OPTIONS = {"--seeds": 3, "--draws": 200}
 
 
 def main(job: Job) -> None:
