@@ -14,11 +14,13 @@ from aia.tasks.table.task import TableTask
 # Of the layout's 65 quantiles, which are rounded so as to reveal nobody's value.
 _QUANTILES = [0, 3, 8, 16, 32, 48, 56, 61, 64]
 _EDGES = len(_QUANTILES)
-# A cell's bin is the number of edges below it. The last bin is for missing cells.
-_MISSING = _EDGES + 1
-_BINS = _EDGES + 2
-# An event is a set of bins: each edge or category, then the opposite of each, and last these three.
+# The events: a value above each edge, or in each category; then below each edge, or in another category; then these.
 MISSING, FILLED, BOUGHT = 2 * _EDGES, 2 * _EDGES + 1, 2 * _EDGES + 2
+# A new value must pass an edge by this share of the interquartile range, as in the Lévy distance. Otherwise the
+# slightest shift would carry across it all the rows that share one value.
+_SLACK = 0.1
+# A cell has two codes: how many edges it is above, and how many it is not below. A missing cell has the last code.
+_CODES = _EDGES + 2
 
 
 @dataclass(frozen=True)
@@ -31,34 +33,47 @@ class CellEvents:
     def places(self) -> list[int]:
         return [place for place, own in enumerate(self.task.columns) if isinstance(own, TableColumn)]
 
-    def bins(self, values: Floats) -> Ints:
-        """Returns the bin of each cell, by row and column."""
+    def codes(self, values: Floats, are_new: bool) -> Ints:
+        """Returns the two codes of each cell, as two matrices by row and column."""
         cells = values[:, self.task.starts[self.places]]
-        bins = np.zeros(cells.shape, np.int8)
+        codes, slack = np.zeros((2, *cells.shape), np.int8), self._slack * are_new
         for edges in self._edges.T:
-            bins += cells > edges
-        bins[np.isnan(cells)] = _MISSING
-        return bins
+            codes[0] += cells > edges + slack
+            codes[1] += cells >= edges - slack
+        codes[:, np.isnan(cells)] = _CODES - 1
+        return codes
 
-    def count(self, bins: Ints, rows: Ints, parts: Ints) -> Ints:
+    def count(self, codes: Ints, rows: Ints, parts: Ints) -> Ints:
         """Counts each event by column, among the cells of part `parts[i]` in row `rows[i]`."""
-        held = np.zeros((len(bins), self.task.layout.parts), bool)
+        held, columns = np.zeros((codes.shape[1], self.task.layout.parts), bool), len(self.places)
         held[rows, parts] = True
-        bought = held[:, self.task.part_of_column[self.places]]
-        codes = (bins + _BINS * np.arange(len(self.places), dtype=np.int32))[bought]
-        histograms = np.bincount(codes, minlength=_BINS * len(self.places)).reshape(-1, _BINS)
-        counts: Ints = (histograms[:, None] * self._events).sum(axis=2)
-        return counts
+        bought = np.flatnonzero(held[:, self.task.part_of_column[self.places]])
+        firsts = _CODES * (bought % max(columns, 1))
+        upper, lower = (
+            np.bincount(firsts + own.take(bought), minlength=_CODES * columns).reshape(-1, _CODES)
+            for own in codes
+        )
+        missing, filled = upper[:, -1:], upper[:, :-1].sum(axis=1, keepdims=True)
+        is_category = np.array([own.categories is not None for own in self._columns], bool)[:, None]
+        inside = np.where(is_category, upper[:, :_EDGES], filled - upper[:, :_EDGES].cumsum(axis=1))
+        opposite = np.where(is_category, filled - inside, lower[:, :_EDGES].cumsum(axis=1))
+        return np.hstack(
+            [inside * self._compared, opposite * self._compared, missing, filled, missing + filled]
+        )
 
-    def in_words(self, column: int, event: int) -> tuple[str, str]:
-        """Returns a column's name, and what an event says of its value, such as "above 4.2"."""
+    def name(self, column: int) -> str:
+        return self._columns[column].name
+
+    def in_words(self, column: int, event: int, share: str) -> str:
+        """Says how often an event occurs in a column, as in "above 4.2 in at least 70%"."""
         own, (opposite, edge) = self._columns[column], divmod(event, _EDGES)
         if event in (MISSING, FILLED):
             unknown = "missing" if own.categories is None else "missing or a new category"
-            return own.name, unknown if event == MISSING else "filled in"
+            return f"{unknown if event == MISSING else 'filled in'} in {share}"
         if own.categories is not None:
-            return own.name, f'{"other than " * opposite}"{brief(own.categories[edge])}"'
-        return own.name, f"{'at most' if opposite else 'above'} {brief(own.show(self._edges[column, edge]))}"
+            return f'{"other than " * opposite}"{brief(own.categories[edge])}" in {share}'
+        # The slack leaves out the values just past the edge.
+        return f"{'below' if opposite else 'above'} {brief(own.show(self._edges[column, edge]))} in at least {share}"
 
     @cached_property
     def _columns(self) -> list[TableColumn]:
@@ -71,16 +86,18 @@ class CellEvents:
         return edges
 
     @cached_property
-    def _events(self) -> Bools:
-        """By column, event and bin, whether the bin belongs to the event."""
-        bins, edges = np.arange(_BINS), np.arange(_EDGES)[:, None]
-        filled = bins != _MISSING
+    def _slack(self) -> Floats:
+        lowest, lower, upper, highest = self._edges[:, [0, 3, -4, -1]].T
+        # Where most rows share one value, a smaller share of the whole range serves.
+        spreads = np.where(upper > lower, upper - lower, _SLACK * (highest - lowest))
+        slack: Floats = _SLACK * spreads * [own.categories is None for own in self._columns]
+        return slack.astype(np.float32)
 
-        def events(own: TableColumn) -> Bools:
-            inside = filled & (bins > edges if own.categories is None else bins == edges)
-            # New rows are always later than the training rows, so a date's value is not compared.
-            count = len(own.categories) if own.categories is not None else _EDGES * (own.kind != DATE)
-            compared = edges < count
-            return np.vstack([inside & compared, ~inside & filled & compared, ~filled, filled, bins >= 0])
-
-        return np.array(list(map(events, self._columns)), bool).reshape(-1, BOUGHT + 1, _BINS)
+    @cached_property
+    def _compared(self) -> Bools:
+        """Which edges or categories each column has. A date has none, since new rows are always later."""
+        counts = [
+            _EDGES * (own.kind != DATE) if own.categories is None else len(own.categories)
+            for own in self._columns
+        ]
+        return np.arange(_EDGES) < np.array(counts)[:, None]

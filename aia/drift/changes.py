@@ -28,6 +28,8 @@ from aia.tasks.table.task import TableTask
 _TOLERANCE = 0.2
 # The chance that sampling error alone carries one kind of test past the tolerance, where the true size is just at it.
 _LEVEL = 0.05
+# The chance that any event of a table seems to have changed at all, where none has.
+_LEVEL_OF_ANY_CHANGE = 0.01
 # A measure that hardly varies would make any difference look large. These must be exceeded as well.
 _LEAST_COST_RATIO = 1.2
 _LEAST_SHARE = 0.03
@@ -143,34 +145,36 @@ class DriftTest:
         buyers, usual_buyers = (np.maximum(own[:, [BOUGHT]], 1) for own in (now, before))
         # The stored counts are rounded.
         most = np.minimum(before + FEWEST_PEOPLE // 2, usual_buyers)
-        z = _z(BOUGHT * int((buyers >= FEWEST_ROWS).sum()))
+        z = _z(BOUGHT * int((buyers >= FEWEST_ROWS).sum()), _LEVEL_OF_ANY_CHANGE)
         errors = np.sqrt(1 / buyers + 1 / (usual_buyers * profile.independence))
-        sizes = _cohens_h(now / buyers, most / usual_buyers) - z * errors
+        # A change must be significant among all the tests, and on its own be clearly beyond the tolerance.
+        margins = np.maximum(z * errors, _TOLERANCE + _z(1) * errors)
+        is_large = _cohens_h(now / buyers, most / usual_buyers) > margins
         of_all, usually = now / self.batch.rows, most / profile.rows
         commoner = (of_all - usually > _LEAST_SHARE) & (_cohens_h(of_all, usually) > z * self._error)
         enough = np.minimum(buyers, usual_buyers) >= FEWEST_ROWS
         # The change that touches the most rows comes first, since it may have caused the others.
-        excess = np.where(enough & commoner & (sizes > _TOLERANCE), of_all - usually, 0)
+        excess = np.where(enough & commoner & is_large, of_all - usually, 0)
         columns = [
             own for own in np.argsort(-excess.max(axis=1), kind="stable").tolist() if excess[own].any()
         ]
         events = CellEvents(task)
         for column in columns[:_NAMED]:
             event = int(excess[column].argmax())
-            name, value = events.in_words(column, event)
             shares = now[column, event] / buyers[column, 0], before[column, event] / usual_buyers[column, 0]
+            found = events.in_words(column, event, share(shares[0]))
             rows = "the rows" if buyers[column, 0] == self.batch.rows else "the rows that have it"
             yield (
-                f'Values: "{brief(name)}" is {value} in {share(shares[0])} of {rows}, against '
+                f'Values: "{brief(events.name(column))}" is {found} of {rows}, against '
                 f"{share(shares[1])} in validation."
             )
-        if others := [events.in_words(column, 0)[0] for column in columns[_NAMED:]]:
+        if others := [events.name(column) for column in columns[_NAMED:]]:
             yield f"Values: also changed: {listing(others, 8)}."
 
 
-def _z(tests: int) -> float:
+def _z(tests: int, level: float = _LEVEL) -> float:
     """Returns the normal quantile for one of several one-sided tests, by Bonferroni's correction."""
-    return NormalDist().inv_cdf(1 - _LEVEL / max(tests, 1))
+    return NormalDist().inv_cdf(1 - level / max(tests, 1))
 
 
 def _cohens_h(one: Floats, other: Floats) -> Floats:

@@ -105,16 +105,16 @@ class _PointMeter:
         self._cells = None
         if isinstance(model.task, TableTask) and isinstance(runs.items, TableItems):
             events = CellEvents(model.task)
-            self._cells = events, events.bins(runs.items.values)
+            self._cells = events, events.codes(runs.items.values, are_new=False)
 
     def sums(self, plan: Plan) -> Sums:
         items = self._runs.items
         if self._cells is None:
             outcome, events = self._runs.outcome(plan), NO_EVENTS
         else:
-            (cells, bins), (outcome, bought) = self._cells, self._purchases(plan)
+            (cells, codes), (outcome, bought) = self._cells, self._purchases(plan)
             parts, counts = after_free_parts(items.free_parts, bought, outcome.count)
-            events = cells.count(bins, owners(counts), parts)
+            events = cells.count(codes, owners(counts), parts)
         return Sums.of(self._model.target, outcome.belief, outcome.spent, items.full_costs, events)
 
     def _purchases(self, plan: Plan) -> tuple[Outcome, Ints]:

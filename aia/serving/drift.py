@@ -56,7 +56,7 @@ class Observed:
             return observed
         if isinstance(model.task, TableTask) and isinstance(items, TableItems):
             cells = choice.kept("cell events", model.task, CellEvents)
-            events = cells.count(cells.bins(items.values), owners(ended.counts), ended.parts)
+            events = cells.count(cells.codes(items.values, are_new=True), owners(ended.counts), ended.parts)
         elif isinstance(items, Sentences) and (vocabulary := model.profile.vocabulary):
             observed.sample = _openings_read(items, ended)
             observed.words = vocabulary.count(observed.sample, max(rows / _SAMPLED_TEXTS, 1))

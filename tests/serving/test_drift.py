@@ -90,6 +90,16 @@ def test_a_real_but_small_difference_is_ignored_on_many_rows(table_model, drift_
     assert not drift_of(table_model, changed(rows, "age", pc.add(rows["age"], 3)))["detected"]
 
 
+def test_a_slight_shift_of_a_value_that_many_rows_share_is_ignored(drift_of):
+    def graded(count, seed, factor=1.0):
+        rows = patients(count, seed).select(["screen", "diagnosis"])
+        return changed(rows, "screen", factor * rows["screen"].to_numpy().round())
+
+    model = aia.train(graded(200, 0), task="table", lam=0.1, jobs=1)
+    verdicts = [drift_of(model, graded(2000, 1, factor), spend="100%") for factor in (0.98, 1.02, 1.5)]
+    assert [own["detected"] for own in verdicts] == [False, False, True]
+
+
 def test_answers_confidence_and_cost_are_each_named(text_model, drift_of):
     rows = reviews(600, 5)
     [answers] = drift_of(text_model, rows.filter(pc.equal(rows["rating"], 1)), spend="100%")["reasons"][-1:]
