@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from aia.core.parts import Bags, Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Shape
 from aia.predictors.text.head import LinearHead
-from aia.tasks.text.ngrams import NgramCounts
+from aia.tasks.text.ngrams import NgramCounts, padded_rows
 from aia.vw.oaa import OneAgainstAll
 from aia.vw.workspace import CONSTANT_ID, stride_bits
 
@@ -19,6 +20,8 @@ from aia.vw.workspace import CONSTANT_ID, stride_bits
 _ROW_BITS, _MOST_BITS = 19, 24
 _LEARNING_RATE = 0.4
 _IDS_IN_A_SENTENCE = 30
+# From this many n-grams on, a padded copy of a narrow table of weights repays its making.
+_MANY_IDS, _MOST_PADDED_CLASSES = 100_000, 8
 
 
 @storable("ngram-predictor")
@@ -57,11 +60,17 @@ class NgramPredictor(LinearHead):
         return blocks, np.concatenate(others, axis=1, dtype=np.float32)
 
     def _contributions(self, parts: Ints, bags: Bags) -> Floats:
-        classes, scores = len(self.bias), self.scores(NgramCounts(bags))
+        classes, counts = len(self.bias), NgramCounts(bags)
+        is_large = len(bags.ids) >= _MANY_IDS and classes <= _MOST_PADDED_CLASSES
+        scores = counts.times_padded(self._padded_weights, classes) if is_large else self.scores(counts)
         found = np.empty((len(parts), 2 * classes + 2), np.float32)
         found[:, :classes], found[:, classes:-2] = scores, scores * (parts == 0)[:, None]
         found[:, -2], found[:, -1] = 1, (bags.offsets[1:] - bags.offsets[:-1]) / _IDS_IN_A_SENTENCE
         return found
+
+    @cached_property
+    def _padded_weights(self) -> Floats:
+        return padded_rows(self.weights)
 
 
 def shared_ngrams(pieces: Iterable[tuple[Bags, Ints]]) -> Bools:

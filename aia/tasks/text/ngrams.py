@@ -41,6 +41,7 @@ _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np
 _FEW_WEIGHTS = 400_000
 # Below this, NumPy is done before SciPy has checked its arguments.
 _VERY_FEW_WEIGHTS = 20_000
+_BAGS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,32 @@ class NgramCounts:
 
         counts = np.ones(len(ids), np.float32), ids, offsets.astype(np.int32)
         return np.asarray(csr_array(counts, shape=(count, rows)) @ weights)
+
+    def times_padded(self, padded: Floats, classes: int) -> Floats:
+        """Does as `@` with weights from `padded_rows`, and gives exactly the same sums. It is faster for many bags.
+
+        Most of the time goes in waiting for memory. NumPy fetches many rows at once, and SciPy then adds them up.
+        """
+        from scipy.sparse import csr_array
+
+        offsets = self.bags.offsets
+        sums = np.empty((len(offsets) - 1, classes), padded.dtype)
+        for first in range(0, len(sums), _BAGS_AT_ONCE):
+            bounds = offsets[first : first + _BAGS_AT_ONCE + 1]
+            found = padded.take(self.bags.ids[bounds[0] : bounds[-1]] & (len(padded) - 1), 0)
+            ones, places = np.ones(len(found), np.float32), np.arange(len(found), dtype=np.int32)
+            owned = csr_array(
+                (ones, places, (bounds - bounds[0]).astype(np.int32)), (len(bounds) - 1, len(found))
+            )
+            sums[first : first + _BAGS_AT_ONCE] = (owned @ found)[:, :classes]
+        return sums
+
+
+def padded_rows(weights: Floats) -> Floats:
+    """Widens a table of weights with zeros to a power of two, so that NumPy copies each row in one step."""
+    padded = np.zeros((len(weights), 1 << (weights.shape[1] - 1).bit_length()), weights.dtype)
+    padded[:, : weights.shape[1]] = weights
+    return padded
 
 
 def ngrams(sentences: pa.Array) -> Bags:
@@ -107,6 +134,8 @@ def ngrams(sentences: pa.Array) -> Bags:
 @lru_cache(maxsize=1 << 16)
 def _respelled(character: str) -> str:
     """Rewrites a non-ASCII character for the byte tokeniser: punctuation becomes a space, and 好 a separate token."""
+    if (lower := character.lower()) != character:
+        return "".join(map(_respelled, lower))
     category, code = unicodedata.category(character), ord(character)
     if character == "’":
         return "'"
@@ -119,5 +148,8 @@ def _normalise(sentences: pa.Array) -> pa.Array:
     def respell(run: re.Match[str]) -> str:
         return _respelled(run[0]) if len(run[0]) == 1 else "".join(map(_respelled, run[0]))
 
-    plain = (unicodedata.normalize("NFKC", text).lower() for text in sentences.to_pylist())
-    return pa.array([_FOREIGN.sub(respell, text) for text in plain], pa.string())
+    plain = (unicodedata.normalize("NFKC", text) for text in sentences.to_pylist())
+    # Only a sigma's lower case depends on its neighbours. All else is lowered later, and far faster.
+    return pa.array(
+        [_FOREIGN.sub(respell, text.lower() if "Σ" in text else text) for text in plain], pa.string()
+    )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aia.tasks.text.fast_splitter import FastSplitter
 from aia.tasks.text.markup import strip_markup
-from aia.tasks.text.ngrams import ngrams
+from aia.tasks.text.ngrams import NgramCounts, ngrams, padded_rows
 from aia.tasks.text.pricing import Pricing
 from aia.tasks.text.punkt import PunktSplitter
 
@@ -128,3 +128,12 @@ def test_punkt_learns_abbreviations_from_the_corpus(monkeypatch):
     assert punkt.split(pa.array(["It is 3 km. from here to the bar. Go."])).to_pylist() == [
         ["It is 3 km. from here to the bar.", "Go."]
     ]
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_padded_weights_give_exactly_the_same_sums(classes):
+    counts = NgramCounts(
+        ngrams(pa.array([f"Room {number} was fine! " * (number % 4) for number in range(5000)]))
+    )
+    weights = np.random.default_rng(0).normal(size=(1024, classes)).astype(np.float32)
+    assert np.array_equal(counts.times_padded(padded_rows(weights), classes), counts @ weights)
