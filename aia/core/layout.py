@@ -14,6 +14,8 @@ _QUANTILES = np.linspace(0, 1, 65)
 # Only this many of a column's commonest categories are one-hot encoded. Codes are in order of frequency.
 _MOST_INDICATORS = 24
 _FEWEST_GAPS = 10
+# From this share of the parts on, masking whole rows is faster than copying part by part.
+_MASKED_FROM = 0.05
 
 
 @storable("layout")
@@ -73,7 +75,25 @@ class Layout:
         return self._fill(evidence.copy(), np.arange(len(parts)), parts, content)
 
     def evidence(self, subsets: Subsets) -> Floats:
-        return self._fill(self.blank(len(subsets.rows)), *subsets.contents)
+        """Returns the evidence of each subset. Items that have every value at hand offer them as `all_values`."""
+        values, acquired = getattr(subsets.batch.items, "all_values", None), subsets.acquired
+        if values is None or np.count_nonzero(acquired) < _MASKED_FROM * acquired.size:
+            return self._fill(self.blank(len(subsets.rows)), *subsets.contents)
+        values = values[subsets.rows]
+        if self.gapless is not None and (gaps := np.isnan(values) & self.gapless).any():
+            acquired = acquired & ~np.logical_and.reduceat(gaps, offsets_of(self.widths)[:-1], axis=1)
+        return np.hstack([self.masked(values, acquired), acquired], dtype=np.float32)
+
+    def masked(self, values: Floats, acquired: Bools) -> Floats:
+        """Returns rows of values with NaN for the parts that are not `acquired`."""
+        if self.columns > self.parts:
+            acquired = acquired.take(self.part_of_column, axis=1)
+        # 0 / 0 is NaN. Dividing is several times as fast as `np.where` on a random mask.
+        factors = acquired.astype(np.float32)
+        with np.errstate(invalid="ignore"):
+            factors /= factors
+        factors *= values
+        return factors
 
     def values(self, evidence: Floats) -> Floats:
         return evidence[:, : self.columns]

@@ -122,12 +122,7 @@ class TableExamples:
 
     def _masked(self, rows: Ints, acquired: Bools) -> tuple[Floats, Truths]:
         values, labels = self.whole()
-        if self.layout.columns > self.layout.parts:
-            acquired = acquired.take(self.layout.part_of_column, axis=1)
-        # 0 / 0 is NaN. Dividing is several times as fast as `np.where` on a random mask.
-        visible = acquired.astype(np.float32)
-        with np.errstate(invalid="ignore"):
-            return values[rows] * (visible / visible), labels[rows]
+        return self.layout.masked(values[rows], acquired), labels[rows]
 
 
 def _shuffled(count: int, size: int, rng: np.random.Generator) -> Iterator[Ints]:

@@ -13,6 +13,8 @@ from aia.core.layout import Layout
 from aia.core.orders import Free, Order, Sequential
 from aia.core.prices import Prices
 
+_CELLS_IN_CACHE = 50_000
+
 
 class DenseTask:
     """The base of the tasks for tables, series and images, in which every item has the same priced parts."""
@@ -69,10 +71,14 @@ def unpack(column: pa.ChunkedArray) -> Floats:
 
 
 def fingerprints(values: Floats) -> Ints:
-    bits = np.nan_to_num(values, nan=np.inf, posinf=np.inf).view(np.uint32).astype(np.uint64)
     places = np.arange(values.shape[1], dtype=np.uint64) << np.uint64(32)
-    hashes: Ints = scramble(bits + places).sum(axis=1).view(np.int64)
-    return hashes
+
+    def hashed(rows: Floats) -> Ints:
+        bits = np.nan_to_num(rows, nan=np.inf, posinf=np.inf).view(np.uint32).astype(np.uint64)
+        hashes: Ints = scramble(bits + places).sum(axis=1).view(np.int64)
+        return hashes
+
+    return np.concatenate(list(map(hashed, np.array_split(values, 1 + values.size // _CELLS_IN_CACHE))))
 
 
 @dataclass(frozen=True)

@@ -51,14 +51,17 @@ def to_labels(column: Column, missing: Collection[str] = MISSING_LABELS) -> pa.A
 
 def map_distinct(column: Column, convert: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
     """Converts the text of each cell to a value of this type, with one call for each distinct text."""
-    encoded = to_text(column).dictionary_encode()
-    return pa.array(list(map(convert, encoded.dictionary.to_pylist())), kind).take(encoded.indices)
+    # Integers are quicker to compare than to spell.
+    encoded = (flat(column) if pa.types.is_integer(column.type) else to_text(column)).dictionary_encode()
+    return pa.array(list(map(convert, to_text(encoded.dictionary).to_pylist())), kind).take(encoded.indices)
 
 
 def to_label(cell: str, missing: Collection[str]) -> str | None:
     """Gives one cell the standard spelling of a label, so that 5.0 is 5 and TRUE is true."""
     if (cell := unicodedata.normalize("NFC", cell).strip()) in missing:
         return None
+    if cell.isascii() and cell.isdigit():
+        return cell
     if cell.lower() in ("true", "false"):
         return cell.lower()
     number = cell.translate(ASCII_DIGITS)

@@ -88,10 +88,9 @@ def is_id(name: str, cells: Column, named_by_header: bool = True) -> bool:
     numbers, _ = to_numbers(cells)
     if (numbers % 1 > 0).any():
         return False
-    values = to_labels(cells).drop_null()
-    distinct = pc.count_distinct(values).as_py()
-    if has_id_name(name) and distinct >= max(_FEWEST_ROWS, len(values) / _MOST_ROWS_OF_AN_ID):
-        return True
     if has_id_name(name) or (named_by_header and name in _INDEX_NAMES and not np.isnan(numbers).any()):
-        return bool(distinct == len(cells) > 1)
+        values = to_labels(cells).drop_null()
+        distinct = pc.count_distinct(values).as_py()
+        is_varied = has_id_name(name) and distinct >= max(_FEWEST_ROWS, len(values) / _MOST_ROWS_OF_AN_ID)
+        return bool(is_varied or distinct == len(cells) > 1)
     return len(cells) >= _FEWEST_ROWS and bool((np.diff(numbers) == 1).all())

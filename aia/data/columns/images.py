@@ -6,6 +6,7 @@ from aia.core.errors import AiaError
 from aia.core.quoting import listing
 from aia.data.columns.cells import to_text
 from aia.data.columns.names import is_text_name, name_key
+from aia.data.columns.numbers import has_numeric_type
 from aia.data.files.raw_file import RawFile
 from aia.data.formats.base import Source
 from aia.data.formats.images import IMAGE_SUFFIXES, Pictures, starts_like_image
@@ -51,7 +52,7 @@ def _image_columns(source: Source, sample: pa.Table) -> list[str]:
 def _looks_like_images(column: pa.ChunkedArray) -> bool:
     if (held := _held_bytes(column)) is not None:
         return any(map(starts_like_image, held.drop_null().to_pylist()))
-    if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
+    if pa.types.is_nested(column.type) or has_numeric_type(column):
         return False
     cells = [cell.strip().lower() for cell in to_text(column).to_pylist() if cell]
     return 2 * sum(cell.endswith(IMAGE_SUFFIXES) and "://" not in cell for cell in cells) > len(cells)

@@ -34,6 +34,11 @@ class TableItems(ScoredItems):
         return DenseItems.content(self, rows, parts) if self._has_no_text else super().content(rows, parts)
 
     @property
+    def all_values(self) -> Floats | None:
+        """Every row's values, unless some are of free text, which has to be bought first."""
+        return self.values if self._has_no_text else None
+
+    @property
     def without_result(self) -> Bools:
         """A mask, by row and part, of the priced parts that can be bought but would give no value."""
         starts = offsets_of(self.layout.widths)[:-1]
