@@ -31,13 +31,13 @@ _BATCHES = 64, 256
 # work, which is the examples times the weights.
 _EPOCHS = 30
 _MOST_EXAMPLES = 800_000
-_MOST_WORK = 3e11
+_MOST_WORK = 1.8e11
 _DRAFT_SHARE = 0.25
 _BITS_OF_A_NUMBER = 3.0
 # This is divided by the bits in all the labels.
 _WEIGHT_DECAY, _MOST_DECAY = 2000.0, 2.0
-# The L1 penalty rises by this much as the columns double, since more of them are then likely to be noise.
-_SPARSITY, _MOST_SPARSITY = 0.03, 0.15
+# The group lasso rises by this much as the columns double, since more of them are then likely to be noise.
+_SPARSITY, _MOST_SPARSITY = 0.01, 0.04
 # The shares of the random masks that hide nothing, and that hide up to half. The rest keep a log-uniform share.
 _WHOLE_SHARE, _MOSTLY_WHOLE_SHARE = 0.4, 0.35
 _CELLS_AT_ONCE = 200_000

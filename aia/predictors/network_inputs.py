@@ -15,6 +15,8 @@ from aia.predictors.trees import GAP_IN_NUMBERS
 # The number of pieces of each numeric column is this divided by the number of such columns.
 _PIECES_IN_ALL = 160
 _MOST_PIECES = 16
+# With more numeric columns, flags double the work and only add noise. An unbought value then counts as average.
+_MOST_FLAGS = 160
 _ROWS_PER_PIECE = 100
 _MOST_INDICATORS = 64
 _HEIGHT = 0.5
@@ -30,8 +32,8 @@ _FEWEST_SPARSE_CELLS = 20_000
 class InputEncoding:
     """Each input reads one column: it is either a clipped linear function of the value, or a test for one code.
 
-    A number has a flag that it is known, its standardised value, and a piecewise linear encoding between its
-    quantiles (Gorishniy et al. 2022). A category is one-hot encoded. A gap has an input of its own.
+    A number has its standardised value and, if the table is narrow enough, a flag that it is known and a piecewise
+    linear encoding between its quantiles. A category is one-hot encoded. A gap has an input of its own.
     """
 
     columns: Ints  # in rising order
@@ -51,7 +53,9 @@ class InputEncoding:
                 codes.append(count or GAP_IN_NUMBERS)
             inputs += [(column, code, 0, 0, 0, 0) for code in codes]
             if not count:
-                inputs += [(column, np.nan, *ramp) for ramp in _ramps(quantiles, pieces)]
+                inputs += [
+                    (column, np.nan, *ramp) for ramp in _ramps(quantiles, pieces, numbers <= _MOST_FLAGS)
+                ]
         table = np.array(inputs, np.float32).T
         return InputEncoding(table[0].astype(np.int64), table[1].copy(), table[2:].copy())
 
@@ -95,12 +99,13 @@ class InputEncoding:
         return not np.isnan(self.codes).all()
 
 
-def _ramps(quantiles: Floats, pieces: int) -> Iterator[tuple[float, float, float, float]]:
+def _ramps(quantiles: Floats, pieces: int, flagged: bool) -> Iterator[tuple[float, float, float, float]]:
     """Yields the lower limit, upper limit, slope and starting height of each input of a numeric column."""
-    yield 0, 0, 0, _HEIGHT
     distinct = np.unique(quantiles.astype(np.float32)).astype(np.float64)
     # Values so close together would overflow a slope.
     distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-30]
+    if flagged or len(distinct) < 2:
+        yield 0, 0, 0, _HEIGHT
     if len(distinct) < 2:
         return
     # The outermost quantiles are nearly the extremes, so they count only where the others do not vary.

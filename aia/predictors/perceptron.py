@@ -56,25 +56,27 @@ class Perceptron:
     ) -> "Perceptron":
         """Fits a network to `steps` minibatches. `widths` are those of the inputs, the hidden layers and the output.
 
-        `sparsity` is an L1 penalty on the inputs' weights, in steps of Adam: an input keeps a weight only while its
+        `sparsity` is a group lasso on each input's weights, in steps of Adam: an input keeps them only while their
         gradient is that far above the noise.
         """
         sizes = [*pairwise(widths), (widths[0], widths[-1])]
         # All parameters lie in one array, so that a step of Adam is a few calls.
-        state = np.zeros((6, sum((1 + fan) * width for fan, width in sizes)), np.float32)
-        network, gradients, rates, penalties = (_views(own, sizes) for own in state[:4])
+        state = np.zeros((5, sum((1 + fan) * width for fan, width in sizes)), np.float32)
+        network, gradients, rates = (_views(own, sizes) for own in state[:3])
         state[2] = _RATE
         for weights, own_rates in zip(network.weights[:-1], rates.weights, strict=False):
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
             own_rates *= min(_INPUTS_AT_FULL_RATE / len(weights), 1) ** 0.5
-        penalties.weights[0][:] = penalties.direct[:] = sparsity
         pieces = np.array_split(state, 1 + state.shape[1] // _PARAMETERS_AT_ONCE, axis=1)
 
         for step in range(1, steps + 1):
             network._backpropagate(*next(batches), loss, gradients)
             done = step / (steps + 1)
+            schedule = min(done / _WARM_UP_SHARE, 1 - done)
             for piece in pieces:
-                _update(piece, step, min(done / _WARM_UP_SHARE, 1 - done), decay)
+                _update(piece, step, schedule, decay)
+            _shrink_rows(network.weights[0], sparsity * schedule * float(rates.weights[0][0, 0]))
+            _shrink_rows(network.direct, sparsity * schedule * _RATE)
         return _views(state[0].copy(), sizes)
 
     def _activations(self, inputs: Floats) -> list[Floats]:
@@ -101,8 +103,8 @@ class Perceptron:
 
 
 def _update(state: Floats, step: int, schedule: float, decay: float) -> None:
-    """Takes a step of AdamW in place, and then shrinks the weights that have an L1 penalty."""
-    weights, gradient, rates, sparsity, mean, square = state
+    """Takes a step of AdamW in place."""
+    weights, gradient, rates, mean, square = state
     mean *= _MOMENTUM
     mean += gradient
     gradient *= gradient
@@ -113,14 +115,17 @@ def _update(state: Floats, step: int, schedule: float, decay: float) -> None:
     if step % _STEPS_BETWEEN_FLUSHES == 0:
         for own in (mean, weights):
             own[np.abs(own) < 1e-20] = 0
-    rates = rates * schedule
     change = np.divide(mean, np.sqrt(square, out=gradient), out=gradient)
-    change *= (1 - _MOMENTUM) * ((1 - _SQUARE_DECAY**step) / (1 - _SQUARE_DECAY)) ** 0.5
-    change += decay * weights
+    change *= schedule * (1 - _MOMENTUM) * ((1 - _SQUARE_DECAY**step) / (1 - _SQUARE_DECAY)) ** 0.5
+    change += (schedule * decay) * weights
     change *= rates
     weights -= change
-    rates *= sparsity
-    weights -= np.maximum(np.minimum(weights, rates, out=change), -rates, out=change)
+
+
+def _shrink_rows(weights: Floats, amount: float) -> None:
+    """Lowers each row's root mean square by `amount`, or to zero: the proximal step of the group lasso."""
+    sizes = np.sqrt(np.einsum("ij,ij->i", weights, weights) / weights.shape[1] + 1e-20)
+    weights *= np.maximum(1 - amount / sizes, 0)[:, None]
 
 
 def _views(flat: Floats, sizes: list[tuple[int, int]]) -> Perceptron:

@@ -3,9 +3,12 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 import aia
@@ -39,18 +42,31 @@ def product(values):
     return values[:, 0] * values[:, 1] + values[:, 2] * values[:, 3]
 
 
+def table_of(values, labels):
+    return pa.table({f"x{place}": own for place, own in enumerate(values.T)} | {"label": labels})
+
+
 def trained_on(values, labels, seed, **options):
-    data = pa.table({f"x{place}": own for place, own in enumerate(values.T)} | {"label": labels})
-    return fitted_of(aia.train(data, order="sequential", lam=0.05, seed=seed, jobs=1, **options))
+    return aia.train(table_of(values, labels), order="sequential", lam=0.05, seed=seed, jobs=1, **options)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:3])
-@pytest.mark.parametrize(
-    ("rule", "predictor"), [(smooth, "network"), (narrow_ranges, "trees"), (product, "network")]
-)
-def test_validation_chooses_between_the_network_and_trees(rule, predictor, seed):
-    values = np.random.default_rng(seed).normal(size=(1500, 4))
-    assert trained_on(values, rule(values), seed).training.settings.predictor == predictor
+def many_classes(values):
+    return np.digitize(values[:, 0], [-0.7, 0, 0.7]) + 4 * np.digitize(
+        values[:, 1] - values[:, 2], [-0.6, 0.6]
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("rule", [smooth, narrow_ranges, many_classes, product])
+def test_everything_is_about_as_good_as_the_better_of_two_stock_models(rule):
+    values = np.random.default_rng(0).normal(size=(5500, 4))
+    labels = rule(values) + 0
+    (train, test), (known, truths) = np.split(values, [1500]), np.split(labels, [1500])
+    stock = (LGBMRegressor, MLPRegressor) if rule is product else (LGBMClassifier, MLPClassifier)
+    stock = stock[0](verbosity=-1, n_jobs=1), stock[1](random_state=0)
+    best = max(own.fit(train, known).score(test, truths) for own in stock)
+    answers = trained_on(train, known, 0).predict(table_of(test, truths), spend="100%")["label"].to_numpy()
+    assert (r2_score if rule is product else accuracy_score)(truths, answers) > best - 0.01
 
 
 @pytest.mark.parametrize("seed", SEEDS[:3])
@@ -60,7 +76,9 @@ def test_fewer_trees_are_grown_where_the_labels_are_mostly_noise(seed):
 
     def trees_grown(labels):
         return (
-            trained_on(values, labels, seed, predictor="trees").predictors[0].scorer.trees.count(b"\nTree=")
+            fitted_of(trained_on(values, labels, seed, predictor="trees"))
+            .predictors[0]
+            .scorer.trees.count(b"\nTree=")
         )
 
     assert trees_grown(values[:, 0] + rng.normal(0, 3, 1500) > 0) < 0.6 * trees_grown(smooth(values))
