@@ -46,7 +46,7 @@ _TYPES_OF_MODULE = {
     "aia.predictors.text.whole": ["encoder-head", "whole-text-predictor"],
     "aia.predictors.head": ["head", "calibrated"],
     "aia.predictors.linear": ["linear-predictor"],
-    "aia.predictors.blend": ["blend-predictor"],
+    "aia.predictors.blend": ["blend-predictor", "whole-row-models"],
     "aia.predictors.network": ["masked-network", "masked-network-predictor"],
     "aia.predictors.network_inputs": ["input-encoding"],
     "aia.predictors.perceptron": ["perceptron"],

@@ -1,7 +1,7 @@
-"""The default predictor for tables: a blend of a network, trees on partial rows, and trees on whole rows.
+"""The default predictor for tables: a blend of a network and boosted trees, which the head weighs on held-out rows.
 
-Trees that must answer from any subset spend most of their splits on what is missing. So ordinary trees, which have
-seen only whole rows, join in once everything is bought. The head weighs the members on held-out rows.
+A model that must answer from any subset of the columns spends much of its capacity on what is missing. So once
+everything is bought, a network and trees that are fitted to whole rows join in.
 """
 
 from abc import ABC, abstractmethod
@@ -15,6 +15,7 @@ from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import BufferedLearner, DensePredictor, Scorer, Shape
 from aia.predictors.network import MaskedNetwork, NetworkLearner, log_loss_gradient
+from aia.predictors.perceptron import LossGradient
 from aia.predictors.trees import (
     TreeLearner,
     TreePredictor,
@@ -30,38 +31,54 @@ _MOST_CLASSES_FOR_TREES = 8
 _FEWEST_ROWS_FOR_BLENDED_DRAFT = 1000
 
 
+@storable("whole-row-models")
+@dataclass(frozen=True)
+class WholeRowModels:
+    """The members of a blend that answer only a row of which every part is bought."""
+
+    network: MaskedNetwork
+    trees: bytes  # LightGBM's text format
+
+    def __call__(self, values: Floats) -> tuple[Floats, Floats]:
+        return self.network(values), self._trees(values, raw=True)
+
+    @cached_property
+    def _trees(self) -> Trees:
+        return Trees(self.trees)
+
+
 @storable("blend-predictor")
 @dataclass(frozen=True)
 class BlendPredictor(DensePredictor):
     network: MaskedNetwork
-    # In LightGBM's text format. With many classes there are no trees on partial rows; a draft has none on whole rows.
+    # The trees on partial rows, in LightGBM's text format. None with many classes.
     trees: bytes | None
-    whole_trees: bytes | None
+    # None in a draft.
+    whole: WholeRowModels | None
 
     def probabilities(self, evidence: Floats) -> Floats:
         return softmax(self.signals(evidence)[0][0])
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
-        """Returns the members' mean logits, and then the terms by which the head can weigh each member differently."""
+        """Returns the members' mean logits, and then their differences, by which the head can weigh them unequally."""
         values, counts = tree_inputs(self.layout, evidence), row_sums(self.layout.flags(evidence))
         seen = np.log1p(counts, dtype=np.float64) / np.log1p(self.layout.parts)
-        (partial_trees, whole_trees), whole = self._trees, counts == self.layout.parts
         mean, leads = _centred(self.network(values)), []
-        if partial_trees:
-            leads.append((_centred(partial_trees(values, raw=True)) - mean) / 2)
+        if self._trees:
+            leads.append((_centred(self._trees(values, raw=True)) - mean) / 2)
             mean += leads[0]
         terms = [*leads, *(own * seen for own in (mean, *leads))]
-        if whole_trees:
-            lead, rows = np.zeros_like(mean), np.flatnonzero(whole)
-            if len(rows):
-                lead[rows] = (_centred(whole_trees(values[rows], raw=True)) - mean[rows]) / 3
-            mean = mean + lead
-            terms += [lead, *(own * whole / 2 for own in (mean, *leads))]
+        if self.whole:
+            is_whole, late_leads = counts == self.layout.parts, np.zeros((2, *mean.shape))
+            if len(rows := np.flatnonzero(is_whole)):
+                late_leads[:, rows] = [(_centred(own) - mean[rows]) / 3 for own in self.whole(values[rows])]
+                mean[rows] += late_leads[:, rows].sum(axis=0)
+            terms += [*late_leads, *(own * is_whole / 2 for own in (mean, *leads))]
         return [mean, *terms], seen
 
     @cached_property
-    def _trees(self) -> list[Trees | None]:
-        return [Trees(text) if text else None for text in (self.trees, self.whole_trees)]
+    def _trees(self) -> Trees | None:
+        return Trees(self.trees) if self.trees else None
 
 
 def _centred(logits: Floats) -> Floats:
@@ -93,8 +110,13 @@ class BaseBlendLearner(NetworkLearner, ABC):
     @abstractmethod
     def fit_blend(self) -> Scorer: ...
 
-    def whole_trees(self, objective: dict[str, object]) -> bytes | None:
-        return None if self.shape.draft else grow_on_whole_rows(self.shape, *self.examples.whole(), objective)
+    def fit_whole(
+        self, network: MaskedNetwork, loss: LossGradient, objective: dict[str, object]
+    ) -> WholeRowModels | None:
+        if self.shape.draft:
+            return None
+        trees = grow_on_whole_rows(self.shape, *self.examples.whole(), objective)
+        return WholeRowModels(self.fine_tuned(network, loss), trees)
 
 
 class BlendLearner(BaseBlendLearner):
@@ -105,4 +127,5 @@ class BlendLearner(BaseBlendLearner):
         network, classes = self.fit_network(log_loss_gradient, self.shape.classes), self.shape.classes
         fitted = self.trees and self.trees.predictor()
         partial_trees = fitted.trees if isinstance(fitted, TreePredictor) else None
-        return BlendPredictor(self.layout, network, partial_trees, self.whole_trees(class_objective(classes)))
+        whole = self.fit_whole(network, log_loss_gradient, class_objective(classes))
+        return BlendPredictor(self.layout, network, partial_trees, whole)

@@ -4,8 +4,8 @@ It learns in turn from the subsets that it is shown, which follow the policy, an
 The masks teach it every size of subset, and regularise it as dropout does.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -33,14 +33,19 @@ _EPOCHS = 30
 _MOST_EXAMPLES = 800_000
 _MOST_WORK = 1.8e11
 _DRAFT_SHARE = 0.25
+_FINE_TUNING_SHARE = 0.2
 _BITS_OF_A_NUMBER = 3.0
 # This is divided by the bits in all the labels.
-_WEIGHT_DECAY, _MOST_DECAY = 2000.0, 2.0
+_WEIGHT_DECAY = 2000.0
+_LEAST_DECAY, _MOST_DECAY = 0.05, 2.0
 # The group lasso rises by this much as the columns double, since more of them are then likely to be noise.
 _SPARSITY, _MOST_SPARSITY = 0.01, 0.04
 # The shares of the random masks that hide nothing, and that hide up to half. The rest keep a log-uniform share.
 _WHOLE_SHARE, _MOSTLY_WHOLE_SHARE = 0.4, 0.35
 _CELLS_AT_ONCE = 200_000
+
+# Yields values and their labels, so many at a time, shuffled and without end.
+Draw = Callable[[int, np.random.Generator], Iterator[tuple[Floats, Truths]]]
 
 
 @storable("masked-network")
@@ -104,7 +109,7 @@ class TableExamples:
         return self._whole[0]
 
     def as_shown(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
-        """Yields the subsets that were shown, `size` at a time, shuffled and without end."""
+        """Yields the subsets that were shown."""
         rows, masks = map(np.concatenate, zip(*self._shown, strict=True))
         for some in _shuffled(len(rows), size, rng):
             yield self._masked(
@@ -112,13 +117,17 @@ class TableExamples:
             )
 
     def randomly_masked(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
-        """Yields the rows under fresh random masks, `size` at a time, shuffled and without end."""
+        """Yields the rows under fresh random masks."""
         parts = self.layout.parts
         for rows in _shuffled(self._count, size, rng):
             kinds, draws = rng.random((2, size, 1))
             kept = np.where(kinds < _WHOLE_SHARE + _MOSTLY_WHOLE_SHARE, 1 - draws / 2, parts**-draws)
             limits = np.where(kinds < _WHOLE_SHARE, 255, 255 * kept).astype(np.uint8)
             yield self._masked(rows, rng.integers(256, size=(size, parts), dtype=np.uint8) <= limits)
+
+    def unmasked(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
+        values, labels = self.whole()
+        return ((values[rows], labels[rows]) for rows in _shuffled(self._count, size, rng))
 
     def _masked(self, rows: Ints, acquired: Bools) -> tuple[Floats, Truths]:
         values, labels = self.whole()
@@ -162,39 +171,66 @@ class NetworkLearner:
 
     def fit_network(self, loss: LossGradient, outputs: int) -> MaskedNetwork:
         """Fits the network. The more its labels have to teach, the longer it learns and the less it is regularised."""
-        labels, rng = self.examples.whole()[1], np.random.default_rng(self.shape.seed)
-        rows, bits = len(labels), _entropy(labels) if self.shape.classes else _BITS_OF_A_NUMBER
+        rows, rng = len(self.examples.whole()[1]), np.random.default_rng(self.shape.seed)
         encoding = InputEncoding.of(self.layout, rows)
-        inputs, size = len(encoding.columns), int(np.clip(rows // 16, *_BATCHES))
         width = int(np.clip(32 * round(np.sqrt(rows * outputs) / 40), *_WIDTHS))
-        most = min(max(_MOST_EXAMPLES, 2 * rows), _MOST_WORK / ((inputs + width) * width))
-        examples = min(_EPOCHS * np.sqrt(max(bits, 1)) * rows, most)
-        steps = 2 + int(examples * (_DRAFT_SHARE if self.shape.draft else 1) / size)
+        start = MaskedNetwork(
+            encoding, Perceptron.untrained((len(encoding.columns), width, width, outputs), rng)
+        )
+        decay = min(_WEIGHT_DECAY / (1 + rows * self._bits()), _MOST_DECAY)
+        sparsity = float(np.clip(_SPARSITY * np.log2(self.layout.columns / 8), _SPARSITY, _MOST_SPARSITY))
+        kinds = self.examples.as_shown, self.examples.randomly_masked
+        return self._trained(
+            start, kinds, _DRAFT_SHARE if self.shape.draft else 1, loss, decay, sparsity, rng
+        )
 
-        def minibatches(
-            draw: Callable[[int, np.random.Generator], Iterator[tuple[Floats, Truths]]],
-        ) -> Iterator[tuple[Floats, Truths]]:
+    def fine_tuned(self, network: MaskedNetwork, loss: LossGradient) -> MaskedNetwork:
+        """Returns a copy that has gone on to learn from whole rows alone, with hardly any regularisation.
+
+        Masks and penalties suit noisy labels. Where the whole row nearly decides the label, they blur the rule.
+        """
+        rng = np.random.default_rng([self.shape.seed, 1])
+        return self._trained(
+            network, [self.examples.unmasked], _FINE_TUNING_SHARE, loss, _LEAST_DECAY, 0, rng
+        )
+
+    def _trained(
+        self,
+        network: MaskedNetwork,
+        kinds: Sequence[Draw],
+        share: float,
+        loss: LossGradient,
+        decay: float,
+        sparsity: float,
+        rng: np.random.Generator,
+    ) -> MaskedNetwork:
+        """Trains on a minibatch of each kind in turn, for a share of the usual time."""
+        rows, (inputs, width) = len(self.examples.whole()[1]), network.perceptron.weights[0].shape
+        most = min(max(_MOST_EXAMPLES, 2 * rows), _MOST_WORK / ((inputs + width) * width))
+        size = int(np.clip(rows // 16, *_BATCHES))
+        steps = 2 + int(share * min(_EPOCHS * np.sqrt(max(self._bits(), 1)) * rows, most) / size)
+
+        def minibatches(draw: Draw) -> Iterator[tuple[Floats, Truths]]:
             # Several are encoded at once where they are small.
             count = int(np.clip(_CELLS_AT_ONCE // (size * inputs), 1, steps // 2))
             for values, labels in draw(count * size, rng):
-                encoded = encoding(values)
+                encoded = network.encoding(values)
                 for first in range(0, len(labels), size):
                     yield (
                         encoded[first : first + size] if count > 1 else encoded,
                         labels[first : first + size],
                     )
 
-        kinds = map(minibatches, (self.examples.as_shown, self.examples.randomly_masked))
-        in_turn = chain.from_iterable(zip(*kinds, strict=True))
-        decay = min(_WEIGHT_DECAY / (1 + rows * bits), _MOST_DECAY)
-        sparsity = float(np.clip(_SPARSITY * np.log2(self.layout.columns / 8), _SPARSITY, _MOST_SPARSITY))
-        widths = inputs, width, width, outputs
-        return MaskedNetwork(encoding, Perceptron.fit(in_turn, steps, loss, widths, decay, sparsity, rng))
+        in_turn = chain.from_iterable(zip(*map(minibatches, kinds), strict=True))
+        return replace(network, perceptron=network.perceptron.trained(in_turn, steps, loss, decay, sparsity))
 
-
-def _entropy(labels: Truths) -> float:
-    shares = np.unique(labels, return_counts=True)[1] / len(labels)
-    return float(-shares @ np.log2(shares))
+    def _bits(self) -> float:
+        """Returns the entropy of a label."""
+        if not self.shape.classes:
+            return _BITS_OF_A_NUMBER
+        labels = self.examples.whole()[1]
+        shares = np.unique(labels, return_counts=True)[1] / len(labels)
+        return float(-shares @ np.log2(shares))
 
 
 def log_loss_gradient(logits: Floats, labels: Truths) -> Floats:

@@ -17,7 +17,7 @@ _PIECES_IN_ALL = 160
 _MOST_PIECES = 16
 # With more numeric columns, flags double the work and only add noise. An unbought value then counts as average.
 _MOST_FLAGS = 160
-_ROWS_PER_PIECE = 100
+_ROWS_PER_PIECE = 400
 _MOST_INDICATORS = 64
 _HEIGHT = 0.5
 # A standardised column is scaled down to span at most this much, so that a rare value is not an outlier.
@@ -45,7 +45,7 @@ class InputEncoding:
     @staticmethod
     def of(layout: Layout, rows: int) -> "InputEncoding":
         numbers = max(np.count_nonzero(layout.categories == 0), 1)
-        pieces = min(_PIECES_IN_ALL // numbers, rows // _ROWS_PER_PIECE, _MOST_PIECES)
+        pieces = min(_PIECES_IN_ALL // numbers, 2 + rows // _ROWS_PER_PIECE, _MOST_PIECES)
         inputs: list[tuple[float, ...]] = []
         for column, (count, quantiles) in enumerate(zip(layout.categories, layout.quantiles, strict=True)):
             codes: list[float] = list(range(min(count, _MOST_INDICATORS)))

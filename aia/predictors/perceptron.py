@@ -13,7 +13,7 @@ from aia.core.storage import storable
 LossGradient = Callable[[Floats, Truths], Floats]
 
 _RATE = 0.01
-# The rate falls with the square root of a layer's inputs, beyond this many.
+# The rate falls with the square root of the first layer's inputs, beyond this many.
 _INPUTS_AT_FULL_RATE = 256
 _WARM_UP_SHARE = 0.05
 _MOMENTUM = 0.9
@@ -45,28 +45,35 @@ class Perceptron:
         return Perceptron(weights, biases, self.direct.astype(np.float64))
 
     @staticmethod
-    def fit(
+    def untrained(widths: tuple[int, ...], rng: np.random.Generator) -> "Perceptron":
+        """Returns a network that gives zeros. `widths` are those of the inputs, the hidden layers and the output."""
+        hidden = [rng.normal(0, fan**-0.5, (fan, width)) for fan, width in pairwise(widths[:-1])]
+        biases = tuple(map(np.zeros, widths[1:]))
+        return Perceptron((*hidden, np.zeros(widths[-2:])), biases, np.zeros((widths[0], widths[-1])))
+
+    def trained(
+        self,
         batches: Iterator[tuple[Floats, Truths]],
         steps: int,
         loss: LossGradient,
-        widths: tuple[int, ...],
         decay: float,
-        sparsity: float,
-        rng: np.random.Generator,
+        sparsity: float = 0.0,
     ) -> "Perceptron":
-        """Fits a network to `steps` minibatches. `widths` are those of the inputs, the hidden layers and the output.
+        """Returns a copy that has learned from `steps` more minibatches, in single precision.
 
         `sparsity` is a group lasso on each input's weights, in steps of Adam: an input keeps them only while their
         gradient is that far above the noise.
         """
-        sizes = [*pairwise(widths), (widths[0], widths[-1])]
+        layers = zip(
+            (*self.biases, np.zeros(self.direct.shape[1])), (*self.weights, self.direct), strict=True
+        )
+        flat = np.concatenate([np.vstack(layer).ravel() for layer in layers])
+        sizes = [own.shape for own in (*self.weights, self.direct)]
         # All parameters lie in one array, so that a step of Adam is a few calls.
-        state = np.zeros((5, sum((1 + fan) * width for fan, width in sizes)), np.float32)
+        state = np.zeros((5, len(flat)), np.float32)
         network, gradients, rates = (_views(own, sizes) for own in state[:3])
-        state[2] = _RATE
-        for weights, own_rates in zip(network.weights[:-1], rates.weights, strict=False):
-            weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
-            own_rates *= min(_INPUTS_AT_FULL_RATE / len(weights), 1) ** 0.5
+        state[0], state[2] = flat, _RATE
+        first_rate = rates.weights[0][:] = _RATE * min(_INPUTS_AT_FULL_RATE / len(self.direct), 1) ** 0.5
         pieces = np.array_split(state, 1 + state.shape[1] // _PARAMETERS_AT_ONCE, axis=1)
 
         for step in range(1, steps + 1):
@@ -75,7 +82,7 @@ class Perceptron:
             schedule = min(done / _WARM_UP_SHARE, 1 - done)
             for piece in pieces:
                 _update(piece, step, schedule, decay)
-            _shrink_rows(network.weights[0], sparsity * schedule * float(rates.weights[0][0, 0]))
+            _shrink_rows(network.weights[0], sparsity * schedule * first_rate)
             _shrink_rows(network.direct, sparsity * schedule * _RATE)
         return _views(state[0].copy(), sizes)
 
@@ -128,7 +135,7 @@ def _shrink_rows(weights: Floats, amount: float) -> None:
     weights *= np.maximum(1 - amount / sizes, 0)[:, None]
 
 
-def _views(flat: Floats, sizes: list[tuple[int, int]]) -> Perceptron:
+def _views(flat: Floats, sizes: list[tuple[int, ...]]) -> Perceptron:
     ends = np.cumsum([(1 + fan) * width for fan, width in sizes])
     *layers, direct = [
         own.reshape(-1, width) for own, (_, width) in zip(np.split(flat, ends[:-1]), sizes, strict=True)

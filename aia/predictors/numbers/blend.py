@@ -1,20 +1,20 @@
 """The network that predicts a number, alone and in a blend with trees. `predictors/blend.py` explains the blend."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from aia.core.arrays import Floats, Truths
+from aia.core.arrays import Floats, Truths, row_sums
 from aia.core.losses import DistanceLoss
 from aia.core.numbers import Numbers
 from aia.core.storage import storable
 from aia.predictors.base import Shape
-from aia.predictors.blend import BaseBlendLearner
+from aia.predictors.blend import BaseBlendLearner, WholeRowModels
 from aia.predictors.network import MaskedNetwork, NetworkLearner
 from aia.predictors.numbers.columns import DenseRegressor
 from aia.predictors.numbers.trees import BoostedRidge, BoostedRidgeLearner
-from aia.predictors.trees import Trees, tree_inputs
+from aia.predictors.trees import tree_inputs
 
 _LOG_SPREAD_LIMITS = -8, 8
 
@@ -32,36 +32,35 @@ class NetworkRegressor(DenseRegressor):
 @storable("blend-regressor")
 @dataclass(frozen=True)
 class BlendRegressor(DenseRegressor):
-    network: NetworkRegressor
+    network: MaskedNetwork
     partial_trees: BoostedRidge
-    # In LightGBM's text format. A draft has none.
-    whole_trees: bytes | None
+    # None in a draft.
+    whole: WholeRowModels | None
 
     def estimates(self, evidence: Floats) -> tuple[Floats, Floats]:
         # The network's own spread is left out, since one wild label raises it for every row.
-        (by_network, _), (by_trees, log_spreads) = (
-            own.estimates(evidence) for own in (self.network, self.partial_trees)
+        values, (by_trees, log_spreads) = (
+            tree_inputs(self.layout, evidence),
+            self.partial_trees.estimates(evidence),
         )
-        halves, lead = np.hstack([by_network, by_trees]) / 2, np.zeros(len(evidence))
-        whole = np.flatnonzero(self.layout.flags(evidence).all(axis=1))
-        if self._whole_trees and len(whole):
-            lead[whole] = self._whole_trees(tree_inputs(self.layout, evidence[whole])) - halves[whole].sum(
-                axis=1
-            )
-        return np.column_stack([halves, lead / 3]), log_spreads
-
-    @cached_property
-    def _whole_trees(self) -> Trees | None:
-        return Trees(self.whole_trees) if self.whole_trees else None
+        halves, leads = (
+            np.column_stack([self.network(values)[:, 0], by_trees]) / 2,
+            np.zeros((len(values), 2)),
+        )
+        rows = np.flatnonzero(self.layout.flags(evidence).all(axis=1))
+        if self.whole and len(rows):
+            outputs, estimates = self.whole(values[rows])
+            leads[rows] = np.column_stack([outputs[:, 0], estimates]) - row_sums(halves[rows])
+        return np.hstack([halves, leads / 3]), log_spreads
 
 
 class NetworkRegressorLearner(NetworkLearner):
     def __init__(self, target: Numbers, shape: Shape) -> None:
         super().__init__(shape)
-        self._loss = target.loss
+        self._gradient = partial(_gradient, target.loss)
 
     def fit(self) -> NetworkRegressor:
-        return _fit_regressor(self, self._loss)
+        return NetworkRegressor(self.layout, self.fit_network(self._gradient, 2))
 
 
 class BlendRegressorLearner(BaseBlendLearner):
@@ -70,14 +69,11 @@ class BlendRegressorLearner(BaseBlendLearner):
         self._loss = target.loss
 
     def fit_blend(self) -> BlendRegressor:
-        partial_trees = self.trees and self.trees.predictor()
+        partial_trees, gradient = self.trees and self.trees.predictor(), partial(_gradient, self._loss)
         assert isinstance(partial_trees, BoostedRidge)
-        whole_trees = self.whole_trees({"objective": f"l{self._loss.power}"})
-        return BlendRegressor(self.layout, _fit_regressor(self, self._loss), partial_trees, whole_trees)
-
-
-def _fit_regressor(learner: NetworkLearner, loss: DistanceLoss) -> NetworkRegressor:
-    return NetworkRegressor(learner.layout, learner.fit_network(partial(_gradient, loss), 2))
+        network = self.fit_network(gradient, 2)
+        whole = self.fit_whole(network, gradient, {"objective": f"l{self._loss.power}"})
+        return BlendRegressor(self.layout, network, partial_trees, whole)
 
 
 def _gradient(loss: DistanceLoss, outputs: Floats, truths: Truths) -> Floats:
