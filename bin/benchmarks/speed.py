@@ -2,6 +2,7 @@
 
 train predict start             Made-up rows, --rows of them: a quick check that nothing has slowed.
 spam thyroid wide few-texts     Training with the defaults on real data.
+mnist letter                    The same on a wide table and on 26 classes; for MNIST, predicting from everything too.
 one-item small-files long-text  Prediction where the overhead outweighs the work.
 many-classes                    The memory of 1,000 classes: those of DATA/topics-1000.csv, if it is there.
 
@@ -131,6 +132,31 @@ def wide(against: Against) -> None:
     against.race_training(f"training on {values.shape[1]} columns", "wide.aia", path)
 
 
+def mnist(against: Against) -> None:
+    rows, test = (against.job.data / "tables" / f"mnist-{name}.parquet" for name in ("train", "test"))
+    against.race_training("training on MNIST", "mnist.aia", rows, "--label", "digit")
+    against.race(
+        "predicting MNIST from everything",
+        lambda side: [
+            "-m",
+            "aia",
+            "predict",
+            side / "mnist.aia",
+            test,
+            "--spend",
+            "100%",
+            "-o",
+            side / "m.parquet",
+        ],
+    )
+
+
+def letter(against: Against) -> None:
+    against.race_training(
+        "training on letter", "letter.aia", against.job.data / "tables" / "letter-train.parquet"
+    )
+
+
 def few_texts(against: Against) -> None:
     for name in ("hotels", "books"):
         reviews = pq.read_table(
@@ -258,7 +284,8 @@ def many_classes(against: Against) -> None:
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in (train, predict, start, spam, thyroid, wide, few_texts, one_item, small_files, long_text, many_classes)
+    for case in (train, predict, start, spam, thyroid, wide, mnist, letter, few_texts, one_item, small_files, long_text,
+                 many_classes)
 }  # fmt: skip
 OPTIONS = {"--against": None, "--rows": 20_000, "--runs": 3}
 
