@@ -1,7 +1,7 @@
 """The local model as a predictor of the acquisition loop, and the policy that buys the parts that are worth it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,9 @@ from aia.paid.question import LabelSet
 from aia.predictors.text.stacking import Stack
 
 # A stack is fitted on at most this many scores of each part.
-_MOST_SCORES = 150_000
+_MOST_SCORES = 100_000
+# A paid row is scored by one fold's head, and any other text by the mean of all, which deserves more trust.
+_SHARPENING = 1.1
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,12 @@ class LocalModel:
             beliefs[own] = self.stack(subset or 1).probabilities(used)
         return beliefs
 
-    def stack(self, subset: int, rows: Ints | None = None) -> Stack:
-        rows = self._rows_with(subset) if rows is None else rows
+    def stack(self, subset: int) -> Stack:
+        """Returns the stack for texts that the heads have not trained on."""
+        fitted = self._fitted(subset, self._rows_with(subset))
+        return replace(fitted, slopes=np.float32(_SHARPENING) * fitted.slopes)
+
+    def _fitted(self, subset: int, rows: Ints) -> Stack:
         if (key := (subset, rows.tobytes())) not in self._stacks:
             scores, is_exclusive = self.held_out[:, rows][self._places(subset)], not self.labels.is_multi
             self._stacks[key] = Stack.fit(scores, self.targets[rows], self.weights[rows], is_exclusive)
@@ -99,7 +105,7 @@ class LocalModel:
         rows = self._rows_with(larger := subset | 1 << part)
         losses = []
         for own in (subset, larger):
-            beliefs = self.stack(own, rows).probabilities(self.held_out[:, rows][self._places(own)])
+            beliefs = self._fitted(own, rows).probabilities(self.held_out[:, rows][self._places(own)])
             losses.append(self.weights[rows] @ np.square(beliefs - self.targets[rows]).sum(axis=1))
         # The constant keeps a few rows that are all predicted well from showing a large gain by chance.
         return float((losses[0] - losses[1]) / (losses[0] + 1))
