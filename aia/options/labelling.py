@@ -139,9 +139,7 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
 
 
 class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, total=False):
-    save: Annotated[
-        str | Path | None, Option("Keep the local model, as a model file.", "MODEL")
-    ]
+    save: Annotated[str | Path | None, Option("Keep the local model, as a model file.", "MODEL")]
     summary: Annotated[str | Path | None, Option("Also write the summary as JSON.", "FILE")]
     report: Annotated[
         str | Path | None, Option("Also write the bill and the promise as a page for a browser.", "FILE.html")

@@ -13,7 +13,7 @@ import numpy as np
 from aia.core.arrays import Floats, row_sums, softmax
 from aia.core.parts import Subsets
 from aia.core.storage import storable
-from aia.predictors.base import BufferedLearner, DensePredictor, Scorer, Shape
+from aia.predictors.base import DensePredictor, Learner, Scorer, Shape
 from aia.predictors.network import MaskedNetwork, NetworkLearner, log_loss_gradient
 from aia.predictors.perceptron import LossGradient
 from aia.predictors.trees import (
@@ -83,15 +83,16 @@ class BlendPredictor(DensePredictor):
 
 def _centred(logits: Floats) -> Floats:
     """Returns logits that sum to zero in each row. LightGBM gives two classes a single one."""
-    if logits.ndim == 1:
-        return logits[:, None] * np.array([-0.5, 0.5])
-    return logits - row_sums(logits) / logits.shape[1]
+    centred: Floats = (
+        logits[:, None] * [-0.5, 0.5] if logits.ndim == 1 else logits - row_sums(logits) / logits.shape[1]
+    )
+    return centred
 
 
 class BaseBlendLearner(NetworkLearner, ABC):
     """Shows the same subsets to the network and to a learner of trees, which decides how many there are."""
 
-    def __init__(self, shape: Shape, trees: BufferedLearner | None) -> None:
+    def __init__(self, shape: Shape, trees: Learner | None) -> None:
         super().__init__(shape)
         self.trees = trees
         if trees:

@@ -44,7 +44,7 @@ class InputEncoding:
 
     @staticmethod
     def of(layout: Layout, rows: int) -> "InputEncoding":
-        numbers = max(np.count_nonzero(layout.categories == 0), 1)
+        numbers = max(int(np.count_nonzero(layout.categories == 0)), 1)
         pieces = min(_PIECES_IN_ALL // numbers, 2 + rows // _ROWS_PER_PIECE, _MOST_PIECES)
         inputs: list[tuple[float, ...]] = []
         for column, (count, quantiles) in enumerate(zip(layout.categories, layout.quantiles, strict=True)):
