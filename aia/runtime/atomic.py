@@ -90,7 +90,12 @@ def atomic_folder(path: str | Path) -> Iterator[Path]:
     with write_errors(path), _drafting(path, is_output=True) as draft:
         draft.path.mkdir()
         _inherit_mode(draft.target, draft.path)
-        yield draft.path
+        # Its files appear with the folder, so they do not wait for the end of `all_or_none` themselves.
+        token = _waiting.set(None)
+        try:
+            yield draft.path
+        finally:
+            _waiting.reset(token)
 
 
 def check_output(path: str | Path, inputs: Iterable[Path], *, is_model: bool = False) -> None:

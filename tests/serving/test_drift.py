@@ -154,6 +154,13 @@ def test_fail_writes_every_answer_and_the_summary(text_model_file, tmp_path, cap
     ]
 
 
+def test_a_folder_of_shards_appears_with_its_summary(text_model_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyarrow.csv.write_csv(reviews(5), "new.csv")
+    assert run(["predict", str(text_model_file), "new.csv", "-o", "out/", "--summary", "summary.json"]) == 0
+    assert (tmp_path / "out/part-00000.parquet").exists() and (tmp_path / "summary.json").exists()
+
+
 @pytest.mark.parametrize("summary", ["new.csv", "out.csv", "absent/summary.json", "folder/"])
 def test_a_summary_that_cannot_be_written_is_refused_first(text_model_file, tmp_path, monkeypatch, summary):
     monkeypatch.chdir(tmp_path)

@@ -1,7 +1,7 @@
 """Formats Arrow columns as JSON text, a whole column at a time."""
 
 import json
-from itertools import chain, groupby, takewhile
+from itertools import chain, groupby
 
 import numpy as np
 import pyarrow as pa
@@ -100,10 +100,10 @@ def _objects_of_probabilities(array: pa.Array) -> pa.Array | None:
     >>> _objects_of_probabilities(pa.array([{"a": 0.25, "b": 0.000012}, {"a": 1.0, "b": 0.0}])).to_pylist()
     ['{"a": 0.25, "b": 0.000012}', '{"a": 1.0, "b": 0.0}']
     """
-    fields = list(takewhile(lambda own: own is not None, map(_spelled_probabilities, array.flatten())))
+    fields = [own for own in map(_spelled_probabilities, array.flatten()) if own is not None]
     if not 0 < len(fields) == array.type.num_fields:
         return None
-    template, starts = bytearray(), []
+    template, starts = bytearray(), list[int]()
     for name in array.type.names:
         template += f"{', ' if starts else '{'}{json.dumps(name, ensure_ascii=False)}: ".encode()
         starts.append(len(template))
@@ -130,7 +130,8 @@ def _spelled_probabilities(array: pa.Array) -> Ints | None:
         return None
     high = millionths // 1000
     low = millionths - 1000 * high
-    return np.where(low > 0, _THOUSANDTHS[high] | _LAST_THREE[low], _SHORT_THOUSANDTHS[high])
+    words: Ints = np.where(low > 0, _THOUSANDTHS[high] | _LAST_THREE[low], _SHORT_THOUSANDTHS[high])
+    return words
 
 
 def _items(array: pa.Array) -> pa.Array:
