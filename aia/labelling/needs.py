@@ -87,7 +87,9 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     aim = allowed - np.minimum(allowed / 2, RAREST * tally.rows)
     excess = np.maximum(expected - aim, likely - allowed)
     short = np.flatnonzero(goals.protected & (excess > 0) & (most > 0)).tolist()
-    shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], excess[at]) for at in short]
+    # Misses that only the audit has seen may be none of the model's suspects, so it offers only the likelier half.
+    wanted = np.minimum(excess, np.maximum(expected - aim, expected / 2))
+    shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], wanted[at]) for at in short]
     lowest_recall = min(0.5, 1 - goals.lost_share)
     bearable = np.maximum(found * (1 / lowest_recall - 1), RAREST * tally.rows - found)
     # Where the audit contradicts the model, only more draws can show when enough has been found.
@@ -145,7 +147,10 @@ class _Menu(NamedTuple):
         texts, sizes = texts[order], np.unique(np.geomspace(1, len(texts) + 1, 80).round().astype(int) - 1)
         rows = np.append(0, np.cumsum(copies[texts]))[sizes]
         expected = np.append(0, np.cumsum(chances[order] * copies[texts]))[sizes]
-        likely = _blended(expected[-1], tally.errors[test][0, positive], tally.sampled_share, allowed / 2)
+        # The model's many small chances add up to a count that is often far off, so the audit soon outweighs it.
+        likely = _blended(
+            expected[-1], tally.errors[test][0, positive], tally.sampled_share, 2 * max(allowed, expected[-1])
+        )
         # Errors that the model does not expect are taken to lie anywhere.
         found = expected * min(1, likely / (expected[-1] + 1e-9))
         found += max(0, likely - expected[-1]) * rows / max(1, rows[-1])

@@ -35,7 +35,8 @@ SMALLEST_ROUND = 100
 # A round adds this share to the texts paid for, and draws this share of its own at random.
 _GROWTH = 0.2
 _RANDOM_SHARE = 0.1
-_AUDIT_FROM = 1.0
+# Before the audit, --recall and --precision get another round only if this share of its texts is likely to be wrong.
+_LEAST_YIELD = 0.05
 # Under --max-bill, what is kept back for the audit: a share of all calls, at most so many, and a margin.
 _AUDIT_SHARE, _LARGEST_RESERVE, _MARGIN = 0.25, 1000, 0.85
 _SMALLEST_STEP = 8
@@ -143,13 +144,13 @@ class Rounds:
         """Returns the texts that should be paid for before the guesses are fixed."""
         plan, unpaid = self._plan(), self._unpaid()
         shortlists = to_protect_labels(plan, self._forecast).shortlists
-        if (certifying := to_certify_label(plan, self._forecast)).enough >= SMALLEST_ROUND / 2:
+        certifying = to_certify_label(plan, self._forecast)
+        # Once errors are hard to find, the audit is the better judge of how many are left.
+        size = self._usual_size()
+        if self._expected_wrong(certifying.first(min(certifying.enough, size))).sum() > _LEAST_YIELD * size:
             shortlists += certifying.shortlists
         expected = self._expected_wrong(unpaid)
-        if (
-            self._goals.agree is not None
-            and (excess := expected.sum() - _AUDIT_FROM * self._likely_slack()) > 0
-        ):
+        if self._goals.agree is not None and (excess := expected.sum() - self._likely_slack()) > 0:
             shortlists.append(Shortlist.of(unpaid, expected, excess))
         return Needs(shortlists)
 
@@ -164,7 +165,11 @@ class Rounds:
         """Fixes the guesses, and pays for the first sample of the unpaid rows."""
         plan, unpaid = self._plan(), self._unpaid()
         certifying = to_certify_label(plan, self._forecast)
-        size = max(1, self._part_of(certifying.draws), to_protect_labels(plan, self._forecast).draws)
+        size = max(
+            1,
+            min(self._part_of(certifying.draws), self._usual_size() * 2),
+            to_protect_labels(plan, self._forecast).draws,
+        )
         if not is_ready:
             size = _LARGEST_RESERVE
         elif self._goals.agree is not None:
@@ -210,10 +215,8 @@ class Rounds:
 
     def _take_step(self, needs: Needs) -> None:
         usual = self._usual_size()
-        texts = needs.first(min(max(needs.enough, usual // 4), usual))
-        # Draws are worth more once the likely errors are out of the way.
-        is_early = needs.enough > usual and any(needs.stakes)
-        self._sample(0 if is_early else self._part_of(needs.draws), needs.stakes, texts)
+        texts = needs.first(min(max(needs.enough, usual // 4), usual // 2))
+        self._sample(min(self._part_of(needs.draws), usual), needs.stakes, texts)
 
     def _part_of(self, draws: int) -> int:
         """Returns how many of the draws that a test is expected to need to make at once. It may end sooner."""
