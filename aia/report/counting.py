@@ -81,7 +81,7 @@ def render_warnings(summary: CountSummary) -> list[str]:
 
 def count_warnings(summary: CountSummary) -> list[str]:
     warnings = call_warnings(summary)
-    if sum(summary.unlabelled.values()) > summary.failed_calls:
+    if sum(summary.unlabelled.values()) > summary.failed_rows:
         warnings.append("Rows that the paid model leaves without a label count in no share.")
     return warnings
 

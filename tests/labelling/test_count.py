@@ -129,7 +129,12 @@ def test_dates_are_grouped_by_month(cells):
 
 def test_other_periods_and_several_columns():
     days = [date(2023, 12, 30) + timedelta(day) for day in range(4)]
-    assert groups(days, per="week") == groups(days, by="week") == {"2023-W52": 2, "2024-W01": 2}
+    assert (
+        groups(days, per="week")
+        == groups(days, by="week")
+        == groups(days, "week")
+        == {"2023-W52": 2, "2024-W01": 2}
+    )
     result = count(tickets(4), {"day": days, "shop": ["a", "a", "a", None]}, by=["year", "shop"]).to_dict()
     assert [own["group"] for own in result["groups"]] == ["2023 / a", "2024 / a", "2024 / (empty)"]
 

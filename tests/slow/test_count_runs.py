@@ -21,7 +21,7 @@ YES_OR_NO = LabelSet.parse("no,yes")
 
 
 class Recorded:
-    """Stands for the buyer and the journal's answers. A call fails where the truth is NO_LABEL."""
+    """Stands for the buyer. A call fails where the truth is NO_LABEL."""
 
     def __init__(self, truth, known=False, money=np.inf):
         self.truth, self.money, self.out_of_money = truth, money, False
@@ -55,7 +55,7 @@ def covered(truth, beliefs, within, copies=None, groups=None, failing=False, **b
     for seed in range(RUNS):
         buyer = Recorded(np.where(failing, NO_LABEL, truth), **buying)
         sample = CountSample(buyer, YES_OR_NO, copies, rows)
-        CountRounds(sample, buyer, buyer, pool, within, np.random.default_rng(seed)).run()
+        CountRounds(sample, buyer, pool, within, np.random.default_rng(seed)).run()
         counts, true = sample.counts(), truth @ sample.rows
         hits.append((counts.low[:, 1] <= true) & (true <= counts.high[:, 1]))
     return np.mean(hits, axis=0)

@@ -78,7 +78,9 @@ class Grouping:
             period = str(wanted).lower()
             if period in PERIODS and not match_column(source, wanted, ignored_too=True):
                 wanted = self._date_column(source, period) or wanted
-                self._periods[str(wanted)] = period
+                self._periods[str(wanted)] = min(
+                    period, self._periods.get(str(wanted), period), key=PERIODS.index
+                )
             columns.append((wanted, option("by")))
         return columns
 
@@ -120,7 +122,8 @@ class Grouping:
 
     def _cells(self, column: str, cells: pa.ChunkedArray) -> _Cells:
         values, places = _distinct(cells)
-        period = self._periods.get(column, self._options["per"])
+        by_name = column.lower() if column.lower() in PERIODS else None
+        period = self._periods.get(column) or self._options["per"] or by_name
         if not _holds_dates(column, values, np.bincount(places)):
             key = _sort_key(values)
             return _sorted(column, {at: (key(own), own, None) for at, own in enumerate(values)}, places)

@@ -18,7 +18,7 @@ from aia.labelling.job import Job, Run, check_files, open_job
 from aia.labelling.results import full_bill
 from aia.labelling.shares import Share
 from aia.options.labelling import CountOptions, check_count_options
-from aia.paid.answers import UNASKED
+from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.journal import Journal
 from aia.paid.paid_model import PaidModel
@@ -68,7 +68,7 @@ class CountJob:
             with job.open_run(journal, "Counting") as run:
                 rows = None if self.groups is None else self.groups.rows
                 sample = CountSample(run.buyer, job.paid_model.labels, job.texts.copies, rows)
-                CountRounds(sample, run.buyer, journal.answers, run.pool, self.within, run.rng).run()
+                CountRounds(sample, run.buyer, run.pool, self.within, run.rng).run()
                 run.buyer.reveal_all()
                 summary = self._summary(sample, run, journal)
                 if isinstance(run.calls, WaveCalls) and not summary.is_within:
@@ -90,8 +90,10 @@ class CountJob:
         shares: Floats = np.stack(counts, axis=2)[:, order] / sizes[:, None, None]
         paid_rows, labels = is_paid @ sample.rows, paid_model.labels.values.to_pylist()
         unlabelled: Counter[str] = Counter()
-        for number, why in answers.why.items():
-            unlabelled[why] += int(texts.copies[number])
+        for number in np.flatnonzero(
+            (sample.failed() | run.buyer.unanswerable()) & (answers.labels == NO_LABEL)
+        ).tolist():
+            unlabelled[answers.why[number]] += int(texts.copies[number])
         return CountSummary(
             rows=len(texts.numbers),
             paid=int(is_paid.sum()),
@@ -115,7 +117,7 @@ class CountJob:
             unpriced_calls=answers.unpriced,
             full_bill=full_bill(paid_model.prices.estimate(texts.sizes), answers.labels, answers),
             reached_max_bill=run.calls.out_of_money,
-            failed_calls=int(sample.failed().sum()),
+            failed_rows=int(texts.copies[sample.failed()].sum()),
             unlabelled=dict(unlabelled.most_common()),
             examples={why: words for why, words in answers.examples.items() if why in unlabelled},
             journal=journal.name,

@@ -57,8 +57,8 @@ class CountSummary:
     unpriced_calls: int
     full_bill: float
     reached_max_bill: bool
-    # The drawn texts that a passing fault has left unanswered.
-    failed_calls: int
+    # The drawn rows that a passing fault has left unanswered.
+    failed_rows: int
     # The paid rows with no label, by reason, and for some reasons the words of one reply.
     unlabelled: dict[str, int]
     examples: dict[str, str]
@@ -73,6 +73,6 @@ class CountSummary:
         wide = f"some share is known only to within {points:g} points, not {100 * self.within:g}"
         if self.reached_max_bill:
             return message("{--max-bill} was reached, so {}. Raise it to go on from the journal.", wide)
-        if self.failed_calls:
-            return f"{counted(self.failed_calls, 'call')} failed, so {wide}. The same command asks again."
+        if self.failed_rows:
+            return f"The calls for {counted(self.failed_rows, 'row')} failed, so {wide}. The same command asks again."
         return f"The waves are used up, and {wide}. The same command goes on with more."

@@ -13,7 +13,7 @@ from aia.labelling.counting.estimator import RowEstimate, Z
 from aia.labelling.counting.sample import CountSample
 from aia.labelling.pool import Pool
 from aia.labelling.waves import WaveBuyer
-from aia.paid.answers import UNASKED, Answers
+from aia.paid.answers import UNASKED
 
 _FIRST_ROUND = 60
 # A round adds at most this share to the texts drawn, and at least this share to the weight of an open group.
@@ -41,12 +41,11 @@ class CountRounds:
         self,
         sample: CountSample,
         buyer: Buyer,
-        answers: Answers,
         pool: Pool,
         within: float,
         rng: np.random.Generator,
     ) -> None:
-        self._sample, self._buyer, self._answers, self._pool = sample, buyer, answers, pool
+        self._sample, self._buyer, self._pool = sample, buyer, pool
         self._margins = within * sample.sizes
         # A text is drawn once the hazards of its rounds add up to its clock. The clocks depend only on the seed, so
         # a count with other options draws many of the same texts.
@@ -74,6 +73,9 @@ class CountRounds:
         buyer = self._buyer
         return not buyer.out_of_money and (not isinstance(buyer, WaveBuyer) or buyer.waves_left > 0)
 
+    def _was_capped(self) -> bool:
+        return self._buyer.is_capped if isinstance(self._buyer, WaveBuyer) else self._buyer.out_of_money
+
     def _to_ask_again(self) -> Ints:
         return np.flatnonzero((self._buyer.labels == UNASKED) & ~self._sample.is_undrawn)
 
@@ -92,7 +94,7 @@ class CountRounds:
         drawn = drawn[np.lexsort((clocks[drawn], clocks[drawn] / hazards[drawn]))]
         if len(asked := np.concatenate([self._to_ask_again(), drawn])):
             self._buyer.buy(asked)
-        if (is_unasked := self._answers.labels[drawn] == UNASKED).any():
+        if self._was_capped() and (is_unasked := self._buyer.labels[drawn] == UNASKED).any():
             drawn, first = drawn[: is_unasked.argmax()], drawn[is_unasked.argmax()]
             reached = clocks[first] / hazards[first]
             hazards = hazards * reached if reached else np.zeros(len(hazards))
@@ -145,7 +147,10 @@ class CountRounds:
         if isinstance(buyer := self._buyer, WaveBuyer):
             aim = _WAVE_AIMS[-min(buyer.waves_left, len(_WAVE_AIMS))]
             odds = odds * max(aim, 1)
-            most = min(max(most, min(aim, 1) * _expected_draws(odds)), max(buyer.affordable_at_once, 1))
+            most = max(most, min(aim, 1) * _expected_draws(odds))
+            # A wave that the money limits is drawn larger and cut short, so that no tiny waves follow for the rest.
+            affordable = max(buyer.affordable_at_once, 1)
+            most = min(most, affordable + 3 * np.sqrt(affordable) if self._sample.drawn[-1] else affordable)
         if _expected_draws(odds) <= most:
             return odds
         log_scale = brentq(lambda log: _expected_draws(odds * np.exp(log)) - most, -100, 0)

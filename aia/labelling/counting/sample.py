@@ -68,10 +68,8 @@ class CountSample:
         self._draws.append(
             Draw(drawn, rows[drawn].T, inverse_odds[drawn], of_drawn, expected, weights, heaviest)
         )
-        self.drawn, self.weights = (
-            self.drawn + self._draws[-1].rows.sign().sum(axis=1),
-            self.weights + weights,
-        )
+        self.drawn += self._draws[-1].rows.sign().sum(axis=1)
+        self.weights += weights
 
     def failed(self) -> Bools:
         """Marks the drawn texts that a passing fault, such as a time-out, has left unanswered."""
