@@ -79,7 +79,7 @@ class PromiseSummary:
 class BillStep:
     """One purchase of a run, with the totals after it."""
 
-    # "earlier" for what other runs had bought, "sample", "training", "audit" or "corrections".
+    # "earlier" for what other runs had bought, "sample", "training", "audit", "corrections" or "cheap".
     stage: str
     paid_texts: int
     bill: float
@@ -243,7 +243,7 @@ class Labelled:
             examples={why: words for why, words in answers.examples.items() if why in unlabelled},
             by_label=[by_label[at] for at in order],
             shares=[shares[at] for at in order],
-            steps=_steps(result, answers.costs + self.cheap.costs),
+            steps=_steps(result, answers.costs, cheap_bill),
             journal=self.journal,
             stopped=result.stopped,
         )
@@ -337,12 +337,14 @@ def _shares(tally: LabelTally) -> list[Share]:
     ]
 
 
-def _steps(result: RoundsResult, costs: Floats) -> list[BillStep]:
+def _steps(result: RoundsResult, costs: Floats, cheap_bill: float) -> list[BillStep]:
+    """Lists the dear model's purchases. The cheap model's calls come between them, and make one last step."""
     is_paid, count = result.tally.paid != UNASKED, len(result.stages)
     texts, bills = np.bincount(result.steps, is_paid, count), np.bincount(result.steps, costs, count)
     totals = zip(result.stages, texts.cumsum().tolist(), bills.cumsum().tolist(), strict=True)
-    return [
+    steps = [
         BillStep(stage, int(paid), bill)
         for at, (stage, paid, bill) in enumerate(totals)
         if texts[at] or bills[at]
     ]
+    return steps + [BillStep("cheap", int(texts.sum()), float(costs.sum()) + cheap_bill)] * bool(cheap_bill)

@@ -25,6 +25,7 @@ _STAGES = {
     "training": ("Training", "The texts that the local model had most to learn from"),
     "audit": ("Audit", "Random rows that check the local model's labels. The promise rests on these"),
     "corrections": ("Corrections", "The rows that the local model had most likely got wrong"),
+    "cheap": ("Cheap answers", "All calls to the cheap model, which came between the other purchases"),
 }
 
 
@@ -129,6 +130,8 @@ def _by_stage(summary: Summary) -> list[BillPart]:
             number=part.number + step.paid_texts - texts, bill=part.bill + step.bill - bill
         )
         texts, bill = step.paid_texts, step.bill
+    if "cheap" in parts:
+        parts["cheap"] = parts["cheap"]._replace(number=summary.cheap_texts)
     return list(parts.values())
 
 

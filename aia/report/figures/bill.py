@@ -8,9 +8,16 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from aia.core.units import amount
 from aia.labelling.results import BillStep
-from aia.report.figures.style import BLACK, BLUE, GREEN, GREY, ORANGE, SKY, canvas
+from aia.report.figures.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, canvas
 
-STAGE_COLOURS = {"earlier": GREY, "sample": SKY, "training": BLUE, "audit": GREEN, "corrections": ORANGE}
+STAGE_COLOURS = {
+    "earlier": GREY,
+    "sample": SKY,
+    "training": BLUE,
+    "audit": GREEN,
+    "corrections": ORANGE,
+    "cheap": PURPLE,
+}
 # A limit is drawn if it is at most this many times the bill. A higher one would flatten the bars.
 _HIGHEST_LIMIT = 2
 

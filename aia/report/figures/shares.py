@@ -76,10 +76,11 @@ def _over_time(
 def _by_group(
     groups: list[GroupSummary], panels: list[tuple[Share, list[Share]]], by: str, notes: list[str]
 ) -> Figure:
-    shown, across = _largest([own.rows for own in groups], _MOST_LINES), min(len(panels), _PANELS_ACROSS)
+    shown = _largest([own.rows for own in groups], _MOST_LINES)
     if len(shown) < len(groups):
         notes.append(f"These are the {len(shown)} largest of {len(groups):,} groups.")
-    down = math.ceil(len(panels) / across)
+    down = math.ceil(len(panels) / _PANELS_ACROSS)
+    across = math.ceil(len(panels) / down)
     with canvas(max(7.5, 2 + 2.2 * across), 0.6 + down * (1 + _INCHES_A_LINE * len(shown))) as figure:
         grid = figure.subplots(down, across, sharey=True, squeeze=False)
         for axes, (overall, shares) in zip(grid.flat, panels, strict=False):
