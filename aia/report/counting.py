@@ -59,7 +59,7 @@ class Count(Printed):
         return "\n".join(_shares(result) if isinstance(result, CountSummary) else _quote(result))
 
     def __repr__(self) -> str:
-        return f"<aia.Count of {self.rows:,} rows, from {counted(self.paid, 'call')}>"
+        return f"<aia.Count of {counted(self.rows, 'row')}, from {counted(self.paid, 'call')}>"
 
 
 def render_bill(summary: CountSummary) -> list[str]:
@@ -117,7 +117,8 @@ def _shares(summary: CountSummary) -> list[str]:
         [[*titles, *map(_label, overall)], *([*head, *map(share_cell, own)] for head, own in groups)]
     )
     if max(map(width, wide)) < SCREEN_COLUMNS:
-        return [*wide, "Each share has its 95% interval in brackets."]
+        has_intervals = any(own.interval[0] < own.interval[1] for own in summary.shares)
+        return wide + ["The 95% intervals are in brackets."] * has_intervals
     lines = ([*head, _label(share), share_cell(share)] for head, own in groups for share in own)
     return table([[*titles, "label", "share (95% interval)"], *lines], left=(0, 3))
 

@@ -144,6 +144,11 @@ def test_a_column_named_month_wins_over_the_dates():
     assert {own["group"] for own in result.shares} == {None, "7", "8"}
 
 
+def test_a_period_needs_some_dates():
+    with pytest.raises(aia.AiaError, match='no column "month", and none of dates'):
+        groups(["a", "b"], by="month")
+
+
 def test_ambiguous_dates_need_their_order():
     with pytest.raises(aia.AiaError, match="whose day may be first or second"):
         groups(["01/02/2024", "03/02/2024"])

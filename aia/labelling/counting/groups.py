@@ -17,7 +17,7 @@ from aia.core.units import counted
 from aia.core.wording import option
 from aia.data.columns.cells import to_labels, to_text
 from aia.data.columns.dates import DATE, DAY, DAY_FIRST, from_serial_numbers, read_moments, spell
-from aia.data.columns.inference import match_column
+from aia.data.columns.inference import match_column, resolve_column
 from aia.data.limits import MAX_COUNTED_GROUPS
 from aia.data.sources import Source
 from aia.options.declaration import listed
@@ -77,11 +77,11 @@ class Grouping:
         for wanted in self._by:
             period = str(wanted).lower()
             if period in PERIODS and not match_column(source, wanted, ignored_too=True):
-                wanted = self._date_column(source, period) or wanted
+                wanted = self._date_column(source, period)
                 self._periods[str(wanted)] = min(
                     period, self._periods.get(str(wanted), period), key=PERIODS.index
                 )
-            columns.append((wanted, option("by")))
+            columns.append((resolve_column(source, wanted, option("by")), option("by")))
         return columns
 
     def groups(self, texts: Texts) -> Groups | None:
@@ -107,7 +107,7 @@ class Grouping:
         ]
         return Groups(title, names, [None] * len(names), rows)
 
-    def _date_column(self, source: Source, period: str) -> str | None:
+    def _date_column(self, source: Source, period: str) -> str:
         sample = source.sample()
         dated = [name for name in sample.column_names if _holds_dates(name, _distinct(sample[name])[0])]
         if len(dated) > 1:
@@ -118,7 +118,12 @@ class Grouping:
                 option("by", dated[0]),
                 option("per", period),
             )
-        return next(iter(dated), None)
+        if not dated:
+            problem = (
+                f'has no column "{period}", and none of dates. Its columns are: {listing(source.columns)}.'
+            )
+            raise source.error(problem, "Give one of them to {--by}.")
+        return dated[0]
 
     def _cells(self, column: str, cells: pa.ChunkedArray) -> _Cells:
         values, places = _distinct(cells)
