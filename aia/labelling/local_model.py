@@ -1,7 +1,7 @@
 """The local model as a predictor of the acquisition loop, and the policy that buys the parts that are worth it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,8 +15,6 @@ from aia.predictors.text.stacking import Stack
 
 # A stack is fitted on at most this many scores of each part.
 _MOST_SCORES = 100_000
-# A paid row is scored by one fold's head, and any other text by the mean of all, which deserves more trust.
-_SHARPENING = 1.1
 
 
 @dataclass(frozen=True)
@@ -90,9 +88,7 @@ class LocalModel:
         return beliefs
 
     def stack(self, subset: int) -> Stack:
-        """Returns the stack for texts that the heads have not trained on."""
-        fitted = self._fitted(subset, self._rows_with(subset))
-        return replace(fitted, slopes=np.float32(_SHARPENING) * fitted.slopes)
+        return self._fitted(subset, self._rows_with(subset))
 
     def _fitted(self, subset: int, rows: Ints) -> Stack:
         if (key := (subset, rows.tobytes())) not in self._stacks:

@@ -21,12 +21,14 @@ from aia.paid.answers import UNASKED
 from aia.paid.cheap import CheapAnswers
 from aia.paid.question import LabelSet
 from aia.paid.texts import Texts
+from aia.predictors.text.embedding_heads import Lesson, fit_embedding_head
 from aia.predictors.text.head import LinearHead
 from aia.predictors.text.tfidf import (
+    FOLDS,
     TOPICS,
     NgramVocabulary,
     TfidfHead,
-    fit_dense_weights,
+    distinct_columns,
     latent_topics,
     ngram_scales,
     text_counts,
@@ -37,16 +39,17 @@ from aia.runtime.progress import stage
 from aia.tasks.text.embedder import Embedder
 from aia.tasks.text.embedding_cache import EmbeddingCache
 
-FOLDS = 3
 _BLOCK_TEXTS, _BLOCK_BYTES, _BLOCK_SCORES = 8192, 2 << 20, 1 << 20
 # The sample from which the words' head learns without labels: its texts, their bytes, and their beliefs.
 _SAMPLE_TEXTS, _SAMPLE_BYTES, _SAMPLE_BELIEFS = 50_000, 36 << 20, 8_000_000
 # The feature values of training rows that are held in memory.
 _MOST_VALUES = 5_000_000
 _CENTRING_TEXTS = 1000
+# A score from the mean of the folds' heads on words is worth this many times the same score from one of them.
+_ENSEMBLE_GAIN = 1.1
 # An embedding costs no money. A CPU second, in which the encoder reads this many tokens, is priced as one dear call.
 _TOKENS_PER_CALL, _BYTES_PER_TOKEN = 3000, 4.5
-_EMBEDDING_RATE = 1.5
+_MOST_UNLABELLED = 8_000
 # What may be spent on asking the cheap model about paid texts, which shows how good it is.
 _CHEAP_TRIAL = 10.0
 # The score of a label that the cheap model gives, until the paid rows show what it is worth.
@@ -107,9 +110,9 @@ class Part:
         """Returns each label's score, for one or more texts that have the part. All zeros say nothing."""
         raise NotImplementedError
 
-    def learn(self, numbers: Ints, members: Bools) -> Floats:
+    def learn(self, lesson: Lesson) -> Floats:
         """Trains anew on texts that have the part, and returns their out-of-fold scores."""
-        return self.scores(numbers)
+        return self.scores(lesson.numbers)
 
 
 class Words(Part):
@@ -147,11 +150,11 @@ class Words(Part):
         pieces = (self._blocks.read("scores", block)[0][own] for block, own in self._blocks.split(numbers))
         return np.concatenate(list(pieces))
 
-    def learn(self, numbers: Ints, members: Bools) -> Floats:
-        rows, targets, folds = self._rows(numbers), _targets(members, self._labels), numbers % FOLDS
-        if self.head is None and not self.soft_labels.any():
-            self.soft_labels[:] = members.mean(axis=0)
-        soft = self.soft_labels[:, : targets.shape[1]]
+    def learn(self, lesson: Lesson) -> Floats:
+        numbers, targets = lesson.numbers, distinct_columns(lesson.members, lesson.is_exclusive)
+        rows, folds, soft = self._rows(numbers), numbers % FOLDS, self.soft_labels[:, : targets.shape[1]]
+        if not soft.any():
+            soft[:] = targets.mean(axis=0)
         counts = sum(text_counts(self._tfidf(block), soft[block]) for block in self._sample)
         # What the true labels of each fold add to those counts. Its own head must not see that.
         is_sampled, surprises, added = numbers < len(soft), targets.astype(np.float32), []
@@ -170,7 +173,7 @@ class Words(Part):
         self.head = TfidfHead.mean(heads)
         for block in self._blocks:
             self._blocks.write("scores", block, widened(self.head.scores(self._tfidf(block))))
-        return widened(held_out)
+        return widened(held_out) / np.float32(_ENSEMBLE_GAIN)
 
     def _rows(self, numbers: Ints) -> Any:
         """Returns the TF-IDF rows of the training texts. Those of the last training are still in memory."""
@@ -231,20 +234,18 @@ class Embeddings(Part):
 
     def scores(self, numbers: Ints) -> Floats:
         assert self.head is not None
-        return widened(
-            np.concatenate([self.head.scores(own) for own in self._vectors(numbers)]) + self.head.bias
-        )
+        return np.concatenate([self.head.scores(own) for own in self._vectors(numbers)]) + self.head.bias
 
-    def learn(self, numbers: Ints, members: Bools) -> Floats:
-        vectors, targets = np.concatenate(list(self._vectors(numbers))), _targets(members, self._labels)
-        heads, held_out = [], np.zeros(targets.shape, np.float32)
-        centred = vectors - (centre := vectors.mean(axis=0))
-        for own in (numbers % FOLDS == fold for fold in range(FOLDS)):
-            weights = fit_dense_weights(centred[~own], targets[~own], _EMBEDDING_RATE, self._rng)
-            heads.append(LinearHead(weights, -centre @ weights))
-            held_out[own] = centred[own] @ weights
-        self.head = LinearHead.mean(heads)
-        return widened(held_out)
+    def learn(self, lesson: Lesson) -> Floats:
+        numbers = np.union1d(lesson.numbers, np.flatnonzero(self._held)[:_MOST_UNLABELLED])
+        vectors, places = np.concatenate(list(self._vectors(numbers))), numbers.searchsorted(lesson.numbers)
+        self.head, held_out = fit_embedding_head(vectors, places, lesson, self._names, self._rng)
+        return held_out
+
+    @cached_property
+    def _names(self) -> Floats | None:
+        names = [name.replace("_", " ") for name in self._labels.names]
+        return None if self._labels.are_integers else self._cache.embed(names, lambda count: None)
 
     def _vectors(self, numbers: Ints) -> Iterator[Floats]:
         for block, own in self._blocks.split(numbers):
@@ -280,8 +281,3 @@ class CheapAnswer(Part):
         codes = self._answers.labels[numbers]
         signs = (self._labels.members(codes) - 0.5) * (codes >= 0)[:, None]
         return np.asarray(_CHEAP_SCORE * signs, np.float32)
-
-
-def _targets(members: Bools, labels: LabelSet) -> Bools:
-    """Returns the columns that need a head. One is enough for two exclusive labels."""
-    return members[:, :1] if members.shape[1] == 2 and not labels.is_multi else members

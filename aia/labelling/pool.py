@@ -17,10 +17,11 @@ from aia.labelling.starting_model import StartingModel
 from aia.paid.cheap import CheapAnswers
 from aia.paid.question import LabelSet
 from aia.paid.texts import Texts
+from aia.predictors.text.embedding_heads import Lesson
 from aia.tasks.text.embedding_cache import EmbeddingCache
 
 # A text that was paid for because it was doubtful is harder than others of its score, so it counts less in calibration.
-_DOUBTFUL_WEIGHT = 0.1
+_DOUBTFUL_WEIGHT = 0.15
 # The model's errors are taken to fall with this power of the number of paid texts.
 _LEARNING_EXPONENT = 0.3
 # The next dear calls are taken to be this share of those so far.
@@ -149,11 +150,12 @@ class Pool:
 
     def _trained(self, numbers: Ints) -> LocalModel:
         members, held = self.labels.members(self._codes[numbers]), self._items.held(numbers)
+        weights = self._weights[numbers].astype(np.float64)
         held_out = np.zeros((held.shape[1], *members.shape), np.float32)
         for part, scores, own in zip(self._items.parts, held_out, held.T, strict=True):
             if own.any():
-                scores[own] = part.learn(numbers[own], members[own])
-        weights = self._weights[numbers].astype(np.float64)
+                lesson = Lesson(numbers[own], members[own], weights[own], not self.labels.is_multi)
+                scores[own] = part.learn(lesson)
         return LocalModel(self.labels, held_out, subsets_of(held), members.astype(np.float32), weights)
 
     def _note(self, numbers: Ints, beliefs: Floats) -> None:

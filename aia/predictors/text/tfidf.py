@@ -21,9 +21,10 @@ _MOST_NGRAMS, _MOST_WEIGHTS = 100_000, 2_000_000
 _RAREST = 2500
 TOPICS, _POWER_ITERATIONS = 64, 2
 # The mean norm of the topics, and the constant feature. The norm of the n-grams is 1.
-_TOPIC_NORM, _CONSTANT = 0.4, 0.3
+_TOPIC_NORM, CONSTANT = 0.4, 0.3
 _LEARNING_RATE = 4.0
 _FEW_COLUMNS = 6
+FOLDS = 3
 
 
 @storable("ngram-vocabulary")
@@ -100,10 +101,10 @@ class TfidfHead:
         """Fits a logistic regression for each column of `members`."""
         norms = np.repeat(_norms(tfidf, scales), np.diff(tfidf.indptr))
         rescaled = _with_values(tfidf, tfidf.data * scales[tfidf.indices] / norms)
-        dense = np.column_stack([(tfidf @ topics).clip(-1, 1), np.full(len(members), _CONSTANT, np.float32)])
+        dense = np.column_stack([(tfidf @ topics).clip(-1, 1), np.full(len(members), CONSTANT, np.float32)])
         weights = fit_sparse(hstack([rescaled, csr_array(dense)], "csr"), members, _LEARNING_RATE, rng)
         of_ngrams, of_topics, [of_constant] = np.split(weights, [len(scales), -1])
-        return TfidfHead(topics @ of_topics, scales[:, None] * of_ngrams, scales, _CONSTANT * of_constant)
+        return TfidfHead(topics @ of_topics, scales[:, None] * of_ngrams, scales, CONSTANT * of_constant)
 
     @staticmethod
     def mean(heads: "Sequence[TfidfHead]") -> "TfidfHead":
@@ -115,16 +116,13 @@ class TfidfHead:
         return _product(tfidf, self.plain) + rescaled + self.bias
 
 
-def fit_dense_weights(vectors: Floats, members: Bools, rate: float, rng: np.random.Generator) -> Floats:
-    """Fits a logistic regression for each column of `members` to centred embeddings. It drops the intercepts."""
-    scale = np.float32(np.sqrt(len(vectors) / (np.square(vectors).sum() + 1e-6)))
-    rows = np.column_stack([(scale * vectors).clip(-1, 1), np.full(len(vectors), _CONSTANT, np.float32)])
-    weights: Floats = scale * fit_sparse(csr_array(rows), members, rate, rng)[:-1]
-    return weights
+def distinct_columns(members: Bools, is_exclusive: bool) -> Bools:
+    """Returns the labels that need a regression of their own. One is enough for two exclusive labels."""
+    return members[:, :1] if is_exclusive and members.shape[1] == 2 else members
 
 
 def widened(scores: Floats) -> Floats:
-    """Returns a score for each label. Two exclusive labels have one head, for the first against the second."""
+    """Returns a column for each label, from those of `distinct_columns`."""
     return scores if scores.shape[1] > 1 else scores * np.array([0.5, -0.5], np.float32)
 
 

@@ -25,7 +25,7 @@ class EncoderHead(LinearHead):
     sure: float
 
     def score_texts(self, texts: pa.Array) -> Floats:
-        return widened(self.scores(self.embedder(texts.to_pylist())) + self.bias)
+        return self.scores(self.embedder(texts.to_pylist())) + self.bias
 
 
 @storable("whole-text-predictor")
