@@ -32,14 +32,20 @@ class Head:
         return softmax(logits)
 
     @staticmethod
-    def fit(blocks: list[Floats], others: Floats, labels: Ints, penalty: float = _MIXING_PENALTY) -> "Head":
+    def fit(
+        blocks: list[Floats],
+        others: Floats,
+        labels: Ints,
+        penalty: float = _MIXING_PENALTY,
+        scale_penalty: float = _SCALE_PENALTY,
+    ) -> "Head":
         stacked = np.stack(blocks, dtype=np.float64)
         unchanged = np.eye(len(blocks))[0]
         scales = unchanged + _minimise(
             stacked[0],
             labels,
             np.einsum("ank,bnk->ab", stacked, stacked) / stacked.shape[2],
-            _SCALE_PENALTY,
+            scale_penalty,
             forward=lambda weights: np.tensordot(weights, stacked, 1),
             backward=lambda errors: np.tensordot(stacked, errors, 2),
             shape=(len(blocks),),

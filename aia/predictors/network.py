@@ -174,8 +174,10 @@ class NetworkLearner:
         rows, rng = len(self.examples.whole()[1]), np.random.default_rng(self.shape.seed)
         encoding = InputEncoding.of(self.layout, rows)
         width = int(np.clip(32 * round(np.sqrt(rows * outputs) / 40), *_WIDTHS))
+        # A rare class's prior is far from zero, and a short training would not get there.
+        prior = np.log(self._class_shares()) if self.shape.classes else np.zeros(outputs)
         start = MaskedNetwork(
-            encoding, Perceptron.untrained((len(encoding.columns), width, width, outputs), rng)
+            encoding, Perceptron.untrained((len(encoding.columns), width, width), prior, rng)
         )
         decay = min(_WEIGHT_DECAY / (1 + rows * self._bits()), _MOST_DECAY)
         sparsity = float(np.clip(_SPARSITY * np.log2(self.layout.columns / 8), _SPARSITY, _MOST_SPARSITY))
@@ -228,9 +230,13 @@ class NetworkLearner:
         """Returns the entropy of a label."""
         if not self.shape.classes:
             return _BITS_OF_A_NUMBER
-        labels = self.examples.whole()[1]
-        shares = np.unique(labels, return_counts=True)[1] / len(labels)
+        shares = self._class_shares()
         return float(-shares @ np.log2(shares))
+
+    def _class_shares(self) -> Floats:
+        counts = np.bincount(self.examples.whole()[1], minlength=self.shape.classes) + 0.5
+        shares: Floats = counts / counts.sum()
+        return shares
 
 
 def log_loss_gradient(logits: Floats, labels: Truths) -> Floats:

@@ -45,11 +45,11 @@ class Perceptron:
         return Perceptron(weights, biases, self.direct.astype(np.float64))
 
     @staticmethod
-    def untrained(widths: tuple[int, ...], rng: np.random.Generator) -> "Perceptron":
-        """Returns a network that gives zeros. `widths` are those of the inputs, the hidden layers and the output."""
-        hidden = [rng.normal(0, fan**-0.5, (fan, width)) for fan, width in pairwise(widths[:-1])]
-        biases = tuple(map(np.zeros, widths[1:]))
-        return Perceptron((*hidden, np.zeros(widths[-2:])), biases, np.zeros((widths[0], widths[-1])))
+    def untrained(widths: tuple[int, ...], outputs: Floats, rng: np.random.Generator) -> "Perceptron":
+        """Returns a network that always gives `outputs`. `widths` are those of the inputs and the hidden layers."""
+        hidden = [rng.normal(0, fan**-0.5, (fan, width)) for fan, width in pairwise(widths)]
+        last, direct = (np.zeros((fan, len(outputs))) for fan in (widths[-1], widths[0]))
+        return Perceptron((*hidden, last), (*map(np.zeros, widths[1:]), outputs), direct)
 
     def trained(
         self,
@@ -70,9 +70,10 @@ class Perceptron:
         flat = np.concatenate([np.vstack(layer).ravel() for layer in layers])
         sizes = [own.shape for own in (*self.weights, self.direct)]
         # All parameters lie in one array, so that a step of Adam is a few calls.
-        state = np.zeros((5, len(flat)), np.float32)
-        network, gradients, rates = (_views(own, sizes) for own in state[:3])
-        state[0], state[2] = flat, _RATE
+        state = np.zeros((6, len(flat)), np.float32)
+        network, gradients, rates, decays = (_views(own, sizes) for own in state[:4])
+        state[0], state[2], state[3] = flat, _RATE, decay
+        decays.biases[-1][:] = 0
         first_rate = rates.weights[0][:] = _RATE * min(_INPUTS_AT_FULL_RATE / len(self.direct), 1) ** 0.5
         pieces = np.array_split(state, 1 + state.shape[1] // _PARAMETERS_AT_ONCE, axis=1)
 
@@ -81,7 +82,7 @@ class Perceptron:
             done = step / (steps + 1)
             schedule = min(done / _WARM_UP_SHARE, 1 - done)
             for piece in pieces:
-                _update(piece, step, schedule, decay)
+                _update(piece, step, schedule)
             _shrink_rows(network.weights[0], sparsity * schedule * first_rate)
             _shrink_rows(network.direct, sparsity * schedule * _RATE)
         return _views(state[0].copy(), sizes)
@@ -109,9 +110,9 @@ class Perceptron:
                 errors *= layers[depth] > 0
 
 
-def _update(state: Floats, step: int, schedule: float, decay: float) -> None:
+def _update(state: Floats, step: int, schedule: float) -> None:
     """Takes a step of AdamW in place."""
-    weights, gradient, rates, mean, square = state
+    weights, gradient, rates, decays, mean, square = state
     mean *= _MOMENTUM
     mean += gradient
     gradient *= gradient
@@ -123,9 +124,10 @@ def _update(state: Floats, step: int, schedule: float, decay: float) -> None:
         for own in (mean, weights):
             own[np.abs(own) < 1e-20] = 0
     change = np.divide(mean, np.sqrt(square, out=gradient), out=gradient)
-    change *= schedule * (1 - _MOMENTUM) * ((1 - _SQUARE_DECAY**step) / (1 - _SQUARE_DECAY)) ** 0.5
-    change += (schedule * decay) * weights
+    change *= (1 - _MOMENTUM) * ((1 - _SQUARE_DECAY**step) / (1 - _SQUARE_DECAY)) ** 0.5
+    change += decays * weights
     change *= rates
+    change *= schedule
     weights -= change
 
 

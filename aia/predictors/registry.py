@@ -51,6 +51,11 @@ LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "steps": {"kernel": PrefixLearner, "trees": TreeLearner, "linear": LinearLearner},
     "vectors": {"logistic": WordsAndEmbeddingsLearner},
 }
+# A network is nearly calibrated, so its head is held closer to it. A blend's members are kept near equal weights.
+_HEADS: dict[str, FitHead] = {
+    "network": partial(Head.fit, penalty=3000.0),
+    "blend": partial(Head.fit, penalty=3000.0, scale_penalty=3.0),
+}
 
 _DENSE: dict[str, MakeRegressor] = {"trees": BoostedRidgeLearner, "linear": LinearRegressorLearner}
 # The regressors, likewise. For texts, the label is cut into a few bins, which a classifier learns.
@@ -64,9 +69,8 @@ REGRESSORS: dict[str, dict[str, MakeRegressor]] = {
 
 
 def classifier(content: str, name: str, target: Target) -> tuple[MakeLearner, FitHead]:
-    """Returns a classifier's learner factory and head fitter. A network is nearly calibrated: its penalty is high."""
-    has_network = name in ("network", "blend")
-    return LEARNERS[content][name], partial(Head.fit, penalty=3000.0) if has_network else Head.fit
+    """Returns a classifier's learner factory and the function that fits its calibrating head."""
+    return LEARNERS[content][name], _HEADS.get(name, Head.fit)
 
 
 def regressor(content: str, name: str, target: Numbers) -> tuple[MakeLearner, FitHead]:
