@@ -19,6 +19,8 @@ from aia.promises.audit import Evidence
 RAREST = 0.01
 # The 95% interval of a count ends here if a sample finds none.
 _NONE_FOUND = 3.7
+# An audit that leaves a label in dispute grows by this factor.
+_MORE_DRAWS = 1.2
 # A stake of 1 would lose everything on one error, and one of 0 would win nothing.
 _LOWEST_STAKE, _HIGHEST_STAKE = 0.05, 0.9
 
@@ -72,8 +74,8 @@ class Needs:
 def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     """Returns what it takes for no label to lose too many of its rows.
 
-    A label is content when the local model expects few misses, the audit estimates no more than are allowed, and the
-    audit's interval rules out that the label is mostly missed.
+    A label needs no more when the local model expects few misses, the audit estimates no more than are allowed, and
+    the audit is large enough to show it if the label is mostly missed.
     """
     goals, copies, is_unpaid = tally.goals, tally.audit.copies, tally.paid == UNASKED
     if not (is_unpaid.any() and goals.protected.any()):
@@ -83,8 +85,8 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     found, (measured, _, most) = tally.given - wrongly_given, tally.errors[0]
     allowed = goals.lost_share * np.maximum(found + expected, RAREST * tally.rows)
     likely = _blended(expected, measured, tally.sampled_share, allowed)
-    # The model cannot know of all its misses, so it keeps a margin for as many as an audit may overlook.
-    aim = allowed - np.minimum(allowed / 2, RAREST * tally.rows)
+    # The model cannot know of all its misses, so it keeps a margin. That narrows once the audit can speak too.
+    aim = allowed - np.minimum(allowed / 2, RAREST * tally.rows) / (2 if tally.audit.samples else 1)
     excess = np.maximum(expected - aim, likely - allowed)
     short = np.flatnonzero(goals.protected & (excess > 0) & (most > 0)).tolist()
     # Misses that only the audit has seen may be none of the model's suspects, so it offers only the likelier half.
@@ -92,10 +94,12 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], wanted[at]) for at in short]
     lowest_recall = min(0.5, 1 - goals.lost_share)
     bearable = np.maximum(found * (1 / lowest_recall - 1), RAREST * tally.rows - found)
+    needed = _NONE_FOUND / bearable[goals.protected].min()
     # Where the audit contradicts the model, only more draws can show when enough has been found.
-    is_in_doubt = goals.protected & ((most > bearable) | (likely > allowed) & (expected < aim))
-    shares = _NONE_FOUND / np.maximum(bearable - 2 * likely, bearable / 4)[is_in_doubt]
-    more = np.maximum(shares - tally.sampled_share, tally.sampled_share / 5).max(initial=0)
+    is_disputed = (likely > allowed) & (expected < aim) | (most > bearable) & (measured > allowed)
+    if (is_disputed & goals.protected).any():
+        needed = max(needed, _MORE_DRAWS * tally.sampled_share)
+    more = max(0, needed - tally.sampled_share)
     return Needs(shortlists, int(np.ceil(min(more, 1) * copies[unpaid].sum())), short=short)
 
 

@@ -215,7 +215,7 @@ class Rounds:
 
     def _take_step(self, needs: Needs) -> None:
         usual = self._usual_size()
-        texts = needs.first(min(max(needs.enough, usual // 4), usual // 2))
+        texts = needs.first(min(max(needs.enough, _SMALLEST_STEP, usual // 16), usual // 2))
         self._sample(min(self._part_of(needs.draws), usual), needs.stakes, texts)
 
     def _part_of(self, draws: int) -> int:
