@@ -172,8 +172,10 @@ class Words(Part):
             held_out[own] = heads[-1].scores(rows[own])
         self.head = TfidfHead.mean(heads)
         for block in self._blocks:
-            self._blocks.write("scores", block, widened(self.head.scores(self._tfidf(block))))
-        return widened(held_out) / np.float32(_ENSEMBLE_GAIN)
+            self._blocks.write(
+                "scores", block, widened(self.head.scores(self._tfidf(block)), lesson.is_exclusive)
+            )
+        return widened(held_out, lesson.is_exclusive) / np.float32(_ENSEMBLE_GAIN)
 
     def _rows(self, numbers: Ints) -> Any:
         """Returns the TF-IDF rows of the training texts. Those of the last training are still in memory."""

@@ -21,7 +21,7 @@ from aia.predictors.text.embedding_heads import Lesson
 from aia.tasks.text.embedding_cache import EmbeddingCache
 
 # A text that was paid for because it was doubtful is harder than others of its score, so it counts less in calibration.
-_DOUBTFUL_WEIGHT = 0.15
+_DOUBTFUL_WEIGHT = 0.07
 # The model's errors are taken to fall with this power of the number of paid texts.
 _LEARNING_EXPONENT = 0.3
 # The next dear calls are taken to be this share of those so far.

@@ -98,3 +98,15 @@ def test_a_model_of_several_labels_a_row_is_refused_before_any_call(tmp_path):
     with pytest.raises(aia.AiaError, match="one label"):
         label(tickets(20), labeller=(paid := Function()), multi_label=True, save=tmp_path / "kept.aia")
     assert not paid.asked
+
+
+def test_one_label_that_a_row_may_have_or_not():
+    texts = tickets(400)
+    rows, summary = label(
+        texts,
+        labels=["bug"],
+        multi_label=True,
+        labeller=lambda asked: [["bug"] * t.startswith("bug") for t in asked],
+    )
+    assert summary["paid_rows"] < 400
+    assert [row["label"] for row in rows] == [["bug"] * text.startswith("bug") for text in texts]

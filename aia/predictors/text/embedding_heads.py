@@ -47,10 +47,10 @@ def fit_embedding_head(
     inputs = csr_array(np.column_stack([known.clip(-1, 1), np.full(len(known), CONSTANT, np.float32)]))
     targets = distinct_columns(members, lesson.is_exclusive)
     trained_on = [lesson.numbers % FOLDS != fold for fold in range(FOLDS)]
+    regressions = (fit_sparse(inputs[own], targets[own], _LEARNING_RATE, rng)[:-1] for own in trained_on)
+    by_names = [] if names is None else [LinearHead(_directions(names).T, no_bias)]
     by_fold = [
-        [LinearHead(widened(fit_sparse(inputs[own], targets[own], _LEARNING_RATE, rng)[:-1]), no_bias)]
-        + ([] if names is None else [LinearHead(_directions(names).T, no_bias)])
-        for own in trained_on
+        [LinearHead(widened(weights, lesson.is_exclusive), no_bias), *by_names] for weights in regressions
     ]
     teacher, _ = _stacked(by_fold, known, lesson)
     precision = _shrunk_precision(rows)

@@ -8,9 +8,10 @@ from aia.core.arrays import Floats, softmax
 from aia.core.storage import storable
 
 # The precisions of the Gaussian priors: on a head's slope, on the log of a label's factor on that, and on a bias.
-_SLOPE_PRECISION, _FACTOR_PRECISION, _BIAS_PRECISION = 0.3, 15.0, 0.3
+_SLOPE_PRECISION, _FACTOR_PRECISION, _BIAS_PRECISION = 0.1, 15.0, 0.1
 # With a handful of rows of a label, the best slope may be negative by chance, which would reverse the ranking.
 _LEAST_SLOPE = 0.05
+_MANY_LABELS = 40
 _MOST_STEPS = 40
 
 
@@ -41,7 +42,7 @@ class Stack:
         prior = np.concatenate([np.full(heads, 1 / heads), np.zeros(heads * labels), np.log(odds)])
         sizes = [heads, heads * labels, labels]
         # Many exclusive labels share the rows, and their biases would fit the noise.
-        of_bias = _BIAS_PRECISION * (np.sqrt(labels / 2) if is_exclusive else 1)
+        of_bias = _BIAS_PRECISION * (min(labels, _MANY_LABELS) / 2 if is_exclusive else 1)
         precisions = np.repeat([_SLOPE_PRECISION, _FACTOR_PRECISION, of_bias], sizes)
         weighted = (weights[:, None] * targets).astype(np.float32)
 

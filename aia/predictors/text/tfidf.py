@@ -121,9 +121,9 @@ def distinct_columns(members: Bools, is_exclusive: bool) -> Bools:
     return members[:, :1] if is_exclusive and members.shape[1] == 2 else members
 
 
-def widened(scores: Floats) -> Floats:
+def widened(scores: Floats, is_exclusive: bool) -> Floats:
     """Returns a column for each label, from those of `distinct_columns`."""
-    return scores if scores.shape[1] > 1 else scores * np.array([0.5, -0.5], np.float32)
+    return scores * np.array([0.5, -0.5], np.float32) if is_exclusive and scores.shape[1] == 1 else scores
 
 
 def text_counts(tfidf: Any, shares: Floats) -> Floats:

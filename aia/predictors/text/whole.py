@@ -50,7 +50,7 @@ class WholeTextPredictor:
     def observe(self, evidence: Floats, parts: Ints, content: Bags) -> Floats:
         if not len(evidence):
             return evidence
-        words = widened(self.head.scores(self.vocabulary.tfidf(content.texts)))
+        words = widened(self.head.scores(self.vocabulary.tfidf(content.texts)), is_exclusive=True)
         beliefs, encoder = self.stack.probabilities(words[None]), self.encoder
         if encoder is not None and len(unsure := np.flatnonzero(beliefs.max(axis=1) < encoder.sure)):
             scores = np.array([words[unsure], encoder.score_texts(content.texts.take(unsure))])
