@@ -9,8 +9,6 @@ from aia.core.arrays import Floats, Ints
 _DEVIATIONS = np.array([-1.5, -0.7, -0.2, 0.2, 0.7, 1.5, 2.5])
 _DEVIATION_WEIGHTS = np.array([0.14, 0.18, 0.18, 0.18, 0.18, 0.12, 0.02])
 _ERROR_FACTORS = (0.9, 1.2, 1.6)
-# This share of the errors is taken to fall on all rows alike, where the model's confidence cannot find them.
-_UNIFORM_SHARE = 0.3
 
 
 def cheapest_size(errors: Floats, copies: Ints, allowed: int, unlabelled: int, level: float) -> int:
@@ -20,13 +18,13 @@ def cheapest_size(errors: Floats, copies: Ints, allowed: int, unlabelled: int, l
     """
     from scipy.special import ndtri
 
-    errors = (1 - _UNIFORM_SHARE) * errors + _UNIFORM_SHARE * np.average(errors, weights=copies)
     rows, order = int(copies.sum()), np.argsort(-errors * copies, kind="stable")
     expected = np.cumsum((errors * copies)[order]) + 1e-9
     # At most, texts are paid for until the rows that are left may all be wrong.
     most = np.searchsorted(np.cumsum(copies[order]), rows - allowed) + 1
     sizes = np.unique(np.geomspace(1, rows, 60).round())[:, None]
     costs = sizes[:, 0] * len(copies) / rows
+    # A model that expects few errors is planned for as if it had more, since too small an audit costs far more.
     planned = max(expected[-1], min(2 * expected[-1], allowed), allowed / 3)
     for factor in _ERROR_FACTORS:
         wrong = min(factor * planned, 0.9 * rows)

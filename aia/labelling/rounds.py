@@ -24,13 +24,7 @@ from aia.promises.audit import Audit, AuditSample, draw_rows
 from aia.promises.bounds import LEVEL
 
 # What a text can be paid for. One that the journal had from another run is EARLIER.
-STAGES = EARLIER, SAMPLE, TRAINING, AUDIT, CORRECTIONS = (
-    "earlier",
-    "sample",
-    "training",
-    "audit",
-    "corrections",
-)
+EARLIER, SAMPLE, TRAINING, AUDIT, CORRECTIONS = "earlier", "sample", "training", "audit", "corrections"
 SMALLEST_ROUND = 100
 # A round adds this share to the texts paid for, and draws this share of its own at random.
 _GROWTH = 0.2
@@ -39,6 +33,7 @@ _RANDOM_SHARE = 0.1
 _LEAST_YIELD = 0.05
 # Under --max-bill, what is kept back for the audit: a share of all calls, at most so many, and a margin.
 _AUDIT_SHARE, _LARGEST_RESERVE, _MARGIN = 0.25, 1000, 0.85
+# A correction pays for at least so many texts at once.
 _SMALLEST_STEP = 8
 # Failures are too many if a rate that the promise can bear would give as many with less than this chance.
 _BY_CHANCE = 0.01
@@ -96,11 +91,7 @@ class Rounds:
         is_ready = self._train()
         if len(self._unpaid()) and not self._is_hopeless():
             self._begin_audit(is_ready)
-            while (
-                len(self._unpaid())
-                and not (self._buyer.out_of_money or self._is_hopeless())
-                and self._correct()
-            ):
+            while self._can_buy() and self._correct():
                 pass
         return self._result()
 
@@ -165,11 +156,8 @@ class Rounds:
         """Fixes the guesses, and pays for the first sample of the unpaid rows."""
         plan, unpaid = self._plan(), self._unpaid()
         certifying = to_certify_label(plan, self._forecast)
-        size = max(
-            1,
-            min(self._part_of(certifying.draws), self._usual_size() * 2),
-            to_protect_labels(plan, self._forecast).draws,
-        )
+        size = min(self._part_of(certifying.draws), 2 * self._usual_size())
+        size = max(1, size, to_protect_labels(plan, self._forecast).draws)
         if not is_ready:
             size = _LARGEST_RESERVE
         elif self._goals.agree is not None:
@@ -207,13 +195,12 @@ class Rounds:
         if not plan.holds("recall", "precision"):
             return to_certify_label(plan, self._forecast)
         allowed = min(rows * (1 - getattr(self._goals, name)) for name, (_, rows) in plan.certified.items())
-        return (
-            Needs(draws=SMALLEST_ROUND, stakes=(0.5, 0.5))
-            if self._transient_failures() < allowed / 4
-            else Needs()
-        )
+        if self._transient_failures() >= allowed / 4:
+            return Needs()
+        return Needs(draws=SMALLEST_ROUND, stakes=(0.5, 0.5))
 
     def _take_step(self, needs: Needs) -> None:
+        """Pays for a part of what is needed, since each answer changes what the rest should be."""
         usual = self._usual_size()
         texts = needs.first(min(max(needs.enough, _SMALLEST_STEP, usual // 16), usual // 2))
         self._sample(min(self._part_of(needs.draws), usual), needs.stakes, texts)
@@ -311,6 +298,9 @@ class Rounds:
         self._buyer.buy(np.concatenate([beside, np.unique(drawn)]))
         answered = int(np.count_nonzero(self._buyer.labels[drawn] != UNASKED))
         self._test.add(answered, int(np.count_nonzero(self._buyer.unanswerable()[drawn])), allowed_share)
+
+    def _can_buy(self) -> bool:
+        return len(self._unpaid()) > 0 and not (self._buyer.out_of_money or self._is_hopeless())
 
     def _is_hopeless(self) -> bool:
         """Returns whether the rows with no label break the promise. If none may disagree, all are wanted anyway."""

@@ -257,5 +257,4 @@ class Waves(Rounds):
         return is_affordable and (self._slack() <= 0 or len(self._copies) <= SMALLEST_ROUND)
 
     def _can_buy(self) -> bool:
-        is_possible = self._buyer.waves_left > 0 and not self._buyer.out_of_money
-        return is_possible and len(self._unpaid()) > 0 and not self._is_hopeless()
+        return self._buyer.waves_left > 0 and super()._can_buy()

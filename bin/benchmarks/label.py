@@ -7,7 +7,7 @@ cheap       IMDb with Llama 2's answers at a twentieth of the price, and with ra
 guarantee   How often the promise breaks on small pools, with and without a cheap model.
 batches     A second batch, with and without --from.
 waves       The bill with and without --batch.
-constants   The bills when each constant of the rounds and the audit is taken away.
+constants   The bills with words alone, when each constant of the rounds and the audit is taken away.
 memory      A million easy texts.
 
 DATA holds calls/ and reviews/hotels-train.parquet. The defaults need the embed extra.
@@ -34,12 +34,14 @@ CHEAP_PRICE = 0.05
 SMALL_RUNS, SMALL_ROWS = 200, 1000
 MEMORY_ROWS = 1_000_000
 # The sets on which the constants are tried, and for each constant the values that take it away.
-TRIED_ON = ("agnews", "isear", "imdb")
+TRIED_ON = ("agnews", "isear")
 WITHOUT = {
     "as it is": {},
-    "no protection of labels": {"goals.Goals.protected": np.False_},
+    "no care for each label": {"goals.Goals.protected": np.False_},
     "no random texts in a round": {"rounds._RANDOM_SHARE": 0},
-    "no margin before the audit": {"rounds._AUDIT_FROM": 1},
+    "rounds that double the paid texts": {"rounds._GROWTH": 1},
+    "no retraining after the audit": {"rounds._RETRAIN_AFTER": np.inf},
+    "an audit that trusts the model": {"audit_size._ERROR_FACTORS": (1,)},
 }
 # A mock of a paid model, which needs no memory of its own.
 BY_WORDS = """
@@ -147,7 +149,7 @@ def constants(job: Job) -> list[list[str]]:
         with ExitStack() as patches:
             for constant, value in values.items():
                 patches.enter_context(patch(f"aia.labelling.{constant}", value))
-            paid = ([own.label(seed=seed).paid for seed in range(job.seeds)] for own in sets)
+            paid = ([own.label(seed=seed, encoder="none").paid for seed in range(job.seeds)] for own in sets)
             rows.append([name, *map(mean_and_range, paid)])
     return rows
 

@@ -16,7 +16,7 @@ from benchmarks.shared.command import Job
 from benchmarks.shared.recorded import Recorded, each, how_often, mean_and_range
 from benchmarks.shared.topics import RULES
 
-RARE_RUNS, SMALL_RUNS, SMALL_ROWS = 20, 200, 3000
+RARE_RUNS, RARE_ROWS, SMALL_RUNS, SMALL_ROWS = 20, 15_000, 200, 3000
 ENOUGH, PROMISED = 0.8, 0.9
 BOTH = {"recall": f"{PROMISED:.0%}", "precision": f"{PROMISED:.0%}"}
 EXCHANGE_RATES = "exchange_rate"
@@ -36,7 +36,7 @@ def question(job: Job, name: str) -> Recorded:
 def rare(job: Job) -> list[list[str]]:
     rows = [["label", "its share", "rows paid for", "recall", f"at least {ENOUGH:.0%}"]]
     for name in ("vermin", "rude", "fear"):
-        recorded = question(job, name)
+        recorded = question(job, name).sample(RARE_ROWS, np.random.default_rng(0))
         runs = [
             recorded.label(labels=[name, "other"], seed=seed, encoder=job.encoder)
             for seed in range(RARE_RUNS)

@@ -27,7 +27,7 @@ SETS = {
     "banking77": ("calls/banking77.parquet", "label", 25_000),
     "banking77-gpt": ("calls/banking77-gpt.parquet", "label", 25_000),
     "hotels": ("reviews/hotels-train.parquet", "rating", 10_000),
-    "goemotions": ("calls/goemotions.parquet", "labels", 15_000),
+    "goemotions": ("calls/goemotions.parquet", "labels", 60_000),
 }
 
 
