@@ -1,12 +1,13 @@
 """The search space of He et al., section 4: where episodes start, and what an action leads to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.decisions import HORIZON, MANY_PARTS, is_decision, last_decisions
 from aia.core.orders import Free, Order
 from aia.core.parts import Items, TaskPredictor
 from aia.core.state import NOTHING, Chooser, Offer, State
@@ -55,7 +56,8 @@ class Environment:
         acquired = np.zeros((len(rows), self.items.sizes[rows].max(initial=1)), bool)
         evidence, spent = self.predictor.blank(rows), np.zeros(len(rows))
         for parts, charged in zip(at_hand.T, np.full(at_hand.shape[1], paid), strict=True):
-            holders = (parts != NOTHING).nonzero()[0]
+            if not len(holders := (parts != NOTHING).nonzero()[0]):
+                continue
             if charged:
                 spent[holders] += self.items.prices(rows[holders], parts[holders, None], acquired[holders])[
                     :, 0
@@ -64,7 +66,12 @@ class Environment:
             evidence[holders] = self._observe(evidence[holders], rows[holders], parts[holders])
         count = acquired.sum(axis=1) - acquired[:, free[free < acquired.shape[1]]].sum(axis=1)
         refused = np.zeros((len(rows), 0 if self.items.unavailable is None else acquired.shape[1]), bool)
-        return self._state(rows, acquired, refused, evidence, spent, count)
+        earlier = None
+        if self.order.slots >= MANY_PARTS and not is_decision(count).all():
+            counted = (at_hand != NOTHING) & ~np.isin(at_hand, free)
+            since = counted & (counted.cumsum(axis=1) > last_decisions(count)[:, None])
+            earlier = self.start(rows, np.where(since, NOTHING, at_hand)).last_decision
+        return self._state(rows, acquired, refused, evidence, spent, count, earlier)
 
     def step(self, state: State, actions: Ints) -> State:
         slot = np.arange(len(state)), actions - 1
@@ -85,19 +92,33 @@ class Environment:
             acquired[at], refused[at], prices, counted = had, ~had, prices * had, counted & had
             if had.any():
                 evidence[had] = self._observe(evidence[had], rows[had], parts[had])
-        return self._state(rows, acquired, refused, evidence, state.spent + prices, state.count + counted)
+        spent, count = state.spent + prices, state.count + counted
+        return self._state(rows, acquired, refused, evidence, spent, count, state.last_decision)
 
     def with_new_offer(self, state: State) -> State:
         """Returns the state with its offer and belief recomputed, for use after prices or parts have changed."""
         return self._state(
-            state.rows, state.acquired, state.refused, state.evidence, state.spent, state.count
+            state.rows,
+            state.acquired,
+            state.refused,
+            state.evidence,
+            state.spent,
+            state.count,
+            state.last_decision,
         )
 
     def _observe(self, evidence: Floats, rows: Ints, parts: Ints) -> Floats:
         return self.predictor.observe(evidence, parts, self.items.content(rows, parts))
 
     def _state(
-        self, rows: Ints, acquired: Bools, refused: Bools, evidence: Floats, spent: Floats, count: Ints
+        self,
+        rows: Ints,
+        acquired: Bools,
+        refused: Bools,
+        evidence: Floats,
+        spent: Floats,
+        count: Ints,
+        earlier: State | None,
     ) -> State:
         gone = acquired | refused if refused.size else acquired
         parts = self.order.on_offer(gone, self.items.sizes[rows])
@@ -109,7 +130,21 @@ class Environment:
         offer = Offer(parts, prices, buyable & (prices <= room[:, None]), np.empty((len(rows), 0)), room)
         belief = self.predictor.belief(evidence)
         state = State(rows, acquired, refused, evidence, belief, spent, count, offer)
+        if self.order.slots >= MANY_PARTS and count.max(initial=0) >= HORIZON:
+            state = replace(state, last_decision=_last_decision(state, earlier))
         if self.chooser is None:
             return state
         picked = offer.narrowed(*self.chooser(state))
-        return State(rows, acquired, refused, evidence, belief, spent, count, picked)
+        return State(rows, acquired, refused, evidence, belief, spent, count, picked, state.last_decision)
+
+
+def _last_decision(state: State, earlier: State | None) -> State:
+    """Returns each row's current state, without its budget, if that is at a decision point, or else its earlier one."""
+    deciding, offer = is_decision(state.count), state.offer
+    if earlier is not None and not deciding.any():
+        return earlier
+    unlimited = replace(offer, buyable=offer.parts != NOTHING, room=np.full(len(state), np.inf))
+    now = replace(state, offer=unlimited)
+    if earlier is None or deciding.all():
+        return now
+    return State.concatenate([earlier, now]).take(np.arange(len(state)) + len(state) * deciding)

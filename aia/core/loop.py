@@ -1,6 +1,6 @@
 """The acquisition loop (He et al., Algorithm 1), and wrappers that record its episodes in more or less detail."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -76,6 +76,15 @@ class Paths:
     hints: Floats
     # A row for each part that was asked for and could not be had: its episode, and the part.
     refusals: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+
+    @staticmethod
+    def concatenate(pieces: "Sequence[Paths]") -> "Paths":
+        """Joins records that have no refusals."""
+        offsets = offsets_of(np.concatenate([own.counts + 1 for own in pieces]))
+        columns = zip(
+            *((own.beliefs, own.spent, own.parts, own.prices, own.hints) for own in pieces), strict=True
+        )
+        return Paths(offsets, *map(np.concatenate, columns))
 
     @property
     def counts(self) -> Ints:

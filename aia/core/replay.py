@@ -29,6 +29,8 @@ class Replay:
     paths: Paths
     # The number of purchases up to each state. A request for an unavailable part is a step but not a purchase.
     counts: Ints
+    # Where one step may be many purchases, each row's parts in the order bought.
+    orders: Ints | None = None
 
     @staticmethod
     def of(environment: Environment) -> "Replay":
@@ -40,6 +42,13 @@ class Replay:
 
     def step(self, state: State, actions: Ints) -> State:
         return self._state(state.rows, state.evidence[:, 0].astype(np.int64) + 1)
+
+    def bought(self, counts: Ints) -> Ints:
+        """Returns the parts of each row's first `counts` purchases, concatenated row by row."""
+        if self.orders is not None:
+            return self.orders[np.arange(self.orders.shape[1]) < counts[:, None]]
+        buying = np.diff(self.counts, append=0) > 0
+        return self.paths.parts[buying & (self.counts < counts[self.paths.episodes])]
 
     def at(self, places: Ints) -> State:
         """Returns the states at the given indices in the record."""

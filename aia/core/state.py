@@ -48,23 +48,32 @@ class State:
     spent: Floats
     count: Ints  # parts bought; free parts are not counted
     offer: Offer
+    # Far along a long path, the state at the last decision point, with its whole offer and no budget.
+    last_decision: "State | None" = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, chosen: Ints) -> "State":
-        return State._of([field.take(chosen, 0) for field in self._arrays()], self.offer.take(chosen))
+        earlier = None if self.last_decision is None else self.last_decision.take(chosen)
+        return State._of(
+            [field.take(chosen, 0) for field in self._arrays()], self.offer.take(chosen), earlier
+        )
 
     @staticmethod
     def concatenate(states: "list[State]") -> "State":
         arrays = [np.concatenate(field) for field in zip(*(state._arrays() for state in states), strict=True)]
         offer = Offer(*(np.concatenate([getattr(s.offer, name) for s in states]) for name in Offer.__slots__))
-        return State._of(arrays, offer)
+        if not (earlier := [state.last_decision for state in states if state.last_decision]):
+            return State._of(arrays, offer, None)
+        # A state without one is early on its path, where none is read. So any rows will do to fill its place.
+        filled = [state.last_decision or earlier[0].take(np.zeros(len(state), int)) for state in states]
+        return State._of(arrays, offer, State.concatenate(filled))
 
     @staticmethod
-    def _of(arrays: list[np.ndarray], offer: Offer) -> "State":
+    def _of(arrays: list[np.ndarray], offer: Offer, last_decision: "State | None") -> "State":
         rows, acquired, refused, evidence, belief, spent, count = arrays
-        return State(rows, acquired, refused, evidence, belief, spent, count, offer)
+        return State(rows, acquired, refused, evidence, belief, spent, count, offer, last_decision)
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
         return self.rows, self.acquired, self.refused, self.evidence, self.belief, self.spent, self.count

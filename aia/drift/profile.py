@@ -12,9 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.anonymity import FEWEST_PEOPLE
-from aia.core.arrays import Floats, Ints, offsets_of, owners, places_within, ranges
-from aia.core.loop import Outcome, finish_with_parts
-from aia.core.replay import keep_buying
+from aia.core.arrays import Floats, Ints, owners, places_within, ranges
 from aia.core.storage import storable
 from aia.drift.cells import CellEvents
 from aia.drift.sums import NO_EVENTS, Sums
@@ -23,7 +21,6 @@ from aia.frontier.holdings import after_free_parts
 from aia.frontier.points import OperatingPoint
 from aia.frontier.runs import HeldOutRows, Runs
 from aia.policies.families import Plan
-from aia.policies.long_paths import can_skip, finish_skipping
 from aia.promises.base import MeasuredModel
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.task import TableTask
@@ -101,7 +98,6 @@ class _PointMeter:
 
     def __init__(self, model: MeasuredModel, runs: Runs) -> None:
         self._model, self._runs = model, runs
-        self._paths: dict[tuple[int, int], tuple[Outcome, Ints]] = {}
         self._cells = None
         if isinstance(model.task, TableTask) and isinstance(runs.items, TableItems):
             events = CellEvents(model.task)
@@ -112,25 +108,7 @@ class _PointMeter:
         if self._cells is None:
             outcome, events = self._runs.outcome(plan), NO_EVENTS
         else:
-            (cells, codes), (outcome, bought) = self._cells, self._purchases(plan)
+            (cells, codes), (outcome, bought) = self._cells, self._runs.purchases(plan)
             parts, counts = after_free_parts(items.free_parts, bought, outcome.count)
             events = cells.count(codes, owners(counts), parts)
         return Sums.of(self._model.target, outcome.belief, outcome.spent, items.full_costs, events)
-
-    def _purchases(self, plan: Plan) -> tuple[Outcome, Ints]:
-        """Returns a plan's outcome, and the parts that it bought, row by row."""
-        if plan.chooser is None and self._runs.order.slots > 1:
-            return self._run(plan)
-        outcome = self._runs.outcome(plan)
-        # Plans with one chooser differ only in where they stop, so their whole path is run once.
-        if (key := (plan.predictor, id(plan.chooser))) not in self._paths:
-            self._paths[key] = self._run(Plan(keep_buying, plan.chooser, plan.predictor))
-        whole, parts = self._paths[key]
-        return outcome, parts[ranges(offsets_of(whole.count)[:-1], outcome.count)]
-
-    def _run(self, plan: Plan) -> tuple[Outcome, Ints]:
-        environment = self._runs.environment(plan)
-        start = environment.start(np.arange(len(environment.items.sizes)))
-        if can_skip(environment):
-            return finish_skipping(environment, plan.policy, start)
-        return finish_with_parts(environment, plan.policy, start)[:2]

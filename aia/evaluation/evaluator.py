@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from aia.core.amounts import Amount
 from aia.core.arrays import Floats
+from aia.core.decisions import VERY_MANY_PARTS
 from aia.core.loop import Outcome, Paths, record
 from aia.core.objective import Objective
 from aia.core.parts import Batch
@@ -27,13 +28,14 @@ from aia.evaluation.purchases import PurchaseCounts
 from aia.evaluation.results import SCHEMA, ConstantAnswer, EvaluationResult, Gain, Point, as_curve
 from aia.evaluation.scoring import REFERENCE, ModelScores, PointScore, ScoredRows
 from aia.frontier.holdings import Holdings
-from aia.frontier.points import LEARNED, STATIC, THRESHOLD, OperatingPoint
+from aia.frontier.points import LEARNED, STATIC, THRESHOLD, Frontier, OperatingPoint
 from aia.frontier.runs import Runs
 from aia.model.choice import Choice, other_spends, point_at_cost
 from aia.model.fitted import Fitted
 from aia.model.notices import announce
 from aia.options.model_use import EvaluateOptions
 from aia.policies.families import Plan
+from aia.policies.long_paths import LongPaths
 from aia.policies.reference import Reference, best_in_hindsight
 from aia.runtime.executor import Executor, executing, serial_linear_algebra
 from aia.runtime.progress import stage
@@ -51,6 +53,7 @@ _CHOSEN, _FULL, _CONSTANT = ("chosen", None), ("full", None), ("constant", None)
 _CURVES_TO_BEAT = (LEARNED, STATIC, THRESHOLD, "random")
 _REFERENCE_LAMBDAS = (1e-6, *np.geomspace(0.5, 500, 13).round(2).tolist())
 _REFERENCE_PATIENCE = 12
+_REFERENCE_SHORTLIST = 24
 
 
 def evaluate(
@@ -190,7 +193,7 @@ class Evaluator(Accumulator):
         # To the reference, a label that the model cannot give is as good as any other.
         known = model.target.nearest_known(batch.labels)
         objective = Objective(model.target, 0.0, known, np.full(len(batch), model.frontier.full_cost))
-        reference = _reference_paths(runs, objective)
+        reference = _reference_paths(runs, objective, self._model.frontier)
         for lam, score in self.reference.items():
             score.add(batch, best_in_hindsight(reference, replace(objective, lam=lam)))
         if self.diagnostics:
@@ -265,12 +268,17 @@ def _score_within_spend(model: Fitted, asked: Choice, score: PointScore, batch: 
     score.add(batch, outcome, holdings, choice)
 
 
-def _reference_paths(runs: Runs, objective: Objective) -> Paths:
+def _reference_paths(runs: Runs, objective: Objective, frontier: Frontier) -> Paths:
     """Returns the paths along which the reference, which sees the label, picks its best stop."""
     if runs.order.slots == 1:
         return runs.paths(Plan(keep_buying))
     environment = runs.environment(Plan(keep_buying))
     greedy = Reference(environment, replace(objective, lam=1e-3 * objective.loss.span), _REFERENCE_PATIENCE)
+    fixed = frontier.baselines[STATIC].plan(1).chooser
+    if runs.order.slots >= VERY_MANY_PARTS and isinstance(fixed, LongPaths):
+        # Trying every part at every step would take many times as long as the rest of the evaluation.
+        shortlist = np.isin(np.arange(runs.order.slots), fixed.order.slots[:_REFERENCE_SHORTLIST])
+        greedy = replace(greedy, shortlist=shortlist)
     return record(environment, greedy, environment.start(np.arange(len(objective.labels))))
 
 

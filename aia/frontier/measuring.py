@@ -181,6 +181,8 @@ class _Meter:
         batches = [sample.batch for sample in samples]
         self.span = samples[0].loss.span
         self.full_cost = float(np.concatenate([batch.items.full_costs for batch in batches]).mean())
+        # Points need be no closer in cost than this: a small share of everything, and of one part.
+        self.finest_step = self.full_cost * min(0.004, 0.25 / batches[0].items.sizes.mean())
         self.full_losses = np.concatenate([own.full_losses for own in self._meters])
         # A discount can make this differ from the full cost, since it is spent in the learned order.
         self.cost_of_everything = float(np.concatenate([own.full.spent for own in self._meters]).mean())
@@ -255,7 +257,7 @@ class _Tracer:
     def _between(
         self, cheap: _Candidate, dear: _Candidate, depth: int, coarseness: float
     ) -> list[_Candidate]:
-        close = dear.cost - cheap.cost <= coarseness * (0.004 * self.meter.full_cost + 0.06 * cheap.cost)
+        close = dear.cost - cheap.cost <= coarseness * (self.meter.finest_step + 0.06 * cheap.cost)
         if close or not depth or not self.family.continuous:
             return []
         middle = self._measure((cheap.setting + dear.setting) / 2)

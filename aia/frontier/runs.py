@@ -1,19 +1,20 @@
 """Runs many plans on one batch of items, without doing their shared work twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from aia.core.amounts import Amount
-from aia.core.arrays import Floats, Truths
+from aia.core.arrays import Floats, Ints, Truths
 from aia.core.environment import Environment
-from aia.core.loop import Outcome, Paths, finish, record
+from aia.core.loop import Outcome, Paths, finish, finish_with_parts, record
 from aia.core.losses import Loss
 from aia.core.orders import Order
 from aia.core.parts import Batch, Items, TaskPredictor
 from aia.core.replay import Replay
+from aia.core.state import Chooser
 from aia.frontier.stops import Stops
 from aia.policies.families import Plan
 from aia.policies.long_paths import can_skip, replay_of_decisions
@@ -27,12 +28,13 @@ class Runs:
     order: Order
     predictors: tuple[TaskPredictor, ...]
     budgets: Floats | None = None
+    # By the id of a plan's chooser, its out-of-fold version, for rows that it learned from.
+    out_of_fold: Mapping[int, Chooser] = field(default_factory=dict)
     _stops: dict[tuple[int, int], Stops] = field(default_factory=dict)
 
     def environment(self, plan: Plan) -> Environment:
-        return Environment(
-            self.items, self.predictors[plan.predictor], self.order, plan.chooser, self.budgets
-        )
+        chooser = self.out_of_fold.get(id(plan.chooser), plan.chooser)
+        return Environment(self.items, self.predictors[plan.predictor], self.order, chooser, self.budgets)
 
     def outcome(self, plan: Plan) -> Outcome:
         """Returns each item's final belief, cost and number of purchases under the plan."""
@@ -40,6 +42,14 @@ class Runs:
             return stops.outcome(plan.policy)
         space = self.environment(plan)
         return finish(space, plan.policy, space.start(np.arange(len(self.items.sizes))))
+
+    def purchases(self, plan: Plan) -> tuple[Outcome, Ints]:
+        """Returns the plan's outcome, and the parts that it bought, concatenated item by item."""
+        if stops := self._recorded(plan):
+            outcome = stops.outcome(plan.policy)
+            return outcome, stops.replay.bought(outcome.count)
+        space = self.environment(plan)
+        return finish_with_parts(space, plan.policy, space.start(np.arange(len(self.items.sizes))))[:2]
 
     def paths(self, plan: Plan) -> Paths:
         """Returns each item's path under the plan, with a state for every purchase."""
@@ -76,13 +86,14 @@ class HeldOutRows:
     order: Order
     predictors: tuple[TaskPredictor, ...]
     loss: Loss
+    out_of_fold: Mapping[int, Chooser] = field(default_factory=dict)
 
     @cached_property
     def runs(self) -> Runs:
         return self.capped(None)
 
     def capped(self, budgets: Floats | None) -> Runs:
-        return Runs(self.batch.items, self.order, self.predictors, budgets)
+        return Runs(self.batch.items, self.order, self.predictors, budgets, self.out_of_fold)
 
     def under(self, cap: Amount | None) -> Runs:
         return self.runs if cap is None else self.capped(cap.of(self.batch.items.full_costs))

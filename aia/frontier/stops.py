@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.decisions import is_decision
 from aia.core.loop import Outcome
 from aia.core.losses import Loss
 from aia.core.replay import Replay, keep_buying
 from aia.core.state import STOP, Policy, State
 from aia.policies.baselines import AfterOnePart, FirstParts, OneMoreIfUnsure, Threshold
-from aia.policies.long_paths import OnlyAtDecisions, is_decision
+from aia.policies.long_paths import OnlyAtDecisions
 from aia.policies.selector import BlendedSelector, excess_costs
 
 _FIRST_STEPS = 4

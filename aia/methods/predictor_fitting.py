@@ -14,7 +14,7 @@ from itertools import chain
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints, Truths
-from aia.core.parts import Batch, Subsets, TaskPredictor
+from aia.core.parts import Batch, Subsets
 from aia.methods.problem import Problem, Rows
 from aia.methods.splits import Splits
 from aia.methods.subsets import Sampler, nothing_bought, varied
@@ -48,7 +48,7 @@ class Fit:
     held_out: ScorerWithHead
     final: Callable[[], Scorer]
 
-    def predictor(self) -> TaskPredictor:
+    def predictor(self) -> ScorerWithHead:
         return ScorerWithHead(self.final(), self.head)
 
 

@@ -15,7 +15,7 @@ from aia.core.state import Chooser
 from aia.core.target import Target
 from aia.policies.families import LearnedFamily
 from aia.policies.features import StateFeatures
-from aia.predictors.base import FitHead, Learner, Shape
+from aia.predictors.base import FitHead, Learner, Shape, Summariser
 from aia.predictors.head import Head
 from aia.predictors.registry import MakeLearner
 from aia.predictors.votes import VoteColumns
@@ -89,12 +89,14 @@ class Problem:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     fit_head: FitHead = Head.fit
     vote_columns: VoteColumns | None = None
+    # Whether the two-stage method pools the predictor's probabilities with its mixture's.
+    pools: bool = False
     # Whether most rows belong to a class that has no other row.
     lone_rows: bool = False
     # For texts, the hashed n-grams that may get a weight. None if all may.
     vocabulary: Bools | None = None
     # The draft predictor, if one was already fitted to choose the kind of predictor; see `fit_draft`.
-    draft: TaskPredictor | None = None
+    draft: Summariser | None = None
     # The share of the usual amount of boosting that suited the draft.
     boosting: float = 1.0
     # The selectors' features, where a method fits its own.
@@ -133,3 +135,5 @@ class Trained:
     static_predictors: tuple[int, ...] = ()
     # The validation rows' paths under `learned.everything()`, where training has recorded them already.
     recorded: Replay | None = None
+    # By the id of a chooser, the version of it to use with `held_out`.
+    out_of_fold: dict[int, Chooser] = field(default_factory=dict)

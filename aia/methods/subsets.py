@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints, owners, places_within, ranges
+from aia.core.decisions import HORIZON
 from aia.core.environment import Environment
 from aia.core.layout import Layout
 from aia.core.loop import Paths, record
@@ -16,7 +17,6 @@ from aia.core.parts import Batch, Items, Subsets, TaskPredictor
 from aia.core.state import STOP, State
 from aia.methods.problem import Problem
 from aia.policies.families import Plan
-from aia.policies.long_paths import HORIZON
 
 # Draws subsets, given a batch, the share that should be whole items, and a random generator.
 Sampler = Callable[[Batch, float, np.random.Generator], Subsets]
@@ -27,7 +27,7 @@ _RANDOM_SHARE = 0.3
 _BASELINE_SHARE = 0.25
 _DEVIATING_SHARE = 0.3
 # The rows that follow their own path, times the parts.
-_FOLLOWED_CELLS = 10_000_000
+_FOLLOWED_CELLS = 3_000_000
 
 
 def random_prefixes(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:

@@ -17,12 +17,12 @@ from aia.core.units import is_counted
 from aia.core.wording import message, option
 from aia.data.columns.cells import strings, to_labels
 from aia.frontier.holdings import Holdings
-from aia.frontier.points import Frontier, OperatingPoint
+from aia.frontier.points import STATIC, Frontier, OperatingPoint
 from aia.model.fitted import Fitted
 from aia.options.point import PointOptions, check_lambda, checked_picks
 from aia.policies.capping import BlindUntilCapped
 from aia.policies.families import Plan
-from aia.policies.long_paths import at_every_count
+from aia.policies.long_paths import at_every_count, is_slow_to_the_end
 from aia.promises.base import Promise, Terms
 from aia.promises.recall import Recall
 from aia.promises.registry import PROMISES
@@ -92,6 +92,8 @@ class Choice(Terms):
 
     def _plan(self, frontier: Frontier) -> Plan:
         plan = frontier.plan(self.point)
+        if self.point.setting is None and self.budget is None and is_slow_to_the_end(plan.chooser):
+            return replace(plan, chooser=frontier.baselines[STATIC].plan(1).chooser)
         if not self.guards_spend:
             return plan
         return Plan(BlindUntilCapped(plan.policy, plan.chooser), None, plan.predictor)

@@ -1,19 +1,23 @@
 """The first stage of the two-stage method, which chooses the part with the highest utility for its price."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache
 
 import numpy as np
 
 from aia.core.arrays import Floats, Ints, within_rows
+from aia.core.decisions import HORIZON
 from aia.core.state import Offer, State
 from aia.core.storage import storable
 from aia.policies.features import StateFeatures
+from aia.predictors.mixture import JointModel
 
 # A part that has become free is still compared with the others by its utility.
 _LEAST_PRICE = 1e-3
 _MOST_PAIRED_CLASSES = 10
 _FEW_PRODUCTS = 50_000
+# Below this uncertainty the answer is settled, and the mixture is not asked, since that takes most of the time.
+_SETTLED = 3e-3
 
 
 @storable("chooser-inputs")
@@ -24,15 +28,18 @@ class ChooserInputs:
     cut_inputs: Ints
     cuts: Floats
 
-    def __call__(self, state: State) -> Floats:
-        """Returns the features, scaled by the uncertainty, since no part helps once the answer is certain."""
+    def __call__(self, state: State, kept: Ints | slice = slice(None)) -> Floats:
+        """Returns the features, scaled by the uncertainty, since no part helps once the answer is certain.
+
+        `kept` picks among the features of `of_acquired`.
+        """
         uncertainty, belief = self.features.target.uncertainty_features(state.belief)
         acquired = self.features.of_acquired(state)
         count = state.count[:, None]
         cut = acquired.take(self.cut_inputs, 1)
         sides = np.sign(cut - self.cuts) * (cut != 0) / 2
         progress = [np.log(uncertainty + 1e-6) / 4, np.log1p(count) / 2, count == 0]
-        seen = [np.ones_like(count), belief, uncertainty, *progress, acquired, sides]
+        seen = [np.ones_like(count), belief, uncertainty, *progress, acquired[:, kept], sides]
         inputs: Floats = np.concatenate(seen, axis=1, dtype=np.float64)
         inputs *= uncertainty
         # Among several classes, a part's utility depends on which pairs of them are still in question.
@@ -47,54 +54,77 @@ def _pairs(classes: int) -> tuple[Ints, ...]:
     return np.triu_indices(classes if 2 < classes <= _MOST_PAIRED_CLASSES else 0, 1)
 
 
-@storable("look-ahead-chooser", gain_weights="tells", look_ahead_weights="opens", first_bonus="opening")
+@storable("utility-chooser")
 @dataclass(frozen=True)
-class LookAheadChooser:
-    """A chooser for which a part's utility is its information gain, plus what it adds to later parts' gains."""
+class UtilityChooser:
+    """A chooser for which a part's utility is its information gain, plus what it adds to later parts' gains.
+
+    The gain has two estimates. The mixture's sees how the values bought combine, and needs no weights for each part.
+    The linear one is fitted to what the predictor itself makes of each part.
+    """
 
     inputs: ChooserInputs
-    # Linear maps from the inputs to the two terms of each slot's utility.
-    gain_weights: Floats
-    look_ahead_weights: Floats
-    # Added to each slot's utility while a row holds nothing.
-    first_bonus: Floats
+    # The features of `of_acquired` that the linear maps use.
+    kept: Ints
+    # Two linear maps from the inputs to each slot: its gain, and its look-ahead.
+    weights: Floats
+    # None for items without columns.
+    mixture: JointModel | None
+    # The weight of each of the `estimates`: a row for the first purchase, and one for those from HORIZON on.
+    trust: Floats
 
     def __call__(self, state: State) -> tuple[Ints, Floats]:
-        return _best_per_price(state.offer, self.utilities(state), self.inputs.features)
+        return best_per_price(state.offer, self.utilities(state), self.inputs.features)
 
-    def utilities(self, state: State) -> Floats:
-        inputs, weights, offer = self.inputs(state), self._weights, state.offer
+    def estimates(self, state: State) -> tuple[Floats, Floats, Floats]:
+        """Returns, by row and slot, the mixture's gain, the linear gain and the look-ahead."""
+        inputs, weights = self.inputs(state, self.kept), self.weights
         if len(inputs) * weights.size > _FEW_PRODUCTS:
-            # Most inputs belong to parts that none of these rows holds.
+            # Many inputs belong to parts that none of these rows holds.
             used = np.nonzero(inputs.any(axis=0))[0]
             inputs, weights = inputs.take(used, 1), weights.take(used, 1)
         gains, look_ahead = inputs @ weights
-        np.maximum(look_ahead, 0, out=look_ahead)
+        uncertainty, _ = self.inputs.features.target.uncertainty_features(state.belief)
+        expected = np.zeros(gains.shape)
+        if self.mixture and len(rows := np.flatnonzero(uncertainty > _SETTLED)):
+            expected[rows] = uncertainty[rows] * self.mixture.information(state.evidence[rows])
+        # Information gain is never negative. A trace of a negative estimate is kept, to order the useless parts.
+        return expected, np.maximum(gains, gains / 100), np.maximum(look_ahead, 0, out=look_ahead)
+
+    def utilities(self, state: State) -> Floats:
+        estimates, offer = self.estimates(state), state.offer
+        for estimate, trust in zip(estimates, (stages(state.count) @ self.trust).T, strict=True):
+            estimate *= trust[:, None]
+        utilities, gains, look_ahead = estimates
         if offer.has_budget:
             cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)
             look_ahead *= offer.prices + cheapest <= offer.room[:, None]
-        # Information gain is never negative. A trace of a negative estimate is kept, to order the useless parts.
-        utilities: Floats = look_ahead + np.maximum(gains, gains / 100)
-        if np.count_nonzero(state.count) < len(utilities):
-            utilities[~state.acquired.any(axis=1)] += self.first_bonus
+        utilities += gains
+        utilities += look_ahead
         return utilities
 
     def relative_prices(self, state: State) -> Floats:
-        return _relative_prices(state.offer, self.inputs.features)
-
-    @cached_property
-    def _weights(self) -> Floats:
-        return np.array([self.gain_weights, self.look_ahead_weights])
+        return relative_prices(state.offer, self.inputs.features)
 
 
-def _relative_prices(offer: Offer, features: StateFeatures) -> Floats:
+def stages(counts: Ints) -> Floats:
+    """Returns two columns that add up to 1: how early each purchase is, and how late.
+
+    >>> stages(np.array([0, 1000])).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    late = np.log1p(np.minimum(counts, HORIZON)) / np.log1p(HORIZON)
+    return np.array([1 - late, late]).T
+
+
+def relative_prices(offer: Offer, features: StateFeatures) -> Floats:
     shares: Floats = np.maximum(offer.prices / features.typical_price, _LEAST_PRICE)
     return shares
 
 
-def _best_per_price(offer: Offer, utilities: Floats, features: StateFeatures) -> tuple[Ints, Floats]:
+def best_per_price(offer: Offer, utilities: Floats, features: StateFeatures) -> tuple[Ints, Floats]:
     """Returns each row's slot with the best utility per price, and the square root of its utility as a hint."""
-    rates = utilities / _relative_prices(offer, features)
+    rates = utilities / relative_prices(offer, features)
     np.putmask(rates, ~offer.buyable, -np.inf)
     slots = _before_the_budget_is_gone(offer, utilities, rates) if offer.has_budget else rates.argmax(axis=1)
     return slots, np.sqrt(np.maximum(within_rows(utilities, slots[:, None]), 0))
@@ -114,22 +144,3 @@ def _before_the_budget_is_gone(offer: Offer, utilities: Floats, rates: Floats) -
     outweighs = utilities[rows, best[rows]] > np.linalg.norm(utilities[for_rate] * fit, axis=1)
     slots[rows[outweighs]] = best[rows[outweighs]]
     return slots
-
-
-@storable("learned-chooser")
-@dataclass(frozen=True)
-class BestHorizonChooser:
-    """The chooser in model files of format 1. A part's utility is its best gain per price over 1 to 3 purchases."""
-
-    features: StateFeatures
-    # For each length of look-ahead, a linear map from a bias and the inputs to each slot's utility.
-    weights: Floats
-
-    def __call__(self, state: State) -> tuple[Ints, Floats]:
-        uncertainty, belief = self.features.target.uncertainty_features(state.belief)
-        progress, acquired = np.log1p(state.count)[:, None] / 2, self.features.of_acquired(state)
-        inputs = np.hstack([np.ones_like(uncertainty), belief, uncertainty, progress, acquired])
-        inputs *= uncertainty
-        inputs[:] = inputs.astype(np.float32)
-        utilities = reduce(np.maximum, (inputs @ weights[1:] + weights[0] for weights in self.weights))
-        return _best_per_price(state.offer, utilities, self.features)

@@ -20,7 +20,7 @@ from aia.policies.baselines import (
     Threshold,
 )
 from aia.policies.features import StateFeatures
-from aia.policies.long_paths import LongPaths, OnlyAtDecisions
+from aia.policies.long_paths import OnlyAtDecisions, buys_in_blocks
 from aia.policies.selector import BlendedSelector, Selector, blend
 
 # New items may be longer than any that training saw.
@@ -38,7 +38,7 @@ class Plan:
     predictor: int = 0
 
     def __post_init__(self) -> None:
-        if isinstance(self.chooser, LongPaths):
+        if buys_in_blocks(self.chooser):
             object.__setattr__(self, "policy", OnlyAtDecisions(self.policy))
 
 

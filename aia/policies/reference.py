@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.environment import SearchSpace, peek
 from aia.core.loop import Outcome, Paths
 from aia.core.objective import Objective
@@ -22,6 +22,8 @@ class Reference:
     objective: Objective
     # Up to this many parts, it does not stop while the answer can still improve. That gives a tighter bound.
     patience: float = 0
+    # A mask of the slots that it considers, if not all.
+    shortlist: Bools | bool = True
 
     def __call__(self, state: State) -> Ints:
         objective = self.objective
@@ -29,6 +31,7 @@ class Reference:
         losses[:, STOP] = objective(state.rows, state.belief, state.spent)
         # No loss is negative, so where the answer's is zero nothing is gained by looking further.
         open_ended = state.offer.buyable & (objective(state.rows, state.belief, 0 * state.spent) > 0)[:, None]
+        open_ended &= self.shortlist
         for episodes, actions, after in peek(self.space, state, open_ended):
             log_loss = -objective.target.log_likelihood(after.belief, objective.labels[after.rows])
             immediate = objective(after.rows, after.belief, after.spent)

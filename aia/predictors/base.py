@@ -14,11 +14,15 @@ from aia.core.parts import Subsets, TaskPredictor
 from aia.vw.oaa import MirroredLearner
 
 
-class Scorer(TaskPredictor, Protocol):
-    """A predictor that exposes its raw scores, so that a calibration model (a head) can be fitted on them."""
+class Summariser(TaskPredictor, Protocol):
+    """A predictor that can take in many parts at once."""
 
     def summarise(self, subsets: Subsets) -> Floats:
         """Returns the evidence for each subset of parts in one call, rather than part by part as `observe` does."""
+
+
+class Scorer(Summariser, Protocol):
+    """A predictor that exposes its raw scores, so that a calibration model (a head) can be fitted on them."""
 
     def signals(self, evidence: Floats) -> tuple[list[Floats], Floats]:
         """Returns the head's inputs: a list of score matrices, the main one first, and a matrix of other features."""

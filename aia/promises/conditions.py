@@ -11,6 +11,7 @@ import numpy as np
 
 from aia.core.amounts import Amount
 from aia.core.arrays import Bools, Floats, Ints, owners, places_within
+from aia.core.decisions import MANY_PARTS
 from aia.core.environment import ROUNDING
 from aia.core.loop import Paths, finish_with_parts
 from aia.core.parts import Items, TaskPredictor
@@ -21,7 +22,6 @@ from aia.frontier.holdings import Holdings, blank_parts
 from aia.frontier.points import EVERYTHING, Frontier, OperatingPoint
 from aia.frontier.runs import HeldOutRows, Runs, labels_of
 from aia.policies.families import Plan
-from aia.policies.long_paths import MANY_PARTS
 from aia.runtime.progress import stage
 
 UNCAPPED = "none"
@@ -236,7 +236,7 @@ class Reruns:
             whole, self.rows, self._sizes, whole.full_costs[self.rows], whole.free_parts, unavailable
         )
         predictors = tuple(_ForSomeItems(predictor, self.rows) for predictor in self.held_out.predictors)
-        return Runs(items, self.held_out.order, predictors, budgets)
+        return Runs(items, self.held_out.order, predictors, budgets, self.held_out.out_of_fold)
 
 
 def _order_of(plan: Plan) -> tuple[int, int]:

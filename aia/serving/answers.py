@@ -81,7 +81,7 @@ def run_to_end(
         outcome = finish(strides, keep_buying, strides.start(rows))
         bought = places_within(outcome.count)
     elif can_skip(environment) and supervisor is None:
-        outcome, bought = finish_skipping(environment, policy, environment.start(rows))
+        outcome, bought = finish_skipping(environment, policy)
     else:
         outcome, bought, strayed = finish_with_parts(environment, policy, environment.start(rows))
     parts, counts = after_free_parts(items.free_parts, bought, outcome.count)

@@ -79,7 +79,7 @@ def _as_shipped(validation: HeldOutRows, trained: Trained, rows: CachedRows, pro
     rarest = min(problem.target.prior[: len(problem.target.names)], default=1)
     enough = max(_SHIPPED_STATES / problem.parts, _FEWEST_SHIPPED_ROWS, _FEWEST_OF_A_CLASS / rarest)
     batch = validation.batch if enough >= len(rows) else rows.first(int(enough)).load()
-    return replace(validation, batch=batch, predictors=trained.predictors)
+    return replace(validation, batch=batch, predictors=trained.predictors, out_of_fold={})
 
 
 def _learn_and_measure(training: Training, aside: SetAside, hierarchy: Hierarchy | None) -> Fitted:
@@ -132,7 +132,9 @@ def _measure_frontier(
     The certificate tests a first frontier, which is chosen without the certificate's rows. The final frontier is
     measured on those rows as well.
     """
-    validation = HeldOutRows(trained.validation, problem.order, trained.held_out, problem.target.loss)
+    validation = HeldOutRows(
+        trained.validation, problem.order, trained.held_out, problem.target.loss, trained.out_of_fold
+    )
     if trained.recorded:
         validation.runs.remember(trained.learned.everything(), trained.recorded)
     # Where every row validates, it does so with a predictor that was fitted without it.

@@ -57,6 +57,7 @@ class Training:
             executor=self.executor,
             checkpoints=self.checkpoints,
             vote_columns=VoteColumns.find(task, target),
+            pools=settings.predictor == "blend" and bool(target.names),
             lone_rows=has_lone_rows(target),
             vocabulary=self.training_set.vocabulary if has_vocabulary else None,
             draft=self.draft,

@@ -1,36 +1,18 @@
-"""The first purchase, and paths through many parts."""
-
-from dataclasses import replace
+"""Free parts, and paths through many parts."""
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import aia
-from aia.core.environment import Environment
+from aia.core.decisions import HORIZON, is_decision
 from aia.core.loop import finish, finish_with_parts
 from aia.data.notices import SkipLog
 from aia.data.sources import open_sources
 from aia.frontier.runs import Runs
-from aia.methods.two_stage.chooser import with_first_purchase
-from aia.policies.chooser import LookAheadChooser
-from aia.policies.long_paths import HORIZON, finish_skipping, is_decision
+from aia.policies import long_paths
 from aia.tasks.reader import Reader
 from tests.support import faint_signals, fitted_of
-
-
-def test_the_first_purchase_outlasts_a_small_change_in_the_utilities():
-    """Training the predictor anew brings such a change."""
-    fitted = fitted_of(aia.train(faint_signals(120, columns=3), predictor="linear", lam=0.05, jobs=1))
-    items = fitted.task.items(_prepared(fitted, faint_signals(5, 1, columns=3)))
-    environment = Environment(items, fitted.predictors[0], fitted.order)
-    trained, start = fitted.frontier.learned.plan(0.05).chooser, environment.start(np.arange(1))
-    level = LookAheadChooser(trained.inputs, *np.zeros((2, *trained.gain_weights.shape)), np.zeros(3))
-    level.gain_weights[0] = [1.0, 0.99, 0.8]
-    for slot in range(3):
-        opened = with_first_purchase(environment, level, slot)
-        moved = replace(opened, gain_weights=opened.gain_weights * np.where(np.arange(3) == slot, 0.95, 1.05))
-        assert moved(start)[0].tolist() == [slot]
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -69,11 +51,26 @@ def test_skipping_between_decisions_ends_where_the_loop_does(wide, family, setti
     assert skipped.count.tolist() == stepped.count.tolist()
     assert skipped.spent == pytest.approx(stepped.spent)
     assert skipped.belief == pytest.approx(stepped.belief, abs=1e-5)
-    ways = (
-        way(environment, plan.policy, environment.start(np.arange(60)))[:2]
-        for way in (finish_skipping, finish_with_parts)
-    )
-    assert np.array_equal(*(parts for _, parts in ways))
+    parts = finish_with_parts(environment, plan.policy, environment.start(np.arange(60)))[1]
+    assert np.array_equal(long_paths.finish_skipping(environment, plan.policy)[1], parts)
+    assert np.array_equal(runs.purchases(plan)[1], parts)
+
+
+def test_a_late_purchase_depends_on_the_values_bought(wide):
+    """Two rows that hold the same parts would get the same next one from any fixed order."""
+    rows = faint_signals(30, 4).select([f"x{place}" for place in range(25)]).to_pylist()
+    assert len({wide.start(bought=row, spend="100%").next_part() for row in rows}) > 1
+
+
+def test_everything_of_very_many_parts_comes_in_the_fixed_order(wide, monkeypatch):
+    rows = faint_signals(20, 5)
+    chosen = wide.predict(rows, spend="100%")
+    monkeypatch.setattr(long_paths, "VERY_MANY_PARTS", 34)
+    fixed, capped = wide.predict(rows, spend="100.0%"), wide.predict(rows, spend="100%", budget="50%")
+    assert len(set(map(tuple, fixed["parts"].to_pylist()))) == 1
+    assert len(set(map(tuple, capped["parts"].to_pylist()))) > 1
+    assert fixed["confidence"].to_pylist() == pytest.approx(chosen["confidence"].to_pylist(), abs=1e-5)
+    assert fixed["cost"].to_pylist() == pytest.approx(chosen["cost"].to_pylist())
 
 
 @pytest.mark.parametrize("point", [{"lam": 0.05}, {"spend": "30%", "budget": "95%"}])

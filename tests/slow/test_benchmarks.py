@@ -93,7 +93,7 @@ CALLS = [
         {"FILES": 20, "ITEMS": 5, "SENTENCES": 50, "TRAINING_REVIEWS": 100},
     ),
     Call("spend thyroid --draws 2", rf"dear first +{FIGURE}.*500 rows or more: {FIGURE}%"),
-    Call("tables thyroid heart --seeds 1", rf"deepest dip +{FIGURE}.*standard error +{FIGURE}"),
+    Call("tables spam heart", rf"at most 3.*decision tree +{FIGURE}.*heart.*LightGBM +{FIGURE}.*least lead"),
     Call("text hotels-short --runs 1", rf"five epochs alone: {FIGURE}", needs="fasttext"),
     Call("throughput paper passes --rows 100", rf"One lambda: \d+ s.*Passes: 3: .* {FIGURE}"),
     Call("throughput train predict --rows 100 --runs 1", rf"Two jobs, {FIGURE}", needs="fasttext"),

@@ -24,6 +24,9 @@ from aia.policies.reference import Reference
 from aia.policies.selector import excess_costs, selector_inputs
 from aia.predictors.base import Learner
 
+_ROLL_OUT_STEPS = 4
+_LEAST_STAKE = 0.01
+
 
 def train_selectors(
     problem: Problem,
@@ -98,6 +101,9 @@ class RecordedRollIn:
 
     The policy's decisions at all recorded states determine the roll-in and every roll-out, so no step is simulated.
     All the learner's lambdas share each state's features.
+
+    On long paths, one late mistake of a young policy buys hundreds of parts, and would teach it to stop everywhere.
+    So there a roll-out ends after a few steps, and each state's costs are relative to what is at stake in it.
     """
 
     def __init__(self, learner: SelectorLearner, episodes: Episodes) -> None:
@@ -114,6 +120,9 @@ class RecordedRollIn:
         self._ends = np.minimum.accumulate(np.where(buys, len(places), places)[:, ::-1], axis=1)[:, ::-1]
         reached = has_choice & (places <= self._ends[:, offsets[:-1]].repeat(sizes, axis=1))
         self._decisions = np.flatnonzero(reached.any(axis=0))
+        self._long_paths = episodes.long_paths
+        if self._long_paths:
+            self._ends = np.minimum(self._ends, places + _ROLL_OUT_STEPS - 1)
         self.inputs = inputs[self._decisions]
         self.allowed = reached.T[self._decisions, :, None].repeat(2, axis=2)
         self.visited: Visited | None = None
@@ -124,4 +133,9 @@ class RecordedRollIn:
         cost_shares = states.spent / objective.full_costs[states.rows] / objective.loss.span
         losses = np.array([task_losses + lam * cost_shares for lam in self._lambdas])
         after_buying = np.take_along_axis(losses, self._ends[:, self._decisions + 1], axis=1)
-        return np.array([losses[:, self._decisions], after_buying]).T
+        deviations = np.array([losses[:, self._decisions], after_buying])
+        if self._long_paths:
+            risks = objective.loss.expected(states.belief[self._decisions]) / objective.loss.span
+            charges = np.outer(self._lambdas, np.diff(cost_shares)[self._decisions])
+            deviations /= risks + _ROLL_OUT_STEPS * charges + _LEAST_STAKE
+        return deviations.T

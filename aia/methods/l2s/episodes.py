@@ -26,12 +26,17 @@ class SelectorBatch:
     soft_labels: Floats | None = None
     # Whether episodes start after one purchase; see `AfterOnePart`.
     buys_first_part: bool = False
+    # Whether the recorded paths are long; see `RecordedRollIn`.
+    long_paths: bool = False
 
     @staticmethod
     def along(replay: Replay, batch: Batch) -> "SelectorBatch":
-        """Returns a batch for learning when to stop along recorded paths. It holds none of the items' content."""
+        """Returns a batch for learning when to stop along the recorded paths, which may be those of the first rows."""
         whole, items = replay.paths.outcome().belief, batch.items
-        return SelectorBatch(replay, batch.labels, items.full_costs, whole, not len(items.free_parts))
+        labels, full_costs = batch.labels[: len(whole)], items.full_costs[: len(whole)]
+        return SelectorBatch(
+            replay, labels, full_costs, whole, not len(items.free_parts), replay.orders is not None
+        )
 
     def start(self, rows: Ints) -> State:
         state = self.space.start(rows)
@@ -56,6 +61,7 @@ class Episodes:
     # The predictor that is being fine-tuned, if any.
     predictor: Learner | None
     rng: np.random.Generator
+    long_paths: bool = False
 
     def objective(self, lam: float) -> Objective:
         return replace(self.task_objective, lam=lam)
@@ -95,4 +101,4 @@ def stream_episodes(
             if predictor is not None:
                 assert isinstance(batch.space, Environment)
                 batch = replace(batch, space=replace(batch.space, predictor=predictor.predictor()))
-            yield Episodes(batch.space, batch.start(rows), objective, predictor, rng)
+            yield Episodes(batch.space, batch.start(rows), objective, predictor, rng, batch.long_paths)

@@ -23,11 +23,12 @@ _MOST_PASSES = 10
 
 def prohibitive_lambda(problem: Problem, batch: Batch, paths: Paths) -> float:
     """Returns the lambda above which buying does not pay: the best fall in loss per share of cost on any prefix."""
-    start = problem.target.loss.observed(paths.outcome(0 * paths.counts).belief, batch.labels).mean()
+    labels = batch.labels[: len(paths.counts)]
+    start = problem.target.loss.observed(paths.outcome(0 * paths.counts).belief, labels).mean()
     steepest = 0.05 * problem.target.loss.span
     for count in range(1, min(paths.counts.max(), 32) + 1):
         outcome = paths.outcome(np.minimum(paths.counts, count))
-        fall = start - problem.target.loss.observed(outcome.belief, batch.labels).mean()
+        fall = start - problem.target.loss.observed(outcome.belief, labels).mean()
         steepest = max(steepest, fall / max(outcome.spent.mean() / problem.full_cost, 1e-6))
     return float(steepest)
 

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from aia.core.decisions import HORIZON, MANY_PARTS
 from aia.core.environment import Environment
 from aia.core.loop import visit
-from aia.core.parts import Batch
+from aia.core.parts import Batch, TaskPredictor
 from aia.core.replay import keep_buying
 from aia.core.state import Chooser
 from aia.methods.baselines import forward_selection
@@ -15,15 +18,24 @@ from aia.methods.predictor_fitting import fit_predictor
 from aia.methods.problem import Problem, Rows, Trained
 from aia.methods.splits import Splits, at_most
 from aia.methods.subsets import visited
-from aia.methods.two_stage.chooser import learn_chooser
+from aia.methods.two_stage.chooser import first_chooser, learn_chooser
+from aia.methods.two_stage.mixtures import Mixtures, fit_mixtures
+from aia.methods.two_stage.trials import explore
 from aia.policies.baselines import FirstParts
 from aia.policies.families import Plan
 from aia.policies.features import StopFeatures
-from aia.policies.long_paths import MANY_PARTS, LongPaths, replay_of_decisions
+from aia.policies.long_paths import LongPaths, Replanning, replay_of_decisions
+from aia.predictors.base import Summariser
+from aia.predictors.with_mixture import WithMixture
 
-# Most stopping is decided within this many purchases.
+# Most stopping is decided within this many purchases, unless the parts are many.
 _EARLY = 6
 _TRIED_ROWS = 8000
+# Stopping is learned on no more rows than have this many parts in all.
+_RECORDED_CELLS, _FEWEST_RECORDED = 2_000_000, 2500
+# The states on which the predictor is weighed against the mixture.
+_POOLED_STATES, _POOLED_DEPTH = 12_000, 64
+_POOLED_EXPLORATION = 0.15
 
 
 def train_two_stage(problem: Problem, rows: Rows) -> Trained:
@@ -31,23 +43,69 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     splits = Splits.assign(rows)
     draft = problem.draft or fit_draft(problem, splits)
     fixed = forward_selection(problem, splits.policy, draft)
-    order: Chooser = fixed
-    chooser: Chooser = learn_chooser(problem, _rows_for_trials(problem, splits), draft, fixed)
-    sampler = visited(problem, draft, Plan(keep_buying, chooser), Plan(keep_buying, order), len(rows))
+    mixtures = fit_mixtures(problem, splits) if problem.layout else None
+    learned = first_chooser(problem, mixtures.held_out if mixtures else None, splits.policy, draft)
+    guide: TaskPredictor = draft
+    if mixtures:
+        guide, _ = _joined(problem, splits.policy, mixtures, draft, draft, learned)
+    learned = learn_chooser(problem, _rows_for_trials(problem, splits), guide, learned)
+    sampler = visited(problem, guide, Plan(keep_buying, learned), Plan(keep_buying, fixed), len(rows))
     fit = fit_predictor(problem, splits, sampler)
-    if problem.order.slots >= MANY_PARTS:
-        chooser, order = LongPaths(chooser, fixed), LongPaths(fixed, fixed)
 
-    replay = replay_of_decisions(Environment(splits.policy.items, fit.held_out, problem.order, chooser))
-    early = visit(replay, FirstParts(_EARLY), replay.start(splits.policy.rows)).states
+    held_out: Summariser = fit.held_out
+    predictor = fit.predictor()
+    choosers = learned, learned
+    if mixtures:
+        held_out, predictor = _joined(problem, splits.policy, mixtures, held_out, predictor, learned)
+        choosers = learned, replace(learned, mixture=mixtures.shipped)
+    many = problem.order.slots >= MANY_PARTS
+    out_of_fold, chooser = map(Replanning, choosers) if many else choosers
+
+    # Cross-fitted rows are all recorded, since the frontier is measured on them too.
+    cross_fitted = splits.validation is splits.policy
+    most_rows = None if cross_fitted else max(_RECORDED_CELLS // problem.order.slots, _FEWEST_RECORDED)
+    environment = Environment(splits.policy.items, held_out, problem.order, out_of_fold)
+    replay = replay_of_decisions(environment, most_rows)
+    early = visit(
+        replay, FirstParts(HORIZON if many else _EARLY), replay.start(splits.policy.rows[:most_rows])
+    ).states
     selectors = sweep(
         replace(problem, own_features=StopFeatures.fit(problem.features, early)),
         SelectorBatch.along(replay, splits.policy),
         prohibitive_lambda(problem, splits.policy, replay.paths),
         chooser,
     )
-    recorded = replay if splits.validation is splits.policy else None
-    return Trained((fit.predictor(),), selectors, order, splits.validation, (fit.held_out,), (), recorded)
+    return Trained(
+        (predictor,),
+        selectors,
+        LongPaths(fixed, fixed) if many else fixed,
+        splits.validation,
+        (held_out,),
+        recorded=replay if cross_fitted else None,
+        out_of_fold={id(chooser): out_of_fold},
+    )
+
+
+def _joined(
+    problem: Problem,
+    batch: Batch,
+    mixtures: Mixtures,
+    held_out: Summariser,
+    final: Summariser,
+    chooser: Chooser,
+) -> tuple[Summariser, Summariser]:
+    """Returns a held-out predictor and its final version, made ready for the mixture and perhaps pooled with it."""
+    held_out = mixtures.marking(held_out)
+    if not problem.pools:
+        return held_out, final
+    assert problem.layout is not None
+    environment = Environment(batch.items, held_out, problem.order)
+    states = explore(
+        environment, chooser, _POOLED_STATES, _POOLED_EXPLORATION, problem.rng("pool"), _POOLED_DEPTH
+    )
+    pooled = WithMixture.unfitted(held_out, mixtures.held_out, problem.layout, problem.target.prior)
+    pooled = pooled.fitted(states.evidence, batch.labels[states.rows], len(np.unique(states.rows)))
+    return pooled, replace(pooled, classifier=final, mixture=mixtures.shipped)
 
 
 def _rows_for_trials(problem: Problem, splits: Splits) -> Batch:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints
+from aia.core.decisions import HORIZON
 from aia.core.environment import Environment, peek
 from aia.core.loop import visit
 from aia.core.state import STOP, Chooser, State
 from aia.core.target import Target
-from aia.policies.chooser import LookAheadChooser
+from aia.policies.chooser import UtilityChooser
 from aia.policies.features import StateFeatures
-from aia.policies.long_paths import HORIZON
 
 # Karayev et al.'s gamma: each later purchase counts this much of the one before it.
 _DISCOUNT = 0.6
@@ -32,6 +32,11 @@ class Trials:
     gains: Floats
     look_ahead: Floats
 
+    def take(self, chosen: Ints) -> "Trials":
+        return Trials(
+            self.states.take(chosen), self.tried[chosen], self.gains[chosen], self.look_ahead[chosen]
+        )
+
     @staticmethod
     def concatenate(rounds: "list[Trials]") -> "Trials":
         columns = zip(*((own.tried, own.gains, own.look_ahead) for own in rounds), strict=True)
@@ -39,13 +44,18 @@ class Trials:
 
 
 def explore(
-    environment: Environment, guide: Chooser, count: int, chance: float, rng: np.random.Generator
+    environment: Environment,
+    guide: Chooser,
+    count: int,
+    chance: float,
+    rng: np.random.Generator,
+    deepest: int = HORIZON,
 ) -> State:
     """Samples about `count` states in which a part can be bought, favouring early ones.
 
     Each purchase on the way is random with probability `chance`, and otherwise chosen by `guide`.
     """
-    depths = min(HORIZON, environment.order.slots)
+    depths = min(deepest, environment.order.slots)
     shares = 1 / (np.arange(depths) + 3.0)
     episodes = int(count * shares[0] / shares.sum()) + 1
     # An episode goes on with the chance that keeps each depth at its share.
@@ -68,18 +78,19 @@ def try_purchases(
     target: Target,
     states: State,
     count: int,
-    previous: LookAheadChooser | None,
+    previous: UtilityChooser,
+    looks_ahead: bool,
     rng: np.random.Generator,
 ) -> Trials:
-    """Tries about `count` purchases from the states. Without a `previous` chooser, the look-ahead is zero."""
+    """Tries about `count` purchases from the states. Unless it `looks_ahead`, that term is zero."""
     buyable = states.offer.buyable
-    utilities = np.zeros(buyable.shape) if previous is None else previous.utilities(states)
-    rates = utilities if previous is None else utilities / previous.relative_prices(states)
+    utilities = previous.utilities(states)
+    rates = utilities / previous.relative_prices(states)
     tried = rng.random(buyable.shape) < _chances(buyable, rates, count)
     gains, look_ahead = np.zeros((2, *tried.shape), np.float32)
     for origins, actions, after in peek(environment, states, tried):
         gains[origins, actions - 1] = target.information(states.belief[origins], after.belief)
-        if previous is not None:
+        if looks_ahead:
             raised = _look_ahead(previous, after, utilities[origins], rates[origins])
             look_ahead[origins, actions - 1] = raised
     return Trials(states, tried, gains, look_ahead)
@@ -93,7 +104,7 @@ def _chances(buyable: Bools, rates: Floats, count: int) -> Floats:
     return chances
 
 
-def _look_ahead(previous: LookAheadChooser, after: State, utilities: Floats, rates: Floats) -> Floats:
+def _look_ahead(previous: UtilityChooser, after: State, utilities: Floats, rates: Floats) -> Floats:
     """Returns how much a purchase raised the discounted utility, net of price, of the best few remaining parts."""
     others = after.offer.buyable
     going_rate = np.where(others, rates, 0).max(axis=1, keepdims=True)
@@ -106,12 +117,11 @@ def _look_ahead(previous: LookAheadChooser, after: State, utilities: Floats, rat
     return discounted(previous.utilities(after)) - discounted(utilities)
 
 
-def find_cuts(features: StateFeatures, trials: Trials) -> tuple[Ints, Floats]:
+def find_cuts(features: StateFeatures, acquired: Floats, trials: Trials) -> tuple[Ints, Floats]:
     """Returns the few features, and a threshold for each, across which the other parts' gains change most.
 
     They become step features in `ChooserInputs`, since a linear chooser cannot learn a step by itself.
     """
-    acquired = features.of_acquired(trials.states)
     uncertainty, _ = features.target.uncertainty_features(trials.states.belief)
     scores, cuts = np.zeros((2, acquired.shape[1]))
     for column in np.flatnonzero(np.count_nonzero(acquired, axis=0) >= _FEWEST_STATES):

@@ -91,7 +91,10 @@ Figures = dict[str, Sequence[float]]
 
 
 def show_means(title: str, header: list[str], runs: list[Figures], digits: int = 2, note: str = "") -> None:
-    """Prints a table of each row's mean over the runs."""
+    """Prints a table of each row's mean over the runs. NaN leaves a cell empty."""
     means = {name: np.mean([run[name] for run in runs], axis=0) for name in runs[0]}
-    rows = [[name, *(f"{value:.{digits}f}" for value in values)] for name, values in means.items()]
+    rows = [
+        [name, *("" if np.isnan(value) else f"{value:.{digits}f}" for value in values)]
+        for name, values in means.items()
+    ]
     print(f"\n{title}", *table([["", *header], *rows]), *[f"  {note}"] * bool(note), sep="\n", flush=True)
