@@ -2,7 +2,7 @@
 
 hotels   Models of hotel reviews, on other hotels and on book and film reviews.
 thyroid  Models of thyroid, on the test patients as they are and with one test shifted.
-The other cases are the data on which the tolerances were chosen.
+The other cases are the data on which the tolerances were checked first.
 
 Each case trains on all its training rows, and on 300 of them once for each seed. Batches are drawn from the test
 rows, with replacement if those are too few, and take the four points in turn. A cell is the percentage of its batches
