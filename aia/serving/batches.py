@@ -25,7 +25,7 @@ from aia.runtime.executor import executing
 from aia.runtime.progress import stage
 from aia.serving.allowances import BatchAccount, Bill
 from aia.serving.answers import Endings, acquired_parts, answer_columns, for_every_record
-from aia.serving.drift import DriftMonitor, Observed
+from aia.serving.drift import DriftMonitor, DriftSigns
 from aia.serving.monitors import FarRows
 from aia.serving.rationing import NEVER, may_move
 from aia.serving.spending import Bought, Spender, over_shards_within_spend, rereading
@@ -37,7 +37,7 @@ class _Watched:
     """What the monitors saw in one job. Those of several jobs are merged in input order."""
 
     far_rows: FarRows = field(default_factory=FarRows)
-    observed: Observed = field(default_factory=Observed)
+    observed: DriftSigns = field(default_factory=DriftSigns)
 
     def absorb(self, later: "_Watched") -> None:
         self.far_rows.absorb(later.far_rows)
@@ -127,7 +127,7 @@ def _reader_and_spender(
         far_rows.update(answers := for_every_record(bought.chunk, pa.table(columns)))
         # A row that --spend stopped has bought some of what its point would, so it can still be compared.
         cut_short = (bought.ended.strayed & (bought.stops == NEVER)) | (bought.choice.point != choice.point)
-        observed = Observed.of(model, choice, bought.items, bought.ended, cut_short)
+        observed = DriftSigns.of(model, choice, bought.items, bought.ended, cut_short)
         return encode(answers), _Watched(far_rows, observed)
 
     return reader, Spender(model, choice, finish)

@@ -38,7 +38,7 @@ class DriftVerdict(TypedDict):
 
 
 @dataclass
-class Observed:
+class DriftSigns:
     """What some answered rows show of drift. It is small, so a worker can send it back with the answers."""
 
     sums: Sums | None = None
@@ -49,9 +49,9 @@ class Observed:
     distance: float = -1
 
     @staticmethod
-    def of(model: Fitted, choice: Choice, items: Items, ended: Endings, cut_short: Bools) -> "Observed":
+    def of(model: Fitted, choice: Choice, items: Items, ended: Endings, cut_short: Bools) -> "DriftSigns":
         """Sums up a chunk. `cut_short` marks the rows that were refused a part or ran at another point."""
-        observed, events = Observed(cut_short=int(cut_short.sum())), NO_EVENTS
+        observed, events = DriftSigns(cut_short=int(cut_short.sum())), NO_EVENTS
         if model.profile is None or not (rows := len(ended.counts)):
             return observed
         if isinstance(model.task, TableTask) and isinstance(items, TableItems):
@@ -64,7 +64,7 @@ class Observed:
         observed.sums = Sums.of(model.target, ended.belief, ended.spent, items.full_costs, events)
         return observed
 
-    def absorb(self, later: "Observed") -> None:
+    def absorb(self, later: "DriftSigns") -> None:
         self.sums = self.sums + later.sums if self.sums and later.sums else self.sums or later.sums
         self.words = self.words + later.words if self.words and later.words else self.words or later.words
         self.cut_short += later.cut_short
@@ -78,9 +78,9 @@ class DriftMonitor:
 
     model: Fitted
     choice: Choice
-    observed: Observed = field(default_factory=Observed)
+    observed: DriftSigns = field(default_factory=DriftSigns)
 
-    def update(self, batch: Observed) -> None:
+    def update(self, batch: DriftSigns) -> None:
         self.observed.absorb(batch)
 
     def announce(self) -> None:

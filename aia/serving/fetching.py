@@ -26,7 +26,7 @@ from aia.options.reading import missing_words
 from aia.runtime.progress import log
 from aia.serving.allowances import BatchAccount, Bill, grant_round
 from aia.serving.answers import for_every_record
-from aia.serving.drift import DriftMonitor, Observed
+from aia.serving.drift import DriftMonitor, DriftSigns
 from aia.serving.monitors import FarRows, SheetChunk, SheetMistakes, watched
 from aia.serving.sheets import Cases
 from aia.tasks.reader import Chunk, Reader, skip_log
@@ -75,7 +75,7 @@ def predict_fetching(
     far_rows.announce()
     drift, ended = DriftMonitor(model, choice), cases.endings()
     cut_short = ended.strayed | (cases.choice.point != choice.point)
-    drift.update(Observed.of(model, choice, sheet.items, ended, cut_short))
+    drift.update(DriftSigns.of(model, choice, sheet.items, ended, cut_short))
     return whole, replace(account.bill, rows=len(whole), answered=whole["skipped"].null_count), drift
 
 
