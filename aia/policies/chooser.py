@@ -78,12 +78,7 @@ class UtilityChooser:
 
     def estimates(self, state: State) -> tuple[Floats, Floats, Floats]:
         """Returns, by row and slot, the mixture's gain, the linear gain and the look-ahead."""
-        inputs, weights = self.inputs(state, self.kept), self.weights
-        if len(inputs) * weights.size > _FEW_PRODUCTS:
-            # Many inputs belong to parts that none of these rows holds.
-            used = np.nonzero(inputs.any(axis=0))[0]
-            inputs, weights = inputs.take(used, 1), weights.take(used, 1)
-        gains, look_ahead = inputs @ weights
+        gains, look_ahead = linear_maps(self.inputs(state, self.kept), self.weights)
         uncertainty, _ = self.inputs.features.target.uncertainty_features(state.belief)
         expected = np.zeros(gains.shape)
         if self.mixture and len(rows := np.flatnonzero(uncertainty > _SETTLED)):
@@ -105,6 +100,14 @@ class UtilityChooser:
 
     def relative_prices(self, state: State) -> Floats:
         return relative_prices(state.offer, self.inputs.features)
+
+
+def linear_maps(inputs: Floats, weights: Floats) -> Floats:
+    """Applies a stack of linear maps. It skips the inputs that are all zero, as those of unbought parts are."""
+    if len(inputs) * weights.size > _FEW_PRODUCTS:
+        used = np.nonzero(inputs.any(axis=0))[0]
+        inputs, weights = inputs.take(used, 1), weights.take(used, 1)
+    return inputs @ weights
 
 
 def stages(counts: Ints) -> Floats:

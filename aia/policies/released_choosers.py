@@ -8,7 +8,7 @@ import numpy as np
 from aia.core.arrays import Floats, Ints
 from aia.core.state import State
 from aia.core.storage import storable
-from aia.policies.chooser import ChooserInputs, best_per_price
+from aia.policies.chooser import ChooserInputs, best_per_price, linear_maps
 from aia.policies.features import StateFeatures
 
 
@@ -28,8 +28,8 @@ class LookAheadChooser:
         return best_per_price(state.offer, self.utilities(state), self.inputs.features)
 
     def utilities(self, state: State) -> Floats:
-        inputs, weights, offer = self.inputs(state), self._weights, state.offer
-        gains, look_ahead = inputs @ weights
+        offer = state.offer
+        gains, look_ahead = linear_maps(self.inputs(state), self._weights)
         np.maximum(look_ahead, 0, out=look_ahead)
         if offer.has_budget:
             cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)

@@ -24,15 +24,16 @@ class ColumnBins:
     gap_bins: Ints
 
     @staticmethod
-    def of(layout: Layout, count: int) -> "ColumnBins":
-        """Gives every column up to `count` bins. They come from the layout's quantiles, and so reveal no more."""
-        has_gaps = np.zeros(layout.columns, bool) if layout.gapless is None else ~layout.gapless
-        cuts = np.full((count - 1, layout.columns), np.inf, np.float32)
-        for column, categories in enumerate(layout.categories):
-            most = count - 1 - has_gaps[column]
+    def of(layout: Layout, count: int, columns: Ints | None = None) -> "ColumnBins":
+        """Gives each column up to `count` bins. They come from the layout's quantiles, and so reveal no more."""
+        columns = np.arange(layout.columns) if columns is None else columns
+        has_gaps = np.zeros(len(columns), bool) if layout.gapless is None else ~layout.gapless[columns]
+        cuts = np.full((count - 1, len(columns)), np.inf, np.float32)
+        for place, column in enumerate(columns):
+            most, categories = count - 1 - has_gaps[place], layout.categories[column]
             own = np.arange(categories)[:most] if categories else _even_cuts(layout.quantiles[column], most)
-            cuts[: len(own), column] = own
-        return ColumnBins(layout, np.arange(layout.columns), cuts, np.where(has_gaps, count - 1, UNKNOWN))
+            cuts[: len(own), place] = own
+        return ColumnBins(layout, columns, cuts, np.where(has_gaps, count - 1, UNKNOWN))
 
     @property
     def count(self) -> int:
@@ -43,7 +44,7 @@ class ColumnBins:
 
     def merged(self, count: int) -> Ints:
         """Returns, by bin and column, which of `count` coarser bins it lies in. Their cuts are among these cuts."""
-        coarse = ColumnBins.of(self.layout, count).take(self.columns)
+        coarse = ColumnBins.of(self.layout, count, self.columns)
         tops = np.vstack([self.cuts, np.full(len(self.columns), np.inf)])
         places = (tops[:, None] > coarse.cuts).sum(axis=1)
         merged: Ints = np.where(np.arange(self.count)[:, None] == self.gap_bins, coarse.gap_bins, places)

@@ -25,8 +25,8 @@ MOST_COLUMNS = 300
 _WEIGHT_UNITS, _PROBABILITY_UNITS = 2**13, 2**10
 # Naive Bayes counts correlated columns twice, so beyond this many columns the evidence is tempered.
 _TRUSTED_COLUMNS = 24
-# A stratum is left out of the information below this share of the runner-up's probability.
-_NEGLIGIBLE = 0.1
+# A stratum is left out of the information below this share of the runner-up's probability, or behind so many others.
+_NEGLIGIBLE, _MOST_STRATA = 0.1, 32
 # The runner-up keeps at least this probability, so that a sure mixture still says what would change its mind.
 _LEAST_DOUBT = 0.01
 _MOST_NATS = 50
@@ -148,7 +148,9 @@ class Mixture:
 
 def _with_some_doubt(weights: Floats) -> Floats:
     """Normalises each row, keeps its largest weight within reach of the runner-up, and drops the negligible ones."""
-    runner_up = np.sort(weights, axis=1)[:, -min(2, weights.shape[1]), None]
-    kept = np.minimum(weights, runner_up / _LEAST_DOUBT) * (weights >= _NEGLIGIBLE * runner_up)
+    leading = np.sort(weights, axis=1)[:, -_MOST_STRATA:]
+    runner_up = leading[:, -min(2, leading.shape[1]), None]
+    least = np.maximum(_NEGLIGIBLE * runner_up, leading[:, :1])
+    kept = np.minimum(weights, runner_up / _LEAST_DOUBT) * (weights >= least)
     shares: Floats = (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32)
     return shares

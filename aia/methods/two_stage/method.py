@@ -35,6 +35,7 @@ _TRIED_ROWS = 8000
 _RECORDED_CELLS, _FEWEST_RECORDED = 2_000_000, 2500
 # The states on which the predictor is weighed against the mixture.
 _POOLED_STATES, _POOLED_DEPTH = 12_000, 64
+_MOST_POOLED_PROBABILITIES = 1_000_000
 _POOLED_EXPLORATION = 0.15
 
 
@@ -53,7 +54,7 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     fit = fit_predictor(problem, splits, sampler)
 
     held_out: Summariser = fit.held_out
-    predictor = fit.predictor()
+    predictor: Summariser = fit.predictor()
     choosers = learned, learned
     if mixtures:
         held_out, predictor = _joined(problem, splits.policy, mixtures, held_out, predictor, learned)
@@ -100,9 +101,8 @@ def _joined(
         return held_out, final
     assert problem.layout is not None
     environment = Environment(batch.items, held_out, problem.order)
-    states = explore(
-        environment, chooser, _POOLED_STATES, _POOLED_EXPLORATION, problem.rng("pool"), _POOLED_DEPTH
-    )
+    count = min(_POOLED_STATES, _MOST_POOLED_PROBABILITIES // len(problem.target.names))
+    states = explore(environment, chooser, count, _POOLED_EXPLORATION, problem.rng("pool"), _POOLED_DEPTH)
     pooled = WithMixture.unfitted(held_out, mixtures.held_out, problem.layout, problem.target.prior)
     pooled = pooled.fitted(states.evidence, batch.labels[states.rows], len(np.unique(states.rows)))
     return pooled, replace(pooled, classifier=final, mixture=mixtures.shipped)

@@ -105,7 +105,8 @@ def fit_mixture(bins: ColumnBins, rows: BinnedRows, stakes: Floats, rng: np.rand
     size = max(_ROWS_IN_A_CLUSTER, _CLUSTERINGS * len(codes) // _MOST_COMPONENTS)
     fewest = groups_needed(len(np.unique(rows.groups)))
 
-    histograms, masses, priors = [], [], []
+    histograms, priors = [], []
+    masses: list[Floats] = []
     for stratum in range(len(stakes)):
         own = np.flatnonzero(rows.strata == stratum)
         points = _points(codes[own], ranks, ordered & (overall > 0), overall > 0, rng)

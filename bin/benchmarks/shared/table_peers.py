@@ -96,7 +96,7 @@ def stock_scores(data: Encoded, seed: int) -> dict[str, float]:
         # On a few hundred rows, the rows held out for early stopping would end the training at once.
         stops_early = len(data.train) >= 5000
         layers = (MLPRegressor if is_number else MLPClassifier)(
-            (256,), early_stopping=stops_early, random_state=seed
+            hidden_layer_sizes=(256,), early_stopping=stops_early, random_state=seed
         )
         return make_pipeline(SimpleImputer(add_indicator=True), scaler, layers)
 
