@@ -143,6 +143,8 @@ class Words(Part):
         self.soft_labels = np.zeros((sample.shape[0], count), np.float32)
         self._centring, self._examples = sample[:_CENTRING_TEXTS], (np.zeros(0, np.int64), sample[:0])
         self.head: TfidfHead | None = None
+        # Unpaid texts with the cheap model's labels, which the head learns from too. The caller keeps them up.
+        self.second_hand = np.zeros(0, np.int64), np.zeros((0, count), bool)
 
     def scores(self, numbers: Ints) -> Floats:
         if self.head is None:
@@ -151,7 +153,10 @@ class Words(Part):
         return np.concatenate(list(pieces))
 
     def learn(self, lesson: Lesson) -> Floats:
-        numbers, targets = lesson.numbers, distinct_columns(lesson.members, lesson.is_exclusive)
+        second_hand, members = self.second_hand
+        order = (numbers := np.concatenate([lesson.numbers, second_hand])).argsort()
+        numbers, members = numbers[order], np.concatenate([lesson.members, members])[order]
+        targets, is_paid = distinct_columns(members, lesson.is_exclusive), order < len(lesson.numbers)
         rows, folds, soft = self._rows(numbers), numbers % FOLDS, self.soft_labels[:, : targets.shape[1]]
         if not soft.any():
             soft[:] = targets.mean(axis=0)
@@ -171,11 +176,14 @@ class Words(Part):
             heads.append(replace(head, bias=head.bias - head.scores(self._centring).mean(axis=0)))
             held_out[own] = heads[-1].scores(rows[own])
         self.head = TfidfHead.mean(heads)
+        held_out = widened(held_out, lesson.is_exclusive) / np.float32(_ENSEMBLE_GAIN)
         for block in self._blocks:
-            self._blocks.write(
-                "scores", block, widened(self.head.scores(self._tfidf(block)), lesson.is_exclusive)
-            )
-        return widened(held_out, lesson.is_exclusive) / np.float32(_ENSEMBLE_GAIN)
+            scores = widened(self.head.scores(self._tfidf(block)), lesson.is_exclusive)
+            # A text's own cheap answer must not count twice.
+            own = ~is_paid & (numbers >= block.start) & (numbers < block.stop)
+            scores[numbers[own] - block.start] = held_out[own]
+            self._blocks.write("scores", block, scores)
+        return held_out[is_paid]
 
     def _rows(self, numbers: Ints) -> Any:
         """Returns the TF-IDF rows of the training texts. Those of the last training are still in memory."""
@@ -278,6 +286,11 @@ class CheapAnswer(Part):
 
     def buy(self, numbers: Ints) -> None:
         self._answers.buy(numbers)
+
+    def answered(self, is_wanted: Bools, most: int) -> tuple[Ints, Bools]:
+        """Returns the first of some texts that have a cheap answer, with their labels."""
+        numbers = np.flatnonzero(is_wanted & (self._answers.labels >= 0))[:most]
+        return numbers, self._labels.members(self._answers.labels[numbers])
 
     def scores(self, numbers: Ints) -> Floats:
         codes = self._answers.labels[numbers]

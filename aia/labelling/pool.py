@@ -29,6 +29,8 @@ _NEXT_CALLS = 0.2
 # Buying parts lowers the errors that a dear call removes, which makes further parts worth their price.
 _BUYING_PASSES = 3
 _SCORES_AT_ONCE = 1 << 20
+# While paid texts are few, the words' head also learns from cheap answers. Each paid text displaces two of them.
+_MOST_SECOND_HAND, _WORTH_OF_A_PAID_TEXT = 8_000, 2
 # A model that is kept needs no encoder if that removes less than this share of the words' loss.
 _LEAST_GAIN = 0.02
 
@@ -77,6 +79,9 @@ class Pool:
         for part in self._items.parts if may_buy else ():
             if len(tried := self._trial(part)):
                 part.buy(tried)
+        if self.cheap is not None:
+            room = min(most, _MOST_SECOND_HAND) - _WORTH_OF_A_PAID_TEXT * len(self.examples)
+            self.words.second_hand = self.cheap.answered(self._codes < 0, max(0, room))
         self._model = self._trained(np.sort(self.examples))
         for block, beliefs in self.beliefs():
             self._note(np.arange(block.start, block.stop), beliefs)
@@ -96,6 +101,7 @@ class Pool:
         if self.start is not None or self.cheap is not None:
             self.start, self.cheap, self.examples, paid = None, None, self.examples[:0], written
             self._codes[:], self._weights[:], self._doubts[:] = -1, 1, 0
+            self.words.second_hand = self.examples, self.labels.members(self.examples)
             vars(self).pop("_items", None)
         numbers = np.flatnonzero(paid >= 0)
         # A run that was written again from its journal has no model yet, and has embedded nothing.
