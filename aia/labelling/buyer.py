@@ -69,8 +69,8 @@ class Buyer:
         return np.flatnonzero((self.labels >= 0) & ~self.delayed)
 
     def answered(self) -> Bools:
-        """Marks the texts that were asked for, unless a passing fault such as a time-out has left them unanswered."""
-        marked: Bools = (self.labels != UNASKED) & self._answers.settled | self.unanswerable()
+        """Marks the texts that were asked for and whose answer is final, so that no later run asks again."""
+        marked: Bools = (self.labels != UNASKED) & self._answers.settled
         return marked
 
     def unanswerable(self) -> Bools:

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from aia.core.amounts import parse_share
-from aia.core.arrays import Bools, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.errors import UsageError
 from aia.core.quoting import brief, listing
 from aia.core.wording import option
@@ -52,11 +52,9 @@ class Goals:
             )
         return Goals(labels, _DEFAULT_AGREEMENT if agree is None else agree)
 
-    def given_a_sample(self, answers: Ints) -> "Goals":
-        """Returns the goals with their positive label chosen from the answers for a random sample."""
-        if not self.wants_the_rarer:
-            return self
-        rarer = self.labels.names[int(self.labels.members(answers).sum(axis=0).argmin())]
+    def about_the_rarer(self, answers: Ints, rows: Floats) -> "Goals":
+        """Returns the goals with the rarer label as the positive one. Each answer stands for so many `rows`."""
+        rarer = self.labels.names[int((rows @ self.labels.members(answers)).argmin())]
         inform(
             'The positive label is "{}", the rarer of the two. {--positive} names the other.', brief(rarer)
         )
@@ -75,7 +73,7 @@ class Goals:
     def protected(self) -> Bools:
         """Marks the labels that may lose at most `lost_share`. Without `--agree`, only the positive label matters."""
         is_positive = np.array([name == self.positive for name in self.labels.names])
-        return np.where(is_positive, self.recall is None, self.agree is not None and self.lost_share < 1)
+        return np.where(is_positive, self.recall is None, self.agree is not None) & (self.lost_share < 1)
 
     @property
     def odds_factor(self) -> float:

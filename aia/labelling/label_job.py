@@ -85,7 +85,7 @@ class LabelJob:
             journal.answers,
             CheapRecord.of(journal, run.cheap),
             run.earlier_bill,
-            run.calls.out_of_money,
+            run.calls.out_of_money or run.buyer.out_of_money,
             journal.name,
             run.pool,
         )

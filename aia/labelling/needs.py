@@ -88,7 +88,10 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     # The model cannot know of all its misses, so it keeps a margin. That narrows once the audit can speak too.
     aim = allowed - np.minimum(allowed / 2, RAREST * tally.rows) / (2 if tally.audit.samples else 1)
     excess = np.maximum(expected - aim, likely - allowed)
-    short = np.flatnonzero(goals.protected & (excess > 0) & (most > 0)).tolist()
+    # The model can say nothing of a label that it has never seen, so that is left to the audit.
+    short = np.flatnonzero(
+        goals.protected & (excess > 0) & (most > 0) & (tally.given > tally.guessed)
+    ).tolist()
     # Misses that only the audit has seen may be none of the model's suspects, so it offers only the likelier half.
     wanted = np.minimum(excess, np.maximum(expected - aim, expected / 2))
     shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], wanted[at]) for at in short]

@@ -69,6 +69,8 @@ class PromiseSummary:
     promised: float
     certified: float
     holds: bool
+    # The rows that the certified share is of. For a recall, that is the most that can be positive.
+    rows: int
 
     @property
     def what(self) -> str:
@@ -305,6 +307,7 @@ def _promises(tally: LabelTally) -> list[PromiseSummary]:
             getattr(tally.goals, name),
             right / rows if rows else 1.0,
             tally.holds(name),
+            rows,
         )
         for name, (right, rows) in tally.certified.items()
     ]

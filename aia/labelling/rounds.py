@@ -83,7 +83,7 @@ class Rounds:
         self._audit = Audit.of(self._forecast.guesses, copies)
         self._steps, self._stages = np.zeros(len(copies), np.int32), [EARLIER]
         self._trained_on, self._drawn, self._drawn_unlabelled = -1, 0, 0
-        self._test = UnlabelledTest()
+        self._test, self._asked_again = UnlabelledTest(), _NO_TEXTS
 
     def run(self) -> RoundsResult:
         """Pays for texts until the goals are met, or until paying on cannot help."""
@@ -169,10 +169,12 @@ class Rounds:
     def _sample(self, size: int, stakes: tuple[float, float], beside: Ints = _NO_TEXTS) -> None:
         """Adds a sample to the audit, and pays for it together with the texts in `beside`, which it leaves out."""
         among = np.setdiff1d(self._audit.eligible(self._unpaid()), beside)
-        if (affordable := self._buyer.affordable_for_audit - len(beside)) < len(among):
+        wanted, affordable = size, self._buyer.affordable_for_audit - len(beside)
+        if affordable < len(among):
             size = int(min(size, _MARGIN * max(0, affordable)))
         if (size < 1 and self._audit.samples) or not len(among):
             self._buy(beside, CORRECTIONS)
+            self._buyer.out_of_money |= size < wanted
             return
         drawn = among[draw_rows(self._copies[among], size, self._rng)]
         self._audit = self._audit.with_sample(among, AuditSample(drawn, stakes))
@@ -180,6 +182,8 @@ class Rounds:
 
     def _correct(self) -> bool:
         """Takes a step towards the first goal that is not met. Returns whether it has paid for anything."""
+        if not self._tally().all_hold and self._ask_again():
+            return True
         unpaid_before = len(self._unpaid())
         if not self._tally().holds("recall", "precision"):
             self._learn_now_and_then()
@@ -188,6 +192,14 @@ class Rounds:
             self._learn()
             self._take_step(to_protect_labels(self._plan(), self._forecast))
         return len(self._unpaid()) < unpaid_before
+
+    def _ask_again(self) -> bool:
+        """Repeats the audit's failed calls, once each, since one such row costs many corrections."""
+        has_failed = ~(self._buyer.answered() | self._buyer.unanswerable()) & (self._buyer.labels == NO_LABEL)
+        failed = np.setdiff1d(self._audit.drawn[has_failed[self._audit.drawn]], self._asked_again)
+        self._asked_again = np.union1d(self._asked_again, failed)
+        self._buyer.buy(failed)
+        return len(failed) > 0
 
     def _certifying_needs(self) -> Needs:
         """Returns what --recall and --precision need. A few failed calls are made up for by more draws."""
@@ -211,8 +223,8 @@ class Rounds:
 
     def _correct_agreement(self) -> bool:
         """Pays for some likely errors, if the bound on disagreements is too high. Returns whether it is."""
-        if self._buyer.delayed.any():  # an earlier run may have had to buy more
-            self._buyer.reveal_all()
+        if self._were_delayed().any() and not self._tally().holds("agree"):
+            self._buyer.reveal_all()  # an earlier run may have had to buy more
         if not len(unpaid := self._unpaid()):
             return True
         if (excess := self._tally().most_disagreements - self._allowed) <= self._awaiting_another_run():
@@ -246,10 +258,15 @@ class Rounds:
 
     def _plan(self) -> LabelTally:
         """Returns the tally to plan by. It takes no notice of calls that failed, since a replay must plan the same."""
-        audit, paid = self._audit, np.where(self._buyer.delayed, NO_LABEL, self._buyer.labels)
+        audit, paid = self._audit, np.where(self._were_delayed(), NO_LABEL, self._buyer.labels)
         missing = self._missing()
         paid[missing] = audit.guesses[missing]
         return LabelTally(self._goals, self._risk, audit, paid, paid != UNASKED)
+
+    def _were_delayed(self) -> Bools:
+        """Marks the texts asked for so far whose call has failed, in this run or in the one that it replays."""
+        marked: Bools = self._buyer.delayed & (self._buyer.labels != UNASKED)
+        return marked
 
     def _missing(self) -> Ints:
         """Returns the texts that were asked for beside or in a sample, and are still unpaid."""
@@ -257,14 +274,23 @@ class Rounds:
 
     def _learn(self) -> None:
         """Trains on all the answers. Once the audit has begun, that serves only to find the wrong guesses."""
-        sample = self._buyer.labels[(self._steps > 0) & ~self._buyer.delayed]
-        self._goals = self._goals.given_a_sample(sample if len(sample) else self._buyer.labels)
+        if self._goals.wants_the_rarer:
+            self._goals = self._goals.about_the_rarer(self._buyer.labels, self._rows_stood_for())
         if len(self._unpaid()) and len(numbers := self._buyer.trainable()) > self._trained_on:
             self._pool.learn(numbers, self._buyer.labels[numbers], may_buy=not self._audit.samples)
             fixed = self._audit.guesses if self._audit.samples else None
             self._forecast = Forecast.of(self._pool, len(self._copies), self._goals, fixed)
             self._audit = replace(self._audit, guesses=self._forecast.guesses)
             self._trained_on = len(numbers)
+
+    def _rows_stood_for(self) -> Floats:
+        """Returns how many rows each answer stands for, while only the first random sample has been paid for."""
+        is_drawn, is_earlier = self._steps > 0, (self._steps == 0) & (self._buyer.labels != UNASKED)
+        each = self._copies[~is_earlier].sum() / max(1, is_drawn.sum())
+        rows: Floats = (
+            np.where(is_drawn, np.maximum(self._copies, each), self._copies) * ~self._were_delayed()
+        )
+        return rows
 
     def _learn_now_and_then(self) -> None:
         if len(self._buyer.trainable()) > _RETRAIN_AFTER * self._trained_on:

@@ -40,8 +40,7 @@ def render_summary(summary: Summary) -> list[str]:
         *render_warnings(summary),
     ]
     if summary.paid_texts == summary.texts:
-        promised = " and ".join(f"{100 * own.promised:g}% {own.name}" for own in summary.promises)
-        lines.append(f"Every row was paid for: {promised} could not be certified for less.")
+        lines.append("Every row was paid for.")
     else:
         share, audited = summary.paid_rows / summary.rows, summary.audited_rows
         lines.append(
@@ -64,6 +63,8 @@ def promise_sentence(own: PromiseSummary, is_bound: bool) -> str:
     share = f"With 95% confidence, at least {share}" if is_bound else share
     if label is None:
         return f"{share} of the rows agree with the paid model."
+    if not own.rows:
+        return f'No row has the label "{brief(label)}".'
     if own.name == "recall":
         return f'{share} of the rows that the paid model would label "{brief(label)}" have that label.'
     return f'{share} of the rows labelled "{brief(label)}" would get that label from the paid model.'

@@ -37,7 +37,7 @@ def test_rows_journal_and_summary(call, tmp_path, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert err.splitlines()[-3:] == [
-        "Every row was paid for: 95% agreement could not be certified for less.",
+        "Every row was paid for.",
         "Bill: 30. Saving: none.",
         "100% of the rows agree with the paid model.",
     ]

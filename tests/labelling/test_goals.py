@@ -72,14 +72,26 @@ def test_the_positive_label_is_the_rarer_of_two_also_in_a_replay():
     assert summary["earlier_bill"] == summary["bill"] == len(paid.asked)
 
 
+def test_the_rarer_label_is_that_of_the_rows_and_not_of_the_texts():
+    texts = tickets(300, shares=[0.7, 0, 0.3]) + 2000 * ["other thanks"]
+    _, summary = label(texts, labels=["bug", "other"], labeller=first_words, precision="60%", agree="50%")
+    assert summary["promises"][1]["label"] == "bug"
+
+
+def test_a_precision_of_no_rows_says_so():
+    _, summary = label(tickets(20, shares=[1, 0, 0]), labeller=first_words, precision="90%", positive="other")
+    assert rendered(summary).endswith('No row has the label "other".')
+
+
 def test_full_recall_pays_for_every_row_that_is_not_given_the_label():
     rows, _ = label(tickets(300), labeller=first_words, recall="100%", positive="bug")
     assert {row["label"] for row in rows if row["by"] == "aia"} <= {"bug"}
 
 
-def test_a_recall_that_the_money_does_not_reach_is_reported():
-    with pytest.warns(match='recall of "other" is certified, not 90%'):
-        label(tickets(1000, shares=[0.48, 0.48, 0.04]), labeller=first_words, max_bill=150, **RARE)
+@pytest.mark.parametrize("max_bill", [150, 230, 300])
+def test_a_recall_that_the_money_does_not_reach_is_reported(max_bill):
+    with pytest.warns(match='max_bill= was reached, so .* recall of "other" is certified, not 90%'):
+        label(tickets(1000, shares=[0.48, 0.48, 0.04]), labeller=first_words, max_bill=max_bill, **RARE)
 
 
 @pytest.mark.parametrize(

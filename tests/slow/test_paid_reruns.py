@@ -1,5 +1,6 @@
 """Runs that go on from a journal after failed calls or a limit on the bill."""
 
+import warnings
 from contextlib import nullcontext
 
 import pytest
@@ -57,3 +58,40 @@ def test_a_fault_that_outlasts_the_run_does_not_make_it_buy_every_row(server, as
     server.respond = lambda text, request: None
     assert ask(texts, agree="90%")[1]["promise_holds"]
     assert len(set(server.asked)) <= 1.1 * clean["paid_texts"] < 300
+
+
+@pytest.mark.parametrize("recall", ["90%", "100%"])
+def test_a_run_for_recall_goes_on_with_its_audit_after_failed_calls(server, journal, recall):
+    texts = tickets(900, shares=[0.45, 0.45, 0.1])
+    failing = set(texts[::30])
+    server.respond = lambda text, request: error(400, "not now") if text in failing else None
+    same = {
+        "endpoint": server.url,
+        "model": "small",
+        "journal": journal,
+        "recall": recall,
+        "positive": "other",
+    }
+    with pytest.warns(match="without a label"):
+        rows, _ = label(texts, **same)
+    failed, failing, server.asked = failing.intersection(server.asked), set(), []
+    again, summary = label(texts, **same)
+    assert (sorted(server.asked), summary["promise_holds"]) == (sorted(failed), True)
+    assert all(row["audited"] for row, own in zip(rows, again, strict=True) if own["audited"])
+
+
+def test_texts_that_crash_the_labeller_may_be_positive(journal):
+    texts = tickets(900, shares=[0.4, 0.4, 0.2])
+    crashing = {text for text in texts[::4] if text.startswith("other")}
+
+    def answer(asked):
+        if crashing.intersection(asked):
+            raise ConnectionError
+        return [text.split()[0] for text in asked]
+
+    with warnings.catch_warnings(action="ignore"):
+        rows, summary = label(texts, labeller=answer, journal=journal, recall="95%", positive="other")
+    found = [
+        row["label"] == "other" for row, text in zip(rows, texts, strict=True) if text.startswith("other")
+    ]
+    assert summary["promises"][0]["certified"] <= sum(found) / len(found) < 1
