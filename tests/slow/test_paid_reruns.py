@@ -52,7 +52,7 @@ def test_a_replay_with_no_money_for_its_failed_calls_certifies_the_same(server, 
 
 def test_a_fault_that_outlasts_the_run_does_not_make_it_buy_every_row(server, ask):
     _, clean = label(texts := tickets(400), labeller=Function(), agree="90%")
-    server.respond = lambda text, request: completion(None) if text in texts[::5] else None
+    server.respond = lambda text, request: completion(None) if text in texts[::3] else None
     with pytest.warns(match="run again later"):
         ask(texts, agree="90%")
     server.respond = lambda text, request: None
