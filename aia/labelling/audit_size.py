@@ -8,7 +8,7 @@ from aia.core.arrays import Floats, Ints
 # mean, in standard deviations, and by what factor the local model misjudges its errors.
 _DEVIATIONS = np.array([-1.5, -0.7, -0.2, 0.2, 0.7, 1.5, 2.5])
 _DEVIATION_WEIGHTS = np.array([0.14, 0.18, 0.18, 0.18, 0.18, 0.12, 0.02])
-_ERROR_FACTORS = (0.9, 1.2, 1.6)
+_ERROR_FACTORS = (0.7, 1.1, 1.8)
 
 
 def cheapest_size(errors: Floats, copies: Ints, allowed: int, unlabelled: int, level: float) -> int:
@@ -25,7 +25,7 @@ def cheapest_size(errors: Floats, copies: Ints, allowed: int, unlabelled: int, l
     sizes = np.unique(np.geomspace(1, rows, 60).round())[:, None]
     costs = sizes[:, 0] * len(copies) / rows
     # A model that expects few errors is planned for as if it had more, since too small an audit costs far more.
-    planned = max(expected[-1], min(2 * expected[-1], allowed), allowed / 3)
+    planned = max(expected[-1], allowed / 3)
     for factor in _ERROR_FACTORS:
         wrong = min(factor * planned, 0.9 * rows)
         undrawn = 1 - sizes / rows

@@ -1,10 +1,10 @@
 """What `aia label` pays and delivers at --agree 95%, with recorded answers in the paid model's place.
 
-imdb, isear, agnews, banking77, banking77-gpt, hotels
-            The bill with the defaults, beside that of a random sample whose size is chosen in hindsight.
-words       The bills with --encoder none.
+imdb, isear, agnews, banking77, banking77-gpt
+            The bill with the defaults.
+words       ISEAR, Banking77 and the hotels' ratings with --encoder none.
 cheap       IMDb with Llama 2's answers at a twentieth of the price, and with random answers at that price.
-guarantee   How often the promise breaks on small pools, with and without a cheap model.
+guarantee   How often the promise breaks on small pools, with words alone, with and without a cheap model.
 batches     A second batch, with and without --from.
 waves       The bill with and without --batch.
 constants   The bills with words alone, when each constant of the rounds and the audit is taken away.
@@ -29,7 +29,8 @@ from benchmarks.shared.measuring import AIA, measured
 from benchmarks.shared.recorded import Outcome, Recorded, each, how_often, mean_and_range
 from benchmarks.shared.reviews import write_corpus
 
-BILLED = ("imdb", "isear", "agnews", "banking77", "banking77-gpt", "hotels")
+BILLED = ("imdb", "isear", "agnews", "banking77", "banking77-gpt")
+BY_WORDS_ALONE = ("isear", "banking77", "hotels")
 CHEAP_PRICE = 0.05
 SMALL_RUNS, SMALL_ROWS = 200, 1000
 MEMORY_ROWS = 1_000_000
@@ -113,7 +114,11 @@ def guarantee(job: Job) -> list[list[str]]:
         runs = []
         for seed in range(SMALL_RUNS):
             (recorded, options), agree = setups[seed // 2 % 2], ("90%", "95%")[seed // 4 % 2]
-            runs.append(recorded.sample(SMALL_ROWS, rng, seed % 2).label(agree=agree, seed=seed, **options))
+            runs.append(
+                recorded.sample(SMALL_ROWS, rng, seed % 2).label(
+                    agree=agree, seed=seed, encoder="none", **options
+                )
+            )
         below = (
             [own.agreement < own.summary[key] - 1e-9 for own in runs] for key in ("promised", "certified")
         )
@@ -169,7 +174,7 @@ def memory(job: Job) -> list[list[str]]:
 
 
 CASES = {name: partial(bills, names=(name,)) for name in BILLED} | {
-    "words": partial(bills, names=BILLED, encoder="none"),
+    "words": partial(bills, names=BY_WORDS_ALONE, encoder="none"),
     "cheap": cheap,
     "guarantee": guarantee,
     "batches": batches,

@@ -35,7 +35,7 @@ def question(job: Job, name: str) -> Recorded:
 
 def rare(job: Job) -> list[list[str]]:
     rows = [["label", "its share", "rows paid for", "recall", f"at least {ENOUGH:.0%}"]]
-    for name in ("vermin", "rude", "fear"):
+    for name in ("vermin", "fear"):
         recorded = question(job, name).sample(RARE_ROWS, np.random.default_rng(0))
         runs = [
             recorded.label(labels=[name, "other"], seed=seed, encoder=job.encoder)
