@@ -130,21 +130,6 @@ def test_the_unit_changes_no_purchase():
         np.testing.assert_allclose(intervals(first), 1e6 * (intervals(second) + 7), rtol=1e-5)
 
 
-def test_a_heavy_tail_is_named_and_the_absolute_loss_withstands_it(caplog):
-    def tailed(rows):
-        return relabelled(rows, "price", np.exp((rows["price"].to_numpy() - 300_000) / 25_000))
-
-    draws, test = [tailed(houses(400, seed=seed)) for seed in (0, 7, 14)], tailed(TEST)
-    squared = [aia.train(rows, **QUICK).predict(test, spend="100%") for rows in draws]
-    assert "heavy tail" in caplog.text and 'loss="absolute"' in caplog.text
-    absolute = [aia.train(rows, loss="absolute", **QUICK).predict(test, spend="100%") for rows in draws]
-    usual_error = np.median(np.abs(test["price"].to_numpy() - np.median(draws[0]["price"])))
-    assert np.median(np.abs(errors(absolute[0], test["price"]))) < 0.75 * usual_error
-    for answers in (squared, absolute):
-        assert 0.87 < np.mean([coverage(own, test["price"]) for own in answers]) < 0.95
-        assert min(intervals(own).min() for own in answers) >= 0
-
-
 def test_ratings_are_numbers_only_on_request():
     model = aia.train(reviews(300), target="number", loss="absolute", lam=0.1, jobs=1)
     test = reviews(300, seed=1)

@@ -12,6 +12,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 import aia
+from tests.number_data import coverage, errors, houses, intervals, relabelled
 from tests.predictors.cascades import CALL_PRICES, model_answers
 from tests.predictors.test_own_models import QUICK, Cutoff, WordList
 from tests.support import PRICES, accuracy, fitted_of, patients, reviews
@@ -100,3 +101,19 @@ def test_a_users_own_model_answers_well(make, data, options, spend, least):
         return accuracy(model.predict(test, spend=spend), test.columns[-1])
 
     assert np.mean(list(map(score, SEEDS[:3]))) > least
+
+
+def test_a_heavy_tail_is_named_and_the_absolute_loss_withstands_it(caplog):
+    def tailed(rows):
+        return relabelled(rows, "price", np.exp((rows["price"].to_numpy() - 300_000) / 25_000))
+
+    options = {"label": "price", "order": "sequential"} | QUICK
+    draws, test = [tailed(houses(400, seed=seed)) for seed in (0, 7, 14)], tailed(houses(2000, seed=1))
+    squared = [aia.train(rows, **options).predict(test, spend="100%") for rows in draws]
+    assert "heavy tail" in caplog.text and 'loss="absolute"' in caplog.text
+    absolute = [aia.train(rows, loss="absolute", **options).predict(test, spend="100%") for rows in draws]
+    usual_error = np.median(np.abs(test["price"].to_numpy() - np.median(draws[0]["price"])))
+    assert np.median(np.abs(errors(absolute[0], test["price"]))) < 0.75 * usual_error
+    for answers in (squared, absolute):
+        assert 0.87 < np.mean([coverage(own, test["price"]) for own in answers]) < 0.95
+        assert min(intervals(own).min() for own in answers) >= 0

@@ -90,7 +90,7 @@ def without_gaps():
 @pytest.mark.parametrize(
     ("options", "gaps"),
     [({}, 0), ({}, 1), ({"costs": {"level": 0, "noise": 1}}, 0), ({"predictor": "naive-bayes"}, 0)],
-    ids=["trees", "one gap", "free", "naive-bayes"],
+    ids=["blend", "one gap", "free", "naive-bayes"],
 )
 def test_a_gap_that_training_did_not_see_is_no_evidence(without_gaps, options, gaps):
     level = pa.array(without_gaps["level"].to_numpy(), mask=np.arange(400) < gaps)
