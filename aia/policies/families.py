@@ -20,7 +20,7 @@ from aia.policies.baselines import (
     Threshold,
 )
 from aia.policies.features import StateFeatures
-from aia.policies.long_paths import OnlyAtDecisions, buys_in_blocks
+from aia.policies.long_paths import OnlyAtDecisions, at_every_count, buys_in_blocks
 from aia.policies.selector import BlendedSelector, Selector, blend
 
 # New items may be longer than any that training saw.
@@ -39,7 +39,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         if buys_in_blocks(self.chooser):
-            object.__setattr__(self, "policy", OnlyAtDecisions(self.policy))
+            object.__setattr__(self, "policy", OnlyAtDecisions(at_every_count(self.policy)))
 
 
 class Family(Protocol):

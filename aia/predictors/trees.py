@@ -97,8 +97,9 @@ def boost(
     """Trains boosted trees and returns them in LightGBM's text format. `categories` lists the categorical columns."""
     lightgbm = _lightgbm()
     parameters = parameters | {"seed": seed % 2**31, "deterministic": True, "verbosity": -1}
-    # Row-wise mode is faster, but its sums depend on the number of threads, and the model must not.
-    by_rows = inputs.size < _FEWEST_CELLS_FOR_THREADS
+    # Row-wise mode is faster unless a tree sees few of the columns. But its sums depend on the number of threads, and
+    # the model must not.
+    by_rows = inputs.size < _FEWEST_CELLS_FOR_THREADS and parameters.get("feature_fraction", 1) > 0.3
     parameters |= {"force_row_wise": by_rows, "force_col_wise": not by_rows}
     parameters |= {"num_threads": 1 if by_rows else jobs}
     data = lightgbm.Dataset(inputs, labels, categorical_feature=list(categories), params=parameters)

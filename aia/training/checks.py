@@ -38,7 +38,7 @@ _NO_PROMISE = message(
     "without gaps."
 )
 
-_ROWS_TRIED_FOR_LEAKS = 400
+_ROWS_TRIED_FOR_LEAKS, _LEAK_ROUNDS = 400, 12
 # A part that alone leaves at most this share of the loss of knowing nothing is a leak.
 _LEAKED_LOSS = 0.05
 # With fewer rows to get wrong, a part may be perfect by chance.
@@ -204,10 +204,18 @@ def warn_of_leaks(held_out: HeldOutRows, target: Target, part_names: tuple[str, 
     if losses(start.belief, rows).sum() <= _LEAKED_LOSS:
         leaks = free
     else:
-        by_part = np.tile(losses(start.belief, rows)[:, None], len(part_names))
-        for episodes, actions, after in peek(environment, start, start.offer.buyable):
-            by_part[episodes, start.offer.parts[episodes, actions - 1]] = losses(after.belief, after.rows)
-        leaks = np.flatnonzero(by_part.sum(axis=0) <= _LEAKED_LOSS)
+        # Losses only add up, so a part is dropped as soon as it has too much.
+        totals = np.zeros(len(part_names))
+        for some in np.array_split(np.arange(len(rows)), _LEAK_ROUNDS):
+            state, by_part = (
+                start.take(some),
+                np.tile(losses(start.belief[some], rows[some])[:, None], len(totals)),
+            )
+            tried = state.offer.buyable & (totals[state.offer.parts] <= _LEAKED_LOSS)
+            for episodes, actions, after in peek(environment, state, tried):
+                by_part[episodes, state.offer.parts[episodes, actions - 1]] = losses(after.belief, after.rows)
+            totals += by_part.sum(axis=0)
+        leaks = np.flatnonzero(totals <= _LEAKED_LOSS)
     if len(leaks):
         warn(
             "The answer is nearly perfect from this alone: {}. If that is known only once the label is, or "

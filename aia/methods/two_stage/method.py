@@ -37,6 +37,7 @@ _RECORDED_CELLS, _FEWEST_RECORDED = 2_000_000, 2500
 _POOLED_STATES, _POOLED_DEPTH = 12_000, 64
 _MOST_POOLED_PROBABILITIES = 1_000_000
 _POOLED_EXPLORATION = 0.15
+_POOLED_CELLS_AT_ONCE = 2_000_000
 
 
 def train_two_stage(problem: Problem, rows: Rows) -> Trained:
@@ -102,9 +103,15 @@ def _joined(
     assert problem.layout is not None
     environment = Environment(batch.items, held_out, problem.order)
     count = min(_POOLED_STATES, _MOST_POOLED_PROBABILITIES // len(problem.target.names))
-    states = explore(environment, chooser, count, _POOLED_EXPLORATION, problem.rng("pool"), _POOLED_DEPTH)
+    # A state has several numbers for every part, so a wide table's are drawn in pieces.
+    pieces, rng = 1 + count * problem.order.slots // _POOLED_CELLS_AT_ONCE, problem.rng("pool")
+    drawn = (
+        explore(environment, chooser, count // pieces, _POOLED_EXPLORATION, rng, _POOLED_DEPTH)
+        for _ in range(pieces)
+    )
+    evidence, rows = map(np.concatenate, zip(*((own.evidence, own.rows) for own in drawn), strict=True))
     pooled = WithMixture.unfitted(held_out, mixtures.held_out, problem.layout, problem.target.prior)
-    pooled = pooled.fitted(states.evidence, batch.labels[states.rows], len(np.unique(states.rows)))
+    pooled = pooled.fitted(evidence, batch.labels[rows], len(np.unique(rows)))
     return pooled, replace(pooled, classifier=final, mixture=mixtures.shipped)
 
 

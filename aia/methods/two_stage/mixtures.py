@@ -9,16 +9,18 @@ import numpy as np
 from aia.core.anonymity import groups_needed
 from aia.core.arrays import Bools, Floats, Ints
 from aia.core.layout import Layout
-from aia.core.parts import Batch, Subsets
+from aia.core.parts import Subsets
 from aia.methods.problem import Problem
 from aia.methods.splits import Splits, at_most
 from aia.predictors.base import Summariser
 from aia.predictors.bins import UNKNOWN, ColumnBins
+from aia.predictors.classical.window import whole_evidence
 from aia.predictors.mixture import LARGEST_SURPRISAL, MOST_COLUMNS, STEP, JointModel, Mixture
 
 # These limit the time of fitting and of each decision.
 _MOST_VALUES = 40_000_000
 _MOST_ROWS = 100_000
+_VALUES_AT_ONCE = 1_000_000
 _MOST_COMPONENTS = 4000
 # For the likelihood and for the mutual information: the bins of all columns together, and one column's fewest and most.
 _FINE_BINS, _COARSE_BINS = (1600, 8, 16), (320, 4, 10)
@@ -60,7 +62,8 @@ def fit_mixtures(problem: Problem, splits: Splits) -> Mixtures:
     batch = at_most(splits.predictor, most_rows).load() if splits.folds is None else splits.policy
     strata, names = problem.target.strata(batch.labels)
     bins = ColumnBins.of(layout, _bin_count(layout, *_FINE_BINS))
-    codes = bins(_whole_rows(layout, batch))
+    pieces = np.array_split(batch.rows, 1 + len(batch) * layout.columns // _VALUES_AT_ONCE)
+    codes = np.concatenate([bins(whole_evidence(layout, batch, rows)) for rows in pieces])
     groups = batch.rows if batch.groups is None else np.unique(batch.groups, return_inverse=True)[1]
     counts = np.bincount(strata, minlength=len(names))
     stakes = np.bincount(strata, problem.target.stakes(batch.labels), len(names)) / np.maximum(counts, 1)
@@ -75,14 +78,6 @@ def fit_mixtures(problem: Problem, splits: Splits) -> Mixtures:
 
 def _bin_count(layout: Layout, in_all: int, fewest: int, most: int) -> int:
     return int(np.clip(in_all // layout.columns, fewest, most))
-
-
-def _whole_rows(layout: Layout, batch: Batch) -> Floats:
-    """Returns the evidence of all parts. It goes part by part, which needs no index for every cell."""
-    evidence = np.ones((layout.columns + layout.parts, len(batch)), np.float32)
-    for part, columns in enumerate(layout.columns_of_part):
-        evidence[columns] = batch.items.content(batch.rows, np.full(len(batch), part)).T
-    return evidence.T
 
 
 @dataclass(frozen=True)
