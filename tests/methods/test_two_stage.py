@@ -7,9 +7,11 @@ import pytest
 import aia
 from aia.core.decisions import HORIZON, is_decision
 from aia.core.loop import finish, finish_with_parts
+from aia.core.replay import keep_buying
 from aia.data.notices import SkipLog
 from aia.data.sources import open_sources
 from aia.frontier.runs import Runs
+from aia.model.choice import choose
 from aia.policies import long_paths
 from aia.tasks.reader import Reader
 from tests.support import faint_signals, fitted_of
@@ -68,6 +70,8 @@ def test_everything_of_very_many_parts_comes_in_the_fixed_order(wide, monkeypatc
     monkeypatch.setattr(long_paths, "VERY_MANY_PARTS", 34)
     fixed, capped = wide.predict(rows, spend="100.0%"), wide.predict(rows, spend="100%", budget="50%")
     assert len(set(map(tuple, fixed["parts"].to_pylist()))) == 1
+    plan = choose(fitted_of(wide), {"spend": "100%"}).plan(fitted_of(wide).frontier)
+    assert long_paths.at_every_count(plan.policy) is keep_buying, "or the purchases are not made in one step"
     assert len(set(map(tuple, capped["parts"].to_pylist()))) > 1
     assert fixed["confidence"].to_pylist() == pytest.approx(chosen["confidence"].to_pylist(), abs=1e-5)
     assert fixed["cost"].to_pylist() == pytest.approx(chosen["cost"].to_pylist())
