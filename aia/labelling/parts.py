@@ -141,10 +141,11 @@ class Words(Part):
         self.most_examples = max(1, int(_MOST_VALUES / (sample.nnz / sample.shape[0] + TOPICS)))
         # The local model's beliefs about the sample, which the caller keeps up. A paid text keeps its last one.
         self.soft_labels = np.zeros((sample.shape[0], count), np.float32)
-        self._centring, self._examples = sample[:_CENTRING_TEXTS], (np.zeros(0, np.int64), sample[:0])
+        self._centring = sample[:_CENTRING_TEXTS]
+        self._examples: tuple[Ints, Any] = np.zeros(0, np.int64), sample[:0]
         self.head: TfidfHead | None = None
         # Unpaid texts with the cheap model's labels, which the head learns from too. The caller keeps them up.
-        self.second_hand = np.zeros(0, np.int64), np.zeros((0, count), bool)
+        self.second_hand: tuple[Ints, Bools] = np.zeros(0, np.int64), np.zeros((0, count), bool)
 
     def scores(self, numbers: Ints) -> Floats:
         if self.head is None:
@@ -167,7 +168,7 @@ class Words(Part):
         for own in (folds == fold for fold in range(FOLDS)):
             added.append(text_counts(rows[own], surprises[own]))
             added[-1][:, -1] -= text_counts(rows[own & is_sampled], surprises[own & is_sampled, :0])[:, 0]
-        counts += sum(added)
+        counts = np.sum([counts, *added], axis=0)
         heads, held_out = [], np.zeros(targets.shape, np.float32)
         for fold, own in enumerate(folds == fold for fold in range(FOLDS)):
             scales = ngram_scales(counts - added[fold])

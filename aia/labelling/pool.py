@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aia.core.arrays import Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints
 from aia.core.environment import Environment
 from aia.core.loop import finish
 from aia.core.orders import Free
@@ -144,7 +144,7 @@ class Pool:
         held = self._items.held(numbers)
         return self._environment.start(numbers, np.where(held, np.arange(held.shape[1]), NOTHING))
 
-    def _were_doubtful(self, new: Ints) -> Ints:
+    def _were_doubtful(self, new: Ints) -> Bools:
         """Marks the newly paid texts that were among the most doubtful. The others are like those left unpaid."""
         unpaid = self._doubts[self._codes < 0]
         return self._doubts[new] > np.quantile(unpaid, max(0.5, 1 - 2 * len(new) / len(unpaid)))
