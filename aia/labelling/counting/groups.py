@@ -123,7 +123,7 @@ class Grouping:
                 f'has no column "{period}", and none of dates. Its columns are: {listing(source.columns)}.'
             )
             raise source.error(problem, "Give one of them to {--by}.")
-        return dated[0]
+        return str(dated[0])
 
     def _cells(self, column: str, cells: pa.ChunkedArray) -> _Cells:
         values, places = _distinct(cells)
