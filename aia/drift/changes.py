@@ -58,15 +58,12 @@ class DriftTest:
         return [*self._vocabulary(), *self._values(), *self._answers(), *self._confidence(), *self._cost()]
 
     def _vocabulary(self) -> Iterator[str]:
-        if (vocabulary := self.profile.vocabulary) is None or self.words is None or self.sample is None:
+        if (vocabulary := self.profile.vocabulary) is None or self.words is None:
             return
         distance, beyond_chance = vocabulary.distance(self.words, self.profile.independence)
         if beyond_chance > _WORD_TOLERANCE:
-            risen = (
-                f" These have gained most: {listing(words)}."
-                if (words := vocabulary.risen(self.sample))
-                else ""
-            )
+            words = vocabulary.risen(self.sample) if self.sample else []
+            risen = f" These have gained most: {listing(words)}." if words else ""
             yield f"Vocabulary: the texts open with other words than in validation ({share(distance)} differ).{risen}"
 
     def _answers(self) -> Iterator[str]:

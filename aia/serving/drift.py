@@ -1,7 +1,7 @@
 """The monitor that watches a batch for drift. It sees only the parts that were bought."""
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -64,6 +64,24 @@ class DriftSigns:
         observed.sums = Sums.of(model.target, ended.belief, ended.spent, items.full_costs, events)
         return observed
 
+    def to_json(self) -> dict[str, Any] | None:
+        """Returns the sums and counts, or None if there are none. The sample is text of the rows, so it is left out."""
+        if (sums := self.sums) is None:
+            return None
+        return {
+            "rows": sums.rows,
+            "sums": [sums.values.tolist(), sums.squares.tolist()],
+            "events": sums.events.tolist(),
+            "cut_short": self.cut_short,
+            "words": self.words and [self.words.counts.tolist(), self.words.squared_weights],
+        }
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "DriftSigns":
+        (values, squares), events, words = fields["sums"], fields["events"], fields["words"]
+        sums = Sums(fields["rows"], np.array(values), np.array(squares), np.array(events or NO_EVENTS))
+        return DriftSigns(sums, fields["cut_short"], words and WordCounts(np.array(words[0]), words[1]))
+
     def absorb(self, later: "DriftSigns") -> None:
         self.sums = self.sums + later.sums if self.sums and later.sums else self.sums or later.sums
         self.words = self.words + later.words if self.words and later.words else self.words or later.words
@@ -97,7 +115,7 @@ class DriftMonitor:
             )
             return DriftVerdict(detected=False, reasons=[], unchecked=advice)
         if sums is None or sums.rows < FEWEST_ROWS:
-            few = f"A check takes {FEWEST_ROWS} answers, and this run gave {sums.rows if sums else 'none'}."
+            few = f"A check needs {FEWEST_ROWS} answers, and had {sums.rows if sums else 'none'}."
             return DriftVerdict(detected=False, reasons=[], unchecked=few)
         is_cut_short = self.choice.budget is not None or seen.cut_short > _FEW_CUT_SHORT * sums.rows
         test = DriftTest(self.model, profile, self.choice.point, sums, is_cut_short, seen.words, seen.sample)

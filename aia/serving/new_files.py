@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
 from aia.core.errors import AiaError, UsageError
-from aia.core.quoting import brief
+from aia.core.quoting import brief, listing
 from aia.data.files.paths import expand, walk
 from aia.data.formats import EmptyFile
 from aia.data.opener import NOT_DATA
@@ -27,11 +27,11 @@ from aia.options.declaration import declared, listed
 from aia.options.model_use import PredictOptions
 from aia.options.reading import ReadOptions
 from aia.runtime.atomic import remove_drafts, write_errors
-from aia.runtime.outputs import warn_visibly
+from aia.runtime.outputs import current_outputs, fail_once_written, warn_visibly
 from aia.runtime.progress import log
 from aia.serving.allowances import Bill
 from aia.serving.batches import BatchRun
-from aia.serving.drift import DriftMonitor, DriftVerdict, warn_of_drift
+from aia.serving.drift import DriftMonitor, DriftSigns, DriftVerdict, warn_of_drift
 from aia.serving.receipts import RECEIPTS, Content, Receipt, Receipts, stamp_of
 from aia.serving.summary import (
     BatchSummary,
@@ -75,11 +75,13 @@ def answer_new_files(
         # Where the call suits no file at all, the call is wrong and not the data.
         if run.wrong_calls and len(run.wrong_calls) == len(inputs):
             raise run.wrong_calls[0]
-        summary = summary_of(model.task.unit, run.bill, run.announce_drift())
+        summary = summary_of(model.task.unit, run.bill, run.check_drift())
         summary["passed_over"], summary["files"] = len(inputs) - len(new), files
         run.announce_failures(files)
         publish_summary(summary, options)
-        run.mark_reported()
+        # A scheduler may retry a failed run, and that must not pass.
+        if options.get("on_drift") != "fail":
+            run.clear_alarms()
     return summary
 
 
@@ -92,9 +94,10 @@ class _FolderRun:
         self._model, self._choice, self._options = model, choice, options
         self._folder, self._receipts, self._job = folder, receipts, _job_digest(model, choice, options)
         self.bill, self.wrong_calls = Bill(), list[UsageError]()
-        self._together = DriftMonitor(model, choice)
-        # Also those of a run that was killed before it could report them.
-        self._drifted: dict[_Input, Receipt] = {}
+        # The files that have yet to be checked together, each with its receipt for afterwards.
+        self._together, self._pooled = DriftMonitor(model, choice), dict[_Input, Receipt]()
+        # These, like the pool, include what earlier runs left.
+        self._drifted, self._failures = dict[_Input, Receipt](), list[str]()
 
     def is_answered(self, file: _Input) -> bool:
         """Returns whether the file's output is whole, and was made from its present content by this very job."""
@@ -106,8 +109,7 @@ class _FolderRun:
             return False
         if (receipt := replace(old, source=str(file.path.resolve()), read=read, written=written)) != old:
             self._receipts.put(file.output, receipt)
-        if receipt.unreported:
-            self._drifted[file] = receipt
+        self._note(file, receipt, DriftSigns.from_json(receipt.signs) if receipt.signs else None)
         return True
 
     def answer(self, file: _Input, stamp: str | None) -> FileSummary:
@@ -126,22 +128,27 @@ class _FolderRun:
         if run is None:
             return summary | {"error": _STILL_WRITTEN}
         self.bill += run.bill
-        self._together.update(run.drift.observed)
         return cast(
             FileSummary, {**summary, "status": "answered", **totals_of(run.bill, run.drift.verdict())}
         )
 
-    def announce_drift(self) -> DriftVerdict:
-        """Warns of the files that drifted or, if none did on its own, of drift in the new files together."""
-        verdict = self._together.verdict()
-        if self._drifted:
-            reasons = [
-                f"{own.path}: {why}" for own, found in self._drifted.items() for why in found.unreported
-            ]
-            verdict = DriftVerdict(detected=True, reasons=reasons, unchecked=None)
-        if verdict["detected"]:
-            warn_of_drift(verdict["reasons"])
-        return verdict
+    def check_drift(self) -> DriftVerdict:
+        """Checks together the files that raised no alarm alone, and then warns of every alarm.
+
+        If their rows are too few, they stay in the pool for the next run.
+        """
+        together = self._together.verdict()
+        if not together["unchecked"]:
+            names = listing([str(own.path) for own in self._pooled], 3)
+            alarm = [f"{names} together: {why}" for why in together["reasons"]]
+            for file, receipt in self._pooled.items():
+                self._receipts.put(file.output, checked := replace(receipt, alarm=alarm))
+                if alarm:
+                    self._drifted[file] = checked
+        if not (reasons := list(dict.fromkeys(why for own in self._drifted.values() for why in own.alarm))):
+            return together
+        warn_of_drift(reasons)
+        return DriftVerdict(detected=True, reasons=reasons, unchecked=None)
 
     def announce_failures(self, files: list[FileSummary]) -> None:
         for own in files:
@@ -149,35 +156,55 @@ class _FolderRun:
                 warn_visibly(f"{own['source']} is left for the next run. " + own["error"])
             elif own["status"] == "failed":
                 warn_visibly(f"{own['source']} was not answered. " + own["error"])
+        if self._failures:
+            fail_once_written(self._failures[0])
 
-    def mark_reported(self) -> None:
+    def clear_alarms(self) -> None:
         for file, receipt in self._drifted.items():
-            self._receipts.put(file.output, replace(receipt, unreported=[]))
+            self._receipts.put(file.output, replace(receipt, alarm=[]))
+
+    def _note(self, file: _Input, receipt: Receipt, signs: DriftSigns | None) -> None:
+        """Keeps what the end of the run must check or report about an answered file."""
+        if receipt.alarm:
+            self._drifted[file] = receipt
+        if receipt.failure:
+            self._failures.append(receipt.failure)
+        if signs:
+            self._together.update(signs)
+            self._pooled[file] = replace(receipt, signs=None)
 
     def _write(self, file: _Input) -> BatchRun:
-        target, receipt = self._claim(file)
-        read, run = Content.of(file.path), BatchRun(self._model, self._choice, self._options)
+        target, read = self._folder / file.output, Content.of(file.path)
+        claim, run = self._claim(file, read), BatchRun(self._model, self._choice, self._options)
         log.info(f"Answering {file.path}.")
-        with open_writer(target, sys.stdout.buffer) as writer:
-            run.write(str(file.path), writer, announces_point=False)
-            if stamp_of(file.path) != read.stamp:
-                raise AiaError(_STILL_WRITTEN)
-        reasons = run.drift.verdict()["reasons"]
-        receipt = replace(receipt, read=read, written=Content.of(target), unreported=reasons)
+        outputs = current_outputs()
+        try:
+            with open_writer(target, sys.stdout.buffer) as writer:
+                run.write(str(file.path), writer, announces_point=False)
+                if stamp_of(file.path) != read.stamp:
+                    raise AiaError(_STILL_WRITTEN)
+        finally:
+            failure, outputs.failure = outputs.failure, None
+        alarm = [f"{file.path}: {why}" for why in run.drift.verdict()["reasons"]]
+        signs = None if alarm else run.drift.observed
+        receipt = Receipt(
+            claim.source, claim.job, read, Content.of(target), alarm, signs and signs.to_json(), failure
+        )
         self._receipts.put(file.output, receipt)
-        if reasons:
-            self._drifted[file] = receipt
+        self._note(file, receipt, signs if receipt.signs else None)
         return run
 
-    def _claim(self, file: _Input) -> tuple[Path, Receipt]:
+    def _claim(self, file: _Input, read: Content) -> Receipt:
         """Takes the output's name for this file, unless that would lose a file that is not its own earlier output."""
         target, source, old = self._folder / file.output, file.path.resolve(), self._receipts.get(file.output)
         if target.exists():
             if old is None or target.is_dir():
                 raise AiaError(f"{target} is there already, and aia did not write it. Move it away.")
-            if old.source not in ("", str(source)) and Path(old.source).exists():
+            # The same content under another path is the same file, moved.
+            if old.source not in ("", str(source)) and not (old.read and old.read.sha256 == read.sha256):
                 raise AiaError(
-                    f"{target} holds the answers for {old.source}. Give each input folder its own output."
+                    f"{target} holds the answers for {old.source}. Move it away, or give each input folder its "
+                    "own output folder."
                 )
         with write_errors(target):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -186,7 +213,7 @@ class _FolderRun:
         claim = Receipt(str(source), self._job)
         if old is None:
             self._receipts.put(file.output, claim)
-        return target, claim
+        return claim
 
 
 def _check_call(names: list[str], folder: Path, options: PredictOptions) -> None:

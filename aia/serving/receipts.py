@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from os import fsencode
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from aia.core.errors import AiaError
 from aia.runtime.atomic import atomic_write, write_errors
@@ -57,8 +58,12 @@ class Receipt:
     # None until the output is whole.
     read: Content | None = None
     written: Content | None = None
-    # The reasons for drift, until a run has ended and so reported them.
-    unreported: list[str] = field(default_factory=list)
+    # The reasons for drift, until a run under --on-drift warn has reported them.
+    alarm: list[str] = field(default_factory=list)
+    # Its `DriftSigns`, until it has been checked together with the other new files.
+    signs: dict[str, Any] | None = None
+    # Why every run fails though the output is whole, as when most rows were skipped.
+    failure: str | None = None
 
 
 class Receipts:

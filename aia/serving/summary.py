@@ -63,7 +63,8 @@ def check_summary_options(options: PredictOptions, data: Any, output: str | None
         raise UsageError.of(
             "{} is replaced as a whole, so {--summary} cannot be in it. Put it beside.", output
         )
-    check_output(path, input_files(data) if data else [])
+    # Under --new-only, an empty folder gives an empty list.
+    check_output(path, [] if isinstance(data, list) and not data else input_files(data))
 
 
 def is_summary(path: Path) -> bool:
@@ -110,9 +111,13 @@ def raise_failures(summary: BatchSummary, options: PredictOptions, answers: Any 
             f"such files are put right or removed.{' Drift was found in the others.' * has_drifted}"
         )
     if has_drifted:
-        error = DriftError.of(
-            "Every answer was given, but the rows have drifted, and {--on-drift fail} is set."
-        )
+        template = "Every answer was given, but the rows have drifted, and {--on-drift fail} is set."
+        if "files" in summary:
+            template += (
+                " Every run fails until those files are put right or removed, or one run accepts them with "
+                "{--on-drift warn}."
+            )
+        error = DriftError.of(template)
         error.answers = answers
         raise error
 

@@ -177,6 +177,11 @@ def test_python_warns_or_raises_with_the_answers(text_model):
     assert raised.value.answers.equals(answers)
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_data_frame_gets_its_summary(text_model, drift_of, library):
+    assert drift_of(text_model, pytest.importorskip(library).DataFrame(novels(100).to_pydict()))["detected"]
+
+
 def test_fetched_values_are_watched_too(table_model, drift_of):
     rows = patients(300, 5).append_column("id", pa.array(range(300)))
 

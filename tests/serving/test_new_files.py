@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from signal import SIGINT, raise_signal
 
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -14,7 +15,7 @@ import aia
 from aia.cli.main import run
 from aia.serving.batches import BatchRun
 from aia.serving.receipts import Receipts
-from tests.support import reviews
+from tests.support import patients, reviews
 
 
 def add(name, seed=1, count=40):
@@ -142,7 +143,55 @@ def test_a_stopped_run_goes_on_and_its_alarm_is_not_lost(night, monkeypatch, cap
     Path("out/.a.csv.parquet.0123abcd.tmp").write_text("left by a kill")
     assert night("--on-drift", "fail", code=1) == {"in/a.csv": "answered"}
     assert "in/0.csv: Vocabulary" in capsys.readouterr().err
-    assert night("--on-drift", "fail") == {} and outputs() == ["0.csv.parquet", "a.csv.parquet"]
+    assert outputs() == ["0.csv.parquet", "a.csv.parquet"]
+
+
+@pytest.mark.parametrize(
+    "settle",
+    [lambda night: night(), lambda _: add("in/b.csv", 2), lambda _: Path("in/b.csv").unlink()],
+    ids=["accepted", "put right", "removed"],
+)
+def test_a_retry_fails_until_the_alarm_is_settled(night, settle):
+    add_drifted("in/b.csv")
+    night("--on-drift", "fail", code=1)
+    first = json.loads(Path("s.json").read_text())["drift"]
+    assert night("--on-drift", "fail", code=1) == {}
+    assert json.loads(Path("s.json").read_text())["drift"] == first
+    settle(night)
+    night("--on-drift", "fail")
+
+
+def test_a_retry_fails_while_most_rows_of_a_file_have_no_answer(night, capsys):
+    Path("in/b.jsonl").write_text('{"text": "Superb."}\n' + '{"text": " "}\n' * 3)
+    night(code=1)
+    assert night(code=1) == {} and capsys.readouterr().err.count("3 of 4 have no answer") == 2
+    Path("in/b.jsonl").unlink()
+    night()
+
+
+def test_small_files_are_checked_once_the_nights_add_up(night):
+    Path("in/a.csv").unlink()
+    assert night() == {}
+    add_drifted("in/first.csv", 25)
+    night("--on-drift", "fail")
+    add_drifted("in/second.csv", 25)
+    assert night("--on-drift", "fail", code=1) == {"in/second.csv": "answered"}
+    assert night("--on-drift", "fail", code=1) == {}
+    reason = json.loads(Path("s.json").read_text())["drift"]["reasons"][0]
+    assert reason.startswith("in/first.csv, in/second.csv together: Vocabulary")
+
+
+def test_a_kill_does_not_hide_the_drift_of_small_tables(night, table_model, monkeypatch):
+    Path("in/a.csv").unlink()
+    table_model.save("table.aia")
+    for seed in range(3):
+        rows = patients(25, seed)
+        pq.write_table(rows.set_column(0, "age", pc.add(rows["age"], 25)), f"in/{seed}.parquet")
+    with monkeypatch.context() as patch:
+        patch.setattr("aia.serving.new_files._FolderRun.check_drift", lambda _: raise_signal(SIGINT))
+        night(model="table.aia", code=130)
+    assert night("--on-drift", "fail", model="table.aia", code=1) == {}
+    assert 'together: Values: "age"' in json.loads(Path("s.json").read_text())["drift"]["reasons"][0]
 
 
 def test_drift_is_judged_for_each_file_and_for_small_files_together(night):
@@ -171,6 +220,13 @@ def test_no_other_file_is_replaced(night):
     assert night(code=1) == {"in/a.csv": "failed", "in/b.csv": "answered"}
     assert night(data="elsewhere", code=1) == {"elsewhere/b.csv": "failed"}
     assert Path("out/a.csv.parquet").read_bytes() == mine
+
+
+def test_the_answers_for_a_folder_that_is_gone_are_kept_unless_it_moved(night):
+    night()
+    Path("in").rename("archive"), add("tuesday/a.csv", 2)
+    assert night(data="tuesday", code=1) == {"tuesday/a.csv": "failed"}
+    assert night("--keep", "id", data="archive") == {"archive/a.csv": "answered"}
 
 
 @pytest.mark.parametrize(
