@@ -117,7 +117,18 @@ class DriftTest:
     @property
     def _error(self) -> float:
         """The standard error of an effect size over all the rows."""
-        return math.sqrt(1 / self.batch.rows + 1 / (self.profile.rows * self.profile.independence))
+        profile = self.profile
+        return math.sqrt(
+            1 / (self.batch.rows * self._independence) + 1 / (profile.rows * profile.independence)
+        )
+
+    @property
+    def _independence(self) -> float:
+        """How many independent rows one row of the batch is worth, if its groups are like those of validation.
+
+        n rows are taken to hold at least √n groups. So gross changes stay visible where the groups are large.
+        """
+        return max(self.profile.independence, self.batch.rows**-0.5)
 
     @property
     def _comparable(self) -> slice:
@@ -143,7 +154,7 @@ class DriftTest:
         # The stored counts are rounded.
         most = np.minimum(before + FEWEST_PEOPLE // 2, usual_buyers)
         z = _z(BOUGHT * int((buyers >= FEWEST_ROWS).sum()), _LEVEL_OF_ANY_CHANGE)
-        errors = np.sqrt(1 / buyers + 1 / (usual_buyers * profile.independence))
+        errors = np.sqrt(1 / (buyers * self._independence) + 1 / (usual_buyers * profile.independence))
         # A change must be significant among all the tests, and on its own be clearly beyond the tolerance.
         margins = np.maximum(z * errors, _TOLERANCE + _z(1) * errors)
         is_large = _cohens_h(now / buyers, most / usual_buyers) > margins

@@ -47,6 +47,8 @@ from aia.serving.summary import (
 QUIET_SECONDS = 1.0
 # What programs call a file while they write it.
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "~")
+# Files of fewer answers are also checked together. A larger one in that pool would dilute their drift.
+_SMALL_FILE = 200
 _STILL_WRITTEN = "It is still being written."
 
 
@@ -94,7 +96,8 @@ class _FolderRun:
         self._model, self._choice, self._options = model, choice, options
         self._folder, self._receipts, self._job = folder, receipts, _job_digest(model, choice, options)
         self.bill, self.wrong_calls = Bill(), list[UsageError]()
-        # The files that have yet to be checked together, each with its receipt for afterwards.
+        self._has_checked = False
+        # The small files that have yet to be checked together, each with its receipt for afterwards.
         self._together, self._pooled = DriftMonitor(model, choice), dict[_Input, Receipt]()
         # These, like the pool, include what earlier runs left.
         self._drifted, self._failures = dict[_Input, Receipt](), list[str]()
@@ -133,7 +136,7 @@ class _FolderRun:
         )
 
     def check_drift(self) -> DriftVerdict:
-        """Checks together the files that raised no alarm alone, and then warns of every alarm.
+        """Checks together the small files that raised no alarm alone, and then warns of every alarm.
 
         If their rows are too few, they stay in the pool for the next run.
         """
@@ -146,7 +149,7 @@ class _FolderRun:
                 if alarm:
                     self._drifted[file] = checked
         if not (reasons := list(dict.fromkeys(why for own in self._drifted.values() for why in own.alarm))):
-            return together
+            return (together | {"unchecked": None}) if self._has_checked else together
         warn_of_drift(reasons)
         return DriftVerdict(detected=True, reasons=reasons, unchecked=None)
 
@@ -185,8 +188,10 @@ class _FolderRun:
                     raise AiaError(_STILL_WRITTEN)
         finally:
             failure, outputs.failure = outputs.failure, None
-        alarm = [f"{file.path}: {why}" for why in run.drift.verdict()["reasons"]]
-        signs = None if alarm else run.drift.observed
+        verdict = run.drift.verdict()
+        self._has_checked |= not verdict["unchecked"]
+        alarm = [f"{file.path}: {why}" for why in verdict["reasons"]]
+        signs = None if alarm or run.bill.answered >= _SMALL_FILE else run.drift.observed
         receipt = Receipt(
             claim.source, claim.job, read, Content.of(target), alarm, signs and signs.to_json(), failure
         )

@@ -60,7 +60,7 @@ class Receipt:
     written: Content | None = None
     # The reasons for drift, until a run under --on-drift warn has reported them.
     alarm: list[str] = field(default_factory=list)
-    # Its `DriftSigns`, until it has been checked together with the other new files.
+    # A small file's `DriftSigns`, until it has been checked together with others.
     signs: dict[str, Any] | None = None
     # Why every run fails though the output is whole, as when most rows were skipped.
     failure: str | None = None

@@ -121,6 +121,20 @@ def test_the_shards_share_one_spend(cluster, text_model_file, tmp_path, telling,
     assert found["chosen"]["cost"] == pytest.approx(costs.mean())
 
 
+def test_the_shards_add_up_to_the_summary_and_alarm_of_one_machine(cluster, table_model, tmp_path):
+    table_model.save(model := tmp_path / "model.aia")
+    files = [tmp_path / f"{shard}.parquet" for shard in range(2)]
+    for seed, file in enumerate(files):
+        pq.write_table(patients(25, seed).set_column(0, "age", pa.array([95] * 25)), file)
+    summaries = []
+    for name, options in ("here", ()), ("there", ("--scheduler", cluster[0].scheduler.address)):
+        outputs = "-o", f"{tmp_path}/{name}/", "--summary", (summary := tmp_path / f"{name}.json")
+        done = run_aia("predict", model, *files, *outputs, "--on-drift", "fail", *options)
+        assert done.returncode == 1 and len(pq.read_table(tmp_path / name)) == 50
+        summaries.append(json.loads(summary.read_text()))
+    assert summaries[0] == summaries[1] and summaries[0]["drift"]["detected"]
+
+
 def test_what_workers_cannot_read_is_refused(cluster, text_model):
     with pytest.raises(aia.AiaError, match="it must be files"):
         text_model.evaluate(reviews(20), scheduler=cluster[0].scheduler.address)

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -98,6 +99,17 @@ def test_a_slight_shift_of_a_value_that_many_rows_share_is_ignored(drift_of):
     model = aia.train(graded(200, 0), task="table", lam=0.1, jobs=1)
     verdicts = [drift_of(model, graded(2000, 1, factor), spend="100%") for factor in (0.98, 1.02, 1.5)]
     assert [own["detected"] for own in verdicts] == [False, False, True]
+
+
+def test_repeated_visits_do_not_count_as_more_people(table_model, drift_of):
+    fitted = fitted_of(table_model)
+    # As if it had been measured on the same people, with ten rows for each.
+    rows, events = 10 * fitted.profile.rows, 10 * fitted.profile.events
+    profile = replace(fitted.profile, rows=rows, events=events, independence=0.1)
+    grouped = aia.Model(replace(fitted, profile=profile))
+    batches = [patients(20, seed).take(np.arange(200) // 10) for seed in range(5, 15)]
+    assert not any(drift_of(grouped, own)["detected"] for own in batches)
+    assert drift_of(grouped, changed(batches[0], "age", pc.add(batches[0]["age"], 40)))["detected"]
 
 
 def test_answers_confidence_and_cost_are_each_named(text_model, drift_of):

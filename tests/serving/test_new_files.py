@@ -203,7 +203,12 @@ def test_drift_is_judged_for_each_file_and_for_small_files_together(night):
     ]
     for number in range(3):
         add_drifted(f"in/small-{number}.csv", 20)
+    add("in/large.csv", count=1000)
     night("--on-drift", "fail", code=1)
+    night()
+    add("in/last.csv", count=200)
+    night()
+    assert json.loads(Path("s.json").read_text())["drift"]["unchecked"] is None
 
 
 def test_a_second_run_is_kept_out(night, monkeypatch, capsys):
