@@ -171,7 +171,7 @@ class DriftTest:
             event = int(excess[column].argmax())
             shares = now[column, event] / buyers[column, 0], before[column, event] / usual_buyers[column, 0]
             found = events.in_words(column, event, share(shares[0]))
-            rows = "the rows" if buyers[column, 0] == self.batch.rows else "the rows that have it"
+            rows = "the rows" if buyers[column, 0] == self.batch.rows else "the rows that bought it"
             yield (
                 f'Values: "{brief(events.name(column))}" is {found} of {rows}, against '
                 f"{share(shares[1])} in validation."

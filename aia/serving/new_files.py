@@ -193,7 +193,13 @@ class _FolderRun:
         alarm = [f"{file.path}: {why}" for why in verdict["reasons"]]
         signs = None if alarm or run.bill.answered >= _SMALL_FILE else run.drift.observed
         receipt = Receipt(
-            claim.source, claim.job, read, Content.of(target), alarm, signs and signs.to_json(), failure
+            claim.source,
+            claim.job,
+            read,
+            Content.of(target),
+            alarm,
+            signs.to_json() if signs else None,
+            failure,
         )
         self._receipts.put(file.output, receipt)
         self._note(file, receipt, signs if receipt.signs else None)

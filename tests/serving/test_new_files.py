@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from signal import SIGINT, raise_signal
+from unittest.mock import Mock
 
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -188,7 +188,7 @@ def test_a_kill_does_not_hide_the_drift_of_small_tables(night, table_model, monk
         rows = patients(25, seed)
         pq.write_table(rows.set_column(0, "age", pc.add(rows["age"], 25)), f"in/{seed}.parquet")
     with monkeypatch.context() as patch:
-        patch.setattr("aia.serving.new_files._FolderRun.check_drift", lambda _: raise_signal(SIGINT))
+        patch.setattr("aia.serving.new_files._FolderRun.check_drift", Mock(side_effect=KeyboardInterrupt))
         night(model="table.aia", code=130)
     assert night("--on-drift", "fail", model="table.aia", code=1) == {}
     assert 'together: Values: "age"' in json.loads(Path("s.json").read_text())["drift"]["reasons"][0]
