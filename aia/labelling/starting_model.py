@@ -16,6 +16,7 @@ from aia.model.file import read_model
 from aia.model.fitted import Fitted
 from aia.paid.question import LabelSet
 from aia.paid.texts import digest
+from aia.predictors.text.whole import WholeTextPredictor
 from aia.serving.answers import record_paths
 
 _LOWEST_LOG = -10.0
@@ -46,6 +47,11 @@ class StartingModel:
                 path,
                 listing(own),
             )
+        if (
+            isinstance(predictor := fitted.predictors[0], WholeTextPredictor)
+            and predictor.encoder is not None
+        ):
+            predictor.encoder.embedder.load()  # so that a missing one is found before any call
         places = list(map(spellings.index, own))
         return StartingModel(fitted, digest(Path(path).read_bytes()), places, len(spellings))
 

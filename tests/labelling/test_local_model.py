@@ -110,3 +110,18 @@ def test_one_label_that_a_row_may_have_or_not():
     )
     assert summary["paid_rows"] < 400
     assert [row["label"] for row in rows] == [["bug"] * text.startswith("bug") for text in texts]
+
+
+@pytest.mark.parametrize("count", [4, 300])
+def test_a_model_is_saved_beside_a_cheap_one_and_from_several_columns(tmp_path, count):
+    titles = ["bug", "other"] * (count // 2)
+    rows, path = (
+        pa.table({"title": titles, "body": [f"no {at}" for at in range(count)]}),
+        tmp_path / "kept.aia",
+    )
+
+    def answer(texts):
+        return ["bug" if "bug" in str(text) else "other" for text in texts]
+
+    aia.label(rows, labels=LABELS, text=["title", "body"], labeller=answer, cheap_labeller=answer, save=path)
+    assert aia.load(path).predict(rows)["label"].to_pylist() == titles
