@@ -14,11 +14,10 @@ from aia.labelling.forecast import Forecast
 from aia.labelling.tally import FALSE_POSITIVE, MISSED, LabelTally
 from aia.paid.answers import UNASKED
 from aia.promises.audit import Evidence
+from aia.promises.bounds import LEVEL
 
 # A label with a smaller share of the rows may miss as many rows as one with this share.
 RAREST = 0.01
-# The 95% interval of a count ends here if a sample finds none.
-_NONE_FOUND = 3.7
 # An audit that leaves a label in dispute grows by this factor.
 _MORE_DRAWS = 1.2
 # A stake of 1 would lose everything on one error, and one of 0 would win nothing.
@@ -97,7 +96,8 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], wanted[at]) for at in short]
     lowest_recall = min(0.5, 1 - goals.lost_share)
     bearable = np.maximum(found * (1 / lowest_recall - 1), RAREST * tally.rows - found)
-    needed = _NONE_FOUND / bearable[goals.protected].min()
+    # A sample of this share meets one of so many rows 19 times in 20.
+    needed = 1 - LEVEL ** (1 / bearable[goals.protected].min())
     # Where the audit contradicts the model, only more draws can show when enough has been found.
     is_disputed = (likely > allowed) & (expected < aim) | (most > bearable) & (measured > allowed)
     if (is_disputed & goals.protected).any():
