@@ -45,13 +45,16 @@ class BlendRegressor(DenseRegressor):
         )
         halves, leads = (
             np.column_stack([self.network(values)[:, 0], by_trees]) / 2,
-            np.zeros((len(values), 2)),
+            np.zeros((len(values), 3)),
         )
         rows = np.flatnonzero(self.layout.flags(evidence).all(axis=1))
         if self.whole and len(rows):
             outputs, estimates = self.whole(values[rows])
-            leads[rows] = np.column_stack([outputs[:, 0], estimates]) - row_sums(halves[rows])
-        return np.hstack([halves, leads / 3]), log_spreads
+            # The ridge regression was fitted to whole rows too, and alone it is best on a few rows of a linear rule.
+            leads[rows] = np.column_stack([outputs[:, 0], estimates, by_trees[rows, 0]]) - row_sums(
+                halves[rows]
+            )
+        return np.hstack([halves, leads / 4]), log_spreads
 
 
 class NetworkRegressorLearner(NetworkLearner):
