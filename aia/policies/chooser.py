@@ -72,6 +72,8 @@ class UtilityChooser:
     mixture: JointModel | None
     # The weight of each of the `estimates`: a row for the first purchase, and one for those from HORIZON on.
     trust: Floats
+    # The slot to buy while a row holds nothing, where roll-outs found a better one than the utilities do.
+    opening: int | None = None
 
     def __call__(self, state: State) -> tuple[Ints, Floats]:
         return best_per_price(state.offer, self.utilities(state), self.inputs.features)
@@ -91,11 +93,18 @@ class UtilityChooser:
         for estimate, trust in zip(estimates, (stages(state.count) @ self.trust).T, strict=True):
             estimate *= trust[:, None]
         utilities, gains, look_ahead = estimates
+        room_for_more = offer.buyable
         if offer.has_budget:
             cheapest = np.where(offer.buyable, offer.prices, np.inf).min(axis=1, keepdims=True)
-            look_ahead *= offer.prices + cheapest <= offer.room[:, None]
+            room_for_more = room_for_more & (offer.prices + cheapest <= offer.room[:, None])
+            look_ahead *= room_for_more
         utilities += gains
         utilities += look_ahead
+        if self.opening is not None and not state.count.all():
+            rows = np.flatnonzero(~state.acquired.any(axis=1) & room_for_more[:, self.opening])
+            prices = self.relative_prices(state)[rows]
+            best_rates = np.abs(utilities[rows] / prices).max(axis=1)
+            utilities[rows, self.opening] = (best_rates + 1e-9) * prices[:, self.opening]
         return utilities
 
     def relative_prices(self, state: State) -> Floats:

@@ -8,6 +8,7 @@ from aia.core.arrays import Bools, Floats
 from aia.core.environment import Environment
 from aia.core.parts import Batch, TaskPredictor
 from aia.methods.problem import Problem
+from aia.methods.two_stage.opening import better_opening
 from aia.methods.two_stage.trials import Trials, explore, find_cuts, try_purchases
 from aia.policies.chooser import ChooserInputs, UtilityChooser, stages
 from aia.predictors.mixture import JointModel
@@ -53,6 +54,8 @@ def learn_chooser(
     iteration = _ChooserIteration(problem, environment, problem.rng("chooser"))
     for share, exploration in with_progress(_ROUNDS, "Learning what to buy", "rounds"):
         chooser = iteration.improve(chooser, share, exploration)
+        if len(iteration.history) > 1:
+            chooser = replace(chooser, opening=better_opening(environment, chooser))
     return chooser
 
 
