@@ -6,7 +6,7 @@ Each part gives a score for every label. Prices are in calls to the dear model.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -161,7 +161,7 @@ class Words(Part):
         rows, folds, soft = self._rows(numbers), numbers % FOLDS, self.soft_labels[:, : targets.shape[1]]
         if not soft.any():
             soft[:] = targets.mean(axis=0)
-        counts = sum(text_counts(self._tfidf(block), soft[block]) for block in self._sample)
+        counts = reduce(np.add, (text_counts(self._tfidf(block), soft[block]) for block in self._sample))
         # What the true labels of each fold add to those counts. Its own head must not see that.
         is_sampled, surprises, added = numbers < len(soft), targets.astype(np.float32), []
         surprises[is_sampled] -= soft[numbers[is_sampled]]

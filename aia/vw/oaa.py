@@ -132,7 +132,7 @@ def fit_sparse(rows: Any, members: Bools, rate: float, rng: np.random.Generator)
     workspace = Workspace(labels, features.bit_length(), f"--csoaa {labels}", f"{_SPARSE_OPTIONS} {schedule}")
     pieces = []
     for first in range(0, count, _SPARSE_ROWS_AT_ONCE):
-        some, own = (whole[first : first + _SPARSE_ROWS_AT_ONCE] for whole in (rows, members))
+        some, own = rows[first : first + _SPARSE_ROWS_AT_ONCE], members[first : first + _SPARSE_ROWS_AT_ONCE]
         values = lines.fraction_features(some.indices, some.data, some.indptr)
         pieces.append(lines.join(lines.sign_labels(own), "|", values))
     examples = pa.concat_arrays(pieces)
