@@ -29,6 +29,8 @@ SMALLEST_ROUND = 100
 # A round adds this share to the texts paid for, and draws this share of its own at random.
 _GROWTH = 0.2
 _RANDOM_SHARE = 0.1
+# The model's word on how often it is wrong counts as much as finding this many errors among those random texts.
+_PRIOR_ERRORS = 10.0
 # Before the audit, --recall and --precision get another round only if this share of its texts is likely to be wrong.
 _LEAST_YIELD = 0.05
 # Under --max-bill, what is kept back for the audit: a share of all calls, at most so many, and a margin.
@@ -83,6 +85,7 @@ class Rounds:
         self._audit = Audit.of(self._forecast.guesses, copies)
         self._steps, self._stages = np.zeros(len(copies), np.int32), [EARLIER]
         self._trained_on, self._drawn, self._drawn_unlabelled = -1, 0, 0
+        self._found_wrong = self._foreseen_wrong = _PRIOR_ERRORS
         self._test, self._asked_again = UnlabelledTest(), _NO_TEXTS
 
     def run(self) -> RoundsResult:
@@ -140,7 +143,7 @@ class Rounds:
         size = self._usual_size()
         if self._expected_wrong(certifying.first(min(certifying.enough, size))).sum() > _LEAST_YIELD * size:
             shortlists += certifying.shortlists
-        expected = self._expected_wrong(unpaid)
+        expected = self._error_factor * self._expected_wrong(unpaid)
         if self._goals.agree is not None and (excess := expected.sum() - self._likely_slack()) > 0:
             shortlists.append(Shortlist.of(unpaid, expected, excess))
         return Needs(shortlists)
@@ -161,7 +164,8 @@ class Rounds:
         if not is_ready:
             size = _LARGEST_RESERVE
         elif self._goals.agree is not None:
-            errors, slack = 1 - self._forecast.confidences[unpaid], self._likely_slack()
+            errors = np.minimum(self._error_factor * (1 - self._forecast.confidences[unpaid]), 1)
+            slack = self._likely_slack()
             level = self._goals.levels(self._risk)[0]
             size = max(size, cheapest_size(errors, self._copies[unpaid], slack, self._slack() - slack, level))
         self._sample(size, certifying.stakes)
@@ -312,6 +316,10 @@ class Rounds:
         self._buy_drawn(drawn, among, beside, (stage, stage))
         self._drawn += len(chosen := np.unique(drawn[self._buyer.labels[drawn] != UNASKED]))
         self._drawn_unlabelled += int(np.count_nonzero(self._unlabelled()[chosen]))
+        if stage == TRAINING:
+            tried = chosen[(self._buyer.labels[chosen] >= 0) & ~self._buyer.delayed[chosen]]
+            self._found_wrong += np.count_nonzero(self._buyer.labels[tried] != self._forecast.guesses[tried])
+            self._foreseen_wrong += float((1 - self._forecast.confidences[tried]).sum())
 
     def _buy_drawn(self, drawn: Ints, among: Ints, beside: Ints, stages: tuple[str, str]) -> None:
         """Pays for `drawn`, a random sample of `among`, and records how many of them could not be labelled.
@@ -378,6 +386,14 @@ class Rounds:
         """Returns the slack less the unpaid rows that are expected to get no label, which count as wrong too."""
         unlabelled = self._drawn_unlabelled / max(self._drawn, 1) * self._copies[self._unpaid()].sum()
         return self._slack() - int(unlabelled)
+
+    @property
+    def _error_factor(self) -> float:
+        """The wrong guesses that the rounds' random texts have shown, for each one that the model had expected.
+
+        It is at most 1: corrections make up for too few rounds, but nothing gives back the cost of too many.
+        """
+        return min(1.0, self._found_wrong / self._foreseen_wrong)
 
     def _unpaid(self) -> Ints:
         return np.flatnonzero(self._buyer.labels == UNASKED)

@@ -44,9 +44,10 @@ class AgreementOptions(TypedDict, total=False):
     agree: Annotated[
         str | None,
         Option(
-            "With 95% confidence, this share of the rows gets the paid model's label.",
+            "With 95% confidence, this share of the rows gets the paid model's label. Beside --recall or "
+            "--precision, it applies only if it is given.",
             "SHARE",
-            usually="95%, unless a recall or a precision is promised",
+            usually="95%",
         ),
     ]
     recall: Annotated[
