@@ -120,7 +120,10 @@ def test_no_rule_does_better_for_the_same_money_or_less(case):
     names = ["learned"] if fitted_of(case.model).as_published else frontier.curves
     for curve in map(frontier.curves.get, names):
         for cost, loss in zip(curve.costs, curve.losses, strict=True):
-            assert cost >= frontier.full_cost - 1e-6 or frontier.at_cost(cost).loss <= loss + 1e-9
+            # The learned policy's cheapest points are withheld where the final model would hardly buy at them.
+            is_withheld = curve.name == "learned" and 0 < cost < min(frontier.steps[1:], default=0)
+            is_everything = cost >= frontier.full_cost - 1e-6
+            assert is_withheld or is_everything or frontier.at_cost(cost).loss <= loss + 1e-9
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ def test_a_journal_of_version_1_is_read(journal):
     assert (summary["earlier_bill"], summary["unconfirmed_bill"]) == (1.25, 3)
 
 
-@pytest.mark.parametrize("stop_after", [50, 150, 260])
+@pytest.mark.parametrize("stop_after", [50, 150, 220])
 def test_a_run_that_was_stopped_ends_as_if_it_had_not_been(journal, stop_after):
     texts, whole = tickets(1200), Function()
     expected, _ = label(texts, labeller=whole)
