@@ -18,6 +18,8 @@ from aia.promises.bounds import LEVEL
 
 # A label with a smaller share of the rows may miss as many rows as one with this share.
 RAREST = 0.01
+# A label is a minority below this part of an equal share of the rows.
+_MINORITY = 0.2
 # An audit that leaves a label in dispute grows by this factor.
 _MORE_DRAWS = 1.2
 # A stake of 1 would lose everything on one error, and one of 0 would win nothing.
@@ -74,7 +76,7 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     """Returns what it takes for no label to lose too many of its rows.
 
     A label needs no more when the local model expects few misses, the audit estimates no more than are allowed, and
-    the audit is large enough to show it if the label is mostly missed.
+    the audit is large enough to meet some of the misses if they are too many.
     """
     goals, copies, is_unpaid = tally.goals, tally.audit.copies, tally.paid == UNASKED
     if not (is_unpaid.any() and goals.protected.any()):
@@ -94,7 +96,9 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     # Misses that only the audit has seen may be none of the model's suspects, so it offers only the likelier half.
     wanted = np.minimum(excess, np.maximum(expected - aim, expected / 2))
     shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], wanted[at]) for at in short]
-    lowest_recall = min(0.5, 1 - goals.lost_share)
+    # The model has met few of a minority label's rows, and may be blind to whole kinds of them.
+    is_minority = found < _MINORITY * tally.rows / len(found)
+    lowest_recall = np.minimum(1 - goals.lost_share, np.where(is_minority, 1, 0.5))
     bearable = np.maximum(found * (1 / lowest_recall - 1), RAREST * tally.rows - found)
     # A sample of this share meets one of so many rows 19 times in 20.
     needed = 1 - LEVEL ** (1 / bearable[goals.protected].min())
