@@ -20,7 +20,7 @@ from aia.labelling.tally import LabelTally
 from aia.labelling.unlabelled import UnlabelledTest, advice_on_stopping
 from aia.paid.answers import NO_LABEL, UNASKED
 from aia.paid.setups import RunKey
-from aia.promises.audit import Audit, AuditSample, draw_rows
+from aia.promises.audit import Audit, AuditSample, draw_rows, level_of_look
 from aia.promises.bounds import LEVEL
 
 # What a text can be paid for. One that the journal had from another run is EARLIER.
@@ -35,6 +35,8 @@ _PRIOR_ERRORS = 10.0
 _LEAST_YIELD = 0.05
 # Under --max-bill, what is kept back for the audit: a share of all calls, at most so many, and a margin.
 _AUDIT_SHARE, _LARGEST_RESERVE, _MARGIN = 0.25, 1000, 0.85
+# The agreement gets a second sample only once the expected errors are this share of those allowed.
+_LOOK_AGAIN_FROM = 0.7
 # A correction pays for at least so many texts at once.
 _SMALLEST_STEP = 8
 # Failures are too many if a rate that the promise can bear would give as many with less than this chance.
@@ -85,6 +87,7 @@ class Rounds:
         self._audit = Audit.of(self._forecast.guesses, copies)
         self._steps, self._stages = np.zeros(len(copies), np.int32), [EARLIER]
         self._trained_on, self._drawn, self._drawn_unlabelled = -1, 0, 0
+        self._has_looked_again = False
         self._found_wrong = self._foreseen_wrong = _PRIOR_ERRORS
         self._test, self._asked_again = UnlabelledTest(), _NO_TEXTS
 
@@ -157,17 +160,13 @@ class Rounds:
 
     def _begin_audit(self, is_ready: bool) -> None:
         """Fixes the guesses, and pays for the first sample of the unpaid rows."""
-        plan, unpaid = self._plan(), self._unpaid()
-        certifying = to_certify_label(plan, self._forecast)
+        certifying = to_certify_label(plan := self._plan(), self._forecast)
         size = min(self._part_of(certifying.draws), 2 * self._usual_size())
         size = max(1, size, to_protect_labels(plan, self._forecast).draws)
         if not is_ready:
             size = _LARGEST_RESERVE
         elif self._goals.agree is not None:
-            errors = np.minimum(self._error_factor * (1 - self._forecast.confidences[unpaid]), 1)
-            slack = self._likely_slack()
-            level = self._goals.levels(self._risk)[0]
-            size = max(size, cheapest_size(errors, self._copies[unpaid], slack, self._slack() - slack, level))
+            size = max(size, self._size_for_agreement())
         self._sample(size, certifying.stakes)
 
     def _sample(self, size: int, stakes: tuple[float, float], beside: Ints = _NO_TEXTS) -> None:
@@ -237,9 +236,32 @@ class Rounds:
             return True
         if self._slack() > 0 or self._buyer.affordable < len(unpaid):
             self._learn_now_and_then()
+            if self._look_again(unpaid, excess):
+                return True
             unpaid = self._likeliest_wrong(unpaid, excess - self._awaiting_another_run())
         self._buy(unpaid, CORRECTIONS)
         return True
+
+    def _look_again(self, unpaid: Ints, excess: int) -> bool:
+        """Draws one more sample for the agreement, if that is cheaper than finding `excess` errors.
+
+        An unlucky first sample could otherwise be made up for only by finding nearly every error.
+        """
+        expected = self._expected_wrong(unpaid)
+        if self._has_looked_again or expected.sum() > _LOOK_AGAIN_FROM * self._likely_slack():
+            return False
+        size = self._size_for_agreement()
+        if not size < min(Shortlist.of(unpaid, expected, excess).enough, _MARGIN * self._buyer.affordable):
+            return False
+        self._has_looked_again = True
+        self._sample(size, (0.0, 0.0))
+        return True
+
+    def _size_for_agreement(self) -> int:
+        unpaid, slack = self._unpaid(), self._likely_slack()
+        errors = np.minimum(self._error_factor * (1 - self._forecast.confidences[unpaid]), 1)
+        level = level_of_look(len(self._audit.samples), self._goals.levels(self._risk)[0])
+        return cheapest_size(errors, self._copies[unpaid], slack, self._slack() - slack, level)
 
     def _likeliest_wrong(self, unpaid: Ints, excess: int) -> Ints:
         """Returns the next unpaid texts to pay for: those that the model has most likely labelled wrongly.

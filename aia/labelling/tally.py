@@ -85,22 +85,20 @@ class LabelTally:
     def most_disagreements(self) -> int:
         """An upper bound on the rows whose label is not the paid model's."""
         audit, level = self.audit, self.goals.levels(self.risk)[0]
-        is_bounded = audit.samples and level
-        return self.disagreements_if(
-            audit.most_wrong(self.paid != audit.guesses, level) if is_bounded else self.rows
-        )
+        is_wrong, looks = self.paid != audit.guesses, range(len(audit.samples) if level else 0)
+        bounds = (self.disagreements_if(audit.most_wrong(at, is_wrong, level), at) for at in looks)
+        return min(bounds, default=self.disagreements_if(self.rows))
 
-    def disagreements_if(self, most_wrong: int) -> int:
-        """Returns the most rows that disagree now, if at most so many guesses were wrong when the audit began.
+    def disagreements_if(self, most_wrong: int, sample: int = 0) -> int:
+        """Returns the most rows that disagree now, if at most so many guesses were wrong when a sample was drawn.
 
         Each wrong guess that has since been paid for lowers it. That is an exact count, so it costs no confidence.
         """
-        audit = self.audit
-        unpaid, unlabelled = (int(audit.copies[self.paid == state].sum()) for state in (UNASKED, NO_LABEL))
-        corrected = int(
-            audit.copies[(self.paid != audit.guesses) & self.is_answered & (audit.exposure > 0)].sum()
-        )
-        return unlabelled + min(max(most_wrong - corrected, 0), unpaid)
+        audit, is_covered = self.audit, self.audit.exposure > sample
+        unlabelled, unpaid = (audit.copies * (self.paid == state) for state in (NO_LABEL, UNASKED))
+        corrected = audit.copies[(self.paid != audit.guesses) & self.is_answered & is_covered].sum()
+        covered = min(max(most_wrong - corrected, 0), unpaid[is_covered].sum())
+        return int(unlabelled.sum() + unpaid[~is_covered].sum() + covered)
 
     def candidates(self, test: int) -> Bools:
         """Marks the texts whose guess could be an error of this kind."""

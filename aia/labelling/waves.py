@@ -19,6 +19,7 @@ from aia.labelling.rounds import SAMPLE, SMALLEST_ROUND, TRAINING, Rounds, Round
 from aia.paid.answers import UNASKED
 from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.journal import Journal
+from aia.promises.audit import level_of_look
 from aia.promises.bounds import most_wrong
 
 # The first wave has this many times the square root of the number of texts.
@@ -210,7 +211,7 @@ class Waves(Rounds):
 
     def _likely_excess(self, caution: _Caution) -> int:
         """Returns by how many rows the bound on disagreements will be too high, once the missing rows have come."""
-        audit, level = self._audit, self._goals.levels(self._risk)[0]
+        audit, level = self._audit, level_of_look(0, self._goals.levels(self._risk)[0])
         drawn, rows = audit.samples[0].drawn, int(audit.populations[0])
         labels = self._buyer.labels[drawn]
         missing = int(np.count_nonzero(labels == UNASKED))

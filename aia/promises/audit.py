@@ -21,6 +21,15 @@ def draw_rows(copies: Ints, count: int, rng: np.random.Generator) -> Ints:
     return ends.searchsorted(rng.permutation(int(ends[-1]))[:count], side="right")
 
 
+def level_of_look(sample: int, level: float) -> float:
+    """Returns the part of the chance of a wrong bound that goes to one sample. The first has nearly all.
+
+    >>> [round(level_of_look(sample, 0.05), 4) for sample in range(3)]
+    [0.045, 0.0025, 0.0008]
+    """
+    return level * (0.1 / (sample * (sample + 1)) if sample else 0.9)
+
+
 class AuditSample(NamedTuple):
     """Rows that were drawn uniformly from all that were unpaid at the time."""
 
@@ -79,13 +88,13 @@ class Audit:
         by_exposure = np.bincount(self.exposure, self.copies, len(self.samples) + 1)
         return np.cumsum(by_exposure[::-1], dtype=np.float64)[::-1][1:]
 
-    def most_wrong(self, is_wrong: Bools, level: float) -> int:
-        """Returns an exact bound on the wrong guesses when the audit began, from the first sample alone.
+    def most_wrong(self, sample: int, is_wrong: Bools, level: float) -> int:
+        """Returns an exact bound on the wrong guesses among the rows that one sample was drawn from.
 
-        That sample's size was set beforehand, so this is one look at the data however often it is computed.
+        Its size was set beforehand, so each sample is one look at the data. All the looks share `level`.
         """
-        drawn = self.samples[0].drawn
-        return most_wrong(int(self.populations[0]), len(drawn), int(is_wrong[drawn].sum()), level)
+        drawn, rows = self.samples[sample].drawn, int(self.populations[sample])
+        return most_wrong(rows, len(drawn), int(is_wrong[drawn].sum()), level_of_look(sample, level))
 
     def evidence(self, test: int, is_error: Bools, is_unknown: Bools, level: float) -> Evidence:
         """Runs a test by betting on the errors of one kind that are left among the texts with no answer.
