@@ -53,7 +53,9 @@ TASK_OPTIONS = {option for kind in TASKS.values() for option in kind.options}
 
 
 def infer_task(source: Source, given_options: set[str]) -> str:
-    """Chooses the first task that suits the data, among those that take the most of the given options."""
+    """Chooses the first task that suits the data, and prefers those that take the most of the given options."""
     taken = {name: len(given_options & set(kind.options)) for name, kind in TASKS.items()}
     fitting = [name for name in TASKS if taken[name] == max(taken.values())]
-    return next((name for name in fitting if TASKS[name].suits(source)), fitting[0])
+    # A table suits any data, so that is no sign of what was meant.
+    others = [name for name in TASKS if taken[name] and name != "table"]
+    return next((name for name in fitting + others if TASKS[name].suits(source)), fitting[0])

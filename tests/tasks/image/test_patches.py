@@ -33,7 +33,7 @@ def answers(table):
 
 
 def test_it_looks_where_the_stripes_can_be_and_stops_early(model, photos):
-    rows = model.predict(photos / "test", lam=0.02, keep="label").to_pylist()
+    rows = model.predict(photos / "test", lam=0.05, keep="label").to_pylist()
     assert [row["label"] for row in rows] == [row["kept"]["label"] for row in rows]
     assert {row["parts"][0] for row in rows} <= {"r1c1", "r2c2"}
     assert np.mean([row["cost"] for row in rows]) < 2
