@@ -43,7 +43,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("aia-toolkit")
     if name not in __all__:
         raise AttributeError(f"module 'aia' has no attribute {name!r}")
-    return getattr(import_module("aia.api"), name)
+    return getattr(import_module("aia.report.counting" if name == "Count" else "aia.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -35,7 +35,6 @@ from aia.options.model_use import (
 from aia.options.point import PointOptions
 from aia.options.training import InspectOptions, TrainOptions, check_train_options, train_options
 from aia.predictors.own import Predictor as Predictor
-from aia.report.counting import Count, count_warnings
 from aia.report.model import render_frontier
 from aia.report.results import (
     Comparison,
@@ -64,6 +63,8 @@ from aia.training.inspection import inspect_data
 if TYPE_CHECKING:
     import pandas
     import polars
+
+    from aia.report.counting import Count
 
 Labeller = Callable[[list[str]], Iterable[Any]]
 AsArrow = Literal["arrow"]
@@ -321,13 +322,14 @@ def label(
 
 
 @with_named_options
-def count(data: Any, *, labeller: Labeller | None = None, **options: Unpack[CountOptions]) -> Count:
+def count(data: Any, *, labeller: Labeller | None = None, **options: Unpack[CountOptions]) -> "Count":
     """Estimates the share of the texts to which a paid model would give each label, and pays for few.
 
     `data` and `labeller` are as for `label`, whose journal it shares.
     """
     from aia.labelling.counting.job import open_count_job
     from aia.paid.paid_model import PaidModel
+    from aia.report.counting import Count, count_warnings
 
     if (plot := options["plot"]) is not None:
         plot_format(plot)

@@ -15,6 +15,7 @@ from tests.support import patients, reviews
 
 TWINS = {
     "label": aia.label,
+    "count": aia.count,
     "train": aia.train,
     "eval": aia.Model.evaluate,
     "compare": aia.compare,
