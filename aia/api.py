@@ -143,7 +143,7 @@ class Model(Printed):
             if fetch is not None or not isinstance(output, str | PathLike) or output in get_args(Output):
                 raise UsageError('new_only=True writes into a folder, so give output="DIR/", and no fetch.')
             summary = answer_new_files(fitted, choice, data, fspath(output), options)
-            raise_failures(summary, options, summary)
+            raise_failures(fitted, summary, options, summary)
             return summary
         convert, data = converter(output, data), unlabelled(data, fitted.task)
         check_summary_options(options, data)
@@ -154,7 +154,7 @@ class Model(Printed):
             table, bill, drift = predict_fetching(fitted, choice, data, options, fetch)
         summary = summarise(bill, drift, options)
         answers = convert(table)
-        raise_failures(summary, options, answers)
+        raise_failures(fitted, summary, options, answers)
         return answers
 
     @overload

@@ -77,7 +77,7 @@ def predict(
                 summary = summarise(run.bill, run.drift, options)
     if output != "-" and not quiet and not streams_into(output, STDERR):
         click.echo(_bill_in_words(summary, output), err=True)
-    raise_failures(summary, options)
+    raise_failures(fitted, summary, options)
 
 
 def _write_answers(run: "BatchRun", data: tuple[str, ...], output: str, scheduler: str | None) -> None:

@@ -42,7 +42,7 @@ class UsageError(AiaError):
 
 
 class DriftError(AiaError):
-    """The error of `on_drift="fail"`. It is raised once every row has been answered."""
+    """The error of `on_drift="fail"`, for rows that drifted or could not be checked. All are answered first."""
 
     answers: Any = None
     """What `Model.predict` would have returned."""

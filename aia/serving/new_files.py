@@ -140,6 +140,8 @@ class _FolderRun:
 
         If their rows are too few, they stay in the pool for the next run.
         """
+        if self._pooled and self._together.verdict()["unchecked"]:
+            self._pool_removed_files()
         together = self._together.verdict()
         if not together["unchecked"]:
             names = listing([str(own.path) for own in self._pooled], 3)
@@ -165,6 +167,15 @@ class _FolderRun:
     def clear_alarms(self) -> None:
         for file, receipt in self._drifted.items():
             self._receipts.put(file.output, replace(receipt, alarm=[]))
+
+    def _pool_removed_files(self) -> None:
+        """Adds to the pool the unchecked files of earlier runs that have since been moved away."""
+        present = {str(own.output) for own in self._pooled}
+        for receipt in self._receipts.awaiting_check(self._job):
+            if receipt.signs and receipt.output not in present and not Path(receipt.source).exists():
+                self._together.update(DriftSigns.from_json(receipt.signs))
+                gone = _Input(Path(receipt.source), PurePosixPath(receipt.output))
+                self._pooled[gone] = replace(receipt, signs=None)
 
     def _note(self, file: _Input, receipt: Receipt, signs: DriftSigns | None) -> None:
         """Keeps what the end of the run must check or report about an answered file."""

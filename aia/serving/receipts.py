@@ -64,6 +64,8 @@ class Receipt:
     signs: dict[str, Any] | None = None
     # Why every run fails though the output is whole, as when most rows were skipped.
     failure: str | None = None
+    # The output's path within the folder. The receipt's own name is only a hash of it.
+    output: str = ""
 
 
 class Receipts:
@@ -91,18 +93,27 @@ class Receipts:
 
     def get(self, output: PurePosixPath) -> Receipt | None:
         """Returns an output's receipt, or None if it has none. A damaged one still claims the name."""
-        try:
-            fields = json.loads(self._path(output).read_bytes())
-            contents = {name: fields[name] and Content(**fields[name]) for name in ("read", "written")}
-            return Receipt(**fields | contents)
-        except FileNotFoundError:
-            return None
-        except (ValueError, KeyError, TypeError):
-            return Receipt("", "")
+        return _read(self._path(output))
+
+    def awaiting_check(self, job: str) -> list[Receipt]:
+        """Returns the receipts of a job's small files that have yet to be checked for drift."""
+        receipts = map(_read, sorted(self._folder.glob("*.json")))
+        return [own for own in receipts if own and own.job == job and own.signs]
 
     def put(self, output: PurePosixPath, receipt: Receipt) -> None:
         with atomic_write(self._path(output), is_output=False) as file:
-            file.write(json.dumps(asdict(receipt)).encode())
+            file.write(json.dumps(asdict(receipt) | {"output": str(output)}).encode())
 
     def _path(self, output: PurePosixPath) -> Path:
         return self._folder / f"{hashlib.sha256(fsencode(output)).hexdigest()[:32]}.json"
+
+
+def _read(path: Path) -> Receipt | None:
+    try:
+        fields = json.loads(path.read_bytes())
+        contents = {name: fields[name] and Content(**fields[name]) for name in ("read", "written")}
+        return Receipt(**fields | contents)
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        return Receipt("", "")

@@ -4,12 +4,13 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from typing import Any, Literal, LiteralString, NotRequired, TypedDict, cast
 
 from aia.core.errors import AiaError, DriftError, UsageError
 from aia.core.quoting import listing
 from aia.core.units import counted
 from aia.data.sources import input_files
+from aia.model.fitted import Fitted
 from aia.model.inspection import SCHEMA
 from aia.options.model_use import PredictOptions
 from aia.runtime.atomic import check_output, names_folder, write_bytes
@@ -102,24 +103,45 @@ def publish_summary(summary: BatchSummary, options: PredictOptions) -> None:
         write_bytes(path, (json.dumps(summary, indent=2) + "\n").encode())
 
 
-def raise_failures(summary: BatchSummary, options: PredictOptions, answers: Any = None) -> None:
-    """Raises an error for files that failed, or for drift under --on-drift fail. Call it once all is written."""
-    has_drifted = summary["drift"]["detected"] and options.get("on_drift") == "fail"
+def raise_failures(
+    model: Fitted, summary: BatchSummary, options: PredictOptions, answers: Any = None
+) -> None:
+    """Raises an error if files failed, or if --on-drift fail cannot pass the rows. Call it once all is written."""
+    template = _drift_failure(model, summary) if options.get("on_drift") == "fail" else None
     if failed := [own["source"] for own in summary.get("files", []) if own["status"] == "failed"]:
+        has_drifted = bool(template) and summary["drift"]["detected"]
         raise AiaError(
             f"{counted(len(failed), 'file')} could not be answered: {listing(failed, 5)}. Every run fails until "
             f"such files are put right or removed.{' Drift was found in the others.' * has_drifted}"
         )
-    if has_drifted:
+    if template:
+        error = DriftError.of(template)
+        error.answers = answers
+        raise error
+
+
+def _drift_failure(model: Fitted, summary: BatchSummary) -> LiteralString | None:
+    """Returns why --on-drift fail ends the run with an error, or None. Rows that no run will check do not pass."""
+    if summary["drift"]["detected"]:
         template = "Every answer was given, but the rows have drifted, and {--on-drift fail} is set."
         if "files" in summary:
             template += (
                 " Every run fails until those files are put right or removed, or one run accepts them with "
                 "{--on-drift warn}."
             )
-        error = DriftError.of(template)
-        error.answers = answers
-        raise error
+        return template
+    if model.profile is None:
+        return (
+            "Every answer was given, but {--on-drift fail} is set and this model cannot check for drift. Run "
+            "{aia calibrate} on it or train it again, or else use {--on-drift warn}."
+        )
+    # Under --new-only, too few rows wait to be checked with those of later runs.
+    if summary["drift"]["unchecked"] and summary["rows"] and "files" not in summary:
+        return (
+            "Every answer was given, but {--on-drift fail} is set and the rows are too few to check for drift. "
+            "Answer more rows at once, or else use {--on-drift warn}."
+        )
+    return None
 
 
 def _summary_path(options: PredictOptions) -> str | None:

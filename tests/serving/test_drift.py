@@ -142,7 +142,16 @@ def test_a_released_model_answers_and_says_how_to_be_checked(tmp_path, capsys):
     pyarrow.csv.write_csv(novels(50), data := tmp_path / "new.csv")
     call = ["predict", str(FIXTURES / "format-1/text.aia"), str(data), "-o", str(tmp_path / "out.csv")]
     assert run(call) == 0 and "rift" not in capsys.readouterr().err.replace(str(tmp_path), "")
-    assert run([*call, "--on-drift", "fail"]) == 0 and "run aia calibrate" in capsys.readouterr().err
+    assert run([*call, "--on-drift", "warn"]) == 0 and "run aia calibrate" in capsys.readouterr().err
+    (tmp_path / "out.csv").unlink()
+    assert run([*call, "--on-drift", "fail"]) == 1 and "cannot check" in capsys.readouterr().err
+    assert len(pyarrow.csv.read_csv(tmp_path / "out.csv")) == 50
+
+
+def test_fail_does_not_pass_rows_that_are_too_few_to_check(text_model):
+    with pytest.warns(match="not checked"), pytest.raises(aia.DriftError, match="too few") as raised:
+        text_model.predict(reviews(10, 5), on_drift="fail")
+    assert len(raised.value.answers) == 10
 
 
 def test_fail_writes_every_answer_and_the_summary(text_model_file, tmp_path, capsys):

@@ -15,6 +15,7 @@ import aia
 from aia.cli.main import run
 from aia.serving.batches import BatchRun
 from aia.serving.receipts import Receipts
+from tests.fixtures.answers import FIXTURES
 from tests.support import patients, reviews
 
 
@@ -179,6 +180,20 @@ def test_small_files_are_checked_once_the_nights_add_up(night):
     assert night("--on-drift", "fail", code=1) == {}
     reason = json.loads(Path("s.json").read_text())["drift"]["reasons"][0]
     assert reason.startswith("in/first.csv, in/second.csv together: Vocabulary")
+
+
+def test_small_files_add_up_even_if_each_is_moved_away(night):
+    for number, code in enumerate([0, 1, 0]):
+        next(Path("in").iterdir()).unlink()
+        add_drifted(f"in/{number}.csv", 25)
+        night("--on-drift", "fail", code=code)
+
+
+def test_a_model_that_cannot_check_fails_a_retry_too(night):
+    released = FIXTURES / "format-1/text.aia"
+    assert night("--on-drift", "fail", model=released, code=1) == {"in/a.csv": "answered"}
+    assert night("--on-drift", "fail", model=released, code=1) == {}
+    assert night(model=released) == {}
 
 
 def test_a_kill_does_not_hide_the_drift_of_small_tables(night, table_model, monkeypatch):
