@@ -198,7 +198,9 @@ class Model(Printed):
                 raise UsageError(f"row= cannot be {row!r}. Give a whole number, 0 or more.")
             prepared, true_label = row_and_label(fitted, unlabelled(item, fitted.task), row, reading, choice)
         elif reading != checked(RowOptions, {}):
-            raise UsageError("The options of reading apply to data. Say which row to explain with row=.")
+            raise UsageError(
+                "The options for reading files apply only to a row of a file. Say which row to explain with row=."
+            )
         else:
             prepared = prepared_item(fitted, plain_item(item, fitted.task), choice)
         picture = fitted.task.picture(prepared) if isinstance(fitted.task, Pictured) else None
@@ -359,7 +361,7 @@ def compare(
     """Finds which model is better at equal cost, on the same labelled rows. `models` is a list, or a dict by name."""
     given = list(models.values() if isinstance(models, Mapping) else listed(models))
     if len(given) < 2 or not all(isinstance(model, Model | str | PathLike) for model in given):
-        raise UsageError("models= is a list or a dict of two or more models, or of their paths.")
+        raise UsageError("models= must be a list or a dict of two or more models, or of their paths.")
     paths = [f"model {place}" if isinstance(own, Model) else own for place, own in enumerate(given, 1)]
     names = map(str, models) if isinstance(models, Mapping) else comparison.model_names(paths)
     fitted = [model._fitted if isinstance(model, Model) else read_model(model) for model in given]

@@ -89,7 +89,9 @@ class _Acquirer(BaseEstimator):  # type: ignore[misc]
             check_lambda(self.lam)
         checked_picks(point)
         if not isinstance(self.options, Mapping | None) or "label" in (self.options or {}):
-            raise UsageError("options= is a dict of keywords for aia.train, apart from label, which is y.")
+            raise UsageError(
+                "options= must be a dict of keywords for aia.train, without label: the labels come from y."
+            )
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
@@ -207,7 +209,9 @@ class AcquisitionClassifier(ClassifierMixin, _Acquirer):  # type: ignore[misc]
     def _labels(self, y: NDArray[Any]) -> pa.Array:
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
-            raise AiaError("The rows that count have only one class in y. Training needs two or more.")
+            raise AiaError(
+                "The rows with a weight above zero have only one class in y. Training needs two or more."
+            )
         # "NA", "5" beside "5.0", or "ill" beside "Ill" would not survive being read, so they get codes.
         names = to_labels(strings(self.classes_.tolist())).to_pylist()
         if None in names or len(spellings_of_classes(Counter(names))) < len(names):
@@ -281,7 +285,7 @@ def _weights(sample_weight: ArrayLike, y: NDArray[Any]) -> NDArray[np.float64]:
     if weights.shape not in ((), y.shape):
         raise UsageError(f"sample_weight has the shape {weights.shape}, and X has {len(y):,} rows.")
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-        raise UsageError("sample_weight needs finite numbers, none below zero and at least one above it.")
+        raise UsageError("sample_weight needs finite numbers, none below zero and at least one above zero.")
     return np.broadcast_to(weights, y.shape)
 
 

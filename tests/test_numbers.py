@@ -179,7 +179,7 @@ def test_labels_that_cannot_be_learned_get_one_line(labels, message):
 def test_the_inferred_target_is_announced(caplog):
     with caplog.at_level(logging.INFO):
         aia.train(houses(30), predictor="linear", **QUICK)
-    assert "so the target is a number" in caplog.text
+    assert "so the model predicts a number" in caplog.text
 
 
 def test_the_regressor_takes_your_own_estimator():

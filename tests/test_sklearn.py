@@ -20,15 +20,15 @@ X, Y = np.arange(40.0).reshape(-1, 2) ** 0.5, np.arange(20) % 2
         ({"spend": "lots"}, {}, '^spend= cannot be "lots"'),
         ({"budget": -1}, {}, "^budget= cannot be"),
         ({"lam": "0.1"}, {}, "^lam= cannot be"),
-        ({"lam": 0.1, "spend": 1}, {}, "Give one of them"),
+        ({"lam": 0.1, "spend": 1}, {}, "Give only one of them"),
         ({"coverage": 0.9}, {}, "^coverage= cannot be"),
         ({"random_state": -1}, {}, "^random_state= cannot be"),
         ({"estimator": "forest"}, {}, "^estimator= cannot be"),
         ({"options": {"sed": 1}}, {}, 'The nearest is "seed"'),
-        ({"options": "quick"}, {}, "^options= is a dict"),
+        ({"options": "quick"}, {}, "^options= must be a dict"),
         ({}, {"sample_weight": -Y}, "none below zero"),
         ({}, {"groups": [1, 2]}, "groups has the shape"),
-        ({}, {"groups": Y}, "Too few groups"),
+        ({}, {"groups": Y}, "at least five different rows or groups"),
     ],
 )
 def test_fit_checks_what_it_is_given(parameters, arguments, message):

@@ -26,22 +26,30 @@ from aia.options.point import PointOptions
 @section(
     "At the prompt",
     option(
-        "--known", metavar="PART=VALUE", multiple=True, help="A part that you have already, free. Repeatable."
+        "--known",
+        metavar="PART=VALUE",
+        multiple=True,
+        help="A part that you already have, at no cost. Repeatable.",
     ),
     option(
-        "--bought", metavar="PART=VALUE", multiple=True, help="A part paid for earlier: charged. Repeatable."
+        "--bought",
+        metavar="PART=VALUE",
+        multiple=True,
+        help="A part that you already paid for. Its price counts towards the cost. Repeatable.",
     ),
     option("--total-parts", type=int, metavar="N", help="The length of the text or series, if it is known."),
     option(
         "--currency",
         metavar="SIGN",
         may_be_empty=True,
-        help="Shown before your own prices.  [default: their own]",
+        help="The currency sign to show before prices.  [default: as in training]",
     ),
 )
 @section(
     "Other",
-    option("--json", "as_json", is_flag=True, help="For programs: exchange JSON lines until the input ends."),
+    option(
+        "--json", "as_json", is_flag=True, help="Exchange JSON lines with a program, in place of the prompts."
+    ),
     shared.DEVICE,
     shared.QUIET,
 )
@@ -56,8 +64,8 @@ def ask(
     quiet: bool,
     **point: Any,
 ) -> None:
-    """Answer one item whose parts you do not have yet. MODEL names a part and its price, you type the value,
-    and it stops when more is not worth paying for.
+    """Answer one item whose parts you do not have yet. MODEL names a part and its price, and you type the
+    value. It stops when the next part is not worth its price.
 
     \b
     aia ask tests.aia --known age=61
@@ -71,7 +79,8 @@ def ask(
 
     if as_json and (known or bought or total_parts is not None):
         raise UsageError(
-            'With --json, each episode gives these itself: {"start": {"known": {...}, "bought": {...}}}.'
+            "With --json, give known and bought parts in each episode's first message: "
+            '{"start": {"known": {...}, "bought": {...}}}.'
         )
     given, paid = _parts("--known", known), _parts("--bought", bought)
     fitted = read_model(model, device=device)

@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, options_of, section
+from aia.cli.options import Command, options_of, options_without, section
 from aia.cli.terminal import echo_json, reporting
 from aia.core.errors import AiaError
 from aia.options.declaration import checked
 from aia.options.labelling import BillOptions, CallOptions, CountOptions, PaidModelOptions
-from aia.options.reading import ReadOptions
+from aia.options.reading import FOR_IMAGES_AND_SERIES, FOR_TABLES, ReadOptions
 from aia.runtime.progress import log
 
 
@@ -33,12 +33,14 @@ from aia.runtime.progress import log
 @click.argument("data", nargs=-1, required=True)
 @section("The paid model", *options_of(PaidModelOptions))
 @section("Shares and bill", *options_of(CountOptions, "within", "by", "per"), *options_of(BillOptions))
-@section("Output", shared.JSON, *options_of(CountOptions, "plot", "journal", "from_", "encoder"))
+@section("Output", shared.JSON, *options_of(CountOptions, "plot", "journal"))
+@section("The local model, which narrows the intervals", *options_of(CountOptions, "from_", "encoder"))
 @section("Calls", *options_of(CallOptions))
-@section("Data", *options_of(ReadOptions))
+@section("Data", *options_without(ReadOptions, FOR_IMAGES_AND_SERIES + FOR_TABLES))
 @section("Other", *options_of(CountOptions, "seed", "cache_dir"), shared.QUIET)
 def count(data: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
-    """Estimate the share of the texts in DATA to which a paid model would give each label, with 95% intervals.
+    """Estimate what share of the texts in DATA has each label, with 95% intervals. A paid model labels only a
+    sample of them.
 
     \b
     aia count mail.csv --labels bug,other --dry-run

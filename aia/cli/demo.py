@@ -13,7 +13,7 @@ from aia.core.errors import UsageError
 
 @click.command(cls=Command, short_help="See it work on real film reviews.", common=["output"])
 @section(
-    "Other", option("-o", "--output", metavar="MODEL", help="Also keep the model in this file."), shared.QUIET
+    "Other", option("-o", "--output", metavar="MODEL", help="Also save the model in this file."), shared.QUIET
 )
 def demo(output: str | None, quiet: bool) -> None:
     """Train on 20,000 IMDb reviews, measure what that saves on 5,000 others, and explain one of them.
@@ -55,7 +55,7 @@ def demo(output: str | None, quiet: bool) -> None:
         click.echo("\n".join(["", *after_demo(output)]))
 
 
-@click.command(cls=Command, short_help="Write files to try the three jobs on.")
+@click.command(cls=Command, short_help="Write example files to try the three jobs above.")
 @click.argument("place", metavar="DIR", type=click.Path(file_okay=False))
 def examples(place: str) -> None:
     """Write real film reviews, made-up patients and a fake paid model to the folder DIR.
@@ -65,6 +65,7 @@ def examples(place: str) -> None:
     \b
     aia examples trial
     """
+    from aia.cli.model_output import after_examples
     from aia.data.examples import example_files
     from aia.runtime.atomic import write_files
 
@@ -77,3 +78,4 @@ def examples(place: str) -> None:
     write_files(folder, {name: content for name, (content, _) in files.items()})
     for name, (_, what) in files.items():
         click.echo(f"{name:{max(map(len, files))}}  {what}")
+    click.echo("\n".join(["", *after_examples(place)]))

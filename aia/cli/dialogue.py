@@ -43,7 +43,7 @@ class Dialogue:
         """Runs the episode to its end, and prints the answer."""
         if self.episode.next_part() is not None:
             self._explain()
-        ending = "The model wants nothing more."
+        ending = "The model has enough to answer."
         while (part := self.episode.next_part()) is not None:
             ending = self._ask(question(self.model, part)) or ending
         answer = self.episode.answer()
@@ -51,12 +51,12 @@ class Dialogue:
         _say(ending)
         click.echo(f"Answer: {self._answer_so_far()}.")
         if answer.full_cost and (answer.cost or 0) < answer.full_cost:
-            _say(f"Everything would have cost {self._cost(answer.full_cost)}.")
+            _say(f"Buying everything would have cost {self._cost(answer.full_cost)}.")
 
     def _explain(self) -> None:
         meanings = {
-            "?": "it was bought, but there is no result",
-            "/skip": "it cannot be had, and is not charged",
+            "?": "you paid for it, but it gave no result",
+            "/skip": "it is not available, and costs nothing",
             "/end": _MAY_END.get(self.model.task.name),
             "/stop": "stop, and give the answer so far",
         }
@@ -115,7 +115,7 @@ class Dialogue:
 
     def _answer_so_far(self) -> str:
         answer = self.episode.answer()
-        hedged = f", or safely {brief(answer.node)}" if answer.node else ""
+        hedged = f", or more coarsely {brief(answer.node)}" if answer.node else ""
         return f"{answer_in_words(answer)}{hedged}, for {self._cost(answer.cost or 0)}"
 
     def _cost(self, cost: float) -> str:

@@ -32,10 +32,10 @@ if TYPE_CHECKING:
 @section("Data", *options_of(LabelledReadOptions))
 @section(
     "Output",
-    option("--details", is_flag=True, help="Show all that the short summary leaves out."),
+    option("--details", is_flag=True, help="Show the tables that the summary leaves out."),
     shared.JSON,
     option("--report", metavar="FILE.html", help="Also write a report to open in a browser."),
-    option("--plot", metavar="FILE.png", help="Also draw the frontier, as .png, .svg or .pdf."),
+    option("--plot", metavar="FILE.png", help="Also plot accuracy against cost, as .png, .svg or .pdf."),
     *options_of(EvaluateOptions, "examples", "diagnostics"),
 )
 @section("Other", *options_of(ClusterOptions), shared.DEVICE, shared.QUIET)
@@ -50,8 +50,8 @@ def evaluate(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Measure what MODEL saves and what it loses on DATA, labelled rows that it was not trained on. It is set
-    beside buying everything, and beside simple baselines at the same cost.
+    """Measure what MODEL saves and what it loses on DATA, which holds labelled rows that it was not trained
+    on. The model is compared with buying everything, and with simple baselines at the same cost.
 
     \b
     aia eval reviews.aia test.csv
@@ -136,7 +136,7 @@ class _SeveralAfterData(Command):
 @section(
     "Output",
     shared.JSON,
-    option("--plot", metavar="FILE.png", help="Also draw the frontiers, as .png, .svg or .pdf."),
+    option("--plot", metavar="FILE.png", help="Also plot accuracy against cost, as .png, .svg or .pdf."),
 )
 @section("Other", *options_of(JobOptions), shared.DEVICE, shared.QUIET)
 def compare(
@@ -148,8 +148,8 @@ def compare(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Measure each MODEL on the same rows, and say which is better at equal cost, and whether chance could explain
-    it. The models must predict the same thing, and have costs in the same unit.
+    """Measure each MODEL on the same rows, and say which is better at equal cost and whether the difference is
+    significant. The models must predict the same thing, and have costs in the same unit.
 
     \b
     aia compare old.aia new.aia --data test.csv

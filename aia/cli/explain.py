@@ -31,7 +31,11 @@ from aia.options.point import PointOptions
 @shared.POINT
 @section(
     "Other",
-    option("--plot", metavar="FILE.png", help="Draw an image with its parts numbered in order."),
+    option(
+        "--plot",
+        metavar="FILE.png",
+        help="For an image: draw it, with the parts numbered in the order bought.",
+    ),
     shared.JSON,
     shared.DEVICE,
     shared.QUIET,

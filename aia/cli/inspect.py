@@ -44,7 +44,9 @@ def inspect(paths: tuple[str, ...], details: bool, as_json: bool, quiet: bool, *
         facts = model = inspect_model_file(paths[0])
         text = render_model_details(model) if details else render_model(model)
     elif details and not any(path.endswith(".aia") for path in paths):
-        raise UsageError("--details applies to a model. Leave it out; --json has all about the data.")
+        raise UsageError(
+            "--details applies to a model. Leave it out; use --json for all the facts about the data."
+        )
     else:
         with reporting(quiet):
             facts = data = inspect_data(paths, train_options(**options))

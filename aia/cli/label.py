@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, options_of, section
+from aia.cli.options import Command, hidden_options, options_of, options_without, section
 from aia.cli.terminal import reporting
 from aia.core.errors import AiaError, UsageError
 from aia.core.quoting import printable
@@ -20,7 +20,9 @@ from aia.options.labelling import (
     LabelOptions,
     PaidModelOptions,
 )
-from aia.options.reading import ReadOptions
+from aia.options.reading import FOR_IMAGES_AND_SERIES, FOR_TABLES, ReadOptions
+
+_NOT_FOR_TEXTS = (*FOR_IMAGES_AND_SERIES, *FOR_TABLES, "date_order")
 
 
 @click.command(
@@ -34,14 +36,18 @@ from aia.options.reading import ReadOptions
 @section(
     "Output",
     shared.ROWS_OUTPUT,
-    *options_of(LabelOptions, "keep", "summary", "report", "journal", "save", "from_", "encoder"),
+    *options_of(LabelOptions, "keep", "summary", "report", "journal"),
+)
+@section(
+    "The local model, which labels the unpaid rows", *options_of(LabelOptions, "save", "from_", "encoder")
 )
 @section("A cheap model", *options_of(CheapOptions))
 @section("Calls", *options_of(CallOptions))
-@section("Data", *options_of(ReadOptions))
+@section("Data", *options_without(ReadOptions, _NOT_FOR_TEXTS), *hidden_options(ReadOptions, _NOT_FOR_TEXTS))
 @section("Other", *options_of(LabelOptions, "seed", "cache_dir"), shared.QUIET)
 def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) -> None:
-    """Label the texts in DATA as a paid model would, paying it only for the doubtful rows and a random check.
+    """Label the texts in DATA as a paid model would, for less. It pays only for some rows and a random audit, and a
+    local model labels the rest.
 
     \b
     aia label mail.csv --labels bug,other --dry-run

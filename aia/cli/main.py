@@ -34,7 +34,7 @@ _WAYS_TO_SAVE_MEMORY = {"jobs": "fewer --jobs", "max_parts": "--max-parts to lea
         compare, calibrate, reproduce,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Next: aia COMMAND --help. Every option: aia --help-all",
+    epilog="Run aia COMMAND --help for one command. For every option: aia --help-all",
 )  # fmt: skip
 @click.version_option(package_name="aia-toolkit", prog_name="aia")
 def cli() -> None:

@@ -60,20 +60,27 @@ def _next_command(model: Fitted, path: str, data: Sequence[str], options: Any) -
     again = [name for name in data[:_MOST_PATHS] if name != "-" and not is_stream(name)]
     words = ["predict", _path(path), *map(_path, again or ["NEW.csv"])]
     words += [*(_reading(model, options, ReadOptions) if again else []), "-o", _unused_name()]
-    advice = "try it, and then on new rows" if again else "answer a file of new rows"
+    advice = "answer some rows. These will do for a first try" if again else "answer a file of new rows"
     return [f"Next, {advice}:", _line(words)]
 
 
 def after_demo(path: str | None) -> list[str]:
     """Suggests what to run after the demo, which may have written its model to `path`."""
     own = [
-        "Next, on your own file, with a column of texts and one of labels:",
+        "Next, train on your own file. It needs a column of texts and one of labels:",
         _line(["train", "YOURS.csv", "-o", "yours.aia"]),
     ]
     if path is None or is_stream(path):
         return own
     review = "A fine film. I loved it. I saw it twice."
     return [f"Wrote {printable(path)}. Try it:", _line(["explain", _path(path), review]), *own]
+
+
+def after_examples(folder: str) -> list[str]:
+    """Suggests the first command to run on the example files in `folder`."""
+    enter = [] if Path(folder).samefile(".") else ["  " + printable(shlex.join(["cd", _path(folder)]))]
+    train = _line(["train", "reviews.csv", "-o", "reviews.aia"])
+    return ["Next, train a model that reads less of each review:", *enter, train]
 
 
 def _test_file(model: Fitted, training: str, options: Any) -> str | None:

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
@@ -71,8 +71,9 @@ class Command(click.Command):
         if not ctx.meta.get(_WHOLE_HELP):
             if self.common:
                 _write_section(ctx, formatter, "Common options", self.common)
-            formatter.write_paragraph()
-            formatter.write_text(f"The other options: {ctx.command_path} --help-all")
+            if any(isinstance(own, click.Option) for own in self.params):
+                formatter.write_paragraph()
+                formatter.write_text(f"For the other options, run: {ctx.command_path} --help-all")
             return
         options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
         for title, members in groupby(options, lambda option: getattr(option, "section", _OTHER)):
@@ -199,6 +200,19 @@ def options_of(kind: type, *names: str) -> list[SectionedOption]:
     return [_from_declaration(kind, name) for name in names or declared(kind)]
 
 
+def options_without(kind: type, left_out: Collection[str]) -> list[SectionedOption]:
+    """Returns the options of a declaration, apart from those that do not apply to a command."""
+    return options_of(kind, *(name for name in declared(kind) if name not in left_out))
+
+
+def hidden_options(kind: type, names: Iterable[str]) -> list[SectionedOption]:
+    """Returns options that a command accepts, since a release's manual listed them, but does not show in its help."""
+    options = options_of(kind, *names)
+    for own in options:
+        own.hidden = True
+    return options
+
+
 def _from_declaration(kind: type, name: str) -> SectionedOption:
     annotation, declaration = declared(kind)[name]
     accepted = get_args(annotation) or (annotation,)
@@ -225,7 +239,7 @@ ROWS_OUTPUT = option(
     "-o",
     "--output",
     metavar="PATH",
-    help="A .csv, .jsonl or .parquet file, or DIR/ for Parquet shards.  [default: JSON Lines on stdout]",
+    help="A .csv, .jsonl or .parquet file, or DIR/ for a folder of Parquet files.  [default: JSON Lines on stdout]",
 )
 JSON = option("--json", "as_json", is_flag=True, help="Print JSON.")
 [DEVICE] = options_of(DeviceOptions)

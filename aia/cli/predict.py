@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from aia.cli import options as shared
-from aia.cli.options import Command, options_of, section
+from aia.cli.options import Command, hidden_options, options_of, options_without, section
 from aia.cli.terminal import reporting
 from aia.core.errors import UsageError
 from aia.core.quoting import printable
 from aia.core.units import amount, counted, share
 from aia.options.declaration import checked
 from aia.options.model_use import NextOptions, PredictOptions, UnattendedOptions
-from aia.options.reading import ReadOptions
+from aia.options.reading import FOR_IMAGES_AND_SERIES, ReadOptions
 from aia.options.running import ClusterOptions, JobOptions
+from aia.report.text import buying_everything
 
 if TYPE_CHECKING:
     from aia.serving.batches import BatchRun
     from aia.serving.summary import BatchSummary
+
+_NOT_FOR_TABLES = ("text", *FOR_IMAGES_AND_SERIES)
 
 
 @click.command(
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section("Output", shared.ROWS_OUTPUT, *options_of(PredictOptions, "keep", "with_text"))
-@section("Jobs that nobody watches", *options_of(UnattendedOptions))
+@section("Scheduled jobs", *options_of(UnattendedOptions))
 @shared.POINT
 @section("Data", *options_of(ReadOptions))
 @section("Other", *options_of(ClusterOptions), shared.DEVICE, shared.QUIET)
@@ -42,8 +45,8 @@ def predict(
     quiet: bool,
     **given: Any,
 ) -> None:
-    """Answer every row of DATA, in order, buying only the parts that it needs. With no option, MODEL spends
-    the least that came within 1% of its best accuracy.
+    """Answer every row of DATA, in order, buying only the parts that it needs. By default, MODEL spends as
+    little as it can while staying within 1% of its best accuracy.
 
     \b
     aia predict reviews.aia new.csv --spend 40% --keep id -o answers.csv
@@ -99,20 +102,23 @@ def _write_answers(run: "BatchRun", data: tuple[str, ...], output: str, schedule
 @click.command(
     "next",
     cls=Command,
-    short_help="Say what to order next for each row of a sheet.",
+    short_help="Say what to order next for each row of a table.",
     common=["output", "keep", "spend", "min_accuracy", "budget"],
 )
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @section("Output", shared.ROWS_OUTPUT, *options_of(NextOptions, "keep"))
 @shared.POINT
-@section("Data", *options_of(ReadOptions))
+@section(
+    "Data", *options_without(ReadOptions, _NOT_FOR_TABLES), *hidden_options(ReadOptions, _NOT_FOR_TABLES)
+)
 @section("Other", *options_of(JobOptions), shared.QUIET)
 def next_round(model: str, data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) -> None:
-    """Say what to order next for each row of DATA, a sheet of open cases. Fill that in and run it again, until
-    every row is done.
+    """Say what to order next for each row of DATA, a table of open cases. Fill in the results and run it
+    again, until every row is done.
 
-    An empty cell is not bought yet. Write ? where there was no result, and unavailable where it cannot be had.
+    An empty cell is a part that is not bought yet. Write ? if a part gave no result, and "unavailable" if it cannot
+    be ordered.
 
     \b
     aia next tests.aia ward.csv --spend 28 --keep patient -o orders.csv
@@ -134,7 +140,7 @@ def _bill_in_words(summary: "BatchSummary", output: str) -> str:
     files = ""
     if "files" in summary:
         earlier = summary["passed_over"]
-        passed = f" Passed over {counted(earlier, 'file')} with answers already." * bool(earlier)
+        passed = f" Skipped {counted(earlier, 'file')} that an earlier run answered." * bool(earlier)
         if not (done := sum(own["status"] == "answered" for own in summary["files"])):
             return f"{'No file was answered' if summary['files'] else 'Nothing is new'}.{passed}"
         files = f" They are for {counted(done, 'new file')}.{passed}"
@@ -144,6 +150,6 @@ def _bill_in_words(summary: "BatchSummary", output: str) -> str:
     if not everything:
         return wrote
     return (
-        f"{wrote}\nSpent {amount(spent, unit)}, against {amount(everything, unit)} for everything: "
-        f"{share(1 - spent / everything)} saved."
+        f"{wrote}\nThey cost {amount(spent, unit)}. {buying_everything(unit).capitalize()} would cost "
+        f"{amount(everything, unit)}, so you saved {share(1 - spent / everything)}."
     )

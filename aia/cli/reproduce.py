@@ -44,10 +44,12 @@ _READING = [
         type=click.IntRange(0, 2**31 - 1),
         default=0,
         metavar="N",
-        help="The first of three seeds.",
+        help="The first of the three random seeds.",
         show_default=True,
     ),
-    option("--quick", is_flag=True, help="One seed and less data: a trial of the command, not of the paper."),
+    option(
+        "--quick", is_flag=True, help="Use one seed and less data. This tests the command, not the claims."
+    ),
 )
 @section("With tldr", *options_of(LabelledReadOptions, *_READING))
 @section("Running", *options_of(JobOptions), shared.DEVICE, *options_of(ResumeOptions))

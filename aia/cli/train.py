@@ -40,7 +40,7 @@ from aia.options.running import ClusterOptions, ResumeOptions
 )
 def train(data: tuple[str, ...], output: str, as_json: bool, quiet: bool, **given: Any) -> None:
     """Learn which parts of a row (sentences, columns, patches or steps) are worth their price. DATA holds
-    labelled rows: files, folders, globs or -. One model serves every spend, so you choose that later.
+    labelled rows: files, folders, globs or -. You choose how much to spend later, when you use the model.
 
     \b
     aia train reviews.csv -o reviews.aia
@@ -60,7 +60,7 @@ def train(data: tuple[str, ...], output: str, as_json: bool, quiet: bool, **give
 
 @click.command(
     cls=Command,
-    short_help="Measure a model's frontier again on fresh rows.",
+    short_help="Measure a model's cost and accuracy again on new rows.",
     common=["output", "label", "budget"],
 )
 @click.argument("model")
@@ -76,8 +76,8 @@ def train(data: tuple[str, ...], output: str, as_json: bool, quiet: bool, **give
 def calibrate(
     model: str, data: tuple[str, ...], output: str, as_json: bool, device: str, quiet: bool, **options: Any
 ) -> None:
-    """Measure the frontier of MODEL again on DATA, labelled rows that it has never seen. Nothing is retrained.
-    Afterwards --spend, --max-drop and the other promises hold for rows like these.
+    """Measure the cost and accuracy of MODEL again on DATA, which holds labelled rows that it has never seen.
+    Nothing is retrained. Afterwards --spend, --max-drop and the other promises hold for rows like these.
 
     \b
     aia calibrate reviews.aia last-month.csv -o reviews-now.aia

@@ -167,7 +167,7 @@ class CostFunction:
             if min(added) < -1e-9:
                 cheaper = self.names[int(np.argmin(added))]
                 raise AiaError(
-                    f'The cost function falls when "{cheaper}" is added. More parts cannot cost less.'
+                    f'The cost function gives a lower total when "{cheaper}" is added. More parts cannot cost less.'
                 )
             return [max(price, 0) for price in added]
 

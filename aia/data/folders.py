@@ -61,7 +61,7 @@ def label_by_file(sources: Sequence[Source]) -> None:
         for source, name in zip(sources, names, strict=True):
             source.constants["label"] = name
         guess = f"Reading each line as a text, with its file's name as its label: {listing(dict.fromkeys(names), 8)}."
-        sources[0].note(guess, "For a text per file, give {--format folder}.")
+        sources[0].note(guess, "If each file is one text, give {--format folder}.")
 
 
 def by_columns(sources: Sequence[Source]) -> list[list[Source]]:

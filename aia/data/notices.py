@@ -151,7 +151,7 @@ def duplicate_column_warnings(source: Source) -> Iterator[str]:
             yield (
                 f'{source.name} has {len(names)} columns named "{first}": numbers {listing(places)}, '
                 f'read as {listing(names)}. "{first}" means the first. '
-            ) + message("To drop it, give {--ignore}.", ignore=places[0])
+            ) + message("To leave a column out, give {--ignore}.", ignore=places[0])
 
 
 def add_likely_causes(error: AiaError, sources: Sequence[Source], advice: Mapping[str, str]) -> None:

@@ -83,7 +83,7 @@ class Opener:
     def check_members(self) -> None:
         if self._patterns and not self._met_tree:
             raise UsageError.of(
-                "{--member} picks files of a folder or an archive, and this data is none. Leave it out."
+                "{--member} picks files of a folder or an archive, but this data is neither. Leave it out."
             )
 
     def named(self, name: str) -> list[Source]:
@@ -126,7 +126,7 @@ class Opener:
         sheet = next(sheet for sheet in book.sheets if PurePosixPath(sheet) not in others)
         source = recognise(raw_file, self._cleanup, self._options | {"sheet": sheet})
         guess = f'Reading only the sheet "{brief(sheet)}" of {source.name}.'
-        source.note(guess, "For another, give {--sheet}.")
+        source.note(guess, "To read another sheet, give {--sheet}.")
         return source
 
     def _held_if_small(self, raw_file: RawFile) -> RawFile:
@@ -198,11 +198,13 @@ class Opener:
         if not sources:
             raise AiaError(f"{name} holds no data{f', only {passed}' if passed else ''}.")
         if passed:
-            guess = f"Passed over in {name}, as empty or not data: {passed}."
+            guess = f"Skipped these files in {name}, which are empty or hold no data: {passed}."
             sources[0].note(guess, "To read one, name it with {--member}.")
         if other_splits:
             guess = f"Reading one split of {name}, and not {listing(sorted(map(str, other_splits)), 5)}."
-            sources[0].note(guess, "To choose, give {--member}. For all, give {--member '*'}.")
+            sources[0].note(
+                guess, "To choose a split, give {--member}. To read them all, give {--member '*'}."
+            )
         return sources
 
     def _outside_split(self, paths: Collection[PurePosixPath]) -> set[PurePosixPath]:
@@ -262,12 +264,12 @@ class Opener:
             others = [str(path) for path, some in found.items() if some[0] not in corpus]
             for path, some in found.items():
                 some[0].member = str(path)
-            guess = f"Passed over in {name}, as lacking texts or labels: {listing(others, 5)}."
-            corpus[0].note(guess, "To choose, give {--member}.")
+            guess = f"Skipped these files in {name}, which lack texts or labels: {listing(others, 5)}."
+            corpus[0].note(guess, "To choose the files, give {--member}.")
             return corpus, set(found)
         self.advice |= advice
         choose = advice.get(sources[0].name, "")
-        sources[0].note("These files differ in their columns, and all are read. " + choose)
+        sources[0].note("These files have different columns, but all of them are read. " + choose)
         return sources, set(found)
 
     def _lists_images(self, files: Tree, path: PurePosixPath) -> bool:

@@ -83,7 +83,7 @@ def _rows(source: Source, required: Sequence[str], optional: Sequence[str]) -> l
     for column in (column for column in source.columns if unused and column not in found.values()):
         if meant := get_close_matches(column.casefold(), unused, 1, _TYPO_SIMILARITY):
             raise source.error(
-                f'has the column "{brief(column)}". Call it "{meant[0]}" if that is meant, or remove it.'
+                f'has the column "{brief(column)}". Call it "{meant[0]}" if that is what you meant, or remove it.'
             )
         log.warning(
             f'{source.name}: the column "{brief(column)}" is not used. The nearest is "{nearest(column, unused)}".'

@@ -53,8 +53,8 @@ def open_sources(
                 if isinstance(source, PlainText) and not plain_text and not source.constants:
                     raise source.error(
                         "looks like plain text, with no columns and so no labels.",
-                        "If it has columns, give {--format} or {--delimiter}. Otherwise use CSV, JSON Lines, "
-                        "__label__ lines, or a file or a folder per class.",
+                        "If it has columns, give {--format} or {--delimiter}. Otherwise add labels: use CSV, JSON "
+                        "Lines or fastText's __label__ lines, or give each class its own file or folder.",
                     )
             stated = [as_stated(source, options) for source in sources]
             for warning in chain.from_iterable(map(duplicate_column_warnings, sources)):

@@ -32,7 +32,7 @@ def check_options_apply(sources: Sequence[Source], options: SourceOptions) -> No
     formats = {source.format for source in sources}
     if options.get("image_set") is not None and "voc" not in formats:
         raise UsageError.of(
-            "{--image-set} names a split of a VOCdevkit, and this data is none. Leave it out."
+            "{--image-set} names a split of a VOCdevkit, but this data is not one. Leave it out."
         )
     for name, value in among(options, _ONLY_FOR).items():
         if formats.isdisjoint(_ONLY_FOR[name]):
@@ -58,7 +58,7 @@ def as_stated(source: Source, options: SourceOptions) -> Source:
         source.value_names = {}
     elif source.value_names:
         named = listing(source.value_names, 8)
-        guess = f"Reading the names that the data set has for the numbers in {named}."
+        guess = f"The data set has names for the numbers in {named}, so the names are read."
         source.note(guess, "To keep the numbers, give {--class-numbers}.", class_numbers=True)
     series_id, time = options.get("series_id"), options.get("time")
     if series_id is None and options.get("text") is None:

@@ -29,7 +29,7 @@ class Diagnostics(Accumulator):
     def __init__(self, model: Fitted, choice: Choice) -> None:
         if model.frontier.is_anytime:
             raise UsageError.of(
-                "{--diagnostics} measures a policy that was learned for a lambda, and an anytime model has "
+                "{--diagnostics} needs a policy that was learned for a lambda, and a model of {--method anytime} has "
                 "none. Leave it out.",
                 diagnostics=True,
             )

@@ -79,16 +79,18 @@ class PurchaseCounts(Accumulator):
         if (gaps := self.gaps()) is None:
             return
         parts = listing((f"{name} {share:.1%}" for name, share in gaps["parts"].items()), 4)
-        wanted = f"{gaps['share']:.1%} of the rows lack a part that was wanted ({parts})"
+        wanted = f"{gaps['share']:.1%} of the rows lack a part that the model asked for ({parts})"
         if gaps["share"] and self.unmeasured:
             log.warning(
-                f"{wanted}, which was neither used nor charged. So this is not live use, where every order has a "
-                "value: measure that on rows without gaps."
+                f"{wanted}. Such a part was neither used nor charged, so the figures may differ in live use. To "
+                "measure that, evaluate on rows without empty cells."
             )
         elif gaps["share"]:
-            log.info(f"{wanted}. It was charged: live use may differ.")
+            log.info(f"{wanted}. Such a part was still charged, and the figures may differ in live use.")
         elif self.unmeasured:
-            log.info("The chosen point never wanted a part that a row lacks. Other points may have.")
+            log.info(
+                "At the chosen point, the model never asked for a part that a row lacks. At other points it may have."
+            )
 
     def _shares(self, counts: Counter[int], most: int | None = None) -> dict[str, float]:
         return {str(self._name(part)): count / self.rows for part, count in counts.most_common(most)}

@@ -22,8 +22,8 @@ def chosen_encoder(options: AskingOptions, texts: int) -> EmbeddingCache | None:
         name = os.environ.get("AIA_ENCODER") or name
     if name == "auto" and not can_embed():
         log.info(
-            "The local model knows only words. With an encoder the bill is often a fifth to a half lower. "
-            f"Run: {install_command('embed')}"
+            "No sentence encoder is installed, so the local model uses words alone. An encoder often lowers the bill "
+            f"by a fifth to a half. To install it, run: {install_command('embed')}"
         )
         return None
     if name == "none":

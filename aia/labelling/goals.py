@@ -48,7 +48,8 @@ class Goals:
             return Goals(labels, agree, recall, precision, _positive(options["positive"], labels))
         if options["positive"] is not None:
             raise UsageError.of(
-                "{--positive} needs a promise about that label. Add {--recall 90%}, or leave it out."
+                "{--positive} applies only to {--recall} and {--precision}. Add one, such as {--recall 90%}, or "
+                "leave it out."
             )
         return Goals(labels, _DEFAULT_AGREEMENT if agree is None else agree)
 
@@ -56,7 +57,8 @@ class Goals:
         """Returns the goals with the rarer label as the positive one. Each answer stands for so many `rows`."""
         rarer = self.labels.names[int((rows @ self.labels.members(answers)).argmin())]
         inform(
-            'The positive label is "{}", the rarer of the two. {--positive} names the other.', brief(rarer)
+            'The positive label is "{}", the rarer of the two. To choose the other, give {--positive}.',
+            brief(rarer),
         )
         return replace(self, positive=rarer, wants_the_rarer=False)
 

@@ -131,7 +131,7 @@ class Job:
             yield Run(calls, buyer, pool, seeds[1], earlier_bill, cheap)
         if journal.bill > max(max_bill, earlier_bill) * (1 + 1e-9):
             warn_visibly(
-                message("A call cost more than its price allowed for, so the bill is above {--max-bill}.")
+                message("A call cost more than the price that you gave, so the bill is above {--max-bill}.")
             )
 
     def _with_labels(self, order: tuple[str, ...]) -> "Job":
@@ -164,7 +164,9 @@ class Job:
 
     def _recall_prices(self, answers: Answers, max_bill: float) -> None:
         if (answers.settled & ~answers.delayed).any():
-            log.info(f"The journal has the answers for {int(answers.settled.sum()):,} of these texts.")
+            log.info(
+                f"The journal already has paid answers for {int(answers.settled.sum()):,} of these texts."
+            )
         if max_bill < math.inf:
             note_earlier_costs(self.paid_model.prices, answers, self.texts.sizes)
 
@@ -176,7 +178,10 @@ def open_job(
     """Reads the data and the model of --from, so that every refusal comes before anything is paid."""
     start = None if options["from_"] is None else StartingModel.read(options["from_"], paid_model.labels)
     if paid_model.cheap is not None and not paid_model.cheap.prices.is_given:
-        inform("With no {--cheap-price}, a cheap answer is taken to cost {:.0%} of a dear one.", USUAL_PRICE)
+        inform(
+            "No {--cheap-price} was given, so a cheap call is assumed to cost {:.0%} of an expensive one.",
+            USUAL_PRICE,
+        )
     find = partial(paid_model.sent_columns, text=options["text"])
     with (
         scratch_folder(options["cache_dir"]) as folder,

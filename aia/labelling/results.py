@@ -139,13 +139,16 @@ class Summary:
         if self.promise_holds and not self.short_labels:
             return None
         holds = " and ".join(
-            f"{rounded_down(own.certified)} {own.what} is certified, not {100 * own.promised:g}%"
+            f"{rounded_down(own.certified)} {own.what} is certified, short of the promised {100 * own.promised:g}%"
             for own in self.promises
             if not own.holds
         )
         holds = holds or f"too many rows of {listing(self.short_labels)} seem to be missed"
         if self.reached_max_bill and not self.stopped:
-            return message("{--max-bill} was reached, so {}. Raise it to go on from the journal.", holds)
+            return message(
+                "{--max-bill} was reached, so {}. Raise it and run again; the answers so far are not paid for twice.",
+                holds,
+            )
         causes = joined(
             " ",
             (

@@ -44,7 +44,7 @@ def check_savable(labels: LabelSet) -> None:
     """Refuses labels that a model file could not hold."""
     if labels.is_multi:
         raise UsageError.of(
-            "A model file gives a text one label, so {--save} cannot keep a model of {--multi-label}. Leave out "
+            "A saved model predicts one label per text, so {--save} does not go with {--multi-label}. Leave out "
             "{--save}. The journal keeps the paid answers in any case.",
             multi_label=True,
         )
@@ -61,14 +61,14 @@ def check_savable(labels: LabelSet) -> None:
 def save_model(path: str | Path, pool: Pool, paid: Ints, written: Ints, seed: int) -> None:
     """Writes the pool's model. `paid` and `written` have each text's answer from the paid model and in the output."""
     if pool.start is not None and pool.start.fitted.training.rows > 2 * np.count_nonzero(written >= 0):
-        why = message("The model of {--from} has learned from far more rows than this batch has")
-        log.info(why + ", so that one is saved.")
+        why = message("The model of {--from} was trained on far more rows than this data has")
+        log.info(why + ", so it is saved in place of a new model.")
         write_model(pool.start.fitted, path)
         return
     counts = np.bincount(written[written >= 0], minlength=len(pool.labels.names))
     if np.count_nonzero(counts) < 2:
         raise AiaError.of(
-            "The rows are labelled, but {--save} failed. A model needs rows of two labels or more."
+            "The rows are labelled, but {--save} failed. A model needs at least two different labels."
         )
     spellings = list(map(str, as_in_a_model(pool.labels)))
     names = in_class_order(spellings[column] for column in np.flatnonzero(counts))

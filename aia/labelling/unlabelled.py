@@ -48,8 +48,8 @@ def advice_on_stopping(unlabelled_share: float, allowed_share: float) -> str:
     # The estimate is rough, so the advice leaves room for half as many again.
     agree = max(1, math.floor(100 * (1 - unlabelled_share - unlabelled_share / 2 - allowed_share) + 1e-9))
     return message(
-        "About {:.2g}% of the rows get no label, which is more than {--agree} allows, so the run stopped paying. "
-        "Mend the cause, go on with {}, or pay for every row with {--agree 100%}.",
+        "About {:.2g}% of the rows get no label, which is more than {--agree} allows, so the run stopped paying. Fix "
+        "the cause, run again with {}, or pay for every row with {--agree 100%}.",
         min(100 * unlabelled_share, 99),
         option("agree", f"{agree}%"),
     )

@@ -31,9 +31,10 @@ _UNTRIED_SHARE, _MOST_MARKUP = 1 / 4, 30
 _AFTER_TRAINING, _FEWEST_AFTER_TRAINING = 3, 2
 # A wave that trains buys a share of the texts that would be enough if the model learned nothing from them.
 _EARLY_SHARE, _LAST_SHARE = 1 / 4, 1 / 3
-_USED_UP = "The waves are used up. The same command goes on with more."
+_USED_UP = "This run has sent its last wave of calls. Run the same command to send more."
 _CAPPED = message(
-    "{--max-bill} was reached, since it counts all calls of a wave at the most that they can cost. Raise it to go on."
+    "{--max-bill} was reached, because every call of a wave counts at its highest possible cost until it returns. "
+    "Raise it and run again."
 )
 
 

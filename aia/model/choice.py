@@ -145,16 +145,18 @@ def positive_class(target: Target, label: object) -> int | None:
 def _default(model: Fitted) -> tuple[OperatingPoint, str]:
     point = model.default_point
     if model.frontier.is_anytime:
-        return point, f"up to the {model.frontier.budget:g} that it was trained for"
+        return point, f"up to the budget of {model.frontier.budget:g} that it was trained for"
     if point.setting is None and point != model.frontier.default():
-        return point, "it was measured on too few rows to choose a cheaper point"
+        return point, "the model was measured on too few rows to choose a cheaper point"
     return point, "the default point"
 
 
 def _for_lambda(model: Fitted, lam: float) -> tuple[OperatingPoint, str]:
     check_lambda(lam)
     if model.frontier.is_anytime:
-        raise UsageError.of("An anytime model has no lambda. Use {--budget} or {--spend}.")
+        raise UsageError.of(
+            "A model trained with {--method anytime} has no lambda. Use {--budget} or {--spend}."
+        )
     point = model.frontier.at_lambda(lam, substitute=not model.as_published)
     return point, message("for {--lambda}", lam=lam)
 
@@ -164,7 +166,7 @@ def checked_amount(model: Fitted, given: str | float, option: str) -> Amount:
     amount = Amount.parse(given, option)
     if not amount.is_share and 0 < amount.value < min(1, model.task.cheapest_price):
         raise UsageError.of(
-            "{} {} buys nothing: the cheapest part costs {:g}. For a share of everything, write {} {:g}%.",
+            "{} {} buys nothing: the cheapest part costs {:g}. If you meant a share of the full cost, write {} {:g}%.",
             option,
             amount,
             model.task.cheapest_price,
@@ -183,9 +185,11 @@ def _checked_spend(model: Fitted, spend: str | float) -> Amount:
 def _spend_reason(frontier: Frontier, spend: Amount, point: OperatingPoint) -> str:
     asked, full_cost = option("spend", spend), frontier.full_cost
     if not point.cost and not spend.is_share and 0 < spend.value < 1:
-        return message("for {}; for a share, write {--spend}", asked, spend=f"{100 * spend.value:g}%")
+        return message(
+            "for {}; if you meant a share, write {--spend}", asked, spend=f"{100 * spend.value:g}%"
+        )
     short = point.cost < min(spend.per_row(full_cost), full_cost) - _NOTICEABLE_SHORTFALL * full_cost
-    return ("the best for at most " if short else "for ") + asked
+    return ("the best point within " if short else "for ") + asked
 
 
 def _can_overspend(model: Fitted, spend: Amount | None, cap: Amount | None) -> bool:

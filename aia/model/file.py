@@ -116,7 +116,7 @@ def _read(path: str | Path, own: dict[str, Any] | None) -> tuple[Fitted, list[On
         ) from error
     except _DAMAGE as error:
         raise AiaError(
-            f"{path} is damaged: it was cut short or altered. Copy it again, or train anew."
+            f"{path} is damaged: it was cut short or altered. Copy it again, or train the model again."
         ) from error
     except OSError as error:
         raise AiaError(f"Cannot read the model {path}: {error.strerror or error}.") from error
@@ -138,7 +138,7 @@ def _bind(externals: list[External], own: dict[str, Any]) -> None:
         external.value  # noqa: B018  (raises if it is missing)
     for option in own.keys() - {external.option for external in externals}:
         if own[option] is not None:
-            raise UsageError(f"This model holds its {option}, so load() takes none.")
+            raise UsageError(f"This model's file holds its own {option}. Do not pass one to load().")
 
 
 def _manifest(archive: zipfile.ZipFile, path: str | Path) -> dict[str, Any]:

@@ -29,23 +29,31 @@ def announce(model: Fitted, choice: Choice) -> None:
 
 def _announce_point(model: Fitted, choice: Choice) -> None:
     point, budget, unit = choice.point, choice.budget, model.task.unit
-    cap = f", at most {budget if budget.is_share else amount(budget.value, unit)} a row" if budget else ""
+    cap = (
+        f", with a cap of {budget if budget.is_share else amount(budget.value, unit)} per row"
+        if budget
+        else ""
+    )
     if point.setting is None:
         inform("Buying everything ({}){}.", choice.reason, cap)
     elif point.cost == 0:
-        warn("This point ({}) buys nothing. {}", choice.reason, _cheapest_useful(model.frontier))
+        warn(
+            "The model buys nothing ({}), so no answer depends on a priced part. {}",
+            choice.reason,
+            _cheapest_useful(model.frontier),
+        )
     else:
         # A budget cuts the spend, by how much is not known.
-        expected = cap or f", expected to spend {share(point.cost / model.frontier.full_cost)}"
+        expected = cap or f", which should spend {share(point.cost / model.frontier.full_cost)}"
         inform("Using {} ({}){}.", policy_in_prose(point.policy), choice.reason, expected)
 
 
 def _cheapest_useful(frontier: Frontier) -> str:
     useful = frontier.cheapest_useful()
     if useful is None:
-        return "No purchase did better than that."
+        return "In training, buying parts did not improve the answers."
     spend = spend_for(frontier, useful, most_decimals=3)
-    return message("The cheapest useful point is at {--spend}.", spend=spend)
+    return message("The least that improves the answers is {--spend}.", spend=spend)
 
 
 def warn_if_missed(
@@ -62,7 +70,7 @@ def warn_if_missed(
     if learnable and target.prior[code] < _RARE / len(target.names) and found < _MISSED:
         name = brief(target.names[code])
         warn(
-            '"{}" is rare ({:.0%} of the rows), and {} finds {} of it. To catch it, use {--recall 90%}{} '
+            '"{}" is rare ({:.0%} of the rows), and {} finds {} of those rows. To find more, use {--recall 90%}{} '
             "with a {--spend}, or train with {--loss balanced}.",
             name,
             target.prior[code],
@@ -81,7 +89,7 @@ def warn_of_missing_percent(model: Fitted, choice: Choice) -> None:
         # The cost of everything, rounded up, is a way to ask for it.
         if given is not None and not given.is_share and everything + 1 <= given.value <= 100:
             warn(
-                "{} is more than everything costs ({} a row). For a share, write {}.",
+                "{} is more than the full cost ({} per row). If you meant a percentage, write {}.",
                 option(name, given),
                 amount(full_cost, model.task.unit),
                 option(name, f"{given}%"),

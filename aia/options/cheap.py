@@ -61,7 +61,7 @@ def _check(dear: dict[str, Any], cheap: dict[str, Any], has_function: bool) -> N
         )
     if cheap["price_in"] is not None and not among(dear, ("price", "price_in")):
         raise UsageError.of(
-            "{--cheap-price-in} needs the dear model's prices to compare with. Give {--price-in} and "
+            "{--cheap-price-in} needs the expensive model's prices to compare with. Give {--price-in} and "
             "{--price-out}, or {--price}."
         )
     if dear["max_bill"] and not among(cheap, ("price", "price_in")):

@@ -23,16 +23,20 @@ class PaidModelOptions(TypedDict, total=False):
         Option("The labels to choose from. Required.", "A,B,..."),
     ]
     multi_label: Annotated[
-        bool, Option("A row gets any number of the labels, or none, from one call.", default=False)
+        bool, Option("Let each row have any number of the labels, or none.", default=False)
     ]
-    endpoint: Annotated[str | None, Option("An OpenAI-compatible server. Key: $OPENAI_API_KEY.", "URL")]
+    endpoint: Annotated[str | None, Option("An OpenAI-compatible server. Set OPENAI_API_KEY for it.", "URL")]
     model: Annotated[
         str | None,
         Option("The model on that server, or a name for the command.", "NAME"),
     ]
     command: Annotated[
         str | Sequence[str] | None,
-        Option('Or a program that reads {"id", "text"} lines and writes {"id", "label"} lines.', "CMD"),
+        Option(
+            'A program to call in place of a server. It reads JSON lines of {"id", "text"} and writes '
+            '{"id", "label"}.',
+            "CMD",
+        ),
     ]
     prompt: Annotated[
         str | Path | None,
@@ -44,17 +48,21 @@ class AgreementOptions(TypedDict, total=False):
     agree: Annotated[
         str | None,
         Option(
-            "With 95% confidence, this share of the rows gets the paid model's label. Beside --recall or "
-            "--precision, it applies only if it is given.",
+            "Promise, with 95% confidence, that this share of the rows gets the paid model's label. With --recall or "
+            "--precision, it has no default.",
             "SHARE",
             usually="95%",
         ),
     ]
     recall: Annotated[
-        str | None, Option("With 95% confidence, this share of the positive rows is found.", "SHARE")
+        str | None, Option("Promise, with 95% confidence, to find this share of the positive rows.", "SHARE")
     ]
     precision: Annotated[
-        str | None, Option("With 95% confidence, this share of the rows found is positive.", "SHARE")
+        str | None,
+        Option(
+            "Promise, with 95% confidence, that this share of the rows labelled positive is positive.",
+            "SHARE",
+        ),
     ]
     positive: Annotated[
         str | int | None,
@@ -64,51 +72,71 @@ class AgreementOptions(TypedDict, total=False):
 
 class BillOptions(TypedDict, total=False):
     price: Annotated[float | None, Option("The price of a call.", "P", usually="1")]
-    price_in: Annotated[float | None, Option("The price of a million tokens of prompt.", "P")]
-    price_out: Annotated[float | None, Option("The price of a million tokens of reply.", "P")]
+    price_in: Annotated[float | None, Option("The price of a million input tokens.", "P")]
+    price_out: Annotated[float | None, Option("The price of a million output tokens.", "P")]
     price_cached: Annotated[
-        float | None, Option("The price of a million cached tokens of prompt.", "P", usually="--price-in")
+        float | None, Option("The price of a million cached input tokens.", "P", usually="--price-in")
     ]
     max_bill: Annotated[
-        float | None, Option("The cap on the bill, counting the job's earlier runs.", "AMOUNT")
+        float | None, Option("The most to pay, including earlier runs of the same job.", "AMOUNT")
     ]
     dry_run: Annotated[bool, Option("Make no call. Show the prompt and the likely bill.", default=False)]
 
 
 class CallOptions(TypedDict, total=False):
     concurrency: Annotated[
-        int | None, Option("Calls under way at once.", "N", usually="8; 1 for a Python function", at_least=1)
+        int | None,
+        Option(
+            "How many calls to make at the same time.", "N", usually="8; 1 for a Python function", at_least=1
+        ),
     ]
     timeout: Annotated[
         float | None,
-        Option("The deadline for a response, or a command's longest silence.", "SECONDS", usually="120"),
+        Option("How long to wait for a response, or for a command's next line.", "SECONDS", usually="120"),
     ]
     max_tokens: Annotated[
-        int | None, Option("The longest reply, with any reasoning.", "N", usually="256", at_least=1)
+        int | None,
+        Option("The most tokens in a reply, including any reasoning.", "N", usually="256", at_least=1),
     ]
     request: Annotated[
-        str | Mapping[str, Any] | None, Option("More fields for each request. A null removes one.", "JSON")
+        str | Mapping[str, Any] | None,
+        Option("Fields to add to each request. A field set to null is removed.", "JSON"),
     ]
     batch: Annotated[
         bool,
-        Option("Use the server's batch interface, in at most six waves. Give its prices.", default=False),
+        Option(
+            "Send the calls through the server's batch interface, in at most six waves. Give the batch prices as the "
+            "prices.",
+            default=False,
+        ),
     ]
 
 
 class CheapOptions(TypedDict, total=False):
     cheap_model: Annotated[
-        str | None, Option("A cheaper model, which is asked where its answer may spare a dear one.", "NAME")
+        str | None,
+        Option(
+            "A cheaper model, which is asked where its answer may save a call to the expensive one.", "NAME"
+        ),
     ]
     cheap_endpoint: Annotated[
         str | None,
-        Option("Its server. Key for another host: $AIA_CHEAP_API_KEY.", "URL", usually="--endpoint"),
+        Option(
+            "The cheap model's server. For another host, set AIA_CHEAP_API_KEY.", "URL", usually="--endpoint"
+        ),
     ]
-    cheap_command: Annotated[str | Sequence[str] | None, Option("Or a program, as for --command.", "CMD")]
+    cheap_command: Annotated[
+        str | Sequence[str] | None, Option("A program to call as the cheap model, as for --command.", "CMD")
+    ]
     cheap_price: Annotated[float | None, Option("The price of a cheap call.", "P")]
-    cheap_price_in: Annotated[float | None, Option("Its price for a million tokens of prompt.", "P")]
-    cheap_price_out: Annotated[float | None, Option("Its price for a million tokens of reply.", "P")]
+    cheap_price_in: Annotated[
+        float | None, Option("The cheap model's price for a million input tokens.", "P")
+    ]
+    cheap_price_out: Annotated[
+        float | None, Option("The cheap model's price for a million output tokens.", "P")
+    ]
     cheap_request: Annotated[
-        str | Mapping[str, Any] | None, Option("More fields for each of its requests.", "JSON")
+        str | Mapping[str, Any] | None, Option("Fields to add to each request to the cheap model.", "JSON")
     ]
 
 
@@ -118,12 +146,15 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
     journal: Annotated[
         str | Path | None,
         Option(
-            "Keeps every paid answer, so that a second run pays for none again.",
+            "The file that keeps every paid answer, so that no answer is paid for twice.",
             "FILE",
             usually="one for each job, in ~/.local/state/aia",
         ),
     ]
-    from_: Annotated[str | Path | None, Option("Start from this model, and so pay for fewer rows.", "MODEL")]
+    from_: Annotated[
+        str | Path | None,
+        Option("Start from a saved model, which lowers the number of rows to pay for.", "MODEL"),
+    ]
     encoder: Annotated[
         str | Path,
         Option(
@@ -133,14 +164,21 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
     cache_dir: Annotated[
         str | Path | None,
         Option(
-            "Where the texts are kept meanwhile, and embeddings.", "DIR", usually="the temp and cache folders"
+            "The folder for temporary copies of the texts, and for cached embeddings.",
+            "DIR",
+            usually="the temp and cache folders",
         ),
     ]
-    seed: Annotated[int, Option("The same seed asks for the same texts.", "N", default=0, at_least=0)]
+    seed: Annotated[
+        int, Option("The random seed. The same seed pays for the same texts.", "N", default=0, at_least=0)
+    ]
 
 
 class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, total=False):
-    save: Annotated[str | Path | None, Option("Keep the local model, as a model file.", "MODEL")]
+    save: Annotated[
+        str | Path | None,
+        Option("Save the local model that labelled the unpaid rows, for aia predict or --from.", "MODEL"),
+    ]
     summary: Annotated[str | Path | None, Option("Also write the summary as JSON.", "FILE")]
     report: Annotated[
         str | Path | None, Option("Also write the bill and the promise as a page for a browser.", "FILE.html")
@@ -148,25 +186,28 @@ class LabelOptions(AskingOptions, CheapOptions, AgreementOptions, KeepOptions, t
 
 
 class CountOptions(AskingOptions, total=False):
-    within: Annotated[
-        str, Option("Each 95% interval is at most this many points either way.", "SHARE", default="2%")
-    ]
+    within: Annotated[str, Option("The largest margin of error to allow.", "SHARE", default="2%")]
     by: Annotated[
         Columns,
         Option(
-            "Also count in each group of this column. month, week and so on find the dates. Repeatable.",
+            "Also count for each value of this column, or for each day, week, month, quarter or year. Repeatable.",
             "COL",
             repeatable=True,
         ),
     ]
-    per: Annotated[str | None, Option("The period for a column of dates.", choices=PERIODS, usually="month")]
+    per: Annotated[
+        str | None,
+        Option("With --by and a column of dates: the period to count by.", choices=PERIODS, usually="month"),
+    ]
     plot: Annotated[str | Path | None, Option("Also draw the shares, as .png, .svg or .pdf.", "FILE.png")]
 
 
 def check_count_options(options: CountOptions) -> float:
     """Returns the share that `--within` gives."""
     if not 0 <= (within := parse_share(options["within"], option("within"))) <= 0.5:
-        raise UsageError.of("{--within} counts either way, so it is at most 50%. Give less, such as 2%.")
+        raise UsageError.of(
+            "{--within} is a margin on each side of a share, so it cannot be above 50%. Give less, such as 2%."
+        )
     if options["per"] is not None and options["by"] in (None, (), []):
         raise UsageError.of("{--per} needs a column of dates. Name it with {--by}.")
     return within
@@ -202,7 +243,7 @@ def check_asking_options(options: AskingOptions, has_function: bool) -> None:
     if by_token == 1 or (by_token and options["price"] is not None):
         raise UsageError.of("Give either {--price}, or both {--price-in} and {--price-out}.")
     if options["price_cached"] is not None and not by_token:
-        raise UsageError.of("{--price-cached} needs {--price-in} and {--price-out} beside it.")
+        raise UsageError.of("{--price-cached} also needs {--price-in} and {--price-out}.")
 
 
 def check_bound(options: AskingOptions) -> None:
@@ -211,8 +252,8 @@ def check_bound(options: AskingOptions) -> None:
         return
     if options["command"] is not None:
         raise UsageError.of(
-            "A command can state any cost, so {--max-bill} needs a bound. Give the most that one call can cost as "
-            "{--price}. If it states none, {--price 1} counts its calls."
+            "{--max-bill} needs to know what a call can cost. Give the most that one call can cost as {--price}. To "
+            "limit the number of calls instead, give {--price 1}."
         )
     if options["endpoint"] is not None and options["max_bill"] < 1:
         raise UsageError.of(

@@ -32,19 +32,27 @@ class UnattendedOptions(TypedDict, total=False):
     new_only: Annotated[
         bool,
         Option(
-            "Write one output for each file into the output folder, and pass over those that are answered already.",
+            "Write one output file per input file into the output folder, and skip the files that an earlier run "
+            "answered.",
             default=False,
         ),
     ]
     output_format: Annotated[
         str | None,
-        Option("The format of those outputs.", usually="parquet", choices=("parquet", "csv", "jsonl")),
+        Option(
+            "With --new-only: the format of the output files.",
+            usually="parquet",
+            choices=("parquet", "csv", "jsonl"),
+        ),
     ]
-    summary: Annotated[str | Path | None, Option("Write the rows, the bill and any drift as JSON.", "FILE")]
+    summary: Annotated[
+        str | Path | None, Option("Write the row counts, the bill and any drift to this JSON file.", "FILE")
+    ]
     on_drift: Annotated[
         str | None,
         Option(
-            "What to do if the rows differ from those of validation. Even fail gives every answer first.",
+            "What to do if the data differs from the model's validation rows. With fail, every answer is still "
+            "written.",
             usually="warn",
             choices=("warn", "fail"),
         ),
@@ -52,7 +60,9 @@ class UnattendedOptions(TypedDict, total=False):
 
 
 class PredictOptions(NextOptions, UnattendedOptions, total=False):
-    with_text: Annotated[bool, Option("Add `text_read`, the sentences that were read.", default=False)]
+    with_text: Annotated[
+        bool, Option("Add the field `text_read`, with the sentences that were read.", default=False)
+    ]
 
 
 class RowOptions(SourceOptions, total=False):
@@ -60,7 +70,7 @@ class RowOptions(SourceOptions, total=False):
 
     label: Annotated[
         Column,
-        Option("The column of true labels: a name, or a number from 0.", "COL", usually="as in training"),
+        Option("The column of true labels, by name or by number from 0.", "COL", usually="as in training"),
     ]
 
 
@@ -74,7 +84,11 @@ class EvaluateOptions(PointOptions, LabelledReadOptions, ClusterOptions, total=F
         Option("Show this many rows of the data in the report, drawn at random.", "N", default=0, at_least=0),
     ]
     diagnostics: Annotated[
-        bool, Option("Add the regret against the reference, and its bound by He et al.", default=False)
+        bool,
+        Option(
+            "Also show the regret against the reference policy, and the bound of He et al. on it.",
+            default=False,
+        ),
     ]
 
 
@@ -82,7 +96,7 @@ class CalibrateOptions(LabelledReadOptions, GroupOptions, total=False):
     budget: Annotated[
         str | float | Sequence[str | float] | None,
         Option(
-            "Also measure the promises under this cap on each row. Repeatable.", "AMOUNT", repeatable=True
+            "Also measure the promises for use with this --budget. Repeatable.", "AMOUNT", repeatable=True
         ),
     ]
 
@@ -91,13 +105,13 @@ class CompareOptions(LabelledReadOptions, JobOptions, total=False):
     spend: Annotated[
         str | float | None,
         Option(
-            "Give the verdict at this mean cost of a row: an amount (12.5), or a share of everything (40%).",
+            "Compare at this mean cost per row: an amount (12.5), or a share of the full cost (40%).",
             "AMOUNT",
-            usually="the cheapest of the models' default points",
+            usually="the lowest of the models' default costs",
         ),
     ]
     min_accuracy: Annotated[
         str | None,
-        Option("Give the verdict at the cheapest point of any model that was this accurate (80%).", "SHARE"),
+        Option("Compare at the lowest cost at which any model reached this accuracy (80%).", "SHARE"),
     ]
     budget: Annotated[str | float | None, declared(PointOptions)["budget"][1]]

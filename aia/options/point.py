@@ -14,47 +14,60 @@ class PointOptions(TypedDict, total=False):
     spend: Annotated[
         str | float | None,
         Option(
-            "The mean cost of a row: an amount (12.5), or a share of the cost of everything (40%).", "AMOUNT"
+            "The mean cost per row: an amount (12.5), or a share of the cost of buying everything (40%).",
+            "AMOUNT",
         ),
     ]
     min_accuracy: Annotated[
         str | None,
-        Option("The cheapest point that was this accurate (80%) when the model was measured.", "SHARE"),
+        Option("Spend the least that reached this accuracy (80%) when the model was measured.", "SHARE"),
     ]
     lam: Annotated[
         float | None,
-        Option("What cost weighs against a mistake: buying everything counts as L mistakes.", "L"),
+        Option(
+            "The weight of cost against mistakes: buying everything is as bad as L mistakes. A higher L buys less.",
+            "L",
+        ),
     ]
     max_drop: Annotated[
         str | None,
-        Option("Lose at most this much (1%) against buying everything, with 95% confidence.", "SHARE"),
+        Option(
+            "Spend the least that loses at most this much accuracy (1%) against buying everything, with 95% "
+            "confidence.",
+            "SHARE",
+        ),
     ]
     budget: Annotated[
         str | float | None,
         Option(
-            "The cap on each row: an amount (30), or a share of what everything costs for that row (50%).",
+            "The most that any one row may cost: an amount (30), or a share of that row's full cost (50%).",
             "AMOUNT",
         ),
     ]
     recall: Annotated[
-        str | None, Option("Catch this share (90%) of the positive rows, with 95% confidence.", "SHARE")
+        str | None,
+        Option("Find at least this share (90%) of the positive rows, with 95% confidence.", "SHARE"),
     ]
     positive: Annotated[
         str | int | None,
         Option(
-            "The label that --recall catches, and that AUROC is measured for.",
+            "The positive label, for --recall and the AUROC.",
             "LABEL",
             usually="the rarer of two",
         ),
     ]
     accuracy: Annotated[
         str | None,
-        Option("For a model trained with --hierarchy: give coarser answers to stay this accurate.", "SHARE"),
+        Option(
+            "For a model trained with --hierarchy: answer with a group of labels where that is needed to stay this "
+            "accurate (95%).",
+            "SHARE",
+        ),
     ]
     coverage: Annotated[
         str | None,
         Option(
-            "Where the answer is a number: the share of labels that its interval holds.",
+            "For a model that predicts a number: how often its prediction interval contains the true value.",
             "SHARE",
             usually="90%",
         ),
@@ -66,13 +79,14 @@ def checked_picks(options: Mapping[str, Any]) -> Collection[str]:
     picks = among(options, ("spend", "min_accuracy", "max_drop", "lam"))
     if len(picks) > 1:
         raise UsageError.of(
-            "{} each pick a point. Give one of them; {--budget} goes with any.",
+            "{} each choose how much to buy. Give only one of them. You can add {--budget} to any.",
             joined(" and ", map(option, picks)),
         )
     for promise in ("min_accuracy", "max_drop"):
         if promise in picks and options.get("recall") is not None:
             raise UsageError.of(
-                "{--recall} gives up accuracy to catch more, so it does not go with {}. Use {--spend} with it.",
+                "{--recall} gives up accuracy to find more positive rows, so it does not go with {}. Use {--spend} "
+                "with it.",
                 option(promise),
             )
     return picks

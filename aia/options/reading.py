@@ -12,6 +12,9 @@ FORMATS = (
 )  # fmt: skip
 # The names that --delimiter accepts. The ASCII unit separator occurs in no text, so it gives a single column.
 DELIMITERS = {"tab": "\t", "\\t": "\t", "whitespace": " ", "none": "\x1f"}
+# The reading options that only some kinds of data need. A command for other data leaves them out of its help.
+FOR_IMAGES_AND_SERIES = ("image_set", "series_id", "time")
+FOR_TABLES = ("category", "number", "decimal")
 
 
 class SourceOptions(TypedDict, total=False):
@@ -29,37 +32,45 @@ class SourceOptions(TypedDict, total=False):
     image_set: Annotated[str | None, Option("The split of a VOCdevkit, such as train or val.", "NAME")]
     format: Annotated[
         str | None,
-        Option(
-            "The format, as aia inspect names it: csv, jsonl, text and so on.", "NAME", usually="inferred"
-        ),
+        Option("The file format, such as csv, jsonl or text.", "NAME", usually="inferred"),
     ]
     encoding: Annotated[
         str | None, Option("The encoding of text files, such as utf-8 or cp1252.", "NAME", usually="inferred")
     ]
     delimiter: Annotated[
         str | None,
-        Option("What stands between cells: a character, tab, whitespace or none.", "C", usually="inferred"),
+        Option("The separator between cells: a character, tab, whitespace or none.", "C", usually="inferred"),
     ]
-    quote: Annotated[str | None, Option("What stands around cells: a character, or none.", "C", usually='"')]
+    quote: Annotated[str | None, Option("The quote character around cells, or none.", "C", usually='"')]
     decimal: Annotated[str | None, Option("The decimal mark: . or ,", "C", usually="inferred")]
     header: Annotated[bool | None, Option("Whether the first row names the columns.", usually="inferred")]
     skip_lines: Annotated[
-        int | None, Option("The lines above the table, such as a title.", "N", usually="inferred", at_least=0)
+        int | None,
+        Option(
+            "How many lines to skip above the table, such as a title.", "N", usually="inferred", at_least=0
+        ),
     ]
     member: Annotated[
         str | Sequence[str] | None,
         Option("Read only these files of an archive or a folder. Repeatable.", "GLOB", repeatable=True),
     ]
-    sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME", usually="inferred")]
+    sheet: Annotated[str | None, Option("The sheet to read from a workbook.", "NAME", usually="inferred")]
     records: Annotated[
         str | None,
-        Option("The list of rows within a JSON object, such as feed.entry.", "KEY", usually="inferred"),
+        Option(
+            "The key that holds the list of rows in a JSON object, such as feed.entry.",
+            "KEY",
+            usually="inferred",
+        ),
     ]
     ignore: Annotated[
         Columns, Option("Leave a column out, such as an id. Repeatable.", "COL", repeatable=True)
     ]
     category: Annotated[
-        Columns, Option("Read this column as categories, such as codes. Repeatable.", "COL", repeatable=True)
+        Columns,
+        Option(
+            "Read this column as categories, even if it holds numbers. Repeatable.", "COL", repeatable=True
+        ),
     ]
     number: Annotated[
         Columns, Option("Read this column as numbers or dates. Repeatable.", "COL", repeatable=True)
@@ -75,23 +86,26 @@ class SourceOptions(TypedDict, total=False):
     missing: Annotated[
         str | Sequence[str] | None,
         Option(
-            "The words that mean a missing value, with commas between. '' keeps NA.",
+            "The words that mean a missing value, separated by commas. Give '' to read NA and the like as ordinary "
+            "values.",
             "WORDS",
-            usually="as in training, or NA, NULL, ? and the like",
+            usually="NA, NULL, ? and the like, or the words that a model was trained with",
             may_be_empty=True,
         ),
     ]
     class_numbers: Annotated[
         bool,
         Option(
-            "Where a Hugging Face, Stata or SPSS file has names for its codes, keep the codes.", default=False
+            "Read the numeric codes of a Hugging Face, Stata or SPSS file, and not their names.",
+            default=False,
         ),
     ]
     series_id: Annotated[
-        Column, Option("For series with a row for each step: the column that says whose it is.", "COL")
+        Column, Option("If each row is one step of a series: the column that identifies the series.", "COL")
     ]
     time: Annotated[
-        Column, Option("The column that puts those steps in order.", "COL", usually="the rows' order")
+        Column,
+        Option("With --series-id: the column that orders the steps.", "COL", usually="the rows' order"),
     ]
 
 
@@ -104,7 +118,7 @@ class ReadOptions(SourceOptions, total=False):
         Option(
             "Fail if more than this share of the rows is malformed.",
             "SHARE",
-            usually="5%; in predict, fail if most are skipped",
+            usually="5% for labelled rows; otherwise, fail only if most rows are skipped",
         ),
     ]
 
@@ -113,7 +127,7 @@ class LabelledReadOptions(ReadOptions, total=False):
     """The options of the commands that need true labels."""
 
     label: Annotated[
-        Column, Option("The column of true labels: a name, or a number from 0.", "COL", usually="inferred")
+        Column, Option("The column of true labels, by name or by number from 0.", "COL", usually="inferred")
     ]
     min_parts: Annotated[int | None, Option("Keep only rows of at least N parts.", "N", at_least=1)]
     max_parts: Annotated[int | None, Option("Keep only rows of at most N parts.", "N", at_least=1)]
@@ -125,10 +139,11 @@ def check_source_options(options: SourceOptions) -> None:
         raise UsageError.of('{--format} cannot be "{}". Choose from: {}.', name, ", ".join(FORMATS))
     if delimiter not in (None, *DELIMITERS) and not _is_mark(delimiter):
         raise UsageError.of(
-            "{--delimiter} cannot be {}. Give one ASCII sign, tab, whitespace or none.", repr(delimiter)
+            "{--delimiter} cannot be {}. Give one ASCII punctuation mark, tab, whitespace or none.",
+            repr(delimiter),
         )
     if quote not in (None, "none") and not (_is_mark(quote) and quote not in (" ", "\t")):
-        raise UsageError.of("{--quote} cannot be {}. Give one ASCII sign, or none.", repr(quote))
+        raise UsageError.of("{--quote} cannot be {}. Give one ASCII punctuation mark, or none.", repr(quote))
     if delimiter == (quote or '"') != "none":
         raise UsageError.of("{--delimiter} and {--quote} cannot be the same character.")
     if (decimal := options.get("decimal")) not in (None, ".", ","):
@@ -136,7 +151,7 @@ def check_source_options(options: SourceOptions) -> None:
     if (header := options.get("header")) not in (None, True, False):
         raise UsageError(f"header cannot be {header!r}. Give True or False.")
     if options.get("series_id") is not None and dict(options).get("task") not in (None, "series"):
-        raise UsageError.of("{--series-id} makes series of the rows, so it goes only with {--task series}.")
+        raise UsageError.of("{--series-id} combines rows into series, so it goes only with {--task series}.")
     if options.get("time") is not None and options.get("series_id") is None:
         raise UsageError.of(
             "{--time} orders the steps of each series. Say which rows are one series with {--series-id}."

@@ -7,12 +7,13 @@ from aia.options.declaration import Option
 
 
 class JobOptions(TypedDict, total=False):
-    jobs: Annotated[int | None, Option("Cores to use.", "N", usually="all", at_least=1)]
+    jobs: Annotated[int | None, Option("The number of CPU cores to use.", "N", usually="all", at_least=1)]
 
 
 class ClusterOptions(JobOptions, total=False):
     scheduler: Annotated[
-        str | None, Option("Run on this Dask cluster, whose workers share your files.", "ADDRESS")
+        str | None,
+        Option("Run on this Dask cluster, whose workers must see the same files as you.", "ADDRESS"),
     ]
 
 
@@ -30,6 +31,6 @@ class DeviceOptions(TypedDict, total=False):
 class ResumeOptions(TypedDict, total=False):
     cache_dir: Annotated[
         str | Path | None,
-        Option("Where the rows are kept during training.", "DIR", usually="the temp folder"),
+        Option("The folder for temporary files and checkpoints.", "DIR", usually="the temp folder"),
     ]
-    resume: Annotated[bool, Option("Go on from where the same command was stopped.", default=False)]
+    resume: Annotated[bool, Option("Continue from where the same command was interrupted.", default=False)]

@@ -27,12 +27,12 @@ class TaskOptions(TypedDict, total=False):
         ),
     ]
     splitter: Annotated[
-        str | None, Option("How texts become sentences.", usually="fast", choices=("fast", "punkt"))
+        str | None, Option("How texts are split into sentences.", usually="fast", choices=("fast", "punkt"))
     ]
     cost_unit: Annotated[
         str | None,
         Option(
-            "What a sentence is priced by. With parts, each costs 1.",
+            "How a sentence is priced. With parts, each sentence costs 1.",
             usually="parts",
             choices=("parts", "chars", "words", "tokens"),
         ),
@@ -45,25 +45,31 @@ class TaskOptions(TypedDict, total=False):
         Option(
             "The price of each column of a table, in a file with the header part,cost.",
             "FILE.csv",
-            usually="1 a column",
+            usually="1 per column",
         ),
     ]
     empty: Annotated[
         str | None,
         Option(
-            "A gap in a priced column was bought with no result (missing), or never ordered (unmeasured). "
-            "With auto, gaps are unmeasured if they predict the label.",
+            "What an empty cell in a priced column means: it was bought but gave no result (missing), or it was "
+            "never ordered (unmeasured). auto chooses unmeasured if empty cells predict the label.",
             usually="auto",
             choices=("auto", "missing", "unmeasured"),
         ),
     ]
     window: Annotated[
-        int | None, Option("The steps of a series in one part.", "N", usually="by its length", at_least=1)
+        int | None,
+        Option(
+            "How many steps of a series make one part.",
+            "N",
+            usually="chosen from the length of the series",
+            at_least=1,
+        ),
     ]
     channels: Annotated[
         int | None,
         Option(
-            "The values in each step of a series. 1 reads x_1, y_1, ... as one channel.",
+            "How many values each step of a series has. Give 1 to read x_1, y_1, ... as a single channel.",
             "N",
             usually="inferred",
             at_least=1,
@@ -72,14 +78,16 @@ class TaskOptions(TypedDict, total=False):
     encoder: Annotated[
         str | None,
         Option(
-            "For text, a sentence encoder to add to the words, or auto. For images, a timm model.", "NAME|DIR"
+            "For text, a sentence encoder to use beside the words, or auto for the default one. For images, a timm "
+            "model.",
+            "NAME|DIR",
         ),
     ]
     part_type: Annotated[
         str | None,
         Option("What an image is divided into.", usually="patches", choices=("patches", "channels")),
     ]
-    grid: Annotated[str | None, Option("The patches of an image, down and across.", "RxC", usually="5x5")]
+    grid: Annotated[str | None, Option("The rows and columns of patches in an image.", "RxC", usually="5x5")]
     tune: Annotated[
         str | None,
         Option(
@@ -92,23 +100,30 @@ class TaskOptions(TypedDict, total=False):
 
 class ObjectiveOptions(TypedDict, total=False):
     target: Annotated[
-        str | None, Option("What the label is.", usually="inferred", choices=("class", "number"))
+        str | None,
+        Option("Whether to predict a class or a number.", usually="inferred", choices=("class", "number")),
     ]
     loss: Annotated[
         Any,
         Option(
-            "What a mistake weighs: zero-one, balanced, absolute, squared, log, or a file of true,predicted,loss.",
+            "The loss to minimise: zero-one, balanced, absolute, squared, log, or a file with the header "
+            "true,predicted,loss.",
             "NAME|FILE.csv",
             usually="zero-one, or balanced if a rare class needs it; for a number, squared",
         ),
     ]
-    hierarchy: Annotated[Any, Option("A tree of node,parent over the labels, for --accuracy.", "FILE.csv")]
+    hierarchy: Annotated[
+        Any,
+        Option(
+            "A tree of the labels, in a file with the header node,parent. --accuracy needs it.", "FILE.csv"
+        ),
+    ]
     lam: Annotated[
         float | Sequence[float] | None,
         Option(
-            "Learn only for this lambda: buying everything counts as L mistakes. Repeatable.",
+            "Train only for this weight of cost: buying everything is as bad as L mistakes. Repeatable.",
             "L",
-            usually="a sweep of twelve",
+            usually="a sweep of twelve values",
             repeatable=True,
         ),
     ]
@@ -134,8 +149,8 @@ class MethodOptions(TypedDict, total=False):
     predictor: Annotated[
         Any,
         Option(
-            "What gives the answers. Tables: blend, trees, network, linear, logistic and others. "
-            "Images: pooled. Series: kernel.",
+            "The model that predicts the label from the parts. Tables: blend, trees, network, linear, logistic and "
+            "others. Images: pooled. Series: kernel.",
             "NAME",
             usually="by task",
         ),
@@ -143,7 +158,7 @@ class MethodOptions(TypedDict, total=False):
     engine: Annotated[
         str | None,
         Option(
-            "Feed VW's csoaa directly, or run inside VW's own search.",
+            "For l2s: train Vowpal Wabbit's csoaa learner directly, or run inside its own search framework.",
             usually="csoaa",
             choices=("csoaa", "search"),
         ),
@@ -151,7 +166,7 @@ class MethodOptions(TypedDict, total=False):
     rollin: Annotated[
         str | None,
         Option(
-            "The policy that reaches a state: the learned one, or a mix with the reference.",
+            "For l2s: the roll-in policy, which is the learned one or a mix of it and the reference.",
             usually="learn",
             choices=("learn", "mix"),
         ),
@@ -159,22 +174,26 @@ class MethodOptions(TypedDict, total=False):
     rollout: Annotated[
         str | None,
         Option(
-            "The policy that finishes a row after a trial step: the reference, or the learned one.",
+            "For l2s: the roll-out policy, which is the reference or the learned one.",
             usually="learn",
             choices=("ref", "learn"),
         ),
     ]
     paper: Annotated[
         bool,
-        Option("Every setting as published, with no baseline in the learned policy's place.", default=False),
+        Option(
+            "Use the paper's settings, and never replace the learned policy with a baseline.", default=False
+        ),
     ]
 
 
 class AnytimeOptions(TypedDict, total=False):
     budget: Annotated[
-        str | float | None, Option("The cap on each row that the policy is trained for.", "AMOUNT")
+        str | float | None, Option("Train the policy for this cap on each row's cost.", "AMOUNT")
     ]
-    gamma: Annotated[float | None, Option("Look-ahead, from 0 (greedy) to 1.", "G", usually="1")]
+    gamma: Annotated[
+        float | None, Option("The discount of future rewards, from 0 (greedy) to 1.", "G", usually="1")
+    ]
     state: Annotated[
         str | None,
         Option(
@@ -191,15 +210,21 @@ class AnytimeOptions(TypedDict, total=False):
             choices=("softmax", "epsilon-greedy"),
         ),
     ]
-    setup_cost: Annotated[float | None, Option("No answer is wanted before this cost.", "COST", usually="0")]
+    setup_cost: Annotated[
+        float | None, Option("The cost that may be spent before any answer is needed.", "COST", usually="0")
+    ]
 
 
 class GroupOptions(TypedDict, total=False):
     group: Annotated[
         Column,
-        Option("Ties rows that belong together, such as a patient's.", "COL", usually="a recurring id"),
+        Option(
+            "Hold out together the rows that share this column, such as a patient id.",
+            "COL",
+            usually="any repeated id",
+        ),
     ]
-    no_group: Annotated[bool, Option("Do not take a recurring id as the group.", default=False)]
+    no_group: Annotated[bool, Option("Do not group the rows, even if an id repeats.", default=False)]
 
 
 class TrainOptions(
@@ -217,7 +242,10 @@ class TrainOptions(
     """Every option of training. Where one is None, the task or the method decides."""
 
     seed: Annotated[
-        int, Option("On one machine, the same seed gives the same model.", "N", default=0, at_least=0)
+        int,
+        Option(
+            "The random seed. On one machine, the same seed gives the same model.", "N", default=0, at_least=0
+        ),
     ]
 
 

@@ -62,7 +62,7 @@ class CheapAnswers:
                 self._calls.make(dict.fromkeys(unasked.tolist()), self._on_answer)
         except AiaError as error:
             # Going on without it could cost several times what the user expects.
-            template = "The cheap model fails. {} Or go on without a cheap model."
+            template = "The calls to the cheap model failed. {} You can also run again without a cheap model."
             raise type(error).of(template, error.message) from error.__cause__
         self.labels[numbers] = np.maximum(self.answers.labels[numbers], NO_LABEL)
         self._warn_if_mostly_unlabelled()

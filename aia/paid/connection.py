@@ -23,8 +23,8 @@ def open_calls(
         return
     if any(map(batches.is_awaited, batches.under_way)):
         raise UsageError.of(
-            "A batch of these texts is under way, and they would be paid for twice. Add {--batch} to pick it up, "
-            "or name a new {--journal} to pay afresh.",
+            "An earlier run sent these texts as a batch that is still open, so they would be paid for twice. Add "
+            "{--batch} to collect its answers, or name a new {--journal} to pay again.",
             batch=True,
         )
     with closing(paid_model.connect()) as caller:

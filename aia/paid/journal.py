@@ -63,12 +63,12 @@ _PARTS_OF_A_SETUP = {
     "multi_label": message("choice of {--multi-label}", multi_label=True),
 }
 _NO_FINGERPRINT = message(
-    "An earlier aia bought the journal's answers, and kept no fingerprint of the script or function. If that has "
-    "become another model since, name a new {--journal}."
+    "An earlier version of aia wrote this journal, so aia cannot tell whether your script or function has changed "
+    "since. If it now calls another model, name a new {--journal}."
 )
 _NO_GUESSES = (
-    "An earlier aia finished this job, and kept its paid answers but not its guesses. This run uses all those answers, "
-    "and pays for a new audit."
+    "An earlier version of aia finished this job, and kept the paid answers but not the local model's labels. This "
+    "run uses all those answers, and pays for a new audit."
 )
 
 # Returns the key that the run now starting would have with the labels in a given order.
@@ -188,7 +188,7 @@ class Journal:
             return past
         with open_to_read(inherited) as old:
             if History(old, self._setup, self._texts).has_labels:
-                log.info(f"Taking over the paid answers in {inherited}.")
+                log.info(f"Reusing the paid answers in {inherited}.")
                 for entry in old.entries():
                     if entry["source"] == self._setup.source:
                         self._file.append(entry)
@@ -211,13 +211,16 @@ class Journal:
                 "give that option a name of your own" if is_default else message("name a new {--journal}")
             )
             raise UsageError.of(
-                "{} If it is still the same model, run once with {--model}. If not, {}, to pay afresh.",
+                "{} If it is still the same model, run once with {--model}. If not, {} to pay for new answers.",
                 what,
                 afresh,
                 model=setup.model,
             )
         self._warn(
-            what + message(" They are used, since {--model} is the same. A new {--journal} pays afresh.")
+            what
+            + message(
+                " They are still used, because {--model} is the same. To pay for new answers, name a new {--journal}."
+            )
         )
         self._begin_setup()
 
@@ -271,7 +274,7 @@ class Journal:
                 advice = message("To use those answers, stop and add {--model}.", model=self._setup.model)
                 self._warn(said + ", so they are asked again. " + advice)
                 return
-            self._warn(said + message(". Those answers are used, since {--model} is the same."))
+            self._warn(said + message(". Those answers are still used, because {--model} is the same."))
         self._add_own_state(other.own_state)
         for number in np.flatnonzero(is_new).tolist():
             self._keep(number, other.answers.of(number))
@@ -324,7 +327,7 @@ def open_journal(place: JournalPlace, setup: CallSetup, wanted: WantedRun, texts
             with suppress(AiaError):
                 journal.record_own_state()
             if journal.is_worth_keeping:
-                advice = f"The same command goes on from the answers in {journal.name}."
+                advice = f"Run the same command to continue from the answers in {journal.name}."
                 if isinstance(error, AiaError):
                     raise type(error)(error.message + f" {advice}") from error.__cause__
                 error.add_note(advice)
@@ -342,7 +345,8 @@ def _other_setup_error(name: str, other: Entry, setup: CallSetup) -> UsageError:
     if changed == ["model"] and setup.prompt is None:
         same = message("If it is still the same model, add {--model}", model=other["model"])
     return UsageError.of(
-        "The answers in {} were bought with another {}. {}, or name a new file with {--journal} to pay afresh.",
+        "The answers in {} were bought with another {}. {}, or name a new file with {--journal} to pay for new "
+        "answers.",
         name,
         joined(" and ", (_PARTS_OF_A_SETUP[part] for part in changed)),
         same,

@@ -20,7 +20,7 @@ _FRAME_TOKENS, _MOST_FRAME_TOKENS = 8, 128
 _REPLY_TOKENS = 3
 _NO_TOKENS = "The server does not report its tokens, so the bill counts the most that each call can cost."
 _NO_CACHED_PRICE = message(
-    "The server took tokens from its cache, which the bill counts at {--price-in}. They often cost far less: "
+    "The server reused cached prompt tokens, and the bill counts them at {--price-in}. They often cost far less, so "
     "give their price as {--price-cached}."
 )
 

@@ -64,7 +64,7 @@ class Prompt:
                 "Cannot read the prompt's file: {}. Check {--prompt}.", error.strerror
             ) from error
         except UnicodeDecodeError as error:
-            raise UsageError(f"The prompt in {path} is not UTF-8. Save it as that.") from error
+            raise UsageError(f"The prompt in {path} is not UTF-8. Save it as UTF-8.") from error
 
     @cached_property
     def braced(self) -> Counter[str]:

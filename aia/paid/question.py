@@ -44,7 +44,7 @@ class LabelSet:
         if not fewest <= len(names) <= most or not all(names):
             alone = message(" To ask whether one label applies, add {--multi-label}.", multi_label=True)
             raise UsageError.of(
-                "{--labels} needs from {} to {:,} labels, with commas between and none empty, as in: "
+                "{--labels} needs from {} to {:,} non-empty labels, separated by commas, as in: "
                 "{--labels billing,bug,other}{}",
                 fewest,
                 most,
@@ -53,7 +53,7 @@ class LabelSet:
         spellings = list(map(folded, names))
         for name in (name for name in names if spellings.count(folded(name)) > 1):
             raise UsageError.of(
-                '{--labels} has "{}" twice, apart from case. Give each label once.', brief(name)
+                '{--labels} has "{}" twice, if case is ignored. Give each label once.', brief(name)
             )
         if isinstance(given, str):
             return LabelSet(names, all(map(_INTEGER.fullmatch, names)), is_multi)

@@ -45,7 +45,8 @@ class SentColumns:
         text_uses = prompt.braced[TEXT]
         if not (named or text_uses):
             raise UsageError.of(
-                "The prompt has no {}. Put that or a column's name in braces in {--prompt}.", "{text}"
+                "The prompt has no {}. Add that to the file of {--prompt}, or a column's name in braces.",
+                "{text}",
             )
         texts = text_columns(source, text) if text_uses or text is not None or not may_add else []
         names = tuple(dict.fromkeys([*texts, *named.values()]))
@@ -55,7 +56,10 @@ class SentColumns:
             )
             raise UsageError.of(template, "{text}", f"{{{brief(unsent[0])}}}")
         if not may_add and len(names) > len(texts):
-            template = 'The prompt of the cheap model has "{}", which the dear model is not sent. Add it with {--text}.'
+            template = (
+                'The prompt of the cheap model has "{}", which is not sent to the expensive model. Add it with '
+                "{--text}."
+            )
             raise UsageError.of(template, brief(names[len(texts)]))
         placeholders = {own: (names.index(column), prompt.braced[own]) for own, column in named.items()}
         return SentColumns(names, len(texts) or len(names), text_uses, placeholders)

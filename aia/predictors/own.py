@@ -47,7 +47,7 @@ def check_own_model(model: Any) -> None:
 
 def _not_a_predictor(model: Any) -> UsageError:
     return UsageError(
-        "A predictor is a name, an object with probabilities(items), a scikit-learn classifier with "
+        "A predictor must be a name, an object with probabilities(items), a scikit-learn classifier with "
         f"predict_proba or, for a number, a regressor; this is {model!r:.60}."
     )
 
@@ -106,8 +106,8 @@ class OwnPredictor(OwnModel):
             found[:, columns] = model.predict_proba(self.view.inputs(evidence))
         if found.shape != shape or not (found >= 0).all() or not np.allclose(found.sum(axis=1), 1, atol=0.01):
             raise AiaError(
-                f"The predictor must give {shape[0]} rows of {shape[1]} probabilities that sum to 1, and gave an "
-                f"array of shape {found.shape} that is not that."
+                f"The predictor must give {shape[0]} rows of {shape[1]} probabilities that sum to 1, but its array of "
+                f"shape {found.shape} does not fit that."
             )
         return found
 

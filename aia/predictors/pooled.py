@@ -42,8 +42,8 @@ class ScoreScaler:
     def of(layout: Layout) -> "ScoreScaler":
         if np.ptp(layout.widths) or layout.categories.any():
             raise UsageError.of(
-                "{--predictor pooled} needs parts that each hold the same numeric scores, in the same order. "
-                "Group the columns so in {--costs}, or choose another predictor."
+                "{--predictor pooled} needs parts that each hold the same numeric scores, in the same order. Group "
+                "the columns that way in {--costs}, or choose another predictor."
             )
         quantiles = layout.quantiles.reshape(layout.parts, layout.widths[0], -1)[..., 1:-1].astype(np.float32)
         return ScoreScaler(quantiles.mean(axis=2), quantiles.std(axis=2).mean(axis=0) + np.float32(1e-6))

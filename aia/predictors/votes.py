@@ -108,8 +108,8 @@ class VoteLearner(BufferedLearner):
     def __init__(self, shape: Shape, vote_columns: VoteColumns | None = None) -> None:
         if shape.layout is None or vote_columns is None:
             raise UsageError.of(
-                "{--predictor votes} needs every part to be one column of labels, with or without a "
-                "confidence beside it. Group the columns so in {--costs}, or choose another predictor."
+                "{--predictor votes} needs every part to be one column of labels, with or without a confidence "
+                "beside it. Group the columns that way in {--costs}, or choose another predictor."
             )
         super().__init__(shape)
         self._vote_columns, self.room = vote_columns, _MOST_CELLS // self.layout.parts

@@ -151,14 +151,15 @@ class Coverage(Promise):
             return terms.promising(cls.option, _USUAL_COVERAGE) if measured else terms
         if measured is None:
             raise UsageError.of(
-                "{--coverage} is for a number's interval, and this model predicts classes. Leave it out."
+                "{--coverage} sets the prediction interval of a number, but this model predicts classes. Leave it "
+                "out."
             )
         coverage = parse_share(given, option(cls.option))
         most = min(measured.rows / (measured.rows + 1), _MOST_COVERAGE)
         if not 0 < coverage <= most:
             raise UsageError.of(
-                "{--coverage} cannot be {}: the {:,} rows that measured the model support a share above 0% and "
-                "up to {:g}%. Ask for such a share, or give {aia calibrate} more rows.",
+                "{--coverage} cannot be {}: the {:,} rows that measured the model support a share above 0% and up to "
+                "{:g}%. Ask for a share in that range, or give {aia calibrate} more rows.",
                 given,
                 measured.rows,
                 math.floor(1000 * most) / 10,

@@ -72,7 +72,7 @@ class Hedging(Promise):
                 counted[key] = right.sum(axis=1) * sample.valid
             return counted[key]
 
-        budgets = with_progress(grid.budgets(rows.batch.items), "Measuring the hedge", "caps")
+        budgets = with_progress(grid.budgets(rows.batch.items), "Measuring the coarser answers", "caps")
         capped = [
             [count_right(runs.outcome(plan).belief) for plan in grid.plans]
             for runs in map(rows.capped, budgets)
@@ -90,19 +90,19 @@ class Hedging(Promise):
             return terms
         if not model.target.names:
             raise UsageError.of(
-                "{--accuracy} is for classes, and this model has none. For an interval, use {--coverage}."
+                "{--accuracy} is for classes, but this model predicts a number. For an interval, use {--coverage}."
             )
         if (measured := cls.of(model)) is None:
             raise UsageError.of(
-                "For the cheapest point that is that accurate, use {--min-accuracy}. {--accuracy} gives coarser "
-                "answers, so it needs a hierarchy: train the model with {--hierarchy FILE.csv}.",
+                "{--accuracy} gives coarser answers, so it needs a model trained with {--hierarchy FILE.csv}. To "
+                "spend the least that reaches an accuracy, use {--min-accuracy}.",
                 min_accuracy=given if str(given).endswith("%") else "80%",
             )
         accuracy = parse_share(given, option(cls.option))
         if accuracy_bound(measured.rows, measured.rows) <= accuracy:
             warn(
-                "The {:,} rows that measured the model cannot support {--accuracy}, so every node is the root. "
-                "Ask for less, or give {aia calibrate} more rows.",
+                "The {:,} rows that measured the model are too few to promise {--accuracy}, so every coarser answer "
+                "is the root of the hierarchy. Ask for less, or give {aia calibrate} more rows.",
                 measured.rows,
                 accuracy=given,
             )

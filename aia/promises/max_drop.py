@@ -111,7 +111,7 @@ class MaxDrop(Promise):
             )
         # Without a cap, buying everything keeps the promise.
         warn("No point can be certified for {}. {}", asked, advice)
-        reason = message("for want of a certificate for {}", asked)
+        reason = message("no cheaper point is certified for {}", asked)
         return replace(terms, point=model.frontier.everything, reason=reason)
 
 
@@ -133,13 +133,14 @@ def _certify(sample: Sample, cap: Amount | None) -> Certificate:
 def _advice(certificate: Certificate | None, drop: float, cap: Amount | None) -> str:
     if certificate is None:
         return message(
-            "None was measured under this cap: run {aia calibrate --budget} on fresh rows.", budget=cap
+            "The model was not measured under this cap. Run {aia calibrate --budget} on fresh rows.",
+            budget=cap,
         )
     has, needed = f"{certificate.rows:,}" if certificate.valid else "no", certificate.rows_needed(drop)
     if not needed:
-        return f"The model has {has} calibration rows; more would hardly help."
+        return f"The model has {has} calibration rows, and more would hardly help."
     return message(
-        "The model has {} calibration rows; about {:,} fresh ones would do, with {aia calibrate}.",
+        "The model has {} calibration rows. Run {aia calibrate} on about {:,} new labelled rows.",
         has,
         needed,
     )

@@ -61,8 +61,8 @@ class MinAccuracy(Promise):
             return terms
         if not model.target.names:
             raise UsageError.of(
-                "{--min-accuracy} is for labels that are classes, and this model answers with a number. Use "
-                "{--spend} or {--max-drop}."
+                "{--min-accuracy} is for labels that are classes, but this model predicts a number. Use {--spend} or "
+                "{--max-drop}."
             )
         wanted, rows = parse_share(given, option(cls.option)), model.frontier.independent_rows
         if not rows:
@@ -99,8 +99,8 @@ def _accuracies(model: MeasuredModel) -> dict[OperatingPoint, float]:
     if (measured := MinAccuracy.of(model)) is None:
         can_measure = len(model.target.names) <= MOST_CLASSES
         raise UsageError.of(
-            "{--min-accuracy} does not apply: this model kept only its {} loss at each point. Use {--spend} "
-            "or {--max-drop}.{}",
+            "{--min-accuracy} does not apply: this model stores its {} loss at each point, but not its accuracy. Use "
+            "{--spend} or {--max-drop}.{}",
             loss,
             message(" Or measure it again with {aia calibrate}.") if can_measure else "",
         )
@@ -133,13 +133,13 @@ def _under_cap(
 def _out_of_reach(model: MeasuredModel, wanted: float, best: float, cap: Amount | None) -> UsageError:
     is_balanced = model.target.loss.name == "balanced"
     return UsageError.of(
-        "No point{} reaches {--min-accuracy} with 95% confidence. The best has {:.1%}, and the rows that "
-        "measured it support {}. Ask for that or less{}.{}",
+        "No point{} reaches {--min-accuracy} with 95% confidence. The most accurate point scored {:.1%}, which is "
+        "enough to promise {}. Ask for that or less{}.{}",
         message(" within {--budget}", budget=cap) if cap else "",
         best,
         _floored(_bound(best, model.frontier.independent_rows)),
         message(", or give {aia calibrate} more rows") if best > wanted else "",
-        message(" For the most right answers, train with {--loss zero-one}.") if is_balanced else "",
+        message(" For the highest accuracy, train with {--loss zero-one}.") if is_balanced else "",
         min_accuracy=f"{100 * wanted:g}%",
     )
 

@@ -108,12 +108,13 @@ class Recall(Promise):
             raise UsageError.of("{--recall} is for models of 2 to {} classes. Leave it out.", MOST_CLASSES)
         if terms.positive is None:
             raise UsageError.of(
-                "{--recall} needs the class to catch. Give {--positive}, one of: {}.", listing(names)
+                "{--recall} needs to know which label to find. Give {--positive} with one of: {}.",
+                listing(names),
             )
         if (measured := cls.of(model)) is None:
             raise UsageError.of(
-                "This model has no rows measured for {--recall}: it is old, or had weights. Run {aia calibrate} "
-                "on fresh rows."
+                "This model was not measured for {--recall}, because it comes from an earlier release or was trained "
+                "with weights. Run {aia calibrate} on fresh rows."
             )
         if terms.spend is not None:
             cost = terms.spend.per_row(model.frontier.full_cost)
@@ -141,8 +142,8 @@ class Recall(Promise):
         supported = self.recalls[recall_ranks(int(self.rows[positive]), self.recalls) > 0]
         if level >= len(supported):
             warn(
-                'The model was measured on {:,} rows of "{}". They cannot support {}, so every row is called '
-                "that. {}.",
+                'The model was measured on {:,} rows of "{}". That is too few to promise {}, so every row gets that '
+                "label. {}.",
                 int(self.rows[positive]),
                 name,
                 asked,
@@ -150,7 +151,12 @@ class Recall(Promise):
             )
             return
         threshold = self.threshold(terms)
-        inform('For {}, a row is called "{}" from a probability of {:.3g} up.', asked, name, threshold)
+        inform(
+            'To keep {}, the answer is "{}" whenever its probability is {:.3g} or more.',
+            asked,
+            name,
+            threshold,
+        )
         if terms.picked_by is None:
             self._suggest_spending(model.frontier, terms.point, positive)
 
@@ -198,8 +204,8 @@ class Recall(Promise):
         percent = min(100, int(100 * good.cost / frontier.full_cost) + 1)
         picked = self.point_at_cost(frontier, percent / 100 * frontier.full_cost, positive)
         warn(
-            "The default point should rank with an AUROC of {:.2f}. With {--spend} that is {:.2f}, for fewer "
-            "false alarms.",
+            "The default point has an AUROC of about {:.2f}. With {--spend} it is about {:.2f}, so the same recall "
+            "would bring fewer false alarms.",
             own,
             self._auroc(picked, positive),
             spend=f"{percent}%",
@@ -231,10 +237,10 @@ def rows_needed(recall: float) -> int | None:
 
 def _advice(supported: Floats, needed: int | None) -> str:
     if len(supported):
-        more = message(", or give {aia calibrate} at least {:,}", needed) if needed else ""
+        more = message(", or give {aia calibrate} at least {:,} rows of that label", needed) if needed else ""
         return f"Ask for {100 * supported[-1]:g}% or less" + more
     if needed:
-        return message("Give {aia calibrate} at least {:,}", needed)
+        return message("Give {aia calibrate} at least {:,} rows of that label", needed)
     return message("Ask for less, and give {aia calibrate} more rows")
 
 

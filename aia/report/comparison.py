@@ -31,20 +31,21 @@ def _verdict(result: ComparisonResult) -> str:
     best, second, *rest = _ranked(level, scale)
     rows, values = counted(result["rows"], "row"), level["values"]
     cost = amount(level["cost"], result["unit"])
-    where = f"at {cost} a row ({share(level['cost_fraction'])} of everything)"
+    where = f"At a cost of {cost} per row ({share(level['cost_fraction'])} of the full cost)"
+    figure = f"{scale.name} is {scale.shown(values[best])}"
     if all(own["interval"] == [0, 0] for own in (*result["overall"]["differences"], *level["differences"])):
-        return f"The models do exactly the same on these {rows}: {scale.said(values[best])} {where}."
+        return f"The models do exactly the same on these {rows}. {where}, their {figure}."
     tied = [other for other in (second, *rest) if not _leads(level, best, other, scale)]
-    figures = f"{scale.said(values[best])}, against {scale.shown(values[second])} for {names[second]}"
+    figures = f"{figure}, against {scale.shown(values[second])} for {names[second]}"
     lead = _lead(level, best, second, scale)
     if not tied:
-        winner = f"{names[best]} is {'best' if rest else 'better'} {where}: {figures}."
-        return f"{winner} It leads by {lead} on {rows}. {_over_all_costs(result, best)}"
+        winner = f"{where}, {names[best]} is {'best' if rest else 'better'}."
+        return f"{winner} On {rows} its {figures}, a lead of {lead}. {_over_all_costs(result, best)}"
     *most, last = (names[model] for model in (best, *tied))
     close = "the models" if len(tied) == len(names) - 1 else f"{', '.join(most)} and {last}"
     return (
-        f"{rows} cannot tell {close} apart {where}. {names[best]} has {figures}: a lead of {lead}. "
-        f"{_over_all_costs(result, None)}"
+        f"{where}, {rows} show no clear difference between {close}. For {names[best]} the {figures}, "
+        f"a lead of {lead}. {_over_all_costs(result, None)}"
     )
 
 
@@ -83,14 +84,14 @@ def _ranked(level: ModelValues, scale: Scale) -> list[int]:
 def _lead(level: ModelValues, model: int, other: int, scale: Scale, first_mention: bool = True) -> str:
     lead, low, high = map(_formatter(level, scale), _advantage(level, model, other, scale))
     unit = " percentage points" * scale.in_percent
-    return f"{lead}{unit} ({'95% interval ' * first_mention}{low} to {high})"
+    return f"{lead}{unit} ({'95% interval: ' * first_mention}{low} to {high})"
 
 
 def _over_all_costs(result: ComparisonResult, winner: int | None) -> str:
     scale, level, names = scale_for(result), result["overall"], short_names(result)
     best, second, *rest = _ranked(level, scale)
     if not all(_leads(level, best, other, scale) for other in (second, *rest)):
-        tie = "none beats all the others" if rest else "neither is clearly ahead"
+        tie = "no model clearly beats all the others" if rest else "neither model is clearly ahead"
         return f"Averaged over all costs, {tie}."
     leader = "it leads" if best == winner else f"{names[best]} leads"
     return f"Averaged over all costs, {leader} by {_lead(level, best, second, scale, first_mention=False)}."
@@ -139,11 +140,11 @@ def _at_equal_cost(result: ComparisonResult, shares: Sequence[float]) -> list[st
     ]
     header = [cost_heading(result["unit"]), "share", *map(_letter, with_values)]
     header += [f"{_letter(model)} - A " for model in range(1, count)]
-    unit = "are in percentage points, with" if scale.in_percent else "have"
+    unit = ", in percentage points" * scale.in_percent
     return [
         f"{scale.heading} at equal cost{' (lower is better)' * (not scale.rising)}",
         *table([header, *rows, ["all costs", "", *cells(result["overall"])]], left=()),
-        f"Differences {unit} 95% intervals. * is beyond chance.",
+        f"± gives the 95% interval{unit}. * means significant.",
     ]
 
 

@@ -64,14 +64,14 @@ class Count(Printed):
 
 def render_bill(summary: CountSummary) -> list[str]:
     """Says what a count has paid, and what its intervals mean."""
-    lines = [f"The paid answers are in {printable(summary.journal)}.", *render_warnings(summary)]
+    lines = [f"The paid answers are saved in {printable(summary.journal)}.", *render_warnings(summary)]
     if summary.paid == summary.texts:
         return [*lines, f"Every row was paid for. {bill_so_far(summary)}."]
     what = "rows" if summary.texts == summary.rows else "different texts"
     return [
         *lines,
         f"Paid for {summary.paid:,} of {summary.texts:,} {what} ({summary.paid / summary.texts:.1%}).",
-        f"{bill_so_far(summary)}. Everything would cost about {amount(summary.full_bill)}.",
+        f"{bill_so_far(summary)}. Paying for every row would cost about {amount(summary.full_bill)}.",
     ]
 
 
@@ -82,7 +82,7 @@ def render_warnings(summary: CountSummary) -> list[str]:
 def count_warnings(summary: CountSummary) -> list[str]:
     warnings = call_warnings(summary)
     if sum(summary.unlabelled.values()) > summary.failed_rows:
-        warnings.append("Rows that the paid model leaves without a label count in no share.")
+        warnings.append("Rows that got no label from the paid model are not counted towards any label.")
     return warnings
 
 
@@ -91,12 +91,14 @@ def _quote(quote: CountQuote) -> list[str]:
     (fewest, most), (lowest, highest) = quote.calls, map(amount, quote.bill)
     cost = f"about {most:,} calls, and cost about {highest}"
     if fewest < most:
-        cost = f"from about {fewest:,} calls for rare labels to {most:,}, and cost from {lowest} to {highest}"
+        cost = (
+            f"about {fewest:,} to {most:,} calls, and cost {lowest} to {highest}. Rare labels need the fewest"
+        )
     return [
-        f"{quote.rows:,} rows, with {quote.texts:,} different texts{groups}.",
+        f"The data has {quote.rows:,} rows, with {quote.texts:,} different texts{groups}.",
         *render_prompt(quote.prompt),
         f"The count would take {cost}.",
-        f"Labelling everything would cost about {amount(quote.full_bill)}. No call was made.",
+        f"Paying for every row would cost about {amount(quote.full_bill)}. No call was made.",
     ]
 
 

@@ -26,6 +26,8 @@ class Section:
     rows: list[list[str]]
     left: Sequence[int] = (0,)
     notes: Sequence[str] = ()
+    # The HTML report folds such a table away, since no decision about using the model rests on it.
+    is_research: bool = False
 
 
 def render_evaluation(result: EvaluationResult) -> str:
@@ -53,16 +55,25 @@ def _chosen_and_full(measure: Measure[Point]) -> Section:
     for name, point in (("Chosen point", measure.chosen), ("Everything", measure.full)):
         cells = measure.all_cells(point).values()
         rows.append([name, cost_cell(point["cost"], unit), share(point["cost_fraction"]), *cells])
-    return Section(counted(result["rows"], "row"), rows, notes=_on_gaps(result["lacking"]))
+    return Section(
+        f"All the metrics, on {counted(result['rows'], 'row')}",
+        rows,
+        notes=on_gaps(result["lacking"]),
+        is_research=True,
+    )
 
 
-def _on_gaps(gaps: GapShares | None) -> list[str]:
+def on_gaps(gaps: GapShares | None) -> list[str]:
+    """Returns a caution if the rows have parts that were never measured."""
     if gaps is None or gaps["empty"] != "unmeasured":
         return []
     if not gaps["share"]:
-        return ["These rows have gaps. The chosen point met none, but for the others this is not live use."]
-    lacked = f"{gaps['share']:.1%} lacked a part that the chosen point wanted"
-    return [f"These rows have gaps, so this is not live use: {lacked}."]
+        return [
+            "These rows have unmeasured parts. The chosen point never asked for one, but other points may have, so "
+            "their figures may differ in live use."
+        ]
+    lacked = f"{gaps['share']:.1%} of these rows lack a part that the model asked for"
+    return [f"{lacked}, so the figures may differ in live use."]
 
 
 def _at_equal_cost(measure: Measure[Point]) -> Section:
@@ -81,10 +92,12 @@ def _at_equal_cost(measure: Measure[Point]) -> Section:
         margin = measure.margin_cell(curves["aia"], cost).values()
         rows.append([share(own), cost_cell(cost, unit), *cells, *margin])
     note = (
-        "aia is what predict runs: the learned policy, or a baseline where that did better in training. "
-        "Between measured points the figures are interpolated."
+        'The column "aia" is what aia predict runs: the learned policy, or a baseline where that did better in '
+        "training. Figures between measured points are interpolated."
     )
-    return Section(f"{measure.title} at equal cost", rows, (), [note, measure.reference_note])
+    return Section(
+        f"{measure.title} at equal cost", rows, (), [note, measure.reference_note], is_research=True
+    )
 
 
 def _anytime(measure: Measure[Point]) -> Section:
@@ -95,10 +108,10 @@ def _anytime(measure: Measure[Point]) -> Section:
         ["error", *(percent(at["error"]) for at in moments)],
     ]
     note = (
-        f"Area {anytime['area']:.3f} ({anytime['area_interpolated']:.3f} interpolated), "
-        f"final error {anytime['final_error']:.3f}.{measure.error_note}"
+        f"The area under the error against cost is {anytime['area']:.3f} ({anytime['area_interpolated']:.3f} if "
+        f"interpolated), and lower is better. The final error is {anytime['final_error']:.3f}.{measure.error_note}"
     )
-    return Section("If the chosen point is interrupted", rows, notes=[note])
+    return Section("Error if the model is interrupted at each cost", rows, notes=[note], is_research=True)
 
 
 def _hedging(measure: SpecificityMeasure) -> Section:
@@ -110,7 +123,9 @@ def _hedging(measure: SpecificityMeasure) -> Section:
         shares = (f"{own:.0%}" for own in point["hedged"]["levels"])
         rows.append(["chosen" * (point is chosen), *cells, *shares])
     promise = measure.result["promised_accuracy"]
-    return Section(f"Hedged to {promise:.1%}: accuracy counts any node above the true label as right", rows)
+    return Section(
+        f"Coarser answers for {promise:.1%} accuracy (a group with the true label counts as right)", rows
+    )
 
 
 def _by_label(point: Point, unit: str) -> list[Section]:
@@ -122,8 +137,8 @@ def _by_label(point: Point, unit: str) -> list[Section]:
         precision = "-" if own["precision"] is None else percent(own["precision"])
         costs = cost_cell(own["cost"], unit), share(own["cost_fraction"])
         rows.append([brief(name, 30), f"{own['rows']:,}", percent(own["recall"]), precision, *costs])
-    more = [f"and {len(labels) - _MOST_LABELS} more in --json"] * (len(labels) > _MOST_LABELS)
-    return [Section("At the chosen point, by true label", rows, notes=more)]
+    more = [f"--json has the other {len(labels) - _MOST_LABELS} labels."] * (len(labels) > _MOST_LABELS)
+    return [Section("Results for each true label", rows, notes=more)]
 
 
 def _purchases(purchases: PurchaseShares) -> list[Section]:
@@ -137,7 +152,9 @@ def _purchases(purchases: PurchaseShares) -> list[Section]:
     ]
     return [
         Section("How often each part is bought", [["rows", "part"], *bought], (1,)),
-        Section("The most common paths", [["rows", "path"], *routes], (1,)),
+        Section(
+            "The most common sequences of purchases", [["rows", "path"], *routes], (1,), is_research=True
+        ),
     ]
 
 
@@ -147,19 +164,24 @@ def _diagnostics(found: RegretBound) -> Section:
         "Objective of the greedy reference, J(pi*)": found["reference_objective"],
         "Regret": found["regret"],
         "Most parts in a row, T": found["horizon"],
-        "Its error rate over T steps, epsilon_c": found["error_rate"],
+        "Error rate of the learned policy over T steps, epsilon_c": found["error_rate"],
         "The same, over the decisions that it made": found["error_rate_per_decision"],
         "Largest change in loss from one part, Delta_max": found["largest_loss_change"],
-        "Dearest part as a share of everything, C": found["largest_part_cost"],
+        "Largest price as a share of the full cost, C": found["largest_part_cost"],
         "Largest cost-to-go of the reference, Q*_max": found["largest_cost_to_go"],
         f"Bound of Corollary 1, assuming alpha = {found['alpha']:.2f}": found["bound"],
         "The same, assuming alpha = 1": found["bound_at_alpha_1"],
     }
     rows = [["quantity", "value"], *([name, f"{value:.4g}"] for name, value in values.items())]
     notes = [
-        "These are of the learned policy, at the lambda of 0 or more that is nearest to the chosen point.",
+        "These figures describe the learned policy, at the non-negative lambda that is nearest to the chosen point.",
         "The maxima are over the states that it visited. Alpha cannot be measured.",
     ]
     if found["regret"] < 0:
-        notes.append("The regret is negative: the greedy reference gives up where no single part helps.")
-    return Section(f"Diagnostics (He et al., section 5) at lambda {found['lambda']:.3g}", rows, notes=notes)
+        notes.append("The regret is negative because the greedy reference stops where no single part helps.")
+    return Section(
+        f"Diagnostics (He et al., section 5) at lambda {found['lambda']:.3g}",
+        rows,
+        notes=notes,
+        is_research=True,
+    )

@@ -100,7 +100,7 @@ def _outcome(explanation: Trace) -> list[str]:
     spent += f" ({cost / everything:.0%})" if everything else ""
     said = [f"Answer: {answer_in_words(explanation.final)}, for {spent}."]
     if explanation.node is not None:
-        said.append(f"To keep the promised accuracy: {explanation.node}.")
+        said.append(f"The coarser answer that keeps the promised accuracy is {explanation.node}.")
     if explanation.true_label is not None:
         said.append(f"True label: {_judged(explanation.true_label, explanation.final)}.")
     return [line for sentence in said for line in _wrapped(sentence, SCREEN_COLUMNS, _LINES_OF_A_LIST)]

@@ -23,9 +23,9 @@ _STAGES = {
     "earlier": ("Earlier runs", "Answers that other runs had already bought for these texts"),
     "sample": ("First sample", "Random texts, from which the local model starts to learn"),
     "training": ("Training", "The texts that the local model had most to learn from"),
-    "audit": ("Audit", "Random rows that check the local model's labels. The promise rests on these"),
+    "audit": ("Audit", "Random rows that check the local model's labels, for the promise"),
     "corrections": ("Corrections", "The rows that the local model had most likely got wrong"),
-    "cheap": ("Cheap answers", "All calls to the cheap model, which came between the other purchases"),
+    "cheap": ("Cheap answers", "All the calls to the cheap model, over the whole run"),
 }
 
 

@@ -14,16 +14,19 @@ _MOST_LABELS_SHOWN = 30
 
 
 def render_quote(quote: Quote) -> list[str]:
-    lines = [f"{quote.rows:,} rows, with {quote.texts:,} different texts.", *render_prompt(quote.prompt)]
+    lines = [
+        f"The data has {quote.rows:,} rows, with {quote.texts:,} different texts.",
+        *render_prompt(quote.prompt),
+    ]
     bill = amount(quote.bill)
     if quote.most > quote.bill * 1.001:
         bill = f"about {bill}, and at most {amount(quote.most)}"
     if quote.cheap_bill is not None:
         lines.append(
-            f"The cheap model would cost {amount(quote.cheap_bill)} for all the texts, and may be asked about fewer."
+            f"The cheap model would cost {amount(quote.cheap_bill)} for all the texts. It may be asked about fewer."
         )
-        bill += ", with the dear model alone"
-    return [*lines, f"Labelling everything would cost {bill}. No call was made."]
+        bill += ", with the expensive model alone"
+    return [*lines, f"Paying for every row would cost {bill}. No call was made."]
 
 
 def render_prompt(prompt: str | None) -> list[str]:
@@ -35,7 +38,7 @@ def render_prompt(prompt: str | None) -> list[str]:
 
 def render_summary(summary: Summary) -> list[str]:
     lines = [
-        f"The paid answers are in {printable(summary.journal)}.",
+        f"The paid answers are saved in {printable(summary.journal)}.",
         *_by_label(summary),
         *render_warnings(summary),
     ]
@@ -47,10 +50,10 @@ def render_summary(summary: Summary) -> list[str]:
             f"Paid for {summary.paid_rows:,} of {summary.rows:,} rows ({share:.1%}), {audited:,} of them for the audit."
         )
     if summary.texts < summary.rows:
-        lines[-1] += f" Equal texts were asked once, which made {summary.paid_texts:,} calls."
+        lines[-1] += f" Identical texts were sent only once, so that took {summary.paid_texts:,} calls."
     if summary.cheap_texts:
         asked, rows = counted(summary.cheap_texts, "text"), counted(summary.cheap_rows, "unpaid row")
-        lines.append(f"The cheap model was asked about {asked}, and its answer stands for {rows}.")
+        lines.append(f"The cheap model was asked about {asked}, and its answer is used for {rows}.")
     return [
         *lines,
         _bill(summary),
@@ -79,9 +82,7 @@ def _by_label(summary: Summary) -> list[str]:
         rows.append(
             [brief(own.label), f"{own.rows:,}", f"{own.paid_rows:,}", share_cell(share), recall_cell(own)]
         )
-    return table(rows) + [f"--summary FILE also gives the {counted(left_out, 'rarer label')}."] * bool(
-        left_out
-    )
+    return table(rows) + [f"Add --summary FILE for the {counted(left_out, 'rarer label')}."] * bool(left_out)
 
 
 def share_cell(own: Share) -> str:
@@ -108,7 +109,9 @@ def call_warnings(summary: Summary | CountSummary) -> list[str]:
     ]
     if summary.unpriced_calls:
         calls = counted(summary.unpriced_calls, "call")
-        warnings.append(f"The bill leaves out {calls} that stated no cost. --price gives later ones a price.")
+        warnings.append(
+            f"The bill leaves out {calls} whose cost was not reported. Give --price to count such calls from now on."
+        )
     return warnings
 
 
@@ -120,32 +123,39 @@ def label_warnings(summary: Summary) -> list[str]:
     warnings = call_warnings(summary)
     if summary.unpriced_cheap_calls:
         calls = counted(summary.unpriced_cheap_calls, "cheap call")
-        warnings.append(f"The bill and the saving leave out {calls}. --cheap-price gives later ones a price.")
+        warnings.append(
+            f"The bill and the saving leave out {calls} of unknown cost. Give --cheap-price to count such calls from "
+            "now on."
+        )
     if missed := [
         own.label for own in summary.by_label if own.recall is not None and own.recall < _MOSTLY_MISSED
     ]:
         warnings.append(
-            f"Mostly missed: {listing(missed)}. To find a label's rows, give --recall and --positive."
+            f"Most rows of these labels were missed: {listing(missed)}. To find the rows of one label, give --recall "
+            "90% --positive LABEL."
         )
     return warnings
 
 
 def bill_so_far(summary: Summary | CountSummary) -> str:
-    line = f"Bill: {amount(summary.bill)}"
+    line = f"The bill is {amount(summary.bill)}"
     if isinstance(summary, Summary) and summary.cheap_bill:
-        line += f" ({amount(summary.bill - summary.cheap_bill)} dear and {amount(summary.cheap_bill)} cheap)"
+        expensive, cheap = amount(summary.bill - summary.cheap_bill), amount(summary.cheap_bill)
+        line += f" ({expensive} for the expensive model and {cheap} for the cheap one)"
     if summary.earlier_bill:
-        line += f", of which {amount(summary.earlier_bill)} in earlier runs"
+        line += f", of which {amount(summary.earlier_bill)} was paid in earlier runs"
     if summary.unconfirmed_bill:
-        line += f", and at most {amount(summary.unconfirmed_bill)} more for calls whose cost is not known"
+        line += f". Calls whose cost is not known may add at most {amount(summary.unconfirmed_bill)}"
     return line
 
 
 def _bill(summary: Summary) -> str:
     line = bill_so_far(summary)
-    saving = 1 - summary.bill / summary.full_bill if summary.full_bill else 0
     if summary.paid_texts == summary.texts:
-        return f"{line}. Saving: none."
+        return f"{line}. Nothing was saved."
+    line += f". Paying for every row would cost about {amount(summary.full_bill)}"
     if summary.shortfall:  # the job is not done, so nothing is saved yet
-        return f"{line}. Everything would cost about {amount(summary.full_bill)}."
-    return f"{line}. Saving: {saving:.0%} of about {amount(summary.full_bill)} for everything."
+        return f"{line}."
+    if summary.bill >= summary.full_bill:
+        return f"{line}, so nothing was saved."
+    return f"{line}, so you saved {1 - summary.bill / summary.full_bill:.0%}."

@@ -14,7 +14,7 @@ import numpy as np
 from aia.core.quoting import brief
 from aia.core.sampling_error import wilson_interval
 from aia.evaluation.results import ClassPoint, EvaluationResult, Gain, NumberPoint, P, interpolate
-from aia.report.text import number, percent, rarest_label
+from aia.report.text import number, percent, rarest_label, with_interval
 
 # Decimals of a percentage would be noise in an interval as wide as this.
 _WIDE = 0.1
@@ -40,9 +40,10 @@ class Scale:
         """Puts a value into words.
 
         >>> scale_of("accuracy").said(0.8312), scale_of("rmse").said(12.5)
-        ('83.1% right', 'RMSE 12.50')
+        ('83.1% accurate', 'RMSE 12.50')
         """
-        return f"{self.shown(value)} right" if self.name == "accuracy" else f"{self.name} {self.shown(value)}"
+        shown = self.shown(value)
+        return f"{shown} accurate" if self.name == "accuracy" else f"{self.name} {shown}"
 
 
 def scale_of(field: str, loss: str = "") -> Scale:
@@ -54,7 +55,7 @@ def scale_of(field: str, loss: str = "") -> Scale:
 
 
 class Claims(NamedTuple):
-    """Three phrases for the verdict: on the chosen point (with its interval), buying all, and a fixed answer."""
+    """For the verdict: a clause on the chosen point, and the figures for everything and for a fixed answer."""
 
     chosen: str
     everything: str
@@ -67,7 +68,7 @@ class Measure(ABC, Generic[P]):
     scale: Scale
     # The title of the table of curves at equal cost.
     title: str
-    reference_note = "The reference sees the label, so it is a bound and not a rival."
+    reference_note = "The reference policy knows the true label, so it cannot be used on new rows."
     error_note = ""
 
     def __init__(self, result: EvaluationResult) -> None:
@@ -94,6 +95,12 @@ class Measure(ABC, Generic[P]):
     @abstractmethod
     def lost(self, gain: Gain) -> str:
         """Returns a phrase for how much worse the chosen point is than buying everything, from its negative gain."""
+
+    def against_everything(self, gain: Gain, everything: str) -> str:
+        """Returns a sentence on a significant loss against buying everything, which `everything` puts into words."""
+        return (
+            f"{everything.capitalize()} gives {self.claims().everything}, and is better by {self.lost(gain)}."
+        )
 
     @abstractmethod
     def remarks(self) -> list[str]:
@@ -138,13 +145,15 @@ class _ClassMeasure(Measure[ClassPoint]):
     def lost(self, gain: Gain) -> str:
         if self.result["loss"] != "zero-one":
             return _lost(gain, "{:.4f}".format, "in mean loss")
-        return _lost(gain, percent, "percentage points" + " of accuracy" * (self.scale.name != "accuracy"))
+        return _lost(gain, percent, "percentage points of accuracy")
 
     def remarks(self) -> list[str]:
         chosen, full = self.chosen, self.full
-        overall = f"Macro-F1 {chosen['macro_f1']:.1%}; everything gives {full['macro_f1']:.1%}."
+        overall = (
+            f"The macro-F1 is {chosen['macro_f1']:.1%}, against {full['macro_f1']:.1%} at the full cost."
+        )
         if chosen["auroc"] is not None:
-            overall = f"AUROC {chosen['auroc']:.3f}; everything gives {full['auroc']:.3f}."
+            overall = f"The AUROC is {chosen['auroc']:.3f}, against {full['auroc']:.3f} at the full cost."
         labels = {
             name: own for name, own in chosen["by_label"].items() if own["rows"] >= _FEWEST_ROWS_OF_A_LABEL
         }
@@ -153,8 +162,8 @@ class _ClassMeasure(Measure[ClassPoint]):
         name, own = min(labels.items(), key=lambda label: label[1]["recall"])
         return [
             overall,
-            f'Weakest label: "{brief(name, 20)}", {own["recall"]:.1%} of {own["rows"]:,} rows right; '
-            f"everything gives {full['by_label'][name]['recall']:.1%}.",
+            f'The lowest recall is {own["recall"]:.1%}, for "{brief(name, 20)}", '
+            f"against {full['by_label'][name]['recall']:.1%} at the full cost.",
         ]
 
     def brief_cells(self, point: ClassPoint) -> dict[str, str]:
@@ -181,9 +190,9 @@ class _ClassMeasure(Measure[ClassPoint]):
         (low, high), whole = self._headline_interval(), f"{100 * share:.0f}"
         return whole if high - low >= _WIDE and (whole != "100" or share == 1) else percent(share)
 
-    def _right(self) -> str:
+    def _accurate(self) -> str:
         low, high = map(self._rounded, self.chosen["accuracy_interval"])
-        return f"{self._rounded(self.chosen['accuracy'])}% right ({low} to {high})"
+        return with_interval(f"the model is {self._rounded(self.chosen['accuracy'])}% accurate", low, high)
 
 
 class AccuracyMeasure(_ClassMeasure):
@@ -192,7 +201,10 @@ class AccuracyMeasure(_ClassMeasure):
 
     def claims(self) -> Claims:
         constant = self._rounded(self.result["constant"]["accuracy"])
-        return Claims(self._right(), self.in_prose(self.full["accuracy"]), f"{constant}%")
+        return Claims(self._accurate(), self.in_prose(self.full["accuracy"]), f"{constant}%")
+
+    def against_everything(self, gain: Gain, everything: str) -> str:
+        return f"That is {_lost(gain, percent, f'percentage points less accurate than {everything}')}."
 
     def curve_cell(self, curve: Sequence[ClassPoint], cost: float) -> str:
         macro_f1 = interpolate(curve, cost, lambda point: point["macro_f1"])
@@ -213,7 +225,7 @@ class LossMeasure(_ClassMeasure):
     def claims(self) -> Claims:
         shown = self.scale.shown
         low, high = map(shown, self.chosen["loss_interval"])
-        chosen = f"{self.title} {shown(self.chosen['loss'])} ({low} to {high})"
+        chosen = with_interval(f"the mean {self.scale.name} is {shown(self.chosen['loss'])}", low, high)
         return Claims(chosen, shown(self.full["loss"]), shown(self.result["constant"]["loss"]))
 
     def remarks(self) -> list[str]:
@@ -223,7 +235,7 @@ class LossMeasure(_ClassMeasure):
         return [rarest_label(name, rarest["recall"], self.chosen["accuracy"]), *super().remarks()]
 
     def plot_note(self, point: ClassPoint) -> str:
-        return f"{point['accuracy']:.1%} right"
+        return f"{point['accuracy']:.1%} accurate"
 
 
 class SpecificityMeasure(_ClassMeasure):
@@ -231,14 +243,14 @@ class SpecificityMeasure(_ClassMeasure):
 
     scale, title = scale_of("specificity"), "Specificity of the hedged answers"
     _value, _interval = "specificity", "specificity_interval"
-    reference_note = f"{Measure.reference_note} It does not hedge."
+    reference_note = f"{Measure.reference_note} It gives no coarser answers."
 
     def claims(self) -> Claims:
         chosen, full, shown = self.chosen, self.full, self.scale.shown
         return Claims(
-            f"{self._right()} with coarser answers, of specificity {shown(chosen['specificity'])},",
-            f"{self._rounded(full['accuracy'])}% and {shown(full['specificity'])}",
-            f"{self._rounded(self.result['constant']['accuracy'])}%, where its finest answers give "
+            f"{self._accurate()} with coarser answers, whose specificity is {shown(chosen['specificity'])}",
+            f"{self._rounded(full['accuracy'])}% and a specificity of {shown(full['specificity'])}",
+            f"{self._rounded(self.result['constant']['accuracy'])}%; without coarser answers the model gets "
             f"{self._rounded(chosen['hedged']['label_accuracy'])}%",
         )
 
@@ -247,10 +259,10 @@ class SpecificityMeasure(_ClassMeasure):
 
     def remarks(self) -> list[str]:
         own, whole = (point["hedged"]["label_accuracy"] for point in (self.chosen, self.full))
-        return [f"The finest answers alone are {own:.1%} right; everything gives {whole:.1%}."]
+        return [f"Without coarser answers the accuracy is {own:.1%}, against {whole:.1%} at the full cost."]
 
     def plot_note(self, point: ClassPoint) -> str:
-        return f"{point['accuracy']:.1%} right, hedged"
+        return f"{point['accuracy']:.1%} accurate, with coarser answers"
 
     def _accuracy_cells(self, point: ClassPoint, heading: str = "hedged accuracy") -> dict[str, str]:
         finest = percent(point["hedged"]["label_accuracy"])
@@ -262,14 +274,14 @@ class PrecisionMeasure(_ClassMeasure):
 
     scale = scale_of("precision")
     reference_note = (
-        "The reference sees the label, and aims at the loss. "
-        "It and random call rows positive more readily than they need."
+        "The reference policy knows the true label, and minimises the loss. Its threshold and that of the random "
+        "policy are lower than the promised recall needs."
     )
 
     def __init__(self, result: EvaluationResult) -> None:
         super().__init__(result)
         self._label = str(result["positive"])
-        self.title = f'AUROC/precision of "{brief(self._label, 30)}" under --recall,'
+        self.title = f'AUROC/precision for "{brief(self._label, 30)}"'
 
     def value(self, point: ClassPoint) -> float:
         return self.at_cost([point], point["cost"])
@@ -287,10 +299,10 @@ class PrecisionMeasure(_ClassMeasure):
     def claims(self) -> Claims:
         chosen, full, rounded = self.chosen, self.full, self._rounded
         low, high = map(rounded, self._headline_interval())
+        found = f'the model finds {rounded(self._recall(chosen))}% of the "{brief(self._label, 30)}" rows'
         return Claims(
-            f'Finds {rounded(self._recall(chosen))}% of "{brief(self._label, 30)}" ({low} to {high}), '
-            f"with a precision of {rounded(self.value(chosen))}%,",
-            f"{rounded(self._recall(full))}% and {rounded(self.value(full))}%",
+            f"{with_interval(found, low, high)}, with a precision of {rounded(self.value(chosen))}%",
+            f"a recall of {rounded(self._recall(full))}% and a precision of {rounded(self.value(full))}%",
             self.in_prose(chosen["by_label"][self._label]["rows"] / self.result["rows"]),
         )
 
@@ -328,7 +340,7 @@ class ErrorMeasure(Measure[NumberPoint]):
         self.scale = scale_of("rmse" if self._squared else "mae")
         self.title = self.scale.name
         self.error_note = (
-            f" Error is the {result['loss']} loss, as a share of that of buying nothing in training."
+            f" The error is the {result['loss']} loss, divided by the training loss of buying nothing."
         )
         self._coverage = f"{100 * (result['promised_coverage'] or 0):g}%"
 
@@ -341,7 +353,7 @@ class ErrorMeasure(Measure[NumberPoint]):
     def claims(self) -> Claims:
         low, high = map(number, self.interval(self.chosen))
         constant = self.result["constant"]["rmse" if self._squared else "mae"] or 0
-        chosen = f"{self.scale.said(self.value(self.chosen))} ({low} to {high})"
+        chosen = with_interval(f"the {self.scale.name} is {number(self.value(self.chosen))}", low, high)
         return Claims(chosen, number(self.value(self.full)), number(constant))
 
     def lost(self, gain: Gain) -> str:
@@ -350,12 +362,12 @@ class ErrorMeasure(Measure[NumberPoint]):
     def remarks(self) -> list[str]:
         chosen = self.chosen
         intervals = (
-            f"The answers' {self._coverage} intervals hold {chosen['coverage']:.1%} of the labels, "
-            f"and are {number(chosen['interval_width'])} wide on average."
+            f"The {self._coverage} prediction intervals contain {chosen['coverage']:.1%} of the true values, and are "
+            f"{number(chosen['interval_width'])} wide on average."
         )
         if chosen["r2"] is None:
             return [intervals]
-        return [intervals, f"R² {chosen['r2']:.3f}; everything gives {self.full['r2']:.3f}."]
+        return [intervals, f"R² is {chosen['r2']:.3f}, against {self.full['r2']:.3f} at the full cost."]
 
     def all_cells(self, point: NumberPoint) -> dict[str, str]:
         return {
@@ -387,4 +399,4 @@ def measure_of(result: EvaluationResult) -> Measure[Any]:
 
 def _lost(gain: Gain, shown: Callable[[float], str], unit: str) -> str:
     most, least = (shown(-end) for end in gain["interval"])
-    return f"{shown(-gain['gain'])} {unit} ({least} to {most})"
+    return with_interval(f"{shown(-gain['gain'])} {unit}", least, most)

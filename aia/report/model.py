@@ -13,6 +13,7 @@ from aia.model.inspection import FrontierData, FrontierPoint, ModelDescription
 from aia.options.declaration import listed
 from aia.report.text import (
     SCREEN_COLUMNS,
+    buying_everything,
     cost_cell,
     cost_heading,
     number,
@@ -40,7 +41,7 @@ _EXAMPLE_PARTS = 15
 # These fields are shown in sections of their own, or not at all.
 _UNLISTED = {"schema", "frontier", "default_point", "other_spends", "example", "unit", "options"}
 _UNLISTED |= {"validation_rows", "measured_by", "measured_rows"}
-_HEADINGS = {"mean_full_cost": "everything in training"}
+_HEADINGS = {"mean_full_cost": "full cost in training"}
 
 
 def render_frontier(data: FrontierData, spelled: Callable[[str], str] = str) -> list[str]:
@@ -73,7 +74,7 @@ def render_model(model: ModelDescription) -> str:
         "calibration": counted(model["calibration_rows"], "row") if model["calibration_rows"] else "",
     }
     shown = [[name, shortened(text, _WIDTH)] for name, text in rows.items() if text]
-    hint = "--details has every setting and every point."
+    hint = "Add --details for every setting and every point of the frontier."
     return "\n".join([*table(shown, left=(0, 1)), "", *render_frontier(model), hint])
 
 
@@ -89,23 +90,30 @@ def render_data(data: "DataDescription") -> str:
     if example := data["example"]:
         parts = example.items() if isinstance(example, dict) else enumerate(example)
         shown = [[brief(str(name), 30), brief(content, 100)] for name, content in parts]
-        lines += ["", f"One row, in its {len(shown)} parts", *table(shown[:_EXAMPLE_PARTS], left=(0, 1))]
+        lines += ["", f"The {len(shown)} parts of one row:", *table(shown[:_EXAMPLE_PARTS], left=(0, 1))]
     if data["options"]:
-        lines += ["", "These options repeat this reading", "  " + printable(shlex.join(data["options"]))]
+        lines += [
+            "",
+            "To read other files in the same way, give these options:",
+            "  " + printable(shlex.join(data["options"])),
+        ]
     return "\n".join(lines)
 
 
 def _saving(data: FrontierData) -> str:
     default, everything, unit = data["default_point"], data["frontier"][-1], data["unit"]
     (heading, own), (_, whole) = (_quality(point, data["loss"])[0] for point in (default, everything))
-    quality = f"{own} right" if heading == "accuracy" else f"{heading} {own}"
+    quality = f"is {own} accurate" if heading == "accuracy" else f"has a mean {heading} of {own}"
+    if heading in ("RMSE", "MAE"):
+        quality = f"has an {heading} of {own}"
     cost, full_cost = (amount(point["cost"], unit) for point in (default, everything))
     if default["policy"] == EVERYTHING:
-        return f"By default it buys everything, and saves nothing: {quality} for {cost} a row."
-    against = f"Everything gives {whole} for {full_cost}."
+        return f"By default the model buys everything, so it saves nothing. It {quality} and costs {cost} per row."
+    against = f"{buying_everything(unit).capitalize()} gives {whole} and costs {full_cost}."
     if not default["cost"]:
-        return f"By default it buys nothing: {quality}. {against}"
-    return f"By default it saves {share(1 - default['cost_fraction'])}: {quality} for {cost} a row. {against}"
+        return f"By default the model buys nothing, and {quality}. {against}"
+    saved = share(1 - default["cost_fraction"])
+    return f"By default the model {quality} at a cost of {cost} per row, which saves {saved}. {against}"
 
 
 def _quality(point: FrontierPoint, loss: str) -> list[tuple[str, str]]:
@@ -121,7 +129,7 @@ def _quality(point: FrontierPoint, loss: str) -> list[tuple[str, str]]:
 def _points(data: FrontierData, points: list[tuple[str, FrontierPoint]]) -> list[str]:
     unit, loss = data["unit"], data["loss"]
     headings = [heading for heading, _ in _quality(data["default_point"], loss)]
-    rows = [["option", cost_heading(unit), "share", *headings, "runs"]]
+    rows = [["option", cost_heading(unit), "share", *headings, "policy"]]
     for name, point in points:
         cells = (cell for _, cell in _quality(point, loss))
         policy = POLICY_NAMES[point["policy"]] if point["cost"] else "nothing"
@@ -136,11 +144,11 @@ def _basis(data: FrontierData) -> str:
     if not independent:
         return f"{basis}. New rows will do worse."
     if independent < _NOTABLY_FEWER * rows:
-        basis += f", which are worth {independent:,} independent ones"
+        basis += f", which count as only {independent:,} independent rows"
     if (accuracy := data["default_point"].get("accuracy")) is None:
         return f"{basis}."
     low, high = wilson_interval(accuracy * independent, independent)
-    return f"{basis}. Accuracy is within {100 * max(accuracy - low, high - accuracy):.1f} percentage points."
+    return f"{basis} (margin of error: {100 * max(accuracy - low, high - accuracy):.1f} percentage points)."
 
 
 def _task(model: ModelDescription) -> str:
@@ -151,7 +159,7 @@ def _task(model: ModelDescription) -> str:
         "steps" in model and counted(model["steps"], "step"),
         "grid" in model and f"{model['grid']} patches",
         model.get("part_type") == "channels" and "channels",
-        model.get("empty") == "unmeasured" and "an empty cell is unmeasured",
+        model.get("empty") == "unmeasured" and "empty cells count as not measured",
         "encoder" in model and f"encoder {brief(model['encoder'])}",
     ]
     return ", ".join(trait for trait in traits if trait)

@@ -8,6 +8,7 @@ from aia.report.measures import Measure, measure_of
 from aia.report.text import (
     SCREEN_COLUMNS,
     SCREEN_LINES,
+    buying_everything,
     cost_cell,
     cost_heading,
     narrow_table,
@@ -25,14 +26,14 @@ def render_summary(
     """Fits the summary into `room` lines, by leaving out first remarks and then the points farthest from the chosen."""
     opening, remarks = wrapped(verdict(result)), [wrapped(remark) for remark in remarks_on(result)]
     spends = list(result["other_spends"])
-    basis = f"Measured on {counted(result['rows'], 'row')}; ranges are 95% intervals."
+    basis = f"Measured on {counted(result['rows'], 'row')}."
     while True:
         points = narrow_table(rows := point_rows(result, spends))
         if max(map(len, points)) >= SCREEN_COLUMNS:
             share_at = rows[0].index("share")
             points = narrow_table([row[:share_at] + row[share_at + 1 :] for row in rows])
         lines = [*opening, "", *points, "", *(line for remark in remarks for line in remark)]
-        lines.append(basis + " --details has the rest." * details_hint)
+        lines.append(basis + " Add --details for more tables." * details_hint)
         if len(lines) <= room or not (remarks or spends):
             return lines
         if remarks:
@@ -65,25 +66,30 @@ def point_rows(result: EvaluationResult, spends: list[Point]) -> list[list[str]]
 def remarks_on(result: EvaluationResult) -> list[str]:
     """Returns the remarks under the table of points, the most important first."""
     measure = measure_of(result)
-    columns = f"The last two columns are the baselines' {measure.scale.name} at the same cost."
+    columns = (
+        f"The last two columns give the {measure.scale.name} of two baselines at the same cost. One buys the same "
+        "parts for every row, and the other stops once it is confident."
+    )
     return [columns, *measure.remarks()]
 
 
 def verdict(result: EvaluationResult) -> str:
     """Sums an evaluation up in a few sentences. It claims a difference only where the paired interval excludes 0."""
-    measure, chosen = measure_of(result), result["chosen"]
-    claims, buys_everything = measure.claims(), _buys_everything(result)
-    clauses = [f"{claims.chosen} for {share(chosen['cost_fraction'])} of the cost"]
-    clauses.append("it buys everything" if buys_everything else f"everything gives {claims.everything}")
-    if _sign(result["gains"]["constant"]) <= 0:
-        return f"{'; '.join(clauses)}. {_against_constant(result, claims.constant)}"
-    sentences = []
-    if _sign(gain := result["gains"]["everything"]) < 0:
-        sentences.append(f"It loses {measure.lost(gain)} to everything.")
-    if chosen["cost"] and not buys_everything:
-        clauses.append(_against_baselines(measure))
-        sentences += _on_own_policy(measure)
-    return " ".join([f"{'; '.join(clauses)}.", *sentences])
+    measure, chosen, gains = measure_of(result), result["chosen"], result["gains"]
+    claims, everything = measure.claims(), buying_everything(result["unit"])
+    buys_everything, has_learned = _buys_everything(result), _sign(gains["constant"]) > 0
+    sentences = [f"For {share(chosen['cost_fraction'])} of the full cost, {claims.chosen}."]
+    if buys_everything:
+        sentences.append("It buys everything, so it saves nothing.")
+    elif has_learned and _sign(gains["everything"]) < 0:
+        sentences.append(measure.against_everything(gains["everything"], everything))
+    else:
+        sentences.append(f"{everything.capitalize()} gives {claims.everything}.")
+    if not has_learned:
+        sentences.append(_against_constant(result, claims.constant))
+    elif chosen["cost"] and not buys_everything:
+        sentences += [_against_baselines(measure), *_on_own_policy(measure)]
+    return " ".join(sentences)
 
 
 def _buys_everything(result: EvaluationResult) -> bool:
@@ -110,11 +116,13 @@ def _against_baselines(measure: Measure[Point]) -> str:
         return f"{policy_in_prose(name)} ({_at_chosen_cost(measure, name)})"
 
     if winners := [name for name in (*rivals, "random") if _sign(gains[name]) < 0]:
-        return f"at that cost {named(winners[0])} does better"
-    if not (beaten := [name for name in rivals if _sign(gains[name]) > 0]):
-        return f"{rows} cannot tell the methods apart"
-    ties = (f", but {rows} cannot tell it from {named(name)}" for name in rivals if name not in beaten)
-    return f"at that cost it beats {' and '.join(map(named, beaten))}{''.join(ties)}"
+        return f"At the same cost, {named(winners[0])} does better."
+    beaten = " and ".join(named(name) for name in rivals if _sign(gains[name]) > 0)
+    tied = " or ".join(named(name) for name in rivals if _sign(gains[name]) == 0)
+    if not beaten:
+        return f"At the same cost, {rows} show no clear difference from {tied}."
+    tie = f", and {rows} show no clear difference from {tied}" if tied else ""
+    return f"At the same cost, the model beats {beaten}{tie}."
 
 
 def _on_own_policy(measure: Measure[Point]) -> list[str]:
@@ -122,11 +130,13 @@ def _on_own_policy(measure: Measure[Point]) -> list[str]:
     if (policy := measure.chosen["policy"]) == LEARNED:
         return []
     if policy == EVERYTHING:
-        return ["It buys until the budget is spent."]
-    said = f"This point is itself a baseline, {policy_in_prose(policy)}"
+        return ["The model buys parts until the budget is spent."]
+    said = [f"Here the model itself runs a baseline, {policy_in_prose(policy)}."]
     if _sign(measure.result["gains"][LEARNED]) < 0:
-        said += f"; here the learned policy does better ({_at_chosen_cost(measure, LEARNED)})"
-    return [f"{said}."]
+        said.append(
+            f"On these rows, its learned policy would do better ({_at_chosen_cost(measure, LEARNED)})."
+        )
+    return said
 
 
 def _against_constant(result: EvaluationResult, figures: str) -> str:
@@ -136,9 +146,7 @@ def _against_constant(result: EvaluationResult, figures: str) -> str:
     shown = number(answer) if isinstance(answer, float) else f'"{brief(str(answer), 30)}"'
     always = f"always answering {shown} ({figures})"
     if _sign(of_everything) > 0:
-        if gain > _ROUNDING:
-            return f"{rows} cannot tell this point from {always}, though everything beats that."
-        return f"This point is no better than {always}, though everything is."
-    if max(gain, of_everything["gain"]) > _ROUNDING:
-        return f"{rows} cannot show that anything was learned beyond {always}."
-    return f"On these rows, nothing was learned beyond {always}."
+        better = "not clearly better" if gain > _ROUNDING else "no better"
+        return f"At this cost the model is {better} than {always}, so spend more."
+    better = "not clearly better" if max(gain, of_everything["gain"]) > _ROUNDING else "no better"
+    return f"On {rows}, the model is {better} than {always}, even when it buys everything."

@@ -12,6 +12,14 @@ from aia.core.quoting import brief
 from aia.core.units import amount, is_counted
 
 SCREEN_COLUMNS, SCREEN_LINES = 80, 24
+_EVERYTHING = {
+    "sentences": "reading every sentence",
+    "words": "reading the whole text",
+    "characters": "reading the whole text",
+    "columns": "buying every column",
+    "patches": "seeing the whole image",
+    "steps": "waiting for the whole series",
+}
 
 
 def width(text: str) -> int:
@@ -101,7 +109,7 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def cost_heading(unit: str) -> str:
-    return f"{unit if is_counted(unit) else 'cost'} a row"
+    return f"{unit if is_counted(unit) else 'cost'} per row"
 
 
 def cost_cell(cost: float, unit: str) -> str:
@@ -109,6 +117,15 @@ def cost_cell(cost: float, unit: str) -> str:
     return amount(cost, None if is_counted(unit) else unit)
 
 
+def buying_everything(unit: str) -> str:
+    """Returns a phrase for buying all the parts of a row, in the words of its task where the unit shows that."""
+    return _EVERYTHING.get(unit, "buying everything")
+
+
+def with_interval(value: str, low: str, high: str) -> str:
+    return f"{value} (95% interval: {low} to {high})"
+
+
 def rarest_label(label: str, recall: float, accuracy: float) -> str:
     """Returns a sentence with the rarest label's recall and the overall accuracy, to explain a balanced loss."""
-    return f'It finds {recall:.0%} of "{brief(label, 30)}", and {accuracy:.1%} of all its answers are right.'
+    return f'It finds {recall:.0%} of the "{brief(label, 30)}" rows, and is {accuracy:.1%} accurate overall.'

@@ -130,7 +130,7 @@ class KeyRange:
         keys, firsts = np.unique(self.marks, return_index=True)
         if len(keys) <= len(shares):
             raise AiaError.of(
-                "Too few groups, or different rows, to hold some out: training needs five or more. Give more "
+                "Training needs at least five different rows or groups, so that it can hold some out. Give more "
                 "varied rows, a finer {--group}, or {}.",
                 option("no_group", True),
             )

@@ -73,7 +73,7 @@ def _read_checkpoint(checkpoint: Path) -> tuple[list[str], bytes]:
     with checkpoint.open("rb") as file:
         recorded, earlier, pickled = file.read(len(checksum([]))), file.readline(), file.read()
     if recorded != checksum([earlier, pickled]):
-        raise AiaError(f"The checkpoint {checkpoint} is damaged. Run again to start afresh.")
+        raise AiaError(f"The checkpoint {checkpoint} is damaged. Run again to start from the beginning.")
     return json.loads(earlier), pickled
 
 
@@ -91,7 +91,7 @@ def run_folder(parent: Path | None, identity: str | None, inputs: str, resume: b
             folder = _claim(home, identity, held)
             obstacle = _why_not_resume(folder, inputs) if resume else None
             if resume:
-                log.info(f"{obstacle} Starting afresh." if obstacle else "Resuming.")
+                log.info(f"{obstacle} Starting from the beginning." if obstacle else "Resuming.")
             if obstacle or not resume:
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
@@ -107,7 +107,7 @@ def run_folder(parent: Path | None, identity: str | None, inputs: str, resume: b
             if finished or identity is None or not any(folder.glob(f"*{_SUFFIX}")):
                 shutil.rmtree(folder, ignore_errors=True)
             else:
-                advice = message("To go on, run the same command with {--resume}.", resume=True)
+                advice = message("To continue, run the same command with {--resume}.", resume=True)
                 log.info(f"Progress is kept in {folder}. " + advice)
 
 
@@ -152,7 +152,7 @@ def _private_folder(parent: Path | None) -> Path:
     status = home.lstat()
     if user is not None and (status.st_uid != user or status.st_mode & 0o022):
         raise AiaError.of(
-            "Others can write to {}, so it cannot hold checkpoints. Remove it, or name another {--cache-dir}.",
+            "Other users can write to {}, so it cannot hold checkpoints. Remove it, or name another {--cache-dir}.",
             home,
         )
     return home

@@ -69,7 +69,7 @@ def _result(future: Any) -> Any:
     try:
         return future.result()
     except KilledWorker as error:
-        raise AiaError("One job ended several workers in turn. They may need more memory.") from error
+        raise AiaError("Several workers died on the same job. They may need more memory.") from error
     except CancelledError as error:
         raise AiaError("The connection to the scheduler was lost. Run again once it is back.") from error
     except ModuleNotFoundError as error:

@@ -98,7 +98,8 @@ def refuse_gpu(name: str, without_network: str) -> None:
     """Refuses a GPU for work that runs no network. `auto` passes, so that one command line suits every model."""
     if name not in ("auto", CPU.name):
         raise UsageError.of(
-            "{--device} is for an encoder in torch, and {} runs none. Leave it out, or give {--device auto}.",
+            "{--device} applies only to an encoder that runs in torch, and {} has none. Leave it out, or give "
+            "{--device auto}.",
             without_network,
             device=name,
         )

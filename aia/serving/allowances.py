@@ -152,8 +152,8 @@ class BatchAccount:
         """Warns if rows moved to cheaper points, or the account is overdrawn. `name` tells several models apart."""
         bill, start = self.bill, f"{name}: " * bool(name)
         if bill.moved:
-            moved = f"{bill.moved:,} of {counted(bill.answered, 'row')} moved to cheaper points"
-            mean = f"A row now costs {amount(bill.spent / bill.answered, unit)} on average"
+            moved = f"{bill.moved:,} of {counted(bill.answered, 'row')} were answered with fewer parts"
+            mean = f"The mean cost is now {amount(bill.spent / bill.answered, unit)} per row"
             cause = message("These rows would cost more than {--spend} allows", spend=self.spend)
             warn("{}{}, so {}. {}.", start, cause, moved, mean)
         if self.is_overdrawn:

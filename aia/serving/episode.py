@@ -136,7 +136,7 @@ class Episode:
 
     def _wanted(self) -> int:
         if (part := int(self._driver.wants[0])) == NOTHING:
-            raise AiaError("No part is wanted: the episode is over. Take its answer, or start another.")
+            raise AiaError("The episode is over, so no part is wanted. Take its answer, or start another.")
         return part
 
     def _supply(self, part: int, value: Any) -> None:
@@ -168,8 +168,7 @@ class Episode:
             return 0.0
         if (full_cost := self._full_cost()) is None:
             raise UsageError.of(
-                "{--budget} is a share of what everything costs, which is not known for this item. Give an "
-                "amount.",
+                "{--budget} is a share of the item's full cost, which is not known yet. Give an amount instead.",
                 budget=budget,
             )
         return full_cost
@@ -206,7 +205,7 @@ def _total_parts(model: Fitted, item: LiveItem, given: int | None) -> int | None
     if given is None:
         if item.most_parts is None and model.order.slots > 1:
             raise UsageError(
-                "This model jumps about in a text, so it needs the number of sentences: give total_parts."
+                "This model reads sentences in any order, so it needs to know how many there are. Give total_parts."
             )
         return None if item.may_end else item.most_parts
     if not item.may_end:
@@ -252,7 +251,7 @@ class LineProtocol:
             raise AiaError('"start" takes an object with any of "known", "bought" and "total_parts".')
         for key in ("known", "bought"):
             if not isinstance(settings.setdefault(key, {}), dict):
-                raise AiaError(f'"{key}" must be an object from each part to its value.')
+                raise AiaError(f'"{key}" must be an object that maps each part to its value.')
         return Episode(self._model, self._choice, **settings)
 
 

@@ -44,7 +44,8 @@ def predict_fetching(
     task, options = SheetTask.of(model.task, "fetch"), model.with_reading(options)
     if not callable(fetch) or options.get("with_text"):
         raise UsageError(
-            "fetch is a function of a part's name and a table of rows, and does not go with with_text."
+            "fetch must be a function that takes a part's name and a table of rows. It cannot be combined with "
+            "with_text."
         )
     with open_sources(data, options) as sources:
         keep = listed(options.get("keep"))
@@ -145,7 +146,7 @@ def _as_list(given: Any, part: str, count: int) -> list[Any]:
     if values is None or len(values) != count:
         found = type(given).__name__ if values is None else f"{len(values):,} values"
         raise UsageError(
-            f'For "{part}", fetch was given {count:,} rows and returned {found}. Return one value a row.'
+            f'For "{part}", fetch was given {count:,} rows and returned {found}. Return one value per row.'
         )
     return [value.as_py() if isinstance(value, pa.Scalar) else value for value in values]
 

@@ -56,7 +56,7 @@ class FarRows:
     def announce(self) -> None:
         if self.count:
             rows = counted(self.count, "such row")
-            log.warning(f"{self.first} {self.advice} The field doubt marks {rows}.")
+            log.warning(f'{self.first} {self.advice} In the output, the field "doubt" marks {rows}.')
 
     def absorb(self, later: "FarRows") -> None:
         self.count, self.first = self.count + later.count, self.first or later.first
@@ -96,8 +96,8 @@ class SheetMistakes:
                 log.warning(overspent + f" in {where}. Nothing more is ordered there.")
             else:
                 log.warning(
-                    f'"{brief(part)}" is half filled in, in {where}. It counts as bought, and its empty cells as '
-                    "having no result. Fill them in, or write ? there."
+                    f'"{brief(part)}" is only partly filled in, in {where}. It counts as bought, and its empty cells '
+                    "count as having no result. Fill them in, or write ? there."
                 )
 
 
@@ -128,9 +128,9 @@ class OrderTotals:
         for part, count in self._orders.most_common():
             log.info(f"Order {brief(part)} for {counted(count, 'row')}: {amount(bills[part], unit)}.")
         rows = counted(self._done + self._orders.total() + self._skipped, "row")
-        skipped = f", and {self._skipped:,} skipped until put right" if self._skipped else ""
+        skipped = f", and {self._skipped:,} skipped until you correct them" if self._skipped else ""
         total = amount(sum(bills.values()), unit)
         bill = f"This round's bill is {total}" if bills else "Nothing is left to order"
         log.info(
-            f"{self._done:,} of {rows} done{skipped}. {bill}; spent so far: {amount(self._spent, unit)}."
+            f"{self._done:,} of {rows} done{skipped}. {bill}. You have spent {amount(self._spent, unit)} so far."
         )

@@ -246,11 +246,11 @@ def _check_call(names: list[str], folder: Path, options: PredictOptions) -> None
         raise UsageError.of(template, new_only=True)
     if folder.suffix.lower() in (".csv", ".jsonl", ".parquet") or (folder.exists() and not folder.is_dir()):
         raise UsageError.of(
-            "{--new-only} writes into a folder, and {} is a file's name.", folder, new_only=True
+            "{--new-only} writes into a folder, but {} is the name of a file.", folder, new_only=True
         )
     if (folder / "part-00000.parquet").exists():
         raise UsageError(
-            f"{folder} holds the shards of an earlier run, whose rows would repeat. Name a new folder."
+            f"{folder} holds the Parquet files of an earlier run, so its rows would appear twice. Name a new folder."
         )
     for path in map(Path, names):
         if not path.is_file() and not path.is_dir():

@@ -62,7 +62,8 @@ def check_summary_options(options: PredictOptions, data: Any, output: str | None
         raise UsageError.of("The answers go to standard output, so {--summary} needs a file.")
     if output and not options.get("new_only") and Path(output).resolve() in Path(path).resolve().parents:
         raise UsageError.of(
-            "{} is replaced as a whole, so {--summary} cannot be in it. Put it beside.", output
+            "{} is replaced as a whole, so {--summary} cannot be in it. Put the summary outside that folder.",
+            output,
         )
     # Under --new-only, an empty folder gives an empty list.
     check_output(path, [] if isinstance(data, list) and not data else input_files(data))
@@ -111,8 +112,8 @@ def raise_failures(
     if failed := [own["source"] for own in summary.get("files", []) if own["status"] == "failed"]:
         has_drifted = bool(template) and summary["drift"]["detected"]
         raise AiaError(
-            f"{counted(len(failed), 'file')} could not be answered: {listing(failed, 5)}. Every run fails until "
-            f"such files are put right or removed.{' Drift was found in the others.' * has_drifted}"
+            f"{counted(len(failed), 'file')} could not be answered: {listing(failed, 5)}. Every run fails until such "
+            f"files are fixed or removed.{' Drift was found in the others.' * has_drifted}"
         )
     if template:
         error = DriftError.of(template)
@@ -126,7 +127,7 @@ def _drift_failure(model: Fitted, summary: BatchSummary) -> LiteralString | None
         template = "Every answer was given, but the rows have drifted, and {--on-drift fail} is set."
         if "files" in summary:
             template += (
-                " Every run fails until those files are put right or removed, or one run accepts them with "
+                " Every run fails until those files are fixed or removed, or one run accepts them with "
                 "{--on-drift warn}."
             )
         return template

@@ -55,7 +55,8 @@ class CostsFile:
             for column in parts[part]:
                 if owners.setdefault(column, part) != part:
                     raise row.error(
-                        f'the column "{column}" already belongs to "{owners[column]}". Give it one part.'
+                        f'the column "{column}" already belongs to "{owners[column]}". List each column under one '
+                        "part only."
                     )
 
         keys = [word_key(row.cells["group"]) for row in rows]
@@ -98,7 +99,7 @@ def _cost_column(row: SettingsRow, columns: Sequence[str], reserved: dict[str, s
         raise row.error(f'"{name}" is {reserved[name]}, so it cannot be a cost_column. Name another.')
     if name not in columns:
         raise row.error(
-            f'the cost_column "{name}" is no column of the data. The nearest is "{nearest(name, columns)}".'
+            f'the cost_column "{name}" is not a column of the data. The nearest is "{nearest(name, columns)}".'
         )
     if row.number("cost") == 0:
         raise row.error(
@@ -139,7 +140,7 @@ def read_delay_costs(costs: Any, parts: int, names: Sequence[str]) -> tuple[Floa
         cost = row.number("cost")
         if cost < 0 or (cost == 0 and prices[:part].any()):
             raise row.error(
-                f"the cost is {cost:g}. Give more than 0: only the first parts can be known from the start."
+                f"the cost is {cost:g}. Give a cost above 0, because only the first parts of a series can be free."
             )
         prices[part:] = cost
     _check_not_all_free(prices, rows)

@@ -34,7 +34,10 @@ def unlabelled(data: Any, task: Task | None) -> Any:
     """Converts unlabelled Python data to paths or a table that `task` can read. With no task, items are texts."""
     text_columns = [_TEXT] if task is None else text_columns_of(task.describe())
     if isinstance(data, str) and text_columns:
-        _check_paths([data], "A lone string is a path. Pass texts in a list, or one to predict_one.")
+        _check_paths(
+            [data],
+            "A single string is read as a path. Pass texts in a list, or pass one text to predict_one.",
+        )
     if (items := _as_items(data)) is None:
         return data
     if _are_paths(data, items, may_be_texts=bool(text_columns)):
@@ -74,7 +77,7 @@ def labelled(data: Any, task: Task | None, label: str | int | None) -> tuple[Any
         raise UsageError(f"These items have no labels. {_WITH_LABELS}")
     place = len(columns) - 1 if label is None else label
     if not (isinstance(place, int | np.integer) and 0 <= place < len(columns)):
-        template = "These rows have no names, so {--label} is a number from 0 to {}."
+        template = "These rows have no column names, so {--label} is a number from 0 to {}."
         raise UsageError.of(template, len(columns) - 1)
     labels = _arrow_column(columns[place])
     if task is None:
@@ -132,7 +135,7 @@ def _in_models_order(columns: list[Any], task: TableTask, label_place: int | Non
             columns = [columns[places[name]] for name in names]
     elif len(columns) == len(names) > 1 and len(columns[0]):
         warn_caller(
-            f"These rows have no names, so they are read as: {listing(names)}. A data frame is matched by name."
+            f"These rows have no column names, so they are read as: {listing(names)}. A data frame is matched by name."
         )
     if len(columns) != len(names) or any(column is None for column in columns):
         raise UsageError(
@@ -194,15 +197,15 @@ def _are_paths(data: Any, items: Any, may_be_texts: bool) -> bool:
     named = [item for item in items if isinstance(item, str)]
     if len(named) < len(items) and any(isinstance(item, os.PathLike) for item in items):
         if may_be_texts:
-            _check_paths(named, f"The list holds a Path, so all must be paths. {_AS_TEXTS}")
+            _check_paths(named, f"The list holds a Path, so all its items must be paths. {_AS_TEXTS}")
         return True
     only_strings = len(named) == len(items) > 0
     if not may_be_texts or (only_strings and all_name_files(named)):
         return only_strings
     if (path := first_meant_as_path(named)) is not None:
         _check_paths([path], _AS_TEXTS)
-        _check_paths(named, f'"{brief(path)}" is a path, so all must be. {_AS_TEXTS}')
-        raise UsageError(f'"{brief(path)}" is a path, so all items must be. {_AS_TEXTS}')
+        _check_paths(named, f'"{brief(path)}" is a path, so all the items must be paths. {_AS_TEXTS}')
+        raise UsageError(f'"{brief(path)}" is a path, so all the items must be paths. {_AS_TEXTS}')
     if could_all_be_names(named):
         if len(items) == 1 and " " not in named[0]:
             raise UsageError(

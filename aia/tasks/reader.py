@@ -244,7 +244,7 @@ class Reader:
         columns = self.task.locate(source, text)
         for name, kind in source.kinds.items():
             if self.task.name != "table" or name not in columns:
-                template = '{} is for the parts of a table, and "{}" is none. Leave it out.'
+                template = '{} applies to the parts of a table, and "{}" is not one of them. Leave it out.'
                 raise UsageError.of(template, option(kind), brief(name))
         label = None
         if self.label is not None:

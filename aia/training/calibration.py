@@ -83,7 +83,9 @@ def _measured_on(model: Fitted, rows: CachedRows, by_chance: bool, caps: list[Am
     def for_promise(rows: CachedRows) -> HeldOutRows:
         if batch := load_for_promise(rows, by_chance, suspects):
             return held_out(batch)
-        raise AiaError.of("Too few different rows that this model has not seen. Give {aia calibrate} more.")
+        raise AiaError.of(
+            "The data has too few different rows that this model has not seen. Give {aia calibrate} more rows."
+        )
 
     suspects = suspected(sketches_of(model), rows.contents())
     # The hedge is promised at the new points, so it needs rows that did not choose them.
@@ -131,6 +133,6 @@ def _check_fresh(model: Fitted, corpus: Corpus) -> None:
         )
     if (share := Overlap.of(sketches_of(model), corpus.sample).share) > UNREMARKABLE_SHARE:
         raise AiaError(
-            f"About {share:.0%} of these rows were used to train or calibrate this model, so a certificate from "
-            "them would not hold. Use other rows, or the model as it was before them."
+            f"About {share:.0%} of these rows were used to train or calibrate this model, so promises based on them "
+            "would not hold. Use other rows, or a model that has not seen these."
         )

@@ -34,8 +34,8 @@ _ONE_ROW_SUFFICES = "kernel"
 
 _FEW_VALUES = 10
 _NO_PROMISE = message(
-    "{--max-drop}, {--recall} and {--coverage} are estimates too, until {aia calibrate} is given rows "
-    "without gaps."
+    "{--max-drop}, {--recall} and {--coverage} are also only estimates, until you run {aia calibrate} on rows "
+    "without empty cells."
 )
 
 _ROWS_TRIED_FOR_LEAKS, _LEAK_ROUNDS = 400, 12
@@ -49,8 +49,8 @@ def warn_of_few_groups(validation: Batch) -> None:
     """Warns if the validation rows come from so few groups that their effective sample size is small."""
     if (worth := validation.effective_size()) < min(_FEW_GROUPS, len(validation) / 2):
         log.warning(
-            f"The {len(validation):,} rows that measure the model are of few groups, or are copies, and are worth "
-            f"about {worth:,} independent rows. So the figures are rough."
+            f"The {len(validation):,} rows that measure the model come from few groups or are duplicates. They count "
+            f"as only about {worth:,} independent rows, so the figures are rough."
         )
 
 
@@ -73,19 +73,19 @@ def warn_if_nothing_learned(held_out: HeldOutRows, frontier: Frontier, target: T
     imbalanced = target.loss.name == "zero-one" and target.prior.max() > _DOMINANT_SHARE
     if imbalanced and gains(lambda belief, truths: -target.log_likelihood(belief, truths)):
         causes = message(
-            "The parts do tell of the label, but too little to change the likeliest answer. If a rare class "
-            "matters, train with {--loss balanced}."
+            "The parts carry some information about the label, but too little to change the most likely answer. If a "
+            "rare class matters, train with {--loss balanced}."
         )
     else:
         likely = [
-            *["the free parts say it all"] * bool(free_parts),
+            *["the free parts already hold all the information"] * bool(free_parts),
             *["there are too few rows"] * (len(labels) < _PLENTY_OF_ROWS),
             message("the label or the input is the wrong column (see {aia inspect DATA})"),
             "the parts say nothing about the label",
         ]
         causes = message("Likely causes: {}.", joined("; ", likely))
     warn(
-        "Buying everything is no better than buying nothing, beyond chance, on {:,} rows. {}",
+        "On {:,} rows, buying everything is not clearly better than buying nothing. {}",
         len(labels),
         causes,
     )
@@ -113,8 +113,8 @@ def check_width(source: Source, options: TrainOptions) -> None:
     may_be_another_task = not source.has_header or any(map(is_text_name, source.columns))
     if options["task"] == "table" or (options["task"] is None and not may_be_another_task):
         raise AiaError.of(
-            "{} has {:,} columns, and a table's limit is {:,} parts. Join columns into parts with a columns "
-            "pattern in {--costs}, or, if it is no table, give {--task}.",
+            "{} has {:,} columns, and a table's limit is {:,} parts. Combine columns into fewer parts with the "
+            '"columns" field of {--costs}. If the data is not a table, give {--task}.',
             source.name,
             len(source.columns),
             MAX_TABLE_PARTS,
@@ -132,22 +132,21 @@ def check_lone_rows(target: Target, task: str, label: str, predictor: str) -> No
     few = [name for name, count in target.describe()["labels"].items() if count < FEWEST_PEOPLE]
     if task == "series" and few:
         log.warning(
-            f"These labels have fewer than {FEWEST_PEOPLE} series: {listing(few)}. What the model learns of them is a "
-            "blurred likeness of those series, so add more before you share it."
+            f"These labels have fewer than {FEWEST_PEOPLE} series: {listing(few)}. The model may reveal roughly what "
+            "those series look like, so add more of them before you share it."
         )
     if not has_lone_rows(target):
         return
     cause = f'Most rows have a label in column "{brief(label)}" that no other row has'
     if predictor != _ONE_ROW_SUFFICES:
         raise AiaError.of(
-            "{}, so nothing can be learned of a class. Give several rows a class; or, if that column is an "
-            "id or a measurement, name the right one with {--label}, or give {--target number}.",
+            "{}, so no class can be learned. Each class needs several rows. If that column is an id, name the right "
+            "one with {--label}; if it is a measurement, give {--target number}.",
             cause,
         )
     warn(
-        "{}, so none can be held out. The frontier is measured on the training rows and is too good, and the "
-        "default is to buy everything. To stop early with confidence, give more rows, here or to "
-        "{aia calibrate}.",
+        "{}, so none can be held out. The frontier is measured on the training rows, so it is too optimistic and the "
+        "default is to buy everything. To stop early safely, train on more rows, or run {aia calibrate} on new ones.",
         cause,
     )
 
@@ -161,8 +160,8 @@ def announce_gaps(batch: Batch, target: Target, parts: tuple[str, ...]) -> None:
     members = (strata == np.arange(len(names))[:, None]).astype(np.float32)
     gaps, sizes = (members @ items.unmeasured).astype(np.float64), members.sum(axis=1, dtype=np.float64)
     log.info(
-        f"{gaps.sum() / sizes.sum() / gaps.shape[1]:.0%} of the parts were not measured. For training they are "
-        "filled in from similar rows, so the frontier is an estimate for when whatever is ordered has a value. "
+        f"{gaps.sum() / sizes.sum() / gaps.shape[1]:.0%} of the parts were not measured. Training fills them in from "
+        "similar rows, so the frontier only estimates live use, where every order gives a value. "
         + _NO_PROMISE
     )
     values = sizes[:, None] - gaps
@@ -170,8 +169,8 @@ def announce_gaps(batch: Batch, target: Target, parts: tuple[str, ...]) -> None:
     if scarce.any():
         cases = (f"{parts[part]} for {names[label]}" for part, label in np.argwhere(scarce.T))
         log.warning(
-            f"Hardly ever measured, so the model cannot learn what they show: {listing(cases, 6)}. "
-            "It needs rows of every label that have the part."
+            "These parts were hardly ever measured for some label, so the model cannot learn what they show: "
+            f"{listing(cases, 6)}. Add rows of each label in which they were measured."
         )
 
 
@@ -180,7 +179,7 @@ def warn_if_filled_in(batch: Batch) -> None:
     items = batch.items
     if isinstance(items, TableItems) and items.unmeasured is not None and items.unmeasured.any():
         warn(
-            "{:,} of {:,} rows lack a part. It is filled in from similar rows, so the frontier is an "
+            "{:,} of {:,} rows lack a part. Those parts are filled in from similar rows, so the frontier is an "
             "estimate. {}",
             items.unmeasured.any(axis=1).sum(),
             len(batch),
@@ -218,7 +217,7 @@ def warn_of_leaks(held_out: HeldOutRows, target: Target, part_names: tuple[str, 
         leaks = np.flatnonzero(totals <= _LEAKED_LOSS)
     if len(leaks):
         warn(
-            "The answer is nearly perfect from this alone: {}. If that is known only once the label is, or "
-            "was made from it, it is a leak: leave it out of the data or {--costs}.",
+            "The label can be predicted almost perfectly from this alone: {}. If it was derived from the label, or "
+            "is known only afterwards, it leaks the label. In that case, remove it from the data or from {--costs}.",
             listing([part_names[part] for part in leaks]),
         )

@@ -150,8 +150,8 @@ def tie_copies(cache: Cache, task: Task, seed: int, label: str) -> tuple[Cache, 
     cache = cache.rewritten(change)
     if left_out:
         log.warning(
-            f"{left_out.total():,} rows are left out, being copies of a row in another group. They would have joined "
-            "so many groups that none could be held out."
+            f"{left_out.total():,} rows are left out, because each duplicates a row of another group. Keeping them "
+            "would link so many groups that none could be held out."
         )
     return cache, left_out
 

@@ -60,7 +60,11 @@ def with_best_predictor(training: Training, rows: Rows) -> Training:
         name: held_out_log_likelihoods(training.problem, splits, own).mean() for name, own in drafts.items()
     }
     other, best = sorted(fits, key=fits.__getitem__)
-    inform("The parts hold values of the label. Using {--predictor}, which beat {}.", other, predictor=best)
+    inform(
+        "The parts look like other models' answers. Using {--predictor}, which did better than {}.",
+        other,
+        predictor=best,
+    )
     return candidates[best]
 
 
@@ -96,8 +100,8 @@ def with_default_loss(training: Training, rows: Rows) -> Training:
         f'"{brief(target.names[code], 30)}" ({target.prior[code]:.1%})' for code in np.flatnonzero(missed)
     ]
     inform(
-        "Plain accuracy would hardly ever answer the rare {}, so the loss is balanced: the share of a class "
-        "that is missed, averaged over the classes. For the most right answers, give {--loss zero-one}.",
+        "A model trained for accuracy would hardly ever answer the rare {}, so this one uses the balanced loss, "
+        "which is the mean of the classes' error rates. For the highest accuracy, give {--loss zero-one}.",
         listing(named, 5),
     )
     return replace(training, target=replace(target, loss=loss))

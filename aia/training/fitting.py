@@ -64,7 +64,8 @@ def _check_data(training: Training, hierarchy: Hierarchy | None) -> None:
     check_lone_rows(target, task.name, training.training_set.label, training.training_set.settings.predictor)
     if hierarchy and target.loss.name not in ("zero-one", "log"):
         warn(
-            "{--accuracy} hedges for accuracy alone, so with this {--loss} a node may not lie above the label."
+            "{--accuracy} chooses its coarser answers by accuracy alone, so with this {--loss} a coarser answer "
+            "might not contain the predicted label."
         )
     if isinstance(task, TableTask):
         sample = training.rows.first(_SURVEYED_ROWS).load()

@@ -51,14 +51,14 @@ def find_group(
     if not usable:
         for own in [own for own in ids if own.distinct > 1][:1]:
             log.warning(
-                f'"{brief(own.name)}" has only {own.distinct} values, too few to hold some out. So the figures hold '
-                "for further rows of these, and may be too good for others."
+                f'"{brief(own.name)}" has only {own.distinct} values, too few to hold some out. The figures apply to '
+                "new rows with those same values, and may be too optimistic for other values."
             )
         return None
     # A patient's id has the ids of their visits within it.
     best = min(usable, key=lambda own: (not own.of_individuals, own.distinct))
     inform(
-        'Grouping by "{}": its {:,} values have {:,} rows, and the rows of each are held out together. To '
+        'Grouping by "{}": its {:,} values have {:,} rows, and rows that share a value are held out together. To '
         "change that, give {--group} or {--no-group}.",
         brief(best.name),
         best.distinct,

@@ -85,5 +85,5 @@ def _label_if_any(source: Source, options: TrainOptions) -> str | None:
     try:
         return find_label(source, options)
     except NoLabelColumn as error:
-        log.warning(error.message + " Without labels, the data serves only for predict.")
+        log.warning(error.message + " Without labels, the data cannot be used to train or evaluate a model.")
         return None

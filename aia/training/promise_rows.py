@@ -63,16 +63,16 @@ def load_for_promise(
     usable = _usable(rows, by_chance, seen_before)
     if (left_out := len(usable) - usable.sum()) > _NOTABLE_SHARE * len(usable):
         warn(
-            "Of {:,} rows for {--max-drop} or {--accuracy}, {:,} do not count: they repeat other rows, or "
-            "the model may have seen them.",
+            "Of the {:,} rows set aside for {--max-drop} and {--accuracy}, {:,} are not used, because they duplicate "
+            "other rows, or the model may have seen them.",
             len(usable),
             left_out,
         )
     independent = _one_of_each_group(rows, usable, by_chance)
     if usable.sum() - independent.sum() > _NOTABLE_SHARE * usable.sum():
         log.info(
-            f"The rows of a group are not independent, so one of each certifies: {independent.sum():,} of "
-            f"{usable.sum():,} rows."
+            "The rows of a group are not independent, so the promises use only one row per group: "
+            f"{independent.sum():,} of {usable.sum():,} rows."
         )
     return rows.load_only(independent) if independent.any() else None
 

@@ -104,7 +104,7 @@ def fit_task(
         if warning := not_prose_warning(first.sample([text])[text], text, first.name):
             log.warning(warning)
     if name == "table" and options["task"] is None and (advice := long_form_advice(first, surely=True)):
-        log.info(f"Reading each row of {first.name} on its own.{advice}")
+        log.info(f"Reading each row of {first.name} as a separate item.{advice}")
     parts = task.layout.parts if task.layout else len(task.part_names or ())
     quoted = " and ".join(f'"{text}"' for text in texts)
     found = f"texts in {quoted}" if texts else f"{_ROWS_OF.get(name, name)} of {counted(parts, 'part')}"
@@ -195,7 +195,7 @@ def anytime_settings(options: TrainOptions, full_cost: float) -> Anytime | None:
     cap = budget.per_row(full_cost)
     if (setup_cost := options["setup_cost"]) is not None and setup_cost >= cap:
         raise UsageError.of(
-            "{--setup-cost} leaves nothing of {--budget}. Lower it.", setup_cost=setup_cost, budget=budget
+            "{--setup-cost} uses up all of {--budget}. Lower it.", setup_cost=setup_cost, budget=budget
         )
     return Anytime(cap, **among(options, _ANYTIME_OPTIONS))
 

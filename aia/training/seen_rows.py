@@ -108,6 +108,6 @@ class Overlap:
     def warn_of_figures(self, model: str = "this model") -> None:
         if self.share > UNREMARKABLE_SHARE:
             log.warning(
-                f"About {self.share:.0%} of these rows were used to train or calibrate {model}, so the figures "
-                "are too good. Evaluate on rows that it has never seen."
+                f"About {self.share:.0%} of these rows were used to train or calibrate {model}, so the figures are "
+                "too optimistic. Evaluate on rows that it has never seen."
             )

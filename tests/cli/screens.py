@@ -9,8 +9,10 @@ from tests.fixtures.answers import FIXTURES
 
 # Each has another word in docs/terms.md. Options, such as --records, keep their released names.
 OTHER_WORDS = re.compile(
-    r"(?<![-_\w])(?:(?<!aia )examples?|records?|instances?|features?|pieces?|full|all (?:the )?parts|complete|curves?"
-    r"|trade-?offs?|operating|selectors?|static|oracle|predictions?|held-out|acquir\w+|one-more|simple rules?"
+    r"(?<![-_\w])(?:(?<!aia )examples?|records?|instances?|features?|pieces?|full(?! cost)|all (?:the )?parts"
+    r"|complete|curves?"
+    r"|trade-?offs?|operating|selectors?|static|oracle|predictions?(?! intervals?)|held-out"
+    r"|acquir\w+|one-more|simple rules?"
     r"|(?<!confidence )thresholds?|(?<=\d )points)\b(?!_)",
     re.IGNORECASE,
 )

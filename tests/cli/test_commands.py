@@ -104,7 +104,7 @@ def test_csv_output_is_flat_and_formulas_stay_text(text_model_file, tmp_path):
 
 def test_the_details_of_eval_are_readable(table_model_file, folder):
     shown = run_aia("eval", table_model_file, folder / "patients.csv", "--details", "--diagnostics").stdout
-    for heading in ("40 rows", "at equal cost", "by true label", "The most common paths"):
+    for heading in ("40 rows", "at equal cost", "for each true label", "The most common sequences"):
         assert heading in shown
     assert re.search(r"95%.*\n.*interval", shown)
     assert "screen > confirm" in shown
@@ -142,7 +142,7 @@ def test_inspect_shows_how_data_is_read(tmp_path):
         "labels": {"1": 1, "5": 1},
         "example": ["Good read.", "Buy it", "now"],
     }
-    assert "One row, in its 3 parts" in run_aia("inspect", tmp_path / "d.csv").stdout
+    assert "The 3 parts of one row" in run_aia("inspect", tmp_path / "d.csv").stdout
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_inspect_shows_how_data_is_read(tmp_path):
         ("train patients.csv --task table --splitter punkt -o m.aia", 2, "--splitter does not apply"),
         ("predict MODEL reviews.csv --spend 0.4", 2, "write --spend 40%"),
         ("predict MODEL reviews.csv --spend 140%", 2, "--spend cannot be"),
-        ("predict MODEL reviews.csv --spend 2 --lambda 1", 2, "Give one of them"),
+        ("predict MODEL reviews.csv --spend 2 --lambda 1", 2, "Give only one of them"),
         ("predict reviews.csv reviews.csv", 1, "not an aia model"),
         ("eval absent.aia reviews.csv", 1, "Cannot read the model absent.aia"),
         ("explain MODEL --data reviews.csv --row 300", 1, "the data has 300 rows"),

@@ -78,7 +78,7 @@ def test_values_are_the_frontiers_at_equal_cost(compared):
 
 def test_the_verdict_comes_first_and_all_fits_a_screen(compared):
     lines = render_comparison(compared).splitlines()
-    assert lines[0].startswith("_a$\\x$.aia is better at 9.60 a row")
+    assert lines[0].startswith("At a cost of 9.60 per row (30% of the full cost), _a$\\x$.aia is better.")
     assert len(lines) < 24
     assert all(len(line) <= 80 and line.isprintable() for line in lines)
 
@@ -94,7 +94,7 @@ def test_the_plot_keeps_names_as_text(compared):
 
 def test_the_first_models_loss_scores_the_answers_of_all(table_model, table, anxious, caplog):
     report = compare({"anxious": anxious, "plain": table}, ROWS, {"jobs": 1})
-    assert "different losses. All are scored by that of anxious" in caplog.text
+    assert "different losses. All are scored by the loss of anxious" in caplog.text
     wrong = np.array(table_model.predict(ROWS)["label"]) != np.array(ROWS["diagnosis"])
     stakes = np.where(np.array(ROWS["diagnosis"]) == "ill", 1e4, 1)
     assert report["models"][1]["chosen"]["value"] == pytest.approx(np.mean(wrong * stakes))
@@ -114,7 +114,7 @@ def test_a_row_that_one_model_skips_is_left_out_for_all(table, monkeypatch, capl
     assert (report["rows"], list(report["skipped"].values())) == (117, [3])
     assert report["overall"]["differences"][0]["interval"] == [0, 0]
     assert "plain: Skipped 3 rows" in caplog.text
-    assert "Left out for all models: 3 rows" in caplog.text
+    assert "Left out 3 rows that only some" in caplog.text
 
 
 def test_a_pipe_is_read_for_all_and_rows_that_were_trained_on_are_noticed(
@@ -150,7 +150,7 @@ def test_what_cannot_be_compared_is_refused_with_the_cause(table, text_model):
             "different units: one is for the task table, and the other for text",
         ),
         (text, tokens, "different units: sentences against tokens"),
-        (tokens, with_task(text, pricing=Pricing("tokens", b"two")), "two tokenizers"),
+        (tokens, with_task(text, pricing=Pricing("tokens", b"two")), "different tokenizers"),
         (table, dearer, '"ward" costs 1 against 2'),
         (
             table,
@@ -163,9 +163,13 @@ def test_what_cannot_be_compared_is_refused_with_the_cause(table, text_model):
         (
             table,
             with_target(table, names=("cat", "dog")),
-            "different things: the labels ill, well against cat",
+            "different things: one has the labels ill, well, and the other cat",
         ),
-        (table, replace(table, target=numbers), "different things: a class against a number"),
+        (
+            table,
+            replace(table, target=numbers),
+            "different things: one predicts a class, and the other a number",
+        ),
         (table, replace(table, label_column="sex"), 'column "diagnosis" against "sex"'),
     ]:
         with pytest.raises(UsageError, match=cause):

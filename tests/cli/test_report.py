@@ -23,7 +23,7 @@ HOSTILE = ["<script>alert(1)</script>", r"$\bad$ & 好", '"><img src=x>']
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.sources, self.text = Counter(), [], ""
+        self.tags, self.sources, self.text, self.above_the_folds = Counter(), [], "", ""
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
@@ -32,6 +32,7 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+        self.above_the_folds += data * (not self.tags["details"])
 
 
 def evaluate(model, rows, folder, capsys, *options):
@@ -83,6 +84,17 @@ def test_the_confusion_matrix_counts_the_answers_of_predict(table_model, table_m
     counted = {(label, answer): n for label, own in report["confusion"].items() for answer, n in own.items()}
     assert counted == Counter(zip(rows["diagnosis"].to_pylist(), answers, strict=True))
     assert "How often each part is bought" in Page(tmp_path / "r.html").text
+
+
+def test_the_report_leads_with_the_decision_and_folds_the_research_tables(table_model, tmp_path):
+    evaluation = table_model.evaluate(patients(100, seed=4), spend="25%", diagnostics=True)
+    evaluation.report(tmp_path / "r.html")
+    page, chosen = Page(tmp_path / "r.html"), evaluation.chosen
+    assert f"Cost saved {1 - chosen['cost_fraction']:.0%}" in page.above_the_folds
+    assert f"Accuracy {chosen['accuracy']:.1%}" in page.above_the_folds
+    assert "Results for each true label" in page.above_the_folds
+    for research in ("The area under", "reference", "Regret"):
+        assert research in page.text and research not in page.above_the_folds
 
 
 def test_a_large_confusion_matrix_is_cut_without_losing_rows():
@@ -156,6 +168,6 @@ def test_a_hedged_report_does_not_pass_for_the_labels_accuracy(tmp_path, capsys)
     chosen = evaluate(tmp_path / "m.aia", reviews(200, seed=1), tmp_path, capsys, *options)["chosen"]
     text = Page(tmp_path / "r.html").text
     assert chosen["accuracy"] > chosen["hedged"]["label_accuracy"] + 0.05
-    assert f"with coarser answers, of specificity {chosen['specificity']:.3f}" in text
+    assert f"with coarser answers, whose specificity is {chosen['specificity']:.3f}" in text
     assert "Specificity of the hedged answers at equal cost" in text
-    assert text.count("(hedged: ") == 6
+    assert text.count("(coarser answer: ") == 6

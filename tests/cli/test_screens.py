@@ -35,7 +35,7 @@ KINDS = [
 @pytest.mark.parametrize(("name", "options"), KINDS)
 def test_every_kind_of_model_fits_a_screen_in_plain_words(name, options, capsys):
     evaluated = screen_of(capsys, "eval", kept(name), INPUTS / RECIPES[name].inputs, *options.split())
-    assert re.match(r".{10,110} for [<\d.]+% of the cost; ", evaluated.prose)
+    assert re.match(r"For [<\d.]+% of the full cost, the ", evaluated.prose)
     for screen in (evaluated, screen_of(capsys, "inspect", kept(name))):
         assert screen.height < 24
         assert max(map(len, screen.out.splitlines())) < 80
@@ -126,8 +126,8 @@ def test_the_bill_of_a_folder_counts_the_rows_without_an_answer(text_model_file,
     call = "predict", text_model_file, tmp_path / "rows.parquet", "--spend", "100%"
     assert screen_of(capsys, *call, "-o", f"{tmp_path}/out/").err.splitlines()[-2:] == [
         f"Wrote 2 answers, and 1 row without one, to {tmp_path}/out/.",
-        "Spent 3 sentences, against 3 sentences for everything: 0% saved.",
+        "They cost 3 sentences. Reading every sentence would cost 3 sentences, so you saved 0%.",
     ]
-    assert "Spent" not in screen_of(capsys, *call).err
+    assert "They cost" not in screen_of(capsys, *call).err
     [warning] = screen_of(capsys, *call, "-q", "-o", tmp_path / "out.csv").err.splitlines()
     assert warning.startswith("Warning: Skipped 1 row")

@@ -101,4 +101,4 @@ def test_answers_with_no_fingerprint_are_used_with_one_warning(tmp_path, caplog)
     journal.write_text(journal.read_text().replace("kept", "function Function"))
     for _ in range(2):
         assert label(["a"], labeller=Function(), journal=journal)[0][0]["label"] == "bug"
-    assert caplog.text.count("kept no fingerprint") == 1
+    assert caplog.text.count("cannot tell whether your script") == 1

@@ -107,7 +107,7 @@ def test_an_error_carries_its_options_to_another_process():
 
 
 def test_each_caller_hears_its_own_names(text_model, text_model_file, caplog, capsys):
-    with pytest.raises(aia.AiaError, match=r"^spend= and lam=.* budget= goes with any"):
+    with pytest.raises(aia.AiaError, match=r"^spend= and lam=.* add budget= to any"):
         text_model.predict_one("Fine.", spend=2, lam=0.1)
     with caplog.at_level(logging.INFO, "aia"):
         text_model.predict(reviews(3), max_drop="1%")

@@ -66,7 +66,7 @@ def test_a_measurement_is_no_rival_of_a_last_column_of_classes(read, header, lab
     [
         ("@attribute a relational\n@data\n", r"line 2: .*\.ts file"),
         ("@attribute a colour\n@data\n", "line 2: "),
-        ("@attribute a real\n@attribute a real\n@data\n", "a name twice"),
+        ("@attribute a real\n@attribute a real\n@data\n", "two attributes of one name"),
         ("@attribute a real\n", "no @data"),
     ],
 )
@@ -294,7 +294,7 @@ def test_an_archive_of_several_kinds_gives_its_corpus_or_the_member_asked_for(re
     archive = gzip.compress(tarred(KINDS))
     found = read(archive, label=None)
     assert found.rows == [("Good soup.", "5")]
-    assert "set/shops.json, set/tips.json. To choose, give --member" in found.source.notes[0]
+    assert "set/shops.json, set/tips.json. To choose the files, give --member" in found.source.notes[0]
     assert repeating_options([found.source], {})["member"] == ["set/reviews.json"]
     assert read(archive, member="tips.*").rows == [("Try it.", "0")]
     assert read(zipped({"all.tar.gz": archive}), member="set/tips.json").rows == [("Try it.", "0")]

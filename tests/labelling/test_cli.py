@@ -38,7 +38,7 @@ def test_rows_journal_and_summary(call, tmp_path, capsys):
     assert not out
     assert err.splitlines()[-3:] == [
         "Every row was paid for.",
-        "Bill: 30. Saving: none.",
+        "The bill is 30. Nothing was saved.",
         "100% of the rows agree with the paid model.",
     ]
 
@@ -58,7 +58,10 @@ def test_answers_on_stdout_have_a_journal_too(call, program, capsys):
 def test_max_bill_writes_all_rows_and_exits_1(call, tmp_path, capsys, program):
     assert run([*call, "--max-bill", "20", "--price", "2", "-o", "out.jsonl"]) == 1
     assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 30
-    assert "--max-bill was reached, so 33.33% agreement is certified, not 95%" in capsys.readouterr().err
+    assert (
+        "--max-bill was reached, so 33.33% agreement is certified, short of the promised 95%"
+        in capsys.readouterr().err
+    )
     assert run([*call, "--max-bill", "60", "--price", "2", "-o", "out.jsonl"]) == 0
     assert len(program.asked) == len(set(program.asked))
 
@@ -89,7 +92,7 @@ def test_progress_shows_the_bill(capsys, monkeypatch):
         ("--labels bug", "from 2 to"),
         ("--labels bug,Bug", "twice"),
         ("--endpoint nowhere --model m", "in one way"),
-        ("--command no-such-program", "no program that can be run"),
+        ("--command no-such-program", "not a program that can be run"),
         ("--prompt tickets.csv", "only to --endpoint"),
         ("--price -1", "0 or more"),
         ("--max-bill nan", "0 or more"),

@@ -57,7 +57,9 @@ def test_a_wider_count_lies_within_the_sample_of_a_narrower_one():
 
 def test_max_bill_warns_and_a_higher_one_goes_on(tmp_path):
     texts, model = tickets(2000), Function()
-    with pytest.warns(UserWarning, match=r"max_bill= was reached, so some share is known only to within \d+"):
+    with pytest.warns(
+        UserWarning, match=r"max_bill= was reached, so one of the shares is known only to within \d+"
+    ):
         short = count(texts, within="12%", max_bill=20, labeller=model)
     assert short.bill == 20 and covers(short, texts)
     resumed = count(texts, within="12%", max_bill=500, labeller=model)
@@ -80,7 +82,7 @@ def test_label_and_count_share_their_answers():
 
 def test_multi_label_and_rows_with_no_label():
     answers = {"a": ["bug", "billing"], "b": [], "c": ["bug"], "d": "nonsense"}
-    with pytest.warns(UserWarning, match="No label for 1 row|count in no share"):
+    with pytest.warns(UserWarning, match="No label for 1 row|not counted towards any label"):
         result = count(list(answers), multi_label=True, labeller=lambda texts: map(answers.get, texts))
     assert {own["label"]: own["share"] for own in result.shares} == {"bug": 0.5, "billing": 0.25, "other": 0}
     assert sum(result.to_dict()["unlabelled"].values()) == 1
@@ -145,7 +147,7 @@ def test_a_column_named_month_wins_over_the_dates():
 
 
 def test_a_period_needs_some_dates():
-    with pytest.raises(aia.AiaError, match='no column "month", and none of dates'):
+    with pytest.raises(aia.AiaError, match='no column "month", and no column of dates'):
         groups(["a", "b"], by="month")
 
 
@@ -193,7 +195,7 @@ def test_table_json_and_exit_code(call, capsys):
         ("--within 60%", "at most 50%"),
         ("--by shops", 'has no column "shops"'),
         ("--by month", "several columns of dates: sent, read"),
-        ("--by id", "most rows are alone in theirs"),
+        ("--by id", "most rows are alone in their group"),
         ("--by shop --per week", "--per needs dates"),
         ("--per week", "--by"),
         ("--plot shares.gif", "PNG, SVG or PDF"),

@@ -32,7 +32,7 @@ def test_a_run_whose_money_ends_while_a_label_is_missed_says_so_and_can_go_on(un
     with pytest.warns(match="max_bill= was reached, so too many rows of other seem to be missed"):
         _, summary = label(texts, labeller=paid, agree="90%", max_bill=400, model="same")
     assert (summary["promise_holds"], summary["short_labels"]) == (True, ["other"])
-    assert "Saving" not in rendered(summary)
+    assert "you saved" not in rendered(summary)
     assert label(texts, labeller=paid, agree="90%", model="same")[1]["short_labels"] == []
     assert len(paid.asked) == len(set(paid.asked)) > 400
 
@@ -90,7 +90,9 @@ def test_full_recall_pays_for_every_row_that_is_not_given_the_label():
 
 @pytest.mark.parametrize("max_bill", [150, 230, 300])
 def test_a_recall_that_the_money_does_not_reach_is_reported(max_bill):
-    with pytest.warns(match='max_bill= was reached, so .* recall of "other" is certified, not 90%'):
+    with pytest.warns(
+        match='max_bill= was reached, so .* recall of "other" is certified, short of the promised 90%'
+    ):
         label(tickets(1000, shares=[0.48, 0.48, 0.04]), labeller=first_words, max_bill=max_bill, **RARE)
 
 
@@ -99,7 +101,7 @@ def test_a_recall_that_the_money_does_not_reach_is_reported(max_bill):
     [
         ({"recall": "90%"}, "Name it with positive=, from: bug, billing, other"),
         ({"recall": "90%", "positive": "spam"}, '"spam", which is not in labels='),
-        ({"positive": "bug"}, "needs a promise about that label"),
+        ({"positive": "bug"}, "applies only to recall= and precision="),
         ({"precision": "0.9", "positive": "bug"}, "with the % sign"),
     ],
 )

@@ -45,4 +45,4 @@ def test_the_advice_is_by_cause(server, response, advice):
 def test_a_run_that_falls_short_claims_no_saving():
     with pytest.warns(match="max_bill= was reached"):
         _, summary = label(tickets(30), labeller=first_words, max_bill=5)
-    assert "Bill: 5. Everything would cost about 30." in rendered(summary)
+    assert "The bill is 5. Paying for every row would cost about 30." in rendered(summary)

@@ -46,7 +46,7 @@ def entry(name: str, command: click.Command) -> str:
     lines += ["", description.strip()]
     if examples:
         lines += ["", "```", examples, "```"]
-    options = [option for option in command.params if isinstance(option, click.Option)]
+    options = [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
     for title, members in groupby(options, lambda option: option.section):
         lines += ["", f"| {title} | |", "| --- | --- |", *(row(option, context) for option in members)]
     return "\n".join(lines)

@@ -14,7 +14,7 @@ def test_its_examples_run(tmp_path, monkeypatch, capsys):
     names = {}
     for _, code in blocks(PAGE, "python"):
         exec(code, names)
-    assert len(names["answers"]) == 2 and "% right" in capsys.readouterr().out
+    assert len(names["answers"]) == 2 and "% accurate" in capsys.readouterr().out
     assert (names["patients"]["answer"] == names["y"]).mean() > 0.7
     assert (tmp_path / "frontier.png").exists() and (tmp_path / "report.html").exists()
 

@@ -153,7 +153,7 @@ def test_too_little_buys_nothing_and_names_a_sum_that_helps(one_dear_test, spend
     with caplog.at_level(logging.WARNING, "aia"):
         assert not one_dear_test.costs(spend=spend).any()
     assert hint in caplog.text
-    named = caplog.text.split('The cheapest useful point is at spend="')[1].split('"')[0]
+    named = caplog.text.split('The least that improves the answers is spend="')[1].split('"')[0]
     nothing, useful = (choose(fitted_of(one_dear_test.model), {"spend": sum_}).point for sum_ in (0, named))
     assert useful.loss < nothing.loss
 

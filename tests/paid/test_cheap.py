@@ -134,7 +134,10 @@ def test_junk_and_refusals_are_no_labels_and_stop_nothing():
 def test_a_cheap_model_that_is_down_stops_the_run_and_its_options_are_named(server):
     server.respond = lambda text, request: error(404, "No such model.")
     with (
-        pytest.raises(aia.AiaError, match=r"The cheap model fails.*Check cheap_model=, and cheap_endpoint="),
+        pytest.raises(
+            aia.AiaError,
+            match=r"The calls to the cheap model failed.*Check cheap_model=, and cheap_endpoint=",
+        ),
         opened(cheap_endpoint=server.url, cheap_model="tiny") as started,
     ):
         started.cheap.buy(ALL)
@@ -176,7 +179,7 @@ def test_the_quote_and_the_summary_show_each_part(call, program, capsys):
     assert run(call) == 0
     out, err = capsys.readouterr()
     assert {json.loads(line)["cost"] for line in out.splitlines()} == {2.25}
-    assert "Bill: 90 (80 dear and 10 cheap)" in err
+    assert "The bill is 90 (80 for the expensive model and 10 for the cheap one)" in err
 
 
 @pytest.mark.parametrize(
@@ -185,7 +188,7 @@ def test_the_quote_and_the_summary_show_each_part(call, program, capsys):
         ("--cheap-model tiny", "Name the cheap model in one way"),
         ("--cheap-price 1", "Name the cheap model in one way"),
         ("--cheap-endpoint http://127.0.0.1/v1", "Give it with --cheap-model"),
-        ("--cheap-endpoint nowhere --cheap-model m", "--cheap-endpoint needs a whole address"),
+        ("--cheap-endpoint nowhere --cheap-model m", "--cheap-endpoint needs a URL"),
         ("--cheap-command no-such-program", '--cheap-command starts with "no-such-program"'),
         ("--cheap-command cat --cheap-price -1", "--cheap-price cannot be -1"),
         (

@@ -121,7 +121,11 @@ def test_other_columns_in_the_text_are_another_text(server, prompt):
         ("{summary} {text}", {}, "has {summary}, and .* no such column. Its columns are: .*title"),
         ("{{text}}", {}, "has no {text}"),
         ("{title}", {"text": "day"}, "neither {text} nor {day}"),
-        ("{title} {text}", {"labeller": Function(), "cheap_model": "m"}, "which the dear model is not sent"),
+        (
+            "{title} {text}",
+            {"labeller": Function(), "cheap_model": "m"},
+            "which is not sent to the expensive model",
+        ),
     ],
 )
 def test_refused(prompt, template, options, cause):

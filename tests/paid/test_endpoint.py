@@ -189,6 +189,7 @@ def test_the_key_reaches_no_file_and_no_message(server, program, tmp_path, capsy
 def test_a_key_that_cannot_be_sent_is_not_shown(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\nmore")
     with pytest.raises(
-        aia.AiaError, match=r"^OPENAI_API_KEY holds a character that no key has. Copy the key again.$"
+        aia.AiaError,
+        match=r"^OPENAI_API_KEY holds a character that cannot be part of a key. Copy the key again.$",
     ):
         ask(server, ["bug"])

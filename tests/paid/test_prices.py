@@ -46,7 +46,7 @@ def test_max_bill_holds_against_stated_costs_far_above_the_prices(server, prices
 def test_cached_tokens(server, caplog, price_cached, bill):
     server.respond = lambda text, request: with_usage("bug", prompt_tokens_details={"cached_tokens": 40})
     assert ask(server, ["bug"], price_cached=price_cached, **PRICES)["bill"] == pytest.approx(bill)
-    assert ("from its cache" in caplog.text) == (price_cached is None)
+    assert ("reused cached prompt tokens" in caplog.text) == (price_cached is None)
 
 
 def test_a_filtered_text_is_charged_for_its_prompt(server):

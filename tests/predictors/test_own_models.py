@@ -80,7 +80,7 @@ def test_a_predictor_that_gives_no_probabilities_is_explained():
 
     with pytest.raises(aia.AiaError, match="probabilities that sum to 1"):
         aia.train(reviews(50), predictor=Scores())
-    with pytest.raises(aia.AiaError, match="A predictor is a name"):
+    with pytest.raises(aia.AiaError, match="A predictor must be a name"):
         aia.train(reviews(50), predictor=StandardScaler())
 
 
@@ -96,7 +96,7 @@ def test_any_cost_of_the_acquired_set(tmp_path):
         )
     model.save(tmp_path / "m.aia")
     assert aia.load(tmp_path / "m.aia", costs=bill).predict(test) == model.predict(test)
-    with pytest.raises(aia.AiaError, match="cost function falls"):
+    with pytest.raises(aia.AiaError, match="cost function gives a lower total"):
         aia.train(patients(50), costs=lambda parts: len(parts) % 4, predictor="linear")
 
 

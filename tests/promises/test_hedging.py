@@ -85,7 +85,7 @@ def test_a_bad_tree_is_explained(pairs, message):
 
 
 def test_accuracy_needs_a_hierarchy_and_a_percent_sign(model, text_model):
-    with pytest.raises(aia.AiaError, match="needs a hierarchy"):
+    with pytest.raises(aia.AiaError, match="needs a model trained with"):
         text_model.predict(TEST, accuracy="90%")
     with pytest.raises(aia.AiaError, match="with the % sign"):
         model.predict(TEST, accuracy="0.9")

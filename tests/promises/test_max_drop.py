@@ -56,7 +56,7 @@ def test_small_data_has_no_certificate_and_says_what_it_would_take(text_model, c
         answers = text_model.predict(FRESH[:50], max_drop="2%")
     assert answers["cost"] == answers["full_cost"]
     assert (
-        'No point can be certified for max_drop="2%". The model has no calibration rows; about '
+        'No point can be certified for max_drop="2%". The model has no calibration rows. Run model.calibrate on about '
         in caplog.text
     )
 

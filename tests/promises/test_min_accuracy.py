@@ -56,7 +56,7 @@ def test_it_holds_under_a_cap(text_model, budget):
 def test_the_classifier_takes_it_before_and_after_fit():
     rows = np.random.default_rng(0).normal(size=(100, 2))
     labels, options = rows[:, 0] > 0, {"order": "sequential", "lam": 0.1}
-    with pytest.raises(ValueError, match="each pick a point"):
+    with pytest.raises(ValueError, match="each choose how much to buy"):
         AcquisitionClassifier(spend=1, min_accuracy="90%").fit(rows, labels)
     model = AcquisitionClassifier("linear", min_accuracy="90%", options=options).fit(rows, labels)
     assert model.score(rows, labels) > 0.85
@@ -97,7 +97,7 @@ def test_under_another_loss_the_accuracy_comes_from_the_recalls(table_model):
         ("table", {"min_accuracy": "60%", "budget": 4}, "does not go with --budget 4"),
         ("table", {"accuracy": "85%"}, "use --min-accuracy 85%"),
         ("text-by-words", {"min_accuracy": "80%"}, "only its absolute loss"),
-        ("../format-2/number-table", {"min_accuracy": "80%"}, "answers with a number"),
+        ("../format-2/number-table", {"min_accuracy": "80%"}, "predicts a number"),
     ],
 )
 def test_refused_with_the_fix(name, options, said):

@@ -47,7 +47,7 @@ def test_any_damage_starts_afresh_with_a_notice(stopped, tmp_path, caplog, name,
     DAMAGE[damage](stopped / name)
     kept, notice = resumed(tmp_path, caplog)
     assert kept is None
-    assert notice.endswith("Starting afresh.")
+    assert notice.endswith("Starting from the beginning.")
 
 
 @pytest.mark.parametrize("damage", ["deleted", "emptied", "truncated"])

@@ -115,7 +115,7 @@ def test_the_shards_share_one_spend(cluster, text_model_file, tmp_path, telling,
     options = "--spend", "2", "--scheduler", cluster[0].scheduler.address
     done = run_aia("predict", text_model_file, *files, "-o", f"{tmp_path}/answers/", *options)
     costs = pq.read_table(tmp_path / "answers")["cost"].to_numpy()
-    assert ("moved to cheaper points" in done.stderr) == steps_in
+    assert ("answered with fewer parts" in done.stderr) == steps_in
     assert costs[-300:].mean() > 2.06 and 1.98 * steps_in <= costs.mean() <= 2.06
     found = json.loads(run_aia("eval", text_model_file, *files, "--json", *options).stdout)
     assert found["chosen"]["cost"] == pytest.approx(costs.mean())

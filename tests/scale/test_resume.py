@@ -52,7 +52,7 @@ def test_a_checkpoint_of_other_code_starts_afresh_with_a_notice(tmp_path, caplog
         raise KeyboardInterrupt
     with caplog.at_level("INFO", "aia"), run_folder(tmp_path, "run", "v1", resume=True) as folder:
         assert Checkpoints(folder).load("step") is None
-    assert "another version of aia. Starting afresh." in caplog.text
+    assert "another version of aia. Starting from the beginning." in caplog.text
 
 
 def test_twin_runs_do_not_share_a_folder(tmp_path):
@@ -63,7 +63,7 @@ def test_twin_runs_do_not_share_a_folder(tmp_path):
 def test_checkpoints_are_not_read_from_a_folder_that_others_can_write(tmp_path):
     (tmp_path / f"aia-runs-{os.getuid()}").mkdir()
     (tmp_path / f"aia-runs-{os.getuid()}").chmod(0o777)
-    with pytest.raises(aia.AiaError, match="Others can write"):
+    with pytest.raises(aia.AiaError, match="Other users can write"):
         aia.train(reviews(20), cache_dir=tmp_path)
 
 

@@ -59,7 +59,7 @@ def test_each_file_is_answered_once_and_as_if_alone(night, text_model, capsys):
     assert outputs() == ["2027/a.csv.parquet", "a.csv.parquet", "a.jsonl.parquet"]
     assert pq.read_table("out/a.csv.parquet").equals(text_model.predict("in/a.csv", spend="40%"))
     assert len(pq.read_table("out")) == 81
-    assert night("--spend", "40%") == {} and "Nothing is new. Passed over 3 files" in capsys.readouterr().err
+    assert night("--spend", "40%") == {} and "Nothing is new. Skipped 3 files" in capsys.readouterr().err
     add("in/b.csv", 3)
     assert night("--spend", "40%") == {"in/b.csv": "answered"}
     assert json.loads(Path("s.json").read_text())["rows"] == 40

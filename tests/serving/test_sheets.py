@@ -130,9 +130,9 @@ def test_each_mistake_in_a_sheet_gets_a_line_and_every_row_its_output(table_mode
     assert (rows[4]["want"], rows[4]["price"], rows[4]["parts"]) == ("age", 0, [])
     lines = notices.splitlines()
     for words in (
-        ["no use for bed, note"],
+        ["does not use bed, note"],
         ["--budget 15 is spent already", "line 3"],
-        ['"panel" is half filled in', "line 4"],
+        ['"panel" is only partly filled in', "line 4"],
         ["not a number", "line 5"],
         ["Order age for 1 row"],
         ["1 of 5 rows done, and 1 skipped", f"bill is {sum(row['price'] or 0 for row in rows):g};"],

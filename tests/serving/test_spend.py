@@ -22,7 +22,7 @@ from tests.support import SCAN_PRICES, accuracy, faint_signals, fitted_of, revie
 
 FIELDS = ["label", "parts", "cost"]
 DRIFTED = screened(1000, 1, clarity=0.3).append_column("id", pa.array(range(1000)))
-MOVED = "moved to cheaper points"
+MOVED = "answered with fewer parts"
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ def test_copies_are_held_out_together_and_promise_nothing():
     weights = np.where(np.arange(200) < 40, 20, 1)
     classifier = AcquisitionClassifier(KNeighborsClassifier(1), **QUICK).fit(X, y, weights)
     assert accuracy_of_everything(classifier) < 0.7
-    with pytest.raises(aia.AiaError, match=r"had weights. Run model\.calibrate"):
+    with pytest.raises(aia.AiaError, match=r"trained with weights. Run model\.calibrate"):
         classifier.model_.predict_one({"x0": 0.0, "x1": 0.0}, recall="90%")
 
 

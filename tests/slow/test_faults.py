@@ -89,5 +89,8 @@ def test_resuming_from_a_truncated_cache_starts_afresh(folder):
         process.kill()
     os.truncate(next(folder.glob("cache/*/*/*.arrow")), 100)
     code, lines = finished([*arguments, "--resume"], folder)
-    assert (code, lines[0]) == (0, "A file of the checkpoint is missing or damaged. Starting afresh.")
+    assert (code, lines[0]) == (
+        0,
+        "A file of the checkpoint is missing or damaged. Starting from the beginning.",
+    )
     assert len(aia.load(folder / "m.aia").predict(folder / "reviews.csv")) == 100

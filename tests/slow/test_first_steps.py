@@ -33,7 +33,7 @@ def test_from_training_to_the_bill(clinic, capsys, monkeypatch):
     )
     assert "Cross-validated on 80 rows" in trained.out and "validation rows" not in trained.out
     cost, _, accuracy, policy = trained.points["(default)"]
-    assert f"{accuracy} right for {cost} a row" in trained.prose and cost.startswith("$")
+    assert f"{accuracy} accurate at a cost of {cost} per row" in trained.prose and cost.startswith("$")
     assert trained.next_command == ["eval", "it's.aia", "our test.txt", *reading]
 
     evaluated = screen_of(capsys, *trained.next_command)
@@ -45,7 +45,7 @@ def test_from_training_to_the_bill(clinic, capsys, monkeypatch):
     spent = pyarrow.csv.read_csv("answers.csv")["cost"].to_numpy().sum()
     assert predicted.err.splitlines()[-2:] == [
         "Wrote 120 answers to answers.csv.",
-        f"Spent {amount(spent, '$')}, against $3,840 for everything: {1 - spent / 3840:.0%} saved.",
+        f"They cost {amount(spent, '$')}. Buying everything would cost $3,840, so you saved {1 - spent / 3840:.0%}.",
     ]
     assert amount(spent / 120, "$") == calibrated.points["(default)"][0]
     for screen in (trained, evaluated, calibrated, predicted):

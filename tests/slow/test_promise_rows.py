@@ -54,7 +54,7 @@ def test_many_copies_count_once(uses, caplog):
     rows = pa.concat_tables([numbered(20)] * 100)
     with caplog.at_level(logging.WARNING, "aia"):
         model = aia.train(rows, hierarchy=STARS, **QUICK)
-    assert "they repeat other rows" in caplog.text
+    assert "they duplicate other rows" in caplog.text
     uses.assert_promises_have_rows_of_their_own()
     assert (len(uses.certified), len(uses.hedged)) == pytest.approx((2, 4), abs=1)
     answers = model.predict(rows[:12], max_drop="50%", accuracy="80%")
@@ -166,4 +166,4 @@ def test_eval_warns_of_rows_that_calibrated_the_model(text_model, caplog):
     fresh = reviews(100, seed=4)
     with caplog.at_level(logging.WARNING, "aia"):
         text_model.calibrate(fresh).evaluate(fresh)
-    assert "so the figures are too good" in caplog.text
+    assert "so the figures are too optimistic" in caplog.text

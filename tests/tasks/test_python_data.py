@@ -107,7 +107,7 @@ def test_bare_words_are_texts_with_a_warning(text_model, folder):
 
 @pytest.mark.parametrize("text", ["Superb.", "Why?", "a\0/*", "Superb bed. " * 900])
 def test_a_lone_string_is_a_path(text_model, folder, text):
-    with pytest.raises(aia.AiaError, match="Pass texts in a list, or one to predict_one") as raised:
+    with pytest.raises(aia.AiaError, match="Pass texts in a list, or pass one text to predict_one") as raised:
         text_model.predict(text)
     assert len(str(raised.value)) < 300
 

@@ -9,7 +9,7 @@ import pytest
 import aia
 from tests.support import reviews
 
-WARNING = "no better than buying nothing"
+WARNING = "not clearly better than buying nothing"
 
 
 @pytest.fixture
@@ -50,4 +50,4 @@ def test_free_parts_that_say_it_all(notices):
     said = notices(
         measurements(200, 0.5, 2), costs={"a": 0, "b": 1}, predictor="logistic", order="sequential"
     )
-    assert "the free parts say it all" in said
+    assert "the free parts already hold all the information" in said

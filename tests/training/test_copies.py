@@ -145,4 +145,6 @@ def test_a_scraped_corpus_with_random_labels_teaches_nothing(caplog):
     words = rng.choice(list("abcdefghiklmnop"), (100, 6, 6))
     cells = [" ".join(map("".join, own)) + "." for own in words]
     model = aia.train(texts(cells * 12), lam=0.1, jobs=1)
-    assert fitted_of(model).frontier.full_loss > 0.35 and "no better than buying nothing" in caplog.text
+    assert (
+        fitted_of(model).frontier.full_loss > 0.35 and "not clearly better than buying nothing" in caplog.text
+    )

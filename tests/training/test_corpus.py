@@ -84,7 +84,11 @@ def test_a_group_stays_in_one_role(cached):
         (reviews(30), {"min_parts": 50}, "30 outside min_parts="),
         (reviews(1200), {"label": "id"}, "more than 1,000 values"),
         (reviews(30), {"label": "text"}, "both the text and the label"),
-        (reviews(30).append_column("shop", pa.repeat("a", 30)), {"group": "shop"}, "Too few groups"),
+        (
+            reviews(30).append_column("shop", pa.repeat("a", 30)),
+            {"group": "shop"},
+            "at least five different rows or groups",
+        ),
     ],
 )
 def test_data_that_cannot_train_is_explained(data, options, message):

@@ -153,7 +153,9 @@ def test_inspect_names_the_group_which_is_no_part():
 def test_visits_teach_nothing_and_training_says_so(caplog):
     with caplog.at_level(logging.INFO, "aia"):
         model = aia.train(visits(250, 8), predictor="trees", **QUICK)
-    assert 'Grouping by "patient_id"' in caplog.text and "no better than buying nothing" in caplog.text
+    assert (
+        'Grouping by "patient_id"' in caplog.text and "not clearly better than buying nothing" in caplog.text
+    )
     assert (
         announced(model)
         < 0.65
@@ -185,7 +187,7 @@ def test_many_rows_of_few_patients_are_all_measured_on(monkeypatch, caplog):
     monkeypatch.setattr(splits, "CROSS_FITTED_BELOW", 400)
     model = aia.train(visits(5, 120), predictor="naive-bayes", **QUICK)
     assert fitted_of(model).training.validation_rows == 600
-    assert "worth about 5 independent rows" in caplog.text
+    assert "only about 5 independent rows" in caplog.text
 
 
 def test_a_patients_rows_count_once_for_a_recall_and_an_interval():

@@ -53,7 +53,7 @@ def test_a_price_in_whole_dollars_is_learned_as_a_number(caplog):
     values = rng.normal(size=(600, 3))
     rows = as_table(values, (100 + 25 * values[:, 0] + rng.normal(0, 4, 600)).round().astype(int))
     model = aia.train(rows[:400], order="sequential", lam=0.05, jobs=1)
-    assert "so the target is a number. For classes" in caplog.text
+    assert "so the model predicts a number. To predict classes" in caplog.text
     assert model.evaluate(rows[400:], spend="100%", jobs=1).to_dict()["chosen"]["rmse"] < 6
 
 

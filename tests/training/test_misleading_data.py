@@ -58,7 +58,7 @@ def test_lists_of_labels_are_refused(tmp_path):
     rows = [{"a": row % 7, "label": [["bug"], ["bug", "refund"], []][row % 3]} for row in range(30)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for data in (tmp_path / "rows.jsonl", pa.Table.from_pylist(rows)):
-        with pytest.raises(aia.AiaError, match="a row has several labels"):
+        with pytest.raises(aia.AiaError, match="only one label per row"):
             aia.train(data)
 
 
@@ -77,7 +77,7 @@ def test_ranges_and_bracketed_words_are_no_lists(labels, several):
 
 def test_labels_joined_in_one_cell_get_a_warning():
     [warning] = label_warnings({"bug": 40, "refund": 40, "bug; refund": 9}, "tags")
-    assert "several in one" in warning
+    assert "hold several labels" in warning
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def test_a_part_that_gives_the_label_away_gets_a_warning(leaks, caplog):
     aia.train(
         pa.table({"a": x[0], "b": x[1], "label": x.sum(axis=0) > 0}), lam=0.1, predictor="naive-bayes", jobs=1
     )
-    assert ("nearly perfect" in caplog.text) == ("from this alone: b." in caplog.text) == leaks
+    assert ("almost perfectly" in caplog.text) == ("from this alone: b." in caplog.text) == leaks
 
 
 @pytest.mark.parametrize("seed", [0, 2])

@@ -138,7 +138,7 @@ class MarkSurvey:
             elif role is None:
                 role = THOUSANDS if own.looks_like_thousands else usual_role(mark, source)
                 if (mark, role) != (".", DECIMAL) or source.reading().get("delimiter") == ";":
-                    guesses.append(mark_notice(mark, role, "though no cell there proves it"))
+                    guesses.append(mark_notice(mark, role, "although no cell settles the question"))
             if (mark, role) != (".", DECIMAL):
                 roles[mark] = role
         return roles, guesses

@@ -184,9 +184,11 @@ class ColumnSurvey:
         if unit and unit not in UNIT_SIGNS:
             self._note(self.notices, f"is read as numbers in {brief(unit)}")
         if self._limits:
-            self._note(self.notices, "has limits such as <5, which are read as just beyond the limit")
+            self._note(
+                self.notices, "has values such as <5, which are read as a number just beyond that limit"
+            )
         if self._flags:
-            self._note(self.notices, "is read as numbers, without flags such as H or L")
+            self._note(self.notices, "is read as numbers, and flags such as H or L are ignored")
         if len(signs := sorted(self._units.keys() & CURRENCIES)) > 1:
             self.warnings.append(f"{self._title} mixes {listing(signs)}. Convert it to one currency.")
         if unit == "%" and self._bare_fractions > _STRAY_WORDS * self._filled and self.stated is None:

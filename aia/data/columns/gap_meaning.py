@@ -86,7 +86,8 @@ def _refuse_predictive_codes(sample: Sequence[Sampled], priced: Mapping[str, Seq
         *_, counts, sizes = _by_label((values == code)[:, None], sample)
         if len(sizes) and len(_predictive(counts, sizes)):
             raise AiaError(
-                f'"{brief(part)}" has {code:g} in many rows, which looks like a gap and predicts the label. '
+                f'"{brief(part)}" has {code:g} in many rows. That looks like a code for a missing value, and it '
+                "predicts the label. "
                 + message(
                     "Give {--missing} if it means no value, or {--empty missing} to learn from it.",
                     missing=code,
@@ -117,18 +118,21 @@ def _predict_the_label(gaps: Bools, parts: list[str], sample: Sequence[Sampled])
     if not len(labels):
         return False
     if not len(predictive := _predictive(counts, sizes)):
-        template = "The gaps do not predict the label, so they are read as {--empty missing}: bought, with no result."
+        template = (
+            "Empty cells do not predict the label, so they count as parts that were bought but gave no result "
+            "({--empty missing})."
+        )
         inform(template)
         return False
     shares = counts[:, predictive[0]] / sizes
     most, least = (_name_of(labels.filter(sets == code)) for code in (shares.argmax(), shares.argmin()))
     names = [parts[part] for part in predictive]
     log.info(
-        f"The gaps in {listing(names, 6)} predict the label: {brief(names[0])} has no value in "
-        f"{shares.max():.0%} of {most} and {shares.min():.0%} of {least}. "
+        f"Empty cells in {listing(names, 6)} predict the label: {brief(names[0])} has no value in {shares.max():.0%} "
+        f"of {most} and {shares.min():.0%} of {least}. "
         + message(
-            "So gaps are read as {--empty unmeasured}: nobody ordered them, and the model does not learn "
-            "from them. If they were bought and had no result, give {--empty missing}."
+            "So they count as parts that nobody ordered ({--empty unmeasured}), and the model does not learn from "
+            "which cells are empty. If they were bought and had no result, give {--empty missing}."
         )
     )
     return True

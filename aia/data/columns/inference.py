@@ -96,7 +96,7 @@ def find_label_column(source: Source, exclude: Sequence[str] = ()) -> str:
     if len(found) > 1:
         raise _ambiguous(source, "label", _likeliest_first(found, source))
     if not found:
-        advice = message(" Texts that have no labels can get them from {aia label}.")
+        advice = message(" If the texts have no labels, {aia label} can label them.")
         error = NoLabelColumn(_absent(source, "label") + (advice if holds_text(source) else ""))
         raise error.about(source.name)
     return found[0]

@@ -120,15 +120,19 @@ def infer_target(
         is_number, reason = False, "whole numbers, and is named like an id"
     elif (ordered := follows_order()) is not None:
         is_number = ordered
-        reason = f"whole numbers, and rows with near values are {'' if ordered else 'not '}alike"
+        reason = f"whole numbers, and rows with close values are {'' if ordered else 'not '}alike"
     else:
         is_number = not _count_up_like_codes(numbers)
         reason = "whole numbers" if is_number else "whole numbers that count up like codes"
     found = f'Column "{brief(column)}" holds {"over " * (len(counts) > MAX_CLASSES)}{min(len(counts), MAX_CLASSES):,} '
     found += reason
     if is_number:
-        return "number", message("{}, so the target is a number. For classes, give {--target class}.", found)
-    return "class", message("{}, so each is a class. For a quantity, give {--target number}.", found)
+        return "number", message(
+            "{}, so the model predicts a number. To predict classes, give {--target class}.", found
+        )
+    return "class", message(
+        "{}, so each value is read as a class. To predict a number, give {--target number}.", found
+    )
 
 
 def could_be_codes(counts: Mapping[str, int]) -> bool:

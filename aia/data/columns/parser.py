@@ -44,7 +44,10 @@ _MARK_NAMES = {",": "comma", ".": "point"}
 _FEWEST_FRACTIONS = 10
 # Nobody writes 10 for 1000%.
 _LARGEST_FRACTION = 10
-_MIXED_ORDERS = "some dates cannot be {}, and are read the other way. If all are so, change {--date-order}."
+_MIXED_ORDERS = (
+    "some dates cannot be {}, so their day and month are swapped. If all the dates are in that other order, change "
+    "{--date-order}."
+)
 _TRAINED_ORDER = "01/02 is read as {}, as in training. If that is wrong, give {--date-order}."
 
 
@@ -88,7 +91,9 @@ class CellParser:
         seconds = self._resolve_order(found)
         words = found.words | (~np.isnan(seconds) & ~found.of_kind(kind))
         if found.has_short_years:
-            self._note("a year of two digits is read as one from 1969 to 2068. If it is not, write all four.")
+            self._note(
+                "a two-digit year is read as a year from 1969 to 2068. For any other year, write all four digits."
+            )
         if found.words.any():
             serials = from_serial_numbers(to_numbers(cells)[0], kind)
             if (numbered := found.words & ~np.isnan(serials)).any():
@@ -166,10 +171,10 @@ class CellParser:
             if ambiguity.are_fractions(values[bare], quantiles):
                 values = np.where(bare, values * 100, values)
                 self._note(
-                    "0.36 is read as 36%, which fits the training values. If it means 0.36%, write the sign."
+                    "0.36 is read as 36%, which fits the training values. If it means 0.36%, add the % sign."
                 )
             elif unit == "%" and np.median(quantiles) > 1 and (bare & (values > 0) & (values < 1)).any():
-                self._note("0.36 is read as 0.36%, like the other cells. If it means 36%, write that.")
+                self._note("0.36 is read as 0.36%, like the other cells. If it means 36%, write 36%.")
         return values
 
     def _check_units(self, found: Quantities) -> None:

@@ -60,7 +60,7 @@ class SeriesColumns:
         names = list(by_channel) or _step_columns(source, sample.select(usable))
         if not by_channel and channels != 1 and (by_channel := channels_by_name(names)):
             names = [name for steps in by_channel.values() for name in steps]
-            template = "The columns' names show {} channels. If they are one, give {--channels 1}."
+            template = "The column names suggest {} channels. If there is only one, give {--channels 1}."
             inform(template, len(by_channel))
         if channels not in (None, found := len(by_channel) or 1):
             template = (
@@ -69,7 +69,9 @@ class SeriesColumns:
             )
             raise UsageError.of(template, channels, source.name, found).about(source.name)
         if left_out := list(filterfalse(set(names).__contains__, available)):
-            log.info(f"Columns left out, not being steps: {listing(left_out, 12)}.")
+            log.info(
+                f"These columns are not steps of the series, so they are left out: {listing(left_out, 12)}."
+            )
         if found > 1:
             template = "A step has the channels {}. To leave one out, give {--ignore}."
             inform(template, listing(by_channel, 12))
@@ -134,7 +136,7 @@ def long_form_advice(source: Source, surely: bool = False) -> str:
     """Suggests --series-id and --time if a source seems to have a row for each step, or else gives ""."""
     if (keys := long_form_keys(source, surely)) is None:
         return ""
-    template = " It seems to have a row for each step: to read it as series, give {--series-id} {--time}."
+    template = " Each row seems to be one step of a series. To read it that way, give {--series-id} {--time}."
     return message(template, series_id=keys[0], time=keys[1])
 
 
@@ -153,8 +155,9 @@ def _step_columns(source: Source, sample: pa.Table) -> list[str]:
     names = list(compress(sample.column_names, hold_numbers(source, sample.columns)))
     if len(names) < 2:
         raise source.error(
-            "holds no series. Give a row for each: a column of numbers for each step, or a column of lists.",
-            "For a row for each step, give {--series-id} and {--time}.",
+            "holds no series. Give each series one row, with either a column of numbers for each step or one column "
+            "of lists.",
+            "If each row is one step, give {--series-id} and {--time}.",
         )
     return names
 

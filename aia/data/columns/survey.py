@@ -69,13 +69,16 @@ def announce(columns: Decided) -> None:
         for line in messages[:_MOST_MESSAGES]:
             say(line)
         if len(messages) > _MOST_MESSAGES:
-            say(f"The like holds for {len(messages) - _MOST_MESSAGES:,} more columns.")
+            say(f"Similar notices apply to {len(messages) - _MOST_MESSAGES:,} more columns.")
     if rare := [own.name for own, column in columns if column.has_others]:
         log.info(
-            f"Categories that few rows share are not stored, and count as missing, in: {listing(rare, 12)}."
+            f"Rare categories in these columns are not stored in the model, and count as missing: {listing(rare, 12)}."
         )
     if varied := [own.name for own in categories if own.looks_like_no_category()]:
-        problem = f"These columns are not numbers, and too varied to be of much use as categories: {listing(varied)}."
+        problem = (
+            "These columns are not numbers, and have too many different values to be useful as categories: "
+            f"{listing(varied)}."
+        )
         template = "{} Leave one out with {--ignore}, or say what it holds with {--number} or {--category}."
         warn(template, problem)
 

@@ -66,7 +66,7 @@ class TableColumn:
         """
         own = NUMBER if self.categories is None else CATEGORY
         if (stated := stated_kind(source, self.name)) and stated != own:
-            template = 'The model reads "{}" as a {}. Leave out {}, or train again with it.'
+            template = 'The model reads "{}" as a {}. Leave out {}, or train again with that option.'
             raise UsageError.of(template, brief(self.name), own, option(stated))
         if self.categories is not None:
             return self._parse_categories(cells)

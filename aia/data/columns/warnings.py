@@ -37,8 +37,8 @@ def several_labels(labels: Collection[str], column: str) -> str | None:
     if all(map(_INTERVAL.fullmatch, lists)):
         return None
     return (
-        f'Column "{brief(column)}" holds lists, such as {brief(max(lists, key=len))}: a row has several labels, and a '
-        "model gives one. Keep one label a row, or train a yes-or-no model for each."
+        f'Column "{brief(column)}" holds lists, such as {brief(max(lists, key=len))}, but a model predicts only one '
+        "label per row. Keep one label per row, or train a yes-or-no model for each label."
     )
 
 
@@ -46,7 +46,9 @@ def class_counts(counts: Mapping[str, int], column: str) -> tuple[dict[str, int]
     """Counts the rows of each class under its commonest spelling, with notices of the other spellings."""
     classes, notices, where = spellings_of_classes(counts), [], _in_column(column)
     if joined := [f'"{brief(other, 30)}" as "{brief(own[0], 30)}"' for own in classes for other in own[1:]]:
-        notices.append(f"{where}, a label in several spellings is one class: reading {listing(joined, 5)}.")
+        notices.append(
+            f"{where}, different spellings of a label count as one class: reading {listing(joined, 5)}."
+        )
     totals = {own[0]: sum(counts[label] for label in own) for own in classes}
     if codes := {name: totals[name] for own in by_spelling(totals).values() if own[1:] for name in own}:
         notices.append(f"{where}, codes that differ in case are separate classes: {_with_counts(codes)}.")
@@ -65,7 +67,7 @@ def label_warnings(counts: Mapping[str, int], column: str) -> list[str]:
     joined = {label: count for label, count in counts.items() if _joins_others(label, counts)}
     suspects = {
         "a very rare label may be a mistake": _strays(counts),
-        "some labels look like several in one, and each counts as a class of its own": joined,
+        "some cells seem to hold several labels, and each such combination counts as a class of its own": joined,
     }
     return [f"{_in_column(column)}, {what}: {_with_counts(own)}." for what, own in suspects.items() if own]
 
@@ -115,15 +117,18 @@ def tail_warning(labels: Floats, loss: DistanceLoss, column: str) -> str | None:
         return None
     instead = message("give {--loss absolute}, or ") if loss.power == 2 else ""
     return (
-        f'Column "{brief(column)}" has a heavy tail: {worst:,} of {len(labels):,} rows, out to '
-        f"{labels[errors.argmax()]:g}, make {share:.0%} of the {loss.name} loss, and will decide what is bought. "
-    ) + message("If the usual row matters more, {}train on the logarithm.", instead)
+        f'Column "{brief(column)}" has a heavy tail: {worst:,} of {len(labels):,} rows, with values as extreme as '
+        f"{labels[errors.argmax()]:g}, make {share:.0%} of the {loss.name} loss, so they will decide what the model "
+        "buys. "
+    ) + message("If typical rows matter more, {}train on the logarithm of the label.", instead)
 
 
 def missing_label_notices(labels: Column, column: str) -> list[str]:
     """Returns a notice for each word, such as NA, that is read as a missing label but could be a class."""
     words = {cell.strip() for cell in to_text(labels).unique().drop_null().to_pylist()}
-    template = 'In column "{}", "{}" is read as no label. If it is a class, keep it with {--missing \'\'}.'
+    template = (
+        'In column "{}", "{}" is read as a missing label. If it is a class, keep it with {--missing \'\'}.'
+    )
     words &= MISSING_LABELS - ALWAYS_MISSING
     return [message(template, brief(column), word) for word in sorted(words)]
 

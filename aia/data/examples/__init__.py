@@ -32,16 +32,16 @@ def example_files() -> dict[str, tuple[bytes, str]]:
     patients, new_patients, past = (made_up_patients(2000, seed) for seed in range(3))
     tables = {
         "reviews.csv": (reviews, "real IMDb reviews (Maas et al., 2011), with their sentiment"),
-        "new-reviews.csv": (new_reviews, "others"),
+        "new-reviews.csv": (new_reviews, "more of the same, to test on"),
         "patients.csv": (patients, "made-up patients, with every test and a diagnosis"),
-        "new-patients.csv": (new_patients, "others"),
-        "past-patients.csv": (as_ordered(past), "others, with only the tests that somebody ordered"),
-        "prices.csv": (PRICES, "made-up prices of their columns"),
+        "new-patients.csv": (new_patients, "more of the same, to test on"),
+        "past-patients.csv": (as_ordered(past), "more patients, with only the tests that were ordered"),
+        "prices.csv": (PRICES, "made-up prices, one for each of the patients' columns"),
         "unlabelled.csv": (reviews.drop_columns("sentiment"), "texts of reviews.csv, with no labels"),
     }
     fake_model = Path(__file__).with_name("fake_model.py")
     return {name: (_csv(rows), f"{len(rows):,} {what}") for name, (rows, what) in tables.items()} | {
-        "stand_in.py": (fake_model.read_bytes(), "A fake paid model, which looks the labels up")
+        "stand_in.py": (fake_model.read_bytes(), "a fake paid model, which looks up the true labels")
     }
 
 

@@ -39,7 +39,7 @@ class Archives:
         members = self._opened(path).infolist()
         if "manifest.json" in (member.filename for member in members) and raw_file.suffix == ".aia":
             raise AiaError(
-                f"{raw_file.name} is a model, where data is expected. Check the order of the arguments."
+                f"{raw_file.name} is a model, but data is expected here. Check the order of the arguments."
             )
         for member in members:
             if not member.is_dir():

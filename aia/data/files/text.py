@@ -230,7 +230,8 @@ class Text:
         found = f'{self.name} has bytes that are not {self.encoding}, as in "{brief(text[max(at - 15, 0) : at + 15])}".'
         if not self.options.get("encoding") and self.raw_file.head(_START_BYTES).isascii():
             template = (
-                "{} Name its encoding, as in {--encoding cp1252}. With {--encoding} they are read as �."
+                "{} Name its encoding, as in {--encoding cp1252}. To read those bytes as � instead, give "
+                "{--encoding}."
             )
             raise AiaError.of(template, found, encoding=self.encoding)
         if not any("\ufffd" in note for note in self.notes):

@@ -46,6 +46,7 @@ TEXT_FORMATS: list[tuple[Callable[[Text], Source | None], tuple[str, ...]]] = [
 ]
 
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_BINARY_SUFFIXES = (".parquet", ".xlsx", ".arrow", ".feather")
 _FOREIGN = {
     "%pdf-": "a PDF file",
     "<!doctype html": "a web page, perhaps from a download that failed",
@@ -76,23 +77,37 @@ def recognise(raw_file: RawFile, cleanup: ExitStack, options: SourceOptions) -> 
     detectors = (detect for detect, names in TEXT_FORMATS if wanted in (None, *names))
     source = next(filter(None, (detect(text) for detect in detectors)), None)
     if source is None:
-        template = "{} does not start like a {} file. Give another {--format}, or none."
+        template = "{} does not start like a {} file. Give another {--format}, or leave it out."
         raise AiaError.of(template, raw_file.name, wanted)
     not_json = isinstance(source, PlainText) and raw_file.suffix in JSON_SUFFIXES and wanted is None
     if not_json or not source.columns:
         problem = f"{raw_file.name} has no rows: its first lines hold no valid JSON object with fields."
         raise AiaError.of("{} If it is not JSON, give {--format}.", problem)
+    if raw_file.suffix in _BINARY_SUFFIXES and wanted is None:
+        _doubt_the_name(source, raw_file.suffix)
     return source
+
+
+def _doubt_the_name(source: Source, suffix: str) -> None:
+    """Refuses or notes text in a file that is named as a binary one. Plain text is often a failed download's error."""
+    if isinstance(source, PlainText):
+        advice = "Download or export it again. To read each line as a text, give {--format text}."
+        raise source.error(f"holds plain text, although its name ends in {suffix}.", advice)
+    source.note(f"{source.name} is read as {source.format}, although its name ends in {suffix}.")
 
 
 def _check_is_text(text: Text) -> None:
     suffix, start = text.raw_file.suffix, text.raw_file.head(4096)
-    if suffix in (".parquet", ".xlsx", ".arrow", ".feather") and b"\0" in start:
-        raise AiaError(f"{text.name} is damaged: it does not start like a {suffix} file.")
+    if suffix in _BINARY_SUFFIXES and b"\0" in start:
+        raise AiaError(
+            f"{text.name} is damaged: it does not start like a {suffix} file. Download or export it again."
+        )
     opening = start.removeprefix(BOM_UTF8).lstrip().lower()
     for mark, kind in _FOREIGN.items():
         if opening.startswith(mark.encode()) and not text.format_stated:
-            raise AiaError.of("{} is not a data file but {}. If it is one, give {--format}.", text.name, kind)
+            raise AiaError.of(
+                "{} is not a data file but {}. If it does hold your data, give {--format}.", text.name, kind
+            )
     head = text.head().lstrip()[:4096]
     if not head and not text.first_block().data.strip():
         raise EmptyFile(f"{'Standard input' if text.name == '-' else text.name} is empty.")

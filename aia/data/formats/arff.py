@@ -52,7 +52,7 @@ class Arff(TextSource):
             attributes = arff.load(self._header)["attributes"]
         except (arff.ArffException, ValueError) as error:
             raise AiaError(
-                f"{text.name} has a name twice, or a broken @attribute line. Fix its header."
+                f"{text.name} has two attributes of one name, or a broken @attribute line. Fix its header."
             ) from error
         super().__init__(text, distinct(name for name, _ in attributes))
         self.usual_label = self.stored[-1] if attributes else None
@@ -121,9 +121,9 @@ def _declaration(place: str, line: str) -> str:
     name, kind = found.groups() if (found := _ATTRIBUTE.fullmatch(line)) else ("", "")
     word = re.split(r"\W", kind.lower())[0]
     if word == "relational":
-        raise AiaError(f"{place}: relational attributes are not read. Use the set's .ts file.")
+        raise AiaError(f"{place}: relational attributes are not supported. Use the data set's .ts file.")
     if word not in _PLAIN_TYPES and not (kind.startswith("{") and "}" in kind):
-        raise AiaError(f'{place}: "{brief(line)}" is no @attribute that ARFF has. Fix the line.')
+        raise AiaError(f'{place}: "{brief(line)}" is not a valid @attribute line. Fix the line.')
     return f"@attribute {name} {_PLAIN_TYPES.get(word) or kind[: kind.rindex('}') + 1]}"
 
 
@@ -143,7 +143,7 @@ def _date_format(place: str, line: str) -> str | None:
             return piece[0].strip("'")
         if field := _DATE_FIELDS.get(piece[0], _DATE_FIELDS.get(piece[1])):
             return field
-        raise AiaError(f'{place}: "{piece[0]}" in a date format is not read. Write ISO dates.')
+        raise AiaError(f'{place}: "{piece[0]}" is not supported in a date format. Write ISO dates.')
 
     pattern = declared[1][1:-1].replace("\\", "") if declared[1][0] in "'\"" else declared[1]
     return re.sub(r"'[^']*'|([A-Za-z])\1*", translated, pattern)

@@ -51,7 +51,10 @@ class Delimited(TextSource):
             self.note(taken, "If it is a row, give {--no-header}.")
         if text.options.get("quote") is None and seems_single_quoted(guess):
             advice = 'To read them as quotes, give {--quote "\'"}.'
-            self.note(f"Cells of {self.name} stand in single quotes.", advice)
+            self.note(
+                f"Cells of {self.name} seem to be in single quotes, which are read as part of the value.",
+                advice,
+            )
         self._dialect = guess.dialect
         self._positions = {name: at for at, name in enumerate(self.stored)}
         self._names, self._units = header.row, header.units

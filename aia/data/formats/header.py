@@ -105,7 +105,7 @@ def names_texts(line: str) -> bool:
 
 def title_note(name: str, titles: Sequence[Cells]) -> str:
     first = next(cell for cell in titles[0] if cell.strip())
-    template = 'Passed over {} above the table in {}, starting "{}". If wrong, give {--skip-lines}.'
+    template = 'Skipped {} above the table in {}, starting with "{}". If that is wrong, give {--skip-lines}.'
     return message(template, counted(len(titles), "row"), name, brief(first))
 
 

@@ -148,7 +148,9 @@ class JsonArray(KeyedSource):
             answers = listing(self._controls)
             self.note(f"Reading {self.name} as a Label Studio export, with answers in {answers}.")
         if key is not None and text.options.get("records") is None:
-            self.note(f'Reading the list "{brief(key)}" of {self.name}.', "For another, give {--records}.")
+            self.note(
+                f'Reading the list "{brief(key)}" of {self.name}.', "To read another list, give {--records}."
+            )
 
     def reading(self) -> SourceOptions:
         return super().reading() | {"records": self._key}

@@ -123,7 +123,7 @@ class LongSeries(Source):
         times = lines if time is None else _times(rows, table[time], lines)
         order = np.lexsort([times, ids])
         for at in order[1:][(np.diff(ids[order]) == 0) & (np.diff(times[order]) == 0)][:1]:
-            problem = f'the series "{brief(str(table[series_id][at]))}" has this time twice.'
+            problem = f'the series "{brief(str(table[series_id][at]))}" has two rows with the same time.'
             advice = message("Give each channel a column of its own, or check {--series-id} and {--time}.")
             raise _error_at(rows, lines[at], problem, advice)
         table, offsets = table.take(order), offsets_of(np.bincount(ids))

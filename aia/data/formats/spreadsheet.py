@@ -62,7 +62,7 @@ class Spreadsheet(Source):
         self.decimal_comma = uses_decimal_comma(cell for cells in grid for cell in cells[:50])
         if others := [sheet for sheet in grids if sheet != self._sheet]:
             guess = f'Reading the sheet "{brief(self._sheet)}" of {self.name}, not {listing(others)}.'
-            self.note(guess, "For another, give {--sheet}.")
+            self.note(guess, "To read another sheet, give {--sheet}.")
         if self._header.titles:
             self.notes.append(title_note(self.name, grid[: self._header.titles]))
 

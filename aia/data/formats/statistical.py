@@ -53,7 +53,7 @@ class StatisticalFile(Source):
             number, word = next(iter(named[partly[0]].items()))
             example = f'"{brief(word)}" for {str(number).removesuffix(".0")}'
             guess = f"Only some values have names in {listing(partly, 8)}, such as {example}, so the numbers are read."
-            self.note(guess, "Give any that mean no answer to {--missing}.")
+            self.note(guess, "If some of those codes mean a missing value, list them in {--missing}.")
 
     def batches(self, columns: list[str], peek: bool) -> Iterator[RowBatch]:
         at_once, row = rows_at_once(len(columns), peek) * (1 if peek else _BATCHES_AT_ONCE), 0

@@ -135,7 +135,7 @@ class Documents(Source):
         labelled = any(path.parent.name for path in files)
         super().__init__(name, ["text", "label", "file"] if labelled else ["text", "file"])
         guess = f"Reading each of the {len(files):,} files in {name} as one text."
-        self.note(guess, "For a text per line, give {--format text}.")
+        self.note(guess, "If each line is one text, give {--format text}.")
         self._files = files
         self.row_files = [file.name for file in files.values()]
         self._options = options

@@ -198,7 +198,7 @@ def _check_replaceable(folder: Path) -> None:
     if not folder.exists():
         return
     if not folder.is_dir() or folder.samefile("."):
-        raise UsageError(f"Cannot replace {folder} with a folder of shards. Name a new folder.")
+        raise UsageError(f"Cannot replace {folder} with a folder of Parquet files. Name a new folder.")
     if foreign := sorted(path.name for path in folder.iterdir() if not _is_shard(path)):
         raise UsageError(
             f"The folder {folder} holds files that are not earlier results ({listing(foreign, 3)}). "

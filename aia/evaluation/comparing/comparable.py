@@ -45,9 +45,16 @@ def shared_unit(models: Mapping[str, Fitted]) -> str:
 def _target_mismatches(model: Fitted, other: Fitted, label_is_given: bool) -> Iterator[str]:
     target, others = model.target, other.target
     if target.kind != others.kind:
-        yield message("a {} against a {}. Train both with the same {--target}.", target.kind, others.kind)
+        yield message(
+            "one predicts a {}, and the other a {}. Train both with the same {--target}.",
+            target.kind,
+            others.kind,
+        )
     if target.names and target.knows(target.encode(others.names)).sum() < 2:
-        yield f"the labels {listing(target.names, 5)} against {listing(others.names, 5)}. " + _EVALUATE_EACH
+        yield (
+            f"one has the labels {listing(target.names, 5)}, and the other {listing(others.names, 5)}. "
+            + _EVALUATE_EACH
+        )
     if not label_is_given and model.label_column.casefold() != other.label_column.casefold():
         advice = message("If those mean the same, name the column of the true label with {--label}.")
         yield f'column "{brief(model.label_column)}" against "{brief(other.label_column)}". ' + advice
@@ -62,7 +69,7 @@ def _unit_mismatches(task: Task, other: Task) -> Iterator[str]:
         advice = message("Train both with the same {--cost-unit}.") if "cost_unit" in own else _SAME_PRICES
         yield message("{} against {}. {}", _unit_name(task), _unit_name(other), advice)
     if _tokenizer(task) != _tokenizer(other):
-        yield message("the tokens of two tokenizers. Train both with the same {--tokenizer}.")
+        yield message("they count tokens with different tokenizers. Train both with the same {--tokenizer}.")
     if own.get("grid") != others.get("grid"):
         yield f"{_image_parts(own)} against {_image_parts(others)}. Train both with the same parts."
     # The seconds of an image's parts are measured in training, so they differ a little from model to model.
@@ -74,7 +81,7 @@ def _unit_mismatches(task: Task, other: Task) -> Iterator[str]:
 def _price_mismatches(own: TaskDescription, others: TaskDescription, same_unit: bool) -> Iterator[str]:
     """Yields each way in which two price lists disagree. A model may have parts that the other lacks."""
     if own.get("window") != others.get("window"):
-        advice = message("Train both with one {--window}.")
+        advice = message("Train both with the same {--window}.")
         yield f"priced windows of {own['window']} steps against {others['window']}. " + advice
     prices, other_prices = _price_list(own), _price_list(others)
     shared = [part for part in prices if part in other_prices]
@@ -117,7 +124,7 @@ def _warn_of_differences(models: Mapping[str, Fitted]) -> None:
         return len({model.task.describe().get(setting) for model in models.values()}) > 1
 
     if differ("splitter") and shared_unit(models) == "sentences":
-        warn("The models differ in {--splitter}, so a sentence is not quite the same amount for each.")
+        warn("The models differ in {--splitter}, so their counts of sentences are not quite comparable.")
     if differ("empty"):
         warn("The models differ in {--empty}, so only some of them pay for an empty cell.")
 
@@ -159,8 +166,8 @@ def common_measure(models: Mapping[str, Fitted]) -> CommonMeasure:
         )
     elif not all(_same_loss(first.loss, target.loss) for target in others):
         log.warning(
-            f"The models were trained for different losses. All are scored by that of {next(iter(models))}, "
-            f"{measure.loss}. For another's, put that model first."
+            f"The models were trained for different losses. All are scored by the loss of {next(iter(models))}, "
+            f"{measure.loss}. To use another model's loss, name that model first."
         )
     return measure
 

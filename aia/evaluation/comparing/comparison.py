@@ -217,7 +217,9 @@ def _at_equal_cost(
     if spend is None:
         compared = min(filter(None, (model["chosen"]["cost"] for model in models)), default=dearest)
     elif (compared := spend.value * (full_cost if spend.is_share else 1)) > dearest * (1 + 1e-9):
-        capped = "No model spends as much as {--spend}, so they are compared at the most that one spends."
+        capped = (
+            "No model spends as much as {--spend}, so they are compared at the highest cost that one reaches."
+        )
         inform(capped, spend=spend)
     grid = [cost for cost in (_SHARES * full_cost).tolist() if 0.7 * cheapest <= cost < dearest * (1 - 1e-6)]
     overall = frontiers.over((np.arange(_COSTS_IN_THE_MEAN) + 0.5) / _COSTS_IN_THE_MEAN * dearest)

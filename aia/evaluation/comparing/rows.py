@@ -95,7 +95,7 @@ class SharedRows:
         if count := self.filtered:
             inform("Left out {} outside {--min-parts} and {--max-parts}.", counted(count, "row"))
         if count := self._usable_to_some:
-            log.warning(f"Left out for all models: {counted(count, 'row')} that only some can use.")
+            log.warning(f"Left out {counted(count, 'row')} that only some of the models can use.")
 
 
 def _every_record(

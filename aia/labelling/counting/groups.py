@@ -119,9 +119,7 @@ class Grouping:
                 option("per", period),
             )
         if not dated:
-            problem = (
-                f'has no column "{period}", and none of dates. Its columns are: {listing(source.columns)}.'
-            )
+            problem = f'has no column "{period}", and no column of dates. Its columns are: {listing(source.columns)}.'
             raise source.error(problem, "Give one of them to {--by}.")
         return str(dated[0])
 
@@ -135,14 +133,15 @@ class Grouping:
         seconds = self._seconds(column, values)
         if period is None:
             inform(
-                '"{}" holds dates, so it is counted by month. {--per} gives another period.', brief(column)
+                '"{}" holds dates, so it is counted by month. For another period, give {--per}.',
+                brief(column),
             )
         elif column in self._periods:
             inform('The dates are in "{}".', brief(column))
         if words := [own for own, moment in zip(values, seconds, strict=True) if own and np.isnan(moment)]:
             rows = counted(int(np.isin(np.array(values, object), words)[places].sum()), "row")
             warn(
-                '"{}" has no date in {}, such as "{}". They count as empty.',
+                '"{}" has no date in {}, such as "{}". Those rows form the empty group.',
                 brief(column),
                 rows,
                 brief(words[0]),
@@ -235,7 +234,11 @@ def _sorted(title: str, groups: dict[int, tuple[Any, str, date | None]], places:
 def _check_sizes(title: str, sizes: Ints) -> None:
     is_id = len(sizes) > _FEW_GROUPS and np.count_nonzero(sizes == 1) > sizes.sum() / 2
     if is_id or len(sizes) > MAX_COUNTED_GROUPS:
-        why = "and most rows are alone in theirs" if is_id else f"above the limit of {MAX_COUNTED_GROUPS:,}"
+        why = (
+            "and most rows are alone in their group"
+            if is_id
+            else f"above the limit of {MAX_COUNTED_GROUPS:,}"
+        )
         raise AiaError.of(
             'By "{}" there are {:,} groups, {}. Give {--by} a column with fewer values, or label every row with '
             "{aia label}.",

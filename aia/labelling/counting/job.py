@@ -58,8 +58,8 @@ class CountJob:
         quote = self.quote()
         if quote.groups and quote.calls[0] > max(_MANY_CALLS, quote.texts / 2):
             warn(
-                "The groups are so small that at least {:,} of the {:,} texts will be paid for. Fewer groups or a "
-                "wider {--within} take less.",
+                "The groups are so small that at least {:,} of the {:,} texts will be paid for. To pay less, use "
+                "fewer groups or a wider {--within}.",
                 quote.calls[0],
                 quote.texts,
             )

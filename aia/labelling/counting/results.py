@@ -70,9 +70,15 @@ class CountSummary:
         if self.is_within:
             return None
         points = math.ceil(1000 * self.reached - 1e-6) / 10
-        wide = f"some share is known only to within {points:g} points, not {100 * self.within:g}"
+        wide = f"one of the shares is known only to within {points:g} percentage points, not {100 * self.within:g}"
         if self.reached_max_bill:
-            return message("{--max-bill} was reached, so {}. Raise it to go on from the journal.", wide)
+            return message(
+                "{--max-bill} was reached, so {}. Raise it and run again; the answers so far are not paid for twice.",
+                wide,
+            )
         if self.failed_rows:
-            return f"The calls for {counted(self.failed_rows, 'row')} failed, so {wide}. The same command asks again."
-        return f"The waves are used up, and {wide}. The same command goes on with more."
+            return (
+                f"The calls for {counted(self.failed_rows, 'row')} failed, so {wide}. Run the same command to try "
+                "them again."
+            )
+        return f"This run has sent its last wave of calls, and {wide}. Run the same command to send more."

@@ -117,7 +117,7 @@ class BatchServer:
         self._log.note(batch, done=True, refused=True)
         self._unsent[:0] = batch.numbers
         self._part_size = min(self._part_size, (len(batch.numbers) + 1) // 2)
-        log.info(f"The server's queue has no room, so the texts go {self._part_size:,} at a time.")
+        log.info(f"The server's queue is too small, so the texts are sent {self._part_size:,} at a time.")
         return True
 
     def _collect(self, batch: SentBatch, may_adapt: bool) -> Iterator[tuple[int, Reply]]:
@@ -187,7 +187,7 @@ class BatchServer:
             if error.status_code not in _NO_SUCH_PATH:
                 raise
             raise AiaError(
-                f"The server does not list its batches, so it is unknown whether one was made of "
+                "The server does not list its batches, so aia cannot tell whether a batch was created from the file "
                 f"{quotable(batch.file)}. If none was, delete the journal's lines that name {batch.name}."
             ) from None
         if found is not None:

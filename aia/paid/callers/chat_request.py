@@ -55,7 +55,7 @@ class ChatRequest:
     def __post_init__(self) -> None:
         if self.needs_limit and self.fields.keys() & _LIMITS:
             raise UsageError.of(
-                "Without a limit on the reply, {--max-bill} cannot hold. Do not remove it with {--request}."
+                "{--max-bill} needs a limit on the length of each reply. Do not remove that limit with {--request}."
             )
 
     def body(self, text: str) -> dict[str, Any]:

@@ -31,8 +31,8 @@ def command_words(command: str | Sequence[str]) -> list[str]:
         raise UsageError.of("{--command} has a quote that is not closed.") from error
     if not words or not shutil.which(words[0]):
         raise UsageError.of(
-            '{--command} starts with "{}", which is no program that can be run. It is started without a '
-            "shell.",
+            '{--command} starts with "{}", which is not a program that can be run. Check its name or path; the '
+            "command is started without a shell.",
             quotable("".join(words[:1])),
         )
     return words

@@ -27,7 +27,7 @@ def check_endpoint(url: str) -> None:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
             return
-    raise UsageError.of("{--endpoint} needs a whole address, which starts with http:// or https://.")
+    raise UsageError.of("{--endpoint} needs a URL that starts with http:// or https://.")
 
 
 def cheap_key_variable(url: str, dear_url: str) -> str:
@@ -40,7 +40,9 @@ def client_options(url: str, timeout: float, key_variable: str = KEY_VARIABLE) -
     """Returns the arguments of an `openai` client for an endpoint."""
     key, parts = key_in(key_variable), urlsplit(url)
     if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{key_variable} holds a character that no key has. Copy the key again.")
+        raise UsageError(
+            f"{key_variable} holds a character that cannot be part of a key. Copy the key again."
+        )
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return {
         "base_url": parts._replace(path=path, query="", fragment="").geturl(),

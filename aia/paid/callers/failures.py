@@ -95,7 +95,7 @@ NOT_A_LABEL = _of_the_text(
 )
 NOT_A_LIST = _of_the_text(
     "the reply is no list of labels",
-    message("Have the model reply with just a list of those of {--labels} that apply, or [] for none."),
+    message("Have the model reply with just a list of the {--labels} that apply, or [] if none does."),
     True,
     Cause.REQUEST,
 )
@@ -107,7 +107,7 @@ REFUSED = _of_the_text("the model refused", _OTHER_MODEL, True, Cause.MODEL)
 FILTERED = _of_the_text("the server's filter refused the text", _OTHER_MODEL, None, Cause.MODEL)
 TOO_LONG = _of_the_text("the text is too long", _LARGER_CONTEXT, None, Cause.UNSEEN)
 TRUNCATED = _of_the_text("the server read only a part of the text", _LARGER_CONTEXT, True, Cause.UNSEEN)
-ENDED = _crash("the command ended", "It must stay up until its input ends. Mend it, and run again.")
+ENDED = _crash("the command ended", "It must keep running until its input ends. Fix it, and run again.")
 GARBLED = _crash(
     "the command wrote a line that is no answer",
     'Write only {"id": ..., "label": ...} lines to stdout, one for each id, and any log to stderr.',
@@ -145,7 +145,7 @@ EXPIRED = _passing(
 )
 BATCH_FAILED = _passing(
     "the server rejected the batch",
-    message("Check that {--model} takes batches, and the account's limit on queued tokens."),
+    message("Check that {--model} accepts batches, and check the account's limit on queued tokens."),
     False,
     0,
 )

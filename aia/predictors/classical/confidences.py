@@ -34,8 +34,8 @@ class ConfidenceLearner(WindowLearner):
         super().__init__(shape)
         if self.layout.columns % shape.classes or self.layout.categories.any():
             raise AiaError.of(
-                "{--predictor confidences} needs a column of numbers for each of the {} classes, or several "
-                "runs of them, but there are {} columns, {} of them categories. Try {--predictor logistic}.",
+                "{--predictor confidences} needs a column of numbers for each of the {} classes, or several such "
+                "sets of columns. The data has {} columns, and {} of them are categories. Try {--predictor logistic}.",
                 shape.classes,
                 self.layout.columns,
                 np.count_nonzero(self.layout.categories),

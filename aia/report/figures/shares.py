@@ -52,7 +52,7 @@ def _over_time(
 ) -> Figure:
     days: Any = [date.fromisoformat(own.start) for own in groups if own.start]
     if len(days) < len(groups):
-        notes.append(f"The {groups[-1].rows:,} rows with no date have no point.")
+        notes.append(f"The {groups[-1].rows:,} rows with no date are not drawn.")
     with canvas(7.5, 1 + 1.9 * len(panels)) as figure:
         column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
         for axes, (overall, shares) in zip(column, panels, strict=True):

@@ -80,7 +80,7 @@ def _fit_channels(context: TaskContext, encoder: str | None, costs: Any) -> Imag
     if costs is not None:
         offered, (names, pricing, unit) = names, _prices(costs, names)
         if left_out := [name for name in offered if name not in names]:
-            log.info(f"Channels left out, having no price: {listing(left_out)}.")
+            log.info(f"These channels have no price, so they are left out: {listing(left_out)}.")
     if not context.for_training:
         unmeasured = PriceList.flat(np.ones(len(names)))
         blank = Channels({name: Descriptor(name) for name in names}, (), unmeasured.costs)

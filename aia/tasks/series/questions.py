@@ -46,7 +46,7 @@ def question(task: SeriesTask, part: int) -> Question:
         for place, number in enumerate(numbers):
             channel = place % channels
             if not np.isnan(number) and not limits[channel][0] <= number <= limits[channel][1]:
-                return f"{number:g} is outside what training saw ({span(channel)})."
+                return f"{number:g} is outside the range of the training data ({span(channel)})."
         if len(by_step) < steps:
             return f"That is {len(by_step)} of {steps} steps, which is right only if the series ends there."
         return None
@@ -55,4 +55,6 @@ def question(task: SeriesTask, part: int) -> Question:
     if not names:
         return Question(name, f"{f'{width} numbers, ' * (width > 1)}{span(0)}", value, doubt)
     each = listing(f"{names[channel]} ({span(channel)})" for channel in range(channels))
-    return Question(name, f"{width} numbers", value, doubt, f"A step is, in this order: {each}.")
+    return Question(
+        name, f"{width} numbers", value, doubt, f"Each step has these values, in this order: {each}."
+    )

@@ -229,7 +229,9 @@ def _survey(sources: list[Source], columns: SeriesColumns, window: int | None) -
                     room -= values.size
                 advance(len(records))
     if longest < 2:
-        raise sources[0].error("has no series of two steps or more. There is nothing to wait for.")
+        raise sources[0].error(
+            "has no series of two steps or more. With one step, there is no decision about when to stop."
+        )
     return np.concatenate([_to_width(values, longest * columns.channels) for values in kept])
 
 

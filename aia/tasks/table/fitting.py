@@ -81,17 +81,23 @@ def price_list(source: Source, reserved: dict[str, str], costs: Any) -> CostsFil
         prices = CostsFile.read(costs, available, reserved)
     used = {name for part in prices.columns.values() for name in part}
     if left_out := [name for name in available if name not in used | set(prices.cost_columns.values())]:
-        template = "being ids or row numbers (to keep one, give it to {--category} or {--number})"
-        why = message(template) if costs is None else "having no price"
-        inform("Columns left out, {}: {}.", why, listing(left_out, 12))
+        template = (
+            "because they are ids or row numbers (to keep one, name it with {--category} or {--number})"
+        )
+        why = message(template) if costs is None else "because they have no price"
+        inform("These columns are left out, {}: {}.", why, listing(left_out, 12))
     if priced_ids := [name for name in ids if name in used]:
-        template = "These look like ids, which say nothing of a new row: {}. Take them out of {--costs}."
+        template = (
+            "These columns look like ids, which cannot predict a new row: {}. Take them out of {--costs}."
+        )
         warn(template, listing(priced_ids))
     if not used:
         raise source.error("has no column besides its label. There is nothing to learn from.")
     if len(prices.columns) > MAX_TABLE_PARTS:
         problem = f"{len(prices.columns):,} parts are above the limit of {MAX_TABLE_PARTS:,}."
-        raise AiaError.of("{} Join columns into parts with a columns pattern in {--costs}.", problem)
+        raise AiaError.of(
+            '{} Combine columns into fewer parts with the "columns" field of {--costs}.', problem
+        )
     _check_units_of_own_prices(prices, sample, source)
     return prices
 

@@ -73,8 +73,8 @@ def question(task: TableTask, part: int) -> Question:
     if len(cells) > 1:
         each = [f"{brief(column, 30)} ({cell.hint})" for column, cell in list(cells.items())[:_MOST_COLUMNS]]
         more = f" and {len(cells) - len(each):,} more" * (len(cells) > len(each))
-        note = f"{name} is, in this order: {', '.join(each)}{more}."
-        return Question(name, f"{len(cells)} values, with spaces between", value, doubt, note)
+        note = f"{name} has, in this order: {', '.join(each)}{more}."
+        return Question(name, f"{len(cells)} values, separated by spaces", value, doubt, note)
     [hint] = (cell.hint for cell in cells.values())
     if len(hint) > _LONGEST_HINT:
         return Question(name, "", value, doubt, f"{name} can be {hint}.")

@@ -111,12 +111,12 @@ class SheetTask(TableTask):
             meant = [at for at in absent if _may_mean(name, self._names[at]) and self._fits(source, name, at)]
             if meant:
                 part = max((self._names[at] for at in meant), key=partial(_similarity, name))
-                problem = f'has a column "{brief(name)}", and no column "{brief(part)}", which would be ordered anew.'
+                problem = f'has a column "{brief(name)}" but no column "{brief(part)}", which would be ordered again.'
                 advice = "If they are the same, rename it. If not, give {--keep} or {--ignore}."
                 raise source.error(problem, advice, keep=name, ignore=name)
         if unknown and announce:
-            unused = f"{source.name}: the model has no use for {listing(unknown, 12)}"
-            inform("{}. To copy a column, give {--keep}.", unused)
+            unused = f"{source.name}: the model does not use {listing(unknown, 12)}"
+            inform("{}. To copy a column to the output, give {--keep}.", unused)
 
     def _fits(self, source: Source, name: str, place: int) -> bool:
         """Returns whether most values in the source's column `name` are plausible for the model's column `place`."""

@@ -101,7 +101,7 @@ def _load(embedder: Embedder) -> tuple[EncoderTokens, Any]:
     name, revision = embedder.name, embedder.revision
     with _load_errors(name):
         if _digest(name, revision) != embedder.digest:
-            raise AiaError(f'The encoder "{name}" has changed since training. Restore it, or train anew.')
+            raise AiaError(f'The encoder "{name}" has changed since training. Restore it, or train again.')
         from aia.tasks.text.bert import Bert
 
         tokens = EncoderTokens(_file(name, revision, _TOKENIZER).read_bytes(), embedder.most_tokens)

@@ -23,8 +23,9 @@ def warn_of_stated_labels(source: Source, columns: list[str], label: str) -> Non
         found = [cell for cell, own in pairs if cell and own and states_label(cell, own)]
         if len(found) >= max(_FEWEST_ROWS, _LEAST_SHARE * len(sample)):
             warn(
-                'In {:.0%} of the first {:,} rows, "{}" only repeats the label, such as "{}". The model will read '
-                "the answer there, and do worse on rows without it. Empty those cells, or leave out that {--text}.",
+                'In {:.0%} of the first {:,} rows, "{}" only repeats the label, such as "{}". The model will copy '
+                "the answer from there, and do worse on rows that lack it. Empty those cells, or leave out that "
+                "{--text}.",
                 len(found) / len(sample),
                 len(sample),
                 brief(column),

@@ -54,7 +54,7 @@ class TorchEncoder(OnDevice):
         model, check = _load(self.name, self.device)
         if check.shape != self.check_embedding.shape or check @ self.check_embedding < _LEAST_COSINE:
             raise AiaError(
-                f'The encoder "{self.name}" has changed since training. Restore it, or train anew.'
+                f'The encoder "{self.name}" has changed since training. Restore it, or train again.'
             )
         return model
 

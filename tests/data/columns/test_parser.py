@@ -73,7 +73,7 @@ def values(task, cells):
         (["4,5 µg/l", *(f"{n} µg/L" for n in range(30))], "4.5 μg/L", ""),
         (["($1,200.50)", "$3", "4 USD", "$5,000"], "-1200.5 $", ""),
         (["#DIV/0!", *WEIGHTS], "missing", ""),
-        ([*["<0.01"] * 40, "0.5", "0.7", "1.2"], "0.01", "has limits"),
+        ([*["<0.01"] * 40, "0.5", "0.7", "1.2"], "0.01", "has values such as <5"),
         (["12-", "3", "4"], "-12", ""),
         (
             [f"{weight} {'LH'[n % 2]}" if n % 5 < 4 else weight for n, weight in enumerate(WEIGHTS)],
@@ -81,7 +81,7 @@ def values(task, cells):
             "flags",
         ),
         ([f"{weight} L" for weight in WEIGHTS], "50 L", "numbers in L"),
-        (["LESS THAN 30", *WEIGHTS], "30", "has limits"),
+        (["LESS THAN 30", *WEIGHTS], "30", "has values such as <5"),
         (["1,23,456", "3", "4"], "123456", ""),
         ([f"CHF {weight}" for weight in WEIGHTS], "50 CHF", ""),
         ([f"R$ {weight}" for weight in WEIGHTS], "50 R$", ""),

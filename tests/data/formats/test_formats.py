@@ -42,6 +42,20 @@ JSON_FORMS = {
 }
 
 
+def test_text_in_a_file_that_is_named_as_a_binary_one_is_doubted(tmp_path):
+    (path := tmp_path / "rows.parquet").write_text("Access denied\n")
+    with (
+        pytest.raises(AiaError, match=r"holds plain text, although its name ends in \.parquet"),
+        open_sources(path, plain_text=True),
+    ):
+        pass
+    with open_sources(path, {"format": "text"}, plain_text=True) as [source]:
+        assert not source.notes
+    path.write_text("text,rating\nFine.,5\nPoor.,1\n")
+    with open_sources(path) as [source]:
+        assert source.notes == [f"{path} is read as csv, although its name ends in .parquet."]
+
+
 @pytest.mark.parametrize("content", JSON_FORMS.values(), ids=JSON_FORMS)
 def test_json_in_any_form(read, content):
     found = read(content, columns=["text", "rating"])

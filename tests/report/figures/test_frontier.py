@@ -38,7 +38,7 @@ def test_it_draws_the_measured_points_and_their_intervals(evaluation):
         assert {(point["cost"], point["accuracy"]) for point in points} <= set(map(tuple, lines[name]))
     ends = {(point["cost"], end) for point in report["curves"]["aia"] for end in point["accuracy_interval"]}
     assert ends <= set(map(tuple, axes.collections[0].get_paths()[0].vertices))
-    assert f"Chosen point: {report['chosen']['accuracy']:.1%} right" in caption(axes)
+    assert f"Chosen point: {report['chosen']['accuracy']:.1%} accurate" in caption(axes)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_a_row_for_each_step_is_not_read_as_a_series_each():
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (["1", "2", "2"], "line 3: .* has this time twice"),
+        (["1", "2", "2"], "line 3: .* has two rows with the same time"),
         (["1", "soon", "3"], 'line 2: .*"soon"'),
         (["1/2/2024", "2/1/2024", "3/2/2024"], "date_order="),
     ],

@@ -149,7 +149,7 @@ def test_costs_can_name_columns():
         ("1,1", "Add a row for part 0"),
         ("0,1\n22,1", 'line 3: there is no part "22". Give a number from 0 to 21'),
         ("0,1\n0,2", "listed twice"),
-        ("0,1\n5,0", "only the first parts can be known"),
+        ("0,1\n5,0", "only the first parts of a series can be free"),
         ("0,-1", "the cost is -1"),
         ("0,0", "every part is free"),
     ],

@@ -174,7 +174,7 @@ def test_eval_says_how_often_a_wanted_part_was_lacking(model, caplog):
         "share": gaps.any(axis=0).mean(),
         "parts": {"useless": gaps[0].mean(), "telling": gaps[1].mean()},
     }
-    assert "this is not live use" in caplog.text
+    assert "may differ in live use" in caplog.text
     answers, chosen = model.predict(rows, spend=6), model.evaluate(rows, spend=6).chosen
     assert chosen["cost"] == pytest.approx(np.mean(answers["cost"]))
     assert chosen["accuracy"] == accuracy(answers, rows["label"])

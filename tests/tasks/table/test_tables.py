@@ -119,7 +119,7 @@ def test_a_column_that_turns_to_words_far_down_is_not_misread(tmp_path):
 def test_columns_without_a_price_are_left_out_with_a_notice(caplog):
     with caplog.at_level(logging.INFO, "aia"):
         model = aia.train(patients(100), costs=PRICES[2:4], **QUICK)
-    assert "left out, having no price: age, ward, panel_a, panel_b" in caplog.text
+    assert "left out, because they have no price: age, ward, panel_a, panel_b" in caplog.text
     assert model.predict_one({"screen": 0, "confirm": 0}).total_parts == 2
 
 
