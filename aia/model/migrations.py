@@ -138,6 +138,7 @@ _MIGRATIONS: list[list[Step]] = [
     [
         _add("model", sketches=[], profile=None),
         _add("training", group=None),
+        _add("boosted-ridge", pairs=[]),
         # Format 2 left categories out only beyond the first 250.
         _add("table-column", has_others=lambda old: len(old["categories"] or ()) >= 250),
         # Under --empty unmeasured, it read a word such as NA as a purchase with no result.

@@ -60,6 +60,7 @@ _TYPES_OF_MODULE = {
     "aia.predictors.numbers.columns": ["linear-regressor", "prefix-regressor"],
     "aia.predictors.numbers.blend": ["masked-network-regressor", "blend-regressor"],
     "aia.predictors.own": ["own-regressor", "own-predictor"],
+    "aia.predictors.numbers.pairs": ["pair-term"],
     "aia.predictors.numbers.trees": ["ridge", "boosted-ridge"],
     "aia.predictors.pooled": ["score-units", "pooled-predictor", "online-pooled-predictor"],
     "aia.predictors.series.features": ["shape-features", "series-outline"],

@@ -13,10 +13,10 @@ import numpy as np
 
 from aia.core.arrays import Bools, Floats, Ints, Truths, softmax
 from aia.core.layout import Layout
-from aia.core.parts import Batch, Subsets
+from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import DensePredictor, Scorer, Shape
-from aia.predictors.classical.window import whole_evidence
+from aia.predictors.distinct_rows import DistinctRows
 from aia.predictors.network_inputs import InputEncoding
 from aia.predictors.perceptron import LossGradient, Perceptron
 from aia.predictors.trees import tree_inputs
@@ -79,34 +79,18 @@ class TableExamples:
     """A buffer of partial rows. It holds each row's values once, and a mask of bits for each subset of it."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.room = layout, min(_MOST_ROWS, _MOST_CELLS // layout.columns)
-        self._whole: list[tuple[Floats, Truths]] = []
+        self.layout, self._whole = (
+            layout,
+            DistinctRows(layout, min(_MOST_ROWS, _MOST_CELLS // layout.columns)),
+        )
         self._shown: list[tuple[Ints, Ints]] = []
-        self._count = 0
-        # The latest batch, and where each of its rows is held, or -1.
-        self._batch: Batch | None = None
-        self._places: Ints = np.empty(0, np.int64)
 
     def add(self, subsets: Subsets) -> None:
-        batch = subsets.batch
-        if batch is not self._batch:
-            self._batch, self._places = batch, np.full(len(batch), -1)
-        new = np.unique(subsets.rows[self._places[subsets.rows] < 0])[: self.room - self._count]
-        if len(new):
-            self._places[new] = self._count + np.arange(len(new))
-            self._count += len(new)
-            self._whole.append(
-                (tree_inputs(self.layout, whole_evidence(self.layout, batch, new)), batch.labels[new])
-            )
-        held = self._places[subsets.rows] >= 0
-        self._shown.append((self._places[subsets.rows[held]], np.packbits(subsets.acquired[held], axis=1)))
+        held = (places := self._whole.add(subsets)) >= 0
+        self._shown.append((places[held], np.packbits(subsets.acquired[held], axis=1)))
 
     def whole(self) -> tuple[Floats, Truths]:
-        """Returns the values and the labels of the distinct rows."""
-        if len(self._whole) > 1:
-            values, labels = map(np.concatenate, zip(*self._whole, strict=True))
-            self._whole = [(values, labels)]
-        return self._whole[0]
+        return self._whole.rows()
 
     def as_shown(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
         """Yields the subsets that were shown."""
@@ -119,7 +103,7 @@ class TableExamples:
     def randomly_masked(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
         """Yields the rows under fresh random masks."""
         parts = self.layout.parts
-        for rows in _shuffled(self._count, size, rng):
+        for rows in _shuffled(self._whole.count, size, rng):
             kinds, draws = rng.random((2, size, 1))
             kept = np.where(kinds < _WHOLE_SHARE + _MOSTLY_WHOLE_SHARE, 1 - draws / 2, parts**-draws)
             limits = np.where(kinds < _WHOLE_SHARE, 255, 255 * kept).astype(np.uint8)
@@ -127,7 +111,7 @@ class TableExamples:
 
     def unmasked(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Truths]]:
         values, labels = self.whole()
-        return ((values[rows], labels[rows]) for rows in _shuffled(self._count, size, rng))
+        return ((values[rows], labels[rows]) for rows in _shuffled(self._whole.count, size, rng))
 
     def _masked(self, rows: Ints, acquired: Bools) -> tuple[Floats, Truths]:
         values, labels = self.whole()

@@ -48,8 +48,16 @@ def tree_inputs(layout: Layout, evidence: Floats) -> Floats:
     values, gaps = layout.values(evidence), layout.gaps(evidence)
     if not np.count_nonzero(gaps):
         return values.copy()
-    missing = np.where(layout.categories > 0, layout.categories, GAP_IN_NUMBERS).astype(np.float32)
-    return np.where(gaps, missing, values)
+    return np.where(gaps, _gap_values(layout), values)
+
+
+def gaps_as_nan(layout: Layout, inputs: Floats) -> Floats:
+    """Turns `tree_inputs` back into the column values."""
+    return np.where(inputs == _gap_values(layout), np.float32(np.nan), inputs)
+
+
+def _gap_values(layout: Layout) -> Floats:
+    return np.where(layout.categories > 0, layout.categories, GAP_IN_NUMBERS).astype(np.float32)
 
 
 def grow_trees(shape: Shape, inputs: Floats, labels: Truths, rounds: int, **parameters: Any) -> bytes:

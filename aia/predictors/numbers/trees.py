@@ -14,9 +14,10 @@ from aia.core.numbers import Numbers
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import BufferedLearner, Shape
-from aia.predictors.classical.window import whole_evidence
+from aia.predictors.distinct_rows import DistinctRows
 from aia.predictors.numbers.columns import DenseRegressor, winsorised
-from aia.predictors.trees import Trees, grow_trees, room_for_examples, tree_inputs
+from aia.predictors.numbers.pairs import PairTerm, fit_pair_term, interacting_pairs, out_of_fold_estimates
+from aia.predictors.trees import Trees, gaps_as_nan, grow_trees, room_for_examples, tree_inputs
 
 _FACTORS = 8
 _LEAST_OWN_VARIANCE = 0.01
@@ -72,8 +73,8 @@ class Ridge:
         return (self._scaled_loadings[:, :, None] * self.loadings[:, None]).reshape(len(self.loadings), -1)
 
     @staticmethod
-    def fit(layout: Layout, values: Floats, truths: Truths, rows: float) -> "Ridge":
-        """Fits to `values`, which repeat `rows` distinct rows. Generalised cross-validation picks the penalty."""
+    def fit(layout: Layout, values: Floats, truths: Truths) -> "Ridge":
+        """Fits to whole rows. Generalised cross-validation picks the penalty."""
         counts = np.clip(layout.categories, 1, _MOST_INDICATORS)
         columns = np.repeat(np.arange(layout.columns), counts)
         codes = ranges(-(layout.categories == 0).astype(np.int64), counts)
@@ -90,7 +91,7 @@ class Ridge:
             centres, spreads = np.nanmean(inputs, axis=0), np.nanstd(inputs, axis=0)
             scales = np.divide(1, spreads, out=0 * spreads, where=np.nanmin(inputs, 0) < np.nanmax(inputs, 0))
             standard = np.nan_to_num((inputs - centres) * scales)
-            error, loadings, weights = _solve_ridge(standard, truths - bias, rows)
+            error, loadings, weights = _solve_ridge(standard, truths - bias)
             ridge = Ridge(columns, codes, fences, centres, scales, loadings, weights, bias)
             candidates.append((error_factor * error, ridge))
         return min(candidates, key=lambda candidate: candidate[0])[1]
@@ -101,11 +102,12 @@ def _ridge_inputs(values: Floats, columns: Ints, codes: Ints) -> Floats:
     return np.where((codes < 0) | np.isnan(own), own, own == codes)
 
 
-def _solve_ridge(inputs: Floats, truths: Truths, rows: float) -> tuple[float, Floats, Floats]:
+def _solve_ridge(inputs: Floats, truths: Truths) -> tuple[float, Floats, Floats]:
     """Returns the error to expect on new rows, the factor loadings and the weights."""
-    variances, axes = np.linalg.eigh(inputs.T @ inputs / len(inputs))
+    rows = len(inputs)
+    variances, axes = np.linalg.eigh(inputs.T @ inputs / rows)
     variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1]
-    covariances = axes.T @ (inputs.T @ truths) / len(inputs)
+    covariances = axes.T @ (inputs.T @ truths) / rows
     gains = 1 / (variances + _PENALTIES[:, None] / rows)
     residuals = np.mean(truths**2, dtype=np.float64) - (gains * (2 - gains * variances)) @ covariances**2
     # Counting each weight a little more than once keeps few rows from being fitted exactly (Kim and Gu 2004).
@@ -126,11 +128,13 @@ class BoostedRidge(DenseRegressor):
     # In LightGBM's text format.
     corrections: bytes
     spreads: bytes
+    pairs: tuple[PairTerm, ...]
 
     def estimates(self, evidence: Floats) -> tuple[Floats, Floats]:
         corrections, spreads = self._trees
-        line = self.ridge(self.layout.values(evidence))
-        inputs = np.column_stack([tree_inputs(self.layout, evidence), line])
+        line = self.ridge(values := self.layout.values(evidence))
+        by_pairs = (term(values) for term in self.pairs)
+        inputs = np.column_stack([tree_inputs(self.layout, evidence), *by_pairs, line])
         correction = corrections(inputs)
         inputs[:, -1] += correction
         return np.column_stack([line, correction]), spreads(inputs, raw=True)
@@ -147,23 +151,24 @@ class BoostedRidgeLearner(BufferedLearner):
         super().__init__(shape)
         self._target, self.room = target, room_for_examples(self.layout) // 2
         self.passes = int(np.clip(min(_EXAMPLES, self.room) // shape.rows, 1, _MOST_PASSES))
-        self._whole: list[Floats] = []
-        self._room_for_whole = min(_MOST_WHOLE_ROWS, _MOST_WHOLE_CELLS // self.layout.columns)
+        self._whole = DistinctRows(
+            self.layout, min(_MOST_WHOLE_ROWS, _MOST_WHOLE_CELLS // self.layout.columns)
+        )
 
     def inputs(self, subsets: Subsets) -> Floats:
-        if self._room_for_whole > 0:
-            self._whole.append(self.layout.values(whole_evidence(self.layout, subsets.batch, subsets.rows)))
-            self._room_for_whole -= len(subsets.rows)
-        return self.layout.evidence(subsets)
+        """Returns the evidence, followed by a column that says which of the whole rows it is from."""
+        return np.hstack([self.layout.evidence(subsets), self._whole.add(subsets)[:, None]], dtype=np.float32)
 
     def fit(self, inputs: Floats, labels: Truths) -> BoostedRidge:
         layout, shape, squared = self.layout, self.shape, self._target.loss.power == 2
-        whole = np.concatenate(self._whole)
-        clipped = winsorised(labels, self._target.loss)
-        ridge = Ridge.fit(layout, whole, clipped[: len(whole)], min(len(whole), len(labels) / self.passes))
-        pieces = np.array_split(layout.values(inputs), 1 + inputs.size // _MOST_WHOLE_CELLS)
-        line = np.concatenate(list(map(ridge, pieces)))
-        inputs = np.column_stack([tree_inputs(layout, inputs), line])
+        inputs, places, (whole, truths) = inputs[:, :-1], inputs[:, -1].astype(np.int64), self._whole.rows()
+        whole, truths = gaps_as_nan(layout, whole), winsorised(truths, self._target.loss)
+        ridge, values = Ridge.fit(layout, whole, truths), layout.values(inputs)
+        line = np.concatenate(list(map(ridge, np.array_split(values, 1 + inputs.size // _MOST_WHOLE_CELLS))))
+        pairs = interacting_pairs(layout, whole, truths)
+        terms = tuple(fit_pair_term(pair, whole, truths, shape.seed) for pair in pairs)
+        by_pairs = (out_of_fold_estimates(pair, whole, truths, shape.seed, values, places) for pair in pairs)
+        inputs = np.column_stack([tree_inputs(layout, inputs), *by_pairs, line])
 
         # Every row is shown many times, so a tree's size depends on the number of distinct rows.
         root = np.sqrt(shape.rows)
@@ -193,4 +198,4 @@ class BoostedRidgeLearner(BufferedLearner):
             max_delta_step=2,
             max_bin=63,
         )
-        return BoostedRidge(layout, ridge, corrections, spreads)
+        return BoostedRidge(layout, ridge, corrections, spreads, terms)
