@@ -86,8 +86,11 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     found, (measured, _, most) = tally.given - wrongly_given, tally.errors[0]
     allowed = goals.lost_share * np.maximum(found + expected, RAREST * tally.rows)
     likely = _blended(expected, measured, tally.sampled_share, allowed)
-    # The model cannot know of all its misses, so it keeps a margin. That narrows once the audit can speak too.
-    aim = allowed - np.minimum(allowed / 2, RAREST * tally.rows) / (2 if tally.audit.samples else 1)
+    # The model has met few of a minority label's rows, and may be blind to whole kinds of them.
+    is_minority = found < _MINORITY * tally.rows / len(found)
+    # It cannot know of all its misses, so it keeps a margin. A minority's is twice as wide until the audit begins.
+    margin = np.minimum(allowed / 2, RAREST * tally.rows) / 2
+    aim = allowed - margin * (1 + is_minority * (not tally.audit.samples))
     excess = np.maximum(expected - aim, likely - allowed)
     # The model can say nothing of a label that it has never seen, so that is left to the audit.
     short = np.flatnonzero(
@@ -96,8 +99,6 @@ def to_protect_labels(tally: LabelTally, forecast: Forecast) -> Needs:
     # Misses that only the audit has seen may be none of the model's suspects, so it offers only the likelier half.
     wanted = np.minimum(excess, np.maximum(expected - aim, expected / 2))
     shortlists = [Shortlist.of(unpaid, (copies * forecast.chances(at))[unpaid], wanted[at]) for at in short]
-    # The model has met few of a minority label's rows, and may be blind to whole kinds of them.
-    is_minority = found < _MINORITY * tally.rows / len(found)
     lowest_recall = np.minimum(1 - goals.lost_share, np.where(is_minority, 1, 0.5))
     bearable = np.maximum(found * (1 / lowest_recall - 1), RAREST * tally.rows - found)
     # A sample of this share meets one of so many rows 19 times in 20.
