@@ -34,25 +34,23 @@ class CellEvents:
         return [place for place, own in enumerate(self.task.columns) if isinstance(own, TableColumn)]
 
     def codes(self, values: Floats, are_new: bool) -> Ints:
-        """Returns the two codes of each cell, as two matrices by row and column."""
-        cells = values[:, self.task.starts[self.places]]
-        codes, slack = np.zeros((2, *cells.shape), np.int8), self._slack * are_new
+        """Returns one number for each cell, which stands for its column and its two codes."""
+        cells, slack = values.take(self.task.starts[self.places], axis=1), self._slack * are_new
+        upper, lower = np.zeros((2, *cells.shape), np.int8)
         for edges in self._edges.T:
-            codes[0] += cells > edges + slack
-            codes[1] += cells >= edges - slack
-        codes[:, np.isnan(cells)] = _CODES - 1
-        return codes
+            upper += (cells > edges + slack).view(np.int8)
+            lower += (cells >= edges - slack).view(np.int8)
+        both = np.where(np.isnan(cells), np.int8(_CODES**2 - 1), _CODES * upper + lower)
+        numbers: Ints = both + _CODES**2 * np.arange(cells.shape[1], dtype=np.int32)
+        return numbers
 
     def count(self, codes: Ints, rows: Ints, parts: Ints) -> Ints:
         """Counts each event by column, among the cells of part `parts[i]` in row `rows[i]`."""
-        held, columns = np.zeros((codes.shape[1], self.task.layout.parts), bool), len(self.places)
+        held = np.zeros((len(codes), self.task.layout.parts), bool)
         held[rows, parts] = True
-        bought = np.flatnonzero(held[:, self.task.part_of_column[self.places]])
-        firsts = _CODES * (bought % max(columns, 1))
-        upper, lower = (
-            np.bincount(firsts + own.take(bought), minlength=_CODES * columns).reshape(-1, _CODES)
-            for own in codes
-        )
+        bought = codes[held.take(self.task.part_of_column[self.places], axis=1)]
+        pairs = np.bincount(bought, minlength=_CODES**2 * len(self.places)).reshape(-1, _CODES, _CODES)
+        upper, lower = pairs.sum(axis=2), pairs.sum(axis=1)
         missing, filled = upper[:, -1:], upper[:, :-1].sum(axis=1, keepdims=True)
         is_category = np.array([own.categories is not None for own in self._columns], bool)[:, None]
         inside = np.where(is_category, upper[:, :_EDGES], filled - upper[:, :_EDGES].cumsum(axis=1))

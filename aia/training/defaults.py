@@ -91,7 +91,7 @@ def with_default_loss(training: Training, rows: Rows) -> Training:
     ]
     weighed = ~rare | np.array(detectable)
     loss = balanced_loss(target.prior, weighed)
-    plain = recalls_of(_plain_answers(belief, labels, rare), labels, len(rare))
+    plain = _recalls_by_default(belief, labels, rare)
     balanced = recalls_of(loss.answers(belief), labels, len(rare))
     missed = rare & weighed & (plain < _HARDLY_EVER)
     if not missed.any() or (balanced - plain)[weighed].mean() < _WORTHWHILE:
@@ -148,8 +148,19 @@ def _is_detectable(scores: Floats, in_class: Bools) -> bool:
     return auroc_of(scores, in_class) > 0.5 + _STANDARD_ERRORS * math.sqrt((1 / inside + 1 / outside) / 12)
 
 
-def _plain_answers(belief: Floats, labels: Ints, rare: Bools) -> Ints:
-    """Returns the likeliest classes, leaving out rare ones if that costs under 1% accuracy, as the default may."""
+def _recalls_by_default(belief: Floats, labels: Ints, rare: Bools) -> Floats:
+    """Estimates each class's recall at the default point under plain accuracy.
+
+    That point may lose 1% of accuracy. It does so by stopping before the rare classes show, so their recall falls in
+    proportion to the accuracy that answering them adds.
+
+    >>> belief, labels = np.repeat(np.eye(2), [96, 4], axis=0), np.repeat([0, 1], [96, 4])
+    >>> _recalls_by_default(belief, labels, np.array([False, True])).round(2).tolist()
+    [1.0, 0.75]
+    """
     likeliest, common = belief.argmax(axis=1), np.where(rare, -1, belief).argmax(axis=1)
-    is_worthwhile = np.mean(likeliest == labels) - np.mean(common == labels) > ONE_PERCENT
-    return np.asarray(likeliest if is_worthwhile else common)
+    added = np.mean(likeliest == labels) - np.mean(common == labels)
+    lost = ONE_PERCENT / max(added, ONE_PERCENT)
+    with_rare, without = (recalls_of(answers, labels, len(rare)) for answers in (likeliest, common))
+    recalls: Floats = (1 - lost) * with_rare + lost * without
+    return recalls
