@@ -44,6 +44,21 @@ def scored_reviews(count, seed=0):
     return blurred(reviews(count, seed), seed)
 
 
+def crossed_patients(count, seed=0):
+    """The label turns on the product of two columns."""
+    rows = patients(count, seed)
+    score = (rows["age"].to_numpy() - 55) * (rows["screen"].to_numpy() - 1.5) / 50
+    return relabelled(rows, "diagnosis", score.round(3))
+
+
+def places(count, seed=0):
+    """Prices rise and fall over a map like a chessboard, so neither coordinate tells anything alone."""
+    rng = np.random.default_rng(seed)
+    (north, east), (size, door) = rng.uniform(0, 4 * np.pi, (2, count)), rng.normal(size=(2, count))
+    price = 2 * np.sin(north) * np.sin(east) + 0.5 * size + rng.normal(0, 0.2, count)
+    return pa.table({"size": size, "north": north, "door": door, "east": east, "price": price})
+
+
 def scored_patients(count, seed=0):
     return blurred(patients(count, seed), seed)
 

@@ -68,6 +68,19 @@ class Buyer:
         """
         return np.flatnonzero((self.labels >= 0) & ~self.delayed)
 
+    def unpaid(self) -> Ints:
+        return np.flatnonzero(self.labels == UNASKED)
+
+    def were_delayed(self) -> Bools:
+        """Marks the texts asked for so far whose call has failed, in this run or in the one that it replays."""
+        marked: Bools = self.delayed & (self.labels != UNASKED)
+        return marked
+
+    def failed(self) -> Bools:
+        """Marks the texts that have no label because their call failed, through no fault of the text."""
+        marked: Bools = (self.labels == NO_LABEL) & ~self.unanswerable()
+        return marked
+
     def answered(self) -> Bools:
         """Marks the texts that were asked for and whose answer is final, so that no later run asks again."""
         marked: Bools = (self.labels != UNASKED) & self._answers.settled

@@ -1,6 +1,7 @@
 """Runs `aia label` from end to end: from data and options to labelled rows."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from aia.labelling import certificates
 from aia.labelling.goals import Goals
 from aia.labelling.job import Job, check_files, open_job
 from aia.labelling.results import Labelled, Quote
-from aia.labelling.rounds import Rounds, share_of_risk
+from aia.labelling.rounds import Rounds
 from aia.labelling.saving import check_savable, save_model
 from aia.labelling.waves import Waves
 from aia.options.declaration import listed
@@ -20,10 +21,14 @@ from aia.paid.batches.wave_calls import WaveCalls
 from aia.paid.cheap import CheapRecord
 from aia.paid.journal import Journal
 from aia.paid.paid_model import PaidModel
+from aia.paid.setups import RunKey
 from aia.paid.texts import digest
 from aia.promises.bounds import LEVEL
 from aia.runtime.executor import serial_linear_algebra
 from aia.runtime.progress import log
+
+# The share of the risk that a first run under --max-bill leaves for later runs that raise it.
+_LEFT_FOR_LATER = 0.2
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class LabelJob:
         with job.open_run(journal, "Labelling") as run:
             if journal.certificate is None:
                 plan = Waves if isinstance(run.calls, WaveCalls) else Rounds
-                risk = LEVEL * share_of_risk(journal.run, journal.started)
+                risk = LEVEL * _share_of_risk(journal.run, journal.started)
                 result = plan(run.buyer, run.pool, copies, goals, run.rng, risk).run()
                 if isinstance(run.calls, WaveCalls) and not result.is_finished:
                     run.calls.end_short()
@@ -105,3 +110,20 @@ def open_label_job(data: Any, options: LabelOptions, paid_model: PaidModel) -> I
     kept = [(name, option("keep")) for name in listed(options["keep"])]
     with open_job(data, options, paid_model, lambda source: kept) as job:
         yield LabelJob(job, options, goals)
+
+
+def _share_of_risk(run: RunKey, started: Sequence[RunKey]) -> float:
+    """Returns a run's share of the 5% chance of a wrong bound.
+
+    A run that falls short of money is tried again until one succeeds, so all those runs have to share it.
+
+    >>> runs = [RunKey("a", "b", max_bill) for max_bill in (10, 20, 30, math.inf)]
+    >>> [round(_share_of_risk(run, runs), 3) for run in runs], _share_of_risk(runs[-1], [])
+    ([0.8, 0.1, 0.033, 0.067], 1.0)
+    """
+    earlier = started[: started.index(run)] if run in started else started
+    tries = sum(
+        other.rows == run.rows and other.max_bill < math.inf and not other.is_count for other in earlier
+    )
+    left = _LEFT_FOR_LATER / tries if tries else 1.0
+    return left if run.max_bill == math.inf else left - _LEFT_FOR_LATER / (tries + 1)

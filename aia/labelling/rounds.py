@@ -3,23 +3,21 @@
 Only the audit carries the promises. The local model and the constants here change only the bill.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Floats, Ints
 from aia.labelling.audit_size import cheapest_size
 from aia.labelling.buyer import Buyer
 from aia.labelling.forecast import Forecast
 from aia.labelling.goals import Goals
 from aia.labelling.needs import Needs, Shortlist, to_certify_label, to_protect_labels
 from aia.labelling.pool import Pool
+from aia.labelling.slack import Slack
 from aia.labelling.tally import LabelTally
-from aia.labelling.unlabelled import UnlabelledTest, advice_on_stopping
 from aia.paid.answers import NO_LABEL, UNASKED
-from aia.paid.setups import RunKey
 from aia.promises.audit import Audit, AuditSample, draw_rows, level_of_look
 from aia.promises.bounds import LEVEL
 
@@ -39,12 +37,8 @@ _AUDIT_SHARE, _LARGEST_RESERVE, _MARGIN = 0.25, 1000, 0.85
 _LOOK_AGAIN_FROM = 0.7
 # A correction pays for at least so many texts at once.
 _SMALLEST_STEP = 8
-# Failures are too many if a rate that the promise can bear would give as many with less than this chance.
-_BY_CHANCE = 0.01
 # While guesses are corrected, the model is trained again once its labels have grown by this factor.
 _RETRAIN_AFTER = 1.05
-# The share of the risk that a first run under --max-bill leaves for later runs that raise it.
-_LEFT_FOR_LATER = 0.2
 _NO_TEXTS: Ints = np.zeros(0, np.int64)
 
 
@@ -82,20 +76,20 @@ class Rounds:
     ) -> None:
         self._buyer, self._pool, self._copies, self._goals = buyer, pool, copies, goals
         self._rng, self._risk = rng, risk
-        self._allowed = goals.allowed_disagreements(int(copies.sum()))
+        self._slack = Slack(buyer, copies, goals.allowed_disagreements(int(copies.sum())))
         self._forecast = Forecast.blank(len(copies), goals)
         self._audit = Audit.of(self._forecast.guesses, copies)
         self._steps, self._stages = np.zeros(len(copies), np.int32), [EARLIER]
-        self._trained_on, self._drawn, self._drawn_unlabelled = -1, 0, 0
+        self._trained_on = -1
         self._has_looked_again = False
         self._found_wrong = self._foreseen_wrong = _PRIOR_ERRORS
-        self._test, self._asked_again = UnlabelledTest(), _NO_TEXTS
+        self._asked_again = _NO_TEXTS
 
     def run(self) -> RoundsResult:
         """Pays for texts until the goals are met, or until paying on cannot help."""
         self._begin()
         is_ready = self._train()
-        if len(self._unpaid()) and not self._is_hopeless():
+        if len(self._buyer.unpaid()) and not self._slack.is_hopeless:
             self._begin_audit(is_ready)
             while self._can_buy() and self._correct():
                 pass
@@ -104,28 +98,26 @@ class Rounds:
     def _result(self) -> RoundsResult:
         if not self._audit.samples:
             self._learn()
-        is_hopeless, rows = self._is_hopeless(), int(self._copies.sum())
+        is_hopeless = self._slack.is_hopeless
         short = to_protect_labels(self._plan(), self._forecast).short
         self._buyer.reveal_all()
         tally, stopped = self._tally(), ""
-        if is_hopeless and not tally.holds("agree") and len(self._unpaid()):
-            known = self._copies[self._buyer.unanswerable()].sum()
-            likely = self._test.found / max(self._test.drawn, 1) * self._copies[self._unpaid()].sum()
-            stopped = advice_on_stopping(float(known + likely) / rows, self._allowed / rows)
+        if is_hopeless and not tally.holds("agree") and len(self._buyer.unpaid()):
+            stopped = self._slack.advice()
         return RoundsResult(tally, self._forecast.confidences, self._steps, self._stages, short, stopped)
 
     def _begin(self) -> None:
         """Pays for a first random sample."""
         # Under --max-bill only a few calls are known to be affordable, until they have shown their price.
-        while (count := min(SMALLEST_ROUND - self._drawn, self._spare_calls())) >= 1 and len(self._unpaid()):
-            if self._is_hopeless():
+        while (count := min(SMALLEST_ROUND - self._slack.drawn, self._spare_calls())) >= 1:
+            if self._slack.is_hopeless or not len(self._buyer.unpaid()):
                 return
             self._buy_at_random(int(count), SAMPLE)
 
     def _train(self) -> bool:
         """Runs rounds of uncertainty sampling while the money lasts. Returns whether the guesses look fit to audit."""
-        while len(unpaid := self._unpaid()) and not self._is_hopeless():
-            if self._slack() <= 0 and self._buyer.affordable >= len(unpaid):
+        while len(unpaid := self._buyer.unpaid()) and not self._slack.is_hopeless:
+            if self._slack.now <= 0 and self._buyer.affordable >= len(unpaid):
                 self._buy(unpaid, TRAINING)
                 continue
             self._learn()
@@ -139,7 +131,7 @@ class Rounds:
 
     def _training_needs(self) -> Needs:
         """Returns the texts that should be paid for before the guesses are fixed."""
-        plan, unpaid = self._plan(), self._unpaid()
+        plan, unpaid = self._plan(), self._buyer.unpaid()
         shortlists = to_protect_labels(plan, self._forecast).shortlists
         certifying = to_certify_label(plan, self._forecast)
         # Once errors are hard to find, the audit is the better judge of how many are left.
@@ -147,7 +139,7 @@ class Rounds:
         if self._expected_wrong(certifying.first(min(certifying.enough, size))).sum() > _LEAST_YIELD * size:
             shortlists += certifying.shortlists
         expected = self._error_factor * self._expected_wrong(unpaid)
-        if self._goals.agree is not None and (excess := expected.sum() - self._likely_slack()) > 0:
+        if self._goals.agree is not None and (excess := expected.sum() - self._slack.likely) > 0:
             shortlists.append(Shortlist.of(unpaid, expected, excess))
         return Needs(shortlists)
 
@@ -156,7 +148,7 @@ class Rounds:
 
         While too many rows seem to get no label, all are drawn so, since only those can prove it.
         """
-        return size if self._likely_slack() < 0 else int(_RANDOM_SHARE * size)
+        return size if self._slack.likely < 0 else int(_RANDOM_SHARE * size)
 
     def _begin_audit(self, is_ready: bool) -> None:
         """Fixes the guesses, and pays for the first sample of the unpaid rows."""
@@ -171,7 +163,7 @@ class Rounds:
 
     def _sample(self, size: int, stakes: tuple[float, float], beside: Ints = _NO_TEXTS) -> None:
         """Adds a sample to the audit, and pays for it together with the texts in `beside`, which it leaves out."""
-        among = np.setdiff1d(self._audit.eligible(self._unpaid()), beside)
+        among = np.setdiff1d(self._audit.eligible(self._buyer.unpaid()), beside)
         wanted, affordable = size, self._buyer.affordable_for_audit - len(beside)
         if affordable < len(among):
             size = int(min(size, _MARGIN * max(0, affordable)))
@@ -185,20 +177,20 @@ class Rounds:
 
     def _correct(self) -> bool:
         """Takes a step towards the first goal that is not met. Returns whether it has paid for anything."""
-        if not self._tally().all_hold and self._ask_again():
+        if not (tally := self._tally()).all_hold and self._ask_again():
             return True
-        unpaid_before = len(self._unpaid())
-        if not self._tally().holds("recall", "precision"):
+        unpaid_before = len(self._buyer.unpaid())
+        if not tally.holds("recall", "precision"):
             self._learn_now_and_then()
             self._take_step(self._certifying_needs())
-        elif not self._correct_agreement():
+        elif not self._correct_agreement(tally):
             self._learn()
             self._take_step(to_protect_labels(self._plan(), self._forecast))
-        return len(self._unpaid()) < unpaid_before
+        return len(self._buyer.unpaid()) < unpaid_before
 
     def _ask_again(self) -> bool:
         """Repeats the audit's failed calls, once each, since one such row costs many corrections."""
-        has_failed = ~(self._buyer.answered() | self._buyer.unanswerable()) & (self._buyer.labels == NO_LABEL)
+        has_failed = self._buyer.failed() & ~self._buyer.answered()
         failed = np.setdiff1d(self._audit.drawn[has_failed[self._audit.drawn]], self._asked_again)
         self._asked_again = np.union1d(self._asked_again, failed)
         self._buyer.buy(failed)
@@ -210,7 +202,7 @@ class Rounds:
         if not plan.holds("recall", "precision"):
             return to_certify_label(plan, self._forecast)
         allowed = min(rows * (1 - getattr(self._goals, name)) for name, (_, rows) in plan.certified.items())
-        if self._transient_failures() >= allowed / 4:
+        if self._slack.failed_rows >= allowed / 4:
             return Needs()
         return Needs(draws=SMALLEST_ROUND, stakes=(0.5, 0.5))
 
@@ -224,21 +216,22 @@ class Rounds:
         """Returns how many of the draws that a test is expected to need to make at once. It may end sooner."""
         return draws and max(SMALLEST_ROUND // 2, draws // 2)
 
-    def _correct_agreement(self) -> bool:
+    def _correct_agreement(self, tally: LabelTally) -> bool:
         """Pays for some likely errors, if the bound on disagreements is too high. Returns whether it is."""
-        if self._were_delayed().any() and not self._tally().holds("agree"):
+        if self._buyer.were_delayed().any() and not tally.holds("agree"):
             self._buyer.reveal_all()  # an earlier run may have had to buy more
-        if not len(unpaid := self._unpaid()):
+            tally = self._tally()
+        if not len(unpaid := self._buyer.unpaid()):
             return True
-        if (excess := self._tally().most_disagreements - self._allowed) <= self._awaiting_another_run():
+        if (excess := tally.most_disagreements - self._slack.allowed) <= self._slack.awaiting_another_run:
             return excess > 0
-        if self._is_held_up():
+        if self._slack.is_held_up(self._audit.drawn):
             return True
-        if self._slack() > 0 or self._buyer.affordable < len(unpaid):
+        if self._slack.now > 0 or self._buyer.affordable < len(unpaid):
             self._learn_now_and_then()
             if self._look_again(unpaid, excess):
                 return True
-            unpaid = self._likeliest_wrong(unpaid, excess - self._awaiting_another_run())
+            unpaid = self._likeliest_wrong(unpaid, excess - self._slack.awaiting_another_run)
         self._buy(unpaid, CORRECTIONS)
         return True
 
@@ -248,7 +241,7 @@ class Rounds:
         An unlucky first sample could otherwise be made up for only by finding nearly every error.
         """
         expected = self._expected_wrong(unpaid)
-        if self._has_looked_again or expected.sum() > _LOOK_AGAIN_FROM * self._likely_slack():
+        if self._has_looked_again or expected.sum() > _LOOK_AGAIN_FROM * self._slack.likely:
             return False
         size = self._size_for_agreement()
         if not size < min(Shortlist.of(unpaid, expected, excess).enough, _MARGIN * self._buyer.affordable):
@@ -258,21 +251,19 @@ class Rounds:
         return True
 
     def _size_for_agreement(self) -> int:
-        unpaid, slack = self._unpaid(), self._likely_slack()
+        unpaid, slack = self._buyer.unpaid(), self._slack.likely
         errors = np.minimum(self._error_factor * (1 - self._forecast.confidences[unpaid]), 1)
         level = level_of_look(len(self._audit.samples), self._goals.levels(self._risk)[0])
-        return cheapest_size(errors, self._copies[unpaid], slack, self._slack() - slack, level)
+        return cheapest_size(errors, self._copies[unpaid], slack, self._slack.now - slack, level)
 
     def _likeliest_wrong(self, unpaid: Ints, excess: int) -> Ints:
         """Returns the next unpaid texts to pay for: those that the model has most likely labelled wrongly.
 
         `excess` is the number of rows by which the error bound must still fall. One call aims at about half of it.
         """
-        expected = self._expected_wrong(unpaid)
-        ranked = unpaid[order := np.argsort(-expected, kind="stable")]
-        likely_half = int(np.searchsorted(np.cumsum(expected[order]), excess / 2)) + 1
+        ranked, likely_half = Shortlist.of(unpaid, self._expected_wrong(unpaid), excess / 2)
         rows = np.cumsum(self._copies[ranked])
-        may_stay_unpaid = self._slack() - self._transient_failures() + self._awaiting_another_run()
+        may_stay_unpaid = self._slack.may_stay_unpaid
         surely_enough = int(np.searchsorted(rows, rows[-1] - may_stay_unpaid)) + 1
         chosen: Ints = ranked[: min(max(_SMALLEST_STEP, min(likely_half, self._usual_size())), surely_enough)]
         return chosen
@@ -284,25 +275,20 @@ class Rounds:
 
     def _plan(self) -> LabelTally:
         """Returns the tally to plan by. It takes no notice of calls that failed, since a replay must plan the same."""
-        audit, paid = self._audit, np.where(self._were_delayed(), NO_LABEL, self._buyer.labels)
+        audit, paid = self._audit, np.where(self._buyer.were_delayed(), NO_LABEL, self._buyer.labels)
         missing = self._missing()
         paid[missing] = audit.guesses[missing]
         return LabelTally(self._goals, self._risk, audit, paid, paid != UNASKED)
 
-    def _were_delayed(self) -> Bools:
-        """Marks the texts asked for so far whose call has failed, in this run or in the one that it replays."""
-        marked: Bools = self._buyer.delayed & (self._buyer.labels != UNASKED)
-        return marked
-
     def _missing(self) -> Ints:
         """Returns the texts that were asked for beside or in a sample, and are still unpaid."""
-        return np.setdiff1d(unpaid := self._unpaid(), self._audit.eligible(unpaid))
+        return np.setdiff1d(unpaid := self._buyer.unpaid(), self._audit.eligible(unpaid))
 
     def _learn(self) -> None:
         """Trains on all the answers. Once the audit has begun, that serves only to find the wrong guesses."""
         if self._goals.wants_the_rarer:
             self._goals = self._goals.about_the_rarer(self._buyer.labels, self._rows_stood_for())
-        if len(self._unpaid()) and len(numbers := self._buyer.trainable()) > self._trained_on:
+        if len(self._buyer.unpaid()) and len(numbers := self._buyer.trainable()) > self._trained_on:
             self._pool.learn(numbers, self._buyer.labels[numbers], may_buy=not self._audit.samples)
             fixed = self._audit.guesses if self._audit.samples else None
             self._forecast = Forecast.of(self._pool, len(self._copies), self._goals, fixed)
@@ -314,7 +300,7 @@ class Rounds:
         is_drawn, is_earlier = self._steps > 0, (self._steps == 0) & (self._buyer.labels != UNASKED)
         each = self._copies[~is_earlier].sum() / max(1, is_drawn.sum())
         rows: Floats = (
-            np.where(is_drawn, np.maximum(self._copies, each), self._copies) * ~self._were_delayed()
+            np.where(is_drawn, np.maximum(self._copies, each), self._copies) * ~self._buyer.were_delayed()
         )
         return rows
 
@@ -332,12 +318,11 @@ class Rounds:
             self._stages.append(stage)
 
     def _buy_at_random(self, count: int, stage: str, beside: Ints = _NO_TEXTS) -> None:
-        drawn = among = np.setdiff1d(self._unpaid(), beside)
+        drawn = among = np.setdiff1d(self._buyer.unpaid(), beside)
         if len(among) > count:
             drawn = among[draw_rows(self._copies[among], count, self._rng)]
         self._buy_drawn(drawn, among, beside, (stage, stage))
-        self._drawn += len(chosen := np.unique(drawn[self._buyer.labels[drawn] != UNASKED]))
-        self._drawn_unlabelled += int(np.count_nonzero(self._unlabelled()[chosen]))
+        self._slack.note_random_texts(chosen := np.unique(drawn[self._buyer.labels[drawn] != UNASKED]))
         if stage == TRAINING:
             tried = chosen[(self._buyer.labels[chosen] >= 0) & ~self._buyer.delayed[chosen]]
             self._found_wrong += np.count_nonzero(self._buyer.labels[tried] != self._forecast.guesses[tried])
@@ -348,66 +333,27 @@ class Rounds:
 
         The texts in `beside` are bought at the same time, but are not counted. They have the first of the `stages`.
         """
-        allowed_share = self._slack() / max(1, int(self._copies[among].sum()))
+        allowed_share = self._slack.now / max(1, int(self._copies[among].sum()))
         self._note_step(beside, stages[0])
         self._note_step(drawn, stages[1])
         self._buyer.buy(np.concatenate([beside, np.unique(drawn)]))
         answered = int(np.count_nonzero(self._buyer.labels[drawn] != UNASKED))
-        self._test.add(answered, int(np.count_nonzero(self._buyer.unanswerable()[drawn])), allowed_share)
+        self._slack.test.add(
+            answered, int(np.count_nonzero(self._buyer.unanswerable()[drawn])), allowed_share
+        )
 
     def _can_buy(self) -> bool:
-        return len(self._unpaid()) > 0 and not (self._buyer.out_of_money or self._is_hopeless())
-
-    def _is_hopeless(self) -> bool:
-        """Returns whether the rows with no label break the promise. If none may disagree, all are wanted anyway."""
-        if not self._allowed:
-            return False
-        return self._test.rejects or bool(self._copies[self._buyer.unanswerable()].sum() > self._allowed)
-
-    def _is_held_up(self) -> bool:
-        """Returns whether passing faults are clearly so common that they break the promise whatever is paid for.
-
-        The audit has counted them as wrong guesses. A later run asks for them again, and goes on with the same audit.
-        """
-        from scipy.special import bdtrc
-
-        labels = self._buyer.labels
-        failed = (labels == NO_LABEL) & ~self._buyer.unanswerable()
-        if not failed[self._audit.drawn].any():
-            return False
-        bearable = max(0, self._slack()) / self._copies.sum()
-        return bool(bdtrc(failed.sum() - 1, np.count_nonzero(labels != UNASKED), bearable) < _BY_CHANCE)
+        return len(self._buyer.unpaid()) > 0 and not (self._buyer.out_of_money or self._slack.is_hopeless)
 
     def _spare_calls(self) -> float:
         """Returns the calls that --max-bill leaves for the rounds, after a reserve for the audit."""
-        affordable, unpaid = self._buyer.affordable, len(self._unpaid())
+        affordable, unpaid = self._buyer.affordable, len(self._buyer.unpaid())
         if affordable >= unpaid:
             return affordable
         return affordable - min(_LARGEST_RESERVE, _AUDIT_SHARE * (len(self._copies) - unpaid + affordable))
 
     def _usual_size(self) -> int:
         return max(SMALLEST_ROUND, int(_GROWTH * np.count_nonzero(self._buyer.labels != UNASKED)))
-
-    def _slack(self) -> int:
-        """Returns how many guesses may be wrong, beside the rows to which the paid model gives no label."""
-        return self._allowed - int(self._copies[self._unlabelled()].sum())
-
-    def _unlabelled(self) -> Bools:
-        """Marks the texts with no label. It leaves out transient failures, since a replay must plan the same."""
-        unlabelled: Bools = (self._buyer.labels == NO_LABEL) & ~self._buyer.delayed
-        return unlabelled
-
-    def _transient_failures(self) -> int:
-        return int(self._copies[(self._buyer.labels == NO_LABEL) & self._buyer.delayed].sum())
-
-    def _awaiting_another_run(self) -> int:
-        """Counts the rows of transient failures if they alone break the promise: a later run asks for them again."""
-        return rows if (rows := self._transient_failures()) > self._slack() else 0
-
-    def _likely_slack(self) -> int:
-        """Returns the slack less the unpaid rows that are expected to get no label, which count as wrong too."""
-        unlabelled = self._drawn_unlabelled / max(self._drawn, 1) * self._copies[self._unpaid()].sum()
-        return self._slack() - int(unlabelled)
 
     @property
     def _error_factor(self) -> float:
@@ -417,26 +363,6 @@ class Rounds:
         """
         return min(1.0, self._found_wrong / self._foreseen_wrong)
 
-    def _unpaid(self) -> Ints:
-        return np.flatnonzero(self._buyer.labels == UNASKED)
-
     def _expected_wrong(self, numbers: Ints) -> Floats:
         rows: Floats = self._copies[numbers] * (1 - self._forecast.confidences[numbers].astype(np.float64))
         return rows
-
-
-def share_of_risk(run: RunKey, started: Sequence[RunKey]) -> float:
-    """Returns a run's share of the 5% chance of a wrong bound.
-
-    A run that falls short of money is tried again until one succeeds, so all those runs have to share it.
-
-    >>> runs = [RunKey("a", "b", max_bill) for max_bill in (10, 20, 30, math.inf)]
-    >>> [round(share_of_risk(run, runs), 3) for run in runs], share_of_risk(runs[-1], [])
-    ([0.8, 0.1, 0.033, 0.067], 1.0)
-    """
-    earlier = started[: started.index(run)] if run in started else started
-    tries = sum(
-        other.rows == run.rows and other.max_bill < math.inf and not other.is_count for other in earlier
-    )
-    left = _LEFT_FOR_LATER / tries if tries else 1.0
-    return left if run.max_bill == math.inf else left - _LEFT_FOR_LATER / (tries + 1)

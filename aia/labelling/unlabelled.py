@@ -34,6 +34,10 @@ class UnlabelledTest:
         self.expected += drawn * max(allowed_share, 0.0)
 
     @property
+    def share(self) -> float:
+        return self.found / max(self.drawn, 1)
+
+    @property
     def rejects(self) -> bool:
         log_ratios = self.found * np.log(_RATIOS) - self.expected * (_RATIOS - 1)
         return bool(np.logaddexp.reduce(log_ratios) >= math.log(len(_RATIOS) / _FALSE_ALARM))

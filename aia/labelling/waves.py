@@ -143,7 +143,7 @@ class Waves(Rounds):
 
     def _result(self) -> RoundsResult:
         result = super()._result()
-        if result.is_finished or not len(self._unpaid()) or result.stopped or self._buyer.waves_left:
+        if result.is_finished or not len(self._buyer.unpaid()) or result.stopped or self._buyer.waves_left:
             return result
         return replace(result, stopped=_CAPPED if self._buyer.is_capped else _USED_UP)
 
@@ -152,9 +152,9 @@ class Waves(Rounds):
         kept = _FEWEST_AFTER_TRAINING
         while (left := self._buyer.waves_left - kept) > 0 and self._can_buy():
             most = min(self._spare_calls(), self._buyer.affordable_at_once)
-            if most < 1 or (self._drawn and self._wants_everything()):
+            if most < 1 or (self._slack.drawn and self._wants_everything()):
                 return
-            if self._drawn < min(SMALLEST_ROUND, len(self._unpaid())) / 2:
+            if self._slack.drawn < min(SMALLEST_ROUND, len(self._buyer.unpaid())) / 2:
                 self._buy_at_random(int(min(first, most)), SAMPLE)
                 continue
             self._learn()
@@ -169,9 +169,9 @@ class Waves(Rounds):
 
     def _buy_everything(self) -> None:
         """Asks for all that is unpaid, and then again for as long as the calls that failed matter."""
-        self._buy(self._unpaid(), TRAINING)
+        self._buy(self._buyer.unpaid(), TRAINING)
         while self._can_buy() and not self._tally().all_hold:
-            self._buy(self._unpaid(), TRAINING)
+            self._buy(self._buyer.unpaid(), TRAINING)
 
     def _correct_in_waves(self) -> None:
         """Pays for likely errors and further samples, and again for the audit's rows whose calls failed.
@@ -184,11 +184,11 @@ class Waves(Rounds):
         while self._can_buy():
             self._learn()
             tally, needs = self._tally(), self._label_needs()
-            disagrees = tally.most_disagreements - self._awaiting_another_run() > self._allowed
+            disagrees = tally.most_disagreements - self._slack.awaiting_another_run > self._slack.allowed
             if not (needs or disagrees) and (tally.holds("recall", "precision") or not len(self._missing())):
                 return
             caution = _LAST_CAUTION if self._buyer.waves_left == 1 else _USUAL_CAUTION
-            missing, unpaid = self._missing(), self._audit.eligible(self._unpaid())
+            missing, unpaid = self._missing(), self._audit.eligible(self._buyer.unpaid())
             ranked = unpaid[np.argsort(-self._expected_wrong(unpaid), kind="stable")]
             size, chances = 0, self._error_chances(ranked, 0.0)
             if disagrees and (excess := self._likely_excess(caution)) > 0:
@@ -222,7 +222,7 @@ class Waves(Rounds):
         likely = missing * ((wrong + 1) / (len(labels) - missing + 2) + self._failing_share())
         more = min(missing, round(likely + caution.of_the_wave * math.sqrt(likely)))
         bound = self._tally().disagreements_if(most_wrong(rows, len(labels), wrong + more, level))
-        return bound - self._awaiting_another_run() - self._allowed
+        return bound - self._slack.awaiting_another_run - self._slack.allowed
 
     def _error_chances(self, unpaid: Ints, deviations: float) -> Floats:
         """Scales the model's chances of a wrong guess to the errors that the audit expects to be left."""
@@ -241,9 +241,9 @@ class Waves(Rounds):
         rows, answered = self._copies[ranked], 1 - self._failing_share()
         spread = np.sqrt(np.cumsum(answered * chances * rows**2))
         found = np.cumsum(answered * chances * rows) - caution.of_the_wave * spread
-        may_stay_unpaid = self._slack() - self._transient_failures() + self._awaiting_another_run()
+        may_stay_unpaid = self._slack.may_stay_unpaid
         # Some of these texts will get no label, and then still count as wrong.
-        settled = answered * (1 - self._test.found / max(1, self._test.drawn)) * np.cumsum(rows)
+        settled = answered * (1 - self._slack.test.share) * np.cumsum(rows)
         is_enough = (found >= excess) | (rows.sum() - settled <= may_stay_unpaid)
         return int(min(np.flatnonzero(is_enough), default=len(ranked))) + 1
 
@@ -255,8 +255,8 @@ class Waves(Rounds):
 
     def _wants_everything(self) -> bool:
         """Returns whether every text is to be paid for: no guess may be wrong, or they are too few to learn from."""
-        is_affordable = self._buyer.affordable_at_once >= len(self._unpaid())
-        return is_affordable and (self._slack() <= 0 or len(self._copies) <= SMALLEST_ROUND)
+        is_affordable = self._buyer.affordable_at_once >= len(self._buyer.unpaid())
+        return is_affordable and (self._slack.now <= 0 or len(self._copies) <= SMALLEST_ROUND)
 
     def _can_buy(self) -> bool:
         return self._buyer.waves_left > 0 and super()._can_buy()

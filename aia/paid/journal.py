@@ -101,13 +101,12 @@ class Journal:
         order, self.run = self._find_run(wanted)
         # What this run wrote when it was certified, if it has been.
         self.certificate: Entry | None = past.certified.get(self.run) if dear is None else dear.certificate
-        self.is_certified = self.certificate is not None
         if past.certified and not any(past.certified.values()):
             log.warning(_NO_GUESSES)
         self._reopen_failures()
         # The lines of other jobs about the batches that they have sent to the same server.
         self.other_batch_lines: list[Entry] = []
-        for other in self._other_jobs() if self.certificate is None else ():
+        for other in self._other_jobs() if not self.is_certified else ():
             self._take_answers(other, ~self.answers.settled)
             if "endpoint" not in fingerprints.differences(other.fingerprint, self._fingerprint):
                 self.other_batch_lines += [entry for _, entry in other.batch_lines if "batch" in entry]
@@ -118,6 +117,10 @@ class Journal:
         self.started = list(past.settled_before)
         # The texts that were settled when this run was first started.
         self.settled_before = past.settled_before.get(self.run, self.answers.settled.copy())
+
+    @property
+    def is_certified(self) -> bool:
+        return self.certificate is not None
 
     def of_cheap_model(self, setup: CallSetup) -> "Journal":
         """Opens the lines of a cheap model, which is asked in this run."""

@@ -4,7 +4,8 @@ imdb, isear, agnews, banking77, banking77-gpt
             The bill with the defaults.
 words       ISEAR, Banking77 and the hotels' ratings with --encoder none.
 cheap       IMDb with Llama 2's answers at a twentieth of the price, and with random answers at that price.
-guarantee   How often the promise breaks on small pools, with words alone, with and without a cheap model.
+guarantee, cheap-guarantee
+            How often the promise breaks on small pools with words alone, without and with a cheap model.
 batches     A second batch, with and without --from.
 waves       The bill with and without --batch.
 constants   The bills with words alone, when each constant of the rounds and the audit is taken away.
@@ -22,6 +23,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pyarrow.parquet as pq
+from tqdm import tqdm
 
 from aia.report.text import table
 from benchmarks.shared.command import Job
@@ -62,12 +64,13 @@ def figures(outcomes: list[Outcome]) -> list[str]:
         mean_and_range([own.summary["bill"] / own.summary["full_bill"] for own in outcomes]),
         mean_and_range([own.paid for own in outcomes]),
         mean_and_range([own.agreement for own in outcomes]),
-        each([min(own.lowest_recall for own in outcomes)]),
+        each([min(recalls := [recall for own in outcomes for recall in own.recalls])]),
+        f"{sum(recall < 0.8 for recall in recalls)} of {len(recalls)}",
         f"{np.median([own.cpu_seconds for own in outcomes]):.0f}",
     ]
 
 
-FIGURES = ["bill", "rows paid for", "agreement", "lowest recall", "CPU s"]
+FIGURES = ["bill", "rows paid for", "agreement", "lowest recall", "labels under 80", "CPU s"]
 
 
 def bills(job: Job, names: tuple[str, ...], **options) -> list[list[str]]:
@@ -78,52 +81,48 @@ def bills(job: Job, names: tuple[str, ...], **options) -> list[list[str]]:
     return rows
 
 
-def cheap_models(job: Job) -> dict[str, dict]:
-    """Returns the options for Llama 2, whose -1 was a reply that could not be read, and for a model that guesses."""
+def cheap_models(job: Job) -> dict[str, Recorded]:
+    """Returns Llama 2, whose -1 was a reply that could not be read, and a model that guesses."""
     llama = Recorded.read(job.data / "calls/imdb.parquet", "llama2_70b_answer", sys.maxsize)
     coins = (
         np.random.default_rng(0).choice([own for own in llama.labels if own >= 0], len(llama.texts)).tolist()
     )
     useless = replace(llama, answers=dict(zip(llama.texts, coins, strict=True)))
-    models = {"Llama 2": llama, "useless": useless}
-    return {
-        name: {"cheap_labeller": own.answer, "cheap_price": CHEAP_PRICE, "price": 1}
-        for name, own in models.items()
-    }
+    return {"Llama 2": llama, "useless": useless}
+
+
+def helped_by(cheap_model: Recorded | None, texts: list[str]) -> dict:
+    """Returns the options for a cheap model. It keeps only these texts' answers, since each run fingerprints them."""
+    if cheap_model is None:
+        return {}
+    own = Recorded(texts, dict(zip(texts, cheap_model.answer(texts), strict=True)))
+    return {"cheap_labeller": own.answer, "cheap_price": CHEAP_PRICE, "price": 1}
 
 
 def cheap(job: Job) -> list[list[str]]:
     rows, films = [["cheap model", *FIGURES]], Recorded.named(job.data, "imdb")
-    for name, options in cheap_models(job).items():
+    for name, model in cheap_models(job).items():
+        options = helped_by(model, films.texts)
         rows.append([name, *figures([films.label(seed=seed, **options) for seed in range(job.seeds)])])
     return rows
 
 
-def guarantee(job: Job) -> list[list[str]]:
+def guarantee(job: Job, with_cheap_model: bool) -> list[list[str]]:
     """The runs take turns at 90% and 95%, and every other one draws its rows with copies, some of them many."""
-    films, news = Recorded.named(job.data, "imdb"), Recorded.named(job.data, "agnews")
-    kinds = {
-        "none": [(films, {}), (news, {})],
-        "Llama 2, or useless": [(films, own) for own in cheap_models(job).values()],
-    }
-    rows, rng = (
-        [["cheap model", "below the promise", "below what was certified", "mean paid"]],
-        np.random.default_rng(0),
-    )
-    for kind, setups in kinds.items():
-        runs = []
-        for seed in range(SMALL_RUNS):
-            (recorded, options), agree = setups[seed // 2 % 2], ("90%", "95%")[seed // 4 % 2]
-            runs.append(
-                recorded.sample(SMALL_ROWS, rng, seed % 2).label(
-                    agree=agree, seed=seed, encoder="none", **options
-                )
-            )
-        below = (
-            [own.agreement < own.summary[key] - 1e-9 for own in runs] for key in ("promised", "certified")
-        )
-        rows.append([kind, *map(how_often, below), each([np.mean([own.paid for own in runs])])])
-    return rows
+    films, runs, rng = Recorded.named(job.data, "imdb"), [], np.random.default_rng(0)
+    if with_cheap_model:
+        setups = [(films, own) for own in cheap_models(job).values()]
+    else:
+        setups = [(films, None), (Recorded.named(job.data, "agnews"), None)]
+    for seed in tqdm(range(SMALL_RUNS), leave=False, disable=None):
+        (recorded, model), agree = setups[seed // 2 % 2], ("90%", "95%")[seed // 4 % 2]
+        pool = recorded.sample(SMALL_ROWS, rng, seed % 2)
+        runs.append(pool.label(agree=agree, seed=seed, encoder="none", **helped_by(model, pool.texts)))
+    below = ([own.agreement < own.summary[key] - 1e-9 for own in runs] for key in ("promised", "certified"))
+    return [
+        ["below the promise", "below what was certified", "mean paid"],
+        [*map(how_often, below), each([np.mean([own.paid for own in runs])])],
+    ]
 
 
 def batches(job: Job) -> list[list[str]]:
@@ -176,7 +175,8 @@ def memory(job: Job) -> list[list[str]]:
 CASES = {name: partial(bills, names=(name,)) for name in BILLED} | {
     "words": partial(bills, names=BY_WORDS_ALONE, encoder="none"),
     "cheap": cheap,
-    "guarantee": guarantee,
+    "guarantee": partial(guarantee, with_cheap_model=False),
+    "cheap-guarantee": partial(guarantee, with_cheap_model=True),
     "batches": batches,
     "waves": waves,
     "constants": constants,

@@ -60,7 +60,7 @@ def recall(job: Job) -> list[list[str]]:
 def topics(job: Job) -> list[list[str]]:
     recorded, options = Recorded.of_topic(job.data, None), {"labels": list(RULES), "multi_label": True}
     runs = [recorded.label(seed=seed, encoder=job.encoder, **options) for seed in range(job.seeds)]
-    figures = ([own.paid, own.agreement, own.lowest_recall] for own in runs)
+    figures = ([own.paid, own.agreement, min(own.recalls)] for own in runs)
     return [
         ["rows paid for", "agreement", "lowest recall"],
         list(map(mean_and_range, zip(*figures, strict=True))),

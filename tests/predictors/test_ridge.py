@@ -8,7 +8,7 @@ from aia.predictors.numbers.trees import Ridge
 def fitted(values, truths, categories=None):
     columns = values.shape[1]
     layout = Layout.fit(np.ones(columns, int), np.array(categories or [0] * columns), values)
-    return Ridge.fit(layout, values, truths, len(values))
+    return Ridge.fit(layout, values, truths)
 
 
 def test_an_unknown_column_is_replaced_by_what_the_known_ones_suggest():

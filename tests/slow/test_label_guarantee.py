@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from aia.labelling.buyer import Buyer
 from aia.labelling.goals import Goals
 from aia.labelling.rounds import Rounds
 from aia.labelling.waves import Waves
@@ -17,7 +18,7 @@ TEXTS, RUNS = 1500, 200
 LABELS = LabelSet.parse("no,yes")
 
 
-class SimulatedBuyer:
+class SimulatedBuyer(Buyer):
     def __init__(self, truth, prices, max_bill):
         self.truth, self.prices, self.max_bill = truth, prices, max_bill
         self.labels, self.out_of_money = np.full(len(truth), UNASKED), False
@@ -34,9 +35,6 @@ class SimulatedBuyer:
         fits = self.prices[numbers].cumsum() <= self.max_bill - self.prices[self.labels != UNASKED].sum()
         self.labels[numbers[fits]] = self.truth[numbers[fits]]
         self.out_of_money |= not fits.all()
-
-    def trainable(self):
-        return np.flatnonzero(self.labels >= 0)
 
     def answered(self):
         return self.labels != UNASKED

@@ -11,7 +11,6 @@ from itertools import combinations
 import numpy as np
 
 from aia.core.arrays import Floats, Ints, Truths
-from aia.core.layout import Layout
 from aia.core.storage import storable
 from aia.predictors.trees import Trees, boost
 
@@ -63,14 +62,16 @@ def out_of_fold_estimates(
     return estimates
 
 
-def interacting_pairs(layout: Layout, values: Floats, truths: Truths) -> list[Ints]:
-    """Returns the few pairs of columns whose two-way table of means explains most beyond their separate effects."""
+def interacting_pairs(values: Floats, numeric: Ints, truths: Truths) -> list[Ints]:
+    """Returns the few pairs of `numeric` columns whose two-way table of means most exceeds their separate effects."""
     count = min(int(np.sqrt(len(values) / _ROWS_IN_A_CELL)), _MOST_BINS)
-    numeric = np.flatnonzero((layout.categories == 0) & ~np.isnan(values).all(axis=0)).tolist()
     if count < 2:
         return []
-    bins = {column: _bins(values[:, column], count) for column in numeric}
-    screened = sorted(numeric, key=lambda column: -_means(bins[column], truths).var())
+    bins = {
+        column: _bins(values[:, column], count)
+        for column in numeric[~np.isnan(values[:, numeric]).all(axis=0)].tolist()
+    }
+    screened = sorted(bins, key=lambda column: -_means(bins[column], truths).var())
     strengths = {}
     for first, second in combinations(screened[:_MOST_SCREENED_COLUMNS], 2):
         known = (bins[first] < count) & (bins[second] < count)

@@ -165,7 +165,7 @@ class BoostedRidgeLearner(BufferedLearner):
         whole, truths = gaps_as_nan(layout, whole), winsorised(truths, self._target.loss)
         ridge, values = Ridge.fit(layout, whole, truths), layout.values(inputs)
         line = np.concatenate(list(map(ridge, np.array_split(values, 1 + inputs.size // _MOST_WHOLE_CELLS))))
-        pairs = interacting_pairs(layout, whole, truths)
+        pairs = interacting_pairs(whole, np.flatnonzero(layout.categories == 0), truths)
         terms = tuple(fit_pair_term(pair, whole, truths, shape.seed) for pair in pairs)
         by_pairs = (out_of_fold_estimates(pair, whole, truths, shape.seed, values, places) for pair in pairs)
         inputs = np.column_stack([tree_inputs(layout, inputs), *by_pairs, line])

@@ -16,7 +16,7 @@ from scipy.stats import binomtest
 import aia
 from benchmarks.shared.topics import mentions, topics_of
 
-# A label with a smaller share of the rows is left out of the lowest recall.
+# A label with a smaller share of the rows is left out of the recalls.
 RAREST = 0.01
 HOTELS = 15_000
 # For each set: its file, the column of the answers, and the most rows to take.
@@ -62,9 +62,9 @@ class Outcome:
         return _share([label in true for true in self.truth])
 
     @property
-    def lowest_recall(self) -> float:
+    def recalls(self) -> list[float]:
         counts = Counter(label for true in self.truth for label in true)
-        return min(self.recall(label) for label, rows in counts.items() if rows >= RAREST * len(self.truth))
+        return [self.recall(label) for label, rows in counts.items() if rows >= RAREST * len(self.truth)]
 
     def covers_share(self, label) -> bool:
         [(low, high)] = [own["interval"] for own in self.summary["shares"] if own["label"] == label]
