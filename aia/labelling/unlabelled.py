@@ -47,7 +47,7 @@ def advice_on_stopping(unlabelled_share: float, allowed_share: float) -> str:
     """Says why the run has stopped paying, and how to go on.
 
     >>> print(advice_on_stopping(0.2, 0.05))  # doctest: +ELLIPSIS
-    About 20% of the rows get no label, ... go on with --agree 65%, or pay for every row with --agree 100%.
+    About 20% of the rows get no label, ... run again with --agree 65%, or pay for every row with --agree 100%.
     """
     # The estimate is rough, so the advice leaves room for half as many again.
     agree = max(1, math.floor(100 * (1 - unlabelled_share - unlabelled_share / 2 - allowed_share) + 1e-9))
