@@ -330,7 +330,9 @@ def open_journal(place: JournalPlace, setup: CallSetup, wanted: WantedRun, texts
             with suppress(AiaError):
                 journal.record_own_state()
             if journal.is_worth_keeping:
-                advice = f"Run the same command to continue from the answers in {journal.name}."
+                advice = (
+                    f"The answers so far are saved in {journal.name}, and the next run continues from them."
+                )
                 if isinstance(error, AiaError):
                     raise type(error)(error.message + f" {advice}") from error.__cause__
                 error.add_note(advice)

@@ -192,7 +192,7 @@ def test_table_json_and_exit_code(call, capsys):
     ("more", "cause"),
     [
         ("--within 2", "with the % sign"),
-        ("--within 60%", "at most 50%"),
+        ("--within 60%", "cannot be above 50%"),
         ("--by shops", 'has no column "shops"'),
         ("--by month", "several columns of dates: sent, read"),
         ("--by id", "most rows are alone in their group"),

@@ -79,7 +79,7 @@ def test_a_batch_under_way_is_not_paid_for_again_with_other_options_or_data(serv
     kill_at(monkeypatch, "id", is_written=True)
     with pytest.raises(Killed):
         run(server, FEW, **same)
-    with pytest.raises(aia.AiaError, match=r"under way.*batch="):
+    with pytest.raises(aia.AiaError, match=r"still open.*batch="):
         run(server, FEW, batch=False, **same)
     assert run(server, FEW[:30], seed=1, **same)[1]["bill"] == 30
     assert_done(server, run(server, FEW, **same), FEW)

@@ -177,5 +177,5 @@ def test_the_advice_after_a_stop_keeps_its_options(journal):
     def stops_naming_labels(texts):
         return first_words(texts) if len(paid.asked) <= 8 else ["?"] * len(texts)
 
-    with pytest.raises(aia.AiaError, match=r"just one of labels=, .* Run the same command to continue"):
+    with pytest.raises(aia.AiaError, match=r"just one of labels=, .* the next run continues from them"):
         label(tickets(90), labeller=(paid := Function(stops_naming_labels)), journal=journal)

@@ -102,7 +102,7 @@ def test_one_label_is_a_question_and_64_are_too_many():
     assert tagged(["1 a", "+ b"], labels=[1], labeller=tags) == [[1], []]
     names = [f"topic {number}" for number in range(64)]
     assert tagged(["a"], labels=names[:63], labeller=lambda texts: [names[:63]]) == [names[:63]]
-    with pytest.raises(aia.AiaError, match="from 1 to 63 labels"):
+    with pytest.raises(aia.AiaError, match="from 1 to 63 non-empty labels"):
         tagged(labels=names, labeller=tags)
     with pytest.raises(aia.AiaError, match="add multi_label=True"):
         label(TEXTS, labels=["bug"], labeller=tags)

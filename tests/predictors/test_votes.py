@@ -49,7 +49,7 @@ def test_numbers_as_answers_without_a_confidence(caplog):
     rows = rows.select([name for name in rows.column_names if not name.endswith("logprob")])
     with caplog.at_level(logging.INFO, "aia"):
         model = aia.train(rows, lam=0.1, jobs=1)
-    assert 'Using predictor="votes", which beat blend' in caplog.text
+    assert 'Using predictor="votes", which did better than blend' in caplog.text
     assert (
         model.predict_one({"tiny_answer": 1, "small_answer": 2, "large_answer": 4}, spend="100%").label == 4
     )

@@ -8,7 +8,7 @@ from tests.support import patients, reviews
 @pytest.mark.parametrize(("data", "what"), [(patients, "table"), (reviews, "without .*encoder")])
 def test_a_gpu_is_refused_where_no_network_would_be_trained(data, what):
     with pytest.raises(
-        aia.AiaError, match=f"applies only to an encoder that runs in torch, and .*{what}.* runs none"
+        aia.AiaError, match=f"applies only to an encoder that runs in torch, and .*{what}.* has none"
     ):
         aia.train(data(20), device="cuda")
 

@@ -135,7 +135,7 @@ def test_each_mistake_in_a_sheet_gets_a_line_and_every_row_its_output(table_mode
         ['"panel" is only partly filled in', "line 4"],
         ["not a number", "line 5"],
         ["Order age for 1 row"],
-        ["1 of 5 rows done, and 1 skipped", f"bill is {sum(row['price'] or 0 for row in rows):g};"],
+        ["1 of 5 rows done, and 1 skipped", f"bill is {sum(row['price'] or 0 for row in rows):g}."],
     ):
         assert sum(all(word in line for word in words) for line in lines) == 1, words
 

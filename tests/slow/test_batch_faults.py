@@ -31,7 +31,7 @@ def test_data_that_is_edited_while_a_batch_is_under_way_picks_it_up(server, monk
     kill_at(monkeypatch, "id", is_written=has_id)
     with pytest.raises(Killed):
         run(server, FEW)
-    with pytest.raises(aia.AiaError, match=r"under way.*batch="):
+    with pytest.raises(aia.AiaError, match=r"still open.*batch="):
         run(server, edited, batch=False)
     for texts in (edited, edited, FEW):
         assert [row["label"] for row in run(server, texts)[0]] == first_words(texts)

@@ -20,7 +20,7 @@ def ask(server, **options):
 
 def test_failed_calls_widen_the_intervals_until_a_later_run_has_their_answers(server):
     server.respond = lambda text, request: error(500, "Down.") if text.startswith("bug") else None
-    with pytest.warns(UserWarning, match="No label for|rows failed, so some share"):
+    with pytest.warns(UserWarning, match="No label for|rows failed, so one of the shares"):
         short = ask(server, within="15%")
     assert covers(short, TEXTS) and not short.to_dict()["is_within"]
     server.respond = lambda text, request: None

@@ -99,7 +99,7 @@ def test_equal_rows_of_a_few_flags_are_different_items(monkeypatch, caplog):
     assert certified_rows(model.calibrate(flags(200, 1))) == 200
     with caplog.at_level(logging.WARNING, "aia"):
         model.evaluate(flags(200, 1))
-    assert "too good" not in caplog.text
+    assert "too optimistic" not in caplog.text
 
 
 def test_copies_of_a_table_of_measurements_count_once(monkeypatch):

@@ -37,7 +37,9 @@ def test_an_id_is_no_part(name, cells, is_id, caplog):
     with caplog.at_level(logging.INFO, "aia"):
         facts = inspected({name: cells, "marker": RNG.random(ROWS), "label": np.arange(ROWS) < 80})
     assert (
-        (name not in facts["prices"]) == is_id == ("being ids" in caplog.text or "Grouping by" in caplog.text)
+        (name not in facts["prices"])
+        == is_id
+        == ("they are ids" in caplog.text or "Grouping by" in caplog.text)
     )
 
 

@@ -58,7 +58,7 @@ def test_gaps_that_predict_the_label_are_not_learned_from(word, options, caplog)
     live = records(1000, 1, complete=True)
     with caplog.at_level(logging.INFO, "aia"):
         trained = aia.train(worded(records(300), word), **options, **QUICK)
-    assert ('read as empty="unmeasured"' in caplog.text) == (not options)
+    assert ('nobody ordered (empty="unmeasured")' in caplog.text) == (not options)
     assert accuracy(trained.predict(live, spend="100%"), live["label"]) > 0.8
 
 
@@ -104,7 +104,7 @@ def test_gaps_at_random_in_many_columns_are_missing(seed, caplog):
     columns = {f"c{at}": pa.array(rng.random(200), mask=rng.random(200) < at / 120) for at in range(100)}
     with caplog.at_level(logging.INFO, "aia"):
         assert meaning(pa.table(columns | {"label": rng.integers(2 + 4 * seed, size=200)})) == "missing"
-    assert 'read as empty="missing"' in caplog.text
+    assert 'no result (empty="missing")' in caplog.text
 
 
 def test_gaps_may_predict_a_number():
