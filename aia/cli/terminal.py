@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from aia.core.units import singular
 from aia.runtime.progress import Advance, Remark, log, watching
 
 _SECONDS_BETWEEN_LINES = 10
@@ -81,7 +82,7 @@ def _lines(name: str, total: int | None, unit: str, remark: Remark | None) -> It
         done += more
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            count = f"{done:,}{f' of {total:,}' if total else ''} {unit}"
+            count = f"{done:,}{f' of {total:,}' if total else ''} {singular(unit) if (total or done) == 1 else unit}"
             if total and 0 < done < total and not remark:
                 count += f", {timedelta(seconds=round((last_line - began) * (total / done - 1)))} left"
             click.echo(f"{name}: {count}{f', {remark()}' if remark else ''}", err=True)

@@ -44,7 +44,7 @@ def _announce_point(model: Fitted, choice: Choice) -> None:
         )
     else:
         # A budget cuts the spend, by how much is not known.
-        expected = cap or f", which should spend {share(point.cost / model.frontier.full_cost)}"
+        expected = cap or f", at about {share(point.cost / model.frontier.full_cost)} of the full cost"
         inform("Using {} ({}){}.", policy_in_prose(point.policy), choice.reason, expected)
 
 

@@ -123,20 +123,22 @@ def _hedging(measure: SpecificityMeasure) -> Section:
         shares = (f"{own:.0%}" for own in point["hedged"]["levels"])
         rows.append(["chosen" * (point is chosen), *cells, *shares])
     promise = measure.result["promised_accuracy"]
-    return Section(
-        f"Coarser answers for {promise:.1%} accuracy (a group with the true label counts as right)", rows
+    note = (
+        "An answer is right if its group of labels contains the true label. The last columns give the share of the "
+        "answers at each level of the hierarchy."
     )
+    return Section(f"Coarser answers that keep {promise:.1%} accuracy", rows, notes=[note])
 
 
 def _by_label(point: Point, unit: str) -> list[Section]:
     if not point["by_label"]:
         return []
     labels = list(point["by_label"].items())
-    rows = [["label", "rows", "recall", "precision", cost_heading(unit), "share"]]
+    rows = [["label", "rows", "recall", "precision", cost_heading(unit), "cost share"]]
     for name, own in labels[:_MOST_LABELS]:
-        precision = "-" if own["precision"] is None else percent(own["precision"])
+        precision = "-" if own["precision"] is None else f"{own['precision']:.1%}"
         costs = cost_cell(own["cost"], unit), share(own["cost_fraction"])
-        rows.append([brief(name, 30), f"{own['rows']:,}", percent(own["recall"]), precision, *costs])
+        rows.append([brief(name, 30), f"{own['rows']:,}", f"{own['recall']:.1%}", precision, *costs])
     more = [f"--json has the other {len(labels) - _MOST_LABELS} labels."] * (len(labels) > _MOST_LABELS)
     return [Section("Results for each true label", rows, notes=more)]
 
@@ -145,13 +147,13 @@ def _purchases(purchases: PurchaseShares) -> list[Section]:
     parts, paths = purchases["parts"], purchases["paths"]
     if all(path["parts"] == list(range(len(path["parts"]))) for path in paths):
         return []  # A policy that reads from the start shows nothing here that its cost did not.
-    bought = [[f"{own:.1%}", brief(name)] for name, own in list(parts.items())[:_MOST_PARTS]]
+    bought = [[brief(name), f"{own:.1%}"] for name, own in list(parts.items())[:_MOST_PARTS]]
     routes = [
         [f"{path['share']:.1%}", listing(map(str, path["parts"]), 8).replace(", ", " > ") or "(nothing)"]
         for path in paths[:_MOST_PATHS]
     ]
     return [
-        Section("How often each part is bought", [["rows", "part"], *bought], (1,)),
+        Section("How often each part is bought", [["part", "share of rows"], *bought]),
         Section(
             "The most common sequences of purchases", [["rows", "path"], *routes], (1,), is_research=True
         ),

@@ -109,10 +109,8 @@ def _verdict(summary: Summary, money: Callable[[float], str], is_priced: bool) -
     saved = summary.full_bill - summary.bill
     if saved <= 0:
         return f"{paid} Paying for every row would have cost about {full_bill}, so nothing was saved."
-    return (
-        f"{paid} Paying for every row would have cost about {full_bill}, so about {money(saved)} was saved, "
-        f"or {share(saved / summary.full_bill)}."
-    )
+    saving = share(saved / summary.full_bill)
+    return f"{paid} Paying for every row would have cost about {full_bill}, so you saved {saving}."
 
 
 def _about_the_bill(summary: Summary) -> list[str]:

@@ -16,7 +16,7 @@ from aia.report.figures.style import png
 from aia.report.measures import measure_of
 from aia.report.summary import point_rows, remarks_on, verdict
 from aia.report.templates import render
-from aia.report.text import buying_everything, cost_cell
+from aia.report.text import cost_cell
 from aia.training.seen_rows import UNREMARKABLE_SHARE
 
 _MOST_CONFUSED_LABELS = 20
@@ -71,11 +71,13 @@ def _headlines(result: EvaluationResult) -> list[Headline]:
     scale, baseline = measure.scale, best_baseline(result)
     saved = max(0, 1 - chosen["cost"] / full["cost"]) if full["cost"] else 0
     costs = f"{amount(chosen['cost'], unit)} per row, against {amount(full['cost'], unit)} for everything"
-    of_everything = f"{buying_everything(unit)} gives {scale.shown(measure.value(full))}"
+    quality = f"against {scale.shown(measure.value(full))} for everything"
+    if note := measure.plot_note(chosen):
+        quality += f"; {note}"
     of_baseline = scale.shown(measure.at_cost(result["curves"][baseline], chosen["cost"]))
     return [
         Headline("Cost saved", share(saved), costs),
-        Headline(scale.heading, scale.shown(measure.value(chosen)), of_everything),
+        Headline(scale.heading, scale.shown(measure.value(chosen)), quality),
         Headline("Best simple baseline", of_baseline, f"{POLICY_NAMES[baseline]}, at the same cost"),
     ]
 

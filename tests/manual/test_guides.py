@@ -66,6 +66,6 @@ def test_label_texts(tmp_path, monkeypatch):
 def test_model_cascade(tmp_path):
     write_tables(tmp_path, {"answers": model_answers(400), "answers-held-out": model_answers(300, 1)})
     outputs = follow("docs/guides/model-cascade.md", tmp_path)
-    assert 10 < float(re.search(r"([\d.]+)%  large", outputs[0])[1]) < 90
+    assert 10 < float(re.search(r"  large +([\d.]+)%", outputs[0])[1]) < 90
     assert outputs[1].startswith("B [") and "large" not in outputs[1]
     assert '"want": ' in outputs[2]

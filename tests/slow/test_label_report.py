@@ -10,7 +10,7 @@ def test_the_parts_of_the_bill_add_up_and_a_first_run_has_no_earlier_one(tmp_pat
     prices = {"price": 1, "cheap_price": 0.01, "cheap_labeller": Function(), "cheap_model": "small"}
     _, summary = label(tickets(600), labeller=Function(), report=tmp_path / "r.html", **prices)
     page = words_of(tmp_path / "r.html")
-    assert summary["cheap_bill"] and "Earlier runs" not in page and "was saved, or" in page
+    assert summary["cheap_bill"] and "Earlier runs" not in page and "so you saved" in page
     by_stage, by_source = page.split("Where the labels came from")
     for table in (by_stage.split("paid for texts")[1].split("The promise measure")[0], by_source):
         parts = map(
