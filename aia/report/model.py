@@ -108,7 +108,7 @@ def _saving(data: FrontierData) -> str:
         quality = f"has an {heading} of {own}"
     cost, full_cost = (amount(point["cost"], unit) for point in (default, everything))
     if default["policy"] == EVERYTHING:
-        return f"By default the model buys everything, so it saves nothing. It {quality} and costs {cost} per row."
+        return f"By default the model buys everything, so it saves nothing. It {quality} at a cost of {cost} per row."
     against = f"{buying_everything(unit).capitalize()} gives {whole} and costs {full_cost}."
     if not default["cost"]:
         return f"By default the model buys nothing, and {quality}. {against}"
