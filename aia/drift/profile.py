@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.anonymity import FEWEST_PEOPLE
-from aia.core.arrays import Floats, Ints, owners, places_within, ranges
+from aia.core.arrays import Floats, Ints, owners
 from aia.core.storage import storable
 from aia.drift.cells import CellEvents
 from aia.drift.sums import NO_EVENTS, Sums
-from aia.drift.words import OPENING, Openings, Vocabulary
+from aia.drift.words import Openings, Vocabulary
 from aia.frontier.holdings import after_free_parts
 from aia.frontier.points import OperatingPoint
 from aia.frontier.runs import HeldOutRows, Runs
@@ -25,6 +25,7 @@ from aia.promises.base import MeasuredModel
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.task import TableTask
 from aia.tasks.text.task import Sentences
+from aia.tasks.text.words_first import WordsFirstTexts
 
 # With fewer rows, on either side, a mean is too far from normal to be tested.
 FEWEST_ROWS = 30
@@ -79,17 +80,19 @@ def _rank(point: OperatingPoint) -> tuple[float, str, float]:
 
 def _vocabulary(samples: Sequence[HeldOutRows]) -> Vocabulary | None:
     """Returns the vocabulary of the samples' first texts, or None for other items."""
-    sentences, places, authors, earlier = [], [], [], 0
+    pieces, earlier = [], 0
     for batch in (sample.batch for sample in samples):
-        if not isinstance(items := batch.items, Sentences):
+        texts = batch.items.texts if isinstance(batch.items, WordsFirstTexts) else batch.items
+        if not isinstance(texts, Sentences):
             return None
-        sizes = np.minimum(items.sizes[:_MOST_TEXTS], OPENING)
-        sentences.append(items.sentences.take(ranges(items.offsets[: len(sizes)], sizes)))
-        places.append(places_within(sizes))
-        authors.append(earlier + (batch.rows if batch.groups is None else batch.groups)[owners(sizes)])
+        authors = batch.rows if batch.groups is None else batch.groups
+        pieces.append(Openings.of(texts, batch.rows[:_MOST_TEXTS], earlier + authors[:_MOST_TEXTS]))
         earlier += len(batch)
+    sentences, places, writers = zip(
+        *((own.sentences, own.places, own.authors) for own in pieces), strict=True
+    )
     return Vocabulary.of(
-        Openings(pa.concat_arrays(sentences), np.concatenate(places), np.concatenate(authors))
+        Openings(pa.concat_arrays(sentences), np.concatenate(places), np.concatenate(writers))
     )
 
 

@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aia.core.anonymity import FEWEST_PEOPLE
-from aia.core.arrays import Floats, Ints, owners
+from aia.core.arrays import Floats, Ints, owners, places_within, ranges
 from aia.core.storage import storable
 from aia.tasks.text.ngrams import ngrams
+from aia.tasks.text.task import Sentences
 
 OPENING = 3
 # A word is counted on its own if this share of the texts use it, and at least five people.
@@ -33,6 +34,13 @@ class Openings:
     sentences: pa.Array
     places: Ints
     authors: Ints
+
+    @staticmethod
+    def of(texts: Sentences, rows: Ints, authors: Ints) -> "Openings":
+        """Returns all the opening sentences of some texts, given the author of each of those."""
+        sizes = np.minimum(texts.sizes[rows], OPENING)
+        sentences = texts.sentences.take(ranges(texts.offsets[rows], sizes))
+        return Openings(sentences, places_within(sizes), authors.repeat(sizes))
 
     def words(self) -> tuple[Ints, Ints]:
         """Returns the hash of every word, and the index of its sentence."""

@@ -79,7 +79,7 @@ def fit_predictor(
             if bags := [scorer for scorer in scorers if isinstance(scorer, NgramPredictor)]:
                 return NgramPredictor.mean(bags)
             if pairs := [scorer for scorer in scorers if isinstance(scorer, WordsAndEmbeddings)]:
-                return WordsAndEmbeddings.mean(pairs)
+                return type(pairs[0]).mean(pairs)
             learn_from(learner, shown)
             return learner.predictor()
 

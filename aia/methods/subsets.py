@@ -90,6 +90,8 @@ def varied(sampler: Sampler, layout: Layout | None) -> Sampler:
 
     def with_later_starts(batch: Batch, whole_share: float, rng: np.random.Generator) -> Subsets:
         """Skips some texts' first sentences, so that the predictor does not learn to ignore every opening."""
+        if len(batch.items.free_parts):  # all the words come as one free part
+            return sampler(batch, whole_share, rng)
         skipped = rng.integers(1, _MOST_SKIPPED + 1, len(batch))
         skipped *= rng.random(len(batch)) < _LATER_START_SHARE
         later = _WithoutOpenings(batch.items, np.minimum(skipped, batch.items.sizes - 1))

@@ -32,9 +32,10 @@ class TaskOptions(TypedDict, total=False):
     cost_unit: Annotated[
         str | None,
         Option(
-            "How a sentence is priced. With parts, each sentence costs 1.",
-            usually="parts",
-            choices=("parts", "chars", "words", "tokens"),
+            "How a sentence is priced. With parts, each costs 1. With encoder, all the words are free, and "
+            "embedding a sentence costs its tokens.",
+            usually="parts, or encoder with --encoder",
+            choices=("parts", "chars", "words", "tokens", "encoder"),
         ),
     ]
     tokenizer: Annotated[

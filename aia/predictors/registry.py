@@ -21,6 +21,7 @@ from aia.predictors.pooled import OnlinePooledLearner, PooledLearner
 from aia.predictors.series.prefixes import PrefixLearner
 from aia.predictors.text.embedding import WordsAndEmbeddingsLearner
 from aia.predictors.text.ngram import NgramLearner
+from aia.predictors.text.words_first import WordsFirstPredictor
 from aia.predictors.trees import TreeLearner
 from aia.predictors.votes import VoteLearner
 
@@ -35,6 +36,7 @@ CLASSICAL: dict[str, MakeLearner] = {
     "naive-bayes": NaiveBayesLearner,
     "confidences": ConfidenceLearner,
 }
+_WORDS_FIRST = partial(WordsAndEmbeddingsLearner, pair=WordsFirstPredictor)
 # The classifiers, by what a task's parts hold. The first of each kind is the default, and the papers' is "linear".
 LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "bags": {"linear": NgramLearner},
@@ -50,6 +52,7 @@ LEARNERS: dict[str, dict[str, MakeLearner]] = {
     "scores": {"pooled": PooledLearner, "trees": TreeLearner, "linear": OnlinePooledLearner, **CLASSICAL},
     "steps": {"kernel": PrefixLearner, "trees": TreeLearner, "linear": LinearLearner},
     "vectors": {"logistic": WordsAndEmbeddingsLearner},
+    "words and vectors": {"logistic": _WORDS_FIRST},
 }
 # A network is nearly calibrated, so its head is held closer to it. A blend's members are kept near equal weights.
 _HEADS: dict[str, FitHead] = {
@@ -65,6 +68,7 @@ REGRESSORS: dict[str, dict[str, MakeRegressor]] = {
     "scores": {},
     "steps": {"kernel": PrefixRegressorLearner, **_DENSE},
     "vectors": {"logistic": partial(BinnedLearner, WordsAndEmbeddingsLearner)},
+    "words and vectors": {"logistic": partial(BinnedLearner, _WORDS_FIRST)},
 }
 
 
@@ -75,5 +79,5 @@ def classifier(content: str, name: str, target: Target) -> tuple[MakeLearner, Fi
 
 def regressor(content: str, name: str, target: Numbers) -> tuple[MakeLearner, FitHead]:
     """Returns a regressor's learner factory and the function that fits its calibrating head."""
-    fit_head = BinnedHead.fit if content in ("bags", "vectors") else NumberHead.fit
+    fit_head = BinnedHead.fit if content in ("bags", "vectors", "words and vectors") else NumberHead.fit
     return partial(REGRESSORS[content][name], target), partial(fit_head, target)

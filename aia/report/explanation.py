@@ -37,7 +37,10 @@ def stated(answer: Answer | Belief) -> StatedAnswer:
 
 
 def render_explanation(explanation: Trace) -> str:
-    lines = [*_listed("Free", explanation.known), *_steps(explanation), "", *_outcome(explanation)]
+    free = _listed("Free", explanation.known)
+    if free and explanation.task == "text":
+        free = ["All the words are read free of charge. Each step embeds one sentence."]
+    lines = [*free, *_steps(explanation), "", *_outcome(explanation)]
     return "\n".join([*lines, *_unbought(explanation)])
 
 
@@ -121,7 +124,9 @@ def _unbought(explanation: Trace) -> list[str]:
         return _listed("Not bought", dict.fromkeys(unbought, ""))
     text = " ".join(list(unbought.values())[:SCREEN_COLUMNS])
     count = amount(len(unbought), "sentences")
-    return _wrapped(f"Not read ({count}): {text}", SCREEN_COLUMNS, _LINES_OF_A_LIST, "  ")
+    # Where the words are a free part, the other parts are embeddings.
+    verb = "embedded" if explanation.known else "read"
+    return _wrapped(f"Not {verb} ({count}): {text}", SCREEN_COLUMNS, _LINES_OF_A_LIST, "  ")
 
 
 def _listed(title: str, contents: Mapping[int | str, str]) -> list[str]:

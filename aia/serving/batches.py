@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from aia.core.arrays import offsets_of
 from aia.core.errors import UsageError
+from aia.core.parts import Items
 from aia.core.wording import option
 from aia.data.limits import BATCH_PROBABILITIES
 from aia.data.output.writers import Writer, write_shard
@@ -30,6 +31,11 @@ from aia.serving.monitors import FarRows
 from aia.serving.rationing import NEVER, may_move
 from aia.serving.spending import Bought, Spender, over_shards_within_spend, rereading
 from aia.tasks.reader import Chunk, Reader, skip_log
+from aia.tasks.text.encoder import EncodedTextTask
+from aia.tasks.text.words_first import WORDS, WordsFirstTexts
+
+# Jobs share out whole chunks, and progress shows after each. An encoder takes about a minute for this many texts.
+_EMBEDDED_ROWS = 2048
 
 
 @dataclass
@@ -123,7 +129,8 @@ def _reader_and_spender(
     def finish(bought: Bought) -> tuple[Any, _Watched]:
         columns, far_rows = answer_columns(model, bought.choice, bought.items, bought.ended), FarRows()
         if with_text:
-            columns["text_read"] = _text_read(model.task.show(bought.chunk.prepared), bought.ended)
+            shown = model.task.show(bought.chunk.prepared)
+            columns["text_read"] = _text_read(shown, bought.items, bought.ended)
         far_rows.update(answers := for_every_record(bought.chunk, pa.table(columns)))
         # A row that --spend stopped has bought some of what its point would, so it can still be compared.
         cut_short = (bought.ended.strayed & (bought.stops == NEVER)) | (bought.choice.point != choice.point)
@@ -133,16 +140,19 @@ def _reader_and_spender(
     return reader, Spender(model, choice, finish)
 
 
-def _text_read(shown: list[list[str]], ended: Endings) -> pa.Array:
+def _text_read(shown: list[list[str]], items: Items, ended: Endings) -> pa.Array:
     """Joins the sentences that each row read, in the order of its text and not of reading."""
+    if isinstance(items, WordsFirstTexts):
+        return pa.array([parts[WORDS] for parts in shown], pa.string())
     read = np.split(ended.parts, offsets_of(ended.counts)[1:-1])
     texts = [" ".join(parts[part] for part in sorted(own)) for parts, own in zip(shown, read, strict=False)]
     return pa.array(texts, pa.string())
 
 
 def rows_in_a_chunk(model: Fitted) -> int:
-    """Returns the most rows in a chunk, which are fewer for a model with many classes."""
-    return BATCH_PROBABILITIES // len(model.target.prior)
+    """Returns the most rows in a chunk, which are fewer for a model with many classes or a text encoder."""
+    most = BATCH_PROBABILITIES // len(model.target.prior)
+    return min(most, _EMBEDDED_ROWS) if isinstance(model.task, EncodedTextTask) else most
 
 
 def _write_answers(

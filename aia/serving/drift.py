@@ -20,6 +20,7 @@ from aia.serving.answers import Endings
 from aia.tasks.table.items import TableItems
 from aia.tasks.table.task import TableTask
 from aia.tasks.text.task import Sentences
+from aia.tasks.text.words_first import WordsFirstTexts
 
 # Of each chunk. Hashing the words of every row again would take a third of the run.
 _SAMPLED_TEXTS = 512
@@ -57,7 +58,7 @@ class DriftSigns:
         if isinstance(model.task, TableTask) and isinstance(items, TableItems):
             cells = choice.kept("cell events", model.task, CellEvents)
             events = cells.count(cells.codes(items.values, are_new=True), owners(ended.counts), ended.parts)
-        elif isinstance(items, Sentences) and (vocabulary := model.profile.vocabulary):
+        elif isinstance(items, Sentences | WordsFirstTexts) and (vocabulary := model.profile.vocabulary):
             observed.sample = _openings_read(items, ended)
             observed.words = vocabulary.count(observed.sample, max(rows / _SAMPLED_TEXTS, 1))
             observed.distance = vocabulary.distance(observed.words, 1)[1]
@@ -137,12 +138,14 @@ def warn_of_drift(reasons: list[str]) -> None:
     )
 
 
-def _openings_read(items: Sentences, ended: Endings) -> Openings:
+def _openings_read(items: Sentences | WordsFirstTexts, ended: Endings) -> Openings:
     """Returns the opening sentences that a sample of the rows read."""
     rows = np.arange(len(ended.counts))
     if len(rows) > _SAMPLED_TEXTS:
         # By a hash, since every k-th row could keep step with a pattern in the file.
         rows = np.sort(scramble(rows.astype(np.uint64)).argpartition(_SAMPLED_TEXTS)[:_SAMPLED_TEXTS])
+    if isinstance(items, WordsFirstTexts):
+        return Openings.of(items.texts, rows, rows)
     counts = ended.counts[rows]
     parts = ended.parts[ranges(offsets_of(ended.counts)[rows], counts)]
     readers, parts = rows.repeat(counts)[parts < OPENING], parts[parts < OPENING]

@@ -85,6 +85,8 @@ class TaskContext:
     device: str = "cpu"
     # The column that says which rows belong together, such as a patient's id.
     group: str | None = None
+    # Whether the user asked for --order free.
+    free_order: bool = False
 
 
 class Task(Protocol):

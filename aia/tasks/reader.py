@@ -336,7 +336,8 @@ class Reader:
         usable, reasons = self.skips.saw(records, malformed, unusable)
 
         if self.min_parts or self.max_parts:
-            sizes = self.task.items(prepared.table).sizes
+            items = self.task.items(prepared.table)
+            sizes = items.sizes - (len(items.free_parts) if self.task.layout is None else 0)
             sized = (sizes >= (self.min_parts or 0)) & (sizes <= (self.max_parts or np.inf))
             self.filtered += int((usable & ~sized).sum())
             usable &= sized

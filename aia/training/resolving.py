@@ -96,6 +96,7 @@ def fit_task(
         share_set_aside=lambda rows: sum(promise_shares(rows, rows, hedged=options["hierarchy"] is not None)),
         device=options["device"],
         group=group,
+        free_order=options["order"] == "free",
     )
     task = kind.fit(context, **(kind.published | given if options["paper"] else given))
 

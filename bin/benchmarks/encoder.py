@@ -1,4 +1,4 @@
-"""What `--encoder auto` gains over words alone, and the time that reading less then saves.
+"""What `--encoder auto` gains over words alone, and the time that embedding less then saves.
 
 DATA holds reviews/{hotels,books}-{train,test}.parquet with the columns text and rating. The hotel reviews are those
 of 5 to 10 sentences. Needs the embed extra. Only the first run embeds the reviews, but the timings use no cache.
@@ -13,15 +13,15 @@ import numpy as np
 import aia
 from aia.model.file import read_model
 from aia.report.text import table
-from aia.runtime.executor import Executor
-from aia.tasks.text.encoder import CachingTextTask
+from aia.tasks.text.embedding_cache import EmbeddingCache
 from benchmarks.shared.command import Job
 from benchmarks.shared.reviews import load_reviews
 
-SPENDS = ("30%", "40%", "50%", "60%", "100%")
-TIMED_ROWS = 300
+SPENDS = ("10%", "20%", "30%", "50%", "100%")
 # How far below everything a point may be, as a share of the rows.
 CLOSE = 0.007
+# The points take turns on this many slices of the timed rows, since a machine's speed drifts.
+TIMED_ROWS, TURNS = 600, 4
 
 
 def sample(job: Job, corpus: str, part: str, rows: int):
@@ -29,50 +29,66 @@ def sample(job: Job, corpus: str, part: str, rows: int):
     return reviews.take(np.random.default_rng(0).permutation(len(reviews))[:rows])
 
 
-def cpu_seconds(model: aia.Model, reviews, **point) -> float:
-    began = time.process_time()
-    model.predict(reviews, jobs=1, **point)
-    return time.process_time() - began
+def trained(job: Job, train, name: str, **options) -> tuple[aia.Model, aia.Model]:
+    """Returns a model with the encoder, and the same model with its embeddings taken from the cache."""
+    aia.train(train, encoder="auto", jobs=1, **options).save(path := job.folder / name)
+    fitted = read_model(path)
+    task = replace(fitted.task, cache=EmbeddingCache(fitted.task.encoder))
+    return aia.load(path), aia.Model(replace(fitted, task=task))
+
+
+def scored(model: aia.Model, test, spend) -> tuple[np.ndarray, float]:
+    """Returns 100 for each right answer and 0 for the others, and the share of the full cost that was spent."""
+    answers = model.predict(test, spend=spend, jobs=1)
+    right = answers["label"].to_numpy() == test["rating"].to_numpy()
+    return 100.0 * right, np.sum(answers["cost"]) / np.sum(answers["full_cost"])
+
+
+def with_interval(differences: np.ndarray) -> str:
+    return f"{differences.mean():.2f} ± {1.96 * differences.std() / len(differences) ** 0.5:.2f}"
+
+
+def cpu_seconds(reviews, runs: list[tuple[aia.Model, object]]) -> np.ndarray:
+    """Returns the CPU time of each model at its spend."""
+    seconds = np.zeros(len(runs))
+    for rows in np.array_split(np.arange(len(reviews)), TURNS):
+        for place, (model, spend) in enumerate(runs):
+            began = time.process_time()
+            model.predict(reviews.take(rows), spend=spend, jobs=1)
+            seconds[place] += time.process_time() - began
+    return seconds
 
 
 def compare(corpus: str, job: Job) -> None:
     train, test = sample(job, corpus, "train", job.rows), sample(job, corpus, "test", job.test_rows)
-    path = job.folder / "encoded.aia"
-    aia.train(train, encoder="auto", jobs=1).save(path)
-    fitted = read_model(path)
-    cached = replace(fitted, task=CachingTextTask(fitted.task.text, fitted.task.encoder, None, Executor()))
-    models = {"words": aia.train(train, jobs=1), "words and encoder": aia.Model(cached)}
+    words, (model, cached) = aia.train(train, jobs=1), trained(job, train, "encoder.aia")
+    _, by_sentence = trained(job, train, "sentences.aia", cost_unit="parts")
     print(f"\n{corpus}: {len(train):,} training and {len(test):,} test reviews")
-
-    rows, right = [["accuracy (share read)", "default", *SPENDS]], {}
-    for name, model in models.items():
-        rows.append([name])
-        for spend in (None, *SPENDS):
-            answers = model.predict(test, spend=spend, jobs=1)
-            right[name] = answers["label"].to_numpy() == test["rating"].to_numpy()
-            read = np.sum(answers["cost"]) / np.sum(answers["full_cost"])
-            rows[-1].append(f"{100 * right[name].mean():.1f} ({read:.0%})")
+    rows = [["accuracy (share spent)", "default", *SPENDS]]
+    for name, own in {"words": words, "encoder": cached, "encoder, by sentence": by_sentence}.items():
+        scores = (scored(own, test, spend) for spend in (None, *SPENDS))
+        rows.append([name, *(f"{right.mean():.1f} ({share:.0%})" for right, share in scores)])
     print("\n".join(table(rows)))
-    gains = 100 * (right["words and encoder"].astype(float) - right["words"])
-    print(
-        f"  With everything the encoder gains {gains.mean():.1f} ± {1.96 * gains.std() / len(test) ** 0.5:.1f}"
-    )
+    everything, _ = scored(cached, test, "100%")
+    print(f"  With everything the encoder gains {with_interval(everything - scored(words, test, '100%')[0])}")
 
-    report = models["words and encoder"].evaluate(test, jobs=1)
-    close = next(own for own in report.curves["aia"] if own["accuracy"] >= report.full["accuracy"] - CLOSE)
-    model, timed = aia.load(path), test[:TIMED_ROWS]
+    frontier = read_model(job.folder / "encoder.aia").frontier
+    close = next(own for own in frontier.points() if own.loss <= frontier.full_loss + CLOSE)
+    points = {"The default point": None, f"The cheapest within {100 * CLOSE:g} in validation": close.cost}
+    timed = test[: TIMED_ROWS]
     model.predict(timed[:1], spend="100%")  # loads the encoder
-    everything, words = (cpu_seconds(own, timed, spend="100%") for own in (model, models["words"]))
-    print(
-        f"  Reviews in a CPU second: {len(timed) / everything:,.0f}, and {len(timed) / words:,.0f} by words"
-    )
-    share = cpu_seconds(model, timed, spend=close["cost"]) / everything
-    print(
-        f"  The cheapest point within {100 * CLOSE:g} of everything on the test rows has {close['accuracy']:.1%} and "
-        f"reads {close['cost_fraction']:.0%}. Its share of everything's CPU time: {share:.1%}",
-        flush=True,
-    )
+    whole, *partly = cpu_seconds(timed, [(model, spend) for spend in ("100%", *points.values())])
+    [plain] = cpu_seconds(test, [(words, "100%")])
+    print(f"  Reviews in a CPU second: {len(timed) / whole:,.0f}, and {len(test) / plain:,.0f} by words")
+    for (name, spend), seconds in zip(points.items(), partly, strict=True):
+        right, share = scored(cached, test, spend)
+        print(
+            f"  {name} loses {with_interval(everything - right)} for {share:.1%} of the tokens. On {len(timed):,} "
+            f"rows it has {scored(cached, timed, spend)[1]:.1%} of them, and of everything's CPU time: "
+            f"{seconds / whole:.1%}",
+            flush=True,
+        )
 
 
 CASES = {corpus: partial(compare, corpus) for corpus in ("books", "hotels")}
-OPTIONS = {"--rows": 5000, "--test-rows": 2500}
+OPTIONS = {"--rows": 5000, "--test-rows": 7000}

@@ -15,7 +15,10 @@ def test_an_encoder_of_another_design_runs_in_torch(reviews, options, tmp_path):
     model = aia.train(reviews, encoder="sentence-transformers/all-mpnet-base-v2", **options)
     assert isinstance(fitted_of(model).task.encoder, TorchEncoder)
     model.save(tmp_path / "model.aia")
-    assert aia.load(tmp_path / "model.aia").predict([GOOD, BAD])["label"].to_pylist() == ["good", "bad"]
+    assert aia.load(tmp_path / "model.aia").predict([GOOD, BAD], spend="100%")["label"].to_pylist() == [
+        "good",
+        "bad",
+    ]
 
 
 def test_a_changed_encoder_is_noticed():

@@ -54,7 +54,7 @@ CALLS = [
         {"LIKE_SIZES": {200: 1}, "FEW_ROWS": 100},
     ),
     Call(
-        "encoder hotels --rows 60 --test-rows 20", rf"of everything's CPU time: {FIGURE}%", {"TIMED_ROWS": 5}
+        "encoder hotels --rows 60 --test-rows 20", rf"of everything's CPU time: {FIGURE}%", {"TIMED_ROWS": 4}
     ),
     Call(
         "growth text-rows",

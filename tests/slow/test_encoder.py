@@ -13,6 +13,7 @@ import aia
 from aia.model.choice import choose
 from aia.serving import single
 from aia.serving.answers import record_paths
+from aia.tasks.text.bert import Bert
 from aia.tasks.text.embedder import Embedder
 from aia.tasks.text.embedding_cache import EmbeddingCache
 from tests.fixtures.answers import FIXTURES
@@ -49,11 +50,57 @@ def options(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(reviews, options):
+    return aia.train(reviews, encoder="auto", cost_unit="parts", **options)
+
+
+@pytest.fixture(scope="module")
+def words_first(reviews, options):
     return aia.train(reviews, encoder="auto", **options)
 
 
-def test_it_knows_words_that_training_never_saw(model):
-    assert [model.predict_one(text).label for text in (GOOD, BAD)] == ["good", "bad"]
+def test_it_knows_words_that_training_never_saw(model, words_first):
+    for own in (model, words_first):
+        assert [own.predict_one(text, spend="100%").label for text in (GOOD, BAD)] == ["good", "bad"]
+
+
+def test_by_default_the_bill_is_the_tokens_that_the_encoder_read(words_first, reviews, monkeypatch):
+    read, run = [], Bert.__call__
+    monkeypatch.setattr(Bert, "__call__", lambda bert, ids: read.append(len(ids)) or run(bert, ids))
+    bills = []
+    for point in ({"budget": 0}, {"budget": 15}, {"spend": "100%"}):
+        read.clear()
+        answers = words_first.predict(reviews[::20], **{"spend": "100%"} | point)
+        bills.append(sum(answers["cost"].to_pylist()))
+        assert bills[-1] == sum(read) and answers["label"] == reviews[::20]["label"]
+    assert 0 == bills[0] < bills[1] < bills[2] == sum(answers["full_cost"].to_pylist())
+
+
+def test_it_says_that_all_the_words_were_read(words_first):
+    [answer] = words_first.predict([GOOD], budget=0, with_text=True).to_pylist()
+    assert (answer["text_read"], answer["parts"], answer["total_parts"]) == (GOOD, [0], 4)
+    text = "It is far to the north of the town. Superb. We came by train."
+    said = str(words_first.explain(text, spend="100%", budget=12))
+    assert said.index("Superb.") < said.index("We came") < said.index("Not embedded (1 sentence): It is far")
+
+
+def test_the_words_of_a_words_first_model_are_watched_for_drift(words_first):
+    novels = [f"I read volume {number} twice. What a plot! Five more to go." for number in range(60)]
+    with pytest.warns(match="Drift|Vocabulary|Cost|Answers|Confidence|calibrate") as warned:
+        words_first.predict(novels, budget=0)
+    assert any("Vocabulary" in str(own.message) for own in warned)
+
+
+def test_what_needs_whole_sentences_is_refused_with_the_fix(words_first, reviews):
+    with pytest.raises(aia.AiaError, match='cost_unit="parts"'):
+        words_first.start()
+    with pytest.raises(aia.AiaError, match="needs an encoder"):
+        aia.train(reviews, cost_unit="encoder")
+    with pytest.raises(aia.AiaError, match="shortest sentences first"):
+        aia.train(reviews, encoder="auto", cost_unit="encoder", order="free")
+
+
+def test_the_limits_on_parts_count_sentences(words_first, reviews):
+    assert words_first.evaluate(reviews[::20], min_parts=3, max_parts=3).rows == len(reviews[::20])
 
 
 def test_an_unread_sentence_is_never_embedded(model):
@@ -73,9 +120,10 @@ def test_a_live_episode_reads_one_sentence(model):
     assert episode.next_part() is None and episode.answer().label == "good"
 
 
-def test_a_saved_model_answers_the_same(model, reviews, tmp_path):
-    model.save(tmp_path / "model.aia")
-    assert aia.load(tmp_path / "model.aia").predict(reviews[:20]) == model.predict(reviews[:20])
+def test_a_saved_model_answers_the_same(model, words_first, reviews, tmp_path):
+    for own in (model, words_first):
+        own.save(tmp_path / "model.aia")
+        assert aia.load(tmp_path / "model.aia").predict(reviews[:20]) == own.predict(reviews[:20])
 
 
 def test_each_distinct_sentence_is_cached_once(model, reviews, options):

@@ -46,7 +46,7 @@ class EmbeddingPredictor(LinearHead):
         return evidence + self._contributions(parts, content)
 
     def summarise(self, subsets: Subsets) -> Floats:
-        return _sums(subsets, self._contributions(*subsets.contents[1:]))
+        return subset_sums(subsets, self._contributions(*subsets.contents[1:]))
 
     def belief(self, evidence: Floats) -> Floats:
         return softmax(self.signals(evidence)[0][0])
@@ -106,8 +106,9 @@ class EmbeddingLearner(BufferedLearner):
     room = _MOST_EXAMPLES
 
     def inputs(self, subsets: Subsets) -> Floats:
-        counts = np.maximum(subsets.acquired.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-        means: Floats = _sums(subsets, subsets.contents[2].vectors) / counts
+        vectors = subsets.contents[2].vectors
+        counts = subset_sums(subsets, vectors.any(axis=1, keepdims=True).astype(np.float32))
+        means: Floats = subset_sums(subsets, vectors) / np.maximum(counts, 1)
         return means
 
     def fit(self, inputs: Floats, labels: Ints) -> EmbeddingPredictor:
@@ -136,7 +137,8 @@ class WordsAndEmbeddingsLearner:
 
     online = False
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, pair: type[WordsAndEmbeddings] = WordsAndEmbeddings) -> None:
+        self._pair = pair
         self._words, self._embeddings = NgramLearner(shape), EmbeddingLearner(shape)
         self.passes, self.whole_share = self._words.passes, self._words.whole_share
 
@@ -147,10 +149,10 @@ class WordsAndEmbeddingsLearner:
     def predictor(self) -> WordsAndEmbeddings:
         embeddings = self._embeddings.predictor()
         assert isinstance(embeddings, EmbeddingPredictor)
-        return WordsAndEmbeddings(self._words.predictor(), embeddings)
+        return self._pair(self._words.predictor(), embeddings)
 
 
-def _sums(subsets: Subsets, values: Floats) -> Floats:
+def subset_sums(subsets: Subsets, values: Floats) -> Floats:
     """Sums the rows of `values` that belong to each subset."""
     from scipy.sparse import csr_array
 

@@ -19,7 +19,7 @@ from aia.vw.workspace import CONSTANT_ID, stride_bits
 # A table of weights has at most 2 ** _ROW_BITS rows, and 2 ** _MOST_BITS weights.
 _ROW_BITS, _MOST_BITS = 19, 24
 _LEARNING_RATE = 0.4
-_IDS_IN_A_SENTENCE = 30
+IDS_IN_A_SENTENCE = 30
 # From this many n-grams on, a padded copy of a narrow table of weights repays its making.
 _MANY_IDS, _MOST_PADDED_CLASSES = 100_000, 8
 
@@ -65,7 +65,7 @@ class NgramPredictor(LinearHead):
         scores = counts.times_padded(self._padded_weights, classes) if is_large else self.scores(counts)
         found = np.empty((len(parts), 2 * classes + 2), np.float32)
         found[:, :classes], found[:, classes:-2] = scores, scores * (parts == 0)[:, None]
-        found[:, -2], found[:, -1] = 1, (bags.offsets[1:] - bags.offsets[:-1]) / _IDS_IN_A_SENTENCE
+        found[:, -2], found[:, -1] = 1, (bags.offsets[1:] - bags.offsets[:-1]) / IDS_IN_A_SENTENCE
         return found
 
     @cached_property

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.core.errors import AiaError
 from aia.core.quoting import brief
 from aia.core.storage import storable
@@ -31,10 +32,12 @@ _CONFIG, _TOKENIZER, _WEIGHTS = _FILES = "config.json", "tokenizer.json", "model
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # A long text keeps this many tokens. Time grows in proportion.
 _MOST_TOKENS = 64
+# Without it, each thread would load a copy of its own.
+_LOADING = threading.Lock()
 
 
 class UnsupportedEncoder(AiaError):
-    """The encoder is no BERT model, so only torch could run it."""
+    """The encoder is not a BERT model in the usual files, so only torch could run it."""
 
 
 def can_embed() -> bool:
@@ -84,16 +87,24 @@ class Embedder:
 
         The values are rounded to half precision, so that the cache can hold them exactly.
         """
-        tokens, bert = self.load()
+        _, bert = self.load()
         vectors = np.empty((len(texts), self.width), np.float32)
-        for row, text in enumerate(strip_markup(pa.array(texts, pa.string())).to_pylist()):
-            vector = bert(tokens(text))
+        for row, ids in enumerate(self._token_ids(texts)):
+            vector = bert(ids)
             vectors[row] = (vector / np.linalg.norm(vector)).astype(np.float16)
         return vectors
 
+    def token_counts(self, texts: Sequence[str]) -> Ints:
+        return np.fromiter(map(len, self._token_ids(texts)), np.int32, len(texts))
+
     def load(self) -> tuple[EncoderTokens, Any]:
         """Loads the tokenizer and the network, once in each process."""
-        return _load(self)
+        with _LOADING:
+            return _load(self)
+
+    def _token_ids(self, texts: Sequence[str]) -> Iterator[list[int]]:
+        tokens, _ = self.load()
+        return map(tokens, strip_markup(pa.array(texts, pa.string())).to_pylist())
 
 
 @lru_cache(maxsize=2)
@@ -115,10 +126,18 @@ def _config(name: str, revision: str | None) -> dict[str, Any]:
         config.get("hidden_act"),
         config.get("position_embedding_type", "absolute"),
     )
-    if design != ("bert", "gelu", "absolute"):
-        template = 'The encoder "{}" is not a BERT model. Use one that is, such as {--encoder auto}.'
+    if design != ("bert", "gelu", "absolute") or not _has_plain_weights(_file(name, revision, _WEIGHTS)):
+        template = 'The encoder "{}" is not a BERT model of the plain kind. Use one that is, such as {--encoder auto}.'
         raise UnsupportedEncoder.of(template, name)
     return config
+
+
+def _has_plain_weights(path: Path) -> bool:
+    """Returns whether the weights have the names that `Bert` reads. Those saved with a task's head have others."""
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        return "embeddings.LayerNorm.weight" in set(file.keys())
 
 
 def _digest(name: str, revision: str | None) -> str:
@@ -133,15 +152,19 @@ def _file(name: str, revision: str | None, file: str) -> Path:
     """Returns the path of one of an encoder's files, which it downloads if need be."""
     if not can_embed():
         raise missing_extra("embed", option("encoder"))
+    lacking = UnsupportedEncoder(f'The encoder "{name}" lacks {file}. It needs {", ".join(_FILES)}.')
     if revision is None:
         if not Path(name, file).is_file():
-            raise AiaError(f'The encoder\'s folder "{name}" lacks {file}. It needs {", ".join(_FILES)}.')
+            raise lacking
         return Path(name, file)
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     try:
         return Path(hf_hub_download(name, file, revision=revision))
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
+        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            raise lacking from error
         template = (
             'Cannot download {} of the encoder "{}". Check the name and the network. To train or label without a '
             "network, give {--encoder} a folder with a copy, or use words alone with {--encoder none}."

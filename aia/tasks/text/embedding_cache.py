@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.core.errors import AiaError
 from aia.runtime.part_cache import cache_folder
 from aia.runtime.progress import Advance, stage
@@ -36,8 +36,8 @@ class TextEncoder(Protocol):
     def cache_key(self) -> str:
         """Identifies everything but the text that a vector depends on."""
 
-    def load(self) -> object:
-        """Loads the network, unless this process has it already."""
+    def token_counts(self, texts: Sequence[str], /) -> Ints:
+        """Returns how many tokens the network reads of each text, which is what its time depends on."""
 
     def __call__(self, texts: Sequence[str], /) -> Floats: ...
 
@@ -88,7 +88,6 @@ class EmbeddingCache:
         def embed(keys: list[bytes]) -> dict[bytes, Floats]:
             return dict(zip(keys, self.encoder([texts[key] for key in keys]).astype("<f2"), strict=True))
 
-        self.encoder.load()  # or each thread would
         keys, size = list(texts), self.encoder.texts_in_a_piece
         pieces = (keys[at : at + size] for at in range(0, len(keys), size))
         threads = ThreadPoolExecutor(self.threads)

@@ -1,38 +1,67 @@
-"""`--encoder` for texts: the task that embeds each sentence when it is bought."""
+"""`--encoder` for texts: the tasks that embed a sentence only when it is bought."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Ints
+from aia.core.errors import UsageError
 from aia.core.orders import Order
-from aia.core.parts import EmbeddedBags
-from aia.core.storage import storable
+from aia.core.parts import Items
+from aia.core.storage import NOT_STORED, storable
 from aia.core.wording import message
+from aia.data.columns.cells import flat
 from aia.data.formats.base import Source
 from aia.options.declaration import Columns
 from aia.runtime.devices import CPU, find_device, refuse_gpu
-from aia.runtime.executor import Executor
+from aia.runtime.extras import install_command
+from aia.runtime.progress import inform
 from aia.tasks.base import Prepared, Task, TaskContext, TaskDescription
+from aia.tasks.text.embedded_sentences import EmbeddedSentences, with_ngrams
 from aia.tasks.text.embedder import DEFAULT_ENCODER, Embedder, UnsupportedEncoder
 from aia.tasks.text.embedding_cache import EmbeddingCache, TextEncoder
-from aia.tasks.text.ngrams import ngrams
-from aia.tasks.text.task import LiveText, Sentences, TextTask
+from aia.tasks.text.task import LiveText, TextTask
 from aia.tasks.text.torch_encoder import TorchEncoder
+from aia.tasks.text.words_first import WordsFirstTexts
 
 
 def fit_text(context: TaskContext, encoder: str | Path | None = None, **options: Any) -> Task:
     """Builds the text task, with an encoder if one is named."""
-    if encoder in (None, "none") or not context.for_training:
+    has_encoder = encoder not in (None, "none")
+    words_are_free = _words_are_free(has_encoder, context.free_order, options.get("cost_unit"))
+    if words_are_free:
+        options["cost_unit"] = "parts"
+    if not has_encoder or not context.for_training:
         refuse_gpu(context.device, message("a text model without {--encoder}"))
         return TextTask.fit(context, **options)
     text, found = TextTask.fit(context, **options), _find_encoder(str(encoder), context.device)
-    return CachingTextTask(text, found, context.cache_dir, context.executor)
+    # torch has threads of its own.
+    threads = 1 if isinstance(found, TorchEncoder) else context.executor.jobs
+    cache = EmbeddingCache(found, context.cache_dir, threads)
+    if not words_are_free:
+        return EncodedTextTask(text, found, cache=cache)
+    inform(
+        "The model will read all the words of a text, and pay only for the sentences that it embeds. If each "
+        "sentence costs you something to get, give {--cost-unit parts}."
+    )
+    return WordsFirstTask(text, found, cache=cache)
+
+
+def _words_are_free(has_encoder: bool, free_order: bool, cost_unit: str | None) -> bool:
+    """Returns whether the unit of cost is the encoder's work, which is the default where it can be."""
+    if cost_unit == "encoder" and not has_encoder:
+        raise UsageError.of("{--cost-unit encoder} needs an encoder. Add {--encoder auto}.")
+    if cost_unit == "encoder" and free_order:
+        raise UsageError.of(
+            "{--cost-unit encoder} embeds the shortest sentences first, so it does not go with {--order free}. "
+            "Leave one out."
+        )
+    return has_encoder and not free_order and cost_unit in (None, "encoder")
 
 
 def _find_encoder(name: str, device_name: str) -> TextEncoder:
@@ -42,33 +71,11 @@ def _find_encoder(name: str, device_name: str) -> TextEncoder:
         return TorchEncoder.named(DEFAULT_ENCODER if name == "auto" else name, device)
     try:
         return Embedder.named(name)
-    except UnsupportedEncoder:
+    except UnsupportedEncoder as error:
+        if not find_spec("sentence_transformers"):
+            template = "{} For other encoders, run: {}"
+            raise UnsupportedEncoder.of(template, error.message, install_command("neural")) from error
         return TorchEncoder.named(name)
-
-
-@dataclass(frozen=True)
-class EmbeddedSentences(Sentences):
-    """A batch of texts whose sentences are embedded when they are first bought."""
-
-    embed: Callable[[list[str]], Floats]
-    vectors: Floats
-    computed: Bools
-    # Training reads every sentence sooner or later, and embeds them faster all at once.
-    eager: bool = False
-    cheap_to_look_ahead = False
-
-    def content(self, rows: Ints, parts: Ints) -> EmbeddedBags:
-        places = self.offsets[rows] + parts
-        if len(fresh := np.unique(places[~self.computed[places]])):
-            fresh = np.flatnonzero(~self.computed) if self.eager else fresh
-            self.vectors[fresh] = self.embed(self.sentences.take(fresh).to_pylist())
-            self.computed[fresh] = True
-        return _with_ngrams(self.sentences.take(places), self.vectors[places])
-
-
-def _with_ngrams(sentences: pa.Array, vectors: Floats) -> EmbeddedBags:
-    bags = ngrams(sentences)
-    return EmbeddedBags(bags.ids, bags.offsets, bags.texts, vectors)
 
 
 @storable("encoded-text-task")
@@ -78,6 +85,8 @@ class EncodedTextTask:
 
     text: TextTask
     encoder: TextEncoder
+    # Training embeds each distinct sentence once, and keeps the result here.
+    cache: EmbeddingCache | None = field(default=None, kw_only=True, metadata=NOT_STORED)
 
     name = TextTask.name
     content = "vectors"
@@ -90,8 +99,8 @@ class EncodedTextTask:
     def unit(self) -> str:
         return self.text.unit
 
-    def shipped(self) -> "EncodedTextTask":
-        return EncodedTextTask(self.text, self.encoder)
+    def shipped(self) -> Self:
+        return replace(self, cache=None)
 
     def order(self, name: str) -> Order:
         return self.text.order(name)
@@ -102,13 +111,8 @@ class EncodedTextTask:
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
         return self.text.prepare(columns, source)
 
-    def items(self, prepared: pa.Table) -> EmbeddedSentences:
-        texts = self.text.items(prepared)
-        vectors = np.empty((len(texts.sentences), self.encoder.width), np.float32)
-        computed = np.zeros(len(vectors), bool)
-        return EmbeddedSentences(
-            texts.sentences, texts.sentence_prices, texts.offsets, self.encoder, vectors, computed
-        )
+    def items(self, prepared: pa.Table) -> Items:
+        return self._sentences(prepared)
 
     def fingerprints(self, prepared: pa.Table) -> Ints:
         return self.text.fingerprints(prepared)
@@ -117,7 +121,7 @@ class EncodedTextTask:
         return self.text.as_table(item)
 
     def live(self) -> LiveText:
-        return LiveText(self.text.pricing, lambda own: _with_ngrams(own, self.encoder(own.to_pylist())))
+        return LiveText(self.text.pricing, lambda own: with_ngrams(own, self.encoder(own.to_pylist())))
 
     def show(self, prepared: pa.Table) -> list[list[str]]:
         return self.text.show(prepared)
@@ -125,16 +129,47 @@ class EncodedTextTask:
     def describe(self) -> TaskDescription:
         return self.text.describe() | {"encoder": self.encoder.name}
 
+    def _sentences(self, prepared: pa.Table) -> EmbeddedSentences:
+        texts, embed = self.text.items(prepared), self.cache.embed if self.cache else self.encoder
+        vectors = np.empty((len(texts.sentences), self.encoder.width), np.float32)
+        computed, eager = np.zeros(len(vectors), bool), self.cache is not None
+        return EmbeddedSentences(
+            texts.sentences, texts.sentence_prices, texts.offsets, embed, vectors, computed, eager
+        )
 
+
+@storable("words-first-task")
 @dataclass(frozen=True)
-class CachingTextTask(EncodedTextTask):
-    """The task during training, which embeds each distinct sentence once and keeps the result on disk."""
+class WordsFirstTask(EncodedTextTask):
+    """A text task in which the words are free, and a sentence's embedding costs the tokens that the encoder reads."""
 
-    cache_dir: Path | None
-    executor: Executor
+    content = "words and vectors"
 
-    def items(self, prepared: pa.Table) -> EmbeddedSentences:
-        # torch has threads of its own.
-        threads = 1 if isinstance(self.encoder, TorchEncoder) else self.executor.jobs
-        cache = EmbeddingCache(self.encoder, self.cache_dir, threads)
-        return replace(super().items(prepared), embed=cache.embed, eager=True)
+    @property
+    def unit(self) -> str:
+        return "encoder tokens"
+
+    def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
+        prepared = self.text.prepare(columns, source)
+        split = flat(prepared.table["sentences"])
+        prices = pa.ListArray.from_arrays(split.offsets, self.encoder.token_counts(split.values.to_pylist()))
+        return replace(prepared, table=pa.table({"sentences": split, "prices": prices}))
+
+    def items(self, prepared: pa.Table) -> WordsFirstTexts:
+        return WordsFirstTexts(self._sentences(prepared))
+
+    def live(self) -> LiveText:
+        raise UsageError.of(
+            "This model reads all the words of a text at once, so it cannot ask for one sentence at a time. Give "
+            "it whole texts with {aia predict}, or train it with {--cost-unit parts}."
+        )
+
+    def show(self, prepared: pa.Table) -> list[list[str]]:
+        items, shown = self.items(prepared), []
+        for row, sentences in enumerate(self.text.show(prepared)):
+            places = items.sentence_of(np.array([row]), np.arange(1, items.sizes[row]))
+            shown.append([" ".join(sentences), *items.texts.sentences.take(places).to_pylist()])
+        return shown
+
+    def describe(self) -> TaskDescription:
+        return super().describe() | {"cost_unit": "encoder"}

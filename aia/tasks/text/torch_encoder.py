@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from aia.core.arrays import Floats
+from aia.core.arrays import Floats, Ints
 from aia.core.errors import AiaError
 from aia.core.quoting import brief
 from aia.core.storage import storable
@@ -23,6 +23,7 @@ _LEAST_COSINE = 0.999
 _SENTENCES_AT_ONCE = 32
 # Far beyond what an encoder reads, so that the tokenizer is spared the rest.
 _MOST_CHARACTERS = 20_000
+_BYTES_IN_A_TOKEN, _MOST_TOKENS = 4, 512
 
 
 @storable("sentence-encoder", check_embedding="witness")
@@ -57,6 +58,11 @@ class TorchEncoder(OnDevice):
                 f'The encoder "{self.name}" has changed since training. Restore it, or train again.'
             )
         return model
+
+    def token_counts(self, sentences: Sequence[str]) -> Ints:
+        """Estimates the tokens from the bytes, since these models have no common way to count them."""
+        sizes = np.array([len(sentence.encode()) for sentence in sentences], np.int32)
+        return np.minimum(sizes // _BYTES_IN_A_TOKEN + 2, _MOST_TOKENS)
 
     def __call__(self, sentences: Sequence[str]) -> Floats:
         return _embed(self.load(), sentences, self.device)
