@@ -208,6 +208,8 @@ class _Meter:
         count, spent = len(own.spent), float(own.spent.mean())
         out_of_fold = float(rows.spent[:count].mean())
         excess = float(own.expected.mean() - rows.expected[:count].mean())
+        # A predictor that remembers its training rows stops early on them, which says nothing about new rows.
+        remembers = any(getattr(one, "remembers_rows", False) for one in self._shipped.sample.predictors)
         return _Candidate(
             policy,
             setting,
@@ -215,7 +217,7 @@ class _Meter:
             drop,
             mismatch=drop.observed_variance + max(excess, 0) ** 2,
             idle=cost > 0 and not spent,
-            overstated=spent < _LEAST_SHIPPED_SHARE * out_of_fold,
+            overstated=not remembers and spent < _LEAST_SHIPPED_SHARE * out_of_fold,
         )
 
     def estimate(self, points: list[_Candidate]) -> list[dict[_Candidate, float]]:

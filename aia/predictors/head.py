@@ -111,6 +111,10 @@ class ScorerWithHead:
     def adds_up(self) -> bool:
         return bool(getattr(self.scorer, "adds_up", False))
 
+    @property
+    def remembers_rows(self) -> bool:
+        return bool(getattr(self.scorer, "remembers_rows", False))
+
     def blank(self, rows: Ints) -> Floats:
         return self.scorer.blank(rows)
 

@@ -18,6 +18,7 @@ from aia.tasks.text.embedder import Embedder
 from aia.tasks.text.embedding_cache import EmbeddingCache
 from tests.fixtures.answers import FIXTURES
 from tests.support import fitted_of
+from tests.support import reviews as made_up_reviews
 from tests.tiny_encoder import tiny_encoder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -97,6 +98,16 @@ def test_what_needs_whole_sentences_is_refused_with_the_fix(words_first, reviews
         aia.train(reviews, cost_unit="encoder")
     with pytest.raises(aia.AiaError, match="shortest sentences first"):
         aia.train(reviews, encoder="auto", cost_unit="encoder", order="free")
+
+
+def test_stopping_is_learned_though_the_words_remember_their_training_texts(options, tmp_path):
+    """On those texts the final model stops at once. That must not be taken for what it does on new ones."""
+    rng, rows = np.random.default_rng(0), made_up_reviews(400, telling=0.2).drop(["id"]).to_pylist()
+    for row in rows:
+        row["text"] += " " + " ".join(f"w{word}" for word in rng.integers(1500, size=40)).capitalize()
+    options = options | {"lam": None, "encoder": tiny_encoder(tmp_path)}
+    frontier = fitted_of(aia.train(rows, **options)).frontier
+    assert frontier.winners.count("learned") > len(frontier.winners) / 4
 
 
 def test_the_limits_on_parts_count_sentences(words_first, reviews):

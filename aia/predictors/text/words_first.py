@@ -25,6 +25,9 @@ class WordsFirstPredictor(WordsAndEmbeddings):
     embedding. It then holds the text's length, the number of sentences embedded, and their share of all sentences.
     """
 
+    # From all the words, it is far surer of a training text than of a new one.
+    remembers_rows = True
+
     def blank(self, rows: Ints) -> Floats:
         return np.zeros((len(rows), _SCORES * len(self.words.bias) + _NUMBERS), np.float32)
 
