@@ -52,7 +52,7 @@ class UnattendedOptions(TypedDict, total=False):
         str | None,
         Option(
             "What to do if the data differs from the model's validation rows. With fail, every answer is still "
-            "written.",
+            "written, and the exit code is also 1 if the data cannot be checked.",
             usually="warn",
             choices=("warn", "fail"),
         ),
