@@ -55,6 +55,8 @@ class Search:
     lambdas: tuple[float, ...] = ()
     # As in DAgger, on the csoaa engine: an action is either the best or costs 1.
     uniform_costs: bool = False
+    # Whether the csoaa engine updates the policy after every episode, as VW's search does. That is much slower.
+    one_by_one: bool = False
 
 
 @dataclass(frozen=True)

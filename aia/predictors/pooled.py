@@ -28,6 +28,8 @@ _MIXING_PENALTY = 30.0
 _STEPS = 40
 _BLOCKS = 4
 _ONLINE_EXAMPLES = 8_000
+# In the online learner's average, the first half of training counts for 0.5 to this power.
+_AVERAGING_POWER = 3
 
 
 @storable("score-units")
@@ -99,9 +101,16 @@ class _Observed:
         return inputs, inputs[:, : sums.shape[1]], total
 
 
+def log_count(parts_seen: Floats) -> Floats:
+    """Returns the factor by which a second copy of the pooled scores is multiplied.
+
+    With more parts seen, a given mean is stronger evidence and a given maximum is weaker.
+    """
+    return np.log1p(parts_seen) - 1
+
+
 def _inputs(sums: Floats, maxima: Floats, total: Floats) -> Floats:
-    # With more parts seen, a given mean is stronger evidence and a given maximum is weaker.
-    seen = np.log1p(total) - 1
+    seen = log_count(total)
     plain = np.hstack([sums / np.maximum(total, 1e-9), maxima, np.ones_like(seen)])
     return np.hstack([plain, plain * seen])
 
@@ -169,7 +178,10 @@ class OnlinePooledPredictor(DensePredictor):
 
 
 class OnlinePooledLearner(OnlineDenseLearner):
-    """Trains VW's one-against-all on the pooled scores, with equal weights for the parts."""
+    """Trains VW's one-against-all on the pooled scores, with equal weights for the parts.
+
+    Its predictor averages the weights over training (averaged SGD), since the last weights alone are noisy.
+    """
 
     whole_share = 0.1
 
@@ -178,9 +190,18 @@ class OnlinePooledLearner(OnlineDenseLearner):
         self._scaler = ScoreScaler.of(shape.layout)
         super().__init__(shape, partial(_evenly_pooled, shape.layout, self._scaler))
         self.passes = int(np.clip(_ONLINE_EXAMPLES // shape.rows, 1, _MOST_PASSES))
+        self._examples, self._average = 0, np.zeros_like(np.vstack(self.weights_and_bias()))
+
+    def learn(self, subsets: Subsets) -> None:
+        super().learn(subsets)
+        before, self._examples = self._examples, self._examples + len(subsets.rows)
+        kept = (before / max(self._examples, 1)) ** _AVERAGING_POWER
+        self._average = kept * self._average + (1 - kept) * np.vstack(self.weights_and_bias())
 
     def predictor(self) -> OnlinePooledPredictor:
-        return OnlinePooledPredictor(self.layout, self._scaler, *self.weights_and_bias())
+        # On a cluster the workers do the learning, and this learner only holds their merged weights.
+        weights = self._average if self._examples else np.vstack(self.weights_and_bias())
+        return OnlinePooledPredictor(self.layout, self._scaler, weights[:-1], weights[-1])
 
 
 def _evenly_pooled(layout: Layout, scaler: ScoreScaler, evidence: Floats) -> Floats:

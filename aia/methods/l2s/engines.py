@@ -18,6 +18,7 @@ from aia.core.state import STOP, allowed
 from aia.methods.l2s.algorithm import learn_to_search, search_and_update
 from aia.methods.l2s.episodes import Episodes, SelectorBatch, Visited, stream_episodes
 from aia.methods.l2s.learner import SelectorLearner
+from aia.methods.l2s.pooled_rollouts import PooledRollOuts
 from aia.methods.l2s.vw_search import vw_search_engine
 from aia.methods.problem import Problem, Search
 from aia.policies.reference import Reference
@@ -42,9 +43,9 @@ def train_selectors(
     def batch_size() -> int:
         """Returns how many episodes to run between updates: few at first, while the policy still changes fast."""
         seen = learners[0].episodes
-        if in_vw:
+        if in_vw or problem.search.one_by_one:
             # With one slot all episodes take the same actions, so their states are worth computing together.
-            return int(np.clip(seen // 8, 1, 512)) if slots == 1 else 1
+            return int(np.clip(seen // 8, 1, 512)) if in_vw and slots == 1 else 1
         return int(np.clip(seen // 2, 32, max(32, 1024 // slots)))
 
     def roll_in(learner: SelectorLearner, episodes: Episodes) -> SteppedRollIn | RecordedRollIn:
@@ -68,6 +69,8 @@ class SteppedRollIn:
         [lam] = learner.setup.lambdas
         self._space, self._objective = episodes.space, episodes.objective(lam)
         roll_in, self._roll_out = learner.policies(Reference(self._space, self._objective))
+        by_reference = learner.setup.search.rollout == "ref"
+        self._fast = PooledRollOuts.of(self._space, self._objective) if by_reference else None
         self._path = path = visit(self._space, roll_in, episodes.start)
         in_order = np.argsort(path.episodes, kind="stable")
         # Where stopping is the only action there is nothing to learn, and its zero cost would bias the rest.
@@ -81,6 +84,10 @@ class SteppedRollIn:
         states, taken, steps = self._path.states, self._path.actions, self._path.steps
         losses = np.full((len(states), 1 + states.offer.parts.shape[1]), np.inf)
         losses[:, STOP] = self._objective(states.rows, states.belief, states.spent)
+
+        if self._fast:
+            losses[:, 1:] = self._fast.losses(states)
+            return losses[self._decisions, None]
 
         off_path = states.offer.buyable & (np.arange(1, losses.shape[1]) != taken[:, None])
         for origins, actions, after in peek(self._space, states, off_path):
