@@ -33,7 +33,7 @@ _TYPES_OF_MODULE = {
     "aia.policies.families": ["cascade", "cascades", "selectors", "static", "thresholds", "random"],
     "aia.policies.chooser": ["chooser-inputs", "utility-chooser"],
     "aia.policies.released_choosers": ["look-ahead-chooser", "learned-chooser"],
-    "aia.policies.features": ["state-features", "stop-features"],
+    "aia.policies.features": ["state-features", "prediction-features", "stop-features"],
     "aia.policies.long_paths": ["long-paths", "replanning"],
     "aia.policies.whole": ["whole-items"],
     "aia.predictors.bins": ["column-bins"],

@@ -47,6 +47,15 @@ class StateFeatures:
         return np.concatenate([state.offer.parts == NOTHING, seen], axis=1, dtype=np.float32)
 
 
+@storable("prediction-features")
+@dataclass(frozen=True)
+class PredictionFeatures(StateFeatures):
+    """The features of the published selector for images, which sees the prediction but not the parts bought."""
+
+    def of_acquired(self, state: State) -> Floats:
+        return np.empty((len(state), 0), np.float32)
+
+
 @storable("stop-features")
 @dataclass(frozen=True)
 class StopFeatures(StateFeatures):

@@ -20,6 +20,8 @@ _VW_DEFAULT_RATE = 0.5
 _EPISODES_OF_THE_PAPER = 16_000_000
 # A weight can move by about rate * sqrt(episodes). If that is below this, lambda has little effect.
 _LEAST_TRAVEL = 0.5
+# The log loss gives larger costs, which take larger weights to fit.
+_LEAST_TRAVEL_FOR_LOG_LOSS = 2.0
 # The rate for each unit of loss that there is to save, since VW's steps do not shrink with the costs.
 _RATE = 0.05
 # By the end of a mixed roll-in, the reference's share has fallen to exp(-_MIXING_EXPONENT).
@@ -62,7 +64,7 @@ class SelectorLearner:
         """Returns a learner whose learning rate and roll-in mixing schedule suit a run of `episodes` episodes."""
         loss = problem.target.loss
         at_stake = max(loss.expected(problem.target.prior[None])[0] / loss.span, 0.01)
-        rate = published_rate(episodes) if problem.published else _RATE * at_stake
+        rate = published_rate(episodes, loss.name == "log") if problem.published else _RATE * at_stake
         decay = min(0.5, _MIXING_EXPONENT / episodes)
         setup = SelectorSetup(problem.features, problem.search, tuple(lambdas), rate, decay, problem.seed)
         return SelectorLearner(setup, space)
@@ -101,7 +103,7 @@ class SelectorLearner:
         return np.array(np.hsplit(self.vw.weights(), len(self.setup.lambdas)))
 
 
-def published_rate(episodes: int) -> float:
+def published_rate(episodes: int, log_loss: bool = False) -> float:
     """Returns the learning rate for --paper: VW's default at the paper's scale, and lower for shorter runs.
 
     VW's steps shrink as it learns. After a short run at the default rate they would still dwarf differences in cost.
@@ -110,4 +112,5 @@ def published_rate(episodes: int) -> float:
     [0.5, 0.05, 0.005]
     """
     proportional = _VW_DEFAULT_RATE * episodes / _EPISODES_OF_THE_PAPER
-    return min(max(proportional, _LEAST_TRAVEL / math.sqrt(episodes)), _VW_DEFAULT_RATE)
+    travel = _LEAST_TRAVEL_FOR_LOG_LOSS if log_loss else _LEAST_TRAVEL
+    return min(max(proportional, travel / math.sqrt(episodes)), _VW_DEFAULT_RATE)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,8 +25,11 @@ from aia.methods.splits import validation_share
 from aia.methods.subsets import all_prefixes, along_paths, prefixes_of, random_prefixes, random_subsets
 from aia.policies.baselines import FirstParts
 from aia.policies.families import Selectors
+from aia.policies.features import PredictionFeatures
+from aia.policies.selector import Selector
 from aia.predictors.base import Learner
 from aia.runtime.progress import stage, with_progress
+from aia.tasks.image.task import ScoreLayout
 
 _PRETRAINING_SHARE = 1 / 9
 _STATIC_PREDICTORS = 10
@@ -41,38 +45,55 @@ def train_published(problem: Problem, rows: Rows) -> Trained:
         )
     # The paper's third set is its test set. Here a small one places the operating points instead.
     held_back, training = rows.split(validation_share(rows))
-    pretraining, searching = training.split(_PRETRAINING_SHARE)
     validation = held_back.load()
 
-    sampler = random_subsets if problem.free_choice else random_prefixes
-    pretraining_passes = problem.learner(len(pretraining)).passes if problem.free_choice else 1
-    shown = random_subsets if problem.free_choice else all_prefixes
-    learner = train_in_passes(problem, pretraining, shown, "predictor", pretraining_passes)
-
     # The baselines get every row that the learned predictor gets, and on average as often.
+    pretraining_passes = _pretraining_passes(problem, training.split(_PRETRAINING_SHARE)[0])
     passes = round(_PRETRAINING_SHARE * pretraining_passes + 1 - _PRETRAINING_SHARE)
+    sampler = random_subsets if problem.free_choice else random_prefixes
     baseline = train_in_passes(problem, training, sampler, "baseline predictor", passes).predictor()
-    sample = next(searching.batches(problem.rng("sample")))
+    sample = next(training.split(_PRETRAINING_SHARE)[1].batches(problem.rng("sample")))
     order = forward_selection(problem, sample, baseline) if problem.free_choice else None
     paths = Replay.of(Environment(sample.items, baseline, problem.order, order)).paths
     prohibitive = prohibitive_lambda(problem, sample, paths)
 
     lambdas = lambdas_to_train(problem, prohibitive)
+    selectors, tuned = zip(*train_jointly(problem, training, lambdas.tolist()), strict=True)
     counts = range(1, min(_STATIC_PREDICTORS, sample.items.sizes.max()) + 1)
-    selectors = _first_pass(problem, searching, learner.predictor(), lambdas.tolist())
-    second_pass = problem.executor.map(partial(_second_pass, problem, searching, learner), selectors)
-    learned = with_progress(second_pass, "Learning to search, second pass", "lambdas", len(lambdas))
-    weights, tuned = zip(*learned, strict=True)
+    # The learned predictor sees several prefixes of a row, so these get a second pass wherever that helps.
+    passes = max(passes, min(problem.learner(len(training)).passes, _PASSES))
     statics = problem.executor.map(partial(_static, problem, training, order, baseline, passes), counts)
     statics = with_progress(statics, "Training the fixed order's predictors", "predictors", len(counts))
     predictors = baseline, *tuned, *statics
 
     positions = tuple(range(1, len(predictors)))
     own, of_statics = positions[: len(lambdas)], positions[len(lambdas) :]
-    family = Selectors(
-        problem.features, lambdas, np.array(weights), own, None, problem.full_cost, prohibitive, False
-    )
+    features, weights = selectors[0].features, np.array([selector.weights for selector in selectors])
+    family = Selectors(features, lambdas, weights, own, None, problem.full_cost, prohibitive, False)
     return Trained(predictors, family, order, validation, predictors, of_statics)
+
+
+def train_jointly(
+    problem: Problem, rows: Rows, lambdas: Sequence[float]
+) -> list[tuple[Selector, TaskPredictor]]:
+    """Returns a selector and its fine-tuned predictor for each lambda, from pre-training and two passes of search."""
+    if problem.own_features is None and isinstance(problem.layout, ScoreLayout):
+        problem = replace(problem, own_features=PredictionFeatures(**vars(problem.features)))
+    pretraining, searching = rows.split(_PRETRAINING_SHARE)
+    shown, passes = (
+        random_subsets if problem.free_choice else all_prefixes,
+        _pretraining_passes(problem, pretraining),
+    )
+    learner = train_in_passes(problem, pretraining, shown, "predictor", passes)
+    selectors = _first_pass(problem, searching, learner.predictor(), lambdas)
+    second_pass = problem.executor.map(partial(_second_pass, problem, searching, learner), selectors)
+    learned = with_progress(second_pass, "Learning to search, second pass", "lambdas", len(lambdas))
+    return [(Selector(problem.features, weights), predictor) for weights, predictor in learned]
+
+
+def _pretraining_passes(problem: Problem, rows: Rows) -> int:
+    """Returns the passes of pre-training. A pass shows every prefix of a text, but one random subset of other items."""
+    return problem.learner(len(rows)).passes if problem.free_choice else 1
 
 
 def _static(
