@@ -51,7 +51,16 @@ _READING = [
         "--quick", is_flag=True, help="Use one seed and less data. This tests the command, not the claims."
     ),
 )
-@section("With tldr", *options_of(LabelledReadOptions, *_READING))
+@section(
+    "With tldr",
+    option(
+        "--test",
+        multiple=True,
+        metavar="PATH",
+        help="Test on these reviews, and train on all of --data. Repeat it for several files.",
+    ),
+    *options_of(LabelledReadOptions, *_READING),
+)
 @section("Running", *options_of(JobOptions), shared.DEVICE, *options_of(ResumeOptions))
 @section(
     "Output",
@@ -63,6 +72,7 @@ def reproduce(
     more_data: tuple[str, ...],
     listing: bool,
     data: tuple[str, ...],
+    test: tuple[str, ...],
     seed: int,
     quick: bool,
     output: str | None,
@@ -80,7 +90,7 @@ def reproduce(
     reading = {name: value for name, value in given.items() if value not in ((), dict(defaults)[name])}
     if listing:
         running["device"] = running["device"] != "cpu"
-        if any([name, data, quick, seed, output, reading, *running.values()]):
+        if any([name, data, test, quick, seed, output, reading, *running.values()]):
             raise UsageError("--list runs no experiment, so it takes no name and no other option.")
         click.echo(_experiments())
         return
@@ -98,7 +108,9 @@ def reproduce(
 
     folder = Path(output or f"{name}-results")
     with reporting(quiet):
-        request = runner.Request(name, tuple(map(Path, data + more_data)), seed, quick, reading)
+        request = runner.Request(
+            name, tuple(map(Path, data + more_data)), seed, quick, reading, tuple(map(Path, test))
+        )
         results = runner.reproduce(request, folder, checked(runner.ReproduceOptions, running))
     click.echo(f"{runner.summary(results, quick)}\nReport: {folder / 'report.html'}")
 

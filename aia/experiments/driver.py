@@ -37,6 +37,8 @@ class RunContext:
     cache_dir: Path | None = None
     executor: Executor = field(default_factory=Executor)
     device: str = "cpu"
+    # Files to test on, in place of a split of `data`.
+    test: tuple[Path, ...] = ()
 
     @property
     def seeds(self) -> range:
@@ -94,6 +96,7 @@ class Findings:
     record: dict[str, Any]
     tables: list[Table]
     plots: list[Plot]
+    choices: list[str]
 
 
 class Experiment(ABC, Generic[Data, Key, Result]):
@@ -111,7 +114,8 @@ class Experiment(ABC, Generic[Data, Key, Result]):
         """Runs every seed's steps, and reports on their results."""
         self.results = self.run.each_seed(self.title, self.steps, self.parallel)
         claims = list(self.claims())
-        return Findings(self.setting(), claims, self.departures(), self.record(), self.tables(), self.plots())
+        shown = self.record(), self.tables(), self.plots()
+        return Findings(self.setting(), claims, self.departures(), *shown, self.choices())
 
     @staticmethod
     @abstractmethod
@@ -133,6 +137,10 @@ class Experiment(ABC, Generic[Data, Key, Result]):
     @abstractmethod
     def departures(self) -> list[str]:
         """Lists where this experiment differs from the paper's."""
+
+    def choices(self) -> list[str]:
+        """Lists what the paper leaves open, and how this experiment settles it."""
+        return []
 
     @abstractmethod
     def record(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Listing:
     # Whether it reads what `aia train` does: several files or globs, with --text and --label.
     any_corpus: bool = False
     runs_network: bool = False
+    several_paths: bool = False
 
     @property
     def paper(self) -> str:
@@ -33,11 +34,13 @@ _ILSVRC65 = (
 )
 _REVIEWS = (
     "Give one or more files of reviews with a text and a rating, in any layout that aia train reads. The paper's are "
-    "the Books reviews of the 2014 Amazon product data, from the McAuley lab's pages at UC San Diego."
+    "the Books reviews of the 2014 Amazon product data, from the McAuley lab's pages at UC San Diego. A tenth is "
+    "held out for testing, unless --test names other files."
 )
 _VOC2007 = (
-    "Download VOCtrainval_06-Nov-2007.tar from the PASCAL VOC site, and give that file or the folder VOCdevkit, "
-    "with JPEGImages, Annotations and ImageSets/Main in VOC2007."
+    "Download VOCtrainval_06-Nov-2007.tar and VOCtest_06-Nov-2007.tar from the PASCAL VOC site, and give both files "
+    "after --data, or the folder VOCdevkit that they unpack to. With the first file alone, the experiment trains on "
+    "the train set and reports on the val set."
 )
 _SCENE15 = (
     "Download the fifteen scene categories from Svetlana Lazebnik's page, and give that archive or its folder, "
@@ -48,7 +51,14 @@ EXPERIMENTS = {
     "tldr": Listing(
         _HE, "TL;DR: a review's rating, from its first sentences", "6.1", _REVIEWS, any_corpus=True
     ),
-    "tbdl": Listing(_HE, "TB;DL: a person or not, from a few patches", "6.2", _VOC2007, runs_network=True),
+    "tbdl": Listing(
+        _HE,
+        "TB;DL: a person or not, from a few patches",
+        "6.2",
+        _VOC2007,
+        runs_network=True,
+        several_paths=True,
+    ),
     "orthants": Listing(_KARAYEV, "Anytime policies on synthetic orthants", "4.1"),
     "scene15": Listing(
         _KARAYEV, "Anytime policies on the channels of Scene-15", "4.2", _SCENE15, runs_network=True

@@ -52,11 +52,12 @@ class Request:
     seed: int
     quick: bool
     reading: dict[str, Any]
+    test: tuple[Path, ...] = ()
 
 
 def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Findings:
     """Runs an experiment and writes its files into `folder`. Other files there are left alone."""
-    _check_data(request.name, request.data)
+    _check_data(request.name, request.data, request.test)
     device = options["device"]
     if not EXPERIMENTS[request.name].runs_network:
         refuse_gpu(device, request.name)
@@ -69,16 +70,20 @@ def reproduce(request: Request, folder: Path, options: ReproduceOptions) -> Find
     check_output(existing / "results.json", [])
 
     started, cache_dir = time.monotonic(), Path(options["cache_dir"]) if options["cache_dir"] else None
-    name, data = request.name, request.data
-    identity = repr(replace(request, data=tuple(path.absolute() for path in data)))
-    read = input_files(list(data)) if data else []
+    name, data, test = request.name, request.data, request.test
+    identity = repr(
+        replace(request, data=tuple(map(Path.absolute, data)), test=tuple(map(Path.absolute, test)))
+    )
+    read = input_files([*data, *test]) if data else []
     stamps = repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in read])
     with (
         executing(options["jobs"]) as executor,
         serial_linear_algebra(),
         run_folder(cache_dir, identity, stamps, options["resume"]) as own,
     ):
-        run = RunContext(data, request.seed, request.quick, own, request.reading, cache_dir, executor, device)
+        run = RunContext(
+            data, request.seed, request.quick, own, request.reading, cache_dir, executor, device, test
+        )
         experiment = resolve_name(f"aia.experiments.{EXPERIMENTS[name].package}.{name}:{name.capitalize()}")
         findings: Findings = experiment(run, experiment.load(run)).conduct()
         # The checkpoints are still there, so a run that cannot write its files can be resumed.
@@ -93,17 +98,19 @@ def summary(findings: Findings, quick: bool) -> str:
     return "\n".join([findings.setting, about_seeds, "", *lines, "", f"Claims: {_tally(findings)}."])
 
 
-def _check_data(name: str, paths: Sequence[Path]) -> None:
+def _check_data(name: str, paths: Sequence[Path], test: Sequence[Path]) -> None:
     experiment = EXPERIMENTS[name]
+    if test and not experiment.any_corpus:
+        raise UsageError(f"{name} does not take --test. Leave it out. {experiment.data or ''}".strip())
     if experiment.data is None:
         if paths:
             raise UsageError(f"{name} generates its own data. Leave out --data.")
         return
     if not paths:
         raise UsageError(f"{name} needs --data PATH. {experiment.data}")
-    if len(paths) > 1 and not experiment.any_corpus:
+    if len(paths) > 1 and not (experiment.any_corpus or experiment.several_paths):
         raise UsageError(f"{name} takes one path after --data, not {len(paths)}. {experiment.data}")
-    for path in paths:
+    for path in (*paths, *test):
         if not (path.exists() or (experiment.any_corpus and glob.glob(str(path), recursive=True))):  # noqa: PTH207
             raise AiaError(f"There is no {path}. {experiment.data}")
 
@@ -111,7 +118,7 @@ def _check_data(name: str, paths: Sequence[Path]) -> None:
 def _files(name: str, run: RunContext, findings: Findings, seconds: float) -> dict[str, bytes]:
     pictures = {plot.name: png(plot.figure) for plot in findings.plots}
     data = ["--data", *map(str, run.data)] if run.data else []
-    data += arguments(run.reading)
+    data += [word for path in run.test for word in ("--test", str(path))] + arguments(run.reading)
     command = shlex.join(["aia", "reproduce", name, *data, "--seed", str(run.seed), *["--quick"] * run.quick])
     record = {
         "schema": SCHEMA,
@@ -123,6 +130,7 @@ def _files(name: str, run: RunContext, findings: Findings, seconds: float) -> di
         "seconds": round(seconds, 1),
         "setting": findings.setting,
         "claims": findings.claims,
+        "choices": findings.choices,
         "departures": findings.departures,
         **findings.record,
     }

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from aia.core.arrays import Floats, Ints
+from aia.core.errors import AiaError
 from aia.core.parts import Batch
 from aia.data.columns.labels import encode_labels
+from aia.data.sources import open_sources
 from aia.experiments.driver import RunContext
 from aia.methods.problem import Problem
 from aia.options.training import train_options
@@ -20,13 +22,18 @@ from aia.runtime.cache import KEY_LIMIT, Cache
 from aia.runtime.checkpoints import Checkpoints
 from aia.runtime.executor import Executor
 from aia.tasks.dense import DenseItems
+from aia.tasks.reader import Reader
+from aia.tasks.shards import over_shards
+from aia.training.corpus import CachedRows, Corpus, ingest
 from aia.training.loss_option import plan_loss
 from aia.training.trainer import Training, target_of
 from aia.training.training_set import read_training_set
 
 # Each seed starts this much further into the shuffled rows, so that the seeds test on different ones.
 TEST_SHARE = 0.1
-_READ = "training set"
+# A few texts recur by chance. Beyond this share, the test files were trained on.
+_MOST_SEEN = 0.05
+_READ, _TEST = "training set", "test rows"
 
 
 def read_rows(run: RunContext, data: Any, **stated: Any) -> Training:
@@ -38,6 +45,28 @@ def read_rows(run: RunContext, data: Any, **stated: Any) -> Training:
     target = target_of(training_set, plan_loss(options["loss"]))
     run.checkpoints().save(_READ, training_set)
     return Training(training_set, target, options, run.executor, Checkpoints())
+
+
+def read_test_rows(run: RunContext, training: Training) -> CachedRows:
+    """Reads the files of --test in the same way as the training rows, or takes them from the checkpoint."""
+    known, options = training.training_set, training.options
+    cache = run.checkpoints().load(_TEST)
+    if cache is None:
+        # A quick run has renamed its columns, so the test files are read as the user stated.
+        options = train_options(**options | run.reading)
+        reader = Reader.labelled(known.task, options, known.label, known.target)
+        folder = Path(tempfile.mkdtemp(dir=run.folder))
+        with open_sources(list(run.test), options, rereadable=True, split="test") as sources:
+            shards = over_shards(reader, sources, run.executor, partial(ingest, known.task, run.seed, folder))
+            if not (cache := Corpus.joined(shards).cache).rows:
+                raise reader.nothing_usable(sources)
+        run.checkpoints().save(_TEST, cache)
+    rows = CachedRows.of(cache, known.task, training.target)
+    if (seen := np.isin(rows.contents(), training.rows.contents()).mean()) > _MOST_SEEN:
+        raise AiaError(
+            f"{seen:.0%} of the rows in --test are also in --data. Test on rows that are not trained on."
+        )
+    return rows
 
 
 def read_table(
@@ -67,6 +96,11 @@ def with_seed(run: RunContext, training: Training, seed: int) -> Training:
     rotated = _RotatedCache(corpus.cache.runs, corpus.cache.rows, start)
     training_set = replace(training.training_set, corpus=replace(corpus, cache=rotated))
     return replace(training, training_set=training_set).with_options({"seed": seed})
+
+
+def with_loss(training: Training, name: str) -> Training:
+    """Returns the training with the task loss that --loss would name."""
+    return replace(training, target=target_of(training.training_set, plan_loss(name)))
 
 
 def with_problem(training: Training, **changes: Any) -> Training:

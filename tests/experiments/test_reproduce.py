@@ -76,6 +76,8 @@ def test_the_list_names_each_experiment_and_its_data(capsys):
         (["ilsvrc65", "--data", "junk.mat"], 1, "cannot be read"),
         (["ilsvrc65", "--data", ".", "junk.mat"], 2, "takes one path"),
         (["orthants", "--data", "."], 2, "generates its own data"),
+        (["orthants", "--test", "junk.mat"], 2, "does not take --test"),
+        (["tldr", "--data", "junk.mat", "--test", "nowhere"], 1, "There is no nowhere"),
         (["orthants", "-o", "junk.mat"], 2, "it is a file"),
     ],
 )

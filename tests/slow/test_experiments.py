@@ -59,6 +59,9 @@ def test_tbdl_finds_the_one_patch_that_is_informative(tmp_path):
     assert point["accuracy"].value == point["heat_map"][2, 2] == 1
     assert point["patches"] < 1.5
 
+    engines = results.record["engines"]
+    assert engines["same"] == 1 and engines["weight_difference"] < 1e-3 and engines["patches"] > 0
+
     frontier, heat_maps, hard_images = (plot.figure for plot in results.plots)
     [line] = (line for line in frontier.axes[1].lines if line.get_label() == tbdl.DEFAULT)
     assert [point["patches"], 100] in line.get_xydata().tolist()

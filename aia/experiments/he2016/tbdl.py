@@ -1,7 +1,6 @@
 """He et al., section 6.2: is there a person in the image? TB;DL looks at a few of its 25 patches."""
 
-from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import asdict, astuple, replace
 from functools import cached_property, partial
 from itertools import chain, product
 from typing import Any
@@ -9,62 +8,68 @@ from typing import Any
 import numpy as np
 
 from aia.core.arrays import Bools, Floats
-from aia.experiments.claims import Claim, Measurement, interpolated
+from aia.experiments.claims import Claim, Measurement
 from aia.experiments.driver import Experiment, Plot, Steps, Table
 from aia.experiments.figures import heat_maps, patches_by_difficulty, side_by_side
-from aia.experiments.he2016 import ALGORITHM_DEPARTURES, tbdl_runs
-from aia.experiments.he2016.tbdl_runs import COMPARED_AT, GRID, Curve, People, PolicyResult, Static
-from aia.experiments.training import with_problem, with_seed
-from aia.options.training import TrainOptions
+from aia.experiments.he2016 import ALGORITHM_CHOICES, ALGORITHM_DEPARTURES, tbdl_runs
+from aia.experiments.he2016.tbdl_claims import (
+    PAPER_DYNAMIC,
+    PAPER_PATCHES,
+    PAPER_STATIC,
+    by_difficulty,
+    central_share,
+    claims_of,
+    lead_over_static,
+    sources_of_lead,
+)
+from aia.experiments.he2016.tbdl_runs import COMPARED_AT, Curve, EngineCheck, People, PolicyResult, Static
+from aia.experiments.training import with_loss, with_problem, with_seed
+from aia.predictors.pooled import OnlinePooledLearner
 from aia.runtime.executor import Executor
+from aia.training.trainer import Training
 
-DEFAULT, PUBLISHED, UNIFORM = "default method", "published algorithm", "published, uniform costs"
-OWN_ROLLOUTS = "published, learned roll-outs"
-_PAPER_LAMBDAS = (3.5, 2.0, 1.0, 0.0)
-# Between 1 and 0 lies most of our frontier.
-_LAMBDAS = (3.5, 2.0, 1.0, 0.25, 0.0)
-_FINE_LAMBDAS = (0.7, 0.5, 0.35, 0.17, 0.1, 0.05, 0.02)
+DEFAULT, PUBLISHED = "default method", "published algorithm"
+ZERO_ONE, SEES_PATCHES, UNIFORM = "zero-one loss", "selector sees the patches", "uniform costs"
+# The paper's four, and two more that reach down to about one patch.
+_LAMBDAS = (6.0, 5.0, 3.5, 2.0, 1.0, 0.0)
+_QUICK_LAMBDAS = (3.5, 1.0, 0.0)
+# The default method has the zero-one loss, under which a patch is worth less.
+_DEFAULT_LAMBDAS = (3.5, 2.0, 1.4, 1.0, 0.7, 0.5, 0.35, 0.25, 0.17, 0.1, 0.05, 0.02, 0.0)
+_DEFAULT_SHOWN = (3.5, 2.0, 1.0, 0.5, 0.25, 0.0)
+_ABLATION_LAMBDA = 3.5
+# VW's search takes about a hundred times as long for each image.
+_IMAGES_FOR_SEARCH, _QUICK_IMAGES_FOR_SEARCH = 200, 12
 _STATIC = "static, centre outwards"
-_MAIN = (PUBLISHED, DEFAULT)
-# Patches and accuracy, from the vector figures of the workshop version.
-_PAPER_DYNAMIC = {1.2: 0.718, 2: 0.7485, 3.2: 0.7565, 5.2: 0.762, 8.9: 0.7828, 14.7: 0.7882, 19.6: 0.7895}
-_PAPER_STATIC = {1: 0.7022, 2: 0.7313, 3: 0.7395, 5: 0.759, 9: 0.7712, 21: 0.7675, 25: 0.7612}
-# The patches that it buys at lambda 1.
-_PAPER_PATCHES = {"hard": 10.4, "other": 8.8}
-_CENTRE = np.pad(np.ones((3, 3), bool), 1)
-_HARD_IS_UNSEEN = (
-    "A policy looks further where it is in doubt. A hard image's persons are small or hidden, so it can look like "
-    "an easy image without one."
-)
-_UNIFORM_START = (
-    "Patches differ too little in the costs that it learns from, so chance decides where it starts."
-)
-_POOLED = "Our static models pool the patches' scores, so more patches bring no more weights to overfit with."
+_HEADER = "Patches", "Accuracy", "Lead over static", "Looks in the central nine"
+_MAIN, _ABLATIONS = (PUBLISHED, DEFAULT), (ZERO_ONE, SEES_PATCHES, UNIFORM)
 
 
 class Tbdl(Experiment[People, str, Curve]):
     load = staticmethod(tbdl_runs.load_people)
 
-    @property
-    def lambdas(self) -> tuple[float, ...]:
-        return _PAPER_LAMBDAS if self.run.quick else _LAMBDAS
-
     def steps(self, seed: int) -> Steps[str, Curve]:
-        paper: TrainOptions = {"paper": True, "engine": "csoaa", "lam": self.lambdas}
-        methods: dict[str, TrainOptions] = {
-            DEFAULT: {"predictor": "pooled", "lam": (*_LAMBDAS, *_FINE_LAMBDAS)},
-            PUBLISHED: paper,
-            OWN_ROLLOUTS: paper | {"rollout": "learn"},
-            UNIFORM: paper,
+        default = self._training(seed).with_options({"predictor": "pooled", "lam": _DEFAULT_LAMBDAS})
+        one = self._published(seed, (_ABLATION_LAMBDA,))
+        trainings = {
+            DEFAULT: default,
+            PUBLISHED: self._published(seed, _QUICK_LAMBDAS if self.run.quick else _LAMBDAS),
+            ZERO_ONE: self._published(seed, (_ABLATION_LAMBDA,), "zero-one"),
+            SEES_PATCHES: with_problem(one, own_features=one.problem.features),
+            UNIFORM: with_problem(one, search=replace(one.problem.search, uniform_costs=True)),
         }
         steps = {}
-        for name, options in methods.items():
-            training = with_seed(self.run, self.data.training, seed).with_options(options)
-            training = replace(training, executor=Executor(), checkpoints=self.run.checkpoints(name, seed))
-            if name == UNIFORM:
-                training = with_problem(training, search=replace(training.problem.search, uniform_costs=True))
-            steps[name] = partial(tbdl_runs.train_and_test, training, self.data.test)
+        for name, training in trainings.items():
+            resumable = with_problem(training, checkpoints=self.run.checkpoints(name, seed))
+            run = tbdl_runs.run_default if name == DEFAULT else tbdl_runs.run_published
+            steps[name] = partial(run, resumable, self.data.test)
         return steps
+
+    def _training(self, seed: int) -> Training:
+        return replace(with_seed(self.run, self.data.training, seed), executor=Executor())
+
+    def _published(self, seed: int, lambdas: tuple[float, ...], loss: str = "log") -> Training:
+        training = self._training(seed).with_options({"paper": True, "engine": "csoaa", "lam": lambdas})
+        return with_problem(with_loss(training, loss), make_learner=OnlinePooledLearner)
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
@@ -80,27 +85,86 @@ class Tbdl(Experiment[People, str, Curve]):
         steps = {name: partial(train, load) for name, load in inputs.items()}
         return self.run.once("Training the static families", steps)
 
+    @cached_property
+    def _engines(self) -> EngineCheck:
+        images = _QUICK_IMAGES_FOR_SEARCH if self.run.quick else _IMAGES_FOR_SEARCH
+        training = self._published(self.run.seed, (_ABLATION_LAMBDA,))
+        step = partial(tbdl_runs.compare_engines, training, images, self.data.test)
+        return self.run.once("Comparing the two engines", {"engines": step})["engines"]
+
     def setting(self) -> str:
+        train, test = self.data.sets
         return (
-            f"Person or not: trained on {len(self.data.training.rows):,} images of the train set and tested on "
-            f"{len(self.data.test):,} of the val set, {self.data.hard.sum():,} of them hard."
+            f"The task is to tell whether an image shows a person. Each method trains on "
+            f"{len(self.data.training.rows):,} images of the {train} set, and is tested on {len(self.data.test):,} of "
+            f"the {test} set, of which {self.data.hard.sum():,} are hard."
         )
 
     def claims(self) -> list[Claim]:
-        curves, (static, penultimate) = self.curves, self._static_families.values()
-        published, uniform = ([curves[name][lam] for lam in self.lambdas] for name in (PUBLISHED, UNIFORM))
-        before, after = (list(map(PolicyResult.objective, own, self.lambdas)) for own in (published, uniform))
-        rise = Measurement.of_seeds(np.mean(after, axis=0) - np.mean(before, axis=0))
-        drop = np.mean([a.right - b.right for a, b in zip(published, uniform, strict=True)], axis=0)
-        lead = Measurement.of_mean(np.mean([static[count] - penultimate[count] for count in static], axis=0))
-        paper = round(_PAPER_STATIC[9] - _PAPER_STATIC[25], 4)
-        nine = Measurement.of_mean(static[9] - static[25])
+        curves, static, hard = self.curves, self._static_families["scores"], self.data.hard
         return [
-            *chain(*(_claims(name.capitalize(), curves[name], static, self.data.hard) for name in _MAIN)),
-            Claim.positive("Uniform action costs raise the objective", None, rise),
-            Claim.positive("Uniform action costs lower the accuracy", None, Measurement.of_seeds(drop)),
-            Claim.not_below("Class scores do as well as penultimate-layer features", None, lead),
-            Claim.positive("Static: 9 patches beat all 25", paper, nine, _POOLED),
+            *chain(*(claims_of(name.capitalize(), curves[name], static, hard) for name in _MAIN)),
+            self._engine_claim(),
+            self._uniform_claim(),
+            *self._static_claims(),
+        ]
+
+    def _engine_claim(self) -> Claim:
+        check = self._engines
+        text = f"VW's search and the csoaa engine, trained on {check.images} images: share of test images treated alike"
+        cause = (
+            f"Their weights differ by up to {check.weight_difference:.1e} of the largest. The engines round "
+            "differently, and one close decision that falls the other way changes all later training."
+        )
+        return Claim.within(text, None, Measurement.exact(round(check.same.mean(), 4)), low=0.99, cause=cause)
+
+    def _uniform_claim(self) -> Claim:
+        published, uniform = (self.curves[name][_ABLATION_LAMBDA] for name in (PUBLISHED, UNIFORM))
+        rise = uniform.objective(_ABLATION_LAMBDA) - published.objective(_ABLATION_LAMBDA)
+        cause = (
+            f"With uniform costs the policy buys {uniform.counts.mean():.1f} patches for a log loss of "
+            f"{uniform.losses.mean():.3f}, against {published.counts.mean():.1f} for {published.losses.mean():.3f}. "
+            "At this lambda the first is the better trade."
+        )
+        text = f"Uniform action costs raise the objective, at lambda {_ABLATION_LAMBDA:g}"
+        return Claim.positive(text, None, Measurement.of_seeds(rise), cause)
+
+    def _static_claims(self) -> list[Claim]:
+        static, penultimate = self._static_families.values()
+        leads = {count: static[count] - penultimate[count] for count in static}
+        shown = ", ".join(f"{-own.mean():+.3f} at {count}" for count, own in leads.items())
+        cause = f"The scores keep only part of what the network sees. Its features gain {shown} patches."
+        lead = Measurement.of_mean(np.mean(list(leads.values()), axis=0))
+        unpooled = tbdl_runs.unpooled_static(self.data.scores, self.data.test.labels)
+        pooling = (
+            "Our static models pool the patches' scores, so more patches bring no more weights to overfit with. With "
+            "a weight for each score of each patch and no penalty, the lead of 9 patches over 25 is "
+            f"{Measurement.of_mean(unpooled[9] - unpooled[25])}."
+        )
+        paper, nine = (
+            round(PAPER_STATIC[9] - PAPER_STATIC[25], 4),
+            Measurement.of_mean(static[9] - static[25]),
+        )
+        return [
+            Claim.not_below("Class scores do as well as penultimate-layer features", None, lead, cause=cause),
+            Claim.positive("Static: 9 patches beat all 25", paper, nine, pooling),
+        ]
+
+    def choices(self) -> list[str]:
+        return [
+            "These choices are fixed in the code. They were made by cross-validation on VOC 2007's trainval set, "
+            "without its test images. The table of ablations shows what undoing the first two does in this run.",
+            "The task loss is the log loss. Under the zero-one loss the reference repairs any mistake with one patch, "
+            "so the patches hardly differ in the costs that the selector learns from.",
+            "The selector sees the features of TL;DR, which are all computed from the prediction and the number of "
+            "patches. It does not see which patches it holds, or their scores.",
+            "The predictor is a logistic regression on the mean and the maximum of each score over the patches seen. "
+            "It learns online at VW's default rate, and its weights are averaged over training.",
+            "A ninth of the training images pre-train the predictor, as in TL;DR.",
+            *ALGORITHM_CHOICES,
+            "Each static model has the same inputs as that predictor. It is fitted to convergence on all the training "
+            "images, with a cross-validated penalty.",
+            "An image is hard if it has persons and all are marked difficult. It counts as showing a person.",
         ]
 
     def departures(self) -> list[str]:
@@ -108,19 +172,14 @@ class Tbdl(Experiment[People, str, Curve]):
         network = f"the last layer of {self.data.encoder}" if self.data.encoder else classical
         return [
             f"The paper fine-tunes all of VGG-16, with a softmax over 21 classes. We train {network}, with log-odds "
-            "for each class, cross-fitted on the training images. The paper does not name its split. So accuracies "
-            "are not comparable, and the claims are about leads.",
-            "Every predictor is a logistic regression on the means and peaks of the patches' scores. The published "
-            "algorithm's learns online, while each static one is fitted to convergence, with a cross-validated "
-            "penalty.",
+            "for each class, cross-fitted on the training images. So accuracies are not comparable, and the claims "
+            "are about leads.",
             *ALGORITHM_DEPARTURES,
-            "The published algorithm runs on the csoaa engine, which works out the same costs as VW's search for many "
-            "episodes at once. So the policy stands still for up to 40 episodes, and not for one: VW's search takes "
-            "too long with 26 actions. Its selector also sees which patches it holds, and their scores for a person.",
-            "Learned roll-outs are no part of the paper. Uniform costs are compared at the same lambdas, and averaged.",
+            "The published algorithm runs on the csoaa engine, because VW's own search is too slow with 26 actions. "
+            "That engine computes the same costs for up to 39 episodes at once, and updates the policy after them. "
+            "The claim that compares the engines has both update it after every episode.",
             "Between two lambdas, accuracy is interpolated linearly.",
             "All seeds share the patch classifier and the test images.",
-            "An image is hard if it has persons and all are marked difficult. It counts as showing a person.",
             "Penultimate-layer features are compared on the static family, and averaged over its seven models.",
         ]
 
@@ -128,10 +187,16 @@ class Tbdl(Experiment[People, str, Curve]):
         static, penultimate = self._static_families.values()
         return {
             "encoder": self.data.encoder,
+            "image_sets": self.data.sets,
             "curves": {
-                name: [_record(lam, own, self.data.hard) for lam, own in curve.items()]
+                name: [_record(lam, own, static, self.data.hard) for lam, own in curve.items()]
                 for name, curve in self.curves.items()
             },
+            "sources_of_lead": {
+                name: {count: sources_of_lead(self.curves[name], static, count) for count in COMPARED_AT}
+                for name in _MAIN
+            },
+            "engines": asdict(self._engines) | {"same": self._engines.same.mean()},
             "static": {count: _accuracy(right) for count, right in static.items()},
             "static_penultimate": {count: _accuracy(right) for count, right in penultimate.items()},
         }
@@ -139,16 +204,25 @@ class Tbdl(Experiment[People, str, Curve]):
     def tables(self) -> list[Table]:
         (static, penultimate), leads = self._static_families.values(), []
         for name, patches in product(_MAIN, COMPARED_AT):
-            sources = _sources_of_lead(self.curves[name], static, patches).values()
+            sources = sources_of_lead(self.curves[name], static, patches).values()
             leads.append([name.capitalize(), patches, *(round(own, 3) for own in sources), None][:5])
         sources_header = ["Its predictor, on the static patches", "Where it looks", "When it stops"]
+        ablations = [
+            [name.capitalize(), *_cells(self.curves[name][_ABLATION_LAMBDA], static)]
+            for name in (PUBLISHED, *_ABLATIONS)
+        ]
         return [
             Table("Where the lead over static comes from", ["Method", "Patches", *sources_header], leads),
-            *(_table(name, curve, self.data.hard) for name, curve in self.curves.items()),
+            Table(
+                f"Ablations of the published algorithm, at lambda {_ABLATION_LAMBDA:g}",
+                ["Variant", *_HEADER],
+                ablations,
+            ),
+            *(_table(name, self.curves[name], static, self.data.hard) for name in _MAIN),
             Table(
                 "The static family",
                 ["Patches", "Accuracy", "With penultimate-layer features", "Paper"],
-                [[n, _accuracy(static[n]), _accuracy(penultimate[n]), _PAPER_STATIC[n]] for n in static],
+                [[n, _accuracy(static[n]), _accuracy(penultimate[n]), PAPER_STATIC[n]] for n in static],
             ),
         ]
 
@@ -156,24 +230,26 @@ class Tbdl(Experiment[People, str, Curve]):
         def line(points: dict[Any, Any]) -> tuple[Floats, Floats]:
             return np.array(list(points), float), 100 * np.array(list(points.values()))
 
-        curves, lambdas, hard = self.curves, self.lambdas, self.data.hard
+        curves, hard, static = self.curves, self.data.hard, self._static_families["scores"]
         ours = {
-            name: line({point.counts.mean(): point.right.mean() for point in curve.values()})
-            for name, curve in curves.items()
+            name: line({own.counts.mean(): own.right.mean() for own in curves[name].values()})
+            for name in _MAIN
         }
-        static = self._static_families["scores"]
         ours[_STATIC] = line({count: right.mean() for count, right in static.items()})
-        paper = {PUBLISHED: line(_PAPER_DYNAMIC), _STATIC: line(_PAPER_STATIC)}
-        maps = {name: {lam: curves[name][lam].shares.mean(axis=0) for lam in lambdas} for name in _MAIN}
+        paper = {PUBLISHED: line(PAPER_DYNAMIC), _STATIC: line(PAPER_STATIC)}
+        lambdas = list(curves[PUBLISHED])
+        shown = {PUBLISHED: lambdas, DEFAULT: lambdas if self.run.quick else _DEFAULT_SHOWN}
+        maps = {name: {lam: curves[name][lam].shares.mean(axis=0) for lam in shown[name]} for name in _MAIN}
+        shared = [lam for lam in lambdas if lam in curves[DEFAULT]]
         bars = {
-            f"{kind} images": np.array([[patches if lam == 1 else np.nan] * 3 for lam in lambdas])
-            for kind, patches in _PAPER_PATCHES.items()
+            f"{kind} images": np.array([[patches if lam == 1 else np.nan] * 3 for lam in shared])
+            for kind, patches in PAPER_PATCHES.items()
         }
         counts = {"The paper": bars}
         for name in _MAIN:
-            found = [_by_difficulty(curves[name][lam], hard) for lam in lambdas]
+            found = [by_difficulty(curves[name][lam], hard) for lam in shared]
             counts[f"Ours: {name}"] = {
-                f"{kind} images": np.array([astuple(own[kind]) for own in found]) for kind in _PAPER_PATCHES
+                f"{kind} images": np.array([astuple(own[kind]) for own in found]) for kind in PAPER_PATCHES
             }
         return [
             Plot(
@@ -184,13 +260,14 @@ class Tbdl(Experiment[People, str, Curve]):
             ),
             Plot(
                 "heat-maps",
-                "How often each patch is bought. Figure 5 has the lambdas 3.5, 2, 1 and 0, and gives no numbers.",
+                "How often each patch is bought. Figure 5 has the lambdas 3.5, 2, 1 and 0, and gives no numbers. "
+                "The two methods have different task losses, so a lambda does not mean the same for both.",
                 heat_maps(maps),
             ),
             Plot(
                 "hard-images",
                 "Patches bought for hard and other images: Figure 6, at lambda 1, beside ours. Bars are 95% intervals.",
-                patches_by_difficulty(lambdas, counts),
+                patches_by_difficulty(shared, counts),
             ),
         ]
 
@@ -201,90 +278,25 @@ def _accuracy(right: Floats) -> Measurement:
     return Measurement.of_share(by_seed.mean() * images, images).with_seeds(by_seed.tolist())
 
 
-def _at(curve: Curve, patches: float) -> Floats | None:
-    """Returns each image's correctness by seed, interpolated at a mean number of patches. None if out of range."""
-    rows = [
-        interpolated(patches, [(own.counts[seed].mean(), own.right[seed]) for own in curve.values()])
-        for seed in range(len(curve[0].right))
-    ]
-    return None if any(row is None for row in rows) else np.array(rows)
-
-
-def _nearest(curve: Curve, patches: float) -> PolicyResult:
-    return min(curve.values(), key=lambda point: abs(point.counts.mean() - patches))
-
-
-def _by_difficulty(point: PolicyResult, hard: Bools) -> dict[str, Measurement]:
-    kinds = {"hard": point.counts[:, hard], "other": point.counts[:, ~hard]}
-    return {
-        kind: Measurement.of_seeds(own) if own.shape[1] > 1 else Measurement.exact(own.sum() / len(own))
-        for kind, own in kinds.items()
-    }
-
-
-def _more_on_hard(point: PolicyResult, hard: Bools) -> Measurement:
-    if min(hard.sum(), (~hard).sum()) < 2:
-        return Measurement(0, -len(GRID), len(GRID))
-    counts = point.counts.mean(axis=0)
-    on_hard, on_others = Measurement.of_mean(counts[hard]), Measurement.of_mean(counts[~hard])
-    spread = np.hypot(on_hard.high - on_hard.value, on_others.high - on_others.value)
-    by_seed = point.counts[:, hard].mean(axis=1) - point.counts[:, ~hard].mean(axis=1)
-    return Measurement.around(on_hard.value - on_others.value, spread).with_seeds(by_seed.tolist())
-
-
-def _sources_of_lead(curve: Curve, static: Static, patches: int) -> dict[str, float]:
-    """Splits the lead over the static model into gains from the predictor, choosing patches, and stopping.
-
-    The gain from stopping is left out if no lambda buys that many patches.
-    """
-    point, right = _nearest(curve, patches), _at(curve, patches)
-    central, chosen = point.from_centre[:, patches].mean(), point.in_own_order[:, patches].mean()
-    sources = {"its predictor": central - static[patches].mean(), "where it looks": chosen - central}
-    return sources if right is None else sources | {"when it stops": right.mean() - chosen}
-
-
-def _claims(name: str, curve: Curve, static: Static, hard: Bools) -> Iterator[Claim]:
-    for patches in COMPARED_AT:
-        text = f"{name}: lead over static at {patches} patches"
-        dynamic = float(np.interp(patches, list(_PAPER_DYNAMIC), list(_PAPER_DYNAMIC.values())))
-        paper, nearest = round(dynamic - _PAPER_STATIC[patches], 4), _nearest(curve, patches)
-        right = _at(curve, patches)
-        lead = Measurement.of_seeds((nearest.right if right is None else right) - static[patches])
-        if right is None:
-            why = f"No lambda spends that much. This is the lead at {nearest.counts.mean():.1f} patches."
-            yield Claim.not_comparable(text, paper, lead, why)
-        else:
-            sources = _sources_of_lead(curve, static, patches).items()
-            shown = ", ".join(f"{own:+.3f} from {source}" for source, own in sources)
-            yield Claim.positive(text, paper, lead, f"The lead is made up of {shown}.")
-
-    buying = (point.shares for point in curve.values() if point.shares.any(axis=(1, 2)).all())
-    cheapest = next(buying, np.ones((1, *_CENTRE.shape)))
-    central = cheapest[:, _CENTRE].sum(axis=1) / cheapest.sum(axis=(1, 2))
-    share = Measurement.exact(round(central.mean(), 3)).with_seeds(central.tolist())
-    text = f"{name}: share of looks in the central nine when thriftiest"
-    yield Claim.within(text, None, share, low=0.5, cause=_UNIFORM_START)
-    text, unseen = f"{name}: patches left unseen at lambda 0", len(GRID) - curve[0].counts
-    yield Claim.positive(text, round(len(GRID) - max(_PAPER_DYNAMIC), 1), Measurement.of_seeds(unseen))
-    for lam, paper_lead in ((1.0, round(_PAPER_PATCHES["hard"] - _PAPER_PATCHES["other"], 1)), (0.0, None)):
-        text = f"{name}: more patches on hard images at lambda {lam:g}"
-        yield Claim.positive(text, paper_lead, _more_on_hard(curve[lam], hard), _HARD_IS_UNSEEN)
-
-
-def _record(lam: float, point: PolicyResult, hard: Bools) -> dict[str, Any]:
+def _record(lam: float, point: PolicyResult, static: Static, hard: Bools) -> dict[str, Any]:
     return {
         "lambda": lam,
         "patches": point.counts.mean(),
         "accuracy": _accuracy(point.right),
-        "patches_by_difficulty": _by_difficulty(point, hard),
+        "lead": lead_over_static(point, static),
+        "central_share": central_share(point).mean(),
+        "patches_by_difficulty": by_difficulty(point, hard),
         "heat_map": point.shares.mean(axis=0),
     }
 
 
-def _table(name: str, curve: Curve, hard: Bools) -> Table:
+def _cells(point: PolicyResult, static: Static) -> list[object]:
+    patches, central = round(point.counts.mean(), 2), f"{central_share(point).mean():.0%}"
+    return [patches, _accuracy(point.right), lead_over_static(point, static), central]
+
+
+def _table(name: str, curve: Curve, static: Static, hard: Bools) -> Table:
     rows = [
-        [lam, round(point.counts.mean(), 2), _accuracy(point.right), *_by_difficulty(point, hard).values()]
-        for lam, point in curve.items()
+        [lam, *_cells(point, static), *by_difficulty(point, hard).values()] for lam, point in curve.items()
     ]
-    header = ["Lambda", "Patches", "Accuracy", "Patches, hard images", "Patches, others"]
-    return Table(name.capitalize(), header, rows)
+    return Table(name.capitalize(), ["Lambda", *_HEADER, "Patches, hard images", "Patches, others"], rows)
