@@ -233,7 +233,8 @@ def _from_declaration(kind: type, name: str) -> SectionedOption:
 
 
 POINT = section(
-    "How much to buy (default: the cheapest point within 1% of the best)", *options_of(PointOptions)
+    "How much to buy (default: the least that comes within 1% of the best accuracy)",
+    *options_of(PointOptions),
 )
 ROWS_OUTPUT = option(
     "-o",

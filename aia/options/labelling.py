@@ -49,7 +49,7 @@ class AgreementOptions(TypedDict, total=False):
         str | None,
         Option(
             "Promise, with 95% confidence, that this share of the rows gets the paid model's label. With --recall or "
-            "--precision, it has no default.",
+            "--precision, it applies only if you give it.",
             "SHARE",
             usually="95%",
         ),
@@ -105,8 +105,8 @@ class CallOptions(TypedDict, total=False):
     batch: Annotated[
         bool,
         Option(
-            "Send the calls through the server's batch interface, in at most six waves. Give the batch prices as the "
-            "prices.",
+            "Send the calls through the server's batch interface, in at most six waves. Set the --price options to "
+            "the batch prices.",
             default=False,
         ),
     ]

@@ -118,7 +118,7 @@ class ReadOptions(SourceOptions, total=False):
         Option(
             "Fail if more than this share of the rows is malformed.",
             "SHARE",
-            usually="5% for labelled rows; otherwise, fail only if most rows are skipped",
+            usually="5% if the command reads true labels; otherwise it fails only if most rows are skipped",
         ),
     ]
 
