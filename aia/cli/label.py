@@ -70,7 +70,7 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
     writing = open_writer(output, sys.stdout.buffer)  # refuses an unknown format now, before any call
     with reporting(quiet), open_label_job(data, options, paid_model) as job:
         if options["dry_run"]:
-            click.echo("\n".join(render_quote(job.quote())))
+            click.echo("\n".join(render_quote(job.quote(), paid_model.prices.is_given)))
             return
         beside = f"aia-{paid_model.setup.source}" if output == "-" or is_stream(output) else Path(output)
         labelled = job.run(inherited=Path(f"{beside}.journal"))

@@ -168,7 +168,9 @@ def _member(archive: zipfile.ZipFile, name: str, bytes: int, sha256: str) -> Any
 
 def _not_a_model(path: str | Path) -> AiaError:
     training = either("aia train DATA -o MODEL", "aia.train(DATA).save(MODEL)")
-    return AiaError.of("{} is not an aia model. Make one with: {}", path, training)
+    return AiaError.of(
+        "{} is not an aia model. Name the model before the data, or make one with: {}", path, training
+    )
 
 
 class _UnknownType(Exception):

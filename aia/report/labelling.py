@@ -13,7 +13,7 @@ _MOSTLY_MISSED = 0.5
 _MOST_LABELS_SHOWN = 30
 
 
-def render_quote(quote: Quote) -> list[str]:
+def render_quote(quote: Quote, is_priced: bool) -> list[str]:
     lines = [
         f"The data has {quote.rows:,} rows, with {quote.texts:,} different texts.",
         *render_prompt(quote.prompt),
@@ -26,6 +26,8 @@ def render_quote(quote: Quote) -> list[str]:
             f"The cheap model would cost {amount(quote.cheap_bill)} for all the texts. It may be asked about fewer."
         )
         bill += ", with the expensive model alone"
+    if not is_priced:
+        lines.append("No price was given, so each call counts as 1.")
     return [*lines, f"Paying for every row would cost {bill}. No call was made."]
 
 

@@ -41,7 +41,7 @@ _EXAMPLE_PARTS = 15
 # These fields are shown in sections of their own, or not at all.
 _UNLISTED = {"schema", "frontier", "default_point", "other_spends", "example", "unit", "options"}
 _UNLISTED |= {"validation_rows", "measured_by", "measured_rows"}
-_HEADINGS = {"mean_full_cost": "full cost in training"}
+_HEADINGS = {"mean_full_cost": "full cost in training", "empty": "empty cells", "mean_parts": "parts per row"}
 
 
 def render_frontier(data: FrontierData, spelled: Callable[[str], str] = str) -> list[str]:
@@ -199,7 +199,7 @@ def _value(value: object) -> str:
     if isinstance(value, dict):
         return listing((f"{name}: {_value(entry)}" for name, entry in value.items()), 12) or "none"
     if isinstance(value, list | tuple):
-        return listing(map(_value, value), 12)
+        return listing(map(_value, value), 12) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

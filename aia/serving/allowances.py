@@ -12,12 +12,14 @@ from aia.core.environment import ROUNDING
 from aia.core.units import amount, counted
 from aia.core.wording import message
 from aia.paid.ledger import Ledger
-from aia.runtime.progress import warn
+from aia.runtime.progress import inform, warn
 
 # From FEW_ROWS on, a bill is at most TOLERANCE above --spend. A smaller batch also gets room for sampling error.
 TOLERANCE = 0.03
 FEW_ROWS = 500
 _STANDARD_DEVIATIONS = 2
+# Chance alone often moves so small a share of the rows, which deserves a notice and no warning.
+_FEW_MOVED = 0.01
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,8 @@ class BatchAccount:
             moved = f"{bill.moved:,} of {counted(bill.answered, 'row')} were answered with fewer parts"
             mean = f"The mean cost is now {amount(bill.spent / bill.answered, unit)} per row"
             cause = message("These rows would cost more than {--spend} allows", spend=self.spend)
-            warn("{}{}, so {}. {}.", start, cause, moved, mean)
+            say = warn if bill.moved > _FEW_MOVED * bill.answered else inform
+            say("{}{}, so {}. {}.", start, cause, moved, mean)
         if self.is_overdrawn:
             cause = message("The parts that were bought already cost more than {--spend}", spend=self.spend)
             warn("{}{} allows. Nothing more is ordered.", start, cause)

@@ -63,6 +63,7 @@ def main():
     page = (ROOT / "README.md").read_text()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = str(Path(folder, ".state"))  # so that no journal is there already
+        os.environ["AIA_ENCODER"] = "none"  # as after bin/quickstart, which installs no encoder
         for command, shown, output in run_samples(folder):
             page = page.replace(f"$ {command}\n{shown}", f"$ {command}\n{output}")
         shutil.copy(Path(folder, "frontier.png"), ROOT / "docs")
