@@ -63,8 +63,11 @@ class DriftTest:
         distance, beyond_chance = vocabulary.distance(self.words, self.profile.independence)
         if beyond_chance > _WORD_TOLERANCE:
             words = vocabulary.risen(self.sample) if self.sample else []
-            risen = f" These have gained most: {listing(words)}." if words else ""
-            yield f"Vocabulary: the texts open with other words than in validation ({share(distance)} differ).{risen}"
+            risen = f" These words have become more common: {listing(words)}." if words else ""
+            yield (
+                f"Vocabulary: the texts start with different words than in validation ({share(distance)} of the words "
+                f"differ).{risen}"
+            )
 
     def _answers(self) -> Iterator[str]:
         target = self.model.target
@@ -72,7 +75,7 @@ class DriftTest:
         if not target.names:
             for _, *means in moved:
                 now, before = np.asarray(target.answer_fields(np.column_stack([means, [1, 1]]))["label"])
-                yield f"Answers: their mean is {now:.6g}, against {before:.6g} in validation."
+                yield f"Answers: the mean answer is {now:.6g}, against {before:.6g} in validation."
         elif moved := [own for own in moved if abs(own[1] - own[2]) > _LEAST_SHARE]:
             place, now, before = max(moved, key=lambda own: own[1] - own[2])
             yield (
@@ -86,7 +89,7 @@ class DriftTest:
                 if abs(now - before) > math.log(_LEAST_COST_RATIO):
                     yield f"Confidence: the intervals are {math.exp(before - now):.2g} times as wide as in validation."
             elif abs(now - before) > _LEAST_CONFIDENCE:
-                yield f"Confidence: its mean is {share(now)}, against {share(before)} in validation."
+                yield f"Confidence: the mean confidence is {share(now)}, against {share(before)} in validation."
 
     def _cost(self) -> Iterator[str]:
         unit = self.model.task.unit
@@ -96,7 +99,7 @@ class DriftTest:
         for _, now, before in self._moved(LOG_FULL_COST):
             if abs(now - before) > math.log(_LEAST_COST_RATIO):
                 whole, usual = (amount(math.exp(own), unit) for own in (now, before))
-                yield f"Cost: all of a typical row would cost {whole}, against {usual} in validation."
+                yield f"Cost: the full cost of a typical row is {whole}, against {usual} in validation."
 
     def _moved(self, first: int, count: int = 1) -> list[tuple[int, float, float]]:
         """Finds the measures whose mean is clearly above, or clearly below, that of every comparable point.

@@ -32,8 +32,8 @@ class TaskOptions(TypedDict, total=False):
     cost_unit: Annotated[
         str | None,
         Option(
-            "How a sentence is priced. With parts, each costs 1. With encoder, all the words are free, and "
-            "embedding a sentence costs its tokens.",
+            "How a sentence is priced. With parts, each costs 1. With encoder, reading the words is free, and a "
+            "sentence costs the tokens that the encoder embeds.",
             usually="parts, or encoder with --encoder",
             choices=("parts", "chars", "words", "tokens", "encoder"),
         ),

@@ -16,6 +16,7 @@ _EVERYTHING = {
     "sentences": "reading every sentence",
     "words": "reading the whole text",
     "characters": "reading the whole text",
+    "encoder tokens": "embedding every sentence",
     "columns": "buying every column",
     "patches": "seeing the whole image",
     "steps": "waiting for the whole series",

@@ -116,7 +116,7 @@ class DriftMonitor:
             )
             return DriftVerdict(detected=False, reasons=[], unchecked=advice)
         if sums is None or sums.rows < FEWEST_ROWS:
-            few = f"A check needs {FEWEST_ROWS} answers, and had {sums.rows if sums else 'none'}."
+            few = f"The check needs at least {FEWEST_ROWS} answered rows, and had {sums.rows if sums else 'none'}."
             return DriftVerdict(detected=False, reasons=[], unchecked=few)
         is_cut_short = self.choice.budget is not None or seen.cut_short > _FEW_CUT_SHORT * sums.rows
         test = DriftTest(self.model, profile, self.choice.point, sums, is_cut_short, seen.words, seen.sample)
@@ -132,8 +132,8 @@ def warn_of_drift(reasons: list[str]) -> None:
         *reasons[:_SHOWN_REASONS],
         *[message("There are {} more reasons, which {--summary} lists.", left_out)] * (left_out > 0),
         message(
-            "If the data is not at fault, label a random sample of it and run {aia eval}. Then run {aia calibrate} "
-            "on that sample if the accuracy will do, or else train again."
+            "First check the data for errors. If it has none, label a random sample of it and run {aia eval}. If the "
+            "accuracy is still good enough, run {aia calibrate} on that sample; otherwise train again."
         ),
     )
 

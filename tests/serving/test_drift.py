@@ -122,7 +122,7 @@ def test_answers_confidence_and_cost_are_each_named(text_model, drift_of):
 
 def test_a_few_rows_are_not_judged(text_model, drift_of):
     found = drift_of(text_model, novels(10))
-    assert not found["detected"] and "30 answers" in found["unchecked"]
+    assert not found["detected"] and "30 answered rows" in found["unchecked"]
 
 
 def test_chunks_and_jobs_add_up_to_the_same_verdict(table_model, drift_of, monkeypatch):
