@@ -17,7 +17,7 @@ from aia.options.running import ClusterOptions, ResumeOptions
 @click.command(
     cls=Command,
     short_help="Learn from labelled rows what is worth buying.",
-    common=["output", "label", "text", "costs", "cost_unit", "ignore", "group"],
+    common=["output", "label", "text", "costs", "ignore", "group"],
 )
 @click.argument("data", nargs=-1, required=True)
 @section(
