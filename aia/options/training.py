@@ -33,8 +33,8 @@ class TaskOptions(TypedDict, total=False):
         str | None,
         Option(
             "How a sentence is priced. With parts, each costs 1. With encoder, reading the words is free, and a "
-            "sentence costs the tokens that the encoder embeds.",
-            usually="parts, or encoder with --encoder",
+            "sentence costs the tokens that the encoder embeds. If you give --encoder, that becomes the default.",
+            usually="parts",
             choices=("parts", "chars", "words", "tokens", "encoder"),
         ),
     ]
