@@ -74,10 +74,11 @@ def _headlines(result: EvaluationResult) -> list[Headline]:
     quality = f"against {scale.shown(measure.value(full))} for everything"
     if note := measure.plot_note(chosen):
         quality += f"; {note}"
+    heading = scale.heading + " (lower is better)" * (not scale.rising)
     of_baseline = scale.shown(measure.at_cost(result["curves"][baseline], chosen["cost"]))
     return [
         Headline("Cost saved", share(saved), costs),
-        Headline(scale.heading, scale.shown(measure.value(chosen)), quality),
+        Headline(heading, scale.shown(measure.value(chosen)), quality),
         Headline("Best simple baseline", of_baseline, f"{POLICY_NAMES[baseline]}, at the same cost"),
     ]
 

@@ -57,7 +57,7 @@ def test_the_report_keeps_text_as_text_and_needs_no_other_file(tmp_path, capsys)
     assert page.sources == ["data:image/png;base64,"]
     assert all(text in page.text for text in (*HOSTILE, "<svg onload=x>", r"<b>\u202e.aia", "skipped"))
     assert verdict(report) in page.text
-    assert page.text.count("True label ") == 6
+    assert page.text.count("True label: ") == 6
     assert "About 100% of these rows were used to train" in page.text
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
