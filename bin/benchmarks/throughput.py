@@ -91,7 +91,8 @@ class Benchmark:
                 for share in ("40%", "100%")
             }
         )
-        print(f"  At 40%, {ratio(wholly, partly)} times the rate at 100%")
+        in_cpu_time = ratio(wholly, partly, "cpu_seconds")
+        print(f"  At 40%, {ratio(wholly, partly)} times the rate at 100%; {in_cpu_time} in CPU time")
 
     def start(self) -> None:
         one = self.prediction(self.corpus(1))

@@ -55,7 +55,7 @@ def words_at(data: Buffer, starts: Ints, sizes: Ints | int | None = None) -> NDA
     windows = np.ndarray((len(data) - 7,), "<u8", data, strides=(1,))
     words: NDArray[np.uint64] = windows[starts]
     if sizes is not None:
-        words &= _LOW_BYTES.take(np.minimum(sizes, 8))
+        words &= _LOW_BYTES.take(sizes, mode="clip")
     return words
 
 
