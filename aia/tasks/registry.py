@@ -43,7 +43,7 @@ TASKS = {
         ("text", "splitter", "cost_unit", "tokenizer", "encoder"),
         holds_text,
         text_columns,
-        {"splitter": "punkt", "cost_unit": "parts"},
+        {"splitter": "punkt"},
     ),
     "table": TaskKind(fit_table, ("costs", "empty"), lambda source: True, takes_cost_function=True),
 }
