@@ -1,6 +1,13 @@
-"""The text predictor: a body that turns texts into features, and a linear head (`head.py`) that scores them.
+"""The text predictors. Each turns texts into features, and scores them with a linear head (`head.py`).
 
-- `ngram.py` puts the head on counts of hashed n-grams, for `aia train` and for a table's free text.
-- `embedding.py` adds a second head on an encoder's embeddings, for `aia train --encoder`.
-- `tfidf.py` puts it on the TF-IDF weights of whole texts, and `stacking.py` calibrates it with others, for `aia label`.
+For `aia train`, scores must add up over the sentences that are bought:
+
+- `ngram.py` scores counts of hashed n-grams. A table's free text uses it too.
+- `embedding.py` adds a second head, on an encoder's embeddings of the same sentences.
+- `words_first.py` joins those two heads where all the words are free, and only the embeddings are bought.
+
+`aia label` reads whole texts, and has few labels but many unlabelled texts to learn from:
+
+- `tfidf.py` scores TF-IDF weights, and `embedding_heads.py` scores embeddings.
+- `stacking.py` combines and calibrates their scores, and `whole.py` is the result as a model file's predictor.
 """
