@@ -74,7 +74,11 @@ def compare(corpus: str, job: Job) -> None:
 
     frontier = read_model(job.folder / "encoder.aia").frontier
     close = next(own for own in frontier.points() if own.loss <= frontier.full_loss + CLOSE)
-    points = {"The default point": None, f"The cheapest within {100 * CLOSE:g} in validation": close.cost}
+    points = {
+        f"The cheapest within {100 * CLOSE:g} in validation": close.cost,
+        "The default point": None,
+        "--spend 30%": "30%",
+    }
     timed = test[: TIMED_ROWS]
     model.predict(timed[:1], spend="100%")  # loads the encoder
     whole, *partly = cpu_seconds(timed, [(model, spend) for spend in ("100%", *points.values())])
