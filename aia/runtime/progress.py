@@ -74,8 +74,8 @@ def with_progress(steps: Iterable[Step], name: str, unit: str, total: int | None
 def quiet_logistic_regression() -> Iterator[None]:
     """Silences scikit-learn's warnings about logistic regression, on which a user cannot act.
 
-    Fits are cut short on purpose. `C` and LIBLINEAR are deprecated from 1.10 on, and setup.cfg excludes the versions
-    that will lack them.
+    Fits are cut short on purpose. `C` is deprecated from 1.10 on, and setup.cfg excludes the versions
+    that will lack it.
     """
     from sklearn.exceptions import ConvergenceWarning
 

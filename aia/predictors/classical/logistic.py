@@ -1,8 +1,7 @@
-"""Logistic regression (LIBLINEAR) on imputed columns: one classifier, or one for each common set of acquired parts."""
+"""One-vs-rest logistic regression on imputed columns: one classifier, or one for each common set of acquired parts."""
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from aia.core.storage import storable
 from aia.predictors.base import DensePredictor, Shape
 from aia.predictors.classical.standardiser import Standardiser, mean_imputed
 from aia.predictors.classical.window import Examples, WindowLearner
-from aia.runtime.progress import quiet_logistic_regression
 from aia.tasks.dense import fingerprints
 
 # Indicators and copied columns make the sample covariance singular.
@@ -22,8 +20,13 @@ _FOLDS = 3
 _SEARCH_EXAMPLES = 3_000
 # C is a power of ten between these.
 _LOWEST, _FIRST, _HIGHEST = -4, -1, 2
-# LIBLINEAR's own default.
-_TOLERANCE = 1e-2
+# A fit ends when no weight's gradient is above this, in units of about one standard error.
+_TOLERANCE = 0.5
+_MOST_STEPS = 100
+# As a share of the penalty on the other weights.
+_BIAS_PENALTY = 0.1
+# The largest log-odds, which keeps their exponential within single precision.
+_SUREST = 30
 
 
 @storable("logistic-predictor")
@@ -121,27 +124,33 @@ def distinct_masks(masks: Bools) -> tuple[Ints, Ints, Ints]:
 
 
 def fit_weights(features: Floats, labels: Ints, classes: int, c: float) -> Floats:
-    """Fits one-vs-rest classifiers, and returns a column of weights for each class. The last row is the bias."""
-    import sklearn
-    from scipy.sparse import csr_array
-    from sklearn.linear_model import LogisticRegression
+    """Fits one-vs-rest classifiers, and returns a column of weights for each class. The last row is the bias.
 
-    # Mean imputation leaves mostly zeros, which LIBLINEAR skips.
-    sparse: Any = csr_array(features, dtype=np.float64)
-    counts = np.bincount(labels, minlength=classes)
-    weights = np.zeros((features.shape[1] + 1, classes))
-    # This is all that a class gets if it has no examples, or no rivals.
-    weights[-1] = np.log((counts + 1 / classes) / (len(labels) - counts + 1))
-    contested = np.flatnonzero((counts > 0) & (counts < len(labels)))
-    # A large constant leaves the bias all but unpenalised.
-    model = LogisticRegression(C=c, solver="liblinear", tol=_TOLERANCE, intercept_scaling=3, random_state=0)
-    with (
-        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-        quiet_logistic_regression(),
-    ):
-        for label in contested:
-            model.fit(sparse, labels == label)
-            weights[:, label] = np.append(model.coef_, model.intercept_)
+    The objective is LIBLINEAR's. Solving for all classes together takes two matrix products a step, which is several
+    times as fast as calling LIBLINEAR for each class.
+    """
+    from scipy.optimize import minimize
+
+    inputs = np.hstack([features, np.ones((len(labels), 1))], dtype=np.float32)
+    truth = (labels[:, None] == np.arange(classes)).astype(np.float32)
+    penalties = np.append(np.ones(features.shape[1]), _BIAS_PENALTY)[:, None] / c
+    shares = (truth.sum(axis=0) + 1 / classes) / (len(labels) + 1)
+    # In these units the loss is about equally curved along every weight, so that fewer steps are needed.
+    units = (np.einsum("nd,nd->d", inputs, inputs)[:, None] * shares * (1 - shares) + penalties) ** -0.5
+    start = np.zeros(units.shape)
+    start[-1] = np.log(shares / (1 - shares))
+
+    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(units.shape) * units
+        logits = inputs @ weights.astype(np.float32)
+        odds = np.exp(logits.clip(-_SUREST, _SUREST))
+        losses = np.maximum(np.log(1 + odds), logits) - truth * logits
+        gradient = ((odds / (1 + odds) - truth).T @ inputs).T + penalties * weights
+        return losses.sum(dtype=np.float64) + (penalties * weights**2).sum() / 2, (gradient * units).ravel()
+
+    options = {"maxiter": _MOST_STEPS, "gtol": _TOLERANCE}
+    found = minimize(loss_and_gradient, (start / units).ravel(), jac=True, method="L-BFGS-B", options=options)
+    weights: Floats = found.x.reshape(units.shape) * units
     return weights
 
 
