@@ -69,6 +69,10 @@ class Anytime:
     exploration: str = "softmax"
     setup_cost: float = 0.0
     most_iterations: int = 16
+    # Whether training may lower gamma, where a policy that looks less far ahead does better on the training rows.
+    tunes_gamma: bool = False
+    # Whether the dynamic state holds the values' ranks. Only an experiment's ablation uses their z-scores instead.
+    ranks: bool = True
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ _TYPES_OF_MODULE = {
     "aia.model.fitted": ["model", "settings", "training"],
     "aia.model.sketch": ["row-sketch"],
     "aia.policies.anytime": [
+        "observed-ranks",
         "observed-values",
         "observed-belief",
         "anytime-features",

@@ -193,7 +193,12 @@ class AnytimeOptions(TypedDict, total=False):
         str | float | None, Option("Train the policy for this cap on each row's cost.", "AMOUNT")
     ]
     gamma: Annotated[
-        float | None, Option("The discount of future rewards, from 0 (greedy) to 1.", "G", usually="1")
+        float | None,
+        Option(
+            "The discount of future rewards, from 0 (greedy) to 1. Without --paper, training lowers it if that does better.",
+            "G",
+            usually="1",
+        ),
     ]
     state: Annotated[
         str | None,

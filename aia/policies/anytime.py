@@ -14,15 +14,33 @@ from aia.core.storage import storable
 from aia.policies.families import Plan
 from aia.predictors.classical.standardiser import Standardiser, mean_imputed
 
+# Ranks are uniform from -1 to 1, so their variance is a third.
+_TO_UNIT_VARIANCE = 3**0.5
+
 
 def affordable(state: State, budget: float) -> Bools:
     return state.offer.buyable & (state.spent[:, None] + state.offer.prices <= budget * (1 + ROUNDING))
 
 
+@storable("observed-ranks")
+@dataclass(frozen=True)
+class ObservedRanks:
+    """State features: the rank of each bought value among the training values, and 0 for the other parts.
+
+    A skewed column, such as a probability, has nearly the same z-score in most rows, which tells a linear Q-function
+    little. Its ranks are spread evenly.
+    """
+
+    layout: Layout
+
+    def __call__(self, state: State) -> Floats:
+        return _TO_UNIT_VARIANCE * self.layout.scaled(state.evidence)
+
+
 @storable("observed-values")
 @dataclass(frozen=True)
 class ObservedValues:
-    """State features: the standardised values of the parts bought, and 0 for the other parts."""
+    """State features: the z-scores of the values bought, and 0 for the other parts. Formats 1 and 2 store these."""
 
     layout: Layout
     standardiser: Standardiser
@@ -49,12 +67,12 @@ class AnytimeFeatures:
     """The state features phi(s) of Karayev et al., section 3.3. Their static variant has `observed=None`."""
 
     budget: float
-    observed: ObservedValues | ObservedBelief | None
+    observed: ObservedRanks | ObservedValues | ObservedBelief | None
 
     def __call__(self, state: State) -> Floats:
         observed = [] if self.observed is None else [self.observed(state)]
         unbought, spent, bias = state.offer.parts != NOTHING, state.spent / self.budget, np.ones(len(state))
-        return np.column_stack([unbought, *observed, spent, bias]).astype(np.float32)
+        return np.hstack([unbought, *observed, spent[:, None], bias[:, None]], dtype=np.float32)
 
 
 @storable("action-values")

@@ -198,7 +198,7 @@ def anytime_settings(options: TrainOptions, full_cost: float) -> Anytime | None:
         raise UsageError.of(
             "{--setup-cost} uses up all of {--budget}. Lower it.", setup_cost=setup_cost, budget=budget
         )
-    return Anytime(cap, **among(options, _ANYTIME_OPTIONS))
+    return Anytime(cap, tunes_gamma=not options["paper"], **among(options, _ANYTIME_OPTIONS))
 
 
 def _predictor_name(task: Task, target: str, method: str, options: TrainOptions) -> str:

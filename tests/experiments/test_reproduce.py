@@ -42,6 +42,12 @@ def test_results_hold_the_five_policies_and_judged_claims(written):
     assert len({policy["final_error"] for policy in results["policies"].values()}) == 1
     assert all(0 < policy["area_interpolated"] < policy["area"] for policy in results["policies"].values())
     assert {claim["verdict"] for claim in results["claims"] if "DARTS" in claim["text"]} == {"not held"}
+    assert all(
+        "differ from the authors'" in claim["cause"]
+        for claim in results["claims"]
+        if "DARTS" in claim["text"]
+    )
+    assert results["ablations"]["gamma held at 1"]["gammas"] == [1]
     hedged = results["hedging"]["leak-free"]
     assert min(point["accuracy"] for point in hedged) > 0.85
     assert hedged[0]["specificity"] == 0 < hedged[1]["specificity"] < hedged[-1]["specificity"]

@@ -18,6 +18,8 @@ from aia.experiments.claims import Claim, Measurement
 from aia.experiments.driver import Plot, RunContext, Table
 from aia.experiments.figures import AREA, answers_on_hierarchy, side_by_side, specificity_against_cost
 from aia.experiments.karayev2014.policies import (
+    ABLATIONS,
+    FULL_GAMMA,
     OURS,
     POLICIES,
     RANDOM,
@@ -45,6 +47,8 @@ _PUBLISHED = {
     OURS: {13: 0.91, 26: 0.84, 39: 0.79, 57: 0.74},
     RANDOM: {13: 0.93, 26: 0.87, 39: 0.82, 57: 0.77},
 }
+# The accuracy of the top class in the authors' file.
+_PUBLISHED_ACCURACY = 0.386
 # What Deng et al.'s code finds on all rows, for each promised accuracy.
 _PUBLISHED_LAMBDAS = {
     0.6: 0.167376,
@@ -54,10 +58,6 @@ _PUBLISHED_LAMBDAS = {
     0.95: 2.96201,
     0.99: 5.545548,
 }
-_NOISY_RETURNS = (
-    "A return summed over dozens of steps is noisy, and looking ahead gains little on these columns: compare the "
-    "dynamic greedy policy."
-)
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,8 @@ class Ilsvrc65(PolicyExperiment[Confidences]):
 
     def entries(self) -> list[Entry]:
         budgets = _QUICK_BUDGETS if self.run.quick else _BUDGETS
-        return list(starmap(Entry, product(_VARIANTS, budgets, POLICIES)))
+        ablations = (Entry(_NORMALISED, BUDGET, OURS, ablation=name) for name in ABLATIONS)
+        return [*starmap(Entry, product(_VARIANTS, budgets, POLICIES)), *ablations]
 
     @cached_property
     def _hedged(self) -> dict[str, HedgedAnswers]:
@@ -199,29 +200,58 @@ class Ilsvrc65(PolicyExperiment[Confidences]):
     def claims(self) -> Iterator[Claim]:
         for claims_of, variant in product((self._policy_claims, self._hedging_claims), _VARIANTS):
             yield from claims_of(variant)
+        static = (self.by_budget(_NORMALISED)[BUDGET][name] for name in _STATIC)
+        text = f"Budget {BUDGET}, {_NORMALISED}, {FULL_GAMMA}: lead over the better static policy"
+        yield self._ablations[FULL_GAMMA].claim_lead(text, None, *static, more=self._gain_from_tuning)
+        flat = np.mean(self.data.confidences.argmax(axis=1) == self.data.labels)
+        cause = (
+            f"No training is involved, so the confidences differ from the authors'. Their top class is right for "
+            f"{flat:.1%} of the images here, and for {_PUBLISHED_ACCURACY:.1%} in the authors' file."
+        )
         for accuracy, paper in _PUBLISHED_LAMBDAS.items():
-            ours = Measurement.exact(self._darts_lambdas[accuracy])
-            yield Claim.within(f"DARTS's lambda for {accuracy:.0%}", paper, ours, paper - 5e-6, paper + 5e-6)
+            text, ours = (
+                f"DARTS's lambda for {accuracy:.0%}",
+                Measurement.exact(self._darts_lambdas[accuracy]),
+            )
+            yield Claim.within(text, paper, ours, paper - 5e-6, paper + 5e-6, cause)
+
+    @cached_property
+    def _ablations(self) -> ByPolicy:
+        ablated = {name: self.scores[Entry(_NORMALISED, BUDGET, OURS, ablation=name)] for name in ABLATIONS}
+        return ByPolicy({"none": self.scores[Entry(_NORMALISED, BUDGET, OURS)], **ablated})
+
+    @property
+    def _gain_from_tuning(self) -> str:
+        gain = self._ablations["none"].lead_over(self._ablations[FULL_GAMMA])
+        return (
+            f"A return that is summed over {BUDGET} steps is noisy: tuning gamma lowers the area by {gain}."
+        )
 
     def _policy_claims(self, variant: str) -> Iterator[Claim]:
         for budget, scores in self.by_budget(variant).items():
             ours, where, paper = scores[OURS], f"Budget {budget:g}, {variant}", None
             if variant == _NORMALISED:
                 area, random = (_PUBLISHED[name][int(budget)] for name in (OURS, RANDOM))
-                text, paper = f"{where}: area as published, or lower", random - area
-                yield Claim.within(text, area, ours.area, high=area + 0.01)
-            yield Claim.positive(f"{where}: lead over random", paper, ours.lead_over(scores[RANDOM]))
-            lead = ours.lead_over(*(scores[name] for name in _STATIC))
-            yield Claim.positive(f"{where}: lead over the better static policy", None, lead, _NOISY_RETURNS)
+                paper = random - area
+                yield ours.claim_area(f"{where}: area as published, or lower", area, 0.01, scores[RANDOM])
+            yield ours.claim_lead(f"{where}: lead over random", paper, scores[RANDOM])
+            static = (scores[name] for name in _STATIC)
+            yield ours.claim_lead(f"{where}: lead over the better static policy", None, *static)
 
     def _hedging_claims(self, variant: str) -> Iterator[Claim]:
-        hedged, mean = self._hedged[variant], self.scores[Entry(variant, BUDGET, OURS)].mean
-        lowest = mean(hedged.right[hedged.right.mean(axis=1).argmin()] * 1.0)
-        yield Claim.not_below(f"Hedged, {variant}: lowest accuracy at any cost", PROMISE, lowest, PROMISE)
+        hedged, ours = self._hedged[variant], self.scores[Entry(variant, BUDGET, OURS)]
+        cost = hedged.right.mean(axis=1).argmin()
+        text, lowest = f"Hedged, {variant}: lowest accuracy at any cost", ours.mean(hedged.right[cost] * 1.0)
+        cause = (
+            f"At cost {cost}, the hedge fits the training rows, which the policy has seen, but not new ones."
+        )
+        yield Claim.not_below(text, PROMISE, lowest, PROMISE, cause)
         half, at_leaves = (len(hedged.answers) - 1) // 2, (hedged.answers < hedged.hierarchy.classes) * 1.0
+        errors = np.interp([half, len(hedged.answers) - 1], *ours.curve)
+        cause = f"After cost {half}, the error without hedging only moves from {errors[0]:.3f} to {errors[1]:.3f}."
         for what, values in (("specificity rises", hedged.specificities), ("leaf answers rise", at_leaves)):
-            rise = mean(values[-1] - values[half])
-            yield Claim.positive(f"Hedged, {variant}: {what} after cost {half}", None, rise)
+            rise = ours.mean(values[-1] - values[half])
+            yield Claim.positive(f"Hedged, {variant}: {what} after cost {half}", None, rise, cause)
 
     def departures(self) -> list[str]:
         return [
@@ -244,6 +274,7 @@ class Ilsvrc65(PolicyExperiment[Confidences]):
             "splits": len(self.run.seeds),
             "policies": columns[_NORMALISED][BUDGET],
             "columns": columns,
+            "ablations": self._ablations.record(),
             "hedging": {name: _hedging_record(hedged) for name, hedged in self._hedged.items()},
             "darts_lambdas": self._darts_lambdas,
         }
@@ -255,7 +286,8 @@ class Ilsvrc65(PolicyExperiment[Confidences]):
                 published = {name: (areas[int(budget)], None) for name, areas in _PUBLISHED.items()}
                 title = f"Budget {budget}, {variant} columns"
                 tables.append(scores.table(title, published if variant == _NORMALISED else {}))
-        return tables
+        title = f"Ablations of the dynamic non-myopic policy: budget {BUDGET}, {_NORMALISED} columns"
+        return [*tables, self._ablations.table(title, {}, "Ablation")]
 
     def plots(self) -> list[Plot]:
         by_budget, hierarchy = self.by_budget(_NORMALISED), self.data.hierarchy

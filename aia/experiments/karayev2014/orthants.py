@@ -1,6 +1,6 @@
 """Karayev et al., section 4.1: on synthetic points, cheap coordinate signs say which expensive part holds the label."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -15,6 +15,7 @@ from aia.experiments.driver import Plot, RunContext, Table
 from aia.experiments.karayev2014.policies import (
     OURS,
     POLICIES,
+    RANDOM,
     ByPolicy,
     Entry,
     PolicyExperiment,
@@ -45,11 +46,13 @@ _PUBLISHED = {
     OURS: (0.331, 0.0),
     _OPTIMAL: (0.318, 0.0),
 }
-_RIVAL_CLASSIFIERS = ("logistic-gaussian", "logistic-3", "logistic-6", "naive-bayes")
-_ONE_HOT = (
-    "The part that the policy buys is the label itself, which any classifier reads without error. The paper makes "
-    "this claim for its tasks in general."
-)
+# Each rival of the logistic regression, with the paper's claim about it.
+_RIVAL_CLASSIFIERS: dict[str, tuple[Callable[..., Claim], str]] = {
+    "naive-bayes": (Claim.positive, "Logistic regression beats naive Bayes"),
+    "logistic-gaussian": (Claim.positive, "Mean imputation beats Gaussian"),
+    "logistic-3": (Claim.not_below, "One classifier does as well as 3"),
+    "logistic-6": (Claim.not_below, "One classifier does as well as 6"),
+}
 
 
 def generate(count: int, rule: str, rng: np.random.Generator) -> tuple[Floats, Ints]:
@@ -108,24 +111,31 @@ class Orthants(PolicyExperiment[tuple[int, int]]):
 
     def claims(self) -> Iterator[Claim]:
         scores, strict, classifiers = self._compared
-        ours, (area, error), rivals = scores[OURS], _PUBLISHED[OURS], POLICIES[:-1]
-        yield Claim.within("Dynamic non-myopic ends without error", error, ours["final_error"], high=0.01)
-        yield Claim.within("It reaches the published area", area, ours.area, high=area + 0.004)
-        paper, lead = _PUBLISHED[_OPTIMAL][0] - area, ours.lead_over(scores[_OPTIMAL])
-        yield Claim.within("It does as well as optimal: lead in area", paper, lead, low=-0.02)
+        ours, optimal, (area, error), rivals = scores[OURS], scores[_OPTIMAL], _PUBLISHED[OURS], POLICIES[:-1]
+        cause = (
+            f"With the optimal policy the same kind of classifier has an area of {optimal.area} and a final error of "
+            f"{optimal['final_error']}. Any excess over those comes from the learned policy."
+        )
+        text = "Dynamic non-myopic ends without error"
+        yield Claim.within(text, error, ours["final_error"], high=0.01, cause=cause)
+        yield Claim.within("It reaches the published area", area, ours.area, high=area + 0.004, cause=cause)
+        paper, lead = _PUBLISHED[_OPTIMAL][0] - area, ours.lead_over(optimal)
+        yield Claim.within("It does as well as optimal: lead in area", paper, lead, low=-0.02, cause=cause)
         for name in rivals:
-            paper, lead = _PUBLISHED[name][0] - area, ours.lead_over(scores[name])
-            yield Claim.positive(f"It beats {name}: lead in area", paper, lead)
+            yield ours.claim_lead(f"It beats {name}: lead in area", _PUBLISHED[name][0] - area, scores[name])
         for name in rivals:
-            text, paper = f"The area of {name} is as published, or lower", _PUBLISHED[name][0]
-            yield Claim.within(text, paper, scores[name].area, high=paper + 0.05)
+            text = f"The area of {name} is as published, or lower"
+            yield scores[name].claim_area(text, _PUBLISHED[name][0], 0.05, scores[RANDOM])
         why = "The paper describes this rule, but its numbers come from the loose one."
         yield Claim.not_comparable("Its area under the strict rule", None, strict[OURS].area, why)
-        gaussian, three, six, bayes = (ours.lead_over(classifiers[name]) for name in _RIVAL_CLASSIFIERS)
-        yield Claim.positive("Logistic regression beats naive Bayes: lead in area", None, bayes, _ONE_HOT)
-        yield Claim.positive("Mean imputation beats Gaussian: lead in area", None, gaussian, _ONE_HOT)
-        yield Claim.not_below("One classifier does as well as 3: lead in area", None, three)
-        yield Claim.not_below("One classifier does as well as 6: lead in area", None, six)
+        for name, (judge, text) in _RIVAL_CLASSIFIERS.items():
+            rival = classifiers[name]
+            cause = (
+                f"The part that the policy buys is the label itself, so with {name} the final error is already "
+                f"{rival['final_error']}. Its area is {rival.area.value:.3f}, and the optimal policy's is "
+                f"{optimal.area.value:.3f}. That leaves another classifier little to gain."
+            )
+            yield judge(f"{text}: lead in area", None, ours.lead_over(rival), cause=cause)
 
     def departures(self) -> list[str]:
         return [

@@ -42,6 +42,9 @@ BUDGET = 1 / 6
 _BUDGETS = (1 / 12, BUDGET, 1 / 3)
 _TEST_SHARE = 0.4
 _CLASSICAL, _WITH_NETWORK = "classical channels", "with the network"
+# An ablation, in which every classical channel costs 1.
+_EQUAL_PRICES, _EQUAL_BUDGET = "equal prices", 4
+_STATIC = "static-non-myopic"
 _UNIT = "(CPU milliseconds)"
 _PUBLISHED: Published = {
     RANDOM: (0.447, 0.301),
@@ -50,9 +53,6 @@ _PUBLISHED: Published = {
     OURS: (0.195, 0.145),
 }
 _PUBLISHED_ACCURACY = 0.91
-_TWO_CHANNELS = (
-    "Two cheap channels already give most of the accuracy, which leaves a dynamic state little to decide."
-)
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def score_channels(run: RunContext) -> Scenes:
 
 
 class Scene15(PolicyExperiment[Scenes]):
-    """The Scene-15 experiment, on the classical channels with and without a network. Costs are milliseconds."""
+    """The Scene-15 experiment, in which a channel's price is its CPU time in milliseconds."""
 
     @staticmethod
     def load(run: RunContext) -> Scenes:
@@ -115,21 +115,27 @@ class Scene15(PolicyExperiment[Scenes]):
     def _budget(self, variant: str, share: float = BUDGET) -> float:
         return round(float(share * self._costs[variant].sum()), 1)
 
-    def _main_scores(self, variant: str) -> ByPolicy:
-        return self.by_budget(variant)[self._budget(variant)]
+    @cached_property
+    def _main_scores(self) -> ByPolicy:
+        return self.by_budget(_CLASSICAL)[self._budget(_CLASSICAL)]
 
     def split(self, variant: str, seed: int) -> SeedSplit:
-        costs, labels = self._costs[variant], self.data.labels
-        values = self.data.scores[:, : len(costs)].reshape(len(labels), -1)
+        costs = np.ones(len(CLASSICAL)) if variant == _EQUAL_PRICES else self._costs[variant]
+        values = self.data.scores[:, : len(costs)].reshape(len(self.data.labels), -1)
         parts = dict.fromkeys(self.data.names[: len(costs)], int(self.data.scores.shape[2]))
-        return PricedRows(values, labels, parts, costs).stratified_split(self.run, seed, _TEST_SHARE)
+        return PricedRows(values, self.data.labels, parts, costs).stratified_split(
+            self.run, seed, _TEST_SHARE
+        )
 
     def entries(self) -> list[Entry]:
+        shares = [BUDGET] if self.run.quick else _BUDGETS
         return [
-            Entry(variant, self._budget(variant, share), name)
-            for variant in self._costs
-            for share in (_BUDGETS if variant == _CLASSICAL and not self.run.quick else [BUDGET])
-            for name in POLICIES
+            *(
+                Entry(_CLASSICAL, self._budget(_CLASSICAL, share), name)
+                for share in shares
+                for name in POLICIES
+            ),
+            *(Entry(_EQUAL_PRICES, _EQUAL_BUDGET, name) for name in (_STATIC, OURS)),
         ]
 
     @cached_property
@@ -138,8 +144,8 @@ class Scene15(PolicyExperiment[Scenes]):
 
         def steps(seed: int) -> Steps[str, Floats]:
             return {
-                variant: partial(_by_default_method, splits[seed - self.run.seed], self._budget(variant))
-                for variant, splits in self.splits.items()
+                variant: partial(_by_default_method, self.split(variant, seed), self._budget(variant))
+                for variant in self._costs
             }
 
         results = self.run.each_seed("Training the default method", steps)
@@ -160,27 +166,41 @@ class Scene15(PolicyExperiment[Scenes]):
             f"of the cost of all channels: {self._budget(_CLASSICAL):g} ms for the classical ones."
         )
 
-    def claims(self) -> list[Claim]:
-        return [claim for variant in self._costs for claim in self._claims_of(variant)]
+    def claims(self) -> Iterator[Claim]:
+        rivals = POLICIES[:-1]
+        for budget, scores in self.by_budget(_CLASSICAL).items():
+            ours = scores[OURS]
+            if budget != self._budget(_CLASSICAL):
+                text, others = (
+                    f"At {budget:g} ms, {OURS} leads all others",
+                    (scores[rival] for rival in rivals),
+                )
+                yield ours.claim_lead(text, None, *others, more=self._at_equal_prices)
+                continue
+            for rival in rivals:
+                paper = round(_PUBLISHED[rival][0] - _PUBLISHED[OURS][0], 3) if rival in _PUBLISHED else None
+                text = f"At {budget:g} ms, {OURS} leads {rival}"
+                yield ours.claim_lead(text, paper, scores[rival], more=self._at_equal_prices)
+        for variant in self._costs:
+            yield from self._default_method_claims(variant)
 
-    def _claims_of(self, variant: str) -> Iterator[Claim]:
-        name, scores, rivals = variant.capitalize(), self._main_scores(variant), POLICIES[:-1]
-        published, ours = _PUBLISHED if variant == _CLASSICAL else {}, scores[OURS]
+    @property
+    def _at_equal_prices(self) -> str:
+        scores = self.by_budget(_EQUAL_PRICES)[_EQUAL_BUDGET]
+        lead = scores[OURS].lead_over(scores[_STATIC])
+        return f"If all channels cost the same and any {_EQUAL_BUDGET} may be bought, it leads {_STATIC} by {lead}."
+
+    def _default_method_claims(self, variant: str) -> Iterator[Claim]:
+        name, mean = variant.capitalize(), self._main_scores[OURS].mean
         full, capped, on_average = self._default_method[variant]
-        accuracy = _PUBLISHED_ACCURACY if published else None
-        yield Claim.within(f"{name}: accuracy of all", accuracy, ours.mean(full), low=0.8)
-        for rival in rivals:
-            paper = round(published[rival][0] - published[OURS][0], 3) if rival in published else None
-            text = f"{name}: {OURS} leads {rival}"
-            yield Claim.positive(text, paper, ours.lead_over(scores[rival]), _TWO_CHANNELS)
-        for budget, own in self.by_budget(variant).items():
-            if budget != self._budget(variant):
-                text = f"{name}: {OURS} leads all others at {budget:g} ms"
-                lead = own[OURS].lead_over(*(own[rival] for rival in rivals))
-                yield Claim.positive(text, None, lead, _TWO_CHANNELS)
+        best, price, alone = max(self._channels[: len(self._costs[variant])], key=lambda own: own[2].value)
+        cause = f"The best channel, {best}, has an accuracy of {alone.value:.3f} alone."
+        paper = _PUBLISHED_ACCURACY if variant == _CLASSICAL else None
+        yield Claim.within(f"{name}: accuracy of all", paper, mean(full), low=0.8, cause=cause)
+        cause += f" It takes {price:g} ms, against a budget of {self._budget(variant):g} ms."
         for how, right in (("a sixth on average", on_average), ("a sixth at most", capped)):
             text = f"{name}: default method's drop, {how}"
-            yield Claim.within(text, None, ours.mean(full - right), high=0.05)
+            yield Claim.within(text, None, mean(full - right), high=0.05, cause=cause)
 
     def departures(self) -> list[str]:
         return [
@@ -188,7 +208,7 @@ class Scene15(PolicyExperiment[Scenes]):
             "fast. There is none of its three channels of geometric context. Prices are the CPU time measured on this "
             "machine, so the results move a little from one machine to another.",
             "The SVMs read the 200 leading principal components of each channel.",
-            "A network is no channel of the paper. Where the neural extra is installed, it is compared separately.",
+            "A network is no channel of the paper. Where the neural extra is installed, the default method is also run with one.",
             "The default method is the two-stage method with the pooled predictor, which is in neither paper.",
             "Each seed splits the images anew between training the policies and testing them. The SVMs are the same.",
             *super().departures(),
@@ -197,6 +217,9 @@ class Scene15(PolicyExperiment[Scenes]):
     def record(self) -> dict[str, Any]:
         return {
             **self._record_of(_CLASSICAL),
+            "policies": self._main_scores.record(),
+            "budgets": {budget: own.record() for budget, own in self.by_budget(_CLASSICAL).items()},
+            "equal_prices": self.by_budget(_EQUAL_PRICES)[_EQUAL_BUDGET].record(),
             "channels": {
                 name: {"milliseconds": cost, "accuracy": alone} for name, cost, alone in self._channels
             },
@@ -204,37 +227,27 @@ class Scene15(PolicyExperiment[Scenes]):
         }
 
     def _record_of(self, variant: str) -> dict[str, Any]:
-        scores = self._main_scores(variant)
-        full, capped, on_average = map(scores[OURS].mean, self._default_method[variant])
-        return {
-            "budget": self._budget(variant),
-            "policies": scores.record(),
-            "budgets": {budget: own.record() for budget, own in self.by_budget(variant).items()},
-            "default_method": {
-                "all_channels": full,
-                "budget_on_average": on_average,
-                "budget_at_most": capped,
-            },
-        }
+        accuracies = map(self._main_scores[OURS].mean, self._default_method[variant])
+        names = "all_channels", "budget_at_most", "budget_on_average"
+        return {"budget": self._budget(variant), "default_method": dict(zip(names, accuracies, strict=True))}
 
     def tables(self) -> list[Table]:
         tables = [Table("Channels", ["Channel", "CPU milliseconds", "Accuracy alone"], self._channels)]
-        for variant in self._costs:
-            for budget, scores in self.by_budget(variant).items():
-                published = _PUBLISHED if (variant, budget) == (_CLASSICAL, self._budget(variant)) else {}
-                tables.append(scores.table(f"Budget {budget:g} ms, {variant}", published))
-        return tables
+        for budget, scores in self.by_budget(_CLASSICAL).items():
+            published = _PUBLISHED if budget == self._budget(_CLASSICAL) else {}
+            tables.append(scores.table(f"Budget {budget:g} ms", published))
+        title = f"Ablation: all channels cost the same, and the budget buys {_EQUAL_BUDGET}"
+        return [*tables, self.by_budget(_EQUAL_PRICES)[_EQUAL_BUDGET].table(title, {})]
 
     def plots(self) -> list[Plot]:
-        plots = [self._main_scores(_CLASSICAL).paper_plot(_PUBLISHED, "Figure 4a, on its own channels,")]
-        for variant, suffix in zip(self._costs, ("", "-network"), strict=False):
-            budget = f"{self._budget(variant):g} ms, {variant}"
-            plots.append(self._main_scores(variant).error_plot(budget, suffix, _UNIT))
-        caption = "Classical channels, as in Figure 4b. Bars are 95% intervals."
+        budget = self._budget(_CLASSICAL)
         return [
-            *plots,
-            self.area_plot(_CLASSICAL, caption, unit=_UNIT),
-            self.trajectory_plot(_CLASSICAL, self._budget(_CLASSICAL), POLICIES[1:], CLASSICAL),
+            self._main_scores.paper_plot(_PUBLISHED, "Figure 4a, on its own channels,"),
+            self._main_scores.error_plot(f"{budget:g} ms", _UNIT),
+            self.area_plot(
+                _CLASSICAL, "The area for each budget, as in Figure 4b. Bars are 95% intervals.", unit=_UNIT
+            ),
+            self.trajectory_plot(_CLASSICAL, budget, POLICIES[1:], CLASSICAL),
         ]
 
 

@@ -1,7 +1,7 @@
 """The feature selection MDP of Karayev et al. (Definition 2): its episodes, rewards and exploration (section 3.3)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from aia.core.orders import Order
 from aia.core.parts import Batch, TaskPredictor
 from aia.core.state import STOP, Chooser, Policy, State
 from aia.methods.problem import Anytime
-from aia.policies.anytime import ActionValues, AnytimeFeatures, ObservedBelief, ObservedValues
+from aia.policies.anytime import ActionValues, AnytimeFeatures, ObservedBelief, ObservedRanks, ObservedValues
 from aia.predictors.classical.standardiser import Standardiser
 from aia.predictors.classical.window import whole_evidence
 
@@ -44,15 +44,23 @@ class Mdp:
             return AnytimeFeatures(budget, None)
         if self.layout is None:
             return AnytimeFeatures(budget, ObservedBelief(self.typical_price))
+        if self.settings.ranks:
+            return AnytimeFeatures(budget, ObservedRanks(self.layout))
         evidence = whole_evidence(self.layout, self.batch, self.batch.rows[:_STANDARDISED_ROWS])
         values = self.layout.values(evidence)
         return AnytimeFeatures(budget, ObservedValues(self.layout, Standardiser.fit(self.layout, values)))
 
+    def with_gamma(self, gamma: float) -> "Mdp":
+        return replace(self, settings=replace(self.settings, gamma=gamma))
+
+    def environment(self, classifier: TaskPredictor, chooser: Chooser | None = None) -> Environment:
+        budgets = np.full(len(self.batch), self.settings.budget)
+        return Environment(self.batch.items, classifier, self.order, chooser, budgets)
+
     def run(
         self, policy: Policy, classifier: TaskPredictor, rows: Ints, chooser: Chooser | None = None
     ) -> Visits:
-        budgets = np.full(len(self.batch), self.settings.budget)
-        environment = Environment(self.batch.items, classifier, self.order, chooser, budgets)
+        environment = self.environment(classifier, chooser)
         return visit(environment, policy, environment.start(rows))
 
     def returns(self, visits: Visits, beliefs: Floats) -> Floats:
@@ -65,6 +73,11 @@ class Mdp:
             rewards = reward(uncertainty[here] - uncertainty[after], spent[here], spent[after], self.settings)
             returns[here] = rewards + self.settings.gamma * returns[after]
         return returns
+
+    def value(self, policy: Policy, classifier: TaskPredictor, rows: Ints) -> float:
+        """Returns a policy's mean undiscounted return on the rows: the area above its entropy curve."""
+        visits = self.run(policy, classifier, rows)
+        return float(self.with_gamma(1).returns(visits, visits.states.belief)[: len(rows)].mean())
 
 
 def reward(gain: Floats, before: Floats, after: Floats, settings: Anytime) -> Floats:
@@ -96,9 +109,13 @@ class Explorer:
     # For each row, the cost up to which it buys at random, to reach the state that its episode starts from.
     random_starts: Floats | None = None
 
-    def __call__(self, state: State) -> Ints:
+    def __call__(self, state: State, features: Floats | None = None) -> Ints:
+        """Chooses each row's action. A caller that has the state's `features` at hand may give them."""
         buyable = state.offer.buyable
-        scores = np.zeros(buyable.shape) if self.values is None else self.values.of(state)
+        if self.values is None:
+            scores = np.zeros(buyable.shape)
+        else:
+            scores = self.values.of(state) if features is None else features @ self.values.theta
         if self.temperature:
             # The largest of Q / tau plus Gumbel noise is a draw from the softmax of equation 3.
             noise = -np.log(self.rng.standard_exponential(buyable.shape) + 1e-300)

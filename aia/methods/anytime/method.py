@@ -17,6 +17,7 @@ from aia.methods.subsets import Sampler, random_subsets, visited
 from aia.policies.anytime import ActionValues, Interrupted, Interruptions, WithinBudget
 from aia.policies.families import Plan
 from aia.predictors.classical.window import WindowLearner
+from aia.runtime.progress import log
 
 _MOST_ROWS = 20_000
 _ROWS_FOR_THE_ORDER = 1_000
@@ -34,6 +35,8 @@ def train_anytime(problem: Problem, rows: Rows) -> Trained:
     _check_budget(training.mdp, general)
     order = forward_selection(problem, splits.policy, general)
     chooser = WithinBudget(training.run(), order)
+    if (gamma := training.mdp.settings.gamma) < problem.anytime.gamma:
+        log.info(f"The policy uses a gamma of {gamma:g}, which did best on the training rows.")
 
     until = Interrupted(problem.anytime.budget)
     sampler = visited(problem, general, Plan(until, chooser), Plan(until, order), len(rows))

@@ -43,9 +43,18 @@ class _NormalEquations:
 
 
 def ridge_per_action(
-    features: Floats, actions: Ints, targets: Floats, folds: Ints, count: int, penalty: float
+    features: Floats,
+    actions: Ints,
+    targets: Floats,
+    folds: Ints,
+    count: int,
+    penalty: float,
+    search: bool = True,
 ) -> tuple[Floats, float]:
-    """Returns a column of weights for each of `count` actions, and the best penalty near the given `penalty`."""
+    """Returns a column of weights for each of `count` actions, and the penalty that they were fitted with.
+
+    That is the given `penalty` or, with `search`, the best one near it.
+    """
     in_order = np.argsort(actions * FOLDS + folds, kind="stable")
     taken = np.split(in_order, np.bincount(actions, minlength=count).cumsum()[:-1])
     regressions = {
@@ -58,10 +67,10 @@ def ridge_per_action(
     def error(penalty: float) -> float:
         return sum(regression.held_out_error(penalty) for regression in regressions.values())
 
-    for step in (_STEP, 1 / _STEP):
+    for step in (_STEP, 1 / _STEP) if search else ():
         while _LOWEST <= penalty * step <= _HIGHEST and error(penalty * step) < error(penalty):
             penalty *= step
-    theta = np.zeros((features.shape[1], count))
+    theta = np.zeros((features.shape[1], count), features.dtype)
     for action, regression in regressions.items():
         theta[:, action] = regression.weights(penalty)
     return theta, penalty

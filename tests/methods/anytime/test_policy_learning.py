@@ -4,6 +4,7 @@ from sklearn.linear_model import Ridge
 
 from aia.core.arrays import softmax
 from aia.core.environment import Environment
+from aia.core.loop import acquire
 from aia.core.losses import entropy
 from aia.core.orders import Free
 from aia.core.replay import keep_buying
@@ -52,9 +53,9 @@ def test_only_the_dynamic_state_holds_the_observed_values(world):
     static, dynamic = make(budget=2, state="static"), make(budget=2)
     state = static.run(keep_buying, classifier, np.arange(1)).states.take(np.array([1]))
     column = static.batch.items.values[:, 0]
-    value = (column[0] - column.mean()) / column.std()
+    rank = 3**0.5 * (2 * np.mean(column < column[0]) - 1)
     assert static.features(state).tolist() == [[0, 1, 1, 1, 0.5, 1]]
-    assert dynamic.features(state)[0] == pytest.approx([0, 1, 1, 1, value, 0, 0, 0, 0.5, 1], abs=1e-5)
+    assert dynamic.features(state)[0] == pytest.approx([0, 1, 1, 1, rank, 0, 0, 0, 0.5, 1], abs=0.05)
 
 
 def test_exploration_draws_from_the_softmax_or_at_random(world):
@@ -109,10 +110,46 @@ def test_the_iteration_stops_on_rows_that_it_does_not_learn_from(world, monkeypa
     make, classifier = world
     run, learned, judged = Mdp.run, set(), set()
 
-    def watched(mdp, policy, classifier, rows):
-        (judged if policy.random_starts is None else learned).update(rows.tolist())
+    def learning(mdp, policy, classifier, rows):
+        learned.update(rows.tolist())
         return run(mdp, policy, classifier, rows)
 
-    monkeypatch.setattr(Mdp, "run", watched)
-    PolicyIteration(make(budget=2, most_iterations=9), classifier, None, np.random.default_rng(0), 20).run()
+    def judging(environment, policy, start):
+        judged.update(start.rows.tolist())
+        return acquire(environment, policy, start)
+
+    monkeypatch.setattr(Mdp, "run", learning)
+    monkeypatch.setattr("aia.methods.anytime.iteration.acquire", judging)
+    mdp = make(budget=2, most_iterations=9, tunes_gamma=True)
+    PolicyIteration(mdp, classifier, None, np.random.default_rng(0), 20).run()
     assert (judged, learned) == (set(range(20)), set(range(20, 160)))
+
+
+def test_a_policy_is_valued_by_its_undiscounted_return(world):
+    make, classifier = world
+    rows = np.arange(5)
+    visits = make(budget=3).run(keep_buying, classifier, rows)
+    expected = make(budget=3).returns(visits, visits.states.belief)[:5].mean()
+    assert make(budget=3, gamma=0.25).value(keep_buying, classifier, rows) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("tunes", "values", "gamma"), [(True, [1, 2, 3, 2], 0.4), (True, [1] * 4, 0.8), (False, [], 0.8)]
+)
+def test_gamma_is_lowered_only_where_that_does_better(world, monkeypatch, tunes, values, gamma):
+    make, classifier = world
+    scores = iter(values)
+    monkeypatch.setattr(Mdp, "value", lambda *_: next(scores))
+    mdp = make(budget=2, gamma=0.8, most_iterations=2, tunes_gamma=tunes)
+    iteration = PolicyIteration(mdp, classifier, None, np.random.default_rng(0), 20)
+    iteration.run()
+    assert iteration.mdp.settings.gamma == pytest.approx(gamma)
+
+
+def test_samples_get_new_returns_under_a_new_gamma(world):
+    make, classifier = world
+    samples = Samples.gather(
+        make(budget=3), Explorer(None, np.random.default_rng(0)), classifier, np.arange(1)
+    )
+    rewards = samples.rewarded_by(make(budget=3, gamma=0), classifier).returns
+    assert samples.returns == pytest.approx(rewards[::-1].cumsum()[::-1])
