@@ -195,7 +195,7 @@ class AnytimeOptions(TypedDict, total=False):
     gamma: Annotated[
         float | None,
         Option(
-            "The discount of future rewards, from 0 (greedy) to 1. Without --paper, training lowers it if that does better.",
+            "The discount of future rewards, from 0 (greedy) to 1. Training may lower it, except under --paper.",
             "G",
             usually="1",
         ),

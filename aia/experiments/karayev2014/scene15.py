@@ -208,7 +208,7 @@ class Scene15(PolicyExperiment[Scenes]):
             "fast. There is none of its three channels of geometric context. Prices are the CPU time measured on this "
             "machine, so the results move a little from one machine to another.",
             "The SVMs read the 200 leading principal components of each channel.",
-            "A network is no channel of the paper. Where the neural extra is installed, the default method is also run with one.",
+            "The paper has no network as a channel. With the neural extra, the default method is also run with one.",
             "The default method is the two-stage method with the pooled predictor, which is in neither paper.",
             "Each seed splits the images anew between training the policies and testing them. The SVMs are the same.",
             *super().departures(),
