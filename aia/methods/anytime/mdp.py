@@ -113,7 +113,7 @@ class Explorer:
         """Chooses each row's action. A caller that has the state's `features` at hand may give them."""
         buyable = state.offer.buyable
         if self.values is None:
-            scores = np.zeros(buyable.shape)
+            scores: Floats = np.zeros(buyable.shape)
         else:
             scores = self.values.of(state) if features is None else features @ self.values.theta
         if self.temperature:
