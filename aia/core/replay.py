@@ -46,7 +46,8 @@ class Replay:
     def bought(self, counts: Ints) -> Ints:
         """Returns the parts of each row's first `counts` purchases, concatenated row by row."""
         if self.orders is not None:
-            return self.orders[np.arange(self.orders.shape[1]) < counts[:, None]]
+            longest = counts.max(initial=0)
+            return self.orders[:, :longest][np.arange(longest) < counts[:, None]]
         buying = np.diff(self.counts, append=0) > 0
         return self.paths.parts[buying & (self.counts < counts[self.paths.episodes])]
 

@@ -6,6 +6,7 @@ every state, and each plan then checks many steps at a time.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -60,8 +61,8 @@ class Stops:
                 stops = self._rule(later)
                 return lambda at: (counts[at] > 0) & stops(at)
             case OnlyAtDecisions(there):
-                stops = self._rule(there)
-                return lambda at: is_decision(counts[at]) & stops(at)
+                stops, may_stop = self._rule(there), self._are_decisions
+                return lambda at: may_stop[at] & stops(at)
             case Threshold(loss, confidence):
                 expected = self._expected(loss)
                 return lambda at: 1 - expected[at] / loss.span >= confidence
@@ -92,6 +93,10 @@ class Stops:
             return stop
 
         return stops
+
+    @cached_property
+    def _are_decisions(self) -> Bools:
+        return is_decision(self.replay.counts)
 
     def _expected(self, loss: Loss) -> Floats:
         return self._for_every_state(loss, lambda states: loss.expected(states.belief))

@@ -10,7 +10,7 @@ from aia.core.decisions import HORIZON
 from aia.core.state import Offer, State
 from aia.core.storage import storable
 from aia.policies.features import StateFeatures
-from aia.predictors.mixture import JointModel
+from aia.predictors.mixture import MOST_HELD, JointModel
 
 # A part that has become free is still compared with the others by its utility.
 _LEAST_PRICE = 1e-3
@@ -83,7 +83,7 @@ class UtilityChooser:
         gains, look_ahead = linear_maps(self.inputs(state, self.kept), self.weights)
         uncertainty, _ = self.inputs.features.target.uncertainty_features(state.belief)
         expected = np.zeros(gains.shape)
-        if self.mixture and len(rows := np.flatnonzero(uncertainty > _SETTLED)):
+        if self.mixture and len(rows := np.flatnonzero((uncertainty > _SETTLED) & (state.count < MOST_HELD))):
             expected[rows] = uncertainty[rows] * self.mixture.information(state.evidence[rows])
         # Information gain is never negative. A trace of a negative estimate is kept, to order the useless parts.
         return expected, np.maximum(gains, gains / 100), np.maximum(look_ahead, 0, out=look_ahead)

@@ -22,6 +22,8 @@ from aia.predictors.bins import UNKNOWN, ColumnBins
 STEP = 1 / 24
 LARGEST_SURPRISAL = 163
 MOST_COLUMNS = 300
+# Once a row holds this many parts, a mixture is slow and too sure of itself, and is no longer asked.
+MOST_HELD = 128
 _WEIGHT_UNITS, _PROBABILITY_UNITS = 2**13, 2**10
 # Naive Bayes counts correlated columns twice, so beyond this many columns the evidence is tempered.
 _TRUSTED_COLUMNS = 24

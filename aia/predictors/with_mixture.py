@@ -12,11 +12,11 @@ from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import Summariser
 from aia.predictors.head import lbfgs
-from aia.predictors.mixture import JointModel
+from aia.predictors.mixture import MOST_HELD, JointModel
 
 # The numbers of parts at which the weights are fitted. At the first, from the last, and from all parts, the
 # classifier answers alone.
-_KNOTS = np.array([0, 1, 3, 8, 20, 48, 128])
+_KNOTS = np.array([0, 1, 3, 8, 20, 48, MOST_HELD])
 # Naive Bayes is too sure of what it rules out, so the mixture's probabilities get this floor.
 _FLOOR = 1e-4
 # A classifier that is this sure is not second-guessed, which saves most of the mixture's time on long paths.
