@@ -80,11 +80,16 @@ class MinAccuracy(Promise):
 
     def share_found(self, point: OperatingPoint, code: int) -> float:
         """Returns the recall of one class at this point."""
-        return float(self.found[neighbours_among(self.points, point), code].mean())
+        return float(self._found_at(point)[code])
 
     def accuracy(self, point: OperatingPoint) -> float:
-        found = self.found[neighbours_among(self.points, point)].mean(axis=0)
-        return float(found @ self.sizes / self.sizes.sum())
+        return float(self._found_at(point) @ self.sizes / self.sizes.sum())
+
+    def _found_at(self, point: OperatingPoint) -> Floats:
+        """Averages the measured neighbours of a point. If its family has none, the nearest in cost stands in."""
+        nearest = np.abs(np.array([own.cost for own in self.points]) - point.cost).argmin()
+        found: Floats = self.found[neighbours_among(self.points, point) or [nearest]].mean(axis=0)
+        return found
 
 
 def _bound(accuracy: float, rows: float) -> float:
