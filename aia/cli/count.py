@@ -49,6 +49,7 @@ def count(data: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> No
     from aia.labelling.counting.job import open_count_job
     from aia.paid.paid_model import PaidModel
     from aia.report.counting import Count, render_bill, render_warnings
+    from aia.report.labelling import NO_PRICE
     from aia.report.results import plot_format
 
     def show(result: Count) -> None:
@@ -60,13 +61,20 @@ def count(data: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> No
     options = checked(CountOptions, given)
     if (plot := options["plot"]) is not None:
         plot_format(plot)
-    with reporting(quiet), open_count_job(data, options, PaidModel.of(options)) as job:
+    paid_model = PaidModel.of(options)
+    with reporting(quiet), open_count_job(data, options, paid_model) as job:
         if options["dry_run"]:
             show(Count(job.quote()))
+            if not paid_model.prices.is_given:
+                log.info(NO_PRICE)
             return
         show(result := Count(summary := job.run()))
         for line in (render_warnings if quiet else render_bill)(summary):
             click.echo(line, err=True)
+        if (
+            not paid_model.prices.is_given and summary.bill == summary.paid
+        ):  # else the calls reported their costs
+            log.info(NO_PRICE)
         if plot is not None:
             result.plot(plot)
             log.info(f"Wrote {plot}.")

@@ -83,7 +83,8 @@ def label(data: tuple[str, ...], output: str | None, quiet: bool, **given: Any) 
             write_summary_files(labelled, options, data[0] if len(data) == 1 and data[0] != "-" else None)
             job.save(labelled)
         finally:
-            for line in (render_warnings if quiet else render_summary)(labelled.summary):
+            summary = labelled.summary
+            for line in render_warnings(summary) if quiet else render_summary(summary, labelled.is_priced):
                 click.echo(line, err=True)
     if shortfall := labelled.summary.shortfall:
         raise AiaError("All rows are written. " + shortfall)

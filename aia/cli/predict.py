@@ -15,7 +15,7 @@ from aia.options.declaration import checked
 from aia.options.model_use import NextOptions, PredictOptions, UnattendedOptions
 from aia.options.reading import FOR_IMAGES_AND_SERIES, ReadOptions
 from aia.options.running import ClusterOptions, JobOptions
-from aia.report.text import buying_everything
+from aia.report.text import WHOLE_TEXTS, buying_everything
 
 if TYPE_CHECKING:
     from aia.serving.batches import BatchRun
@@ -147,7 +147,7 @@ def _bill_in_words(summary: "BatchSummary", output: str) -> str:
     skipped = f", and {counted(summary['skipped'], 'row')} without one," * bool(summary["skipped"])
     wrote = f"Wrote {counted(summary['rows'] - summary['skipped'], 'answer')}{skipped} to {printable(output)}.{files}"
     spent, everything, unit = summary["bill"], summary["full_bill"], summary["unit"]
-    if not everything:
+    if not everything or unit == WHOLE_TEXTS:
         return wrote
     return (
         f"{wrote}\nThey cost {amount(spent, unit)}. {buying_everything(unit).capitalize()} would cost "

@@ -95,7 +95,10 @@ class DriftTest:
         unit = self.model.task.unit
         for _, now, before in [] if self.is_cut_short else self._moved(COST):
             if max(now, before) > _LEAST_COST_RATIO * min(now, before):
-                yield f"Cost: a row costs {amount(now, unit)}, against {amount(before, unit)} in validation."
+                yield (
+                    f"Cost: the mean cost per row is {amount(now, unit)}, against {amount(before, unit)} in "
+                    "validation."
+                )
         for _, now, before in self._moved(LOG_FULL_COST):
             if abs(now - before) > math.log(_LEAST_COST_RATIO):
                 whole, usual = (amount(math.exp(own), unit) for own in (now, before))

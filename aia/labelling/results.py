@@ -186,6 +186,11 @@ class Labelled:
         """Each text's label, by whichever model."""
         return self.result.tally.written
 
+    @property
+    def is_priced(self) -> bool:
+        """Whether the bill is in money. With no price given or reported, it counts calls."""
+        return self.paid_model.prices.is_given or self.answers.has_stated
+
     def tables(self) -> Iterator[pa.Table]:
         """Yields the output in pieces, with a row for every row of the data, in order."""
         texts, paid = self.texts, self.result.tally.paid

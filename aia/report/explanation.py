@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from aia.core.quoting import brief
 from aia.core.units import amount, is_counted
-from aia.report.text import SCREEN_COLUMNS, clipped, cost_cell, number, shortened, table, width, wrap
+from aia.report.text import (
+    SCREEN_COLUMNS,
+    WHOLE_TEXTS,
+    clipped,
+    cost_cell,
+    number,
+    shortened,
+    table,
+    width,
+    wrap,
+)
 from aia.serving.answers import Answer
 from aia.serving.single import Belief, Step, Trace
 
@@ -53,7 +63,7 @@ def answer_in_words(answer: Answer | Belief) -> str:
 def _steps(explanation: Trace) -> list[str]:
     """Lays out the steps as a table. Each row has what was bought, and then the answer that followed."""
     steps, unit = explanation.steps, explanation.unit
-    part, value = _HEADINGS.get(explanation.task, ("part", "value"))
+    part, value = ("#", "text") if unit == WHOLE_TEXTS else _HEADINGS.get(explanation.task, ("part", "value"))
     counted = is_counted(unit)
     shown = {place: steps[place] for place in _shown_steps(explanation)}
     rows = {
@@ -99,9 +109,9 @@ def _move(before: Belief, step: Step) -> float:
 
 def _outcome(explanation: Trace) -> list[str]:
     cost, everything, unit = explanation.cost, explanation.full_cost, explanation.unit
-    spent = f"{cost_cell(cost, unit)} of {amount(everything, unit)}"
+    spent = f", for {cost_cell(cost, unit)} of {amount(everything, unit)}"
     spent += f" ({cost / everything:.0%})" if everything else ""
-    said = [f"Answer: {answer_in_words(explanation.final)}, for {spent}."]
+    said = [f"Answer: {answer_in_words(explanation.final)}{spent * (unit != WHOLE_TEXTS)}."]
     if explanation.node is not None:
         said.append(f"The coarser answer that keeps the promised accuracy is {explanation.node}.")
     if explanation.true_label is not None:

@@ -56,7 +56,7 @@ def _page(labelled: Labelled, options: LabelOptions, data_name: str | None) -> b
 
     # A reply that was no label may repeat its text.
     summary = replace(labelled.summary, examples={})
-    is_priced = labelled.paid_model.prices.is_given or labelled.answers.has_stated
+    is_priced = labelled.is_priced
     money = partial(_money, bill=summary.bill) if is_priced else amount
     limits = {"Every row": summary.full_bill, "Limit": options["max_bill"] or 0}
     names = {stage: name for stage, (name, _) in _STAGES.items()}

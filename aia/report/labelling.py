@@ -9,6 +9,7 @@ from aia.labelling.results import LabelSummary, PromiseSummary, Quote, Summary, 
 from aia.labelling.shares import Share
 from aia.report.text import table
 
+NO_PRICE = "No price was given, so each call counts as 1."
 _MOSTLY_MISSED = 0.5
 _MOST_LABELS_SHOWN = 30
 
@@ -27,7 +28,7 @@ def render_quote(quote: Quote, is_priced: bool) -> list[str]:
         )
         bill += ", with the expensive model alone"
     if not is_priced:
-        lines.append("No price was given, so each call counts as 1.")
+        lines.append(NO_PRICE)
     return [*lines, f"Paying for every row would cost {bill}. No call was made."]
 
 
@@ -38,7 +39,7 @@ def render_prompt(prompt: str | None) -> list[str]:
     return ["The prompt for the first row:", "", *lines, ""]
 
 
-def render_summary(summary: Summary) -> list[str]:
+def render_summary(summary: Summary, is_priced: bool = True) -> list[str]:
     lines = [
         f"The paid answers are saved in {printable(summary.journal)}.",
         *_by_label(summary),
@@ -58,6 +59,7 @@ def render_summary(summary: Summary) -> list[str]:
         lines.append(f"The cheap model was asked about {asked}, and its answer is used for {rows}.")
     return [
         *lines,
+        *[NO_PRICE] * (not is_priced),
         _bill(summary),
         *(promise_sentence(own, summary.paid_texts < summary.texts) for own in summary.promises),
     ]
@@ -96,7 +98,7 @@ def share_cell(own: Share) -> str:
 
 def recall_cell(own: LabelSummary) -> str:
     if own.recall is None or own.interval is None:
-        return "?"
+        return "not measured"
     low, high = own.interval
     if low == high:
         return rounded_down(own.recall)

@@ -12,6 +12,8 @@ from aia.core.quoting import brief
 from aia.core.units import amount, is_counted
 
 SCREEN_COLUMNS, SCREEN_LINES = 80, 24
+# The unit of a model that `aia label` saved. It reads each text whole, so it has no saving to speak of.
+WHOLE_TEXTS = "texts"
 _EVERYTHING = {
     "sentences": "reading every sentence",
     "words": "reading the whole text",

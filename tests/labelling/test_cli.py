@@ -36,8 +36,9 @@ def test_rows_journal_and_summary(call, tmp_path, capsys):
     assert {file.name for file in tmp_path.glob("out*")} == {"out.csv"}
     out, err = capsys.readouterr()
     assert not out
-    assert err.splitlines()[-3:] == [
+    assert err.splitlines()[-4:] == [
         "Every row was paid for.",
+        "No price was given, so each call counts as 1.",
         "The bill is 30. Nothing was saved.",
         "100% of the rows agree with the paid model.",
     ]
