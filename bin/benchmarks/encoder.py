@@ -79,7 +79,7 @@ def compare(corpus: str, job: Job) -> None:
         "The default point": None,
         "--spend 30%": "30%",
     }
-    timed = test[: TIMED_ROWS]
+    timed = test[:TIMED_ROWS]
     model.predict(timed[:1], spend="100%")  # loads the encoder
     whole, *partly = cpu_seconds(timed, [(model, spend) for spend in ("100%", *points.values())])
     [plain] = cpu_seconds(test, [(words, "100%")])

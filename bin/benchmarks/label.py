@@ -6,6 +6,7 @@ words       ISEAR, Banking77 and the hotels' ratings with --encoder none.
 cheap       IMDb with Llama 2's answers at a twentieth of the price, and with random answers at that price.
 guarantee, cheap-guarantee
             How often the promise breaks on small pools with words alone, without and with a cheap model.
+rival       What TF-IDF and a confidence threshold would pay, with hindsight and no guarantee.
 batches     A second batch, with and without --from.
 waves       The bill with and without --batch.
 constants   The bills with words alone, when each constant of the rounds and the audit is taken away.
@@ -23,6 +24,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pyarrow.parquet as pq
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import SGDClassifier
 from tqdm import tqdm
 
 from aia.report.text import table
@@ -34,6 +37,7 @@ from benchmarks.shared.reviews import write_corpus
 BILLED = ("imdb", "isear", "agnews", "banking77", "banking77-gpt")
 BY_WORDS_ALONE = ("isear", "banking77", "hotels")
 CHEAP_PRICE = 0.05
+RIVAL_ON, RIVAL_SAMPLES = BILLED, (0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4)
 SMALL_RUNS, SMALL_ROWS = 200, 1000
 MEMORY_ROWS = 1_000_000
 # The sets on which the constants are tried, and for each constant the values that take it away.
@@ -125,6 +129,27 @@ def guarantee(job: Job, with_cheap_model: bool) -> list[list[str]]:
     ]
 
 
+def rival(job: Job) -> list[list[str]]:
+    """Trains TF-IDF and logistic regression on a paid random sample, and then pays for its least confident rows.
+
+    It has hindsight: it stops just as 95% agree, takes its best sample size, and pays for no audit.
+    """
+    rows = [["set", "rows paid for"]]
+    for name in RIVAL_ON:
+        recorded = Recorded.named(job.data, name)
+        words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(recorded.texts)
+        truth, paid = np.array(recorded.answer(recorded.texts)), []
+        for size in (int(share * len(truth)) for share in RIVAL_SAMPLES):  # the texts are in random order
+            model = SGDClassifier("log_loss", alpha=0.03 / size, random_state=0).fit(
+                words[:size], truth[:size]
+            )
+            surest_first = np.argsort(-model.predict_proba(words[size:]).max(axis=1))
+            wrong = (model.predict(words[size:]) != truth[size:])[surest_first]
+            paid.append(1 - np.count_nonzero(wrong.cumsum() <= 0.05 * len(truth)) / len(truth))
+        rows.append([name, each([min(paid)])])
+    return rows
+
+
 def batches(job: Job) -> list[list[str]]:
     films, kept = Recorded.named(job.data, "imdb"), job.folder / "kept.aia"
     first, second = (replace(films, texts=films.texts[half::2]) for half in range(2))
@@ -177,6 +202,7 @@ CASES = {name: partial(bills, names=(name,)) for name in BILLED} | {
     "cheap": cheap,
     "guarantee": partial(guarantee, with_cheap_model=False),
     "cheap-guarantee": partial(guarantee, with_cheap_model=True),
+    "rival": rival,
     "batches": batches,
     "waves": waves,
     "constants": constants,

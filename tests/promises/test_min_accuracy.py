@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import aia
 from aia.core.sampling_error import wilson_interval
+from aia.frontier.points import OperatingPoint
 from aia.model.choice import choose
 from aia.model.file import read_model
 from aia.model.notices import announce
@@ -132,3 +133,10 @@ def test_a_released_model_with_another_loss_takes_it_once_calibrated():
     with pytest.raises(aia.AiaError, match=r"measure it again with model\.calibrate"):
         model.predict(rows, min_accuracy="60%")
     assert model.calibrate(rows).evaluate(rows, min_accuracy="60%").chosen["accuracy"] >= 0.6
+
+
+def test_a_point_whose_family_was_not_measured_has_the_figures_of_the_nearest_in_cost():
+    points = OperatingPoint("static", 0, 0, 0.5), OperatingPoint("static", 4, 4, 0.1)
+    measured = MinAccuracy(np.array([30, 10]), points, np.array([[1, 0], [0.9, 0.7]]), 4, None)
+    learned = OperatingPoint("learned", 0.1, 3, 0.2)
+    assert (measured.share_found(learned, 1), measured.accuracy(learned)) == pytest.approx((0.7, 0.85))

@@ -63,9 +63,15 @@ CALLS = [
     ),
     Call("images patches", rf"everything: 4 items in {FIGURE} s", {"TIMED_IMAGES": 4}, needs="skimage"),
     Call(
-        "label imdb cheap guarantee cheap-guarantee batches waves constants memory --seeds 1",
+        "label imdb cheap guarantee cheap-guarantee rival batches waves constants memory --seeds 1",
         rf"imdb +{FIGURE}.*useless.*below the promise.*with --from.*as it is.*MB\n +300 +{FIGURE}",
-        {"TRIED_ON": ("imdb",), "SMALL_RUNS": 2, "SMALL_ROWS": 100, "MEMORY_ROWS": 300},
+        {
+            "TRIED_ON": ("imdb",),
+            "RIVAL_ON": ("imdb",),
+            "SMALL_RUNS": 2,
+            "SMALL_ROWS": 100,
+            "MEMORY_ROWS": 300,
+        },
     ),
     Call(
         "look-ahead syn1 --seeds 1", rf"columns are held +{FIGURE}", {"TRAINING_ROWS": 100, "TEST_ROWS": 50}
