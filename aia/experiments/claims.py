@@ -11,7 +11,6 @@ from aia.core.arrays import Floats, Ints
 from aia.core.sampling_error import wilson_interval
 
 HELD, NOT_HELD, NOT_COMPARABLE = "held", "not held", "not comparable"
-_UNKNOWN = "Not known."
 _TOO_WIDE = "Ours is on the right side, but these test rows and seeds are too few to rule out chance."
 
 
@@ -110,7 +109,8 @@ class Claim:
         ours: Measurement,
         low: float = -math.inf,
         high: float = math.inf,
-        cause: str = _UNKNOWN,
+        *,
+        cause: str,
     ) -> "Claim":
         """Judges a claim that a value lies between `low` and `high`. `cause` is shown if it does not hold."""
         bounds = {"at least": low, "at most": high}
@@ -121,18 +121,18 @@ class Claim:
         return Claim(text, paper, ours, NOT_HELD, rule, _TOO_WIDE if low <= ours.value <= high else cause)
 
     @staticmethod
-    def positive(text: str, paper: float | None, lead: Measurement, cause: str = _UNKNOWN) -> "Claim":
+    def positive(text: str, paper: float | None, lead: Measurement, cause: str) -> "Claim":
         """Judges "A beats B". A lead that chance could explain does not count."""
         rule = "Holds if the whole interval is above 0."
         if lead.low > 0:
             return Claim(text, paper, lead, HELD, rule)
         # A lead as large as the paper's is not ruled out, so nothing but chance needs explaining.
-        undecided = lead.value > 0 and (cause == _UNKNOWN or (paper is not None and lead.high >= paper))
+        undecided = lead.value > 0 and paper is not None and lead.high >= paper
         return Claim(text, paper, lead, NOT_HELD, rule, _TOO_WIDE if undecided else cause)
 
     @staticmethod
     def not_below(
-        text: str, paper: float | None, ours: Measurement, level: float = 0.0, cause: str = _UNKNOWN
+        text: str, paper: float | None, ours: Measurement, level: float = 0.0, *, cause: str
     ) -> "Claim":
         """Judges "A is no worse than B", or a promise that is kept within sampling error."""
         rule = f"Holds unless the whole interval is below {level:g}."

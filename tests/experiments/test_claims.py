@@ -23,9 +23,9 @@ def test_an_item_that_is_tested_again_does_not_narrow_the_interval():
     ],
 )
 def test_verdicts_follow_from_the_estimate(ours, positive, not_below, within):
-    assert Claim.positive("", None, ours).verdict == positive
-    assert Claim.not_below("", None, ours).verdict == not_below
-    assert Claim.within("", None, ours, low=0, high=1).verdict == within
+    assert Claim.positive("", None, ours, "").verdict == positive
+    assert Claim.not_below("", None, ours, cause="").verdict == not_below
+    assert Claim.within("", None, ours, low=0, high=1, cause="").verdict == within
 
 
 def test_an_interval_covers_both_the_rows_and_the_seeds():

@@ -213,7 +213,7 @@ class Ilsvrc65(PolicyExperiment[Confidences]):
                 f"DARTS's lambda for {accuracy:.0%}",
                 Measurement.exact(self._darts_lambdas[accuracy]),
             )
-            yield Claim.within(text, paper, ours, paper - 5e-6, paper + 5e-6, cause)
+            yield Claim.within(text, paper, ours, paper - 5e-6, paper + 5e-6, cause=cause)
 
     @cached_property
     def _ablations(self) -> ByPolicy:
@@ -245,7 +245,7 @@ class Ilsvrc65(PolicyExperiment[Confidences]):
         cause = (
             f"At cost {cost}, the hedge fits the training rows, which the policy has seen, but not new ones."
         )
-        yield Claim.not_below(text, PROMISE, lowest, PROMISE, cause)
+        yield Claim.not_below(text, PROMISE, lowest, PROMISE, cause=cause)
         half, at_leaves = (len(hedged.answers) - 1) // 2, (hedged.answers < hedged.hierarchy.classes) * 1.0
         errors = np.interp([half, len(hedged.answers) - 1], *ours.curve)
         cause = f"After cost {half}, the error without hedging only moves from {errors[0]:.3f} to {errors[1]:.3f}."
@@ -310,9 +310,11 @@ def _beliefs_by_cost(policy: TrainedPolicy, split: SeedSplit, batch: Batch) -> F
 
 def _paper_plot(by_budget: Mapping[float, ByPolicy]) -> Plot:
     budgets = np.array(list(by_budget))
-    paper = {name: (np.array(list(own)), np.array(list(own.values()))) for name, own in _PUBLISHED.items()}
+    # Both panels list all five policies in one order, so that each has the colour that it has in the other figures.
+    published = {name: _PUBLISHED.get(name, {}) for name in reversed(POLICIES)}
+    paper = {name: (np.array(list(own)), np.array(list(own.values()))) for name, own in published.items()}
     ours = {
-        name: (budgets, np.array([own[name].area.value for own in by_budget.values()])) for name in POLICIES
+        name: (budgets, np.array([own[name].area.value for own in by_budget.values()])) for name in published
     }
     figure = side_by_side({"The paper": paper, "Ours": ours}, "Budget", AREA)
     return Plot("beside-the-paper", "Figure 5a, as far as it can be read by eye, beside ours.", figure)
