@@ -118,16 +118,24 @@ class Orthants(PolicyExperiment[tuple[int, int]]):
         )
         text = "Dynamic non-myopic ends without error"
         yield Claim.within(text, error, ours["final_error"], high=0.01, cause=cause)
-        yield Claim.within("It reaches the published area", area, ours.area, high=area + 0.004, cause=cause)
+        yield Claim.within(
+            "Dynamic non-myopic reaches the published area", area, ours.area, high=area + 0.004, cause=cause
+        )
         paper, lead = _PUBLISHED[_OPTIMAL][0] - area, ours.lead_over(optimal)
-        yield Claim.within("It does as well as optimal: lead in area", paper, lead, low=-0.02, cause=cause)
+        yield Claim.within(
+            "Dynamic non-myopic does as well as optimal: lead in area", paper, lead, low=-0.02, cause=cause
+        )
         for name in rivals:
-            yield ours.claim_lead(f"It beats {name}: lead in area", _PUBLISHED[name][0] - area, scores[name])
+            yield ours.claim_lead(
+                f"Dynamic non-myopic beats {name}: lead in area", _PUBLISHED[name][0] - area, scores[name]
+            )
         for name in rivals:
             text = f"The area of {name} is as published, or lower"
             yield scores[name].claim_area(text, _PUBLISHED[name][0], 0.05, scores[RANDOM])
         why = "The paper describes this rule, but its numbers come from the loose one."
-        yield Claim.not_comparable("Its area under the strict rule", None, strict[OURS].area, why)
+        yield Claim.not_comparable(
+            "Dynamic non-myopic's area under the strict rule", None, strict[OURS].area, why
+        )
         for name, (judge, text) in _RIVAL_CLASSIFIERS.items():
             rival = classifiers[name]
             cause = (

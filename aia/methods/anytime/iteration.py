@@ -83,7 +83,7 @@ def subsets_visited(batch: Batch, visits: Visits, most: int, rng: np.random.Gene
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _FittedPolicy:
     values: ActionValues
     penalty: float
 
@@ -118,7 +118,7 @@ class PolicyIteration:
         iterations = settings.most_iterations
         # Gamma is tuned once the first policies have found what looking ahead can bring.
         tuning = min(_KEPT_BATCHES, iterations) - 1 if settings.tunes_gamma and settings.gamma else None
-        fit: _Fit | None = None
+        fit: _FittedPolicy | None = None
         samples: list[Samples] = []
         for iteration in with_progress(range(iterations), "Learning the anytime policy", "iterations"):
             policy = fit.values if fit else None  # at first it is random
@@ -159,7 +159,9 @@ class PolicyIteration:
             if refit:
                 self.classifier = self.learner.predictor()
 
-    def _update_policy(self, samples: list[Samples], previous: _Fit | None, search: bool) -> _Fit:
+    def _update_policy(
+        self, samples: list[Samples], previous: _FittedPolicy | None, search: bool
+    ) -> _FittedPolicy:
         """Fits Q to the advantages of the samples' choices. `search` cross-validates the penalty anew."""
         features = np.concatenate([batch.features for batch in samples])
         slots = np.concatenate([batch.slots for batch in samples])
@@ -170,9 +172,9 @@ class PolicyIteration:
         theta, penalty = ridge_per_action(
             features, slots, advantages, folds, self.mdp.order.slots, penalty, search
         )
-        return _Fit(ActionValues(self.mdp.features, theta), penalty)
+        return _FittedPolicy(ActionValues(self.mdp.features, theta), penalty)
 
-    def _tune_gamma(self, samples: list[Samples], fit: _Fit) -> _Fit:
+    def _tune_gamma(self, samples: list[Samples], fit: _FittedPolicy) -> _FittedPolicy:
         """Refits Q with smaller gammas, and goes on with the one whose policy does best on training rows.
 
         A return that is summed over dozens of steps is so noisy that it can hide which action is best. A smaller
