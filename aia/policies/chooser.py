@@ -83,7 +83,8 @@ class UtilityChooser:
         gains, look_ahead = linear_maps(self.inputs(state, self.kept), self.weights)
         uncertainty, _ = self.inputs.features.target.uncertainty_features(state.belief)
         expected = np.zeros(gains.shape)
-        if self.mixture and len(rows := np.flatnonzero((uncertainty > _SETTLED) & (state.count < MOST_HELD))):
+        is_open = (uncertainty[:, 0] > _SETTLED) & (state.count < MOST_HELD)
+        if self.mixture and len(rows := np.flatnonzero(is_open)):
             expected[rows] = uncertainty[rows] * self.mixture.information(state.evidence[rows])
         # Information gain is never negative. A trace of a negative estimate is kept, to order the useless parts.
         return expected, np.maximum(gains, gains / 100), np.maximum(look_ahead, 0, out=look_ahead)
