@@ -233,7 +233,7 @@ def _from_declaration(kind: type, name: str) -> SectionedOption:
 
 
 POINT = section(
-    "How much to buy (default: the least that comes within 1% of the best accuracy)",
+    "How much to buy (default: the least that comes within a percentage point of the best)",
     *options_of(PointOptions),
 )
 ROWS_OUTPUT = option(

@@ -46,7 +46,7 @@ def predict(
     **given: Any,
 ) -> None:
     """Answer every row of DATA, in order, buying only the parts that it needs. By default, MODEL spends as
-    little as it can while staying within 1% of its best accuracy.
+    little as it can while staying within a percentage point of its best accuracy.
 
     \b
     aia predict reviews.aia new.csv --spend 40% --keep id -o answers.csv

@@ -79,7 +79,8 @@ def reproduce(
     quiet: bool,
     **running: Any,
 ) -> None:
-    """Run the experiment NAME from one of the two papers, and write results.json, the figures and report.html.
+    """Run the experiment NAME from He et al. (2016) or Karayev et al. (2014), and write results.json, the
+    figures and report.html.
 
     \b
     aia reproduce --list

@@ -77,7 +77,7 @@ def calibrate(
     model: str, data: tuple[str, ...], output: str, as_json: bool, device: str, quiet: bool, **options: Any
 ) -> None:
     """Measure the cost and accuracy of MODEL again on DATA, which holds labelled rows that it has never seen.
-    Nothing is retrained. Afterwards --spend, --max-drop and the other promises hold for rows like these.
+    Nothing is retrained. Afterwards the costs, and promises such as --max-drop, hold for rows like these.
 
     \b
     aia calibrate reviews.aia last-month.csv -o reviews-now.aia

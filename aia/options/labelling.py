@@ -48,8 +48,8 @@ class AgreementOptions(TypedDict, total=False):
     agree: Annotated[
         str | None,
         Option(
-            "Promise, with 95% confidence, that this share of the rows gets the paid model's label. With --recall or "
-            "--precision, it applies only if you give it.",
+            "Promise, with 95% confidence, that this share of the rows gets the paid model's label. --recall and "
+            "--precision replace this promise, unless you also give --agree.",
             "SHARE",
             usually="95%",
         ),
@@ -148,7 +148,7 @@ class AskingOptions(PaidModelOptions, BillOptions, CallOptions, ReadOptions, tot
         Option(
             "The file that keeps every paid answer, so that no answer is paid for twice.",
             "FILE",
-            usually="one for each job, in ~/.local/state/aia",
+            usually="one for each job, in ~/.local/state/aia/journals",
         ),
     ]
     from_: Annotated[

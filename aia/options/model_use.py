@@ -112,6 +112,9 @@ class CompareOptions(LabelledReadOptions, JobOptions, total=False):
     ]
     min_accuracy: Annotated[
         str | None,
-        Option("Compare at the lowest cost at which any model reached this accuracy (80%).", "SHARE"),
+        Option(
+            "Compare at the lowest cost at which any model reaches this accuracy (80%), with 95% confidence.",
+            "SHARE",
+        ),
     ]
     budget: Annotated[str | float | None, declared(PointOptions)["budget"][1]]

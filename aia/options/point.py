@@ -20,7 +20,7 @@ class PointOptions(TypedDict, total=False):
     ]
     min_accuracy: Annotated[
         str | None,
-        Option("Spend the least that reached this accuracy (80%) when the model was measured.", "SHARE"),
+        Option("Spend the least that reaches this accuracy (80%), with 95% confidence.", "SHARE"),
     ]
     lam: Annotated[
         float | None,
@@ -32,8 +32,8 @@ class PointOptions(TypedDict, total=False):
     max_drop: Annotated[
         str | None,
         Option(
-            "Spend the least that loses at most this much accuracy (1%) against buying everything, with 95% "
-            "confidence.",
+            "Spend the least that loses at most this much accuracy against buying everything, with 95% confidence. "
+            "1% means one percentage point.",
             "SHARE",
         ),
     ]

@@ -31,6 +31,10 @@ class DeviceOptions(TypedDict, total=False):
 class ResumeOptions(TypedDict, total=False):
     cache_dir: Annotated[
         str | Path | None,
-        Option("The folder for temporary files and checkpoints.", "DIR", usually="the temp folder"),
+        Option(
+            "The folder for temporary files, checkpoints, and cached embeddings and image parts.",
+            "DIR",
+            usually="the temp folder, and ~/.cache/aia for the cache",
+        ),
     ]
     resume: Annotated[bool, Option("Continue from where the same command was interrupted.", default=False)]

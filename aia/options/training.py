@@ -142,7 +142,8 @@ class MethodOptions(TypedDict, total=False):
     method: Annotated[
         str | None,
         Option(
-            "How the policy is learned.",
+            "How the policy is learned. l2s is the learning to search of He et al. two-stage learns what to buy "
+            "next, and then when to stop. anytime is the Q-learning of Karayev et al., for a fixed --budget.",
             usually="l2s when sequential, two-stage when free",
             choices=("l2s", "two-stage", "anytime"),
         ),
@@ -183,7 +184,9 @@ class MethodOptions(TypedDict, total=False):
     paper: Annotated[
         bool,
         Option(
-            "Use the paper's settings, and never replace the learned policy with a baseline.", default=False
+            "Use the settings of He et al. (2016), or of Karayev et al. (2014) with --method anytime, and never "
+            "replace the learned policy with a baseline.",
+            default=False,
         ),
     ]
 
@@ -217,7 +220,12 @@ class AnytimeOptions(TypedDict, total=False):
         ),
     ]
     setup_cost: Annotated[
-        float | None, Option("The cost that may be spent before any answer is needed.", "COST", usually="0")
+        float | None,
+        Option(
+            "The policy is rewarded only for the answers that it has after spending this much.",
+            "COST",
+            usually="0",
+        ),
     ]
 
 
