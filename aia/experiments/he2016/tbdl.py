@@ -38,7 +38,7 @@ _DEFAULT_LAMBDAS = (3.5, 2.0, 1.4, 1.0, 0.7, 0.5, 0.35, 0.25, 0.17, 0.1, 0.05, 0
 _DEFAULT_SHOWN = (3.5, 2.0, 1.0, 0.5, 0.25, 0.0)
 _ABLATION_LAMBDA = 3.5
 # VW's search takes about a hundred times as long for each image.
-_IMAGES_FOR_SEARCH, _QUICK_IMAGES_FOR_SEARCH = 200, 12
+_IMAGES_FOR_SEARCH, _QUICK_IMAGES_FOR_SEARCH = 120, 12
 _STATIC = "static, centre outwards"
 _HEADER = "Patches", "Accuracy", "Lead over static", "Looks in the central nine"
 _MAIN, _ABLATIONS = (PUBLISHED, DEFAULT), (ZERO_ONE, SEES_PATCHES, UNIFORM)
