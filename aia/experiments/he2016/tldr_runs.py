@@ -102,7 +102,7 @@ def run_published(training: Training, rows: Rows, test: Rows, suffix: str = "") 
     trained = training.learn(rows)
     learned = _plans(trained.learned, trained.learned.trained_settings())
     middle = list(learned.values())[len(learned) // 2].predictor
-    plans = {
+    plans: dict[str, dict[float, Plan]] = {
         PUBLISHED + suffix: learned,
         PUBLISHED_STATIC + suffix: _plans(baselines_for(training.problem, trained)["static"], _LENGTHS),
         OWN_PREFIXES + suffix: {count: Plan(FirstParts(count), None, middle) for count in _LENGTHS},
