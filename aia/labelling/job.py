@@ -167,8 +167,13 @@ class Job:
             log.info(
                 f"The journal already has paid answers for {int(answers.settled.sum()):,} of these texts."
             )
-        if max_bill < math.inf:
-            note_earlier_costs(self.paid_model.prices, answers, self.texts.sizes)
+        if max_bill == math.inf:
+            return
+        if answers.is_in_money and not (answers.has_stated or self.paid_model.prices.is_given):
+            raise UsageError.of(
+                "Earlier calls for these texts had a price, so {--max-bill} cannot count calls. Give {--price} again."
+            )
+        note_earlier_costs(self.paid_model.prices, answers, self.texts.sizes)
 
 
 @contextmanager

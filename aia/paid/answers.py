@@ -43,7 +43,7 @@ class PaidAnswer:
 class Answers:
     """The latest answer for each text, and all that its calls have cost.
 
-    Counted calls make up the bill only while no cost has been stated. From then on, their cost is unknown. So it
+    Counted calls make up the bill only while no call has a cost in money. From then on, their cost is unknown. So it
     always is for a cheap model, whose call is not worth as much as a dear one.
     """
 
@@ -59,21 +59,21 @@ class Answers:
         # For each reason, the words of one reply.
         self.examples: dict[str, str] = {}
         self.bill = self.unconfirmed = 0.0
-        # The calls that the bill leaves out, since they stated no cost where others did.
+        # The calls that the bill leaves out, since they have no cost in money where others do.
         self.unpriced = 0
-        # Whether any call has stated its cost.
-        self.has_stated = False
+        # Whether any call has stated its cost; and whether any has either done so or had a price other than 1.
+        self.has_stated = self.is_in_money = False
         self._counted: dict[int, list[Charge]] = {}
 
     def charge(self, number: int, charge: Charge) -> None:
         """Adds a call's cost to the bill, and any cost that no reply has confirmed to `unconfirmed`."""
-        if charge.basis == COUNTED and (self.has_stated or self.is_cheap):
+        if charge.basis == COUNTED and (self.is_in_money or self.is_cheap):
             self.unpriced += 1
             return
         if charge.basis == COUNTED:
             self._counted.setdefault(number, []).append(charge)
-        elif charge.basis == STATED and not self.has_stated:
-            self.has_stated = True
+        elif charge.basis == STATED or charge.cost not in (0, 1):
+            self.has_stated, self.is_in_money = self.has_stated or charge.basis == STATED, True
             while self._counted:
                 other, counted = self._counted.popitem()
                 self.unpriced += len(counted)
