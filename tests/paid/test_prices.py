@@ -88,8 +88,8 @@ def test_calls_that_were_counted_before_the_first_stated_cost_leave_the_bill():
 
 @pytest.mark.parametrize(("first", "second", "bill", "unpriced"), [(0.5, None, 2, 2), (None, 0.5, 1, 4)])
 def test_calls_are_never_added_to_money(server, first, second, bill, unpriced):
-    ask(server, tickets(4), price=first)
-    summary = ask(server, tickets(6), price=second)
+    ask(server, tickets(8)[:4], price=first)
+    summary = ask(server, tickets(8)[:6], price=second)
     assert (summary["bill"], summary["unpriced_calls"]) == (bill, unpriced)
     with pytest.raises(UsageError, match="Give price= again"):
         ask(server, tickets(8), max_bill=100)
@@ -104,5 +104,5 @@ def test_max_bill_asks_for_a_bound_before_the_first_call(program, server, journa
 
 
 def test_a_cached_price_needs_the_others(server):
-    with pytest.raises(UsageError, match="price_cached= needs"):
+    with pytest.raises(UsageError, match="price_cached= also needs"):
         ask(server, ["bug"], price_cached=1)

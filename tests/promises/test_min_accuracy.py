@@ -70,7 +70,7 @@ def test_too_much_is_refused_with_a_figure_that_works(text_model):
         with pytest.raises(aia.AiaError) as refusal:
             choose(model, {"min_accuracy": "100%", **options})
         assert said in refusal.value.message
-        [best] = re.findall(r"support ([\d.]+)%", str(refusal.value))
+        [best] = re.findall(r"promise ([\d.]+)%", str(refusal.value))
         choose(model, {"min_accuracy": f"{best}%", **options})
         with pytest.raises(aia.AiaError, match="No point"):
             choose(model, {"min_accuracy": f"{float(best) + 0.01}%", **options})
