@@ -174,9 +174,12 @@ class PolicyScores:
         """Estimates, row by row, how much lower the interpolated area is than that of the best rival."""
         return self.mean((_best(rivals).by_row - self.by_row)[MEASURES.index("area_interpolated")])
 
+    def entropy_lead_over(self, rival: "PolicyScores") -> Measurement:
+        return self.mean(rival.entropy_areas - self.entropy_areas)
+
     def claim_lead(self, text: str, paper: float | None, *rivals: "PolicyScores", more: str = "") -> Claim:
         """Judges the claim that this policy beats the best rival. `more` is added to the cause of a failure."""
-        lead = self.mean(_best(rivals).entropy_areas - self.entropy_areas)
+        lead = self.entropy_lead_over(_best(rivals))
         cause = (
             f"The policy does lead in the area under the entropy, which it is trained to lower, by {lead}. But a "
             "more confident classifier is not always a more accurate one."

@@ -187,8 +187,11 @@ class Scene15(PolicyExperiment[Scenes]):
     @property
     def _at_equal_prices(self) -> str:
         scores = self.by_budget(_EQUAL_PRICES)[_EQUAL_BUDGET]
-        lead = scores[OURS].lead_over(scores[_STATIC])
-        return f"If all channels cost the same and any {_EQUAL_BUDGET} may be bought, it leads {_STATIC} by {lead}."
+        ours, static = scores[OURS], scores[_STATIC]
+        return (
+            f"In the ablation where all channels cost the same, its lead over {_STATIC} is "
+            f"{ours.entropy_lead_over(static)} in entropy, and {ours.lead_over(static)} in error."
+        )
 
     def _default_method_claims(self, variant: str) -> Iterator[Claim]:
         name, mean = variant.capitalize(), self._main_scores[OURS].mean
