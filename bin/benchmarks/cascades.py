@@ -26,7 +26,9 @@ def cascade(case: str, job: Job) -> None:
     folder, seed = job.data / "calls", job.first_seed
     name, models, costs = CASCADES[case]
     prices, test = csv.read_csv(folder / f"{name}-costs.csv")[:models], folder / f"{name}-test.parquet"
-    model = aia.train(folder / f"{name}-train.parquet", task="table", costs=prices, seed=seed, jobs=1)
+    # The published peers maximise accuracy. By default, RAF-DB's rare emotions would get the balanced loss.
+    options = {"task": "table", "costs": prices, "loss": "zero-one", "seed": seed, "jobs": 1}
+    model = aia.train(folder / f"{name}-train.parquet", **options)
     found, rows = model.evaluate(test, jobs=1), parquet.read_table(test)
     alone = {
         part: pc.equal(rows[f"{part}_answer"], rows["label"]).fill_null(False).to_numpy().mean()
