@@ -33,7 +33,7 @@ class TaskOptions(TypedDict, total=False):
         str | None,
         Option(
             "How a sentence is priced. With parts, each costs 1. With encoder, reading the words is free, and a "
-            "sentence costs the tokens that the encoder embeds. If you give --encoder, that becomes the default.",
+            "sentence costs the tokens that the encoder embeds. With --encoder auto, that is the default.",
             usually="parts",
             choices=("parts", "chars", "words", "tokens", "encoder"),
         ),

@@ -14,7 +14,7 @@ from aia.model.choice import choose
 from aia.serving import single
 from aia.serving.answers import record_paths
 from aia.tasks.text.bert import Bert
-from aia.tasks.text.embedder import Embedder
+from aia.tasks.text.embedder import DEFAULT_ENCODER, Embedder
 from aia.tasks.text.embedding_cache import EmbeddingCache
 from tests.fixtures.answers import FIXTURES
 from tests.support import fitted_of
@@ -89,6 +89,12 @@ def test_the_words_of_a_words_first_model_are_watched_for_drift(words_first):
     with pytest.warns(match="Drift|Vocabulary|Cost|Answers|Confidence|calibrate") as warned:
         words_first.predict(novels, budget=0)
     assert any("Vocabulary" in str(own.message) for own in warned)
+
+
+def test_a_named_encoder_prices_sentences_and_so_runs_episodes(reviews, options):
+    named = aia.train(reviews, encoder=DEFAULT_ENCODER, **options)
+    assert named.predict(reviews[:1], spend="100%")["cost"].to_pylist() == [3]
+    assert named.start(spend="100%").next_part() is not None
 
 
 def test_what_needs_whole_sentences_is_refused_with_the_fix(words_first, reviews):

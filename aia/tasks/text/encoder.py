@@ -33,7 +33,7 @@ from aia.tasks.text.words_first import WordsFirstTexts
 def fit_text(context: TaskContext, encoder: str | Path | None = None, **options: Any) -> Task:
     """Builds the text task, with an encoder if one is named."""
     has_encoder = encoder not in (None, "none")
-    words_are_free = _words_are_free(has_encoder, context.free_order, options.get("cost_unit"))
+    words_are_free = _words_are_free(encoder, context.free_order, options.get("cost_unit"))
     if words_are_free:
         options["cost_unit"] = "parts"
     if not has_encoder or not context.for_training:
@@ -52,16 +52,16 @@ def fit_text(context: TaskContext, encoder: str | Path | None = None, **options:
     return WordsFirstTask(text, found, cache=cache)
 
 
-def _words_are_free(has_encoder: bool, free_order: bool, cost_unit: str | None) -> bool:
-    """Returns whether the unit of cost is the encoder's work, which is the default where it can be."""
-    if cost_unit == "encoder" and not has_encoder:
+def _words_are_free(encoder: str | Path | None, free_order: bool, cost_unit: str | None) -> bool:
+    """Returns whether the unit of cost is the encoder's work, as it is by default with `--encoder auto`."""
+    if cost_unit == "encoder" and encoder in (None, "none"):
         raise UsageError.of("{--cost-unit encoder} needs an encoder. Add {--encoder auto}.")
     if cost_unit == "encoder" and free_order:
         raise UsageError.of(
             "{--cost-unit encoder} embeds the shortest sentences first, so it does not go with {--order free}. "
             "Leave one out."
         )
-    return has_encoder and not free_order and cost_unit in (None, "encoder")
+    return cost_unit == "encoder" or (cost_unit is None and encoder == "auto" and not free_order)
 
 
 def _find_encoder(name: str, device_name: str) -> TextEncoder:
