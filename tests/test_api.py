@@ -88,7 +88,7 @@ def test_an_evaluation_prints_draws_and_reports(text_model, tmp_path):
     rows = reviews(40, seed=1)
     evaluation = pickle.loads(pickle.dumps(text_model.evaluate(rows, examples=3, jobs=1)))
     assert isinstance(evaluation, aia.Evaluation)
-    assert str(evaluation).startswith(f"{evaluation.chosen['accuracy']:.0%} right")
+    assert f"is {evaluation.chosen['accuracy']:.0%} accurate" in str(evaluation)
     evaluation.plot(tmp_path / "p.svg")
     evaluation.report(tmp_path / "r.html")
     assert "<svg" in (tmp_path / "p.svg").read_text()

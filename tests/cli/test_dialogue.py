@@ -47,7 +47,7 @@ def test_an_age_of_630_counts_only_once_it_is_confirmed(ask):
     )
     assert (
         "outside" not in usual.err
-        and "age of 630 is outside the range of the training data (21 to 89)" in kept.err
+        and "age of 630 is outside what training saw (21 to 89)" in kept.err
     )
     assert corrected.out == usual.out != kept.out == retyped.out
     known = ask(model, rest, "--known", "age=630")

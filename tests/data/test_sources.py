@@ -263,5 +263,5 @@ def test_an_error_gets_the_notes_of_its_own_source_only(tmp_path):
         next(second.read(["stars"]))
     assert caught.value.source == second.name
     assert caught.value.message.count("above the table") == 1
-    assert 'starting "Title of a.csv.2"' in caught.value.message
+    assert 'starting with "Title of a.csv.2"' in caught.value.message
     assert "skip_lines" in caught.value.options

@@ -119,11 +119,10 @@ def test_no_rule_does_better_for_the_same_money_or_less(case):
     frontier = fitted_of(case.model).frontier
     names = ["learned"] if fitted_of(case.model).as_published else frontier.curves
     for curve in map(frontier.curves.get, names):
-        for cost, loss in zip(curve.costs, curve.losses, strict=True):
-            # The learned policy's cheapest points are withheld where the final model would hardly buy at them.
-            is_withheld = curve.name == "learned" and 0 < cost < min(frontier.steps[1:], default=0)
-            is_everything = cost >= frontier.full_cost - 1e-6
-            assert is_withheld or is_everything or frontier.at_cost(cost).loss <= loss + 1e-9
+        for setting, cost, loss in zip(curve.settings, curve.costs, curve.losses, strict=True):
+            if cost < frontier.full_cost - 1e-6 and frontier.at_cost(cost).loss > loss + 1e-9:
+                # A point is withheld only where the final model buys far less than was measured.
+                assert curve.name == "learned" and case.costs(lam=setting).mean() < 0.75 * cost
 
 
 @pytest.fixture(scope="module")

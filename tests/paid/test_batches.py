@@ -160,7 +160,7 @@ def test_a_cancelled_batch_or_two_lost_waves_stop_the_run_and_keep_the_answers(s
 
 def test_six_waves_are_the_most_and_the_next_run_goes_on(server):
     server.ending = lambda number: ("expired", 0.1)
-    with pytest.warns(match="waves"):
+    with pytest.warns(match="last wave"):
         run(server, FEW)
     assert len(server.sent) == 6
     server.ending = lambda number: ("completed", 1)

@@ -117,7 +117,7 @@ def test_a_changed_cheap_function_is_refused_and_the_advice_works():
     ):
         pass
     with (
-        pytest.warns(UserWarning, match="since cheap_model= is the same"),
+        pytest.warns(UserWarning, match="because cheap_model= is the same"),
         opened(cheap_labeller=answering("other"), **raised.value.options) as started,
     ):
         assert not started.cheap.buy(ALL).any()

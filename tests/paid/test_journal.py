@@ -22,8 +22,8 @@ def test_a_journal_of_version_1_is_read(journal):
     paid = Function()
     rows, summary = label(KEPT_TEXTS, labeller=paid, model="kept", journal=journal, agree="80%")
     assert [row["label"] for row in rows] == ["bug", "billing", None, "other", "other", "bug"]
-    assert [row["cost"] for row in rows] == [0.25, 0.5, 0.25, 1, 1, 0.25]
-    assert sorted(paid.asked) == ["other lost", "other slow"]
+    assert [row["cost"] for row in rows] == [0.25, 0.5, 0.25, 0, 0, 0.25]
+    assert sorted(paid.asked) == ["other lost", "other slow"] and summary["unpriced_calls"] == 2
     assert (summary["earlier_bill"], summary["unconfirmed_bill"]) == (1.25, 3)
 
 

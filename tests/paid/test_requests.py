@@ -95,7 +95,7 @@ def test_the_users_own_field_is_not_dropped(server):
         ("[1]", "needs a JSON object"),
         ({"stream": True}, 'cannot change "stream"'),
         ({"max_tokens": 9000}, "Give that as max_tokens="),
-        ({"max_tokens": None}, "max_bill= cannot hold"),
+        ({"max_tokens": None}, "max_bill= needs a limit"),
     ],
 )
 def test_a_request_that_cannot_work_is_refused(server, request_, cause):

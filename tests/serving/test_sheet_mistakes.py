@@ -45,7 +45,7 @@ def test_a_gross_value_keeps_its_case_open_until_it_is_confirmed(table_model, ca
     rows = table_model.next(sheet, spend="100%").to_pylist()
     for row in rows[:2]:
         assert (row["done"], row["want"], row["confidence"]) == (None, None, None)
-        assert row["doubt"].startswith("age of ") and "outside the range of the training data" in row["doubt"]
+        assert row["doubt"].startswith("age of ") and "outside what training saw" in row["doubt"]
     for row in rows[2:]:
         assert row["done"] is False and row["want"] and row["doubt"] is None
     assert "write ! after it" in caplog.text

@@ -59,7 +59,7 @@ def test_the_accuracy_and_the_recall_are_announced_and_can_be_asked_for(models):
     measured = model.evaluate(rows, spend="100%", jobs=1)
     assert everything["accuracy"] == pytest.approx(measured.to_dict()["chosen"]["accuracy"], abs=0.05)
     assert everything["recall"]["cancer"] > 0.5
-    assert 'of "cancer"' in " ".join(str(model).split())
+    assert 'of the "cancer" rows' in " ".join(str(model).split())
     assert model.evaluate(rows, min_accuracy="60%", jobs=1).to_dict()["chosen"]["accuracy"] > 0.6
     with pytest.raises(aia.AiaError, match='loss="zero-one"'):
         model.predict(rows, min_accuracy="99%")

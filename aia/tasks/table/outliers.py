@@ -62,10 +62,7 @@ class TrainingRange:
         return min(least - self.column.origin, usual[0]), max(high + above - self.column.origin, usual[1])
 
     def doubt(self, shown: str) -> str:
-        return (
-            f"{brief(self.column.name)} of {brief(shown, 20)} is outside the range of the training data "
-            f"({self.span('to')})."
-        )
+        return f"{brief(self.column.name)} of {brief(shown, 20)} is outside what training saw ({self.span('to')})."
 
     def span(self, word: str) -> str:
         ends = self.quantiles[[0, -1]].tolist()
