@@ -59,6 +59,8 @@ def test_tbdl_finds_the_one_patch_that_is_informative(tmp_path):
     assert point["accuracy"].value == point["heat_map"][2, 2] == 1
     assert point["patches"] < 1.5
 
+    # The claims about where it looks rely on this order.
+    assert [own["lambda"] for own in results.record["curves"][tbdl.PUBLISHED]] == [3.5, 1, 0]
     engines = results.record["engines"]
     assert engines["same"] == 1 and engines["weight_difference"] < 1e-3 and engines["patches"] > 0
 

@@ -73,8 +73,12 @@ class Tbdl(Experiment[People, str, Curve]):
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
+        """Each method's results over all seeds, from its highest lambda to its lowest."""
         return {
-            name: {lam: PolicyResult.stacked([curve[lam] for curve in seeds]) for lam in seeds[0]}
+            name: {
+                lam: PolicyResult.stacked([curve[lam] for curve in seeds])
+                for lam in sorted(seeds[0], reverse=True)
+            }
             for name, seeds in self.results.items()
         }
 
@@ -120,11 +124,14 @@ class Tbdl(Experiment[People, str, Curve]):
 
     def _uniform_claim(self) -> Claim:
         published, uniform = (self.curves[name][_ABLATION_LAMBDA] for name in (PUBLISHED, UNIFORM))
+        static = self._static_families["scores"]
         rise = uniform.objective(_ABLATION_LAMBDA) - published.objective(_ABLATION_LAMBDA)
         cause = (
             f"With uniform costs the policy buys {uniform.counts.mean():.1f} patches for a log loss of "
             f"{uniform.losses.mean():.3f}, against {published.counts.mean():.1f} for {published.losses.mean():.3f}. "
-            "At this lambda the first is the better trade."
+            "True costs come from roll-outs of the reference, which knows the label, so they make buying look better "
+            "than it is. The lead over a static model that buys as many patches is "
+            f"{lead_over_static(uniform, static)} with uniform costs and {lead_over_static(published, static)} without."
         )
         text = f"Uniform action costs raise the objective, at lambda {_ABLATION_LAMBDA:g}"
         return Claim.positive(text, None, Measurement.of_seeds(rise), cause)
@@ -152,10 +159,10 @@ class Tbdl(Experiment[People, str, Curve]):
 
     def choices(self) -> list[str]:
         return [
-            "These choices are fixed in the code. They were made by cross-validation on VOC 2007's trainval set, "
+            "These choices are fixed in the code. They were made on held-out parts of VOC 2007's trainval set, "
             "without its test images. The table of ablations shows what undoing the first two does in this run.",
             "The task loss is the log loss. Under the zero-one loss the reference repairs any mistake with one patch, "
-            "so the patches hardly differ in the costs that the selector learns from.",
+            "so the patches differ less in the costs that the selector learns from.",
             "The selector sees the features of TL;DR, which are all computed from the prediction and the number of "
             "patches. It does not see which patches it holds, or their scores.",
             "The predictor is a logistic regression on the mean and the maximum of each score over the patches seen. "

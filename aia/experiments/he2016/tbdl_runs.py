@@ -189,13 +189,13 @@ def _penultimate(cache: PartCache, train: Ints, labels: Ints, test: Ints) -> Pat
 def run_default(training: Training, test: Batch) -> Curve:
     """Trains as `aia train` does, and runs each lambda on the test images."""
     trained = training.learn(training.rows)
-    plans = {lam: trained.learned.plan(lam) for lam in reversed(trained.learned.trained_settings())}
+    plans = {lam: trained.learned.plan(lam) for lam in trained.learned.trained_settings()}
     return _run_plans(training, plans, trained.predictors, test)
 
 
 def run_published(training: Training, test: Batch) -> Curve:
     """Trains the published algorithm on all the training images, and runs each lambda on the test images."""
-    lambdas = training.problem.search.lambdas[::-1]
+    lambdas = training.problem.search.lambdas
     selectors, predictors = zip(*train_jointly(training.problem, training.rows, lambdas), strict=True)
     plans = {lam: Plan(selectors[place], None, place) for place, lam in enumerate(lambdas)}
     return _run_plans(training, plans, predictors, test)
