@@ -169,8 +169,8 @@ class Tbdl(Experiment[People, str, Curve]):
             "It learns online at VW's default rate, and its weights are averaged over training.",
             "A ninth of the training images pre-train the predictor, as in TL;DR.",
             *ALGORITHM_CHOICES,
-            "Each static model has the same inputs as that predictor. It is fitted to convergence on all the training "
-            "images, with a cross-validated penalty.",
+            "Each static model also takes the means and maxima of the scores. It is fitted to convergence on all the "
+            "training images, with a cross-validated penalty.",
             "An image is hard if it has persons and all are marked difficult. It counts as showing a person.",
         ]
 
