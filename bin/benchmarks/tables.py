@@ -37,7 +37,7 @@ class Table:
 
 
 TABLES = {
-    "mnist": Table("mnist-{}.parquet", (5, 10, 20), budgets=(10, 20)),
+    "mnist": Table("mnist-{}.parquet", (10, 20), budgets=(10, 20)),
     "optdigits": Table("optdigits-{}.parquet", (3, 5, 10)),
     "letter": Table("letter-{}.parquet", (3, 5, 8)),
     "spam": Table("spam-{}.csv", (3, 5, 8), budgets=(3, 5, 10)),
