@@ -45,10 +45,7 @@ def test_an_age_of_630_counts_only_once_it_is_confirmed(ask):
     usual, corrected, kept, retyped = (
         ask(model, typed + rest) for typed in ("30\n", "630\n30\n", "630\n/keep\n", "630\n630\n")
     )
-    assert (
-        "outside" not in usual.err
-        and "age of 630 is outside what training saw (21 to 89)" in kept.err
-    )
+    assert "outside" not in usual.err and "age of 630 is outside what training saw (21 to 89)" in kept.err
     assert corrected.out == usual.out != kept.out == retyped.out
     known = ask(model, rest, "--known", "age=630")
     assert "Warning: age of 630" in known.err and known.out == kept.out

@@ -29,7 +29,7 @@ def test_the_report_and_the_prompt_work(tmp_path):
         == 0
     )
     page = (tmp_path / "r.html").read_text()
-    assert '"lead">RMSE ' in page and ">interval</th>" in page and "Confusion" not in page
+    assert "the RMSE is " in page and ">interval</th>" in page and "Confusion" not in page
     assert " to " in run_aia("ask", "m.aia", stdin="flat\n/stop\n", cwd=tmp_path).stdout
 
 
