@@ -1,6 +1,7 @@
 """`--spend` holds on the batch at hand, whatever its rows are like."""
 
 import io
+import logging
 import sys
 from dataclasses import replace
 
@@ -23,6 +24,12 @@ from tests.support import SCAN_PRICES, accuracy, faint_signals, fitted_of, revie
 FIELDS = ["label", "parts", "cost"]
 DRIFTED = screened(1000, 1, clarity=0.3).append_column("id", pa.array(range(1000)))
 MOVED = "answered with fewer parts"
+
+
+@pytest.fixture(autouse=True)
+def notices(caplog):
+    """Where few rows move, that is said in a notice and not in a warning."""
+    caplog.set_level(logging.INFO, "aia")
 
 
 @pytest.fixture(scope="module")
