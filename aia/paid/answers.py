@@ -70,10 +70,11 @@ class Answers:
         if charge.basis == COUNTED and (self.is_in_money or self.is_cheap):
             self.unpriced += 1
             return
+        self.has_stated |= charge.basis == STATED
         if charge.basis == COUNTED:
             self._counted.setdefault(number, []).append(charge)
         elif charge.basis == STATED or charge.cost not in (0, 1):
-            self.has_stated, self.is_in_money = self.has_stated or charge.basis == STATED, True
+            self.is_in_money = True
             while self._counted:
                 other, counted = self._counted.popitem()
                 self.unpriced += len(counted)

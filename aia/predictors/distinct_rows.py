@@ -10,10 +10,10 @@ from aia.predictors.trees import tree_inputs
 
 
 class DistinctRows:
-    """A buffer that holds each row once, however many subsets of it are shown, up to `room` rows."""
+    """A buffer that holds each row once, however many subsets of it are shown, within two limits on its size."""
 
-    def __init__(self, layout: Layout, room: int) -> None:
-        self.layout, self.room, self.count = layout, room, 0
+    def __init__(self, layout: Layout, most_rows: int, most_cells: int) -> None:
+        self.layout, self.room, self.count = layout, min(most_rows, most_cells // layout.columns), 0
         self._pieces: list[tuple[Floats, Truths]] = []
         # The latest batch, and where each of its rows is held, or -1.
         self._batch: Batch | None = None

@@ -79,10 +79,7 @@ class TableExamples:
     """A buffer of partial rows. It holds each row's values once, and a mask of bits for each subset of it."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self._whole = (
-            layout,
-            DistinctRows(layout, min(_MOST_ROWS, _MOST_CELLS // layout.columns)),
-        )
+        self.layout, self._whole = layout, DistinctRows(layout, _MOST_ROWS, _MOST_CELLS)
         self._shown: list[tuple[Ints, Ints]] = []
 
     def add(self, subsets: Subsets) -> None:

@@ -87,8 +87,9 @@ class MinAccuracy(Promise):
 
     def _found_at(self, point: OperatingPoint) -> Floats:
         """Averages the measured neighbours of a point. If its family has none, the nearest in cost stands in."""
-        nearest = np.abs(np.array([own.cost for own in self.points]) - point.cost).argmin()
-        found: Floats = self.found[neighbours_among(self.points, point) or [nearest]].mean(axis=0)
+        if not (places := neighbours_among(self.points, point)):
+            places = [int(np.argmin([abs(own.cost - point.cost) for own in self.points]))]
+        found: Floats = self.found[places].mean(axis=0)
         return found
 
 

@@ -151,9 +151,7 @@ class BoostedRidgeLearner(BufferedLearner):
         super().__init__(shape)
         self._target, self.room = target, room_for_examples(self.layout) // 2
         self.passes = int(np.clip(min(_EXAMPLES, self.room) // shape.rows, 1, _MOST_PASSES))
-        self._whole = DistinctRows(
-            self.layout, min(_MOST_WHOLE_ROWS, _MOST_WHOLE_CELLS // self.layout.columns)
-        )
+        self._whole = DistinctRows(self.layout, _MOST_WHOLE_ROWS, _MOST_WHOLE_CELLS)
 
     def inputs(self, subsets: Subsets) -> Floats:
         """Returns the evidence, followed by a column that says which of the whole rows it is from."""
