@@ -14,7 +14,9 @@ PAGES = [
     *sorted(str(page.relative_to(ROOT)) for page in (ROOT / "docs").rglob("*.md")),
 ]
 # These install, take minutes, or need data that is not here. test_names.py checks their options and cases.
-NOT_RUN = re.compile(r"^(pip |\. \.venv|bin/(quickstart|check|benchmark)|aia reproduce)", re.MULTILINE)
+NOT_RUN = re.compile(
+    r"^(pip |\. \.venv|bin/(quickstart|check|benchmark)|aia reproduce)|\$AIA_DATA", re.MULTILINE
+)
 
 
 def blocks(page, *languages):
