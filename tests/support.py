@@ -138,3 +138,13 @@ def run_aia(*arguments, stdin="", **settings):
     return subprocess.run(
         command(*arguments), input=stdin, capture_output=True, text=True, check=False, **settings
     )
+
+
+def many_classes(count, seed=0, classes=12):
+    """A noisy score for each class, squashed as a classifier's confidence is, so that its signal is in a long tail."""
+    rng = np.random.default_rng(seed)
+    label = rng.integers(classes, size=count)
+    scores = rng.normal(size=(count, classes)) + 1.5 * np.eye(classes)[label]
+    confidences = (1 / (1 + np.exp(4 - 1.5 * scores))).round(4)
+    columns = {f"c{place}": own for place, own in enumerate(confidences.T)}
+    return pa.table(columns | {"label": [f"class {own}" for own in label]})

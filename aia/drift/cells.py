@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aia.core.arrays import Bools, Floats, Ints
+from aia.core.arrays import Bools, Floats, Ints, ranges
 from aia.core.quoting import brief
 from aia.data.columns.dates import DATE
 from aia.data.columns.typed import TableColumn
@@ -46,9 +46,11 @@ class CellEvents:
 
     def count(self, codes: Ints, rows: Ints, parts: Ints) -> Ints:
         """Counts each event by column, among the cells of part `parts[i]` in row `rows[i]`."""
-        held = np.zeros((len(codes), self.task.layout.parts), bool)
-        held[rows, parts] = True
-        bought = codes[held.take(self.task.part_of_column[self.places], axis=1)]
+        firsts, widths = self._columns_of_parts
+        if (widths == 1).all():
+            bought = codes[rows, parts]
+        else:
+            bought = codes[rows.repeat(widths[parts]), ranges(firsts[parts], widths[parts])]
         pairs = np.bincount(bought, minlength=_CODES**2 * len(self.places)).reshape(-1, _CODES, _CODES)
         upper, lower = pairs.sum(axis=2), pairs.sum(axis=1)
         missing, filled = upper[:, -1:], upper[:, :-1].sum(axis=1, keepdims=True)
@@ -76,6 +78,12 @@ class CellEvents:
     @cached_property
     def _columns(self) -> list[TableColumn]:
         return [own for own in self.task.columns if isinstance(own, TableColumn)]
+
+    @cached_property
+    def _columns_of_parts(self) -> tuple[Ints, Ints]:
+        """For each part, the first of its columns that are counted, and their number."""
+        widths = np.bincount(self.task.part_of_column[self.places], minlength=self.task.layout.parts)
+        return widths.cumsum() - widths, widths
 
     @cached_property
     def _edges(self) -> Floats:

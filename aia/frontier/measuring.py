@@ -10,11 +10,23 @@ import numpy as np
 from aia.core.arrays import Floats, offsets_of
 from aia.core.environment import Environment
 from aia.frontier.estimation import Drop, estimate_drops, independent_rows
-from aia.frontier.points import CASCADE, LEARNED, ONE_MORE, STATIC, THRESHOLD, Curve, Frontier, family_named
+from aia.frontier.points import (
+    CASCADE,
+    LEARNED,
+    ONE_MORE,
+    STATIC,
+    THRESHOLD,
+    UNTIL_SURE,
+    Curve,
+    Frontier,
+    family_named,
+)
 from aia.frontier.runs import HeldOutRows
 from aia.methods.baselines import best_cascades
 from aia.methods.problem import Problem, Trained
+from aia.policies.baselines import FixedOrder, RandomOrder
 from aia.policies.families import Family, LearnedFamily, Plan, Random, Static, Thresholds
+from aia.policies.long_paths import LongPaths, buys_in_blocks
 from aia.runtime.progress import stage
 
 _BISECTIONS = 7
@@ -67,6 +79,10 @@ def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
         THRESHOLD: Thresholds(trained.fixed_order, loss, buys_first_part=not len(items.free_parts)),
         "random": Random(problem.free_choice, most_parts, problem.seed),
     }
+    if isinstance(trained.fixed_order, LongPaths):
+        # Drawing every part of a long path on its own would take most of an evaluation's time.
+        later = FixedOrder(problem.rng("random order").permutation(problem.order.slots))
+        baselines["random"] = Static(LongPaths(RandomOrder(problem.seed), later), most_parts)
     if problem.vote_columns and 1 < problem.order.slots <= _MOST_MODELS and not problem.published:
         environment = Environment(items, trained.held_out[0], problem.order)
         offer = environment.start(np.arange(1)).offer
@@ -92,7 +108,10 @@ def measure_frontier(
     sample can share a `cache`, so that the sample is run only once.
     """
     meter = _Meter(samples, learned.everything(), shipped, cache)
-    names = (LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute, *baselines.keys() & {CASCADE})
+    names = [LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute, *baselines.keys() & {CASCADE}]
+    # On a long path the late gains are too small and rare for the selectors to learn, so they all stop early.
+    if substitute and buys_in_blocks(learned.everything().chooser):
+        names.append(UNTIL_SURE)
     tracers = [_Tracer(name, family_named(name, learned, baselines), meter) for name in names]
     traces: dict[str, list[_Candidate]] = {}
 

@@ -1,7 +1,7 @@
 """A model's operating points, as measured on validation rows, and the ways to pick one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ LEARNED = "learned"
 STATIC = "static"
 THRESHOLD = "threshold"
 ONE_MORE = "one-more"
+UNTIL_SURE = "until-sure"
 CASCADE = "cascade"
 EVERYTHING = "everything"
 # What people call each policy. JSON and model files keep the keys.
@@ -23,6 +24,8 @@ POLICY_NAMES = {
     THRESHOLD: "confidence threshold",
     # It asks for the confidence only once, after a fixed number of parts.
     ONE_MORE: "one more if unsure",
+    # The threshold's way of stopping, on the learned policy's order of parts.
+    UNTIL_SURE: "learned order until sure",
     CASCADE: "cascade",
     "random": "random",
     "reference": "reference",
@@ -145,7 +148,7 @@ class Frontier:
     def shown_costs(self) -> Floats:
         """Returns enough costs to draw the frontier: a grid, and the corners where the learned curve bends."""
         learned = self.curves[LEARNED]
-        slopes = np.geomspace(1e-3, 30, 24)[:, None] * self.span / self.full_cost
+        slopes = np.geomspace(1e-3, 1e3, 32)[:, None] * self.span / self.full_cost
         corners = learned.costs[(learned.losses + slopes * learned.costs).argmin(axis=1)]
         return np.union1d(_SHOWN_SHARES * self.full_cost, corners)
 
@@ -209,10 +212,12 @@ class Frontier:
 
 
 def family_named(name: str, learned: LearnedFamily, baselines: dict[str, Family]) -> Family:
-    if name != ONE_MORE:
+    if name not in (ONE_MORE, UNTIL_SURE):
         return learned if name == LEARNED else baselines[name]
     thresholds = baselines[THRESHOLD]
     assert isinstance(thresholds, Thresholds)
+    if name == UNTIL_SURE:
+        return replace(thresholds, chooser=learned.everything().chooser)
     return OneMore(thresholds.chooser, thresholds.loss)
 
 
@@ -222,8 +227,9 @@ def policy_in_prose(policy: str) -> str:
     >>> policy_in_prose(STATIC), policy_in_prose(ONE_MORE)
     ('the fixed order', 'the rule "one more if unsure"')
     """
-    others = {ONE_MORE: f'the rule "{POLICY_NAMES[ONE_MORE]}"', "random": "buying at random"}
-    return others.get(policy, f"the {POLICY_NAMES[policy]}")
+    if policy in (ONE_MORE, UNTIL_SURE):
+        return f'the rule "{POLICY_NAMES[policy]}"'
+    return "buying at random" if policy == "random" else f"the {POLICY_NAMES[policy]}"
 
 
 def neighbours_among(points: Sequence[OperatingPoint], point: OperatingPoint) -> list[int]:

@@ -30,7 +30,7 @@ _TYPES_OF_MODULE = {
         "within-budget",
         "interruptions",
     ],
-    "aia.policies.baselines": ["fixed-order"],
+    "aia.policies.baselines": ["fixed-order", "random-order"],
     "aia.policies.families": ["cascade", "cascades", "selectors", "static", "thresholds", "random"],
     "aia.policies.chooser": ["chooser-inputs", "utility-chooser"],
     "aia.policies.released_choosers": ["look-ahead-chooser", "learned-chooser"],

@@ -22,6 +22,7 @@ class FixedOrder:
         return self.slots[state.offer.buyable.take(self.slots, 1).argmax(axis=1)], state.offer.hints
 
 
+@storable("random-order")
 @dataclass(frozen=True)
 class RandomOrder:
     seed: int

@@ -56,7 +56,7 @@ def _hints(utilities: Floats, slots: Ints) -> Floats:
 class LongPaths:
     """A chooser that follows `first` for the first `HORIZON` purchases, and then the fixed order.
 
-    Training uses it only for the baselines, whose `first` is that order too.
+    Training uses it only for the baselines, whose `first` is that order too, or a random one.
     """
 
     first: Chooser

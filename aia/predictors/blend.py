@@ -1,7 +1,8 @@
 """The default predictor for tables: a blend of a network and boosted trees, which the head weighs on held-out rows.
 
 A model that must answer from any subset of the columns spends much of its capacity on what is missing. So once
-everything is bought, a network and trees that are fitted to whole rows join in.
+everything is bought, a network and trees that are fitted to whole rows join in. With many classes, so does a linear
+discriminant.
 """
 
 from abc import ABC, abstractmethod
@@ -14,6 +15,7 @@ from aia.core.arrays import Floats, row_sums, softmax
 from aia.core.parts import Subsets
 from aia.core.storage import storable
 from aia.predictors.base import DensePredictor, Learner, Scorer, Shape
+from aia.predictors.discriminant import fit_discriminant
 from aia.predictors.network import MaskedNetwork, NetworkLearner, log_loss_gradient
 from aia.predictors.perceptron import LossGradient
 from aia.predictors.trees import (
@@ -55,6 +57,8 @@ class BlendPredictor(DensePredictor):
     trees: bytes | None
     # None in a draft.
     whole: WholeRowModels | None
+    # For whole rows. None in a draft, and with few classes, where the network does as well.
+    discriminant: MaskedNetwork | None
 
     def probabilities(self, evidence: Floats) -> Floats:
         return softmax(self.signals(evidence)[0][0])
@@ -74,6 +78,11 @@ class BlendPredictor(DensePredictor):
                 late_leads[:, rows] = [(_centred(own) - mean[rows]) / 3 for own in self.whole(values[rows])]
                 mean[rows] += late_leads[:, rows].sum(axis=0)
             terms += [*late_leads, *(own * is_whole / 2 for own in (mean, *leads))]
+            if self.discriminant:
+                # It is often the weakest member, so it stays out of the mean and counts only as the head weighs it.
+                terms.append(np.zeros(mean.shape))
+                if len(rows):
+                    terms[-1][rows] = (_centred(self.discriminant(values[rows])) - mean[rows]) / 3
         return [mean, *terms], seen
 
     @cached_property
@@ -129,4 +138,7 @@ class BlendLearner(BaseBlendLearner):
         fitted = self.trees and self.trees.predictor()
         partial_trees = fitted.trees if isinstance(fitted, TreePredictor) else None
         whole = self.fit_whole(network, log_loss_gradient, class_objective(classes))
-        return BlendPredictor(self.layout, network, partial_trees, whole)
+        discriminant = None
+        if whole and classes > _MOST_CLASSES_FOR_TREES:
+            discriminant = fit_discriminant(network.encoding, *self.examples.whole(), classes)
+        return BlendPredictor(self.layout, network, partial_trees, whole, discriminant)

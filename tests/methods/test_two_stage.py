@@ -41,11 +41,14 @@ def test_far_along_a_path_a_policy_stops_only_at_decisions(wide):
     assert (is_decision(counts) | (counts == 34)).all()
 
 
-@pytest.mark.parametrize(("family", "setting"), [("learned", 0.0), ("threshold", 0.99), ("static", 22)])
+@pytest.mark.parametrize(
+    ("family", "setting"),
+    [("learned", 0.0), ("until-sure", 0.99), ("threshold", 0.99), ("static", 22), ("random", 22)],
+)
 def test_skipping_between_decisions_ends_where_the_loop_does(wide, family, setting):
     fitted = fitted_of(wide)
     items = fitted.task.items(_prepared(fitted, faint_signals(60, 2)))
-    plan = (fitted.frontier.baselines | {"learned": fitted.frontier.learned})[family].plan(setting)
+    plan = fitted.frontier.family(family).plan(setting)
     runs = Runs(items, fitted.order, fitted.predictors)
     environment = runs.environment(plan)
     skipped, stepped = runs.outcome(plan), finish(environment, plan.policy, environment.start(np.arange(60)))
@@ -56,6 +59,16 @@ def test_skipping_between_decisions_ends_where_the_loop_does(wide, family, setti
     parts = finish_with_parts(environment, plan.policy, environment.start(np.arange(60)))[1]
     assert np.array_equal(long_paths.finish_skipping(environment, plan.policy)[1], parts)
     assert np.array_equal(runs.purchases(plan)[1], parts)
+
+
+def test_until_sure_buys_in_the_learned_order_up_to_its_threshold(wide):
+    fitted = fitted_of(wide)
+    runs = Runs(fitted.task.items(_prepared(fitted, faint_signals(60, 2))), fitted.order, fitted.predictors)
+    outcome, bought = runs.purchases(fitted.frontier.family("until-sure").plan(0.95))
+    orders = runs.purchases(fitted.frontier.learned.everything())[1].reshape(60, 34)
+    assert np.array_equal(bought, orders[np.arange(34) < outcome.count[:, None]])
+    assert (outcome.count < 34).any() and (outcome.belief.max(axis=1)[outcome.count < 34] >= 0.95).all()
+    assert "until-sure" in fitted.frontier.curves
 
 
 def test_a_late_purchase_depends_on_the_values_bought(wide):
