@@ -71,9 +71,7 @@ def count(data: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> No
         show(result := Count(summary := job.run()))
         for line in (render_warnings if quiet else render_bill)(summary):
             click.echo(line, err=True)
-        if (
-            not paid_model.prices.is_given and summary.bill == summary.paid
-        ):  # else the calls reported their costs
+        if not summary.is_priced:
             log.info(NO_PRICE)
         if plot is not None:
             result.plot(plot)

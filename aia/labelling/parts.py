@@ -125,10 +125,12 @@ class Words(Part):
         )
         # Texts are numbered in the order of a hash, so the first ones are a random sample.
         self._sample = [block for block in blocks if block.start <= size]
-        with stage("Preparing", len(texts), "texts") as advance:
+        # A stage of its own, since its time would spoil the estimate for the texts.
+        with stage("Finding the vocabulary"):
             sampled = (texts.take(np.arange(block.start, block.stop)) for block in self._sample)
             self.vocabulary, sample = NgramVocabulary.fit(sampled, count)
             self._topics = latent_topics(sample, rng)
+        with stage("Preparing", len(texts), "texts") as advance:
             for block in blocks:
                 if block in self._sample:
                     rows = sample[block]

@@ -48,7 +48,8 @@ class Pool:
         encoder: EmbeddingCache | None = None,
         cheap: CheapAnswers | None = None,
     ) -> None:
-        self.texts, self.labels, self.start, self._rng = texts, labels, start, rng
+        self.texts, self.labels, self._rng = texts, labels, rng
+        self.start = None if start is None else start.sharing(encoder)
         self._blocks = Blocks.of(texts, len(labels.names), folder)
         self.embeddings = None if encoder is None else Embeddings(texts, labels, self._blocks, encoder, rng)
         self.cheap = None if cheap is None else CheapAnswer(cheap, labels)

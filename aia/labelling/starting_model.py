@@ -1,6 +1,6 @@
 """`--from`, which carries what an earlier batch has taught to this one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +16,19 @@ from aia.model.file import read_model
 from aia.model.fitted import Fitted
 from aia.paid.question import LabelSet
 from aia.paid.texts import digest
-from aia.predictors.text.whole import WholeTextPredictor
+from aia.predictors.text.whole import EncoderHead, WholeTextPredictor
 from aia.serving.answers import record_paths
+from aia.tasks.text.embedding_cache import EmbeddingCache
 
 _LOWEST_LOG = -10.0
+
+
+@dataclass(frozen=True)
+class _CachedEncoderHead(EncoderHead):
+    cache: EmbeddingCache
+
+    def score_texts(self, texts: pa.Array) -> Floats:
+        return self.scores(self.cache.embed(texts.to_pylist(), lambda count: None)) + self.bias
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,16 @@ class StartingModel:
             predictor.encoder.embedder.load()  # so that a missing one is found before any call
         places = list(map(spellings.index, own))
         return StartingModel(fitted, digest(Path(path).read_bytes()), places, len(spellings))
+
+    def sharing(self, cache: EmbeddingCache | None) -> "StartingModel":
+        """Returns a copy that uses the run's cache, if that has its encoder, so that no text is embedded twice."""
+        predictor = self.fitted.predictors[0]
+        if not (cache and isinstance(predictor, WholeTextPredictor) and (head := predictor.encoder)):
+            return self
+        if head.embedder != cache.encoder:
+            return self
+        cached = _CachedEncoderHead(head.weights, head.bias, head.embedder, head.stack, head.sure, cache)
+        return replace(self, fitted=replace(self.fitted, predictors=(replace(predictor, encoder=cached),)))
 
     def scores(self, texts: pa.Array) -> Floats:
         """Returns the model's log-probabilities for whole texts, about their midrange. All are 0 where it has none."""

@@ -38,6 +38,12 @@ def test_few_rows_are_paid_for_whole_and_copies_count():
     }
 
 
+def test_a_bill_that_equals_the_number_of_calls_may_still_be_money():
+    counted, priced = count(tickets(5)), count(tickets(6)[5:], price=1)
+    assert [own.bill == own.paid for own in (counted, priced)] == [True, True]
+    assert [own.to_dict()["is_priced"] for own in (counted, priced)] == [False, True]
+
+
 def test_a_sample_is_within_the_margin_and_a_repeat_pays_nothing():
     texts, model = tickets(2000), Function()
     result = count(texts, within="12%", labeller=model)

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pytest
 
 import aia
+from aia.labelling.starting_model import StartingModel
 from aia.model.choice import choose
+from aia.paid.question import LabelSet
 from aia.serving import single
 from aia.serving.answers import record_paths
 from aia.tasks.text.bert import Bert
@@ -152,6 +154,16 @@ def test_each_distinct_sentence_is_cached_once(model, reviews, options):
     assert cached() == 12 * 4 + 3 + 1
     assert aia.train(reviews, encoder="auto", order="free", **options).predict_one(BAD).label == "bad"
     assert cached() == 12 * 4 + 3 + 1
+
+
+def test_a_starting_model_leaves_its_embeddings_in_the_cache(tmp_path, monkeypatch):
+    start = StartingModel.read(FIXTURES / "format-3/text-labelled-embedder.aia", LabelSet.parse("1,5"))
+    cache = EmbeddingCache(start.fitted.predictors[0].encoder.embedder, tmp_path)
+    texts = pa.array(["The bed was heavenly.", "The bed was ghastly."])
+    alone = start.scores(texts)
+    assert np.array_equal(start.sharing(cache).scores(texts), alone)
+    monkeypatch.delattr(Embedder, "__call__")
+    assert cache.embed(texts.to_pylist()).shape == (2, cache.encoder.width)
 
 
 def test_the_words_count_where_the_encoder_is_blind(options, tmp_path):
