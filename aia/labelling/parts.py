@@ -38,6 +38,7 @@ from aia.runtime.atomic import write_errors
 from aia.runtime.progress import stage
 from aia.tasks.text.embedder import Embedder
 from aia.tasks.text.embedding_cache import EmbeddingCache
+from aia.tasks.text.whole import plain_texts
 
 _BLOCK_TEXTS, _BLOCK_BYTES, _BLOCK_SCORES = 8192, 2 << 20, 1 << 20
 # The sample from which the words' head learns without labels: its texts, their bytes, and their beliefs.
@@ -239,7 +240,8 @@ class Embeddings(Part):
     def buy(self, numbers: Ints) -> None:
         with stage("Embedding", len(numbers), "texts") as advance:
             for block, own in self._blocks.split(numbers):
-                vectors = self._cache.embed(self._texts.take(block.start + own).to_pylist(), advance)
+                texts = plain_texts(self._texts.take(block.start + own))
+                vectors = self._cache.embed(texts.to_pylist(), advance)
                 if len(earlier := np.flatnonzero(self._held[block])):
                     vectors = np.concatenate([*self._blocks.read("vectors", block), vectors])
                 self._blocks.write("vectors", block, vectors[np.concatenate([earlier, own]).argsort()])

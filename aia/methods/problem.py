@@ -32,6 +32,10 @@ class Rows(Protocol):
     def groups(self) -> int:
         """Returns roughly how many independent groups the rows form. A group is never split when rows are held out."""
 
+    @property
+    def width(self) -> int:
+        """Returns the number of parts in each row of a table, or 1 for other items."""
+
     def split(self, *shares: float) -> "list[Rows]":
         """Splits the rows into consecutive pieces, none empty: one for each share, and one for the rest."""
 

@@ -18,6 +18,8 @@ _POLICY = 0.12, 8_000
 _VALIDATION = 0.08, 12_000
 _CERTIFICATE = 0.1, 20_000
 _HEDGE = 0.2, 3_000
+# Measuring a row takes time in proportion to its parts, so a wide table gets fewer rows to validate and certify.
+_MEASURED_CELLS, _FEWEST_MEASURED = 1_600_000, 2_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Splits:
     @staticmethod
     def assign(rows: Rows, count: int = FOLDS) -> "Splits":
         """Holds out rows for the policy and for validation, or cuts small data into `count` folds."""
-        if not (shares := held_out_shares(len(rows), rows.groups)):
+        if not (shares := held_out_shares(len(rows), rows.groups, rows.width)):
             folds = owners(np.array([len(fold) for fold in rows.split(*[1 / count] * (count - 1))]))
             everything = rows.load(folds)
             return Splits(rows, everything, everything, folds)
@@ -50,16 +52,27 @@ def folds_for_quick_learner(rows: Rows) -> int:
     return max(FOLDS, min(_ROWS_IN_ALL_FOLDS // len(rows), _MOST_FOLDS, rows.groups))
 
 
-def held_out_shares(rows: int, groups: int) -> tuple[float, ...]:
+def held_out_shares(rows: int, groups: int, width: int = 1) -> tuple[float, ...]:
     """Returns the shares of the rows that train the policy and that validate, or none for cross-fitting."""
-    return () if _is_small(rows, groups) else (_capped(rows, *_POLICY), _capped(rows, *_VALIDATION))
+    if _is_small(rows, groups):
+        return ()
+    return _capped(rows, *_POLICY), min(_capped(rows, *_VALIDATION), most_measured(width) / rows)
 
 
-def promise_shares(rows: int, groups: int, hedged: bool) -> tuple[float, float]:
+def promise_shares(rows: int, groups: int, hedged: bool, width: int = 1) -> tuple[float, float]:
     """Returns the shares of rows held out to certify guarantees (0 on small data) and to tune hierarchical hedging."""
     plenty = not _is_small(rows * (1 - _CERTIFICATE[0]), groups * (1 - _CERTIFICATE[0]))
     hedge = max(_capped(rows, *_HEDGE), _capped(rows, *_VALIDATION))
-    return _capped(rows, *_CERTIFICATE) * plenty, hedge * hedged
+    return min(_capped(rows, *_CERTIFICATE), most_measured(width) / rows) * plenty, hedge * hedged
+
+
+def most_measured(width: int) -> int:
+    """Returns the most rows of `width` parts whose paths are followed to the end for one purpose.
+
+    >>> most_measured(100), most_measured(5000)
+    (16000, 2000)
+    """
+    return max(_MEASURED_CELLS // width, _FEWEST_MEASURED)
 
 
 def at_most(rows: Rows, most: int) -> Rows:

@@ -28,7 +28,7 @@ _WEIGHT_UNITS, _PROBABILITY_UNITS = 2**13, 2**10
 # Naive Bayes counts correlated columns twice, so beyond this many columns the evidence is tempered.
 _TRUSTED_COLUMNS = 24
 # A stratum is left out of the information below this share of the runner-up's probability, or behind so many others.
-_NEGLIGIBLE, _MOST_STRATA = 0.1, 32
+_NEGLIGIBLE, _MOST_STRATA = 0.25, 32
 # The runner-up keeps at least this probability, so that a sure mixture still says what would change its mind.
 _LEAST_DOUBT = 0.01
 _MOST_NATS = 50

@@ -25,6 +25,7 @@ from aia.runtime.progress import stage
 from aia.tasks.base import Task
 from aia.tasks.reader import Chunk
 from aia.tasks.table.items import TableItems
+from aia.tasks.table.task import TableTask
 from aia.training.copies import GROUPED, copy_marks, tie_copies
 from aia.training.seen_rows import content_hashes, joined_sample, sketched
 
@@ -151,6 +152,10 @@ class CachedRows(KeyRange):
     @staticmethod
     def of(cache: Cache, task: Task, target: Target) -> "CachedRows":
         return CachedRows(**vars(KeyRange.whole(cache)), task=task, target=target)
+
+    @property
+    def width(self) -> int:
+        return self.task.layout.parts if isinstance(self.task, TableTask) else 1
 
     def split(self, *shares: float) -> list[Rows]:
         return list(self.pieces(*shares))

@@ -33,7 +33,7 @@ class SetAside:
 
     @staticmethod
     def of(rows: CachedRows, hedged: bool) -> "SetAside":
-        shares = promise_shares(len(rows), rows.groups, hedged)
+        shares = promise_shares(len(rows), rows.groups, hedged, rows.width)
         pieces = iter(rows.pieces(*filter(None, shares)))
         certificate, hedge = (next(pieces) if share else None for share in shares)
         return SetAside(certificate, hedge, next(pieces))

@@ -60,9 +60,9 @@ def learn_free_text(task: Task, corpus: Corpus, hedged: bool, seed: int) -> tupl
 def _learn_column(
     task: TableTask, corpus: Corpus, place: int, column: FreeTextColumn, hedged: bool, seed: int
 ) -> tuple[TableTask, Corpus]:
-    rows = KeyRange.whole(corpus.cache)
-    rows = rows.pieces(*filter(None, promise_shares(len(rows), rows.groups, hedged)))[-1]
-    rows = rows.pieces(*held_out_shares(len(rows), rows.groups))[-1].first(_MOST_TEXTS)
+    rows, width = KeyRange.whole(corpus.cache), task.layout.parts
+    rows = rows.pieces(*filter(None, promise_shares(len(rows), rows.groups, hedged, width)))[-1]
+    rows = rows.pieces(*held_out_shares(len(rows), rows.groups, width))[-1].first(_MOST_TEXTS)
     count = min(FOLDS, rows.groups)
     starts = [fold.marks[0] for fold in rows.pieces(*[1 / count] * (count - 1))]
     name = f"text {place}"

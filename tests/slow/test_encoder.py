@@ -159,7 +159,7 @@ def test_each_distinct_sentence_is_cached_once(model, reviews, options):
 def test_a_starting_model_leaves_its_embeddings_in_the_cache(tmp_path, monkeypatch):
     start = StartingModel.read(FIXTURES / "format-3/text-labelled-embedder.aia", LabelSet.parse("1,5"))
     cache = EmbeddingCache(start.fitted.predictors[0].encoder.embedder, tmp_path)
-    texts = pa.array(["The bed was heavenly.", "The bed was ghastly."])
+    texts = pa.array(["Heavenly!", "Ghastly!"])
     alone = start.scores(texts)
     assert np.array_equal(start.sharing(cache).scores(texts), alone)
     monkeypatch.delattr(Embedder, "__call__")

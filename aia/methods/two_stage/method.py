@@ -16,7 +16,7 @@ from aia.methods.l2s.episodes import SelectorBatch
 from aia.methods.l2s.sweep import prohibitive_lambda, sweep
 from aia.methods.predictor_fitting import fit_predictor
 from aia.methods.problem import Problem, Rows, Trained
-from aia.methods.splits import Splits, at_most
+from aia.methods.splits import Splits, at_most, most_measured
 from aia.methods.subsets import visited
 from aia.methods.two_stage.chooser import first_chooser, learn_chooser
 from aia.methods.two_stage.mixtures import Mixtures, fit_mixtures
@@ -31,8 +31,6 @@ from aia.predictors.with_mixture import WithMixture
 # Most stopping is decided within this many purchases, unless the parts are many.
 _EARLY = 6
 _TRIED_ROWS = 8000
-# Stopping is learned on no more rows than have this many parts in all.
-_RECORDED_CELLS, _FEWEST_RECORDED = 2_000_000, 2500
 # The states on which the predictor is weighed against the mixture.
 _POOLED_STATES, _POOLED_DEPTH = 12_000, 64
 _MOST_POOLED_PROBABILITIES = 1_000_000
@@ -65,7 +63,7 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
 
     # Cross-fitted rows are all recorded, since the frontier is measured on them too.
     cross_fitted = splits.validation is splits.policy
-    most_rows = None if cross_fitted else max(_RECORDED_CELLS // problem.order.slots, _FEWEST_RECORDED)
+    most_rows = None if cross_fitted else most_measured(problem.order.slots)
     environment = Environment(splits.policy.items, held_out, problem.order, out_of_fold)
     replay = replay_of_decisions(environment, most_rows)
     early = visit(

@@ -17,6 +17,11 @@ from aia.tasks.text.pricing import Pricing
 from aia.tasks.text.task import TextTask
 
 
+def plain_texts(texts: pa.Array) -> pa.Array:
+    """Returns texts as a model of whole texts reads them: without markup, and without white space at the ends."""
+    return pc.utf8_trim_whitespace(strip_markup(texts))
+
+
 @storable("whole-text-task")
 @dataclass(frozen=True)
 class WholeTextTask(TextTask):
@@ -32,10 +37,7 @@ class WholeTextTask(TextTask):
 
     def prepare(self, columns: Sequence[pa.ChunkedArray], source: Source) -> Prepared:
         joined = pc.binary_join_element_wise(*(to_text(own).fill_null("") for own in columns), "\n\n")
-        texts, offsets = (
-            pc.utf8_trim_whitespace(strip_markup(joined)),
-            np.arange(len(joined) + 1, dtype=np.int32),
-        )
+        texts, offsets = plain_texts(joined), np.arange(len(joined) + 1, dtype=np.int32)
         parts = {"sentences": texts, "prices": self.pricing(texts)}
         table = pa.table({name: pa.ListArray.from_arrays(offsets, values) for name, values in parts.items()})
         return Prepared(table, {"empty text": pc.equal(texts, "").to_numpy(zero_copy_only=False)})

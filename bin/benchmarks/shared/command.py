@@ -13,6 +13,7 @@ import ast
 import logging
 import os
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -104,6 +105,7 @@ def main(arguments: list[str]) -> None:
     job = parse(arguments[0], arguments[1:])
     # Hundreds of models would each repeat their warnings.
     logging.getLogger("aia").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "Drift: ")
     with TemporaryDirectory(prefix="aia-") as scratch:
         job.folder = job.keep or Path(scratch)
         job.folder.mkdir(parents=True, exist_ok=True)
