@@ -20,6 +20,7 @@ from aia.drift.cells import BOUGHT, CellEvents
 from aia.drift.profile import FEWEST_ROWS, ValidationProfile
 from aia.drift.sums import ANSWERS, CONFIDENCE, COST, LOG_FULL_COST, Sums
 from aia.drift.words import Openings, WordCounts
+from aia.frontier.measuring import LEAST_SHIPPED_SHARE
 from aia.frontier.points import OperatingPoint
 from aia.promises.base import MeasuredModel
 from aia.tasks.table.task import TableTask
@@ -49,6 +50,8 @@ class DriftTest:
     batch: Sums
     # Whether a cap or unavailable parts kept the rows from buying as they would at that point.
     is_cut_short: bool
+    # Whether the profile is of out-of-fold predictors, and not of the one that answered the batch.
+    is_cross_validated: bool
     # For texts: their words, and a sample from which the notice takes its examples.
     words: WordCounts | None = None
     sample: Openings | None = None
@@ -94,11 +97,13 @@ class DriftTest:
     def _cost(self) -> Iterator[str]:
         unit = self.model.task.unit
         for _, now, before in [] if self.is_cut_short else self._moved(COST):
-            if max(now, before) > _LEAST_COST_RATIO * min(now, before):
-                yield (
-                    f"Cost: the mean cost per row is {amount(now, unit)}, against {amount(before, unit)} in "
-                    "validation."
-                )
+            least = most = before
+            if self.is_cross_validated:
+                # The frontier lets the final predictor spend anything in this range.
+                least, most = LEAST_SHIPPED_SHARE * before, max(before, self.point.cost)
+            if not least / _LEAST_COST_RATIO <= now <= most * _LEAST_COST_RATIO:
+                usual = amount(most if now > most else before, unit)
+                yield f"Cost: the mean cost per row is {amount(now, unit)}, against {usual} in validation."
         for _, now, before in self._moved(LOG_FULL_COST):
             if abs(now - before) > math.log(_LEAST_COST_RATIO):
                 whole, usual = (amount(math.exp(own), unit) for own in (now, before))

@@ -36,7 +36,7 @@ _FURTHER_BISECTIONS = 2
 _DIGITS = 10
 _MOST_MODELS = 16
 # A model that spends less than this share of what its out-of-fold predictors did is not doing what was measured.
-_LEAST_SHIPPED_SHARE = 0.75
+LEAST_SHIPPED_SHARE = 0.75
 # A cross-validated loss misses the final model's by more than its rows alone explain, since no fold is that model.
 _CROSS_FITTED_VARIANCE = 1.5
 
@@ -236,7 +236,7 @@ class _Meter:
             drop,
             mismatch=drop.observed_variance + max(excess, 0) ** 2,
             idle=cost > 0 and not spent,
-            overstated=not remembers and spent < _LEAST_SHIPPED_SHARE * out_of_fold,
+            overstated=not remembers and spent < LEAST_SHIPPED_SHARE * out_of_fold,
         )
 
     def estimate(self, points: list[_Candidate]) -> list[dict[_Candidate, float]]:

@@ -119,7 +119,8 @@ class DriftMonitor:
             few = f"The check needs at least {FEWEST_ROWS} answered rows, and had {sums.rows if sums else 'none'}."
             return DriftVerdict(detected=False, reasons=[], unchecked=few)
         is_cut_short = self.choice.budget is not None or seen.cut_short > _FEW_CUT_SHORT * sums.rows
-        test = DriftTest(self.model, profile, self.choice.point, sums, is_cut_short, seen.words, seen.sample)
+        model, point, is_crossed = self.model, self.choice.point, self.model.measured_by == "cross-validation"
+        test = DriftTest(model, profile, point, sums, is_cut_short, is_crossed, seen.words, seen.sample)
         reasons = test.reasons()
         return DriftVerdict(detected=bool(reasons), reasons=reasons, unchecked=None)
 

@@ -12,6 +12,7 @@ import pytest
 
 import aia
 from aia.cli.main import run
+from aia.drift.sums import COST
 from tests.fixtures.answers import FIXTURES
 from tests.support import fitted_of, patients, reviews
 
@@ -118,6 +119,20 @@ def test_answers_confidence_and_cost_are_each_named(text_model, drift_of):
     assert answers.startswith('Answers: the model expects "1"')
     kinds = {own.partition(":")[0] for own in drift_of(text_model, reviews(300, 5, telling=0.1))["reasons"]}
     assert kinds >= {"Confidence", "Cost"}
+
+
+@pytest.mark.parametrize(("factor", "is_false_alarm"), [(0.5, True), (1.4, True), (2, False)])
+def test_a_final_predictor_may_spend_otherwise_than_its_folds(table_model, drift_of, factor, is_false_alarm):
+    """The folds spent `factor` times as much as the final predictor does, at the same point."""
+    fitted, rows = fitted_of(table_model), patients(400, 5)
+    means = fitted.profile.means.copy()
+    means[:, COST] *= factor
+    fitted = replace(fitted, profile=replace(fitted.profile, means=means))
+    crossed, held_out = (
+        drift_of(aia.Model(replace(fitted, measured_by=own)), rows, spend="100%")["detected"]
+        for own in ("cross-validation", "validation")
+    )
+    assert held_out and crossed != is_false_alarm
 
 
 def test_a_few_rows_are_not_judged(text_model, drift_of):
