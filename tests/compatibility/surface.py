@@ -67,8 +67,8 @@ def _option_facts(option):
 def python_names():
     yield "import aia", [name for name in aia.__all__ if hasattr(aia, name)]
     yield "aia.AiaError", [f"is an {base.__name__}" for base in aia.AiaError.__mro__ if base is Exception]
-    yield from _calls("aia", aia, ["train", "load", "label", "compare", "inspect"])
-    for name in ("Model", "Episode", "Evaluation", "Predictor", "Comparison", "Explanation"):
+    yield from _calls("aia", aia, ["train", "load", "label", "count", "compare", "inspect"])
+    for name in ("Model", "Episode", "Evaluation", "Predictor", "Comparison", "Explanation", "Count"):
         members = [member for member in dir(getattr(aia, name)) if not member.startswith("_")]
         yield f"aia.{name}", members
         yield from _calls(f"aia.{name}", getattr(aia, name), members)
@@ -194,6 +194,10 @@ def outputs():
     labelled = aia.label(REVIEWS, labels=["a", "b"], labeller=lambda texts: ["a"] * len(texts))
     yield from fields("aia.label() > ", labelled.to_pylist())
     yield from fields("aia.label(), summary > ", json.loads(labelled.schema.metadata[b"summary"]))
+    counted = aia.count(REVIEWS, labels=["a", "b"], labeller=lambda texts: ["a"] * len(texts), by="rating")
+    yield from fields("aia.count() > ", counted.to_dict())
+    assert call("predict", "new.aia", "many.jsonl", "--summary", "summary.json", "--jobs", 1)[0] == 0
+    yield from fields("predict --summary > ", json.loads(Path("summary.json").read_text()))
 
     model = aia.load(TABLE)
     yield from fields("Model.predict() > ", model.predict(PATIENTS, lam=0.05, jobs=1).to_pylist())
