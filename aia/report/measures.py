@@ -259,7 +259,10 @@ class SpecificityMeasure(_ClassMeasure):
 
     def remarks(self) -> list[str]:
         own, whole = (point["hedged"]["label_accuracy"] for point in (self.chosen, self.full))
-        return [f"Without coarser answers the accuracy is {own:.1%}, against {whole:.1%} at the full cost."]
+        return [
+            "Specificity is 1 for the right label, less for a right but coarser answer, and 0 for a wrong one.",
+            f"Without coarser answers the accuracy is {own:.1%}, against {whole:.1%} at the full cost.",
+        ]
 
     def plot_note(self, point: ClassPoint) -> str:
         return f"{point['accuracy']:.1%} accurate, with coarser answers"
