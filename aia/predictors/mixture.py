@@ -15,6 +15,7 @@ from typing import Protocol
 import numpy as np
 
 from aia.core.arrays import Floats, Ints, offsets_of, places_within
+from aia.core.decisions import VERY_MANY_PARTS
 from aia.core.storage import storable
 from aia.predictors.bins import UNKNOWN, ColumnBins
 
@@ -28,7 +29,10 @@ _WEIGHT_UNITS, _PROBABILITY_UNITS = 2**13, 2**10
 # Naive Bayes counts correlated columns twice, so beyond this many columns the evidence is tempered.
 _TRUSTED_COLUMNS = 24
 # A stratum is left out of the information below this share of the runner-up's probability, or behind so many others.
-_NEGLIGIBLE, _MOST_STRATA = 0.25, 32
+_NEGLIGIBLE, _MOST_STRATA = 0.1, 32
+# Among very many columns the information takes most of the time, so more strata are left out. That can cost a rare
+# class a little.
+_NEGLIGIBLE_IF_WIDE = 0.25
 # The runner-up keeps at least this probability, so that a sure mixture still says what would change its mind.
 _LEAST_DOUBT = 0.01
 _MOST_NATS = 50
@@ -108,7 +112,8 @@ class Mixture:
         """Returns the mutual information of each column with the label, over the label's entropy."""
         totals, weights = self._weights(codes)
         shares = _with_some_doubt(
-            totals / totals.max(axis=1, keepdims=True) * self.stakes + np.float32(1e-30)
+            totals / totals.max(axis=1, keepdims=True) * self.stakes + np.float32(1e-30),
+            _NEGLIGIBLE_IF_WIDE if codes.shape[1] >= VERY_MANY_PARTS else _NEGLIGIBLE,
         )
         marginal, negentropy = np.zeros((2, len(codes), self._probabilities.shape[1]), np.float32)
         for stratum in np.flatnonzero(shares.any(axis=0)):
@@ -148,11 +153,11 @@ class Mixture:
         return np.ascontiguousarray(np.maximum(np.rint(sums), 1).reshape(-1, len(self.surprisals)).T)
 
 
-def _with_some_doubt(weights: Floats) -> Floats:
+def _with_some_doubt(weights: Floats, negligible: float) -> Floats:
     """Normalises each row, keeps its largest weight within reach of the runner-up, and drops the negligible ones."""
     leading = np.sort(weights, axis=1)[:, -_MOST_STRATA:]
     runner_up = leading[:, -min(2, leading.shape[1]), None]
-    least = np.maximum(_NEGLIGIBLE * runner_up, leading[:, :1])
+    least = np.maximum(negligible * runner_up, leading[:, :1])
     kept = np.minimum(weights, runner_up / _LEAST_DOUBT) * (weights >= least)
     shares: Floats = (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32)
     return shares
