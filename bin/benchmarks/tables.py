@@ -1,6 +1,7 @@
 """Real tables with the defaults, beside a fixed order, a decision tree, and stock models on all columns.
 
 DATA holds tables/. Figures are means over the seeds, read off each curve on the test rows at the same mean cost.
+A curve is interpolated between its points, so the line "--spend" shows what `predict` gives when asked for that cost.
 "At most" is `--spend 100% --budget N`, beside a fixed order of N columns and a tree of depth N. The tree has hindsight:
 it gets its best test score at that cost or less. With --keep, the rivals' scores are kept and used again.
 
@@ -15,7 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import roc_auc_score
 
 import aia
 from benchmarks.shared.command import Job
@@ -78,6 +81,13 @@ def rivals(
     return json.loads(kept.read_text())
 
 
+def measure_of(answers: pa.Table, truths: pd.Series, measure: str) -> float:
+    labels = answers["label"].to_numpy()
+    if measure == "auroc":
+        return roc_auc_score(truths, [own[str(truths.max())] for own in answers["probabilities"].to_pylist()])
+    return np.sqrt(np.mean((labels - truths) ** 2)) if measure == "rmse" else np.mean(labels == truths)
+
+
 def one_seed(name: str, job: Job, seed: int) -> tuple[dict[str, list[float]], str]:
     """Returns each policy's figures at the spends, at the budgets and from everything, and a note on the run."""
     table, folder = TABLES[name], job.data / "tables"
@@ -109,11 +119,15 @@ def one_seed(name: str, job: Job, seed: int) -> tuple[dict[str, list[float]], st
         scores = [best(score for _, cost, score in peers["tree"] if cost <= most) for most in paid]
         return float(np.interp(spend, paid, scores))
 
-    at_most = [np.mean(own["label"].to_numpy() == test[label].to_numpy()) for own in capped]
+    at_most = [measure_of(own, test[label], measure) for own in capped]
+    asked = [
+        measure_of(model.predict(test, spend=spend, jobs=1), test[label], measure) for spend in table.spends
+    ]
     by_depth = [best(score for depth, _, score in peers["tree"] if depth <= most) for most in table.budgets]
     blank = [np.nan] * (len(table.spends) + len(table.budgets))
     figures = {
         "aia": [*curve("aia", table.spends), *at_most, report.full[measure]],
+        "--spend": [*asked, *[np.nan] * (len(table.budgets) + 1)],
         "fixed order": [*curve("static", [*table.spends, *table.budgets]), np.nan],
         "decision tree": [*map(tree, table.spends), *by_depth, tree(np.inf)],
         **{stock: [*blank, score] for stock, score in peers["stock"].items()},
