@@ -148,3 +148,14 @@ def many_classes(count, seed=0, classes=12):
     confidences = (1 / (1 + np.exp(4 - 1.5 * scores))).round(4)
     columns = {f"c{place}": own for place, own in enumerate(confidences.T)}
     return pa.table(columns | {"label": [f"class {own}" for own in label]})
+
+
+HINT_PRICES = {"hint": 1, "scan": 6}
+
+
+def hinted(count, seed=0):
+    """The scan tells far more than the hint even for its price, so every order starts with it."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(count) < 0.3
+    hint, scan = (rng.normal(size=(2, count)) + np.outer([0.6, 6], ill)).round(2)
+    return pa.table({"hint": hint, "scan": scan, "label": np.where(ill, "ill", "well")})

@@ -12,6 +12,7 @@ from aia.core.environment import Environment
 from aia.frontier.estimation import Drop, estimate_drops, independent_rows
 from aia.frontier.points import (
     CASCADE,
+    CHEAP_FIRST,
     LEARNED,
     ONE_MORE,
     STATIC,
@@ -83,6 +84,8 @@ def baselines_for(problem: Problem, trained: Trained) -> dict[str, Family]:
         # Drawing every part of a long path on its own would take most of an evaluation's time.
         later = FixedOrder(problem.rng("random order").permutation(problem.order.slots))
         baselines["random"] = Static(LongPaths(RandomOrder(problem.seed), later), most_parts)
+    if trained.cheap_first:
+        baselines[CHEAP_FIRST] = trained.cheap_first
     if problem.vote_columns and 1 < problem.order.slots <= _MOST_MODELS and not problem.published:
         environment = Environment(items, trained.held_out[0], problem.order)
         offer = environment.start(np.arange(1)).offer
@@ -108,7 +111,13 @@ def measure_frontier(
     sample can share a `cache`, so that the sample is run only once.
     """
     meter = _Meter(samples, learned.everything(), shipped, cache)
-    names = [LEARNED, STATIC, THRESHOLD, *[ONE_MORE] * substitute, *baselines.keys() & {CASCADE}]
+    names = [
+        LEARNED,
+        STATIC,
+        THRESHOLD,
+        *[ONE_MORE] * substitute,
+        *sorted(baselines.keys() & {CASCADE, CHEAP_FIRST}),
+    ]
     # On a long path the late gains are too small and rare for the selectors to learn, so they all stop early.
     if substitute and buys_in_blocks(learned.everything().chooser):
         names.append(UNTIL_SURE)

@@ -16,6 +16,7 @@ THRESHOLD = "threshold"
 ONE_MORE = "one-more"
 UNTIL_SURE = "until-sure"
 CASCADE = "cascade"
+CHEAP_FIRST = "cheap-first"
 EVERYTHING = "everything"
 # What people call each policy. JSON and model files keep the keys.
 POLICY_NAMES = {
@@ -27,6 +28,7 @@ POLICY_NAMES = {
     # The threshold's way of stopping, on the learned policy's order of parts.
     UNTIL_SURE: "learned order until sure",
     CASCADE: "cascade",
+    CHEAP_FIRST: "cheap parts first",
     "random": "random",
     "reference": "reference",
     EVERYTHING: "everything",
@@ -227,7 +229,7 @@ def policy_in_prose(policy: str) -> str:
     >>> policy_in_prose(STATIC), policy_in_prose(ONE_MORE)
     ('the fixed order', 'the rule "one more if unsure"')
     """
-    if policy in (ONE_MORE, UNTIL_SURE):
+    if policy in (ONE_MORE, UNTIL_SURE, CHEAP_FIRST):
         return f'the rule "{POLICY_NAMES[policy]}"'
     return "buying at random" if policy == "random" else f"the {POLICY_NAMES[policy]}"
 

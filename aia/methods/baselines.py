@@ -1,4 +1,4 @@
-"""Fits the two baselines that need a search: the best fixed order, and the best cascade at each cost."""
+"""Fits the baselines that need a search: the best fixed order, the best cheap parts, and the best cascades."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ _MOST_SCREENED_AGAIN = 100
 _FRONT_RUNNERS = 3
 _MEASURED_STEPS = 16
 _MOST_ROWS = 3000
+# The cheap parts may cost this share of the fixed order's first part.
+_CHEAP_SHARE, _CHEAP_ROWS = 0.2, 500
 _CASCADE_ROWS = 1_000
 _LONGEST = 4
 _MOST_SEQUENCES = 1_500
@@ -68,11 +70,35 @@ def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) 
         _rank(waiting[:runners], environment, state, fall_in_log_loss)
         best, waiting = waiting[0], waiting[1:]
         chosen.append(best)
-        able = state.offer.buyable[:, best]
-        bought = environment.step(state.take(np.flatnonzero(able)), np.full(able.sum(), best + 1))
-        state = State.concatenate([bought, state.take(np.flatnonzero(~able))])
+        state = _after_buying(environment, state, best)
     ranked = np.array([*chosen, *waiting], np.int64)
     return FixedOrder(np.concatenate([ranked, np.setdiff1d(np.arange(problem.order.slots), ranked)]))
+
+
+def best_cheap_parts(problem: Problem, batch: Batch, predictor: TaskPredictor, fixed: FixedOrder) -> Ints:
+    """Finds the best few parts that together cost much less than the fixed order's first. There may be none.
+
+    They tell too little for the labels to rank them, so they are picked by the predictor's own information gain.
+    """
+    environment, chosen = Environment(batch.items, predictor, problem.order), []
+    state = environment.start(batch.rows[:_CHEAP_ROWS])
+    allowance = _CHEAP_SHARE * state.offer.narrowed(*fixed(state)).prices.mean()
+    for _ in range(_MEASURED_STEPS):
+        fits = state.spent.mean() + state.offer.prices.mean(axis=0) <= allowance
+        if not allowance or not len(slots := np.flatnonzero(fits & state.offer.buyable.any(axis=0))):
+            break
+        _rank(
+            slots, environment, state, lambda before, after: problem.target.information(before, after.belief)
+        )
+        chosen.append(slots[0])
+        state = _after_buying(environment, state, slots[0])
+    return np.array(chosen, np.int64)
+
+
+def _after_buying(environment: Environment, state: State, slot: int) -> State:
+    able = state.offer.buyable[:, slot]
+    bought = environment.step(state.take(np.flatnonzero(able)), np.full(able.sum(), slot + 1))
+    return State.concatenate([bought, state.take(np.flatnonzero(~able))])
 
 
 def _rank(

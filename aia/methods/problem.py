@@ -13,7 +13,7 @@ from aia.core.parts import Batch, TaskPredictor
 from aia.core.replay import Replay
 from aia.core.state import Chooser
 from aia.core.target import Target
-from aia.policies.families import LearnedFamily
+from aia.policies.families import CheapFirst, LearnedFamily
 from aia.policies.features import StateFeatures
 from aia.predictors.base import FitHead, Learner, Shape, Summariser
 from aia.predictors.head import Head
@@ -147,3 +147,5 @@ class Trained:
     recorded: Replay | None = None
     # By the id of a chooser, the version of it to use with `held_out`.
     out_of_fold: dict[int, Chooser] = field(default_factory=dict)
+    # A baseline for spending less than the fixed order's first part costs, where that part is expensive.
+    cheap_first: CheapFirst | None = None

@@ -41,6 +41,17 @@ class FirstParts:
 
 
 @dataclass(frozen=True)
+class AfterCheapParts:
+    """A policy that buys the one part on offer if it is among `parts`, and otherwise follows another policy."""
+
+    parts: Ints
+    policy: Policy
+
+    def __call__(self, state: State) -> Ints:
+        return np.where(np.isin(state.offer.parts[:, 0], self.parts), keep_buying(state), self.policy(state))
+
+
+@dataclass(frozen=True)
 class AfterOnePart:
     """A policy that always buys a first part, and then follows another policy.
 

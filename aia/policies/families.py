@@ -12,6 +12,7 @@ from aia.core.replay import keep_buying
 from aia.core.state import STOP, Chooser, Policy, State
 from aia.core.storage import storable
 from aia.policies.baselines import (
+    AfterCheapParts,
     AfterOnePart,
     FirstParts,
     OneMoreIfUnsure,
@@ -148,6 +149,29 @@ class Thresholds:
     def plan(self, setting: float) -> Plan:
         threshold = Threshold(self.loss, setting)
         return Plan(AfterOnePart(threshold) if self.buys_first_part else threshold, self.chooser)
+
+
+@storable("cheap-first")
+@dataclass(frozen=True)
+class CheapFirst:
+    """The family that buys a few cheap parts for every row, and then goes on until a confidence threshold.
+
+    Where the best first part is expensive, the other families buy it for all rows or for none. This one fills the
+    gap, since the cheap parts tell which rows need it most.
+    """
+
+    # It offers the cheap `parts` before any other.
+    chooser: Chooser
+    parts: Ints
+    loss: Loss
+
+    continuous = True
+
+    def settings(self) -> Floats:
+        return np.array([0, 0.5, 0.7, 0.8, 0.9, 0.97, 0.99, 1.0])
+
+    def plan(self, setting: float) -> Plan:
+        return Plan(AfterCheapParts(self.parts, Threshold(self.loss, setting)), self.chooser)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ OTHER_WORDS = re.compile(
     r"(?<![-_\w])(?:(?<!aia )examples?|records?|instances?|features?|pieces?|full(?! cost)|all (?:the )?parts"
     r"|complete|curves?"
     r"|trade-?offs?|operating|selectors?|static|oracle|predictions?(?! intervals?)|held-out"
-    r"|acquir\w+|one-more|until-sure|simple rules?"
+    r"|acquir\w+|one-more|until-sure|cheap-first|simple rules?"
     r"|(?<!confidence )thresholds?|(?<=\d )points)\b(?!_)",
     re.IGNORECASE,
 )

@@ -14,7 +14,7 @@ from aia.frontier.runs import Runs
 from aia.model.choice import choose
 from aia.policies import long_paths
 from aia.tasks.reader import Reader
-from tests.support import faint_signals, fitted_of
+from tests.support import HINT_PRICES, accuracy, faint_signals, fitted_of, hinted
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -23,6 +23,15 @@ def test_parts_that_every_row_gets_for_nothing_come_first():
     costs = pa.table({"part": ["x0", "x1", "x2"], "cost": [1, 1, 1], "cost_column": ["price", "price", None]})
     model = aia.train(rows, costs=costs, predictor="linear", lam=0.05, jobs=1)
     assert all(own[0] != "x2" for own in model.predict(rows, spend="100%")["parts"].to_pylist())
+
+
+def test_a_spend_below_the_best_first_part_buys_it_for_the_rows_that_need_it_most():
+    model, rows = aia.train(hinted(600), costs=HINT_PRICES, predictor="linear", jobs=1), hinted(2000, 1)
+    answers = model.predict(rows, spend=4)
+    assert set(map(tuple, answers["parts"].to_pylist())) == {("hint",), ("hint", "scan")}
+    assert 3 < np.mean(answers["cost"]) <= 4 * 1.03
+    # Buying nothing gets 70% right.
+    assert accuracy(answers, rows["label"]) > 0.87
 
 
 @pytest.fixture(scope="module")

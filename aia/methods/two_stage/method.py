@@ -10,7 +10,7 @@ from aia.core.loop import visit
 from aia.core.parts import Batch, TaskPredictor
 from aia.core.replay import keep_buying
 from aia.core.state import Chooser
-from aia.methods.baselines import forward_selection
+from aia.methods.baselines import best_cheap_parts, forward_selection
 from aia.methods.drafts import fit_draft
 from aia.methods.l2s.episodes import SelectorBatch
 from aia.methods.l2s.sweep import prohibitive_lambda, sweep
@@ -21,8 +21,8 @@ from aia.methods.subsets import visited
 from aia.methods.two_stage.chooser import first_chooser, learn_chooser
 from aia.methods.two_stage.mixtures import Mixtures, fit_mixtures
 from aia.methods.two_stage.trials import explore
-from aia.policies.baselines import FirstParts
-from aia.policies.families import Plan
+from aia.policies.baselines import FirstParts, FixedOrder
+from aia.policies.families import CheapFirst, Plan
 from aia.policies.features import StopFeatures
 from aia.policies.long_paths import LongPaths, Replanning, replay_of_decisions
 from aia.predictors.base import Summariser
@@ -83,7 +83,19 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
         (held_out,),
         recorded=replay if cross_fitted else None,
         out_of_fold={id(chooser): out_of_fold},
+        cheap_first=_cheap_first(problem, splits.policy, draft, fixed),
     )
+
+
+def _cheap_first(
+    problem: Problem, batch: Batch, predictor: TaskPredictor, fixed: FixedOrder
+) -> CheapFirst | None:
+    """Returns the baseline that puts the best cheap parts before the fixed order, if there are such parts."""
+    if problem.layout is None or not len(parts := best_cheap_parts(problem, batch, predictor, fixed)):
+        return None
+    order = FixedOrder(np.concatenate([parts, fixed.slots[~np.isin(fixed.slots, parts)]]))
+    many = problem.order.slots >= MANY_PARTS
+    return CheapFirst(LongPaths(order, order) if many else order, parts, problem.target.loss)
 
 
 def _joined(
