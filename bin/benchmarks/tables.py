@@ -85,7 +85,10 @@ def measure_of(answers: pa.Table, truths: pd.Series, measure: str) -> float:
     labels = answers["label"].to_numpy()
     if measure == "auroc":
         return roc_auc_score(truths, [own[str(truths.max())] for own in answers["probabilities"].to_pylist()])
-    return np.sqrt(np.mean((labels - truths) ** 2)) if measure == "rmse" else np.mean(labels == truths)
+    if measure == "rmse":
+        return np.sqrt(np.mean((labels - truths) ** 2))
+    # Labels such as "7" are answered as numbers.
+    return np.mean(labels.astype(str) == truths.astype(str))
 
 
 def one_seed(name: str, job: Job, seed: int) -> tuple[dict[str, list[float]], str]:
