@@ -20,8 +20,7 @@ from aia.drift.cells import BOUGHT, CellEvents
 from aia.drift.profile import FEWEST_ROWS, ValidationProfile
 from aia.drift.sums import ANSWERS, CONFIDENCE, COST, LOG_FULL_COST, Sums
 from aia.drift.words import Openings, WordCounts
-from aia.frontier.measuring import LEAST_SHIPPED_SHARE
-from aia.frontier.points import OperatingPoint
+from aia.frontier.points import LEAST_SHIPPED_SHARE, OperatingPoint
 from aia.promises.base import MeasuredModel
 from aia.tasks.table.task import TableTask
 

@@ -14,6 +14,7 @@ from aia.frontier.points import (
     CASCADE,
     CHEAP_FIRST,
     LEARNED,
+    LEAST_SHIPPED_SHARE,
     ONE_MORE,
     STATIC,
     THRESHOLD,
@@ -36,8 +37,6 @@ _FURTHER_BISECTIONS = 2
 # Means of the same costs or losses differ by rounding.
 _DIGITS = 10
 _MOST_MODELS = 16
-# A model that spends less than this share of what its out-of-fold predictors did is not doing what was measured.
-LEAST_SHIPPED_SHARE = 0.75
 # A cross-validated loss misses the final model's by more than its rows alone explain, since no fold is that model.
 _CROSS_FITTED_VARIANCE = 1.5
 

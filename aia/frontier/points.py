@@ -37,6 +37,8 @@ POLICY_NAMES = {
 ONE_PERCENT = 0.01
 # The default point keeps a margin of so many standard errors, which is 85% confidence.
 _DEFAULT_ERRORS = 1.04
+# A model that spends less than this share of what its out-of-fold predictors did is not doing what was measured.
+LEAST_SHIPPED_SHARE = 0.75
 _HAIR = 1e-9
 _SHOWN_SHARES = (
     np.array([0, 1, 2, 3.5, 5, 7.5, 10, 12.5, 15, 20, 25, 30, 35, 40, 45, 50, 55, 60, 70, 80, 90]) / 100

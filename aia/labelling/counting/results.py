@@ -42,8 +42,6 @@ class CountSummary:
     # The texts that were paid for and what they cost, in this run or an earlier one.
     paid: int
     bill: float
-    # Whether the bill is in money. With no price given or reported, it counts calls.
-    is_priced: bool
     # Those of all rows come first, and then each group's.
     shares: list[Share]
     # The largest distance from a share to an end of its interval: as asked for, and as reached.
@@ -53,6 +51,8 @@ class CountSummary:
     by: str | None
     groups: list[GroupSummary]
     texts: int
+    # Whether the bill is in money. With no price given or reported, it counts calls.
+    is_priced: bool
     # These are as in the summary of `aia label`.
     earlier_bill: float
     unconfirmed_bill: float
