@@ -207,11 +207,14 @@ class Words(Part):
 class StartingBeliefs(Part):
     """The log-probabilities of the model of `--from`."""
 
-    def __init__(self, texts: Texts, model: StartingModel, blocks: Blocks) -> None:
+    def __init__(
+        self, texts: Texts, model: StartingModel, blocks: Blocks, cache: EmbeddingCache | None
+    ) -> None:
         self._blocks = blocks
         with stage("Running the starting model", len(texts), "texts") as advance:
             for block in blocks:
-                blocks.write("start", block, model.scores(texts.take(np.arange(block.start, block.stop))))
+                own = texts.take(np.arange(block.start, block.stop))
+                blocks.write("start", block, model.scores(own, cache))
                 advance(block.stop - block.start)
 
     def scores(self, numbers: Ints) -> Floats:

@@ -48,8 +48,8 @@ class Pool:
         encoder: EmbeddingCache | None = None,
         cheap: CheapAnswers | None = None,
     ) -> None:
-        self.texts, self.labels, self._rng = texts, labels, rng
-        self.start = None if start is None else start.sharing(encoder)
+        self.texts, self.labels, self.start, self._rng = texts, labels, start, rng
+        self._encoder = encoder
         self._blocks = Blocks.of(texts, len(labels.names), folder)
         self.embeddings = None if encoder is None else Embeddings(texts, labels, self._blocks, encoder, rng)
         self.cheap = None if cheap is None else CheapAnswer(cheap, labels)
@@ -133,7 +133,11 @@ class Pool:
 
     @cached_property
     def _items(self) -> PartItems:
-        start = None if self.start is None else StartingBeliefs(self.texts, self.start, self._blocks)
+        start = (
+            None
+            if self.start is None
+            else StartingBeliefs(self.texts, self.start, self._blocks, self._encoder)
+        )
         parts = [part for part in (self.words, self.embeddings, start, self.cheap) if part is not None]
         return PartItems(parts, len(self.texts))
 

@@ -64,17 +64,7 @@ class StartingModel:
         places = list(map(spellings.index, own))
         return StartingModel(fitted, digest(Path(path).read_bytes()), places, len(spellings))
 
-    def sharing(self, cache: EmbeddingCache | None) -> "StartingModel":
-        """Returns a copy that uses the run's cache, if that has its encoder, so that no text is embedded twice."""
-        predictor = self.fitted.predictors[0]
-        if not (cache and isinstance(predictor, WholeTextPredictor) and (head := predictor.encoder)):
-            return self
-        if head.embedder != cache.encoder:
-            return self
-        cached = _CachedEncoderHead(head.weights, head.bias, head.embedder, head.stack, head.sure, cache)
-        return replace(self, fitted=replace(self.fitted, predictors=(replace(predictor, encoder=cached),)))
-
-    def scores(self, texts: pa.Array) -> Floats:
+    def scores(self, texts: pa.Array, cache: EmbeddingCache | None) -> Floats:
         """Returns the model's log-probabilities for whole texts, about their midrange. All are 0 where it has none."""
         task, column = self.fitted.task, pa.table({"text": texts})
         prepared = task.prepare(column.columns, InMemory(column))
@@ -83,7 +73,9 @@ class StartingModel:
         logs = np.zeros((len(texts), self.classes), np.float32)
         if len(usable):
             beliefs = (
-                record_paths(self.fitted, everything, task.items(prepared.table.take(usable)))
+                record_paths(
+                    _with_cache(self.fitted, cache), everything, task.items(prepared.table.take(usable))
+                )
                 .outcome()
                 .belief
             )
@@ -91,6 +83,17 @@ class StartingModel:
             logs[usable[:, None], self.places] = np.log(np.maximum(beliefs, np.exp(_LOWEST_LOG)))
         centred: Floats = logs - (logs.max(axis=1) + logs.min(axis=1))[:, None] / 2
         return centred
+
+
+def _with_cache(fitted: Fitted, cache: EmbeddingCache | None) -> Fitted:
+    """Returns a copy that uses the run's cache, if that has its encoder, so that no text is embedded twice."""
+    predictor = fitted.predictors[0]
+    head = predictor.encoder if isinstance(predictor, WholeTextPredictor) else None
+    if cache is None or head is None or head.embedder != cache.encoder:
+        return fitted
+    assert isinstance(predictor, WholeTextPredictor)
+    cached = _CachedEncoderHead(head.weights, head.bias, head.embedder, head.stack, head.sure, cache)
+    return replace(fitted, predictors=(replace(predictor, encoder=cached),))
 
 
 def as_in_a_model(labels: LabelSet) -> list[str | None]:

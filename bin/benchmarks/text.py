@@ -2,6 +2,9 @@
 
 DATA holds reviews/{hotels,books}-{train,test}.parquet with the columns text and rating. Short reviews have 5 to 10
 sentences. Needs the bench extra.
+
+few-rows compares small training sets with TF-IDF and logistic regression. It also reads calls/agnews.parquet and
+calls/banking77.parquet.
 """
 
 import statistics
@@ -11,9 +14,13 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
+from sklearn.pipeline import make_pipeline
 
 import aia
+from aia.core.anonymity import FEWEST_PEOPLE
 from aia.report.text import table
 from benchmarks.shared.command import Job
 from benchmarks.shared.fasttext_peer import fit, normalise, predict, tune, write_examples
@@ -21,6 +28,8 @@ from benchmarks.shared.measuring import AIA, measured
 from benchmarks.shared.reviews import load_reviews
 
 SHARES = (0.3, 0.4, 0.5)
+FEW_ROWS, NEW_ROWS = (500, 4000), 3000
+SMALL_SETS = {"calls/agnews": "label", "calls/banking77": "label", "reviews/books-train": "rating"}
 
 
 def fasttext_curve(model, sentences: list[list[str]], truth: np.ndarray) -> list[dict[str, float]]:
@@ -111,5 +120,24 @@ def compare(case: str, job: Job) -> None:
     )
 
 
+def few_rows(job: Job) -> None:
+    """Prints the accuracy from whole texts. Like aia, the second rival drops the words of fewer than five texts."""
+    rows = [["data", "rows", "aia", "TF-IDF", "TF-IDF without rare words"]]
+    for name, label in SMALL_SETS.items():
+        pool = pq.read_table(job.data / f"{name}.parquet", columns=["text", label]).to_pandas()
+        pool = pool.sample(frac=1, random_state=0)
+        for train, new in ((pool[NEW_ROWS:][:count], pool[:NEW_ROWS]) for count in FEW_ROWS):
+            model = aia.train(train, label=label, loss="zero-one", jobs=1)
+            answers = [model.predict(new, spend="100%", jobs=1)["label"].to_numpy()]
+            for fewest in (1, FEWEST_PEOPLE):
+                stock = make_pipeline(
+                    TfidfVectorizer(sublinear_tf=True, min_df=fewest), LogisticRegression(C=10, max_iter=500)
+                )
+                answers.append(stock.fit(train["text"], train[label]).predict(new["text"]))
+            rows.append([name, f"{len(train):,}", *(f"{np.mean(own == new[label]):.1%}" for own in answers)])
+    print("\n".join(table(rows)))
+
+
 CASES = {case: partial(compare, case) for case in ("hotels-short", "books-short", "hotels-all", "books-all")}
+CASES |= {"few-rows": few_rows}
 OPTIONS = {"--runs": 3, "--free-order": False}

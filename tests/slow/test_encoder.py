@@ -160,10 +160,16 @@ def test_a_starting_model_leaves_its_embeddings_in_the_cache(tmp_path, monkeypat
     start = StartingModel.read(FIXTURES / "format-3/text-labelled-embedder.aia", LabelSet.parse("1,5"))
     cache = EmbeddingCache(start.fitted.predictors[0].encoder.embedder, tmp_path)
     texts = pa.array(["Heavenly!", "Ghastly!"])
-    alone = start.scores(texts)
-    assert np.array_equal(start.sharing(cache).scores(texts), alone)
+    assert np.array_equal(start.scores(texts, cache), start.scores(texts, None))
     monkeypatch.delattr(Embedder, "__call__")
     assert cache.embed(texts.to_pylist()).shape == (2, cache.encoder.width)
+
+
+def test_a_small_batch_saves_the_starting_model_as_it_was(tmp_path):
+    old, new = FIXTURES / "format-3/text-labelled-embedder.aia", tmp_path / "new.aia"
+    paid = {"labels": [1, 5], "labeller": lambda texts: [5] * len(texts)}
+    aia.label(["Heavenly!", "Ghastly!"], **paid, from_=old, save=new, encoder=DEFAULT_ENCODER)
+    assert aia.load(new).predict_one("Ghastly!") == aia.load(old).predict_one("Ghastly!")
 
 
 def test_the_words_count_where_the_encoder_is_blind(options, tmp_path):

@@ -19,7 +19,7 @@ from aia.report.figures.style import BLACK, BLUE, GREY, VERMILION, canvas, serie
 from aia.report.measures import Measure, Scale, measure_of
 from aia.report.text import cost_heading
 
-_BASELINES = "static", "threshold", "cascade", "random"
+_BASELINES = "static", "threshold", "cascade", "cheap-first", "random"
 _RING: dict[str, Any] = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 2.2}
 # The scale is logarithmic where this much of a frontier's gain comes within so small a share of the axis.
 _MOST_OF_THE_GAIN = 0.8
