@@ -189,7 +189,7 @@ class Labelled:
     @property
     def is_priced(self) -> bool:
         """Whether the bill is in money. With no price given or reported, it counts calls."""
-        return self.paid_model.prices.is_given or self.answers.is_in_money
+        return self.paid_model.is_priced(self.answers)
 
     def tables(self) -> Iterator[pa.Table]:
         """Yields the output in pieces, with a row for every row of the data, in order."""

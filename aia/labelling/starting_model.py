@@ -88,10 +88,10 @@ class StartingModel:
 def _with_cache(fitted: Fitted, cache: EmbeddingCache | None) -> Fitted:
     """Returns a copy that uses the run's cache, if that has its encoder, so that no text is embedded twice."""
     predictor = fitted.predictors[0]
-    head = predictor.encoder if isinstance(predictor, WholeTextPredictor) else None
-    if cache is None or head is None or head.embedder != cache.encoder:
+    if cache is None or not isinstance(predictor, WholeTextPredictor):
         return fitted
-    assert isinstance(predictor, WholeTextPredictor)
+    if (head := predictor.encoder) is None or head.embedder != cache.encoder:
+        return fitted
     cached = _CachedEncoderHead(head.weights, head.bias, head.embedder, head.stack, head.sure, cache)
     return replace(fitted, predictors=(replace(predictor, encoder=cached),))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import floor, log, perm
 
 import numpy as np
@@ -13,6 +14,7 @@ from aia.core.losses import Loss
 from aia.core.parts import Batch, TaskPredictor
 from aia.core.replay import keep_buying
 from aia.core.state import State
+from aia.core.target import Target
 from aia.methods.problem import Problem
 from aia.policies.baselines import FixedOrder
 from aia.policies.families import Cascade, Cascades
@@ -56,9 +58,6 @@ def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) 
         fall = target.log_likelihood(after.belief, truth) - target.log_likelihood(before, truth)
         return target.stakes(truth) * fall
 
-    def information(before: Floats, after: State) -> Floats:
-        return target.information(before, after.belief)
-
     steps = range(min(len(waiting), _MEASURED_STEPS))
     for step in with_progress(steps, "Finding the best fixed order", "parts"):
         runners = _FRONT_RUNNERS
@@ -66,7 +65,12 @@ def forward_selection(problem: Problem, batch: Batch, predictor: TaskPredictor) 
             runners = len(waiting)
         elif step in _SCREENING_STEPS:
             runners, sample = 2 * runners, state.take(np.flatnonzero(np.isin(state.rows, few)))
-            _rank(waiting[: _MOST_SCREENED_AGAIN if step else None], environment, sample, information)
+            _rank(
+                waiting[: _MOST_SCREENED_AGAIN if step else None],
+                environment,
+                sample,
+                partial(_information, target),
+            )
         _rank(waiting[:runners], environment, state, fall_in_log_loss)
         best, waiting = waiting[0], waiting[1:]
         chosen.append(best)
@@ -87,12 +91,14 @@ def best_cheap_parts(problem: Problem, batch: Batch, predictor: TaskPredictor, f
         fits = state.spent.mean() + state.offer.prices.mean(axis=0) <= allowance
         if not allowance or not len(slots := np.flatnonzero(fits & state.offer.buyable.any(axis=0))):
             break
-        _rank(
-            slots, environment, state, lambda before, after: problem.target.information(before, after.belief)
-        )
+        _rank(slots, environment, state, partial(_information, problem.target))
         chosen.append(slots[0])
         state = _after_buying(environment, state, slots[0])
     return np.array(chosen, np.int64)
+
+
+def _information(target: Target, before: Floats, after: State) -> Floats:
+    return target.information(before, after.belief)
 
 
 def _after_buying(environment: Environment, state: State, slot: int) -> State:

@@ -12,6 +12,7 @@ from aia.options.cheap import naming_cheap_options, split_options
 from aia.options.declaration import Columns
 from aia.options.labelling import AskingOptions, check_asking_options
 from aia.paid import fingerprints, function_prints
+from aia.paid.answers import Answers
 from aia.paid.batches.log import BatchLog
 from aia.paid.batches.server import BatchServer
 from aia.paid.callers import Caller
@@ -74,6 +75,10 @@ class PaidModel:
         """Returns the model with its answers coded by another order of the labels. The prompt keeps the given one."""
         cheap = self.cheap and self.cheap.reordered(order)
         return replace(self, labels=replace(self.labels, names=order), cheap=cheap)
+
+    def is_priced(self, answers: Answers) -> bool:
+        """Tells whether the bill for these answers is in money. With no price given or reported, it counts calls."""
+        return self.prices.is_given or answers.is_in_money
 
 
 def _built(

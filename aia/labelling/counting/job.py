@@ -98,7 +98,7 @@ class CountJob:
             rows=len(texts.numbers),
             paid=int(is_paid.sum()),
             bill=float(answers.costs.sum()),
-            is_priced=paid_model.prices.is_given or answers.is_in_money,
+            is_priced=paid_model.is_priced(answers),
             shares=[
                 Share(group, label, share, (low, high))
                 for at, group in [(-1, None), *enumerate(names)]

@@ -78,7 +78,7 @@ def train_two_stage(problem: Problem, rows: Rows) -> Trained:
     return Trained(
         (predictor,),
         selectors,
-        LongPaths(fixed, fixed) if many else fixed,
+        _in_blocks_if_long(fixed),
         splits.validation,
         (held_out,),
         recorded=replay if cross_fitted else None,
@@ -94,8 +94,11 @@ def _cheap_first(
     if problem.layout is None or not len(parts := best_cheap_parts(problem, batch, predictor, fixed)):
         return None
     order = FixedOrder(np.concatenate([parts, fixed.slots[~np.isin(fixed.slots, parts)]]))
-    many = problem.order.slots >= MANY_PARTS
-    return CheapFirst(LongPaths(order, order) if many else order, parts, problem.target.loss)
+    return CheapFirst(_in_blocks_if_long(order), parts, problem.target.loss)
+
+
+def _in_blocks_if_long(order: FixedOrder) -> Chooser:
+    return LongPaths(order, order) if len(order.slots) >= MANY_PARTS else order
 
 
 def _joined(
